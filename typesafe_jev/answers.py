@@ -1,0 +1,206 @@
+"""What comes back: one answer type for each question type, usage, and the response around them."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, NoReturn, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+T = TypeVar("T")
+Answers_co = TypeVar("Answers_co", covariant=True)
+
+
+class Answer(BaseModel):
+    """The base of every answer. It has no truth value, because `if answer:` would always pass."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            f"A {type(self).__name__} is neither true nor false. Compare a field, as in `answer.noul >= 0.8`."
+        )
+
+
+class NoulAnswer(Answer):
+    """The answer to a `Noul`."""
+
+    type: Literal["noul"] = "noul"
+    noul: float
+    """The probability of yes."""
+
+    def band(self, low: float, high: float) -> Literal["yes", "unsure", "no"]:
+        """Yes from `high` up, no from `low` down, and unsure between them."""
+        if not 0 <= low <= high <= 1:
+            raise ValueError(f"band needs 0 <= low <= high <= 1, not {low} and {high}.")
+        return "yes" if self.noul >= high else "no" if self.noul <= low else "unsure"
+
+
+class ChoiceAnswer(Answer, Generic[T]):
+    """The answer to a `Choice`. Options come back as the type they were given in."""
+
+    type: Literal["choice"] = "choice"
+    choice: T
+    confidence: float
+    probabilities: dict[T, float]
+
+    @property
+    def margin(self) -> float:
+        """The chosen option's lead over the next. Rounding by the service can make it -0.01."""
+        others = (p for option, p in self.probabilities.items() if option != self.choice)
+        return round(self.probabilities[self.choice] - max(others, default=0.0), 12)
+
+
+class ScoreAnswer(Answer):
+    """The answer to a `Score`. Levels are numbered from 0."""
+
+    type: Literal["score"] = "score"
+    score: float
+    """The expected level."""
+    confidence: float
+    legend: dict[int, Any]
+    probabilities: dict[int, float]
+
+    @property
+    def level(self) -> int:
+        """The likeliest level; the lowest on a tie."""
+        return max(sorted(self.probabilities), key=self.probabilities.__getitem__)
+
+    @property
+    def label(self) -> Any:
+        """The description of the likeliest level."""
+        return self.legend[self.level]
+
+    def at_least(self, level: int) -> float:
+        """The probability of this level or a higher one."""
+        if level not in self.probabilities:
+            raise ValueError(f"The levels are 0 to {len(self.probabilities) - 1}, not {level}.")
+        # Rounded so that 0.1 + 0.7 meets a threshold of 0.8.
+        return min(1.0, round(sum(p for index, p in self.probabilities.items() if index >= level), 12))
+
+
+class BoxCoordinates(BaseModel):
+    """Edges as fractions of the image's height and width."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    top: float
+    bottom: float
+    left: float
+    right: float
+
+
+class BoxAnswer(Answer):
+    """The answer to a `Box`. A box comes back even when the target is absent, so read `confidence`."""
+
+    type: Literal["box"] = "box"
+    box: BoxCoordinates
+    confidence: float | None
+
+
+def choice_confidence(probabilities: Sequence[float]) -> float:
+    """The service's formula: how far the top option stands above an even spread."""
+    count = len(probabilities)
+    return 1.0 if count == 1 else max(0.0, (max(probabilities) * count - 1) / (count - 1))
+
+
+def score_confidence(probabilities: Sequence[float]) -> float:
+    """The service's formula: how tightly the levels gather around the likeliest."""
+    count, likeliest = len(probabilities), probabilities.index(max(probabilities))
+    distance = 0.0
+    for level, p in enumerate(probabilities):  # Not sum(), whose last digit differs between Pythons.
+        distance += p * abs(level - likeliest)
+    return 1.0 if count == 1 else max(0.0, 1 - distance * count / (count * count // 4))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """What was billed. Usages add with `+`."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0
+    """Dollars: as a gateway reported, or else input tokens at the list price."""
+    requests: int = 0
+    """Requests that were answered. Retries, refusals and cache hits are not among them."""
+    unreported: int = 0
+    """How many of those came without a token count, and are missing from the figures above."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=self.cost + other.cost,
+            requests=self.requests + other.requests,
+            unreported=self.unreported + other.unreported,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answered(Generic[Answers_co]):
+    """What every kind of result holds."""
+
+    answers: Answers_co
+    """An instance of the `QuestionSet`, or a mapping with the keys that the questions had."""
+    usage: Usage
+
+    @property
+    def nouls(self) -> Mapping[Any, NoulAnswer]:
+        """The Noul answers, by key."""
+        return self._of_type(NoulAnswer)
+
+    @property
+    def choices(self) -> Mapping[Any, ChoiceAnswer[Any]]:
+        """The Choice answers, by key."""
+        return self._of_type(ChoiceAnswer)
+
+    @property
+    def scores(self) -> Mapping[Any, ScoreAnswer]:
+        """The Score answers, by key."""
+        return self._of_type(ScoreAnswer)
+
+    @property
+    def boxes(self) -> Mapping[Any, BoxAnswer]:
+        """The Box answers, by key."""
+        return self._of_type(BoxAnswer)
+
+    def _of_type(self, kind: type[T]) -> dict[Hashable, T]:
+        # Kept, because callers index these in loops.
+        views: dict[type, dict[Hashable, T]] = vars(self).setdefault("_views", {})
+        if kind not in views:
+            views[kind] = {key: one for key, one in by_key(self.answers).items() if isinstance(one, kind)}
+        return views[kind]
+
+
+def by_key(answers: object) -> dict[Any, Answer]:
+    """The answers as a dict, whether they are one already or a `QuestionSet`."""
+    return answers if isinstance(answers, dict) else vars(answers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Response(Answered[Answers_co]):
+    """The checked reply to one request."""
+
+    model: str
+    """The model that answered. An alias comes back resolved."""
+    request_id: str | None = None
+    cached: bool = False
+    """True if it came from the cache, at no cost."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repeated(Answered[Answers_co]):
+    """Several readings of one request. `answers` holds their mean."""
+
+    spread: Mapping[Any, float]
+    """By key, the sample standard deviation of `noul`, `score`, the mean choice's probability,
+    or a box's least steady edge."""
+    responses: Sequence[Response[Answers_co]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """One entry of the server's model list."""
+
+    name: str
+    description: str | None = None
+    release_date: str | None = None

@@ -1,0 +1,30 @@
+"""What the two clients have in common, apart from their flows."""
+
+from typing import NoReturn
+
+from ..answers import Usage
+from ..limits import Limits
+from .calls import Shared
+from .settings import ClientOptions, Settings
+
+
+class BaseClient:
+    def __init__(self, options: ClientOptions) -> None:
+        self._shared = Shared(Settings(options))
+
+    @property
+    def usage(self) -> Usage:
+        """Everything billed so far, including calls whose answers were rejected."""
+        return self._shared.ledger.usage
+
+    @property
+    def limits(self) -> Limits:
+        """What `ask_split` packs to. Pass it to `plan` for the same parts."""
+        return self._shared.settings.limits
+
+    def __repr__(self) -> str:
+        settings = self._shared.settings
+        return f"<{type(self).__name__} {settings.ask_url.host} {settings.model}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A client holds a key, so it is never pickled or copied. Make one in each worker.")

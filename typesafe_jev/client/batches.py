@@ -1,0 +1,251 @@
+"""Calls made of many requests: batches, repeats and splits. No I/O happens here."""
+
+import math
+import time
+from collections.abc import AsyncIterable, Callable, Mapping, Sized
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict
+
+from ..answers import Repeated, Response, Usage, by_key
+from ..errors import (
+    FATAL,
+    BatchError,
+    ConfigurationError,
+    IncompleteError,
+    InvalidRequestError,
+    JevError,
+    TooLargeError,
+    detailed,
+)
+from ..limits import require_number
+from ..wire.request import Questions, Sheet, shaped
+from . import calls
+from .calls import Shared
+from .connections import Link
+from .events import emit, logger
+from .steps import END, Finished, Flow, Pull, Start, Work
+
+if TYPE_CHECKING:
+    from ..split.merge import Merge
+    from ..split.results import SplitResult
+
+Progress: TypeAlias = Callable[[int, int | None], object]
+
+# How far a stream may run ahead of its reader, as a multiple of its concurrency.
+_STREAM_WINDOW = 4
+
+
+class CallOptions(TypedDict, total=False):
+    """Keywords that override the client's for one call."""
+
+    model: str | None
+    timeout: float | None
+
+
+class BatchOptions(CallOptions, total=False):
+    """The keywords of `ask_many` and `stream_many`."""
+
+    progress: Progress | None
+    """Called with how many are finished and the total, or None if the total is unknown."""
+
+
+class SplitOptions(BatchOptions, total=False):
+    """The keywords of `ask_split`."""
+
+    merge: "Merge | None"
+    """`"max"`, `"min"`, `"mean"` or a function of the parts' answers; for all questions, or by key."""
+    allow_partial: bool
+    """Return what was judged, with the rest in `unjudged`, instead of raising `IncompleteError`."""
+
+
+def single(
+    shared: Shared,
+    link: Link[Any],
+    state: object,
+    questions: Questions,
+    model: str | None = None,
+    timeout: float | None = None,
+) -> Flow[Response[Any]]:
+    return calls.ask(shared, link, state, Sheet(questions), model, shared.settings.seconds(timeout))
+
+
+class Batch:
+    """The same questions about many states, with results in the states' order."""
+
+    def __init__(
+        self,
+        shared: Shared,
+        link: Link[Any],
+        states: Any,
+        questions: Questions,
+        return_errors: bool = False,
+        *,
+        model: str | None = None,
+        timeout: float | None = None,
+        progress: Progress | None = None,
+        cached: bool = True,
+    ) -> None:
+        if isinstance(states, str | bytes | Mapping):
+            raise InvalidRequestError(
+                f"A batch takes an iterable of states, not one {type(states).__name__}."
+            )
+        sheet, seconds = Sheet(questions), shared.settings.seconds(timeout)
+        self._ask = partial(calls.ask, shared, link, sheet=sheet, model=model, seconds=seconds, cached=cached)
+        self._states = aiter(states) if isinstance(states, AsyncIterable) else iter(states)
+        self._total = len(states) if isinstance(states, Sized) else None
+        self._return_errors, self._progress = return_errors, progress
+        self._width = shared.settings.batch_width
+        self._window: float = self._width * _STREAM_WINDOW
+        self._started = self._finished = self._given = 0
+        self._results: dict[int, Response[Any] | JevError] = {}
+        self._failures: dict[int, JevError] = {}
+        self._exhausted = self._closed = False
+        self._usage = Usage()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed = True
+
+    def next(self) -> Flow[Any]:
+        """The next result, or `END`."""
+        if self._closed:
+            raise ConfigurationError("This stream is closed. Read it inside its `with` block.")
+        while True:
+            yield from self._fill()
+            if self._given in self._results:
+                self._given += 1
+                return self._results.pop(self._given - 1)
+            if self._finished < self._started:
+                self._record(*(yield Finished()))
+            elif self._failures:  # Raised only now, so that requests already paid for are kept.
+                raise self._stopped()
+            else:
+                return END
+
+    def all(self) -> Flow[list[Any]]:
+        self._window, results = math.inf, []
+        try:
+            while (result := (yield from self.next())) is not END:
+                results.append(result)
+        except BatchError as error:
+            error.responses = {
+                i: one for i, one in enumerate(results) if isinstance(one, Response)
+            } | error.responses
+            raise
+        return results
+
+    def _fill(self) -> Flow[None]:
+        while (
+            not (self._exhausted or self._failures)
+            and self._started - self._finished < self._width
+            and self._started - self._given < self._window
+        ):
+            if (state := (yield Pull(self._states))) is END:
+                self._exhausted = True
+            else:
+                yield Start(self._started, self._ask(state))
+                self._started += 1
+
+    def _record(self, index: int, outcome: Response[Any] | JevError) -> None:
+        self._finished += 1
+        self._usage += outcome.usage or Usage()
+        if isinstance(outcome, JevError) and (isinstance(outcome, FATAL) or not self._return_errors):
+            self._failures[index] = outcome
+        else:
+            self._results[index] = outcome
+        if self._progress:
+            self._progress(self._finished, self._total)
+
+    def _stopped(self) -> BatchError:
+        # An error that ends every request matters more than an earlier one that ended its own.
+        index = min(self._failures, key=lambda i: (not isinstance(self._failures[i], FATAL), i))
+        cause = self._failures[index]
+        kept = {i: one for i, one in sorted(self._results.items()) if isinstance(one, Response)}
+        error = BatchError(f"The batch stopped at item {index}: {cause}")
+        error.__cause__ = cause
+        return detailed(
+            error, error=cause, index=index, responses=kept, usage=self._usage, status=cause.status
+        )
+
+
+def many(*arguments: Any, **options: Any) -> Flow[list[Any]]:
+    return Batch(*arguments, **options).all()
+
+
+def repeated(
+    shared: Shared, link: Link[Any], state: object, questions: Questions, times: int, **options: Any
+) -> Flow[Repeated[Any]]:
+    from ..split.merge import deviation, mean
+
+    require_number("times", times, whole=True)
+    if times < 2:
+        raise InvalidRequestError("A spread needs at least 2 readings.")
+    responses = yield from many(shared, link, [state] * times, questions, cached=False, **options)
+    readings = {key: [by_key(one.answers)[key] for one in responses] for key in by_key(responses[0].answers)}
+    means = {key: mean(answers, [1] * times) for key, answers in readings.items()}
+    return Repeated(
+        answers=shaped(means, questions if isinstance(questions, type) else None),
+        usage=sum((one.usage for one in responses), Usage()),
+        spread={key: deviation(answers, means[key]) for key, answers in readings.items()},
+        responses=responses,
+    )
+
+
+def split(
+    shared: Shared,
+    link: Link[Any],
+    source: object,
+    questions: Any,
+    state: Callable[[Any], object] | None,
+    *,
+    merge: "Merge | None" = None,
+    allow_partial: bool = False,
+    model: str | None = None,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+) -> "Flow[SplitResult[Any, Any]]":
+    from ..split.planner import Planner
+    from ..split.run import Job, SplitRun
+
+    settings, seconds = shared.settings, shared.settings.seconds(timeout)
+    deadline = time.monotonic() + seconds if timeout or settings.timeout else math.inf
+    announce = partial(emit, settings.on_event, "split", next(calls.call_numbers))
+
+    def send(job: Job) -> Flow[Response[Any]]:
+        request, left = job.request, max(0.0, min(seconds, deadline - time.monotonic()))
+        sheet = Sheet(request.questions)
+        return (yield from calls.ask(shared, link, request.state, sheet, model, left, tokens=request.tokens))
+
+    run: SplitRun = yield Work(
+        lambda: SplitRun(Planner(source, questions, state), settings.limits, merge, allow_partial)
+    )
+    announce(requests=run.total)
+    running = 0
+    while True:
+        while running < settings.batch_width and (job := run.next_job()):
+            yield Start(job, send(job))
+            running += 1
+        if not running:
+            break
+        job, outcome = yield Finished()
+        running -= 1
+        if isinstance(outcome, TooLargeError) and (smaller := (yield Work(partial(run.shrink, job)))):
+            announce(requests=smaller, error="TooLargeError")
+            continue
+        run.record(job, outcome)
+        if progress:
+            progress(run.finished, run.total)
+
+    result: SplitResult[Any, Any] = yield Work(run.result)
+    if len(result.models) > 1:
+        logger.warning("The parts of one split were answered by different models: %r", result.models)
+    if result.unjudged and not allow_partial:
+        first = next((one for one in result.unjudged if isinstance(one.error, FATAL)), result.unjudged[0])
+        error = IncompleteError(
+            f"{len(result.unjudged)} of {run.total} requests went unanswered, among them "
+            f"{repr(first.part)[:100] if run.splittable else 'the state'}: {first.error}"
+        )
+        raise detailed(error, result=result, usage=result.usage, status=first.error.status) from first.error
+    return result

@@ -1,0 +1,59 @@
+"""The seam between deciding and doing.
+
+Every call is a generator, a `Flow`, that yields these steps and is sent each one's result. The sync and the
+async client differ only in how they perform them.
+"""
+
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+
+import httpx
+
+T = TypeVar("T")
+
+
+class Signal(Protocol):
+    def set(self) -> object: ...
+
+
+class Wait(NamedTuple):
+    """Pause for this long, or until the signal is set."""
+
+    seconds: float
+    signal: Any = None
+
+
+class Send(NamedTuple):
+    """A whole HTTP exchange within this time. Gives a `Reply`; raises `TimeoutError` or httpx's errors."""
+
+    request: httpx.Request
+    seconds: float
+
+
+class Work(NamedTuple):
+    """Call something slow, off the event loop if there is one."""
+
+    call: Callable[[], Any]
+
+
+class Pull(NamedTuple):
+    """The next item of the caller's iterator, or `END`."""
+
+    items: Any
+
+
+class Start(NamedTuple):
+    """Run another flow alongside this one."""
+
+    tag: Any
+    flow: "Flow[Any]"
+
+
+class Finished(NamedTuple):
+    """Wait for a started flow. Gives its tag, and its result or its `JevError`."""
+
+
+Step: TypeAlias = Wait | Send | Work | Pull | Start | Finished
+Flow: TypeAlias = Generator[Step, Any, T]
+
+END: Any = object()

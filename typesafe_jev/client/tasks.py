@@ -1,0 +1,107 @@
+"""Performing steps on asyncio or trio."""
+
+import math
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+import anyio
+import anyio.abc
+import anyio.to_thread
+import httpx
+
+from ..errors import JevError
+from ..wire.failures import Reply, append_within_limit
+from .connections import Link
+from .steps import END, Finished, Flow, Pull, Send, Start, Step, Wait, Work
+
+T = TypeVar("T")
+
+
+class Driver:
+    """Runs flows that start no others."""
+
+    def __init__(self, link: Link[httpx.AsyncBaseTransport]) -> None:
+        self._link = link
+
+    async def run(self, flow: Flow[T]) -> T:
+        resume: Callable[[Any], Step] = flow.send
+        value = None
+        try:
+            while True:
+                step = resume(value)
+                try:
+                    resume, value = flow.send, await self._perform(step)
+                except (httpx.RequestError, OSError, JevError) as error:
+                    resume, value = flow.throw, error
+        except StopIteration as done:
+            return done.value  # type: ignore[no-any-return]
+        finally:
+            flow.close()
+
+    async def _perform(self, step: Step) -> Any:
+        match step:
+            case Send(request, seconds):
+                return await self._send(request, seconds)
+            case Wait(seconds, signal):
+                with anyio.move_on_after(seconds):
+                    await (signal.wait() if signal else anyio.sleep_forever())
+            case Work(call):
+                return await anyio.to_thread.run_sync(call)
+            case Pull(items):
+                return await anext(items, END) if isinstance(items, AsyncIterator) else next(items, END)
+        return None
+
+    async def _send(self, request: httpx.Request, seconds: float) -> Reply:
+        transport, response, body = self._link.take(), None, bytearray()
+        try:
+            with anyio.fail_after(seconds):
+                response = await transport.handle_async_request(request)
+                async for chunk in response.aiter_bytes():
+                    append_within_limit(body, chunk)
+            return Reply(response.status_code, response.headers, bytes(body))
+        finally:
+            if response is not None and not response.is_closed:
+                with anyio.CancelScope(shield=True):
+                    await response.aclose()
+            self._link.give_back(transport)
+
+
+class _GroupDriver(Driver):
+    def __init__(self, link: Link[httpx.AsyncBaseTransport], group: anyio.abc.TaskGroup) -> None:
+        super().__init__(link)
+        self._group = group
+        self.report, self.finished = anyio.create_memory_object_stream[tuple[Any, Any]](math.inf)
+
+    async def _perform(self, step: Step) -> Any:
+        if isinstance(step, Start):
+            return self._group.start_soon(self._run_alongside, *step)
+        if not isinstance(step, Finished):
+            return await super()._perform(step)
+        tag, outcome = await self.finished.receive()
+        if isinstance(outcome, Exception) and not isinstance(outcome, JevError):
+            raise outcome
+        return tag, outcome
+
+    async def _run_alongside(self, tag: object, flow: Flow[Any]) -> None:
+        try:
+            outcome = await self.run(flow)
+        except Exception as error:
+            outcome = error
+        self.report.send_nowait((tag, outcome))
+
+
+@asynccontextmanager
+async def group_driver(link: Link[httpx.AsyncBaseTransport]) -> AsyncIterator[Driver]:
+    """A driver for flows that start others. Leaving it cancels whatever they still have under way."""
+    group = anyio.create_task_group()
+    driver = _GroupDriver(link, group)
+    with driver.report, driver.finished:
+        try:
+            async with group:
+                yield driver
+                group.cancel_scope.cancel()
+        except BaseExceptionGroup as errors:
+            # The other flows report through the stream, so this holds just the caller's own error.
+            error = errors.exceptions[0]
+            raise error from error.__cause__

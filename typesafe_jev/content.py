@@ -1,0 +1,153 @@
+"""Turning the caller's values into JSON values, refusing whatever JSON would change."""
+
+import dataclasses
+import datetime
+import json
+import math
+from collections import deque
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from enum import Enum
+from pathlib import PurePath
+from typing import Any, TypeAlias
+from uuid import UUID
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from .errors import InvalidRequestError
+from .images import Image
+from .limits import MAX_DEPTH
+
+Content: TypeAlias = str | Image | Mapping[str, Any] | Sequence[Any] | BaseModel
+Images: TypeAlias = dict[str, Image]
+
+_WRITTEN_AS_TEXT = (datetime.date, datetime.time, datetime.timedelta, Decimal, UUID, PurePath)
+_BINARY = (bytes, bytearray, memoryview)
+
+
+class _Unsendable(Exception):
+    """Collects its path while it unwinds, so that good input pays nothing for paths."""
+
+    def __init__(self, problem: str) -> None:
+        self.problem = problem
+        self.path: list[object] = []
+
+
+def plain(value: object, name: str, images: Images, *, scalar_ok: bool = False) -> Any:
+    """Copy `value` as JSON values in its own order. Images become references and land in `images`."""
+    try:
+        result = _convert(value, images, 1)
+    except _Unsendable as error:
+        steps = [f"[{json.dumps(step, default=str)[:60]}]" for step in reversed(error.path)]
+        where = "".join(steps if len(steps) <= 10 else [*steps[:10], "..."])
+        raise InvalidRequestError(f"{name}{where} {error.problem}.") from None
+    if not scalar_ok and not isinstance(result, str | dict | list):
+        raise InvalidRequestError(f"{name} must be text, a mapping or a list, not {result!r}.")
+    return result
+
+
+def _convert(value: Any, images: Images, depth: int) -> Any:
+    kind = type(value)
+    if kind is str:
+        return value if value.isascii() else _unicode(value)
+    if kind is int or kind is bool or value is None:
+        return value
+    if kind is float:
+        _refuse_lossy(value)
+        return value
+    if kind is not dict and kind is not list:
+        return _convert(_simplify(value, images), images, depth)
+    if depth > MAX_DEPTH:
+        raise _Unsendable(f"nests deeper than the limit of {MAX_DEPTH} levels, or contains itself")
+    step: object = None
+    try:
+        if kind is list:
+            items = []
+            for step, item in enumerate(value):  # noqa: B007 - the handler reads it
+                items.append(_convert(item, images, depth + 1))
+            return items
+        members = {}
+        for step, item in value.items():
+            key = step if type(step) is str and step.isascii() else _key(step)
+            if key in members:
+                raise _Unsendable("repeats a key once keys are written as text")
+            members[key] = _convert(item, images, depth + 1)
+        return members
+    except _Unsendable as error:
+        error.path.append(step)
+        raise
+
+
+def _simplify(value: Any, images: Images) -> Any:
+    """One step from any supported type towards the builtin JSON types."""
+    _refuse_lossy(value)
+    if isinstance(value, Image):
+        images[value._reference] = value
+        return value._reference
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    if isinstance(value, _WRITTEN_AS_TEXT):
+        return str(value) if isinstance(value, PurePath) else to_jsonable_python(value)
+    if isinstance(value, BaseModel):
+        return _dump(value, images)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple | deque | range):
+        return list(value)
+    raise _Unsendable(f"is of type {type(value).__name__}, which has no JSON form; convert it first")
+
+
+def _dump(model: BaseModel, images: Images) -> Any:
+    try:
+        # Pydantic's JSON turns NaN into null and bytes into text, so look for those first.
+        _refuse_lossy_within(model.model_dump())
+        return model.model_dump(mode="json", fallback=lambda unknown: _simplify(unknown, images))
+    except (ValueError, RecursionError) as error:
+        raise _Unsendable(f"cannot be written as JSON by Pydantic ({type(error).__name__})") from None
+
+
+def _refuse_lossy(value: object) -> None:
+    if (isinstance(value, float) and not math.isfinite(value)) or (
+        isinstance(value, Decimal) and not value.is_finite()
+    ):
+        raise _Unsendable(f"is {value}, which JSON cannot hold")
+    if isinstance(value, _BINARY):
+        raise _Unsendable("is bytes; decode it, or wrap it in Image")
+    if isinstance(value, set | frozenset):
+        raise _Unsendable("is a set, whose order changes between runs; pass a list")
+
+
+def _refuse_lossy_within(value: object) -> None:
+    _refuse_lossy(value)
+    if isinstance(value, str):
+        _unicode(value)
+    elif isinstance(value, dict | list | tuple | deque):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            try:
+                _refuse_lossy_within(item)
+            except _Unsendable as error:
+                error.path.append(step)
+                raise
+
+
+def _key(key: object) -> str:
+    if isinstance(key, Enum):
+        return _key(key.value)
+    if isinstance(key, (str, int, *_WRITTEN_AS_TEXT)) and not isinstance(key, bool):
+        return _unicode(str(_simplify(key, {})))
+    raise _Unsendable(f"has a key of type {type(key).__name__}; JSON keys are text")
+
+
+def _unicode(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise _Unsendable(f"has a lone surrogate at character {error.start}") from None
+    return text

@@ -1,0 +1,172 @@
+"""Every error the SDK raises: one class for each thing a caller would do differently.
+
+JevError
+    ConfigurationError      fix the client's settings
+        EndpointError       the base URL leads somewhere else
+    InvalidRequestError     fix the state or the questions
+        TooLargeError       split the input
+    AuthenticationError     fix the key
+    PermissionDeniedError   the key may not do this
+    CreditError             add credit
+    RegionError             call from elsewhere
+    FirewallError           this content is blocked; other content is not
+    BudgetError             raise the client's budget
+    RateLimitError          try later (retried)
+    ServerError             try later (retried)
+        OverloadedError
+    NetworkError            check the connection (retried)
+    DeadlineError           allow more time
+    InvalidResponseError    do not trust this reply
+        RefusalError        a gateway's model declined to answer
+    CacheError              move or delete the cache file
+    DiffError               produce the diff differently
+    IncompleteError         some parts of a split were not judged
+    BatchError              a batch stopped early
+    NotJudgedError          the answer being read does not exist
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from .answers import Response, Usage
+    from .split.results import SplitResult
+
+E = TypeVar("E", bound="JevError")
+
+
+class JevError(Exception):
+    """The base of every error here. None holds a credential, and all of them pickle."""
+
+    status: int | None = None
+    """The HTTP status, if a reply arrived."""
+    request_id: str | None = None
+    retry_after: float | None = None
+    """Seconds that the server asked us to wait."""
+    usage: Usage | None = None
+    """What was billed in spite of the error."""
+
+
+def detailed(error: E, /, **attributes: object) -> E:
+    """Attach details as plain attributes, which exceptions pickle by themselves."""
+    vars(error).update(attributes)
+    return error
+
+
+class ConfigurationError(JevError):
+    """A setting is missing or unusable, or the client is closed."""
+
+
+class EndpointError(ConfigurationError):
+    """The base URL redirects, or has no such route."""
+
+
+class InvalidRequestError(JevError):
+    """The request was refused, here or by the server, and would be refused again."""
+
+
+class TooLargeError(InvalidRequestError):
+    """The input is over a limit of tokens or bytes."""
+
+    tokens: int | None = None
+    """The local count, if one was made."""
+    limit: int | None = None
+    """The token limit that the local count passes, if any."""
+
+
+class AuthenticationError(JevError):
+    """The key is missing or wrong."""
+
+
+class PermissionDeniedError(JevError):
+    """The key is valid but not allowed this model or route."""
+
+
+class CreditError(JevError):
+    """The account has no credit."""
+
+
+class RegionError(JevError):
+    """The service is not offered where the call came from."""
+
+
+class FirewallError(JevError):
+    """A firewall in front of the service blocked the request."""
+
+
+class BudgetError(JevError):
+    """Sending the request would pass the client's `budget`."""
+
+
+class RateLimitError(JevError):
+    """The rate limit outlasted the retries or the time allowed."""
+
+
+class ServerError(JevError):
+    """The server failed on every attempt."""
+
+
+class OverloadedError(ServerError):
+    """The service reported heavy traffic on every attempt."""
+
+
+class NetworkError(JevError):
+    """The connection failed or broke on every attempt."""
+
+
+class DeadlineError(JevError):
+    """The call ran out of time."""
+
+
+class InvalidResponseError(JevError):
+    """The reply does not answer what was asked."""
+
+
+class RefusalError(InvalidResponseError):
+    """A gateway returned a refusal or an empty distribution in place of an answer."""
+
+
+class CacheError(JevError):
+    """The cache file is corrupt, foreign, newer than this release or out of reach."""
+
+
+class DiffError(JevError):
+    """The input is not a diff that can be read whole."""
+
+    line: int | None = None
+    """The line of the input where reading stopped, from 1."""
+
+
+class IncompleteError(JevError):
+    """`ask_split` could not judge every part."""
+
+    result: SplitResult[Any, Any]
+    """Everything that was judged. Its `unjudged` lists the rest."""
+
+
+class BatchError(JevError):
+    """A batch stopped at an error."""
+
+    error: JevError
+    """What stopped it."""
+    index: int
+    """The position of the item that failed."""
+    responses: dict[int, Response[Any]]
+    """Finished results by position, less those that a stream has already given."""
+
+
+class NotJudgedError(JevError):
+    """A `QuestionSet` attribute was read for a question that nothing answered."""
+
+
+# Every other request would meet the same error, so batches and splits send no more.
+FATAL = (
+    AuthenticationError,
+    BudgetError,
+    CacheError,
+    ConfigurationError,
+    CreditError,
+    PermissionDeniedError,
+    RegionError,
+)

@@ -1,0 +1,51 @@
+"""The service's limits and price, and this SDK's own bounds."""
+
+import math
+from dataclasses import dataclass
+
+from .errors import ConfigurationError
+
+MAX_OPTIONS = 255
+MIN_LEVELS, MAX_LEVELS = 2, 10
+MAX_DEPTH = 64
+MAX_BODY_BYTES = 32 * 2**20
+MAX_IMAGE_BYTES = 16 * 2**20
+MIN_IMAGE_SIDE, MAX_IMAGE_SIDE = 280, 1568
+DOLLARS_PER_TOKEN = 0.042 / 1_000_000
+
+MAX_INPUT_BYTES = 256 * 2**20
+MAX_REPLY_BYTES = 64 * 2**20
+
+
+def require_number(name: str, value: object, *, zero: bool = False, whole: bool = False) -> None:
+    """Refuse a setting that is not a finite number above zero."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float)
+        or (whole and not isinstance(value, int))
+        or not 0 <= value < math.inf
+        or (value == 0 and not zero)
+    ):
+        kind, bound = "whole" if whole else "finite", "of 0 or more" if zero else "above 0"
+        raise ConfigurationError(f"{name} must be a {kind} number {bound}, not {value!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """The token counts that the planner packs to. The defaults sit just under the service's."""
+
+    longest: int = 32_400
+    """State plus the largest question."""
+    total: int = 64_000
+    """State plus every question: the billed count."""
+
+    def __post_init__(self) -> None:
+        require_number("longest", self.longest, whole=True)
+        require_number("total", self.total, whole=True)
+
+
+LONG_CONTEXT = Limits(longest=256_000, total=256_000)
+
+# Where the service itself refuses, as far as is known.
+SERVICE = Limits(longest=32_736, total=65_536)
+SERVICE_LONG_CONTEXT = Limits(longest=262_144, total=262_144)

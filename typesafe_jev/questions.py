@@ -1,0 +1,250 @@
+"""The question types, each checked and encoded once, when it is made."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, NoReturn, Self, get_args, get_origin, overload
+
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_json
+from typing_extensions import TypeVar
+
+from .answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, ScoreAnswer
+from .content import Content, Images, plain
+from .errors import InvalidRequestError, NotJudgedError
+from .limits import MAX_LEVELS, MAX_OPTIONS, MIN_LEVELS
+
+Answer_co = TypeVar("Answer_co", bound=Answer, covariant=True)
+Option = TypeVar("Option", bound=str | Enum, default=str)
+
+
+class Encoded(NamedTuple):
+    fields: dict[str, Any]
+    json: bytes
+    images: Images
+    outcomes: dict[str, Any]
+    """The keys of the answer's `probabilities`: from the wire's spelling to the caller's."""
+
+
+class Question(Generic[Answer_co]):
+    """The base of every question, generic in its answer."""
+
+    # The generic base is not itself a Pydantic model: Pydantic builds a class for every subscript,
+    # such as `Question[NoulAnswer]`, and each would add to the time that importing takes.
+
+    _encoded: Encoded
+
+    @overload
+    def __get__(self, instance: "QuestionSet", owner: Any = None) -> Answer_co: ...
+    @overload
+    def __get__(self, instance: object, owner: Any = None) -> Self: ...
+    def __get__(self, instance: object, owner: Any = None) -> Any:
+        # An answer in the instance's __dict__ hides this descriptor, so only a missing one gets here.
+        if isinstance(instance, QuestionSet):
+            name = next((key for key, one in instance.__questions__.items() if one is self), "?")
+            raise NotJudgedError(f"Nothing was judged for {name!r}. Check `result.complete` first.")
+        return self
+
+
+class _QuestionModel(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid")
+
+    type: str
+    instructions: Any = None
+
+    def _fill(self, kind: str, given: str, instructions: object, **criteria: object) -> None:
+        if given != kind:
+            raise InvalidRequestError(f"A {kind.title()} has type {kind!r}, not {given!r}.")
+        BaseModel.__init__(self, type=kind, instructions=instructions, **criteria)
+        images: Images = {}
+        fields: dict[str, Any] = {"type": kind}
+        if instructions is not None:
+            fields["instructions"] = plain(instructions, "instructions", images)
+        outcomes = self._add_criteria(fields, images)
+        vars(self)["_encoded"] = Encoded(fields, to_json(fields), images, outcomes)
+
+    def _add_criteria(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
+        """Check the criteria, put them in `fields`, and return the outcomes."""
+        return {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kind = self.__pydantic_generic_metadata__["origin"] or self.__class__
+        return _rebuild, (kind, dict(self))
+
+    def __hash__(self) -> int:
+        return hash(vars(self)["_encoded"].json)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Question) and other._encoded == vars(self)["_encoded"]
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Copy with changes, which are checked like a new question."""
+        copy: Self = _rebuild(self.__class__, {**dict(self), **(update or {})})
+        return copy
+
+
+def _rebuild(kind: type[_QuestionModel], fields: dict[str, Any]) -> Any:
+    question = kind.__new__(kind)
+    question._fill(kind.model_fields["type"].default, fields.pop("type"), **fields)
+    return question
+
+
+@dataclass(frozen=True)
+class NoulCriteria:
+    """What yes and no mean for a `Noul`. Either may be left out."""
+
+    true: Content | None = None
+    false: Content | None = None
+
+
+class Noul(_QuestionModel, Question[NoulAnswer]):
+    """A yes-or-no question."""
+
+    type: Literal["noul"] = "noul"
+    criteria: Any = None
+
+    def __init__(
+        self,
+        instructions: Content | None = None,
+        criteria: NoulCriteria | Mapping[str, Content | None] | None = None,
+        *,
+        type: Literal["noul"] = "noul",
+    ) -> None:
+        self._fill("noul", type, instructions, criteria=criteria)
+
+    def _add_criteria(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
+        sides = self.criteria
+        if isinstance(sides, NoulCriteria):
+            sides = {side: text for side, text in vars(sides).items() if text is not None}
+        if sides is not None:
+            if not isinstance(sides, Mapping) or not sides.keys() <= {"true", "false"}:
+                raise InvalidRequestError('The criteria of a Noul take only the keys "true" and "false".')
+            fields["criteria"] = _descriptions(sides, images)
+        texts = (fields.get("instructions"), *fields.get("criteria", {}).values())
+        if not any(text.strip() if isinstance(text, str) else text for text in texts):
+            raise InvalidRequestError("A Noul has nothing to ask: give it instructions or criteria.")
+        return {}
+
+
+class Choice(_QuestionModel, Question[ChoiceAnswer[Option]], Generic[Option]):
+    """A pick among 1 to 255 options: an Enum, a list, or a mapping from option to description.
+
+    `Choice[Literal["a", "b"]]` narrows the answer's type, and supplies the options if none are given.
+    An Enum member is sent as its value if that is text, and otherwise as its name.
+    """
+
+    type: Literal["choice"] = "choice"
+    criteria: Any
+
+    def __init__(
+        self,
+        instructions: Content | None = None,
+        criteria: Mapping[Option, Content | None] | Iterable[Option] | None = None,
+        *,
+        type: Literal["choice"] = "choice",
+    ) -> None:
+        declared = _declared_options(next(iter(self.__pydantic_generic_metadata__["args"]), None))
+        options = _as_options(_declared_options(criteria) or (declared if criteria is None else criteria))
+        if declared and (stray := [option for option in options if option not in declared]):
+            raise InvalidRequestError(f"Option {stray[0]!r} is not in the declared type of this Choice.")
+        self._fill("choice", type, instructions, criteria=options)
+
+    def _add_criteria(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
+        options = _as_options(self.criteria)
+        if not 1 <= len(options) <= MAX_OPTIONS:
+            raise InvalidRequestError(f"A Choice takes 1 to {MAX_OPTIONS} options, not {len(options)}.")
+        outcomes = {option_name(option): option for option in options}
+        if len(outcomes) < len(options):
+            raise InvalidRequestError("Two options of a Choice have the same name.")
+        fields["criteria"] = _descriptions(dict(zip(outcomes, options.values(), strict=True)), images)
+        return outcomes
+
+
+class Score(_QuestionModel, Question[ScoreAnswer]):
+    """A rating on 2 to 10 described levels, lowest first."""
+
+    type: Literal["score"] = "score"
+    criteria: Any
+
+    def __init__(
+        self,
+        instructions: Content | None = None,
+        criteria: Sequence[Content] = (),
+        *,
+        type: Literal["score"] = "score",
+    ) -> None:
+        self._fill("score", type, instructions, criteria=criteria)
+
+    def _add_criteria(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
+        levels = self.criteria
+        if isinstance(levels, str | bytes) or not isinstance(levels, Sequence):
+            raise InvalidRequestError("The criteria of a Score are a list of levels, lowest first.")
+        if not MIN_LEVELS <= len(levels) <= MAX_LEVELS:
+            raise InvalidRequestError(
+                f"A Score takes {MIN_LEVELS} to {MAX_LEVELS} levels, not {len(levels)}."
+            )
+        fields["criteria"] = [plain(text, f"criteria[{level}]", images) for level, text in enumerate(levels)]
+        return {str(level): level for level in range(len(levels))}
+
+
+class Box(_QuestionModel, Question[BoxAnswer]):
+    """Where something is in an image. Needs jev-1.14.0 or later."""
+
+    type: Literal["box"] = "box"
+
+    def __init__(self, instructions: Content | None = None, *, type: Literal["box"] = "box") -> None:
+        self._fill("box", type, instructions)
+
+
+def option_name(option: object) -> str:
+    if isinstance(option, Enum):
+        return option.value if isinstance(option.value, str) else option.name
+    if not isinstance(option, str):
+        raise InvalidRequestError(f"An option is text or an Enum member, not {type(option).__name__}.")
+    name: str = plain(option, "An option", {})
+    return name
+
+
+def _declared_options(annotation: Any) -> Sequence[Any]:
+    if isinstance(annotation, type) and issubclass(annotation, Enum):
+        return list(annotation)
+    return get_args(annotation) if get_origin(annotation) is Literal else ()
+
+
+def _as_options(criteria: object) -> dict[Any, Any]:
+    if isinstance(criteria, Mapping):
+        return dict(criteria)
+    # A set is refused because option order changes the answer.
+    if isinstance(criteria, str | bytes | set | frozenset) or not isinstance(criteria, Iterable):
+        raise InvalidRequestError("The criteria of a Choice are an Enum, a list or a mapping.")
+    listed = list(criteria)
+    if len({option_name(option) for option in listed}) < len(listed):
+        raise InvalidRequestError("Two options of a Choice have the same name.")
+    return dict.fromkeys(listed)
+
+
+def _descriptions(texts: Mapping[str, object], images: Images) -> dict[str, Any]:
+    return {
+        name: None if text is None else plain(text, f"criteria[{name[:60]!r}]", images)
+        for name, text in texts.items()
+    }
+
+
+class QuestionSet:
+    """Questions as class attributes. On `response.answers`, each attribute is that question's answer."""
+
+    __questions__: ClassVar[dict[str, Question[Any]]] = {}
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        members = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
+        cls.__questions__ = {name: value for name, value in members.items() if isinstance(value, Question)}
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("Answers are read-only.")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={one!r}' for name, one in vars(self).items())})"

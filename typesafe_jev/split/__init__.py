@@ -1,0 +1,1 @@
+"""Cutting large input into parts that fit, and merging their answers. No network."""

@@ -1,0 +1,65 @@
+"""File names in diff headers: quoting, prefixes, and matching them against globs."""
+
+import re
+from fnmatch import fnmatchcase
+
+NO_FILE = "/dev/null"
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
+_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
+_LETTERS = {b"a": b"\a", b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
+
+
+def unquote(name: str) -> str:
+    """Undo the C-style quoting that git and GNU diff give unusual names."""
+    if not (quoted := _QUOTED.fullmatch(name)):
+        return name
+
+    def unescape(match: re.Match[bytes]) -> bytes:
+        return bytes([int(match[1], 8)]) if len(match[1]) == 3 else _LETTERS.get(match[1], match[1])
+
+    return _ESCAPE.sub(unescape, quoted[1].encode(errors="replace")).decode(errors="replace")
+
+
+def path_of(old: str, new: str) -> str:
+    """The path that two header names stand for. Prefixes vary, so it is the ending that they share."""
+    if NO_FILE in (old, new):
+        return old.removeprefix("a/") if new == NO_FILE else new.removeprefix("b/")
+    return _shared_ending(old, new) or (new.removeprefix("b/") if old.startswith("a/") else new)
+
+
+def _shared_ending(old: str, new: str) -> str:
+    olds, news = old.split("/"), new.split("/")
+    shared = 0
+    while shared < min(len(olds), len(news)) and olds[-1 - shared] == news[-1 - shared]:
+        shared += 1
+    return "/".join(news[len(news) - shared :])
+
+
+def two_names(text: str, separator: str) -> tuple[str, str]:
+    """Part two names that may themselves hold the separator, at the place where they agree most."""
+    if quoted := _QUOTED.match(text):
+        return unquote(quoted[0]), unquote(text[quoted.end() + len(separator) :])
+    places = [match.start() for match in re.finditer(f"(?={separator})", text)]
+    # Both names end alike unless the file was renamed, so the right place is near the middle.
+    places = sorted(places, key=lambda place: abs(2 * place - len(text)))[:64]
+    pairs = [(text[:place], unquote(text[place + len(separator) :])) for place in places]
+    return max(
+        pairs,
+        key=lambda pair: (len(_shared_ending(*pair)), NO_FILE in pair, pair[1].startswith("b/")),
+        default=(text, text),
+    )
+
+
+def matches(path: str, glob: str) -> bool:
+    """As in .gitignore: a glob with no inner slash matches at any depth, and a folder covers its contents."""
+    pattern = glob.removeprefix("./").strip("/").split("/")
+    if "/" not in glob.rstrip("/"):
+        pattern.insert(0, "**")
+    names = path.split("/")
+    reached = {0}  # How many leading names the pattern so far can account for.
+    for step in pattern:
+        if step == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        elif not (reached := {i + 1 for i in reached if i < len(names) and fnmatchcase(names[i], step)}):
+            return False
+    return min(reached) < len(names) or not glob.endswith("/")

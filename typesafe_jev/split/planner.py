@@ -1,0 +1,240 @@
+"""Deciding the requests: cut the input until each piece fits, pack the pieces, spread the questions.
+
+State and questions are the caller's functions of a part, so sizes are measured on what those return.
+Packing goes by estimates, and every packed part is then measured exactly.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, TypeAlias, TypeVar
+
+from ..content import Images, plain
+from ..errors import InvalidRequestError, TooLargeError, detailed
+from ..limits import MAX_BODY_BYTES, Limits
+from ..questions import Question, QuestionSet
+from ..tokens.request import QUESTION_OVERHEAD, REQUEST_OVERHEAD, Counter, tally
+from ..wire.request import Questions, collect
+from .protocol import Splittable
+from .results import Plan, PlannedRequest
+
+PartT = TypeVar("PartT")
+StateOf: TypeAlias = Callable[[PartT], object]
+
+# Real text stays well under this, so a longer input is cut without being measured first.
+_CHARACTERS_PER_TOKEN = 12
+# How many pieces that do not fit a part are passed over in search of one that does. It keeps packing linear.
+_LOOKAHEAD = 500
+_MAX_DEPTH = 100
+# Images travel as base64, four bytes for three, and the text needs room too.
+_MAX_IMAGE_BYTES = MAX_BODY_BYTES * 2 // 3
+
+
+@dataclass
+class Sized:
+    """A part with what it would send."""
+
+    part: Any
+    state: Any = None
+    state_tokens: int = 0
+    questions: dict[Any, Question[Any]] = field(default_factory=dict)
+    question_tokens: dict[Any, int] = field(default_factory=dict)
+    load: int = 0
+    """State plus the largest question."""
+    error: InvalidRequestError | None = None
+    """Why it cannot be sent whatever the limits, or, once cutting has given up on it, under these."""
+
+
+def capacity(limits: Limits) -> int:
+    return min(limits.longest, limits.total - REQUEST_OVERHEAD - QUESTION_OVERHEAD)
+
+
+class Planner:
+    def __init__(
+        self, source: Any, questions: Questions | Callable[[Any], Questions], state: StateOf[Any] | None
+    ) -> None:
+        self.source = source
+        self.splittable = isinstance(source, Splittable)
+        self.skipped = tuple(getattr(source, "skipped", ())) if self.splittable else ()
+        self.counter = Counter()
+        self.shape: type[QuestionSet] | None = None
+        self._state_of = state or (_default_state if self.splittable else lambda whole: whole)
+        self._questions_of = questions if callable(questions) and not isinstance(questions, type) else None
+        self.fixed_questions: dict[Any, Question[Any]] = {}
+        if self._questions_of is None:
+            self.fixed_questions, self.shape = collect(questions)  # type: ignore[arg-type]
+            if not self.fixed_questions:
+                raise InvalidRequestError("There are no questions; a request needs at least one.")
+        self._fixed_tokens = self._count_questions(self.fixed_questions)
+        self._largest_fixed = max(self._fixed_tokens.values(), default=0)
+
+    def parts(self, limits: Limits, *, keep_unfit: bool = False) -> list[Sized]:
+        """The whole input as parts. An item too large for any part raises, or is kept with its error."""
+        if self.skipped:
+            return self._rearrange(self.source, self.source.split(), capacity(limits), keep_unfit, 0)
+        if self.splittable and not self.source.text.strip():
+            return []
+        return self.divide(self.source, capacity(limits), keep_unfit)
+
+    def divide(self, part: Any, room: int, keep_unfit: bool = False, depth: int = 0) -> list[Sized]:
+        pieces = self._cut(part, room, keep_unfit, depth)
+        return self._pack(part, pieces, room) if _in_order(part) else pieces
+
+    def _cut(self, part: Any, room: int, keep_unfit: bool, depth: int) -> list[Sized]:
+        """Pieces that fit. Those that keep their order stay unpacked, to join their neighbours."""
+        sized = None
+        if not self.splittable or len(part.text) <= room * _CHARACTERS_PER_TOKEN:
+            sized = self._measure(part)
+            if _fits(sized, room):
+                return [sized]
+        if self.splittable and depth < _MAX_DEPTH and (smaller := part.split()):
+            if not _in_order(part):
+                return self._rearrange(part, smaller, room, keep_unfit, depth)
+            return [one for piece in smaller for one in self._cut(piece, room, keep_unfit, depth + 1)]
+        sized = sized or self._measure(part)
+        if not _fits(sized, room):
+            self._give_up(sized, room, keep_unfit)
+        return [sized]
+
+    def _rearrange(
+        self, whole: Any, pieces: Sequence[Any], room: int, keep_unfit: bool, depth: int
+    ) -> list[Sized]:
+        """Each piece is packed by itself first, so that a large file's lines stay with their neighbours."""
+        fitting = [one for piece in pieces for one in self.divide(piece, room, keep_unfit, depth + 1)]
+        return self._pack(whole, fitting, room)
+
+    def _measure(self, part: Any) -> Sized:
+        sized, images = Sized(part, self._state_of(part)), Images()
+        content = plain(sized.state, "state", images)
+        self.counter.learn(images)
+        sized.state_tokens = self.counter.value(content)
+        sized.questions, sized.question_tokens, largest = (
+            self.fixed_questions,
+            self._fixed_tokens,
+            self._largest_fixed,
+        )
+        if self._questions_of:
+            try:
+                sized.questions, self.shape = collect(self._questions_of(part))
+            except InvalidRequestError as error:  # Such as a Choice over more lines than it takes.
+                sized.error = error
+            sized.question_tokens = self._count_questions(sized.questions)
+            largest = max(sized.question_tokens.values(), default=0)
+        sized.load = sized.state_tokens + largest
+        if sum(len(image.data) for image in images.values()) > _MAX_IMAGE_BYTES:
+            sized.error = TooLargeError("The images in one state are too many bytes for a request.")
+        return sized
+
+    def _count_questions(self, questions: dict[Any, Question[Any]]) -> dict[Any, int]:
+        for question in questions.values():
+            self.counter.learn(question._encoded.images)
+        return {key: self.counter.question(question._encoded.fields) for key, question in questions.items()}
+
+    def _give_up(self, sized: Sized, room: int, keep_unfit: bool) -> None:
+        """Say which is too large: a question, an item of the input, or the fixed state."""
+        if sized.error:
+            raise sized.error
+        question = sized.load - sized.state_tokens
+        own = self.counter.text(sized.part.text) if self.splittable else 0
+        item_at_fault = own > max(question, sized.state_tokens - own)
+        if question > sized.state_tokens:
+            key = max(sized.question_tokens, key=sized.question_tokens.__getitem__)
+            cause = f"Question {repr(key)[:60]} is {question:,} tokens. Shorten it."
+        elif item_at_fault:
+            cause = f"{repr(sized.part)[:80]} cannot be cut further. Shorten it."
+        elif self.splittable:
+            cause = (
+                f"The fixed state around each part is about {sized.state_tokens - own:,} tokens. Shorten it."
+            )
+        else:
+            cause = "A plain state is never cut. Pass it as Diff, Text or Records."
+        message = f"State plus one question is at least {sized.load:,} tokens; the limit is {room:,}."
+        sized.error = detailed(TooLargeError(f"{message} {cause}"), tokens=sized.load, limit=room)
+        if not (keep_unfit and item_at_fault):
+            raise sized.error
+
+    def _pack(self, whole: Any, pieces: list[Sized], room: int) -> list[Sized]:
+        """First fit, one part at a time. With no lookahead, that is packing in order."""
+        if len(pieces) < 2:
+            return pieces
+        lookahead = 0 if _in_order(whole) else _LOOKAHEAD
+        shared = self._shared_load(whole, pieces)
+        waiting, packed = deque(range(len(pieces))), []
+        while waiting:
+            chosen, passed = [waiting.popleft()], list[int]()
+            free = -1 if pieces[chosen[0]].error else room - pieces[chosen[0]].load
+            while waiting and len(passed) <= lookahead and free > 0:
+                piece = pieces[index := waiting.popleft()]
+                if (added := max(piece.load - shared, 1)) <= free and not piece.error:
+                    chosen.append(index)
+                    free -= added
+                else:
+                    passed.append(index)
+            kept, part = self._longest_prefix(whole, [pieces[index] for index in chosen], room)
+            packed.append(part)
+            waiting.extendleft(sorted(passed + chosen[kept:], reverse=True))
+        return packed
+
+    def _shared_load(self, whole: Any, pieces: list[Sized]) -> int:
+        """What two pieces save by sharing a request: the fixed state, a question, perhaps a header.
+        Taken from a real pair, because the caller's functions may not expect an empty part."""
+        one, other = min(pairwise(pieces), key=lambda pair: pair[0].load + pair[1].load)
+        both = self._measure(whole.join([one.part, other.part]))
+        return 0 if both.error else max(0, one.load + other.load - both.load)
+
+    def _longest_prefix(self, whole: Any, chosen: list[Sized], room: int) -> tuple[int, Sized]:
+        count = len(chosen)
+        while count > 1:
+            sized = self._measure(whole.join([piece.part for piece in chosen[:count]]))
+            if _fits(sized, room):
+                return count, sized
+            count = count * 3 // 4 if sized.error else min(count - 1, count * room // sized.load)
+        return 1, chosen[0]
+
+
+def _default_state(part: Any) -> object:
+    return part.state if hasattr(part, "state") else part.text
+
+
+def _in_order(part: object) -> bool:
+    return getattr(part, "in_order", True)
+
+
+def _fits(sized: Sized, room: int) -> bool:
+    return sized.error is None and sized.load <= room
+
+
+def spread(sized: Sized, limits: Limits) -> Iterator[PlannedRequest[Any]]:
+    """A part's questions, in order, over as few requests as hold them."""
+    groups: list[list[Any]] = []
+    free = 0
+    for key in sized.questions:
+        if (needed := sized.question_tokens[key] + QUESTION_OVERHEAD) > free:
+            groups.append([])
+            free = limits.total - REQUEST_OVERHEAD - sized.state_tokens
+        groups[-1].append(key)
+        free -= needed
+    for keys in groups:
+        count = tally(sized.state_tokens, (sized.question_tokens[key] for key in keys))
+        questions = {key: sized.questions[key] for key in keys}
+        yield PlannedRequest(
+            part=sized.part, state=sized.state, questions=questions, tokens=count.total, longest=count.longest
+        )
+
+
+def plan(
+    source: PartT,
+    questions: Questions | Callable[[PartT], Questions],
+    *,
+    state: StateOf[PartT] | None = None,
+    limits: Limits | None = None,
+) -> Plan[PartT]:
+    """The requests that `ask_split` would send, with their tokens and cost. It uses no network."""
+    planner, limits = Planner(source, questions, state), limits or Limits()
+    parts = planner.parts(limits)
+    return Plan(
+        requests=[request for sized in parts for request in spread(sized, limits)],
+        parts=[sized.part for sized in parts],
+        skipped=planner.skipped,
+    )

@@ -1,0 +1,94 @@
+"""What planning and `ask_split` give back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from ..answers import Answered, Answers_co, Response
+from ..errors import JevError
+from ..limits import DOLLARS_PER_TOKEN
+from ..questions import Question
+from .protocol import Skipped
+
+Part_co = TypeVar("Part_co", covariant=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedRequest(Generic[Part_co]):
+    """One request of a plan. A part has several when its questions do not fit in one."""
+
+    part: Part_co
+    state: Any = field(repr=False)
+    questions: Mapping[Any, Question[Any]] = field(repr=False)
+    tokens: int
+    """The billed count."""
+    longest: int
+    """State plus the largest question."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(Generic[Part_co]):
+    """The requests that `ask_split` would send."""
+
+    requests: Sequence[PlannedRequest[Part_co]]
+    parts: Sequence[Part_co]
+    skipped: Sequence[Skipped]
+
+    @property
+    def tokens(self) -> int:
+        """Input tokens over all requests."""
+        return sum(request.tokens for request in self.requests)
+
+    @property
+    def cost(self) -> float:
+        """Dollars at the list price."""
+        return self.tokens * DOLLARS_PER_TOKEN
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
+    """One part, with its own answers."""
+
+    part: Part_co
+    responses: Sequence[Response[Any]] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unjudged(Generic[Part_co]):
+    """Questions that got no answer for a part."""
+
+    part: Part_co
+    questions: Sequence[Any] = field(repr=False)
+    """Their keys."""
+    error: JevError
+
+    @property
+    def reason(self) -> str:
+        """The error's message."""
+        return str(self.error)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
+    """The merged answers, and where they came from."""
+
+    parts: Sequence[PartResult[Answers_co, Part_co]]
+    skipped: Sequence[Skipped]
+    unjudged: Sequence[Unjudged[Part_co]]
+    """Empty unless `allow_partial` was set, or this result came with an `IncompleteError`."""
+    decided_by: Mapping[Any, PartResult[Answers_co, Part_co]] = field(repr=False)
+    """By key, the part that gave the answer or, for a blend of several, weighed most in it."""
+    combined: frozenset[Any]
+    """The keys that several parts answered. None of those parts saw the whole input."""
+    models: Sequence[str]
+    """The models that answered. There are two if an alias moved during the call."""
+
+    @property
+    def judged(self) -> bool:
+        """False if nothing was answered, as with an empty diff."""
+        return bool(self.decided_by)
+
+    @property
+    def complete(self) -> bool:
+        """True if something was judged and nothing was left unjudged."""
+        return self.judged and not self.unjudged

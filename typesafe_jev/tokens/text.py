@@ -1,0 +1,108 @@
+"""The token count of a string: cut it into pieces, then look each up or merge its bytes."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from functools import cache
+from heapq import heapify, heappop, heappush
+
+from . import table
+
+_WINDOW = 512
+_PIECES = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
+    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+# The same pattern for ASCII text, where the standard module is faster.
+_ascii_pieces = re.compile(
+    _PIECES.replace(r"\p{L}", "A-Za-z")
+    .replace(r"\p{M}", "")
+    .replace(r"|\p{N}|", "|[0-9]|")
+    .replace(r"\p{N}", "0-9"),
+    re.ASCII,
+).findall
+# No piece spans a newline that has a non-blank line after it, so counts add up exactly across one.
+_stretches = re.compile(r"\n(?=[^\S\r\n]*\S)").split
+
+
+@cache
+def _unicode_pieces() -> Callable[[str], list[str]]:
+    import regex
+
+    return regex.compile(_PIECES).findall
+
+
+def merged_length(data: bytes, ranks: Mapping[bytes, int]) -> int:
+    """How many parts byte-pair merging leaves. A heap keeps long runs from taking quadratic time."""
+    size = parts = len(data)
+    rank_of = ranks.get
+    ends = list(range(1, size + 1))  # Where the part starting at each byte ends; 0 once it is absorbed.
+    before = list(range(-1, size - 1))
+    pairs = [(rank, i, i + 2) for i in range(size - 1) if (rank := rank_of(data[i : i + 2])) is not None]
+    heapify(pairs)
+    while pairs:
+        _, start, end = heappop(pairs)
+        middle = ends[start]
+        if not 0 < middle < end or ends[middle] != end:
+            continue
+        ends[start], ends[middle] = end, 0
+        parts -= 1
+        if end < size:
+            before[end] = start
+            if (rank := rank_of(data[start : ends[end]])) is not None:
+                heappush(pairs, (rank, start, ends[end]))
+        if start and (rank := rank_of(data[before[start] : end])) is not None:
+            heappush(pairs, (rank, before[start], end))
+    return parts
+
+
+class _PieceCosts(dict[str, int]):
+    def __missing__(self, piece: str) -> int:
+        whole, ranks = table.load()
+        data = piece.encode(errors="replace")
+        if data in whole:
+            cost = 1
+        elif len(data) <= _WINDOW:
+            cost = merged_length(data, ranks)
+        else:
+            return sum(merged_length(data[i : i + _WINDOW], ranks) for i in range(0, len(data), _WINDOW))
+        if len(piece) <= 80:
+            if len(self) >= 200_000:
+                self.clear()
+            self[piece] = cost
+        return cost
+
+
+_piece_cost = _PieceCosts().__getitem__
+
+
+def _count(text: str) -> int:
+    if text.isascii():
+        return sum(map(_piece_cost, _ascii_pieces(text)))
+    return sum(map(_piece_cost, _unicode_pieces()(unicodedata.normalize("NFC", text))))
+
+
+class LineCounts(dict[str, int]):
+    """A counter that remembers lines, so that counting them again in another arrangement is cheap."""
+
+    def __missing__(self, line: str) -> int:
+        self[line] = cost = _count(line + "\n")
+        return cost
+
+    def count(self, text: str) -> int:
+        if len(text) < 200:
+            return _count(text)
+        *lines, last = _stretches(text)
+        ending = self[last[:-1]] if last.endswith("\n") else self._unended(last)
+        return sum(map(self.__getitem__, lines)) + ending
+
+    def _unended(self, text: str) -> int:
+        key = "\n\0" + text  # No line starts with a newline and then text.
+        if key not in self:
+            self[key] = _count(text)
+        return self[key]
+
+
+def count_text(text: str) -> int:
+    """The number of tokens that the service counts for a string."""
+    return LineCounts().count(text)

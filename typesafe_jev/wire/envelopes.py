@@ -1,0 +1,39 @@
+"""Where a server keeps its routes, and what it wraps around a request and a reply."""
+
+from typing import Any
+
+from pydantic_core import to_json
+
+from ..errors import InvalidResponseError
+
+
+class Envelope:
+    """The service's own, which most gateways share."""
+
+    def routes(self, base_url: str) -> tuple[str, str | None]:
+        """The URLs for asking and for listing models."""
+        root = base_url.removesuffix("/v1/systemone").removesuffix("/v1")
+        return f"{root}/v1/systemone", f"{root}/v1/models"
+
+    def wrap(self, model: str, members: bytes) -> bytes:
+        return b'{"model":%b,%b}' % (to_json(model), members)
+
+    def unwrap(self, document: dict[str, Any]) -> dict[str, Any]:
+        return document
+
+
+class Cloudflare(Envelope):
+    def routes(self, base_url: str) -> tuple[str, str | None]:
+        return base_url.removesuffix("/ai/run") + "/ai/run", None
+
+    def wrap(self, model: str, members: bytes) -> bytes:
+        return b'{"model":%b,"input":{%b}}' % (to_json(model), members)
+
+    def unwrap(self, document: dict[str, Any]) -> dict[str, Any]:
+        match document:
+            case {"result": {"state": "Completed", "result": dict(inner)}}:
+                return inner
+        raise InvalidResponseError("Cloudflare's reply holds no completed result.")
+
+
+ENVELOPES = {"typesafe": Envelope(), "cloudflare": Cloudflare()}

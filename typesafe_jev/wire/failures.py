@@ -1,0 +1,191 @@
+"""Telling a failed reply from a good one, by status and body together, and saying what to do about it."""
+
+import math
+import re
+import time
+from collections.abc import Mapping, Sequence
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from .. import errors
+from ..errors import JevError, detailed
+from ..limits import MAX_REPLY_BYTES
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def request_id(self) -> str | None:
+        return self.headers.get("x-typesafe-request-id")
+
+
+def append_within_limit(body: bytearray, chunk: bytes) -> None:
+    body += chunk
+    if len(body) > MAX_REPLY_BYTES:
+        raise errors.InvalidResponseError(f"The reply is over {MAX_REPLY_BYTES >> 20} MiB. {_CHECK_URL}")
+
+
+# The error, what happened, and what to do.
+_Verdict = tuple[type[JevError], str, str]
+
+_LATER = "Try again later."
+_CHECK_URL = "Check the base URL."
+_BY_STATUS: dict[int, _Verdict] = {
+    401: (errors.AuthenticationError, "The API key was not accepted", "Check api_key or TYPESAFE_API_KEY."),
+    402: (errors.CreditError, "The account has no credit", "Add credit, then run again."),
+    403: (errors.PermissionDeniedError, "The key may not do this", "Check its permissions and the model."),
+    404: (errors.EndpointError, "The server has no such route or model", "Check the base URL and the model."),
+    405: (errors.EndpointError, "The route does not take this method", _CHECK_URL),
+    407: (errors.ConfigurationError, "The proxy wants credentials", "Put them in HTTPS_PROXY."),
+    408: (errors.ServerError, "The server gave up waiting for the request", _LATER),
+    413: (errors.TooLargeError, "The request is too large", "Use ask_split to send it in parts."),
+    429: (errors.RateLimitError, "The rate limit was reached", "Allow a longer timeout, or set rate_limit."),
+    451: (errors.RegionError, "The service is not offered in this region", "Call from one where it is."),
+    529: (errors.OverloadedError, "The service is overloaded", _LATER),
+}
+_BY_CLASS: dict[int, _Verdict] = {
+    3: (errors.EndpointError, "The server redirected, and the key is not sent on", "Use the final base URL."),
+    4: (errors.InvalidRequestError, "The request was refused", "Correct it; a retry would not help."),
+    5: (errors.ServerError, "The server failed", _LATER),
+}
+_FIREWALL: _Verdict = (
+    errors.FirewallError,
+    "A firewall blocked the request",
+    "Text that looks like an attack, such as a shell command or a system path, sets it off; leave that out.",
+)
+# An error's own name outranks the status, which gateways change.
+_STATUS_BY_NAME = {
+    "authentication_error": 401,
+    "billing_error": 402,
+    "insufficient_funds": 402,
+    "max_tokens_exceeded": 413,
+    "exceed_context_size_error": 413,
+    "internal_error": 500,
+    "model_unavailable": 503,
+    "system_overloaded": 529,
+    "10000": 401,
+    "2021": 402,
+}
+_TOO_LARGE = re.compile(r"max_tokens_exceeded|too large to process|exceeds the available context", re.I)
+_MESSAGE_LENGTH = 500
+
+
+def read_document(reply: Reply, secrets: Sequence[str]) -> dict[str, Any]:
+    """The JSON object of a successful reply. Any other reply raises the error that fits it."""
+    try:
+        document = from_json(reply.body)
+    except ValueError:
+        document = None
+    succeeded = 200 <= reply.status < 300
+    if succeeded and isinstance(document, dict):
+        if "answers" in document or not (document.get("error") or document.get("errors")):
+            return document
+        succeeded = False  # Some gateways send an error under status 200.
+    is_page = document is None and reply.body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+    if succeeded:
+        what = "A web page came back" if is_page else "The reply is not a JSON object"
+        error: JevError = errors.InvalidResponseError(f"{what}, where the API was expected. {_CHECK_URL}")
+    else:
+        error = _classify(reply, document, is_page, secrets)
+    raise detailed(error, status=reply.status, request_id=reply.request_id, retry_after=retry_after(reply))
+
+
+def _classify(reply: Reply, document: object, is_page: bool, secrets: Sequence[str]) -> JevError:
+    text = reply.body[:20_000].decode(errors="replace")
+    if is_page:
+        title = re.search(r"<title>([^<]*)", text, re.I)
+        name, message = "", title[1] if title else "a web page"
+    else:
+        name, message = _explain(text if document is None else document)
+    status = _STATUS_BY_NAME.get(name, reply.status)
+    if status < 300 and re.fullmatch(r"[45][0-9][0-9]", name):
+        status = int(name)
+    if status in (400, 422, 500) and name != "mock_error" and _TOO_LARGE.search(message):
+        status = 413
+    if status == 403 and (is_page or message.startswith("error code:")):
+        kind, what, advice = _FIREWALL
+    else:
+        unknown = (errors.InvalidResponseError, "The reply holds no answers", _CHECK_URL)
+        kind, what, advice = _BY_STATUS.get(status) or _BY_CLASS.get(status // 100, unknown)
+    said = one_line(message, secrets).rstrip(".")
+    return kind(f"{what} (HTTP {reply.status}{': ' if said else ''}{said}). {advice}")
+
+
+def _explain(body: object, depth: int = 0) -> tuple[str, str]:
+    """The error's name and message, from any known envelope. Only known fields are read, because the
+    others may repeat the caller's state."""
+    if depth > 8:
+        return "", ""
+    match body:
+        case str(text):
+            return _explain_text(text, depth)
+        case {"detail": inner} | {"error": dict() | str() as inner} | {"errors": [inner, *_]}:
+            return _explain(inner, depth + 1)
+        case {"error_type": "mock_error", "message": str(text)}:
+            return "mock_error", text
+        case dict(fields):
+            name = str(fields.get("error_type") or fields.get("type") or fields.get("code") or "")
+            inner_name, message = _explain(fields.get("message") or fields.get("title"), depth + 1)
+            return inner_name or name, message
+        case list(entries):
+            return "", "; ".join(_violation(entry) for entry in entries[:3] if isinstance(entry, dict))
+    return "", ""
+
+
+def _explain_text(text: str, depth: int) -> tuple[str, str]:
+    """Gateways relay the service's JSON inside their own message."""
+    start = re.search(r'\{\s*\\?"|\[\s*\{', text)
+    if start is None:
+        return "", text
+    try:
+        name, message = _explain(from_json(text[start.start() :], allow_partial=True), depth + 1)
+    except ValueError:
+        name, message = "max_tokens_exceeded" if "max_tokens_exceeded" in text else "", ""
+    return name, text[: start.start()] + message
+
+
+def _violation(entry: dict[str, Any]) -> str:
+    path = entry.get("loc") or entry.get("path")
+    steps = [str(step) for step in path if step != "body"] if isinstance(path, list) else []
+    if "state" in steps[:1]:
+        steps = ["state"]  # Deeper steps are the state's own keys.
+    return f"{'.'.join(steps) or 'body'}: {entry.get('msg') or entry.get('message')}"
+
+
+def one_line(text: str, secrets: Sequence[str]) -> str:
+    """Someone else's text, made short and safe for a log or a terminal."""
+    for secret in secrets:
+        text = text.replace(secret, "[redacted]")
+    text = " ".join("".join(c if c.isprintable() else " " for c in text[: _MESSAGE_LENGTH * 4]).split())
+    return text if len(text) <= _MESSAGE_LENGTH else text[:_MESSAGE_LENGTH] + "…"
+
+
+def retry_after(reply: Reply) -> float | None:
+    """The wait that the server asked for, in seconds. An unusable value counts as absent."""
+    for header, unit in (("retry-after-ms", 1000), ("retry-after", 1)):
+        try:
+            seconds = float(reply.headers.get(header, "")) / unit
+        except ValueError:
+            continue
+        if 0 <= seconds < math.inf:
+            return seconds
+    moment = _http_date(reply.headers.get("retry-after", ""))
+    if moment is None:
+        return None
+    # Against the server's own clock where it gives one, since ours may differ.
+    seconds = moment - (_http_date(reply.headers.get("date", "")) or time.time())
+    return seconds if seconds >= 0 else None
+
+
+def _http_date(text: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None

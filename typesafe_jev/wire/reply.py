@@ -1,0 +1,212 @@
+"""Reading a successful reply: its usage, its model list, and its answers against the questions."""
+
+import math
+from collections.abc import Callable
+from operator import mul
+from typing import Any, TypeVar
+
+from ..answers import (
+    Answer,
+    BoxAnswer,
+    BoxCoordinates,
+    ChoiceAnswer,
+    Model,
+    NoulAnswer,
+    ScoreAnswer,
+    Usage,
+    choice_confidence,
+    score_confidence,
+)
+from ..errors import InvalidResponseError, RefusalError
+from ..limits import DOLLARS_PER_TOKEN
+from ..questions import Encoded
+from .request import Sheet
+
+A = TypeVar("A", bound=Answer)
+
+# The service rounds to two decimals, after it has derived the choice and the score.
+_ROUNDING = 0.005
+_SLACK = 0.02 + 1e-9
+_NAMED_IN_ERRORS = 5
+
+
+class _Wrong(Exception):
+    pass
+
+
+class _Refused(_Wrong):
+    pass
+
+
+def read_answers(raw: object, sheet: Sheet) -> dict[Any, Answer]:
+    """Every question's answer by the caller's key, or an error that names those without a sound one."""
+    given = raw if isinstance(raw, dict) else {}
+    answers = {}
+    problems: list[tuple[Any, _Wrong]] = []
+    for name, (key, question) in zip(sheet.ids, sheet.questions.items(), strict=True):
+        asked, fields = question._encoded, given.get(name)
+        kind = asked.fields["type"]
+        try:
+            if type(fields) is not dict or fields.get("type") != kind:
+                raise _mismatch(fields, kind)
+            answers[key] = _READERS[kind](fields, asked)
+        except _Wrong as problem:
+            problems.append((key, problem))
+    if problems:
+        named = "; ".join(f"{repr(key)[:60]} {problem}" for key, problem in problems[:_NAMED_IN_ERRORS])
+        more = len(problems) - _NAMED_IN_ERRORS
+        error = (
+            RefusalError if all(isinstance(one, _Refused) for _, one in problems) else InvalidResponseError
+        )
+        raise error(f"The reply cannot be used: {named}{f'; and {more} more' if more > 0 else ''}.")
+    return answers
+
+
+def _mismatch(fields: object, kind: str) -> _Wrong:
+    if not isinstance(fields, dict):
+        return _Wrong("is unanswered")
+    if fields.get("type") == "refusal":
+        return _Refused("was refused by the gateway's model")
+    return _Wrong(f"is a {kind} but got an answer of another type")
+
+
+def _maker(kind: type[A]) -> Callable[[dict[str, Any]], A]:
+    """Build answers from values checked here. It skips a second validation, and shares the set of field
+    names, which would otherwise be half of an answer's memory."""
+    names, new, put = set(kind.model_fields), object.__new__, object.__setattr__
+
+    def make(fields: dict[str, Any]) -> A:
+        answer = new(kind)
+        put(answer, "__dict__", fields)
+        put(answer, "__pydantic_fields_set__", names)
+        put(answer, "__pydantic_extra__", None)
+        put(answer, "__pydantic_private__", None)
+        return answer
+
+    return make
+
+
+_make_noul, _make_choice, _make_score = _maker(NoulAnswer), _maker(ChoiceAnswer), _maker(ScoreAnswer)
+
+
+def _number(value: Any, name: str, top: int = 1) -> float:
+    if (type(value) is float or type(value) is int) and 0 <= value <= top:
+        return float(value)
+    raise _Wrong(f"has a {name} that is not a number from 0 to {top}")
+
+
+def _distribution(fields: dict[str, Any], outcomes: dict[str, Any]) -> dict[Any, float]:
+    given = fields.get("probabilities")
+    if type(given) is not dict or given.keys() != outcomes.keys():
+        if given == {}:
+            raise _Refused("has an empty distribution, which a gateway sends when it does not know")
+        raise _Wrong("has probabilities for other outcomes than were asked")
+    probabilities = {}
+    total = 0.0
+    for name, outcome in outcomes.items():
+        p = given[name]
+        if type(p) is not float or not 0 <= p <= 1:
+            p = _number(p, "probability")
+        probabilities[outcome] = p
+        total += p
+    if (error := abs(total - 1)) > _SLACK and error > min(_ROUNDING * len(outcomes) + 1e-9, 0.25):
+        raise _Wrong(f"has probabilities that sum to {total:.2f}")
+    return probabilities
+
+
+def _noul(fields: dict[str, Any], asked: Encoded) -> Answer:
+    return _make_noul({"type": "noul", "noul": _number(fields.get("noul"), "noul")})
+
+
+def _choice(fields: dict[str, Any], asked: Encoded) -> Answer:
+    probabilities = _distribution(fields, asked.outcomes)
+    name, confidence = fields.get("choice"), fields.get("confidence")
+    if type(name) is not str or name not in asked.outcomes:
+        raise _Wrong("chose something that is not one of its options")
+    choice = asked.outcomes[name]
+    if probabilities[choice] < max(probabilities.values()) - _SLACK:
+        raise _Wrong("chose an option that is not the likeliest")
+    if confidence is None:  # Optional on OpenRouter.
+        confidence = choice_confidence(list(probabilities.values()))
+    confidence = _number(confidence, "confidence")
+    return _make_choice(
+        {"type": "choice", "choice": choice, "confidence": confidence, "probabilities": probabilities}
+    )
+
+
+def _score(fields: dict[str, Any], asked: Encoded) -> Answer:
+    probabilities = _distribution(fields, asked.outcomes)
+    count, confidence = len(probabilities), fields.get("confidence")
+    score = _number(fields.get("score"), "score", count - 1)
+    expected = sum(map(mul, probabilities, probabilities.values()))
+    if abs(score - expected) > _SLACK + _ROUNDING * count * (count - 1):
+        raise _Wrong("has a score that its probabilities contradict")
+    if confidence is None:
+        confidence = score_confidence(list(probabilities.values()))
+    return _make_score(
+        {
+            "type": "score",
+            "score": score,
+            "confidence": _number(confidence, "confidence"),
+            "legend": dict(enumerate(asked.fields["criteria"])),
+            "probabilities": probabilities,
+        }
+    )
+
+
+def _box(fields: dict[str, Any], asked: Encoded) -> Answer:
+    given, confidence = fields.get("box"), fields.get("confidence")
+    if type(given) is not dict:
+        raise _Wrong("has no box")
+    box = BoxCoordinates(**{edge: _number(given.get(edge), edge) for edge in BoxCoordinates.model_fields})
+    if box.top > box.bottom or box.left > box.right:
+        raise _Wrong("has a box whose edges cross")
+    return BoxAnswer(box=box, confidence=None if confidence is None else _number(confidence, "confidence"))
+
+
+_READERS = {"noul": _noul, "choice": _choice, "score": _score, "box": _box}
+
+
+def read_usage(document: dict[str, Any]) -> Usage:
+    """Usage is optional, so whatever is absent or senseless counts as unreported."""
+    usage = document.get("usage")
+    usage = usage if isinstance(usage, dict) else {}
+    tokens, output = _amount(usage.get("input_tokens")), _amount(usage.get("output_tokens"))
+    match document:
+        case {"provider_metadata": {"gateway": {"cost": reported}}}:
+            cost = _amount(reported)
+        case _:
+            cost = _amount(usage.get("cost"))
+    return Usage(
+        input_tokens=int(tokens or 0),
+        output_tokens=int(output or 0),
+        cost=(tokens or 0) * DOLLARS_PER_TOKEN if cost is None else cost,
+        requests=1,
+        unreported=int(tokens is None),
+    )
+
+
+def _amount(value: Any) -> float | None:
+    if value is None or isinstance(value, bool):
+        return None
+    try:
+        amount = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return amount if 0 <= amount < math.inf else None
+
+
+def read_models(document: dict[str, Any]) -> list[Model]:
+    """The service lists `models` by name; OpenRouter and local servers list `data` by id."""
+    entries = document.get("models", document.get("data"))
+    if not isinstance(entries, list):
+        raise InvalidResponseError("The reply holds no list of models. Check the base URL.")
+    models = []
+    for entry in entries:
+        texts = {k: v for k, v in entry.items() if isinstance(v, str)} if isinstance(entry, dict) else {}
+        if not (name := texts.get("id") or texts.get("name")):
+            raise InvalidResponseError("The list of models has an entry without a name.")
+        models.append(
+            Model(name=name, description=texts.get("description"), release_date=texts.get("release_date"))
+        )
+    return models
