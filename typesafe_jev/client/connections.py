@@ -65,7 +65,7 @@ class Link(Generic[Transport]):
         url, verify = self._settings.ask_url, self._settings.verify
         if not isinstance(verify, ssl.SSLContext):
             trusted = (
-                verify and os.fspath(verify),
+                os.fspath(verify or ""),
                 os.environ.get("SSL_CERT_FILE"),
                 os.environ.get("SSL_CERT_DIR"),
             )
@@ -75,9 +75,9 @@ class Link(Generic[Transport]):
 
 
 @lru_cache(maxsize=8)
-def _context(file: str | None, *_environment: str | None) -> ssl.SSLContext:
+def _context(file: str, *_environment: str | None) -> ssl.SSLContext:
     try:
-        return httpx.create_ssl_context() if file is None else ssl.create_default_context(cafile=file)
+        return ssl.create_default_context(cafile=file) if file else httpx.create_ssl_context()
     except OSError as error:
         raise ConfigurationError(
             f"The certificates in verify or SSL_CERT_FILE cannot be loaded: {error}."

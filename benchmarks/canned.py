@@ -1,0 +1,72 @@
+"""A server that does no work, so that what is measured is the client. It prints its port.
+
+The path's first segment picks the reply: `/3`, `/500`, or `/slow` for 3 answers after 100 ms.
+"""
+
+import asyncio
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+OPTIONS = ["billing", "platform", "sales"]
+LEVELS = ["cosmetic", "degraded", "down"]
+_ANSWERS: list[dict[str, Any]] = [
+    {"type": "noul", "noul": 0.93},
+    {
+        "type": "choice",
+        "choice": "billing",
+        "confidence": 0.7,
+        "probabilities": dict(zip(OPTIONS, (0.8, 0.15, 0.05), strict=True)),
+    },
+    {
+        "type": "score",
+        "score": 1.1,
+        "confidence": 0.55,
+        "legend": dict(enumerate(LEVELS)),
+        "probabilities": {"0": 0.1, "1": 0.7, "2": 0.2},
+    },
+]
+
+
+def _reply(questions: int) -> bytes:
+    answers = {f"q{n}": _ANSWERS[n % 3] for n in range(questions)}
+    document = {
+        "model": "jev-1.14.0",
+        "answers": answers,
+        "usage": {"input_tokens": 400, "output_tokens": 70},
+    }
+    body = json.dumps(document, separators=(",", ":")).encode()
+    head = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\nx-typesafe-request-id: req_0\r\n"
+    return b"%bcontent-length: %d\r\n\r\n%b" % (head, len(body), body)
+
+
+_REPLIES = {b"3": _reply(3), b"500": _reply(500), b"slow": _reply(3)}
+
+
+async def read_message(reader: asyncio.StreamReader) -> bytes:
+    """Read one HTTP message, and return its head."""
+    head = await reader.readuntil(b"\r\n\r\n")
+    length = re.search(rb"(?i)content-length: *(\d+)", head)
+    await reader.readexactly(int(length[1]) if length else 0)
+    return head
+
+
+async def _answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with suppress(asyncio.IncompleteReadError, ConnectionError):
+        while True:
+            kind = (await read_message(reader)).split(b"/")[1]
+            if kind == b"slow":
+                await asyncio.sleep(0.1)
+            writer.write(_REPLIES[kind])
+    writer.close()
+
+
+async def _serve() -> None:
+    server = await asyncio.start_server(_answer, "127.0.0.1", 0, backlog=2048)
+    print(server.sockets[0].getsockname()[1], flush=True)
+    await server.serve_forever()
+
+
+if __name__ == "__main__":
+    asyncio.run(_serve())

@@ -1,0 +1,187 @@
+"""This SDK beside the official one and jevclient, against the canned server, with every check on."""
+
+import asyncio
+import gc
+import importlib
+import importlib.util
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from .canned import LEVELS, OPTIONS
+from .tools import interleaved, python, running, table, verdict
+
+SMALL_STATE = {"ticket": "The export has failed twice since Monday, and I was charged for both runs."}
+LARGE_STATE = {"log": "".join(f"{n:05} worker finished its batch without errors\n" for n in range(2128))}
+
+
+@dataclass(frozen=True)
+class Peer:
+    module: str
+    sync_name: str | None
+    async_name: str
+    method: str
+    extras: Callable[[], dict[str, Any]] = dict
+
+    def client(self, url: str, *, sync: bool = False) -> Any:
+        kind = getattr(importlib.import_module(self.module), str(self.sync_name) if sync else self.async_name)
+        return kind(api_key="benchmark", base_url=url, **self.extras())
+
+    def call(self, client: Any, count: int) -> Callable[[], Any]:
+        sdk = importlib.import_module(self.module)
+        makers = [
+            lambda n: sdk.Noul(instructions=f"Does entry {n} need a reply today?"),
+            lambda n: sdk.Choice(instructions=f"Which team owns entry {n}?", criteria=dict.fromkeys(OPTIONS)),
+            lambda n: sdk.Score(instructions=f"How bad is entry {n}?", criteria=LEVELS),
+        ]
+        questions = {f"q{n}": makers[n % 3](n) for n in range(count)}  # type: ignore[no-untyped-call]
+        return partial(getattr(client, self.method), SMALL_STATE if count == 3 else LARGE_STATE, questions)
+
+
+def _aiohttp() -> dict[str, Any]:
+    import httpx
+    from httpx_aiohttp import AiohttpTransport
+
+    return {"transport": AiohttpTransport(limits=httpx.Limits(max_connections=256))}
+
+
+PEERS = {
+    # Without compression, as in its base install. It would otherwise spend more CPU.
+    "official": Peer(
+        "typesafe_sdk", "TypeSafeClient", "AsyncTypeSafeClient", "system_one", lambda: {"compression": False}
+    ),
+    "ours": Peer("typesafe_jev", "JevClient", "AsyncJevClient", "ask"),
+    "ours on aiohttp": Peer("typesafe_jev", None, "AsyncJevClient", "ask", _aiohttp),
+    "jevclient": Peer("jevclient", None, "JevClient", "ask"),
+}
+
+
+def sync_cpu(url: str, count: int, peer: Peer) -> float:
+    with peer.client(f"{url}/{count}", sync=True) as client:
+        call, calls = peer.call(client, count), 300 if count == 3 else 40
+        call()
+        start = time.process_time()
+        for _ in range(calls):
+            call()
+        return (time.process_time() - start) / calls * 1e6
+
+
+def on_new_client(url: str, count: int, measure: Callable[[Any], Any], peer: Peer) -> float:
+    async def run() -> float:
+        client: AbstractAsyncContextManager[Any] = peer.client(url)
+        async with client:
+            return float(await measure(peer.call(client, count)))
+
+    return asyncio.run(run())
+
+
+async def async_cpu(calls: int, call: Any) -> float:
+    await call()
+    start = time.process_time()
+    for _ in range(calls):
+        await call()
+    return (time.process_time() - start) / calls * 1e6
+
+
+async def throughput(call: Any) -> float:
+    async def worker() -> None:
+        for _ in range(8):
+            await call()
+
+    start = time.perf_counter()
+    await asyncio.gather(*(worker() for _ in range(256)))
+    return 256 * 8 / (time.perf_counter() - start)
+
+
+async def memory(call: Any) -> float:
+    await call()
+    tracemalloc.start()
+    held = [await call() for _ in range(10)]
+    gc.collect()
+    size = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return size / len(held) / 1000
+
+
+def import_time(peer: Peer) -> float:
+    names = f"{peer.sync_name or peer.async_name}, Noul"
+    code = f"import time; t = time.perf_counter(); from {peer.module} import {names}; Noul(instructions='x')"
+    return float(python("-c", f"{code}; print(time.perf_counter() - t)")) * 1000
+
+
+def construction(peer: Peer) -> float:
+    """With an https URL, since certificates are most of the cost. Nothing is sent."""
+    make = partial(peer.client, "https://127.0.0.1:1", sync=True)
+    make().close()
+    start = time.perf_counter()
+    for _ in range(20):
+        make().close()
+    return (time.perf_counter() - start) / 20 * 1e6
+
+
+def main() -> None:
+    peers = {name: peer for name, peer in PEERS.items() if importlib.util.find_spec(peer.module)}
+    if "jevclient" not in peers:
+        print("jevclient is left out: it needs Python 3.12 or later.")
+    blocking = {name: peer for name, peer in peers.items() if peer.sync_name}
+    plain = {name: peer for name, peer in peers.items() if peer.extras is not _aiohttp}
+    with running(sys.executable, "-m", "benchmarks.canned") as server:
+        assert server.stdout
+        url = f"http://127.0.0.1:{int(server.stdout.readline())}"
+        work: list[tuple[str, dict[str, Peer], Callable[[Peer], float], float]] = [
+            ("CPU, 3 questions, sync (µs)", blocking, partial(sync_cpu, url, 3), 0.8),
+            (
+                "CPU, 3 questions, async (µs)",
+                peers,
+                partial(on_new_client, f"{url}/3", 3, partial(async_cpu, 300)),
+                0.9,
+            ),
+            ("CPU, 500 questions on 100 kB, sync (µs)", blocking, partial(sync_cpu, url, 500), 0.5),
+            (
+                "CPU, 500 questions on 100 kB, async (µs)",
+                peers,
+                partial(on_new_client, f"{url}/500", 500, partial(async_cpu, 40)),
+                0.5,
+            ),
+            (
+                "New client, 256 at once, 100 ms latency (requests/s)",
+                peers,
+                partial(on_new_client, f"{url}/slow", 3, throughput),
+                1.5,
+            ),
+            ("Importing the client and a question (ms)", plain, import_time, 0.85),
+            ("Each client after the first (µs)", blocking, construction, 0.1),
+            (
+                "Memory per 500-answer response (kB)",
+                plain,
+                partial(on_new_client, f"{url}/500", 500, memory),
+                0.9,
+            ),
+        ]
+        table(["Work", *peers, "Target for ours"], (_row(*one, list(peers)) for one in work))
+
+
+def _row(
+    title: str, peers: dict[str, Peer], measure: Callable[[Peer], float], target: float, columns: list[str]
+) -> list[str]:
+    medians = interleaved({name: partial(measure, peer) for name, peer in peers.items()}, rounds=7)
+    ratios = {name: value / medians["official"] for name, value in medians.items()}
+    cells = {
+        name: f"{value:,.0f}" + f" ({ratios[name]:.2f}x)" * (name != "official")
+        for name, value in medians.items()
+    }
+    met = ratios["ours"] >= target if target > 1 else ratios["ours"] <= target
+    return [
+        title,
+        *(cells.get(name, "") for name in columns),
+        f"{'≥' if target > 1 else '≤'} {target}x: {verdict(met)}",
+    ]
+
+
+if __name__ == "__main__":
+    main()

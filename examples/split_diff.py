@@ -1,0 +1,64 @@
+"""Judge a diff of any size.
+
+git diff | python -m examples.split_diff                   # with TYPESAFE_API_KEY set
+git diff | jev-mock run -- python -m examples.split_diff   # offline, with mock readings
+"""
+
+import argparse
+import sys
+from enum import StrEnum
+
+from typesafe_jev import Choice, Diff, JevClient, JevError, Noul, QuestionSet, Score
+
+
+class Kind(StrEnum):
+    FEATURE = "feature"
+    FIX = "fix"
+    TESTS = "tests"
+    DOCS = "docs"
+
+
+class Review(QuestionSet):
+    secret = Noul("Does an added line contain a real password, key or token?")
+    kind = Choice("What kind of change is this, for the most part?", Kind)
+    risk = Score(
+        "What could a mistake in this change do?",
+        ["Nothing that a user would notice.", "Break one feature.", "Lose data or stop the service."],
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("patch", nargs="?", default="-", help="a patch file (default: standard input)")
+    patch = parser.parse_args().patch
+    try:
+        diff = Diff.read(sys.stdin.buffer if patch == "-" else patch)
+        with JevClient() as jev:
+            result = jev.ask_split(diff, Review, state=lambda part: {"diff": part.numbered})
+    except JevError as error:
+        print(f"split_diff: {error}", file=sys.stderr)
+        return 2
+
+    for skipped in result.skipped:
+        print(f"Skipped {skipped.path!r}: {skipped.reason}")
+    if not result.judged:
+        print("Nothing was judged: the diff has no text changes.")
+        return 0
+
+    print(f"{len(diff.files)} files in {len(result.parts)} parts\n")
+    answers = result.answers
+    readings = {
+        "secret": f"{answers.secret.noul:.2f}",
+        "kind": f"{answers.kind.choice}, by a margin of {answers.kind.margin:.2f}",
+        "risk": f"{answers.risk.score:.2f} of 2: {answers.risk.label}",
+    }
+    for name, reading in readings.items():
+        decider = result.decided_by[name]
+        print(f"{name:<8}{reading}\n{'':<8}decided by part {result.parts.index(decider) + 1}: {decider.part}")
+    usage = result.usage
+    print(f"\n{usage.requests} requests, {usage.input_tokens:,} input tokens, ${usage.cost:.4f}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

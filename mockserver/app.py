@@ -1,0 +1,101 @@
+"""The mock as a FastAPI application: read the body within bounds, ask the core, deliver as it says."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from fastapi import FastAPI
+from starlette.types import Receive, Scope, Send
+
+from typesafe_jev.limits import MAX_BODY_BYTES
+
+from .control import dispatch
+from .core import Core
+from .service.body import declared_too_large
+from .service.messages import Incoming, Outgoing
+
+_INLINE_BYTES = 16_384  # Larger requests go to a thread, so that they hold up no others.
+
+
+def create_app(core: Core, drop: Callable[[Any, bool], None]) -> FastAPI:
+    """`drop(client, reset)` ends that client's connection, which ASGI has no message for."""
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    # One raw route for everything: the order of checks and the error bodies are the core's to decide.
+    app.add_route("/{path:path}", _Endpoint(core, drop))  # type: ignore[arg-type]
+    return app
+
+
+class _Endpoint:
+    def __init__(self, core: Core, drop: Callable[[Any, bool], None]) -> None:
+        self._core, self._drop = core, drop
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        body, unread = bytearray(), True
+        while unread and len(body) <= MAX_BODY_BYTES and not declared_too_large(headers):
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            body += message.get("body", b"")
+            unread = message.get("more_body", False)
+        incoming = Incoming(scope["method"], scope["path"], headers, bytes(body))
+        del body
+        if self._core.recorder or len(incoming.body) > _INLINE_BYTES or "content-encoding" in headers:
+            reply = await asyncio.to_thread(dispatch, self._core, incoming)
+        else:
+            reply = dispatch(self._core, incoming)
+        if unread:
+            await self._refuse_upload(reply, receive, send)
+        else:
+            await self._deliver(reply, scope, receive, send)
+
+    async def _refuse_upload(self, reply: Outgoing, receive: Receive, send: Send) -> None:
+        """Answer, then discard for a moment before closing: closing on unread data can lose the answer."""
+        reply.headers["connection"] = "close"
+        await _start(reply, send)
+        await send({"type": "http.response.body", "body": reply.body, "more_body": True})
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                while (await receive()).get("more_body"):
+                    pass
+        await send({"type": "http.response.body"})
+
+    async def _deliver(self, reply: Outgoing, scope: Scope, receive: Receive, send: Send) -> None:
+        if reply.delay and await _client_left(receive, reply.delay):
+            return
+        if reply.delivery != "reset":
+            await _start(reply, send)
+        if reply.delivery == "whole":
+            await send({"type": "http.response.body", "body": reply.body})
+        elif reply.delivery == "drip":
+            for chunk in reply.drops():
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                if await _client_left(receive, reply.drip_seconds):
+                    return
+            await send({"type": "http.response.body"})
+        else:
+            if reply.delivery == "cut":
+                await send(
+                    {
+                        "type": "http.response.body",
+                        "body": reply.body[: len(reply.body) // 2],
+                        "more_body": True,
+                    }
+                )
+            self._drop(scope["client"], reply.delivery == "reset")
+            await _client_left(receive, 5)
+
+
+async def _start(reply: Outgoing, send: Send) -> None:
+    headers = [(name.encode(), value.encode()) for name, value in reply.headers.items()]
+    headers.append((b"content-length", b"%d" % len(reply.body)))
+    await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+
+
+async def _client_left(receive: Receive, seconds: float) -> bool:
+    """Wait, but no longer than anyone is listening."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            return bool((await receive())["type"] == "http.disconnect")
+    return False

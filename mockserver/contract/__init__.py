@@ -1,0 +1,1 @@
+"""`jev-mock check`: the contract as requests and expectations, to run against any server."""

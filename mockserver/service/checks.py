@@ -1,0 +1,151 @@
+"""The service's checks, in its order: the route, the key, then the content of the request."""
+
+import hmac
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from typesafe_jev.limits import MAX_DEPTH, SERVICE, SERVICE_LONG_CONTEXT
+from typesafe_jev.tokens.request import Counter
+
+from . import assets, schema
+from .body import Body, depth
+from .messages import (
+    Incoming,
+    Rejection,
+    compact,
+    named_error,
+    shortened,
+    too_deep,
+    too_many_tokens,
+    usage_error,
+)
+
+ASK, MODELS = "/v1/systemone", "/v1/models"
+_METHODS = {ASK: "POST", MODELS: "GET"}
+_VERSIONS = {
+    "jev-latest": "jev-1.14.0",
+    "jev-preview": "jev-1.14.0",
+    "jev-1.14.0": "jev-1.14.0",
+    "jev-1.13.0": "jev-1.13.0",
+}
+MODEL_LIST = {
+    "models": [
+        {
+            "name": "jev-latest",
+            "description": "The mock's stand-in for the current model",
+            "release_date": "2026-10-22T02:00:00+00:00",
+        },
+        {
+            "name": "jev-preview",
+            "description": "The mock's stand-in for the next model",
+            "release_date": "2026-10-14T20:14:00+00:00",
+        },
+    ]
+}
+_COUNTED_AT_ONCE = 100_000
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """A request that the service would answer."""
+
+    model: str
+    version: str
+    state: Any
+    questions: dict[str, dict[str, Any]]
+    images: dict[str, bytes]
+    tokens: int
+    counter: Counter
+
+
+def check_route(incoming: Incoming) -> None:
+    if incoming.path not in _METHODS:
+        raise Rejection(404, "Not Found")
+    if incoming.method != _METHODS[incoming.path]:
+        raise Rejection(405, "Method Not Allowed")
+
+
+def bearer(headers: Mapping[str, str]) -> str:
+    scheme, _, key = headers.get("authorization", "").partition(" ")
+    return key.strip() if scheme.lower() == "bearer" else ""
+
+
+def wrong_key() -> Rejection:
+    message = "Cannot authenticate with the server. Please check your API key and try again."
+    return named_error(401, "authentication_error", message)
+
+
+def check_key(headers: Mapping[str, str], expected: str | None) -> None:
+    if not (key := bearer(headers)):
+        raise named_error(
+            403, "authentication_error", "Must supply an API key! Check your request and try again."
+        )
+    if expected is not None and not hmac.compare_digest(key.encode(), expected.encode()):
+        raise wrong_key()
+
+
+def check_content(body: Body, headers: Mapping[str, str], token_factor: float) -> Accepted:
+    document = body.document
+    limits = SERVICE_LONG_CONTEXT if _opted_in(headers, "long-context") else SERVICE
+    if (
+        isinstance(document, dict)
+        and isinstance(many := document.get("questions"), dict)
+        and len(many) > limits.total
+    ):
+        raise too_many_tokens()
+    questions = schema.validate(document)
+    model, state = document["model"], document["state"]
+    if (version := _VERSIONS.get(model)) is None:
+        raise usage_error(f"Unknown model: {shortened(model)}")
+
+    content = [state]
+    for name, question in questions.items():
+        criteria = question.get("criteria", ())
+        content += [
+            question.get("instructions"),
+            *(criteria.values() if isinstance(criteria, dict) else criteria),
+        ]
+        if not name:
+            raise Rejection(400, "Question key cannot be empty.")
+        if question == {"type": "noul"}:
+            raise Rejection(400, f"Noul question must have criteria or instructions: {shortened(name)}")
+    if depth(content) > MAX_DEPTH + 1:
+        raise too_deep()
+
+    has_box = any(question["type"] == "box" for question in questions.values())
+    if has_box and version == "jev-1.13.0":
+        raise usage_error("Invalid request.")
+    if (has_box or document.get("assets")) and not _opted_in(headers, "images"):
+        raise usage_error(
+            "Images are experimental. Send the header TypeSafe-Danger-Zone-Images: true to use them."
+        )
+    images = assets.image_bytes(body)
+    if body.size > 4 * _COUNTED_AT_ONCE:
+        _refuse_if_far_over([state, list(questions.values())], limits.total / token_factor)
+    counter = Counter(assets.image_costs(images, content, body.size) if images else None)
+    count = counter.request(state, questions.values())
+    tokens = math.ceil(count.total * token_factor)
+    if count.longest * token_factor > limits.longest or tokens > limits.total:
+        raise too_many_tokens()
+    return Accepted(model, version, state, questions, images, tokens, counter)
+
+
+def _opted_in(headers: Mapping[str, str], feature: str) -> bool:
+    return headers.get(f"typesafe-danger-zone-{feature}") == "true"
+
+
+def _refuse_if_far_over(content: list[Any], limit: float) -> None:
+    """Count a large request a stretch at a time, and stop as soon as it is clearly over."""
+    counter, tokens, waiting = Counter(), 0, [content]
+    while waiting:
+        value: Any = waiting.pop()
+        if isinstance(value, dict | list):
+            waiting += [*value, *value.values()] if isinstance(value, dict) else value
+            continue
+        text = value if isinstance(value, str) else compact(value)
+        for start in range(0, len(text), _COUNTED_AT_ONCE):
+            tokens += counter.text(text[start : start + _COUNTED_AT_ONCE])
+            if tokens > 2 * limit:
+                raise too_many_tokens()

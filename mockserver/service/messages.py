@@ -1,0 +1,81 @@
+"""HTTP requests and replies as plain values, and the service's three shapes of error."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+_encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+
+
+def compact(value: object) -> str:
+    return _encode(value)
+
+
+def shortened(text: str, length: int = 200) -> str:
+    return text if len(text) <= length else text[:length] + "…"
+
+
+@dataclass(frozen=True)
+class Incoming:
+    method: str
+    path: str
+    headers: Mapping[str, str] = field(repr=False)
+    """Names in lower case."""
+    body: bytes = field(repr=False)
+    """Cut off once it is over the size limit."""
+
+
+@dataclass
+class Outgoing:
+    status: int
+    body: bytes
+    headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
+    delay: float = 0.0
+    """Seconds before anything is sent."""
+    delivery: Literal["whole", "drip", "cut", "reset"] = "whole"
+    drip_seconds: float = 0.0
+
+    @classmethod
+    def json(cls, status: int, document: object) -> "Outgoing":
+        return cls(status, compact(document).encode(errors="backslashreplace"))
+
+    def drops(self) -> list[bytes]:
+        return [self.body[start : start + 10] for start in range(0, len(self.body), 10)]
+
+
+class Rejection(Exception):
+    """Ends a request with an error whose `detail` is a string, an object or a list."""
+
+    def __init__(self, status: int, detail: str | dict[str, Any] | list[dict[str, Any]]) -> None:
+        self.status, self.detail = status, detail
+
+    def reply(self) -> Outgoing:
+        return Outgoing.json(self.status, {"detail": self.detail})
+
+
+def named_error(status: int, name: str, message: str) -> Rejection:
+    return Rejection(status, {"error_type": name, "message": message})
+
+
+def usage_error(message: str, status: int = 400) -> Rejection:
+    return named_error(status, "api_usage_error", message)
+
+
+def too_many_tokens() -> Rejection:
+    return Rejection(400, {"error_type": "max_tokens_exceeded"})
+
+
+def too_deep() -> Rejection:
+    return usage_error("Request JSON nesting exceeds the maximum depth of 64.")
+
+
+def bad_image_request() -> Rejection:
+    return usage_error("Invalid image request.")
+
+
+def violations(entries: list[dict[str, Any]]) -> Rejection:
+    """A 422. Each entry's `input` becomes a short preview."""
+    for entry in entries:
+        entry["input"] = shortened(compact(entry["input"]), 4096)
+    return Rejection(422, entries)

@@ -1,0 +1,30 @@
+"""A mock's settings, from whichever of Python, a scenario, the control API or the command line."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from .errors import MockError
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+    seed: int = 0
+    strict: bool = False
+    drift: float = Field(default=0, ge=0, le=0.5)
+    token_factor: float = Field(default=1, ge=0.01, le=1000)
+    requests_per_second: float | None = Field(default=None, ge=0.001)
+    tokens_per_second: float | None = Field(default=None, ge=1)
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        try:
+            return self.model_validate({**dict(self), **changes})
+        except ValidationError as error:
+            first = error.errors()[0]
+            known = ", ".join(type(self).model_fields)
+            problem = (
+                f"unknown; the settings are {known}" if first["type"] == "extra_forbidden" else first["msg"]
+            )
+            raise MockError(f"key {first['loc'][0]!r}: {problem}.") from None
