@@ -39,7 +39,7 @@ class Peer:
             lambda n: sdk.Choice(instructions=f"Which team owns entry {n}?", criteria=dict.fromkeys(OPTIONS)),
             lambda n: sdk.Score(instructions=f"How bad is entry {n}?", criteria=LEVELS),
         ]
-        questions = {f"q{n}": makers[n % 3](n) for n in range(count)}  # type: ignore[no-untyped-call]
+        questions = {f"q{n}": makers[n % 3](n) for n in range(count)}
         return partial(getattr(client, self.method), SMALL_STATE if count == 3 else LARGE_STATE, questions)
 
 

@@ -81,7 +81,7 @@ def measure(path: Path, style: str) -> dict[str, float]:
         "size": size,
         "seconds": seconds,
         "memory": memory,
-        "requests": len(planned.requests),
+        "parts": len(planned.parts),
         "fewest": fewest,
     }
 
@@ -96,7 +96,7 @@ def _row(title: str, patch: str, style: str) -> list[str]:
         f"{run['size'] / 1e6:.1f}",
         f"{run['size'] / 1e6 / run['seconds']:.2f}",
         f"{run['memory'] / run['size']:.1f}x",
-        f"{run['requests']} ({run['requests'] / run['fewest']:.2f}x)",
+        f"{run['parts']} ({run['parts'] / run['fewest']:.2f}x)",
     ]
 
 
@@ -124,12 +124,11 @@ def main() -> None:
         for size in (200_000, 2_000_000)
     ]
     table(
-        ["Input", "MB", "MB/s", "Peak memory over input", "Requests (over the fewest)"],
+        ["Input", "MB", "MB/s", "Peak memory over input", "Parts (over the fewest)"],
         (_row(*one) for one in inputs),
     )
-    print(
-        f"\nLongest event-loop pause while planning the larger diff: {asyncio.run(longest_stall(Diff.parse(large))) * 1000:.0f} ms"
-    )
+    stall = asyncio.run(longest_stall(Diff.parse(large)))
+    print(f"\nLongest event-loop pause while planning the larger diff: {stall * 1000:.0f} ms")
 
 
 if __name__ == "__main__":

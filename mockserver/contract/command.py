@@ -45,7 +45,7 @@ def check(args: argparse.Namespace) -> int:
     expected = sum(probe.tokens for probe in probes.values() if probe.accepted)
     at_most = sum(probe.tokens for probe in probes.values())
     print(
-        f"{len(probes)} requests will cost {expected:,} input tokens (${expected * DOLLARS_PER_TOKEN:.4f}), or "
+        f"{len(probes)} requests will cost {expected:,} tokens (${expected * DOLLARS_PER_TOKEN:.4f}), or "
         f"{at_most:,} (${at_most * DOLLARS_PER_TOKEN:.4f}) if the server refuses none.",
         flush=True,
     )

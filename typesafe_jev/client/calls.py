@@ -136,6 +136,14 @@ def _explained(error: TooLargeError, payload: Payload, settings: Settings) -> To
     return error
 
 
+def _root(error: BaseException) -> BaseException:
+    """The operating system's own error, which the HTTP libraries wrap, often without its message."""
+    inner: BaseException | None = error
+    while inner is not None and not isinstance(inner, OSError):
+        inner = inner.__cause__ or inner.__context__
+    return inner or error
+
+
 class _Call:
     def __init__(self, shared: Shared, link: Link[Any], seconds: float) -> None:
         self.shared, self.link, self.seconds = shared, link, seconds
@@ -244,8 +252,9 @@ class _Call:
                 raise DeadlineError(
                     f"No whole reply came in {allowed:g} s. Raise attempt_timeout in retry."
                 ) from None
-            said = one_line(str(cause), settings.secrets).rstrip(".") or type(cause).__name__
-            if isinstance(cause, ssl.SSLCertVerificationError) or "CERTIFICATE_VERIFY_FAILED" in said:
+            root = _root(cause)
+            said = one_line(str(root), settings.secrets).rstrip(".") or type(cause).__name__
+            if isinstance(root, ssl.SSLCertVerificationError):
                 raise ConfigurationError(
                     f"The server's certificate is not trusted: {said}. Set verify."
                 ) from None

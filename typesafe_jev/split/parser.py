@@ -234,6 +234,8 @@ class _Reader:
         self.at = at
         if olds or news or not (added or removed):
             raise self.hunk_error(start, too_long=min(olds, news) < 0, unchanged=not (olds or news))
+        if self.peek().startswith(" ") and self.peek().strip():
+            raise self.error(_LONGER)
         body = "\n".join(rows) + "\n"
         return Hunk(old_start, old_count, new_start, new_count, header[5], added, removed, body)
 

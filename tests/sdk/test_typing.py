@@ -1,0 +1,80 @@
+"""mypy must accept the right uses, and reject exactly the lines marked with an error code."""
+
+import re
+import subprocess
+import sys
+
+from tests.support import ROOT
+
+PROGRAM = """
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Literal, assert_type
+from typesafe_jev import *
+
+class Team(StrEnum):
+    BILLING = "billing"
+    PLATFORM = "platform"
+
+class Triage(QuestionSet):
+    urgent = Noul("?")
+    team = Choice("?", Team)
+    tone = Choice[Literal["calm", "angry"]]("?")
+    word = Choice("?", ["a", "b"])
+    described = Choice("?", {Team.BILLING: "Money"})
+    severity = Score("?", ["low", "high"])
+
+def blocking(jev: JevClient, diff: Diff) -> None:
+    answers = jev.ask("x", Triage).answers
+    assert_type(Triage.urgent, Noul)
+    assert_type(answers.urgent.noul, float)
+    assert_type(answers.team.choice, Team)
+    assert_type(answers.described.choice, Team)
+    assert_type(answers.tone.choice, Literal["calm", "angry"])
+    assert_type(answers.word.choice, str)
+    assert_type(jev.ask("x", {("a", 1): Noul("?")}).answers, Mapping[tuple[str, int], NoulAnswer])
+    assert_type(jev.ask("x", {"a": Noul("?"), "b": Score("?", ["a", "b"])}).scores["b"], ScoreAnswer)
+    jev.ask("x", {"a": {"type": "noul", "instructions": "?"}})
+    assert_type(jev.ask_many(["x"], Triage), list[Response[Triage]])
+    assert_type(jev.ask_many(["x"], Triage, return_errors=True), list[Response[Triage] | JevError])
+    split = jev.ask_split(diff, Triage, state=lambda part: part.numbered)
+    assert_type(split.answers.severity, ScoreAnswer)
+    assert_type(split.parts[0].part, Diff)
+    by_line = jev.ask_split(diff, lambda part: {line: Noul("?") for line in part.lines})
+    assert_type(by_line.answers, Mapping[DiffLine, NoulAnswer])
+
+    answers.urgnet  # attr-defined
+    answers.urgent.choice  # attr-defined
+    answers.severity.noul  # attr-defined
+    answers.team.choice is Team.BILING  # attr-defined
+    answers.tone.choice == "clam"  # comparison-overlap
+    answers.tone.probabilities["clam"]  # index
+    Choice[Literal["calm"]]("?", ["clam"])  # list-item
+    jev.ask("x", {"a": Noul("?")}).answers["a"].score  # attr-defined
+    JevClient(timeuot=1)  # call-arg
+
+async def concurrent(jev: AsyncJevClient) -> None:
+    assert_type((await jev.ask("x", Triage)).answers.team.choice, Team)
+    async with jev.stream_many(["x"], Triage) as results:
+        async for response in results:
+            assert_type(response.answers.urgent, NoulAnswer)
+    (await jev.ask("x", Triage)).answers.urgnet  # attr-defined
+"""
+
+
+def test_mistakes_fail_mypy_and_nothing_else_does(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    command = [
+        sys.executable,
+        "-m",
+        "mypy",
+        "--strict",
+        "--follow-imports=silent",
+        str(tmp_path / "program.py"),
+    ]
+    output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+    found = [(int(line), code) for line, code in re.findall(r":(\d+): error: .*\[([a-z-]+)\]", output)]
+    marked = [
+        (n, line.partition("  # ")[2]) for n, line in enumerate(PROGRAM.split("\n"), 1) if "  # " in line
+    ]
+    assert found == marked, output
