@@ -114,6 +114,15 @@ def import_time(peer: Peer) -> float:
     return float(python("-c", f"{code}; print(time.perf_counter() - t)")) * 1000
 
 
+def first_answer(url: str, peer: Peer) -> float:
+    """Both SDKs put off some imports until the first call, so this includes it."""
+    code = f"""import time; start = time.perf_counter()
+from {peer.module} import {peer.sync_name} as Client, Noul
+Client(api_key="benchmark", base_url="{url}").{peer.method}("x", {{"q0": Noul(instructions="x")}})
+print(time.perf_counter() - start)"""
+    return float(python("-c", code)) * 1000
+
+
 def construction(peer: Peer) -> float:
     """With an https URL, since certificates are most of the cost. Nothing is sent."""
     make = partial(peer.client, "https://127.0.0.1:1", sync=True)
@@ -155,6 +164,7 @@ def main() -> None:
                 1.5,
             ),
             ("Importing the client and a question (ms)", plain, import_time, 0.85),
+            ("From that import to the first answer (ms)", blocking, partial(first_answer, f"{url}/3"), 1),
             ("Each client after the first (µs)", blocking, construction, 0.1),
             (
                 "Memory per 500-answer response (kB)",

@@ -85,7 +85,8 @@ import sys, httpx
 opened = []
 sys.addaudithook(lambda event, args: event == "open" and opened.append(str(args[0])))
 from typesafe_jev import JevClient, Noul
-reply = httpx.MockTransport(lambda _: httpx.Response(200, json={"answers": {"q": {"type": "noul", "noul": 1}}}))
+answers = {"q": {"type": "noul", "noul": 1}}
+reply = httpx.MockTransport(lambda _: httpx.Response(200, json={"answers": answers}))
 JevClient(api_key="k", base_url="http://127.0.0.1", transport=reply).ask("x", {"q": Noul("?")})
 print(sorted({"regex", "sqlite3", "fastapi", "mockserver", "typesafe_jev.split"} & sys.modules.keys()))
 print([path for path in opened if path.endswith("table.bin")])

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
 
 import anyio
 import anyio.lowlevel
-import httpx
 
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
@@ -23,25 +22,27 @@ from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
 from . import batches, calls
 from .base import BaseClient
 from .batches import Batch, BatchOptions, CallOptions, SplitOptions
-from .connections import Link
+from .connections.link import Link
 from .settings import ClientOptions
 from .steps import END, Flow
-from .tasks import Driver, group_driver
+from .tasks import Connection, Driver, group_driver
 
 if TYPE_CHECKING:
+    import httpx
+
     from ..split.results import SplitResult
 
 T = TypeVar("T")
 PartT = TypeVar("PartT")
 
-AsyncLink = Link[httpx.AsyncBaseTransport]
+AsyncLink = Link[Connection]
 
 
 class AsyncJevClient(BaseClient):
     """`JevClient` for asyncio and trio. One client may serve several event loops, in turn or at once."""
 
     def __init__(
-        self, *, transport: httpx.AsyncBaseTransport | None = None, **options: Unpack[ClientOptions]
+        self, *, transport: "httpx.AsyncBaseTransport | None" = None, **options: Unpack[ClientOptions]
     ) -> None:
         super().__init__(options)
         self._transport = transport
@@ -223,7 +224,7 @@ class AsyncJevClient(BaseClient):
     async def _link(self) -> AsyncLink:
         self._shared.require_open()
         if (loop := _this_loop()) not in self._links:
-            link = AsyncLink(self._shared.settings, self._transport, httpx.AsyncHTTPTransport, anyio.Event)
+            link = AsyncLink(self._shared.settings, self._new_connection, anyio.Event)
             self._links[loop] = link, self._lifetime(loop, link)
             await anext(self._links[loop][1])
         return self._links[loop][0]
@@ -234,9 +235,17 @@ class AsyncJevClient(BaseClient):
             yield
         finally:
             del self._links[loop]
-            with anyio.CancelScope(shield=True):
-                for transport in link.opened:
-                    await transport.aclose()
+            for connection in link.opened:
+                await connection.aclose()
+
+    def _new_connection(self) -> Connection:
+        if self._transport is not None:
+            from .connections.given import GivenAsyncTransport
+
+            return GivenAsyncTransport(self._transport)
+        from .connections.asynchronous import AsyncConnection
+
+        return AsyncConnection(self._route)
 
     async def _run(self, flow: Callable[..., Flow[T]], *arguments: object, **options: object) -> T:
         link = await self._link()

@@ -1,11 +1,15 @@
 """What the two clients have in common, apart from their flows."""
 
-from typing import NoReturn
+from functools import cached_property
+from typing import TYPE_CHECKING, NoReturn
 
 from ..answers import Usage
 from ..limits import Limits
 from .calls import Shared
 from .settings import ClientOptions, Settings
+
+if TYPE_CHECKING:
+    from .connections.route import Route
 
 
 class BaseClient:
@@ -22,9 +26,15 @@ class BaseClient:
         """What `ask_split` packs to. Pass it to `plan` for the same parts."""
         return self._shared.settings.limits
 
+    @cached_property
+    def _route(self) -> "Route":
+        from .connections.route import Route
+
+        return Route(self._shared.settings)
+
     def __repr__(self) -> str:
         settings = self._shared.settings
-        return f"<{type(self).__name__} {settings.ask_url.host} {settings.model}>"
+        return f"<{type(self).__name__} {settings.host} {settings.model}>"
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("A client holds a key, so it is never pickled or copied. Make one in each worker.")

@@ -21,7 +21,7 @@ from ..limits import require_number
 from ..wire.request import Questions, Sheet, shaped
 from . import calls
 from .calls import Shared
-from .connections import Link
+from .connections.link import Link
 from .events import emit, logger
 from .steps import END, Finished, Flow, Pull, Start, Work
 
@@ -66,7 +66,7 @@ def single(
     model: str | None = None,
     timeout: float | None = None,
 ) -> Flow[Response[Any]]:
-    return calls.ask(shared, link, state, Sheet(questions), model, shared.settings.seconds(timeout))
+    return calls.ask(shared, link, state, shared.sheet(questions), model, shared.settings.seconds(timeout))
 
 
 class Batch:

@@ -6,21 +6,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
 
-import httpx
-
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
 from . import batches, calls
 from .base import BaseClient
 from .batches import Batch, BatchOptions, CallOptions, SplitOptions
-from .connections import Link
+from .connections.link import Link
 from .forks import SHARED
 from .settings import ClientOptions
 from .steps import END, Flow
 from .threads import Connection, Driver
 
 if TYPE_CHECKING:
+    import httpx
+
     from ..split.results import SplitResult
 
 T = TypeVar("T")
@@ -36,11 +36,11 @@ class JevClient(BaseClient):
     """
 
     def __init__(
-        self, *, transport: httpx.BaseTransport | None = None, **options: Unpack[ClientOptions]
+        self, *, transport: "httpx.BaseTransport | None" = None, **options: Unpack[ClientOptions]
     ) -> None:
         super().__init__(options)
         self._transport = transport
-        self._current: Link[httpx.BaseTransport] | None = None
+        self._current: Link[Connection] | None = None
 
     @overload
     def ask(self, state: object, questions: type[SetT], **options: Unpack[CallOptions]) -> Response[SetT]: ...
@@ -217,11 +217,12 @@ class JevClient(BaseClient):
     def close(self) -> None:
         """Close the connections. Later calls raise `ConfigurationError`."""
         self._shared.closed = True
-        for transport in (*(self._current.opened if self._current else ()), self._transport):
-            if isinstance(transport, Connection) and self._current and self._current.pid == os.getpid():
-                transport.abort()  # Wakes any other thread that is still reading from it.
-            if transport is not None:
-                transport.close()
+        if self._current and self._current.pid == os.getpid():
+            for connection in self._current.opened:
+                connection.abort()  # Wakes any other thread that is still reading from it.
+                connection.close()
+        if self._transport is not None:
+            self._transport.close()
 
     def __enter__(self) -> Self:
         return self
@@ -229,13 +230,22 @@ class JevClient(BaseClient):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _link(self) -> Link[httpx.BaseTransport]:
+    def _link(self) -> Link[Connection]:
         self._shared.require_open()
         with SHARED:
             if self._current is None or self._current.pid != os.getpid():
                 # A forked child that used its parent's sockets would read other calls' answers.
-                self._current = Link(self._shared.settings, self._transport, Connection, threading.Event)
+                self._current = Link(self._shared.settings, self._new_connection, threading.Event)
             return self._current
+
+    def _new_connection(self) -> Connection:
+        if self._transport is not None:
+            from .connections.given import GivenTransport
+
+            return GivenTransport(self._transport)
+        from .connections.blocking import BlockingConnection
+
+        return BlockingConnection(self._route)
 
     def _run(self, flow: Callable[..., Flow[T]], *arguments: object, **options: object) -> T:
         link = self._link()

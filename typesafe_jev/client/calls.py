@@ -2,14 +2,13 @@
 
 import gzip
 import itertools
+import math
 import ssl
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
-
-import httpx
 
 from ..answers import Model, Response
 from ..errors import (
@@ -25,15 +24,15 @@ from ..limits import SERVICE, SERVICE_LONG_CONTEXT
 from ..tokens.request import count_payload
 from ..wire.failures import Reply, one_line, read_document
 from ..wire.reply import read_answers, read_models, read_usage
-from ..wire.request import Payload, Sheet, encode, shaped
+from ..wire.request import Payload, Questions, Sheet, encode, shaped
 from .cache import cache_key
-from .connections import Link
+from .connections.link import Link
 from .events import emit
 from .ledger import Ledger
 from .pacing import Pacer
 from .retry import RETRIED, THROTTLED, backoff
 from .settings import Settings
-from .steps import Flow, Send, Wait, Work
+from .steps import Broken, Flow, Send, Wait, Work
 
 T = TypeVar("T")
 
@@ -49,6 +48,14 @@ class Shared:
         self.pacer = Pacer(settings.rate_limit)
         self.ledger = Ledger(settings.budget)
         self.closed = False
+        self._last_sheet: Sheet | None = None
+
+    def sheet(self, questions: Questions) -> Sheet:
+        """Callers mostly ask the same questions again, so the last encoding is kept."""
+        sheet = self._last_sheet
+        if sheet is None or not sheet.is_of(questions):
+            sheet = self._last_sheet = Sheet(questions)
+        return sheet
 
     def require_open(self) -> None:
         if self.closed:
@@ -71,7 +78,7 @@ def ask(
     payload = encode(state, sheet)
     body = settings.envelope.wrap(model, payload.members)
     cache = settings.cache if cached else None
-    key = cache_key(str(settings.ask_url), body) if cache else b""
+    key = cache_key(settings.ask_url, body) if cache else b""
     if cache and (hit := (yield Work(partial(cache._get, key, model, sheet)))):
         return hit  # type: ignore[no-any-return]
     if settings.budget is not None or shared.pacer.counts_tokens:
@@ -136,14 +143,6 @@ def _explained(error: TooLargeError, payload: Payload, settings: Settings) -> To
     return error
 
 
-def _root(error: BaseException) -> BaseException:
-    """The operating system's own error, which the HTTP libraries wrap, often without its message."""
-    inner: BaseException | None = error
-    while inner is not None and not isinstance(inner, OSError):
-        inner = inner.__cause__ or inner.__context__
-    return inner or error
-
-
 class _Call:
     def __init__(self, shared: Shared, link: Link[Any], seconds: float) -> None:
         self.shared, self.link, self.seconds = shared, link, seconds
@@ -157,7 +156,7 @@ class _Call:
     def run(
         self,
         method: str,
-        url: httpx.URL,
+        url: str,
         headers: dict[str, str],
         body: bytes,
         read: Callable[[Reply, dict[str, Any]], T],
@@ -170,10 +169,9 @@ class _Call:
             try:
                 if self.shared.pacer.active(time.monotonic()):
                     yield from self.wait_for_turn()
-                request = httpx.Request(method, url, headers=headers, stream=httpx.ByteStream(body))
                 sent_at = time.monotonic()
                 try:
-                    result = yield from self.attempt(attempt, request, read)
+                    result = yield from self.attempt(attempt, partial(Send, method, url, headers, body), read)
                 except RETRIED as error:
                     wait = self.wait_after(error, sent_at)
                 else:
@@ -207,7 +205,7 @@ class _Call:
             self.link.turnstile.leave()
 
     def attempt(
-        self, number: int, request: httpx.Request, read: Callable[[Reply, dict[str, Any]], T]
+        self, number: int, within: Callable[[float], Send], read: Callable[[Reply, dict[str, Any]], T]
     ) -> Flow[T]:
         self.shared.require_open()
         started = time.monotonic()
@@ -218,7 +216,8 @@ class _Call:
         reply, usage = None, None
         failure: str | None = "Cancelled"
         try:
-            reply = yield from self.send(request, self.deadline - started)
+            allowed = min(self.deadline - started, self.shared.settings.retry.attempt_timeout or math.inf)
+            reply = yield from self.send(within(allowed))
             if reply.status >= 300:
                 self.shared.ledger.release(self.reserved)
             result = read(reply, read_document(reply, self.shared.settings.secrets))
@@ -238,28 +237,26 @@ class _Call:
                 usage=usage,
             )
 
-    def send(self, request: httpx.Request, remaining: float) -> Flow[Reply]:
+    def send(self, send: Send) -> Flow[Reply]:
         settings = self.shared.settings
-        allowed = min(remaining, settings.retry.attempt_timeout or remaining)
         try:
-            reply: Reply = yield Send(request, allowed)
-        except (httpx.RequestError, OSError) as cause:
-            if isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout):
+            reply: Reply = yield send
+        except Broken as broken:
+            if broken.unsent:
                 self.shared.ledger.release(self.reserved)
-            if isinstance(cause, httpx.TimeoutException | TimeoutError):
-                if allowed == remaining:
-                    raise self.out_of_time() from None
+            if broken.timed_out and time.monotonic() > self.deadline - 0.005:
+                raise self.out_of_time() from None
+            if broken.timed_out:
                 raise DeadlineError(
-                    f"No whole reply came in {allowed:g} s. Raise attempt_timeout in retry."
+                    "An attempt got no whole reply in time. Raise attempt_timeout in retry."
                 ) from None
-            root = _root(cause)
-            said = one_line(str(root), settings.secrets).rstrip(".") or type(cause).__name__
-            if isinstance(root, ssl.SSLCertVerificationError):
+            said = one_line(str(broken.root), settings.secrets).rstrip(".") or type(broken.root).__name__
+            if isinstance(broken.root, ssl.SSLCertVerificationError):
                 raise ConfigurationError(
                     f"The server's certificate is not trusted: {said}. Set verify."
                 ) from None
             raise NetworkError(
-                f"The connection to {request.url.host} failed: {said}. Check the network and the base URL."
+                f"The connection to {settings.host} failed: {said}. Check the network and the base URL."
             ) from None
         return reply
 

@@ -7,8 +7,7 @@ import ssl
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Literal, TypedDict
-
-import httpx
+from urllib.parse import quote, urlsplit, urlunsplit
 
 from ..errors import ConfigurationError
 from ..limits import LONG_CONTEXT, Limits, require_number
@@ -23,6 +22,8 @@ _SERVICE_URL = "https://api.typesafe.ai"
 _DEFAULT_TIMEOUT = 120.0
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
+_HOST = re.compile(r"[\w.:\[\]-]+")
+_KEPT_IN_URLS = "%/:@&=+,;?"
 _LOG_LEVELS = {"DEBUG": 10, "INFO": 20, "WARN": 30, "WARNING": 30, "ERROR": 40, "OFF": 100}
 
 
@@ -54,7 +55,7 @@ class ClientOptions(TypedDict, total=False):
     """Compress request bodies of 1 kB or more."""
     envelope: Literal["typesafe", "cloudflare"]
     verify: ssl.SSLContext | str | os.PathLike[str] | None
-    """A file of trusted certificates, or a context. Default: `SSL_CERT_FILE`, `SSL_CERT_DIR` or certifi."""
+    """A file of trusted certificates, or a context. Default: the system's and certifi's."""
     on_event: Callable[[Event], object] | None
 
 
@@ -91,15 +92,16 @@ class Settings:
 
         base_url = options.get("base_url")
         base_url = _variable("TYPESAFE_BASE_URL") or _SERVICE_URL if base_url is None else str(base_url)
-        self.ask_url, self.models_url = _routes(base_url, envelope)
-        key = _api_key(options.get("api_key"), required=self.ask_url.host == "api.typesafe.ai")
+        self.host, self.ask_url, self.models_url = _routes(base_url, envelope)
+        key = _api_key(options.get("api_key"), required=self.host == "api.typesafe.ai")
         extra = _checked_headers(options.get("headers") or {})
         # Short values such as "true" are no secret, and hiding them would garble messages.
         self.secrets = [
             secret for secret in (key, *(v for v in extra.values() if len(v) >= 12)) if len(secret) > 3
         ]
         self.headers = {
-            "host": self.ask_url.netloc.decode(),
+            "host": self.host,
+            "accept-encoding": "identity",
             "accept": "application/json",
             "user-agent": f"typesafe-jev/{__version__}",
             **({"authorization": f"Bearer {key}"} if key else {}),
@@ -144,18 +146,31 @@ def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
 
 
 @lru_cache(maxsize=16)
-def _routes(base_url: str, envelope: str) -> tuple[httpx.URL, httpx.URL | None]:
+def _routes(base_url: str, envelope: str) -> tuple[str, str, str | None]:
+    """The Host header, and the URLs for asking and for listing models."""
     # The messages leave the URL out, since it may hold a password.
     try:
-        url = httpx.URL(base_url.strip())
-    except httpx.InvalidURL:
-        url = httpx.URL()
-    if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 1) < 65536:
-        raise ConfigurationError("The base URL must be a valid URL that starts with http:// or https://.")
-    if url.userinfo:
-        raise ConfigurationError("The base URL must not hold credentials. Pass api_key or headers.")
-    ask, models = ENVELOPES[envelope].routes(url.raw_path.decode().partition("?")[0].rstrip("/"))
-    return url.copy_with(path=ask), url.copy_with(path=models) if models else None
+        url = urlsplit(base_url.strip())
+        if "@" in url.netloc:
+            raise ConfigurationError("The base URL must not hold credentials. Pass api_key or headers.")
+        host = url.netloc.lower().encode("idna").decode()
+        if (
+            url.scheme not in ("http", "https")
+            or not url.hostname
+            or url.port == 0
+            or not _HOST.fullmatch(host)
+        ):
+            raise ValueError
+        paths = ENVELOPES[envelope].routes(quote(url.path, _KEPT_IN_URLS).rstrip("/"))
+        ask, models = (
+            path and urlunsplit((url.scheme, host, path, quote(url.query, _KEPT_IN_URLS), ""))
+            for path in paths
+        )
+    except ValueError:
+        raise ConfigurationError(
+            "The base URL must be a valid URL that starts with http:// or https://."
+        ) from None
+    return host, str(ask), models
 
 
 def _apply_log_level() -> None:

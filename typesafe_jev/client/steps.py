@@ -7,8 +7,6 @@ async client differ only in how they perform them.
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
-import httpx
-
 T = TypeVar("T")
 
 
@@ -24,10 +22,28 @@ class Wait(NamedTuple):
 
 
 class Send(NamedTuple):
-    """A whole HTTP exchange within this time. Gives a `Reply`; raises `TimeoutError` or httpx's errors."""
+    """A whole HTTP exchange within this time. Gives a `Reply`, or raises `Broken`."""
 
-    request: httpx.Request
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: bytes
     seconds: float
+
+    def __repr__(self) -> str:
+        return f"Send({self.method})"  # Tools that print a traceback's variables must not find the key.
+
+
+class Broken(Exception):
+    """An exchange that ended without a whole reply, whichever library carried it."""
+
+    def __init__(self, error: BaseException, *, timed_out: bool, unsent: bool) -> None:
+        self.timed_out, self.unsent = timed_out, unsent
+        # The HTTP libraries wrap the operating system's error, often without its message.
+        inner: BaseException | None = error
+        while inner is not None and not isinstance(inner, OSError):
+            inner = inner.__cause__ or inner.__context__
+        self.root = inner or error
 
 
 class Work(NamedTuple):

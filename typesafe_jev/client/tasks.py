@@ -3,25 +3,29 @@
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import anyio
 import anyio.abc
 import anyio.to_thread
-import httpx
 
 from ..errors import JevError
-from ..wire.failures import Reply, append_within_limit
-from .connections import Link
-from .steps import END, Finished, Flow, Pull, Send, Start, Step, Wait, Work
+from ..wire.failures import Reply
+from .connections.link import Link
+from .steps import END, Broken, Finished, Flow, Pull, Send, Start, Step, Wait, Work
 
 T = TypeVar("T")
+
+
+class Connection(Protocol):
+    async def exchange(self, send: Send) -> Reply: ...
+    async def aclose(self) -> None: ...
 
 
 class Driver:
     """Runs flows that start no others."""
 
-    def __init__(self, link: Link[httpx.AsyncBaseTransport]) -> None:
+    def __init__(self, link: Link[Connection]) -> None:
         self._link = link
 
     async def run(self, flow: Flow[T]) -> T:
@@ -32,7 +36,7 @@ class Driver:
                 step = resume(value)
                 try:
                     resume, value = flow.send, await self._perform(step)
-                except (httpx.RequestError, OSError, JevError) as error:
+                except (Broken, JevError) as error:
                     resume, value = flow.throw, error
         except StopIteration as done:
             return done.value  # type: ignore[no-any-return]
@@ -41,8 +45,8 @@ class Driver:
 
     async def _perform(self, step: Step) -> Any:
         match step:
-            case Send(request, seconds):
-                return await self._send(request, seconds)
+            case Send():
+                return await self._send(step)
             case Wait(seconds, signal):
                 with anyio.move_on_after(seconds):
                     await (signal.wait() if signal else anyio.sleep_forever())
@@ -52,23 +56,16 @@ class Driver:
                 return await anext(items, END) if isinstance(items, AsyncIterator) else next(items, END)
         return None
 
-    async def _send(self, request: httpx.Request, seconds: float) -> Reply:
-        transport, response, body = self._link.take(), None, bytearray()
+    async def _send(self, send: Send) -> Reply:
+        connection = self._link.take()
         try:
-            with anyio.fail_after(seconds):
-                response = await transport.handle_async_request(request)
-                async for chunk in response.aiter_bytes():
-                    append_within_limit(body, chunk)
-            return Reply(response.status_code, response.headers, bytes(body))
+            return await connection.exchange(send)
         finally:
-            if response is not None and not response.is_closed:
-                with anyio.CancelScope(shield=True):
-                    await response.aclose()
-            self._link.give_back(transport)
+            self._link.give_back(connection)
 
 
 class _GroupDriver(Driver):
-    def __init__(self, link: Link[httpx.AsyncBaseTransport], group: anyio.abc.TaskGroup) -> None:
+    def __init__(self, link: Link[Connection], group: anyio.abc.TaskGroup) -> None:
         super().__init__(link)
         self._group = group
         self.report, self.finished = anyio.create_memory_object_stream[tuple[Any, Any]](math.inf)
@@ -92,7 +89,7 @@ class _GroupDriver(Driver):
 
 
 @asynccontextmanager
-async def group_driver(link: Link[httpx.AsyncBaseTransport]) -> AsyncIterator[Driver]:
+async def group_driver(link: Link[Connection]) -> AsyncIterator[Driver]:
     """A driver for flows that start others. Leaving it cancels whatever they still have under way."""
     group = anyio.create_task_group()
     driver = _GroupDriver(link, group)

@@ -1,68 +1,30 @@
 """Performing steps by blocking: sockets for a send, threads for flows that run together."""
 
 import queue
-import socket
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any, Self, TypeVar
-
-import httpx
+from typing import Any, Protocol, Self, TypeVar
 
 from ..errors import JevError
-from ..wire.failures import Reply, append_within_limit
-from .connections import Link
-from .steps import END, Finished, Flow, Pull, Send, Start, Step, Wait, Work
+from ..wire.failures import Reply
+from .connections.link import Link
+from .steps import END, Broken, Finished, Flow, Pull, Send, Start, Step, Wait, Work
 
 T = TypeVar("T")
 
-_LONGEST_CONNECT = 10.0  # Connecting cannot be interrupted, so this bounds the wait after Ctrl-C.
-_WRITE_CHUNK = 2**16
 
-
-class Connection(httpx.HTTPTransport):
-    """One connection, with a deadline for the whole exchange and a way to break it off.
-
-    httpx's timeouts start again with every byte, so a server that drips could hold a call for ever.
-    """
-
-    deadline = 0.0
-    _stream: Any = None
-
-    def handle_request(self, request: httpx.Request) -> httpx.Response:
-        request.extensions["trace"] = self._trace
-        return super().handle_request(request)
-
-    def _trace(self, event: str, details: dict[str, Any]) -> None:
-        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
-            self._stream = stream = details["return_value"]
-            read, write = stream.read, stream.write
-
-            def write_in_time(buffer: bytes, timeout: float | None = None) -> None:
-                for start in range(0, len(buffer), _WRITE_CHUNK):
-                    write(buffer[start : start + _WRITE_CHUNK], self._remaining())
-
-            stream.read = lambda max_bytes, timeout=None: read(max_bytes, self._remaining())
-            stream.write = write_in_time
-
-    def _remaining(self) -> float:
-        if (remaining := self.deadline - time.monotonic()) <= 0:
-            raise httpx.ReadTimeout("The deadline passed.")
-        return remaining
-
-    def abort(self) -> None:
-        self.deadline = 0.0
-        if self._stream is not None:
-            with suppress(OSError):
-                socket.socket.shutdown(self._stream.get_extra_info("socket"), socket.SHUT_RDWR)
+class Connection(Protocol):
+    def arm(self, seconds: float) -> None: ...
+    def exchange(self, send: Send) -> Reply: ...
+    def abort(self) -> None: ...
+    def close(self) -> None: ...
 
 
 class Driver:
     """Runs the flows of one call. Leaving it stops whatever they still have under way."""
 
-    def __init__(self, link: Link[httpx.BaseTransport], width: int) -> None:
+    def __init__(self, link: Link[Connection], width: int) -> None:
         self._link, self._width = link, width
         self._threads: ThreadPoolExecutor | None = None
         self._finished: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
@@ -87,7 +49,7 @@ class Driver:
                 step = resume(value)
                 try:
                     resume, value = flow.send, self._perform(step)
-                except (httpx.RequestError, OSError, JevError) as error:
+                except (Broken, JevError) as error:
                     resume, value = flow.throw, error
                 if self._stopped:
                     raise CancelledError
@@ -98,8 +60,8 @@ class Driver:
 
     def _perform(self, step: Step) -> Any:
         match step:
-            case Send(request, seconds):
-                return self._send(request, seconds)
+            case Send():
+                return self._send(step)
             case Wait(seconds, signal):
                 return self._wait(seconds, signal)
             case Work(call):
@@ -121,7 +83,7 @@ class Driver:
         except BaseException as error:
             self._finished.put((tag, error))
 
-    def _wait(self, seconds: float, signal: threading.Event | None = None) -> None:
+    def _wait(self, seconds: float, signal: threading.Event | None) -> None:
         signal = signal or threading.Event()
         self._wakers.add(signal.set)
         try:
@@ -130,32 +92,14 @@ class Driver:
         finally:
             self._wakers.discard(signal.set)
 
-    def _send(self, request: httpx.Request, seconds: float) -> Reply:
-        deadline, transport = time.monotonic() + seconds, self._link.take()
-        limits = {
-            "connect": min(seconds, _LONGEST_CONNECT),
-            "read": seconds,
-            "write": seconds,
-            "pool": seconds,
-        }
-        # `sleep` lets an in-process transport, such as the mock's, wait in a way that can be interrupted.
-        request.extensions.update(timeout=limits, sleep=self._wait)
-        if isinstance(transport, Connection):
-            transport.deadline = deadline
-            self._wakers.add(transport.abort)
+    def _send(self, send: Send) -> Reply:
+        connection = self._link.take()
+        connection.arm(send.seconds)
+        self._wakers.add(connection.abort)
         try:
             if self._stopped:
                 raise CancelledError
-            response, body = transport.handle_request(request), bytearray()
-            try:
-                for chunk in response.iter_bytes():
-                    if time.monotonic() > deadline:
-                        raise TimeoutError
-                    append_within_limit(body, chunk)
-            finally:
-                response.close()
-            return Reply(response.status_code, response.headers, bytes(body))
+            return connection.exchange(send)
         finally:
-            if isinstance(transport, Connection):
-                self._wakers.discard(transport.abort)
-            self._link.give_back(transport)
+            self._wakers.discard(connection.abort)
+            self._link.give_back(connection)

@@ -17,7 +17,7 @@ _SETTINGS = (
     "core.bigFileThreshold=512m",
     "core.quotePath=false",
     "core.safecrlf=false",
-    "diff.default.binary=false",
+    "diff.default.binary=auto",
     "diff.indentHeuristic=true",
     "diff.suppressBlankEmpty=false",
 )

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from operator import mul
 from typing import Any, TypeVar
 
+from pydantic import BaseModel
+
 from ..answers import (
     Answer,
     BoxAnswer,
@@ -73,14 +75,16 @@ def _mismatch(fields: object, kind: str) -> _Wrong:
 def _maker(kind: type[A]) -> Callable[[dict[str, Any]], A]:
     """Build answers from values checked here. It skips a second validation, and shares the set of field
     names, which would otherwise be half of an answer's memory."""
-    names, new, put = set(kind.model_fields), object.__new__, object.__setattr__
+    names, new = set(kind.model_fields), object.__new__
+    slots = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
+    put_fields, put_names, put_extra, put_private = (vars(BaseModel)[slot].__set__ for slot in slots)
 
     def make(fields: dict[str, Any]) -> A:
         answer = new(kind)
-        put(answer, "__dict__", fields)
-        put(answer, "__pydantic_fields_set__", names)
-        put(answer, "__pydantic_extra__", None)
-        put(answer, "__pydantic_private__", None)
+        put_fields(answer, fields)
+        put_names(answer, names)
+        put_extra(answer, None)
+        put_private(answer, None)
         return answer
 
     return make
@@ -90,7 +94,9 @@ _make_noul, _make_choice, _make_score = _maker(NoulAnswer), _maker(ChoiceAnswer)
 
 
 def _number(value: Any, name: str, top: int = 1) -> float:
-    if (type(value) is float or type(value) is int) and 0 <= value <= top:
+    if type(value) is float and 0.0 <= value <= top:
+        return value
+    if type(value) is int and 0 <= value <= top:
         return float(value)
     raise _Wrong(f"has a {name} that is not a number from 0 to {top}")
 
@@ -105,7 +111,7 @@ def _distribution(fields: dict[str, Any], outcomes: dict[str, Any]) -> dict[Any,
     total = 0.0
     for name, outcome in outcomes.items():
         p = given[name]
-        if type(p) is not float or not 0 <= p <= 1:
+        if type(p) is not float or not 0.0 <= p <= 1.0:
             p = _number(p, "probability")
         probabilities[outcome] = p
         total += p
@@ -124,7 +130,7 @@ def _choice(fields: dict[str, Any], asked: Encoded) -> Answer:
     if type(name) is not str or name not in asked.outcomes:
         raise _Wrong("chose something that is not one of its options")
     choice = asked.outcomes[name]
-    if probabilities[choice] < max(probabilities.values()) - _SLACK:
+    if (p := probabilities[choice]) < 0.5 and p < max(probabilities.values()) - _SLACK:
         raise _Wrong("chose an option that is not the likeliest")
     if confidence is None:  # Optional on OpenRouter.
         confidence = choice_confidence(list(probabilities.values()))

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Hashable, Mapping
 from enum import Enum
+from operator import is_
 from typing import Any, NamedTuple, TypeAlias
 
 from pydantic_core import to_json
@@ -74,6 +75,17 @@ class Sheet:
         self.json = b",".join([b"%b:%b" % (name, one.json) for name, one in pairs])
         self.images = {name: image for one in encoded if one.images for name, image in one.images.items()}
         self.has_box = any(one.fields["type"] == "box" for one in encoded)
+
+    def is_of(self, questions: Questions) -> bool:
+        """True for the very same keys and questions, in the same order."""
+        if not isinstance(questions, dict):
+            return self.shape is not None and questions is self.shape
+        return (
+            self.shape is None
+            and len(questions) == len(self.questions)
+            and all(map(is_, questions, self.questions))
+            and all(map(is_, questions.values(), self.questions.values()))
+        )
 
 
 def _wire_ids(keys: list[Any]) -> list[str]:

@@ -113,7 +113,8 @@ def test_nothing_that_may_hide_a_change_is_passed_over(patch):
 
 
 def test_a_commit_message_may_say_anything():
-    message = "From 2fa37baf4292fb5f0fd68e7f7c51af395f9eb15e Mon Sep 17 00:00:00 2001\n\n- a list\n+ more\nOnly in tests: x\n---\n"
+    message = "From 2fa37baf4292fb5f0fd68e7f7c51af395f9eb15e Mon Sep 17 00:00:00 2001"
+    message += "\n\n- a list\n+ more\nOnly in tests: x\n---\n"
     assert len(Diff.parse((message + BASIC) * 2).files) == 4
 
 

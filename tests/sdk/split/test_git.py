@@ -110,7 +110,8 @@ def test_random_histories_read_as_numstat_counts_them(git, tmp_path, seed):
             assert ours(Diff.parse(git("show", *options))) == expected
         assert ours(Diff.parse(git("-c", "core.quotePath=false", "diff", "HEAD~"))) == expected
         assert ours(Diff.parse(git("diff", "-U0", "HEAD~"))) == expected
-        assert ours(diff := Diff.from_git(base="HEAD~")) == expected
+        diff = Diff.from_git(base="HEAD~")
+        assert ours(diff) == expected
         for part in plan(diff, ONE, limits=Limits(longest=300)).parts:
             assert (
                 numstat(git("apply", "--numstat", "-z", input=part.text.encode())).keys() == ours(part).keys()
@@ -158,7 +159,9 @@ def test_the_users_configuration_changes_nothing(git, tmp_path, monkeypatch):
     (tmp_path / "é").write_text("a\n\nB\nc\n")
     plain = Diff.from_git()
     (tmp_path / ".git" / "attributes").write_text("* -diff\n")
-    settings = "color.ui=always diff.noprefix=true diff.external=false diff.context=0 diff.suppressBlankEmpty=true core.abbrev=30 core.bigFileThreshold=1 core.attributesFile=.git/attributes diff.default.binary=true"
+    settings = """color.ui=always diff.noprefix=true diff.external=false diff.context=0
+        diff.suppressBlankEmpty=true core.abbrev=30 core.bigFileThreshold=1
+        core.attributesFile=.git/attributes diff.default.binary=true"""
     for setting in settings.split():
         git("config", *setting.split("="))
     monkeypatch.setenv("GIT_DIFF_OPTS", "-u0")
