@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any
 
 from .canned import LEVELS, OPTIONS
-from .tools import interleaved, python, running, table, verdict
+from .tools import compile_sources, interleaved, python, running, table, verdict
 
 SMALL_STATE = {"ticket": "The export has failed twice since Monday, and I was charged for both runs."}
 LARGE_STATE = {"log": "".join(f"{n:05} worker finished its batch without errors\n" for n in range(2128))}
@@ -134,6 +134,7 @@ def construction(peer: Peer) -> float:
 
 
 def main() -> None:
+    compile_sources()
     peers = {name: peer for name, peer in PEERS.items() if importlib.util.find_spec(peer.module)}
     if "jevclient" not in peers:
         print("jevclient is left out: it needs Python 3.12 or later.")

@@ -14,7 +14,7 @@ from mockserver import MockJev
 
 from .canned import read_message
 from .clients import PEERS, SMALL_STATE
-from .tools import interleaved, running, table, verdict
+from .tools import compile_sources, interleaved, running, table, verdict
 
 SERVERS = {"ours": ("jev-mock", "serve"), "jevcompat": ("jevcompat", "mock")}
 _QUESTIONS = {
@@ -90,6 +90,7 @@ def in_process() -> float:
 
 
 def main() -> None:
+    compile_sources()
     rates = interleaved({name: partial(rate, command) for name, command in SERVERS.items()}, rounds=5)
     starts = interleaved({name: partial(start_time, command) for name, command in SERVERS.items()}, rounds=5)
     call, ratio = interleaved({"ours": in_process}, rounds=5)["ours"], rates["ours"] / rates["jevcompat"]

@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import compileall
 import resource
 import statistics
 import subprocess
@@ -19,6 +20,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
         print(f"| {' | '.join(row)} |", flush=True)
+
+
+def compile_sources() -> None:
+    """As installing a wheel would, and did for the peers."""
+    for package in ("typesafe_jev", "mockserver"):
+        compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)
 
 
 def verdict(met: bool) -> str:

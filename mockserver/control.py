@@ -87,7 +87,8 @@ def _reset(core: Core, _: Any) -> dict[str, Any]:
 
 
 def _list_requests(core: Core, _: Any) -> dict[str, Any]:
-    entries = [vars(entry) for entry in core.log.entries()]
+    names = ("method", "path", "status", "headers", "faults", "model", "state", "questions", "response")
+    entries = [{name: getattr(entry, name) for name in names} for entry in core.log.entries]
     return {"count": core.log.count, "requests": entries, "errors": list(core.errors)}
 
 

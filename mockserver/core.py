@@ -1,11 +1,9 @@
 """The mock as one function from a request to a reply. Every way of reaching it goes through `Core.handle`."""
 
-import json
 import os
 import threading
 import time
 from collections import deque
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -32,7 +30,6 @@ class _Exchange:
     def __init__(self, incoming: Incoming, settings: Settings) -> None:
         self.incoming, self.settings = incoming, settings
         self.faults: list[str] = []
-        self.response: Any = None
         self.from_edge = False
 
     @cached_property
@@ -102,7 +99,7 @@ class Core:
                 fault[0].disturb(reply)
         except MockError as error:
             self.errors.append(str(error))
-            exchange.response, reply = None, error._rejection().reply()
+            reply = error._rejection().reply()
         if not exchange.from_edge:
             reply.headers.setdefault("x-typesafe-request-id", _request_id())
         if not self.recorder:
@@ -126,11 +123,12 @@ class Core:
         except Rejection as rejection:
             return rejection.reply()
         if reply.status == 200 and (fault := self._fault(exchange, faults.MALFORMED)):
-            exchange.response = None
             return faults.MALFORMED[fault[0].name](reply, fault[1])
         return reply
 
     def _fault(self, exchange: _Exchange, names: Any) -> tuple[faults.Fault, str] | None:
+        if not self.script.rules:
+            return None
         with self.lock:
             found = self.script.fault(names, lambda: exchange.questions, self.settings.seed)
         if found:
@@ -144,8 +142,7 @@ class Core:
             return self.recorder.forward(exchange.incoming, body)
         if self.replay:
             with self.lock:
-                status, exchange.response = self.replay.reply(body)
-            return Outgoing.json(status, exchange.response)
+                return Outgoing.json(*self.replay.reply(body))
         if isinstance(accepted := exchange.accepted, Rejection):
             raise accepted
         if accepted is None:
@@ -155,8 +152,7 @@ class Core:
                 return refusal
             answers = self._answers(accepted, exchange.questions)
         usage = {"input_tokens": accepted.tokens, "output_tokens": accepted.counter.output(answers)}
-        exchange.response = {"model": accepted.version, "answers": answers, "usage": usage}
-        return Outgoing.json(200, exchange.response)
+        return Outgoing.json(200, {"model": accepted.version, "answers": answers, "usage": usage})
 
     def _answers(self, accepted: Accepted, questions: list[Asked]) -> dict[str, Any]:
         settings, answers = self.settings, {}
@@ -180,32 +176,22 @@ class Core:
         return answers
 
     def _write_log(self, exchange: _Exchange, reply: Outgoing) -> None:
-        # A body is not opened just for the log unless it is small and plain.
-        incoming = exchange.incoming
-        cheap = len(incoming.body) < 2**20 and "content-encoding" not in incoming.headers
-        body = exchange.body if cheap else vars(exchange).get("body")
-        document = body.document if isinstance(body, Body) and isinstance(body.document, dict) else {}
-        if exchange.response is None:
-            with suppress(ValueError):
-                exchange.response = json.loads(reply.body)
+        incoming, body = exchange.incoming, vars(exchange).get("body")  # It is not opened just for the log.
         entry = LoggedRequest(
             method=incoming.method,
             path=incoming.path,
             status=reply.status,
             headers=without_credentials(incoming.headers),
-            model=document.get("model"),
-            state=document.get("state"),
-            questions=document.get("questions"),
-            response=exchange.response,
             faults=tuple(exchange.faults),
-        )
-        size = (
-            len(reply.body)
-            + sum(map(len, incoming.headers.values()))
-            + (body.size if isinstance(body, Body) else 0)
+            _sent=body.json
+            if isinstance(body, Body)
+            else incoming.body
+            if len(incoming.body) < 2**20
+            else b"",
+            _replied=reply.body,
         )
         with self.lock:
-            self.log.add(entry, size)
+            self.log.add(entry)
 
 
 def _request_id() -> str:

@@ -125,6 +125,8 @@ class Throttle:
         self._full_at = [0.0, 0.0]
 
     def refusal(self, tokens: int) -> Outgoing | None:
+        if not any(self._rates):
+            return None
         now = time.monotonic()
         costs = [
             amount / rate if rate else 0.0 for amount, rate in zip((1, tokens), self._rates, strict=True)

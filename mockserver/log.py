@@ -4,7 +4,10 @@ import re
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+from pydantic_core import from_json
 
 from .service.messages import compact, shortened
 
@@ -15,19 +18,42 @@ _CREDENTIAL = re.compile(r"auth|key|token|secret|cookie|passw|signature|credenti
 
 @dataclass(frozen=True, kw_only=True)
 class LoggedRequest:
-    """One request and the mock's reply. The content is None where the body could not be read."""
+    """One request and the mock's reply. The content is None where a body is not JSON, or was never opened."""
 
     method: str
     path: str
     status: int
     """For a `stall`, `cut` or `reset`, that of the reply that was never delivered."""
     headers: Mapping[str, str] = field(repr=False)
-    model: Any = None
-    state: Any = field(default=None, repr=False)
-    questions: Any = field(default=None, repr=False)
-    response: Any = field(default=None, repr=False)
-    """The reply's JSON, if it had any."""
-    faults: tuple[str, ...] = ()
+    """With credentials redacted."""
+    faults: tuple[str, ...]
+    # Kept as bytes, which take a tenth of the memory and none of the garbage collector's time.
+    _sent: bytes = field(repr=False)
+    _replied: bytes = field(repr=False)
+
+    @cached_property
+    def _document(self) -> dict[str, Any]:
+        return _parsed(self._sent) or {}
+
+    @property
+    def model(self) -> Any:
+        """The model as the request named it."""
+        return self._document.get("model")
+
+    @property
+    def state(self) -> Any:
+        """The state as it arrived."""
+        return self._document.get("state")
+
+    @property
+    def questions(self) -> Any:
+        """The questions in wire format, by id."""
+        return self._document.get("questions")
+
+    @property
+    def response(self) -> Any:
+        """The reply's JSON."""
+        return _parsed(self._replied)
 
     def __str__(self) -> str:
         lines = [f"{self.method} {ascii(self.path)[1:-1]} -> {self.status} {' '.join(self.faults)}".rstrip()]
@@ -42,18 +68,27 @@ def without_credentials(headers: Mapping[str, str]) -> dict[str, str]:
     return {name: "[redacted]" if _CREDENTIAL.search(name) else value for name, value in headers.items()}
 
 
+def _parsed(data: bytes) -> dict[str, Any] | None:
+    try:
+        document = from_json(data, allow_inf_nan=False)
+    except ValueError:
+        return None
+    return document if isinstance(document, dict) else None
+
+
+def _size(entry: LoggedRequest) -> int:
+    return len(entry._sent) + len(entry._replied) + len(entry.path) + sum(map(len, entry.headers.values()))
+
+
 class RequestLog:
     def __init__(self) -> None:
         self.count = 0
-        self._entries: deque[tuple[LoggedRequest, int]] = deque()
+        self.entries: deque[LoggedRequest] = deque()
         self._bytes = 0
 
-    def add(self, entry: LoggedRequest, size: int) -> None:
+    def add(self, entry: LoggedRequest) -> None:
         self.count += 1
-        self._entries.append((entry, size))
-        self._bytes += size
-        while len(self._entries) > _MAX_ENTRIES or (self._bytes > _MAX_BYTES and len(self._entries) > 1):
-            self._bytes -= self._entries.popleft()[1]
-
-    def entries(self) -> list[LoggedRequest]:
-        return [entry for entry, _ in self._entries]
+        self.entries.append(entry)
+        self._bytes += _size(entry)
+        while len(self.entries) > _MAX_ENTRIES or self._bytes > _MAX_BYTES:
+            self._bytes -= _size(self.entries.popleft())

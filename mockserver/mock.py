@@ -124,7 +124,7 @@ class MockJev:
     def requests(self) -> list[LoggedRequest]:
         """What arrived, oldest first: the latest 10,000 requests, or 64 MiB of them."""
         with self._core.lock:
-            return self._core.log.entries()
+            return list(self._core.log.entries)
 
     @property
     def request_count(self) -> int:

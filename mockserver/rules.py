@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -38,7 +39,7 @@ def _texts(value: Any) -> list[str]:
     return [value] if isinstance(value, str) else [] if value is None else [*strings(value), compact(value)]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Asked:
     """One question of one request, as a rule's function sees it."""
 
@@ -133,8 +134,11 @@ class Rule:
                 `Asked` to any of these.
             times: Stop matching after this many questions.
         """
-        if not values or None in values:
-            raise MockError("answer needs a value.")
+        for value in values or [None]:
+            if not (callable(value) or isinstance(value, str | int | float | Enum | Mapping | list | tuple)):
+                raise MockError(
+                    f"answer takes a number, an option, a level or a distribution, not {value!r}."
+                )
         return self._finished(values, None, times)
 
     def fail(

@@ -149,7 +149,9 @@ class Answered(Generic[Answers_co]):
         return self._of_type(NoulAnswer)
 
     @property
-    def choices(self) -> Mapping[Any, ChoiceAnswer[Any]]:
+    def choices(
+        self,
+    ) -> "Mapping[Any, ChoiceAnswer[Any]]":  # Quoted, or Pydantic builds a class for it on import.
         """The Choice answers, by key."""
         return self._of_type(ChoiceAnswer)
 

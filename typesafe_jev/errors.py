@@ -27,7 +27,7 @@ JevError
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 if TYPE_CHECKING:
     from .answers import Response, Usage
@@ -39,6 +39,8 @@ E = TypeVar("E", bound="JevError")
 class JevError(Exception):
     """The base of every error here. None holds a credential, and all of them pickle."""
 
+    fatal: ClassVar[bool] = False
+    """True if any other request would meet this error too, so that batches and splits send no more."""
     status: int | None = None
     """The HTTP status, if a reply arrived."""
     request_id: str | None = None
@@ -56,6 +58,8 @@ def detailed(error: E, /, **attributes: object) -> E:
 
 class ConfigurationError(JevError):
     """A setting is missing or unusable, or the client is closed."""
+
+    fatal = True
 
 
 class EndpointError(ConfigurationError):
@@ -78,17 +82,25 @@ class TooLargeError(InvalidRequestError):
 class AuthenticationError(JevError):
     """The key is missing or wrong."""
 
+    fatal = True
+
 
 class PermissionDeniedError(JevError):
     """The key is valid but not allowed this model or route."""
+
+    fatal = True
 
 
 class CreditError(JevError):
     """The account has no credit."""
 
+    fatal = True
+
 
 class RegionError(JevError):
     """The service is not offered where the call came from."""
+
+    fatal = True
 
 
 class FirewallError(JevError):
@@ -97,6 +109,8 @@ class FirewallError(JevError):
 
 class BudgetError(JevError):
     """Sending the request would pass the client's `budget`."""
+
+    fatal = True
 
 
 class RateLimitError(JevError):
@@ -130,6 +144,8 @@ class RefusalError(InvalidResponseError):
 class CacheError(JevError):
     """The cache file is corrupt, foreign, newer than this release or out of reach."""
 
+    fatal = True
+
 
 class DiffError(JevError):
     """The input is not a diff that can be read whole."""
@@ -158,15 +174,3 @@ class BatchError(JevError):
 
 class NotJudgedError(JevError):
     """A `QuestionSet` attribute was read for a question that nothing answered."""
-
-
-# Every other request would meet the same error, so batches and splits send no more.
-FATAL = (
-    AuthenticationError,
-    BudgetError,
-    CacheError,
-    ConfigurationError,
-    CreditError,
-    PermissionDeniedError,
-    RegionError,
-)

@@ -3,8 +3,6 @@
 import os
 from typing import BinaryIO, TypeAlias
 
-import webencodings
-
 from .errors import JevError, TooLargeError
 from .limits import MAX_INPUT_BYTES
 
@@ -24,6 +22,8 @@ def read_bytes(file: File, error: type[JevError], limit: int = MAX_INPUT_BYTES) 
 
 def as_text(data: str | bytes) -> str:
     """Bytes are UTF-8 unless a BOM says otherwise. A byte that does not decode becomes U+FFFD."""
+    import webencodings
+
     if len(data) > MAX_INPUT_BYTES:
         raise TooLargeError(
             f"The input is over the limit of {MAX_INPUT_BYTES >> 20} MiB. Judge it in pieces."

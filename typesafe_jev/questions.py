@@ -9,13 +9,15 @@ from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_json
 from typing_extensions import TypeVar
 
-from .answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, ScoreAnswer
+from .answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, ScoreAnswer  # noqa: F401 - quoted below
 from .content import Content, Images, plain
 from .errors import InvalidRequestError, NotJudgedError
 from .limits import MAX_LEVELS, MAX_OPTIONS, MIN_LEVELS
 
 Answer_co = TypeVar("Answer_co", bound=Answer, covariant=True)
 Option = TypeVar("Option", bound=str | Enum, default=str)
+
+_NO_EXTRAS = {"__pydantic_extra__": None, "__pydantic_private__": None}
 
 
 class Encoded(NamedTuple):
@@ -24,6 +26,8 @@ class Encoded(NamedTuple):
     images: Images
     outcomes: dict[str, Any]
     """The keys of the answer's `probabilities`: from the wire's spelling to the caller's."""
+    kind: str
+    legend: dict[int, Any]
 
 
 class Question(Generic[Answer_co]):
@@ -55,13 +59,18 @@ class _QuestionModel(BaseModel):
     def _fill(self, kind: str, given: str, instructions: object, **criteria: object) -> None:
         if given != kind:
             raise InvalidRequestError(f"A {kind.title()} has type {kind!r}, not {given!r}.")
-        BaseModel.__init__(self, type=kind, instructions=instructions, **criteria)
+        # The checks are ours, so Pydantic's validator, which is slow to build, is not needed.
+        given_fields = {"type": kind, "instructions": instructions, **criteria}
+        self.__setstate__(
+            {"__dict__": given_fields, "__pydantic_fields_set__": set(given_fields), **_NO_EXTRAS}
+        )
         images: Images = {}
         fields: dict[str, Any] = {"type": kind}
         if instructions is not None:
             fields["instructions"] = plain(instructions, "instructions", images)
         outcomes = self._add_criteria(fields, images)
-        vars(self)["_encoded"] = Encoded(fields, to_json(fields), images, outcomes)
+        legend = dict(enumerate(fields["criteria"])) if kind == "score" else {}
+        vars(self)["_encoded"] = Encoded(fields, to_json(fields), images, outcomes, kind, legend)
 
     def _add_criteria(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
         """Check the criteria, put them in `fields`, and return the outcomes."""
@@ -79,6 +88,8 @@ class _QuestionModel(BaseModel):
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """Copy with changes, which are checked like a new question."""
+        if unknown := (update or {}).keys() - dict(self).keys():
+            raise InvalidRequestError(f"A {self.type.title()} has no field {min(unknown)!r}.")
         copy: Self = _rebuild(self.__class__, {**dict(self), **(update or {})})
         return copy
 
@@ -126,7 +137,7 @@ class Noul(_QuestionModel, Question[NoulAnswer]):
         return {}
 
 
-class Choice(_QuestionModel, Question[ChoiceAnswer[Option]], Generic[Option]):
+class Choice(_QuestionModel, Question["ChoiceAnswer[Option]"], Generic[Option]):
     """A pick among 1 to 255 options: an Enum, a list, or a mapping from option to description.
 
     `Choice[Literal["a", "b"]]` narrows the answer's type, and supplies the options if none are given.

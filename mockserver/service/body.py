@@ -36,7 +36,10 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Body(NamedTuple):
     document: Any
     parts: dict[str, bytes]
+    json: bytes
     size: int
+    deep: bool
+    """Whether it has brackets enough to pass the nesting limit."""
 
 
 def declared_too_large(headers: Any) -> bool:
@@ -53,10 +56,10 @@ def read_body(incoming: Incoming) -> Body:
     if len(data) > MAX_BODY_BYTES:
         raise _too_large(MAX_BODY_BYTES + 1)
     content_type = incoming.headers.get("content-type", "")
-    if content_type.lower().startswith("multipart/form-data"):
-        request, parts = _read_multipart(data, content_type)
-        return Body(_read_json(request), parts, len(data))
-    return Body(_read_json(data), {}, len(data))
+    is_multipart = content_type.lower().startswith("multipart/form-data")
+    request, parts = _read_multipart(data, content_type) if is_multipart else (data, {})
+    deep = request.count(b"[") + request.count(b"{") > MAX_DEPTH
+    return Body(_read_json(request, deep), parts, request, len(data), deep)
 
 
 def _too_large(size: int | str) -> Rejection:
@@ -154,7 +157,7 @@ def _finite(text: str) -> float:
 _decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
 
 
-def _read_json(data: bytes) -> Any:
+def _read_json(data: bytes, deep: bool) -> Any:
     if not data:
         raise violations([{"type": "missing", "loc": ["body"], "msg": "Field required", "input": None}])
     if len(data) > _MAX_COMMAS and data.count(b",") > _MAX_COMMAS:
@@ -174,9 +177,9 @@ def _read_json(data: bytes) -> Any:
     except ValueError:
         raise usage_error("Request contains invalid JSON.") from None
     # Content starts at most four levels down. Its own limit is checked once it is known where it is.
-    if depth(document) > MAX_DEPTH + 4:
+    if deep and depth(document) > MAX_DEPTH + 4:
         raise too_deep()
-    if re.search(r"\\u[dD]", text) and _SURROGATE.search(json.dumps(document, ensure_ascii=False)):
+    if ("\\ud" in text or "\\uD" in text) and _SURROGATE.search(json.dumps(document, ensure_ascii=False)):
         raise usage_error("Request contains invalid Unicode text.")
     return document
 

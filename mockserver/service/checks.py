@@ -3,8 +3,7 @@
 import hmac
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from typesafe_jev.limits import MAX_DEPTH, SERVICE, SERVICE_LONG_CONTEXT
 from typesafe_jev.tokens.request import Counter
@@ -47,8 +46,7 @@ MODEL_LIST = {
 _COUNTED_AT_ONCE = 100_000
 
 
-@dataclass(frozen=True)
-class Accepted:
+class Accepted(NamedTuple):
     """A request that the service would answer."""
 
     model: str
@@ -111,7 +109,7 @@ def check_content(body: Body, headers: Mapping[str, str], token_factor: float) -
             raise Rejection(400, "Question key cannot be empty.")
         if question == {"type": "noul"}:
             raise Rejection(400, f"Noul question must have criteria or instructions: {shortened(name)}")
-    if depth(content) > MAX_DEPTH + 1:
+    if body.deep and depth(content) > MAX_DEPTH + 1:
         raise too_deep()
 
     has_box = any(question["type"] == "box" for question in questions.values())

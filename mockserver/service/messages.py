@@ -16,7 +16,7 @@ def shortened(text: str, length: int = 200) -> str:
     return text if len(text) <= length else text[:length] + "…"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Incoming:
     method: str
     path: str

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict
 
 from ..answers import Repeated, Response, Usage, by_key
 from ..errors import (
-    FATAL,
     BatchError,
     ConfigurationError,
     IncompleteError,
@@ -151,7 +150,7 @@ class Batch:
     def _record(self, index: int, outcome: Response[Any] | JevError) -> None:
         self._finished += 1
         self._usage += outcome.usage or Usage()
-        if isinstance(outcome, JevError) and (isinstance(outcome, FATAL) or not self._return_errors):
+        if isinstance(outcome, JevError) and (outcome.fatal or not self._return_errors):
             self._failures[index] = outcome
         else:
             self._results[index] = outcome
@@ -160,7 +159,7 @@ class Batch:
 
     def _stopped(self) -> BatchError:
         # An error that ends every request matters more than an earlier one that ended its own.
-        index = min(self._failures, key=lambda i: (not isinstance(self._failures[i], FATAL), i))
+        index = min(self._failures, key=lambda i: (not self._failures[i].fatal, i))
         cause = self._failures[index]
         kept = {i: one for i, one in sorted(self._results.items()) if isinstance(one, Response)}
         error = BatchError(f"The batch stopped at item {index}: {cause}")
@@ -242,7 +241,7 @@ def split(
     if len(result.models) > 1:
         logger.warning("The parts of one split were answered by different models: %r", result.models)
     if result.unjudged and not allow_partial:
-        first = next((one for one in result.unjudged if isinstance(one.error, FATAL)), result.unjudged[0])
+        first = next((one for one in result.unjudged if one.error.fatal), result.unjudged[0])
         error = IncompleteError(
             f"{len(result.unjudged)} of {run.total} requests went unanswered, among them "
             f"{repr(first.part)[:100] if run.splittable else 'the state'}: {first.error}"

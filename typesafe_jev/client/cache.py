@@ -104,7 +104,7 @@ class Cache:
             return None
         stored = zip(sheet.ids, sheet.questions.values(), json.loads(row[1]), strict=True)
         raw = {
-            name: _fields(one._encoded.fields["type"], list(one._encoded.outcomes), numbers)
+            name: _fields(one._encoded.kind, list(one._encoded.outcomes), numbers)
             for name, one, numbers in stored
         }
         return Response(

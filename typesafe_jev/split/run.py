@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 from ..answers import Answer, Response, Usage, by_key
-from ..errors import FATAL, InvalidRequestError, JevError
+from ..errors import InvalidRequestError, JevError
 from ..limits import Limits
 from ..wire.request import shaped
 from .merge import Merge, combine, rule_for
@@ -52,7 +52,7 @@ class SplitRun:
         kinds: dict[Any, tuple[str, int]] = {}
         for sized in self._untouched:
             for key, question in sized.questions.items():
-                kind = question._encoded.fields["type"]
+                kind = question._encoded.kind
                 scale = (kind, len(question._encoded.outcomes) if kind == "score" else 0)
                 if kinds.setdefault(key, scale) != scale:
                     raise InvalidRequestError(f"Question {key!r} has another type or scale in another part.")
@@ -102,7 +102,7 @@ class SplitRun:
         self._give_up(job, outcome)
         # A server that has accepted nothing, and refuses even the smallest cut, will refuse the rest.
         hopeless = job.refusals >= _MAX_REFUSALS and not self._parts
-        if isinstance(outcome, FATAL) or hopeless:
+        if outcome.fatal or hopeless:
             self._stopped_by = outcome
 
     def _give_up(self, job: Job, error: JevError) -> None:

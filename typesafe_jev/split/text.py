@@ -27,6 +27,8 @@ _BOUNDARIES = [
         r"\s+",
     )
 ]
+_PARAGRAPH, _, _SENTENCE, _ = _BOUNDARIES
+_HASHES = re.compile(r"^#+[ \t]|[ \t]#+$")
 _WORD_START = re.compile(r"(?<=\s)\S")
 
 
@@ -74,6 +76,30 @@ class Text:
     def numbered(self) -> str:
         """`text` with the original number before each line."""
         return "".join(f"{number} {line}\n" for number, line in self.lines.items())
+
+    @property
+    def sections(self) -> list[tuple[str, Self]]:
+        """Each Markdown heading's title, with the text from it to the next heading of its rank or higher."""
+        found: list[tuple[str, Self]] = []
+        unfinished: list[tuple[int, Self]] = []
+        line, counted = self._line, self._start
+        for start, level in self._headings[bisect_left(self._headings, (self._start,)) :]:
+            if start >= self._end:
+                break
+            while unfinished and unfinished[-1][0] >= level:
+                unfinished.pop()[1]._end = start
+            line, counted = line + self._source.count("\n", counted, start), start
+            unfinished.append((level, section := self._view(start, self._end, line)))
+            section._overlap = 0
+            title = self._source[start : start + 1000].partition("\n")[0]
+            found.append((_HASHES.sub("", title.strip()).strip(), section))
+        return found
+
+    @property
+    def sentences(self) -> list[str]:
+        """The sentences, by punctuation and blank lines, each on one line."""
+        marked = _SENTENCE.sub("\\g<0>\n\n", self.text)
+        return [" ".join(one.split()) for one in _PARAGRAPH.split(marked) if one.strip()]
 
     def split(self) -> Sequence[Self]:
         """See `Splittable`."""

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from heapq import heapify, heappop, heappush
 
 from . import table
@@ -82,6 +82,9 @@ def _count(text: str) -> int:
     return sum(map(_piece_cost, _unicode_pieces()(unicodedata.normalize("NFC", text))))
 
 
+_count_short = lru_cache(maxsize=4096)(_count)  # Keys, options and questions repeat.
+
+
 class LineCounts(dict[str, int]):
     """A counter that remembers lines, so that counting them again in another arrangement is cheap."""
 
@@ -91,7 +94,7 @@ class LineCounts(dict[str, int]):
 
     def count(self, text: str) -> int:
         if len(text) < 200:
-            return _count(text)
+            return _count_short(text)
         *lines, last = _stretches(text)
         ending = self[last[:-1]] if last.endswith("\n") else self._unended(last)
         return sum(map(self.__getitem__, lines)) + ending

@@ -30,6 +30,7 @@ A = TypeVar("A", bound=Answer)
 _ROUNDING = 0.005
 _SLACK = 0.02 + 1e-9
 _NAMED_IN_ERRORS = 5
+_OTHER_OUTCOMES = "has probabilities for other outcomes than were asked"
 
 
 class _Wrong(Exception):
@@ -47,7 +48,7 @@ def read_answers(raw: object, sheet: Sheet) -> dict[Any, Answer]:
     problems: list[tuple[Any, _Wrong]] = []
     for name, (key, question) in zip(sheet.ids, sheet.questions.items(), strict=True):
         asked, fields = question._encoded, given.get(name)
-        kind = asked.fields["type"]
+        kind = asked.kind
         try:
             if type(fields) is not dict or fields.get("type") != kind:
                 raise _mismatch(fields, kind)
@@ -103,15 +104,17 @@ def _number(value: Any, name: str, top: int = 1) -> float:
 
 def _distribution(fields: dict[str, Any], outcomes: dict[str, Any]) -> dict[Any, float]:
     given = fields.get("probabilities")
-    if type(given) is not dict or given.keys() != outcomes.keys():
+    if type(given) is not dict or len(given) != len(outcomes):
         if given == {}:
             raise _Refused("has an empty distribution, which a gateway sends when it does not know")
-        raise _Wrong("has probabilities for other outcomes than were asked")
+        raise _Wrong(_OTHER_OUTCOMES)
     probabilities = {}
     total = 0.0
     for name, outcome in outcomes.items():
-        p = given[name]
+        p = given.get(name)
         if type(p) is not float or not 0.0 <= p <= 1.0:
+            if name not in given:
+                raise _Wrong(_OTHER_OUTCOMES)
             p = _number(p, "probability")
         probabilities[outcome] = p
         total += p
@@ -154,7 +157,7 @@ def _score(fields: dict[str, Any], asked: Encoded) -> Answer:
             "type": "score",
             "score": score,
             "confidence": _number(confidence, "confidence"),
-            "legend": dict(enumerate(asked.fields["criteria"])),
+            "legend": asked.legend.copy(),
             "probabilities": probabilities,
         }
     )

@@ -74,7 +74,7 @@ class Sheet:
         pairs = zip(map(to_json, self.ids), encoded, strict=True)
         self.json = b",".join([b"%b:%b" % (name, one.json) for name, one in pairs])
         self.images = {name: image for one in encoded if one.images for name, image in one.images.items()}
-        self.has_box = any(one.fields["type"] == "box" for one in encoded)
+        self.has_box = any(one.kind == "box" for one in encoded)
 
     def is_of(self, questions: Questions) -> bool:
         """True for the very same keys and questions, in the same order."""

@@ -1,0 +1,103 @@
+import json
+
+import pytest
+
+from mockserver import MockError, MockJev
+from tests.support import KEY, ONE, SAVED_AS, files, png
+from typesafe_jev import AuthenticationError, Diff, Image, InvalidRequestError, JevClient, Noul, RetryPolicy
+
+STATE = {"goal": "Ship the parcel by Friday.", "tries": 3}
+
+
+@pytest.fixture
+def record(tmp_path):
+    upstream = MockJev(seed=9, api_key=KEY, drift=0.2)
+
+    def run(use, **options):
+        proxy = MockJev()
+        with upstream.serve() as upstream_url, proxy.record(upstream_url, run.path), proxy.serve() as url:  # noqa: SIM117
+            with JevClient(base_url=url, **{"api_key": KEY, **options}) as jev:
+                return use(jev)
+
+    run.path, run.upstream = tmp_path / "calls.jsonl", upstream
+    return run
+
+
+def test_replay_gives_the_recorded_replies_in_turn(record):
+    def use(jev):
+        calls = [(STATE, None), (STATE, None), ([Image(png()), "x" * 2000], "jev-1.13.0")]
+        return [
+            (one.answers, one.model, one.usage) for one in (jev.ask(s, ONE, model=m) for s, m in calls)
+        ], jev.models()
+
+    record.upstream.when().fail("overloaded", times=1)
+    live = record(use, compression="gzip", retry=RetryPolicy(backoff_initial=0))
+    assert use(MockJev(replay=record.path).client()) == live
+    assert live[0][0] != live[0][1]
+    assert [json.loads(line).get("status") for line in record.path.read_text().splitlines()] == [
+        None,
+        *[200] * 4,
+    ]
+
+
+def test_a_split_that_was_refused_replays_the_same(record):
+    record.upstream.configure(token_factor=1.3)
+    diff = Diff.parse(files(8, 300))
+    live = record(lambda jev: jev.ask_split(diff, ONE))
+    assert MockJev(replay=record.path).client().ask_split(diff, ONE).answers == live.answers
+    assert record.upstream.requests[0].status == 400
+
+
+def test_no_credential_is_stored_and_the_upstream_checks_the_key(record):
+    record(lambda jev: jev.ask(f"The key is {KEY}", ONE))
+    with pytest.raises(AuthenticationError):
+        record(lambda jev: jev.ask("x", ONE), api_key="wrong")
+    assert KEY not in record.path.read_text()
+    assert len(record.path.read_text().splitlines()) == 2
+
+
+@pytest.mark.parametrize(
+    ("state", "questions", "words"),
+    [
+        ({**STATE, "goal": "Ship the parcel by Monday."}, ONE, r'\["goal"\] was .*Friday.*is now .*Monday'),
+        (dict(reversed(STATE.items())), ONE, r'keys in the order \["goal","tries"\]'),
+        (STATE, {**ONE, "extra": Noul("?")}, r'\["extra"\] is new'),
+    ],
+)
+def test_a_miss_shows_how_the_nearest_differs(record, state, questions, words):
+    record(lambda jev: [jev.ask(one, ONE) for one in ("unrelated", STATE, {"goal": "Other.", "tries": 1})])
+    with pytest.raises(InvalidRequestError, match=words):
+        MockJev(replay=record.path).client().ask(state, questions)
+
+
+def test_a_line_cut_by_a_kill_costs_only_itself(record):
+    record(lambda jev: [jev.ask(state, ONE) for state in ("first", "語" * 99)])
+    data = record.path.read_bytes()
+    record.path.write_bytes(data[: data.rindex("語".encode()) + 1])
+    assert MockJev(replay=record.path).client().ask("first", ONE).answers
+    record(lambda jev: jev.ask("third", ONE))
+    assert len(MockJev(replay=record.path).client().ask_many(["first", "third"], ONE)) == 2
+
+
+@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+def test_however_it_was_saved(record, save):
+    live = record(lambda jev: jev.ask("a\u2028é", ONE))
+    record.path.write_bytes(save(record.path.read_text("utf-8")))
+    assert MockJev(replay=record.path).client().ask("a\u2028é", ONE).answers == live.answers
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"format": "jev-recording", "version": 2}\n', "has format 2"),
+        ('{"format": "jev-recording", "version": 1}\n{broken\n{}\n', "line 2"),
+        ("my notes", "line 1"),
+    ],
+)
+def test_another_file_is_neither_replayed_nor_appended_to(record, text, words):
+    record.path.write_text(text)
+    with pytest.raises(MockError, match=words):
+        MockJev(replay=record.path)
+    with pytest.raises(MockError, match=words):
+        record(print)
+    assert record.path.read_text() == text
