@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test cookbook lint docs bench
+.PHONY: demo test cookbook lint docs bench package
 
 # The whole tree as one diff: everything added since git's empty tree.
 demo: .venv/.server
@@ -22,6 +22,9 @@ lint: .venv/.dev
 
 docs: .venv/.dev
 	$(BIN)/mkdocs build --strict
+
+package: .venv/.dev
+	$(BIN)/python -m scripts.check_package
 
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks

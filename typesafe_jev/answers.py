@@ -129,7 +129,7 @@ class Usage:
         return Usage(
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
-            cost=self.cost + other.cost,
+            cost=round(self.cost + other.cost, 12),  # So that the order of adding does not show.
             requests=self.requests + other.requests,
             unreported=self.unreported + other.unreported,
         )

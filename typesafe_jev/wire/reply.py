@@ -189,7 +189,7 @@ def read_usage(document: dict[str, Any]) -> Usage:
     return Usage(
         input_tokens=int(tokens or 0),
         output_tokens=int(output or 0),
-        cost=(tokens or 0) * DOLLARS_PER_TOKEN if cost is None else cost,
+        cost=round((tokens or 0) * DOLLARS_PER_TOKEN if cost is None else cost, 12),
         requests=1,
         unreported=int(tokens is None),
     )

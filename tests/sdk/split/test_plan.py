@@ -235,5 +235,15 @@ def test_a_users_own_type(jev_mock):
 
 def test_sections_and_sentences():
     text = Text("Intro\n# One\nA b. C\nd!\n## C# ##\n```\n# not one\n```\n\nTwo\n===\nEnd")
-    assert [(title, part.first_line, part.last_line) for title, part in text.sections] == [("One", 2, 9), ("C#", 5, 9), ("Two", 10, 12)]
-    assert Text("It costs 2.50. Really\nso?\n\nA title\n\n好。行").sentences == ["It costs 2.50.", "Really so?", "A title", "好。", "行"]
+    assert [(title, part.first_line, part.last_line) for title, part in text.sections] == [
+        ("One", 2, 9),
+        ("C#", 5, 9),
+        ("Two", 10, 12),
+    ]
+    assert Text("It costs 2.50. Really\nso?\n\nA title\n\n好。行").sentences == [
+        "It costs 2.50.",
+        "Really so?",
+        "A title",
+        "好。",
+        "行",
+    ]

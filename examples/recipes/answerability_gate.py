@@ -1,0 +1,25 @@
+"""Jev always answers, even about a text that says nothing. A second Noul in the same request catches that."""
+
+from examples.command import run
+from typesafe_jev import JevClient, Noul, QuestionSet, Score
+
+
+class Feedback(QuestionSet):
+    answerable = Noul("Does the text give an opinion about a meal?")
+    liking = Score("How much did the writer like the meal?", ["Disliked it", "Mixed feelings", "Liked it"])
+
+
+def rate(answers: Feedback) -> str:
+    return str(answers.liking.label) if answers.answerable.noul > 0.5 else "Cannot tell"
+
+
+def main() -> None:
+    texts = ["The soup was the best I have had all year.", "yes"]
+    with JevClient() as jev:
+        for text, response in zip(texts, jev.ask_many(texts, Feedback), strict=True):
+            confidence = response.answers.liking.confidence
+            print(f"{text!r}: {rate(response.answers)} (the score's confidence was {confidence:.2f})")
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,1 @@
+"""Can this question be trusted to repeat?"""

@@ -1,0 +1,60 @@
+"""Can this question be trusted to repeat? It measures consistency, not correctness.
+
+Exit codes: 0 steady; 1 a decision flipped, or a text was overconfident; 2 error; 3 too little data.
+"""
+
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from typesafe_jev import JevClient
+
+from ..command import Parser, load, print_json, run
+from ..terminal import ASK, GOOD, MILD, QUIET, progress_bar, say, say_usage, table
+from . import report
+from .analysis import Figures, analyse
+from .study import Study, collect, refuse_identical
+
+VERDICTS = {0: ("STEADY", GOOD), 1: ("UNSTEADY", MILD), 3: ("TOO LITTLE DATA", ASK)}
+
+
+def exit_code(figures: Figures) -> int:
+    if any(any(one.flips.values()) or one.overconfident for one in figures.texts):
+        return 1
+    return 3 if None in figures.spreads.values() else 0
+
+
+def main() -> int:
+    parser = Parser("reliability", __doc__)
+    parser.add_argument(
+        "study", type=Path, help="a TOML file with the question, its paraphrases and the texts"
+    )
+    parser.add_argument(
+        "--html", type=Path, default=Path("reliability.html"), metavar="FILE", help="default: %(default)s"
+    )
+    args = parser.parse_args()
+    study = load(args.study, Study)
+    refuse_identical(study)
+    with JevClient() as jev:
+        args.html.touch()  # Fail on a bad path before paying.
+        with progress_bar("Asking") as progress:
+            figures = analyse(collect(jev, study, progress))
+    server = urlsplit(os.environ.get("TYPESAFE_BASE_URL", "")).hostname or "the service"
+    args.html.write_text(report.page(figures, study, server), encoding="utf-8")
+
+    verdict, colour = VERDICTS[code := exit_code(figures)]
+    if args.json:
+        print_json({"verdict": verdict, "figures": figures, "usage": jev.usage})
+        return code
+    for header, rows in report.tables(figures):
+        table(header, rows)
+    for remark in report.remarks(figures):
+        say(remark)
+    say(verdict, f"bold {colour}")
+    say(f"{report.CAVEAT} The plot is in {args.html}.", QUIET)
+    say_usage(jev.usage)
+    return code
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,1 @@
+"""Which review findings are worth the time of the author?"""

@@ -1,0 +1,1 @@
+"""Is this change careless machine-written code?"""

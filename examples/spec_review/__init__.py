@@ -1,0 +1,1 @@
+"""Do the tests cover the spec?"""

@@ -1,0 +1,99 @@
+"""Run every tool and recipe under `jev-mock run`, and fail if any ends otherwise than expected."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parent.parent
+
+
+class Run(NamedTuple):
+    module: str
+    arguments: str
+    code: int
+    shows: str
+
+    @property
+    def scenario(self) -> str:
+        folder, _, recipe = self.module.partition(".")
+        return (
+            f"examples/recipes/scenarios/{recipe}.toml"
+            if folder == "recipes"
+            else f"examples/{folder}/scenario.toml"
+        )
+
+
+_SLOP = "{here}/sample.diff --goal 'Add tax to the cart total'"
+RUNS = [
+    Run("slopcheck", _SLOP, 3, "\nNEEDS A HUMAN"),
+    Run("slopcheck", f"{_SLOP} --brief --exclude '*.sh'", 1, "\nNEEDS REWORK"),
+    Run("slopcheck", f"{_SLOP} --brief --exclude '*.sh' --exclude billing", 0, "\nPOLISH THEN MERGE"),
+    Run("slopcheck", f"{_SLOP} --brief --exclude '*.sh' --exclude billing --exclude web", 0, "\nMERGE READY"),
+    Run(
+        "review_triage",
+        "{here}/findings.json --sonar {here}/sonar.json --show-dropped",
+        3,
+        "1 COMMENT, 1 NOTE, 1 ESCALATE, 1 DUPLICATE, 1 DROP",
+    ),
+    Run("reliability", "{here}/sample.toml --html {scratch}/report.html", 1, "UNSTEADY"),
+    Run(
+        "copy_loop",
+        "{here}/sample/brief.toml --drafts {here}/sample/drafts --log {scratch}/log",
+        0,
+        "Round 3 PASSES",
+    ),
+    Run("copy_loop.analyse", "{scratch}/log", 0, "Passed: 1"),
+    Run("spec_review", "{here}/sample/review.toml", 1, "Flags: 3"),
+    Run("spec_review", "{here}/retries.toml", 0, "Flags: 0"),
+    Run("recipes.answerability_gate", "", 0, "'yes': Cannot tell"),
+    Run("recipes.parallel_questions", "", 0, "no      parking"),
+    Run("recipes.fan_out", "", 0, "Turn the heating in the kitchen up"),
+    Run("recipes.line_search", "", 0, "cat? 7. The tenant may keep one cat"),
+    Run("recipes.value_extraction", "", 0, "Due: 76.40"),
+    Run("recipes.many_options", "", 0, "Home > Help > Returns"),
+    Run("recipes.guardrail", "", 0, "rogue tool call: block\nroutine tool call: ask a person"),
+    Run("recipes.browser_agent", "", 0, "CLICK 'button: Subscribe'\nDONE"),
+    Run("recipes.realtime_loop", "", 0, "20 ticks"),
+    Run("recipes.feature_discovery", "", 0, "keep 0.00 Does the review complain about waiting?\ndrop"),
+]
+
+
+def passes(command: list[str], code: int, shows: str) -> bool:
+    done = subprocess.run([sys.executable, "-m", *command], cwd=ROOT, capture_output=True, text=True)
+    print(done.stdout, end="")
+    if done.returncode != code or shows not in done.stdout:
+        print(
+            f"{done.stderr}FAILED: expected exit code {code} and {shows!r}; the code was {done.returncode}."
+        )
+        return False
+    return True
+
+
+def main() -> int:
+    print("Every reading below is mock: scripted by a scenario, and without meaning.")
+    outcomes, skipped = [], 0
+    with tempfile.TemporaryDirectory() as scratch:
+        for run in RUNS:
+            here = f"examples/{run.module}"
+            words = [word.format(here=here, scratch=scratch) for word in shlex.split(run.arguments)]
+            print(f"\n$ python -m examples.{run.module} {shlex.join(words)}", flush=True)
+            if run.module == "recipes.browser_agent" and not shutil.which("chromium"):
+                print("Skipped: chromium is not on PATH.")
+                skipped += 1
+                continue
+            example = [sys.executable, "-m", f"examples.{run.module}", *words]
+            outcomes.append(
+                passes(["mockserver", "run", "--scenario", run.scenario, "--", *example], run.code, run.shows)
+            )
+    print("\n$ pytest examples/recipes/test_your_tool.py")
+    outcomes.append(passes(["pytest", "-q", "examples/recipes/test_your_tool.py"], 0, "4 passed"))
+    print(f"\ncookbook: {sum(outcomes)} passed, {outcomes.count(False)} failed, {skipped} skipped")
+    return int(not all(outcomes))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,120 @@
+"""The two promises. The files under data/ are what earlier releases exposed and stored: add, never edit."""
+
+import inspect
+import json
+import shutil
+
+import pytest
+
+import mockserver
+import typesafe_jev
+from mockserver import MockJev
+from mockserver.cli import main
+from tests.support import DATA
+from typesafe_jev import Box, Choice, Image, Noul, NoulCriteria, Score
+
+FORMATS = DATA / "formats"
+STATE = {
+    "note": "Café №7 is late.",
+    "rows": [1, 2.5, None, True],
+    "photo": Image((FORMATS / "photo.png").read_bytes()),
+}
+QUESTIONS = {
+    "late": Noul("Is it late?", NoulCriteria("It missed its date.")),
+    ("team", 1): Choice("Who acts?", {"courier": "Delivery", "shop": None, "buyer": {"why": "Address"}}),
+    "risk": Score("How bad?", ["low", "mid", "high", "dire"]),
+    "parcel": Box("the parcel"),
+}
+
+
+def signature(function):
+    marks = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
+    return (
+        "("
+        + ", ".join(
+            marks.get(one.kind, "") + one.name + ("" if one.default is one.empty else "=")
+            for one in inspect.signature(function).parameters.values()
+            if one.name not in ("self", "cls") and not one.name.startswith("_")
+        )
+        + ")"
+    )
+
+
+def public_api():
+    for package in (typesafe_jev, mockserver):
+        for name in package.__all__:
+            value, path = getattr(package, name), f"{package.__name__}.{name}"
+            yield path + (signature(value) if inspect.isfunction(value) else "")
+            if not inspect.isclass(value):
+                continue
+            ours = [
+                base for base in value.__mro__ if base.__module__.startswith(("typesafe_jev", "mockserver"))
+            ]
+            if issubclass(value, Exception):
+                yield f"{path} < {value.__base__.__name__}"
+                ours = ours[:1]
+            for member in {
+                member for base in ours for member in (*vars(base), *inspect.get_annotations(base))
+            }:
+                attribute = inspect.getattr_static(value, member, None)
+                attribute = getattr(attribute, "__func__", attribute)
+                if not member.startswith(("_", "model_config")) or (
+                    member == "__init__" and name != "Splittable"
+                ):
+                    yield f"{path}.{member}" + (signature(attribute) if inspect.isfunction(attribute) else "")
+
+
+def test_the_public_names_and_arguments():
+    assert sorted(public_api()) == (DATA / "public-api.txt").read_text().splitlines()
+
+
+SERVING = "--api-key --scenario --replay --seed --strict --drift --token-factor --requests-per-second --tokens-per-second"
+
+
+@pytest.mark.parametrize(
+    ("action", "flags"),
+    [
+        ("serve", f"{SERVING} --host --port"),
+        ("run", SERVING),
+        ("record", "--upstream --host --port"),
+        ("check", "--api-key --model --skip --json --junit --dry-run"),
+    ],
+)
+def test_the_commands_flags(capsys, action, flags):
+    with pytest.raises(SystemExit):
+        main([action, "--help"])
+    assert set(flags.split()) <= set(capsys.readouterr().out.split())
+
+
+def readings(response):
+    return [answer.model_dump(mode="json") for answer in response.answers.values()]
+
+
+DEFAULTS = json.loads((FORMATS / "default-answers.json").read_text())
+
+
+@pytest.mark.parametrize("seed", DEFAULTS)
+def test_default_answers(seed):
+    assert readings(MockJev(int(seed)).client().ask(STATE, QUESTIONS)) == DEFAULTS[seed]
+
+
+def test_a_recording_of_format_1():
+    assert (
+        readings(MockJev(replay=FORMATS / "recording-1.jsonl").client().ask(STATE, QUESTIONS))
+        == DEFAULTS["7"]
+    )
+
+
+def test_a_cache_of_format_1(tmp_path):
+    cache = shutil.copy(FORMATS / "cache-1.sqlite", tmp_path)
+    response = (
+        MockJev().client(cache=cache, base_url="http://127.0.0.1", model="jev-1.14.0").ask(STATE, QUESTIONS)
+    )
+    assert (response.cached, readings(response)) == (True, DEFAULTS["7"])
+
+
+def test_a_scenario_of_format_1():
+    mock = MockJev(scenario=FORMATS / "scenario-1.toml")
+    late, team, risk, parcel = mock.client().ask(STATE, QUESTIONS).answers.values()
+    assert (late.noul, team.choice, risk.label, parcel.box.right) == (0.25, "shop", "dire", 0.5)
+    assert [one.faults for one in mock.requests] == [("rate_limited", "latency"), ("latency",)]
