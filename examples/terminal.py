@@ -46,8 +46,7 @@ def say_usage(usage: Usage) -> None:
 def progress_bar(title: str) -> Iterator[Callable[[int, int | None], None]]:
     """A callback for the SDK's `progress`. It draws on a terminal's standard error, and nowhere else."""
     console = Console(stderr=True)
-    with Progress(
-        console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
-    ) as bar:
+    console.quiet = not console.is_terminal
+    with Progress(console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

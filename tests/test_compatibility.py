@@ -27,6 +27,10 @@ QUESTIONS = {
 }
 
 
+# Callers receive these, and never construct them.
+MADE_BY_US = {"Asked", "Diff", "DiffFile", "Hunk", "LoggedRequest", "Rule", "Splittable"}
+
+
 def signature(function):
     marks = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
     return (
@@ -68,7 +72,8 @@ def test_the_public_names_and_arguments():
     assert sorted(public_api()) == (DATA / "public-api.txt").read_text().splitlines()
 
 
-SERVING = "--api-key --scenario --replay --seed --strict --drift --token-factor --requests-per-second --tokens-per-second"
+SERVING = """--api-key --scenario --replay --seed --strict --drift
+    --token-factor --requests-per-second --tokens-per-second"""
 
 
 @pytest.mark.parametrize(

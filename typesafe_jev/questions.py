@@ -1,5 +1,6 @@
 """The question types, each checked and encoded once, when it is made."""
 
+import builtins
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -150,7 +151,7 @@ class Choice(_QuestionModel, Question["ChoiceAnswer[Option]"], Generic[Option]):
     def __init__(
         self,
         instructions: Content | None = None,
-        criteria: Mapping[Option, Content | None] | Iterable[Option] | None = None,
+        criteria: "builtins.type[Option] | Mapping[Option, Content | None] | Iterable[Option] | None" = None,
         *,
         type: Literal["choice"] = "choice",
     ) -> None:

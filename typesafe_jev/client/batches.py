@@ -213,9 +213,10 @@ def split(
     announce = partial(emit, settings.on_event, "split", next(calls.call_numbers))
 
     def send(job: Job) -> Flow[Response[Any]]:
-        request, left = job.request, max(0.0, min(seconds, deadline - time.monotonic()))
-        sheet = Sheet(request.questions)
-        return (yield from calls.ask(shared, link, request.state, sheet, model, left, tokens=request.tokens))
+        request, sheet = job.request, Sheet(job.request.questions)
+        return calls.ask(
+            shared, link, request.state, sheet, model, seconds, tokens=request.tokens, deadline=deadline
+        )
 
     run: SplitRun = yield Work(
         lambda: SplitRun(Planner(source, questions, state), settings.limits, merge, allow_partial)

@@ -72,8 +72,10 @@ def ask(
     *,
     tokens: int | None = None,
     cached: bool = True,
+    deadline: float = math.inf,
 ) -> Flow[Response[Any]]:
     settings, call = shared.settings, _Call(shared, link, seconds)
+    call.deadline = min(call.deadline, deadline)
     model = model or settings.model
     payload = encode(state, sheet)
     body = settings.envelope.wrap(model, payload.members)
