@@ -1,6 +1,7 @@
 """What every example's command line shares: one-line errors, and reading a file into a model."""
 
 import argparse
+import io
 import json
 import sys
 import tomllib
@@ -40,6 +41,8 @@ class Parser(argparse.ArgumentParser):
 
 def run(main: Callable[[], int | None]) -> NoReturn:
     """Exit with `main`'s code, or with one line and code 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe may not be UTF-8.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(main())
     except (InputError, JevError, OSError) as error:

@@ -40,7 +40,7 @@ def main() -> int:
         return 2
 
     for skipped in result.skipped:
-        print(f"Skipped {skipped.path!r}: {skipped.reason}")
+        print(f"Skipped {skipped.path!a}: {skipped.reason}")
     if not result.judged:
         print("Nothing was judged: the diff has no text changes.")
         return 0
@@ -54,7 +54,9 @@ def main() -> int:
     }
     for name, reading in readings.items():
         decider = result.decided_by[name]
-        print(f"{name:<8}{reading}\n{'':<8}decided by part {result.parts.index(decider) + 1}: {decider.part}")
+        print(
+            f"{name:<8}{reading}\n{'':<8}decided by part {result.parts.index(decider) + 1}: {decider.part!a}"
+        )
     usage = result.usage
     print(f"\n{usage.requests} requests, {usage.input_tokens:,} input tokens, ${usage.cost:.4f}")
     return 0

@@ -54,11 +54,9 @@ def _read(path: str | os.PathLike[str]) -> tuple[list[dict[str, Any]], int]:
                 pass
             case {"format": "jev-recording", "version": version}:  # Repeats where files were concatenated.
                 if version != _HEADER["version"]:
-                    raise MockError(
-                        f"{path} has format {version!r}; this release reads 1. Upgrade typesafe-jev."
-                    )
+                    raise MockError(f"{path} has format {version!r}; this release reads only format 1.")
                 has_header = True
-            case {"request": dict() | None, "status": int(), "response": dict()} if has_header:
+            case {"request": dict() | None, "status": 200 | 400 | 413, "response": dict()} if has_header:
                 entries.append(entry)
             case None if has_header and number == len(lines):
                 torn = len(data) - data.rfind(b"\n") - 1
@@ -183,7 +181,9 @@ class Recorder:
                 502, "mock_error", f"jev-mock: the upstream failed ({type(error).__name__})."
             ).reply()
         # A refusal for size is kept too: replaying a split needs it to cut the same way.
-        if got.status_code in (200, 413) or b"max_tokens_exceeded" in got.content:
+        if got.status_code in (200, 413) or (
+            got.status_code == 400 and b"max_tokens_exceeded" in got.content
+        ):
             self._keep(incoming, body, got)
         return Outgoing(
             got.status_code,

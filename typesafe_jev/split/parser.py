@@ -17,7 +17,7 @@ _GIT_FIELD = re.compile(
     r"(old mode|new mode|new file mode|deleted file mode|(?:dis)?similarity index"
     r"|(?:rename|copy) (?:from|to)|index) (.+)"
 )
-_BINARY = re.compile(r"Binary files (.+) differ")
+_BINARY = re.compile(r"Binary files (.+) differ *")
 _BINARY_PATCH = re.compile(r"(?:literal|delta) [0-9]+|[A-Za-z][!-~]{5,65}|")
 _EMPTY_FILE = re.compile(r"(?:0+|e69d\w*|473a\w*)\.\.(?:0+|e69d\w*|473a\w*)(?: \d+)?")
 _EPOCH = re.compile(r"1970-01-01 |1969-12-31 |(?:Thu Jan  1|Wed Dec 31) [0-9:]+ 19(?:70|69)")
@@ -27,7 +27,9 @@ _MAX_HEADER_LINE = 20_000
 
 _COLOUR = "the diff has colour codes. Rerun with --no-color"
 _LONGER = "the hunk is longer than its header says. Produce the diff again, without editing it"
-_TRUNCATED = "the diff is truncated: {}. Produce it again, and do not strip its trailing blank lines"
+_TRUNCATED = (
+    "the diff is truncated or was edited: {}. Produce it again, and do not strip its trailing blank lines"
+)
 
 # Lines outside a file's change that mean something is missing or cannot be read.
 _ALWAYS_REFUSED = {
@@ -53,6 +55,8 @@ _REFUSED_OUTSIDE_MESSAGES = {
 
 
 def parse(text: str) -> list[DiffFile]:
+    if "\n" not in text and "\r" in text.strip():
+        raise detailed(DiffError("Line 1: the lines end in CR alone. Save the diff with LF or CRLF."), line=1)
     return _Reader(text).read()
 
 
@@ -110,7 +114,7 @@ class _Reader:
         for pattern, cause in refused.items():
             if re.match(pattern, line[:_MAX_HEADER_LINE]):
                 raise self.error(cause)
-        signature = line in ("-- ", "--") and re.match(r"[^-+ @]", self.peek(1))
+        signature = line.rstrip(" ") == "--" and re.match(r"[^-+ @]", self.peek(1))
         if signature or _MESSAGE_START.match(line):
             self.place, self.deleted_type = "message", ""
         elif self.place == "changes" and line.startswith(("+", "-")):
@@ -135,7 +139,7 @@ class _Reader:
     def git_file(self) -> None:
         start, header, fields = self.at, [self.take()], {}
         while field := _GIT_FIELD.fullmatch(self.peek()):
-            fields[field[1]] = field[2]
+            fields[field[1]] = field[2] if field[1].endswith(("from", "to")) else field[2].rstrip()
             header.append(self.take())
         path = path_of(*two_names(header[0].removeprefix("diff --git "), " "))
         hunks: tuple[Hunk, ...] = ()

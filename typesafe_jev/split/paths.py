@@ -37,6 +37,8 @@ def _shared_ending(old: str, new: str) -> str:
 
 def two_names(text: str, separator: str) -> tuple[str, str]:
     """Part two names that may themselves hold the separator, at the place where they agree most."""
+    if text.endswith(" ") and text.rpartition("/")[2] + separator not in text:
+        text = text.rstrip(" ")  # Only the second name ends in it, so it is no part of the path.
     if quoted := _QUOTED.match(text):
         return unquote(quoted[0]), unquote(text[quoted.end() + len(separator) :])
     places = [match.start() for match in re.finditer(f"(?={separator})", text)]

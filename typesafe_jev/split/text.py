@@ -14,14 +14,14 @@ from .protocol import runs, slices
 
 _FENCE_OR_HEADING = re.compile(
     r"^ {0,3}(?:(?P<fence>`{3,}(?=[^`\n]*$)|~{3,})(?P<info>.*)|(?P<hashes>#{1,6})[ \t]"
-    r"|\S.*\n {0,3}(?P<underline>={2,}|-{2,})[ \t]*\r?$)",
+    r"|\S.*\n {0,3}(?P<underline>={2,}|-{2,})[ \t]*$)",
     re.M,
 )
 # Each match ends where a new paragraph, line, sentence or word begins.
 _BOUNDARIES = [
     re.compile(pattern)
     for pattern in (
-        r"\n(?:[ \t\r]*\n)+",
+        r"\n(?:[ \t]*\n)+",
         r"\n",
         r"[.!?][\"')\]\u201d\u2019]*\s+|[\u3002\uff01\uff1f]+",
         r"\s+",
@@ -36,13 +36,13 @@ class Text:
     """Prose or Markdown, or a part of it. It is cut at headings, then paragraphs, lines and sentences.
 
     Args:
-        text: The content. Bytes are UTF-8 unless a BOM says otherwise, and CRLF becomes LF.
+        text: The content. Bytes are UTF-8 unless a BOM says otherwise, and line endings become LF.
         overlap: Up to this many characters from the end of one part are repeated at the start of the next.
     """
 
     def __init__(self, text: str | bytes, *, overlap: int = 0) -> None:
         require_number("overlap", overlap, zero=True, whole=True)
-        self._source = as_text(text).replace("\r\n", "\n")
+        self._source = as_text(text).replace("\r\n", "\n").replace("\r", "\n")
         self._headings = list(_headings(self._source))
         self._overlap = overlap
         self._start, self._end, self._line = 0, len(self._source), 1

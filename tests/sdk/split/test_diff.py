@@ -162,3 +162,11 @@ def test_exclude(glob, excluded):
 
 def test_a_repr_is_short_and_holds_no_content():
     assert repr(Diff.parse(files(5))) == "Diff('f0.py', 'f1.py', 'f2.py' and 2 more)"
+
+
+def test_trailing_spaces_and_lone_carriage_returns():
+    for name in ("binary.diff", "empty_new.diff", "format_patch.patch"):
+        text = (DIFFS / name).read_text()
+        assert summary(Diff.parse(text.replace("\n", " \n"))) == EXPECTED[name]
+    with pytest.raises(DiffError, match="CR alone"):
+        Diff.parse(BASIC.replace("\n", "\r"))

@@ -197,7 +197,7 @@ def test_overlap_repeats_whole_words():
 @pytest.mark.parametrize("how", ["crlf", "bom", "utf16"])
 def test_text_however_it_was_saved(tmp_path, how):
     (tmp_path / "a.md").write_bytes(SAVED_AS[how]("# Café\n\nText\n"))
-    assert Text.read(tmp_path / "a.md") == Text("# Café\n\nText\n")
+    assert Text.read(tmp_path / "a.md") == Text("# Café\n\nText\n") == Text("# Café\r\rText\r")
 
 
 def test_records_keep_their_indexes():
