@@ -121,7 +121,7 @@ def main() -> None:
     inputs += [
         (f"One line of {kind}", one_line(kind, size), "fixed")
         for kind in kinds
-        for size in (200_000, 2_000_000)
+        for size in (2_000_000, 6_000_000)
     ]
     table(
         ["Input", "MB", "MB/s", "Peak memory over input", "Parts (over the fewest)"],

@@ -102,11 +102,8 @@ class Cache:
         ).fetchone()
         if row is None:
             return None
-        stored = zip(sheet.ids, sheet.questions.values(), json.loads(row[1]), strict=True)
-        raw = {
-            name: _fields(one._encoded.kind, list(one._encoded.outcomes), numbers)
-            for name, one, numbers in stored
-        }
+        stored = zip(sheet.ids, sheet.encoded, json.loads(row[1]), strict=True)
+        raw = {name: _fields(one.kind, list(one.outcomes), numbers) for name, one, numbers in stored}
         return Response(
             answers=shaped(read_answers(raw, sheet), sheet.shape), model=row[0], usage=Usage(), cached=True
         )

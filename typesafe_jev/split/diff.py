@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Self
 
 from ..errors import DiffError
@@ -71,12 +71,12 @@ class Diff:
     @property
     def numbered(self) -> str:
         """`text` with a number before each line: the old file's for a removed line, else the new file's."""
-        return "".join(row for file in self.files for row in hunks.numbered(file))
+        return "".join(file._numbered for file in self.files)
 
     @cached_property
     def lines(self) -> tuple[DiffLine, ...]:
         """Every line of every hunk."""
-        return tuple(line for file in self.files for line in hunks.lines_of(file))
+        return tuple(chain.from_iterable(file._lines for file in self.files))
 
     @property
     def skipped(self) -> tuple[Skipped, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -59,7 +60,7 @@ def _range(start: int, count: int) -> str:
     return str(start) if count == 1 else f"{start},{count}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class DiffFile:
     """One file's change. In a part, `hunks`, `added` and `removed` cover that part alone."""
 
@@ -90,8 +91,17 @@ class DiffFile:
         halves = self._halves or (self,)
         return "".join(half._header + "".join(hunk.text for hunk in half.hunks) for half in halves)
 
+    # Kept here, because a file is first a trial piece and then in a part.
+    @cached_property
+    def _lines(self) -> tuple[DiffLine, ...]:
+        return tuple(_lines_of(self))
 
-def lines_of(file: DiffFile) -> Iterator[DiffLine]:
+    @cached_property
+    def _numbered(self) -> str:
+        return "".join(_numbered_rows(self))
+
+
+def _lines_of(file: DiffFile) -> Iterator[DiffLine]:
     for hunk in file.hunks:
         old, new = hunk._first()
         for row in hunk._rows():
@@ -106,7 +116,7 @@ def lines_of(file: DiffFile) -> Iterator[DiffLine]:
                 old, new = old + 1, new + 1
 
 
-def numbered(file: DiffFile) -> Iterator[str]:
+def _numbered_rows(file: DiffFile) -> Iterator[str]:
     for half in file._halves or (file,):
         yield half._header
         for hunk in half.hunks:

@@ -88,7 +88,7 @@ class Counter:
 def count_payload(payload: Payload) -> TokenCount:
     counter = Counter()
     counter.learn(payload.images)
-    return counter.request(payload.state, (one._encoded.fields for one in payload.sheet.questions.values()))
+    return counter.request(payload.state, (one.fields for one in payload.sheet.encoded))
 
 
 def count_tokens(state: object, questions: Questions) -> TokenCount:

@@ -46,9 +46,8 @@ def read_answers(raw: object, sheet: Sheet) -> dict[Any, Answer]:
     given = raw if isinstance(raw, dict) else {}
     answers = {}
     problems: list[tuple[Any, _Wrong]] = []
-    for name, (key, question) in zip(sheet.ids, sheet.questions.items(), strict=True):
-        asked, fields = question._encoded, given.get(name)
-        kind = asked.kind
+    for name, key, asked in zip(sheet.ids, sheet.questions, sheet.encoded, strict=True):
+        fields, kind = given.get(name), asked.kind
         try:
             if type(fields) is not dict or fields.get("type") != kind:
                 raise _mismatch(fields, kind)

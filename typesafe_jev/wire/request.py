@@ -70,7 +70,7 @@ class Sheet:
         if not self.questions:
             raise InvalidRequestError("There are no questions; a request needs at least one.")
         self.ids = _wire_ids(list(self.questions))
-        encoded = [question._encoded for question in self.questions.values()]
+        self.encoded = encoded = [question._encoded for question in self.questions.values()]
         pairs = zip(map(to_json, self.ids), encoded, strict=True)
         self.json = b",".join([b"%b:%b" % (name, one.json) for name, one in pairs])
         self.images = {name: image for one in encoded if one.images for name, image in one.images.items()}
