@@ -4,14 +4,15 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .conditions import Asked
     from .errors import MockError
     from .log import LoggedRequest
     from .mock import MockJev
-    from .rules import Asked, Rule
+    from .rules import Rule
 else:
     # Loaded on first use, because pytest imports the plugin in every run, whether or not a test needs it.
     _LAZY = {
-        "Asked": ".rules",
+        "Asked": ".conditions",
         "LoggedRequest": ".log",
         "MockError": ".errors",
         "MockJev": ".mock",

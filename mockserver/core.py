@@ -8,11 +8,14 @@ from functools import cached_property
 from typing import Any
 
 from . import faults
+from .conditions import Asked, StateView
 from .errors import MockError
 from .faults import Throttle
 from .log import LoggedRequest, RequestLog, without_credentials
-from .recordings import Recorder, Replay
-from .rules import Asked, Rule, Script, StateView
+from .recordings.recorder import Recorder
+from .recordings.replay import Replay
+from .rules import Rule
+from .script import Script
 from .service import checks
 from .service.assets import with_stable_references
 from .service.body import Body, read_body

@@ -7,11 +7,13 @@ from typing import Any, Unpack
 
 from typesafe_jev import AsyncJevClient, ClientOptions, JevClient, RetryPolicy
 
+from .conditions import Asked, Match
 from .core import Core
 from .errors import MockError
 from .log import LoggedRequest
-from .recordings import Recorder, Replay
-from .rules import Asked, Match, Rule
+from .recordings.recorder import Recorder
+from .recordings.replay import Replay
+from .rules import Rule
 from .scenario import read_scenario
 from .settings import Settings
 from .transport import MockTransport

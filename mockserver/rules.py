@@ -1,101 +1,19 @@
-"""Rules: which questions they match, and what they do then."""
+"""One rule: its conditions, and the answer or fault that follows."""
 
-import difflib
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 from . import faults
+from .conditions import TESTS, Asked
 from .errors import MockError
 from .faults import Fault
-from .service.assets import strings
-from .service.messages import compact, shortened
-from .service.readings import draws, fingerprint
+from .service.messages import shortened
 from .values import reading_for
 
-Match: TypeAlias = str | re.Pattern[str] | Callable[[Any], object]
-
-MAX_RULES = 10_000
 _TYPES = ("noul", "choice", "score", "box")
-
-
-class StateView:
-    """A request's state, with its searchable text worked out once for all questions and rules."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    @cached_property
-    def texts(self) -> list[str]:
-        return _texts(self.value)
-
-
-def _texts(value: Any) -> list[str]:
-    """Each string as it was written, then the whole as JSON, which brings in keys and numbers."""
-    return [value] if isinstance(value, str) else [] if value is None else [*strings(value), compact(value)]
-
-
-@dataclass(slots=True)
-class Asked:
-    """One question of one request, as a rule's function sees it."""
-
-    id: str
-    type: str
-    instructions: Any
-    criteria: Any
-    model: str
-    _view: StateView = field(repr=False)
-
-    @property
-    def state(self) -> Any:
-        """The request's state."""
-        return self._view.value
-
-    @property
-    def text(self) -> str:
-        """The instructions, as JSON if they are not text."""
-        return "".join(_texts(self.instructions)[-1:])
-
-
-def _is(wanted: Any, actual: Any) -> bool:
-    if isinstance(wanted, re.Pattern):
-        return isinstance(actual, str) and bool(wanted.search(actual))
-    return bool(wanted(actual)) if callable(wanted) else bool(wanted == actual)
-
-
-def _holds(wanted: Any, texts: Iterable[str]) -> bool:
-    return any(wanted in text if isinstance(wanted, str) else wanted.search(text) for text in texts)
-
-
-def _has_field(state: Any, path: str, wanted: Any) -> bool:
-    for step in [path] if isinstance(state, dict) and path in state else path.split("."):
-        try:
-            state = state[int(step)] if isinstance(state, list) else state[step]
-        except (LookupError, TypeError, ValueError):
-            return False
-    return _is(wanted, state)
-
-
-def _state_matches(wanted: Any, asked: Asked) -> bool:
-    if isinstance(wanted, Mapping):
-        return all(_has_field(asked.state, path, value) for path, value in wanted.items())
-    return bool(wanted(asked.state)) if callable(wanted) else _holds(wanted, asked._view.texts)
-
-
-_TESTS: dict[str, Callable[[Any, Asked], object]] = {
-    "question": lambda wanted, asked: _is(wanted, asked.id),
-    "type": lambda wanted, asked: _is(wanted, asked.type),
-    "model": lambda wanted, asked: _is(wanted, asked.model),
-    "text": lambda wanted, asked: (
-        wanted(asked.text) if callable(wanted) else _holds(wanted, _texts(asked.instructions))
-    ),
-    "state": _state_matches,
-    "where": lambda wanted, asked: wanted(asked),
-}
 
 
 class Rule:
@@ -184,7 +102,7 @@ class Rule:
 
     def _unmet(self, asked: Asked) -> Iterable[str]:
         for name, wanted in self._conditions.items():
-            if not self._guarded(_TESTS[name], wanted, asked):
+            if not self._guarded(TESTS[name], wanted, asked):
                 yield name
 
     def _matches(self, asked: Asked) -> bool:
@@ -219,69 +137,3 @@ class Rule:
             f"fail({self._fault.name!r}" if self._fault else f"answer({', '.join(map(show, self._values))}"
         )
         return f"when({conditions}).{action}{f', times={self._times}' if self._times else ''})"
-
-
-class Script:
-    """The rules of one mock, in order. The first that matches gives the answer."""
-
-    def __init__(self) -> None:
-        self.rules: list[Rule] = []
-
-    def add(self, rule: Rule) -> None:
-        """An answer replaces an earlier one with the same conditions, which would otherwise hide it."""
-        for index, earlier in enumerate(self.rules):
-            if (
-                rule._values
-                and earlier._values
-                and not earlier._times
-                and earlier._conditions == rule._conditions
-            ):
-                self.rules[index : index + 1] = [rule, earlier] if rule._times else [rule]
-                return
-        if len(self.rules) >= MAX_RULES:
-            raise MockError(f"A mock takes at most {MAX_RULES:,} rules.")
-        self.rules.append(rule)
-
-    def reading(self, asked: Asked, question: dict[str, Any], *, strict: bool) -> list[float] | None:
-        for rule in self.rules:
-            if rule._values and not rule._spent and rule._matches(asked):
-                return rule._reading(asked, question)
-        if strict:
-            raise MockError(
-                f"No rule answers {asked.type} question {shortened(asked.id, 60)!r} in strict mode. "
-                f"{self._nearest(asked)}"
-            )
-        return None
-
-    def _nearest(self, asked: Asked) -> str:
-        def distance(rule: Rule) -> tuple[int, float]:
-            wanted = str(rule._conditions.get("question") or rule._conditions.get("text"))
-            actual = asked.id if "question" in rule._conditions else asked.text
-            return len(list(rule._unmet(asked))), -difflib.SequenceMatcher(
-                None, wanted[:200], actual[:200]
-            ).ratio()
-
-        nearest = min((rule for rule in self.rules if rule._values), key=distance, default=None)
-        if nearest is None:
-            return "There are no answer rules."
-        unmet = " and ".join(nearest._unmet(asked))
-        return f"The nearest is {nearest}, {f'whose {unmet} did not match' if unmet else 'which is used up'}."
-
-    def fault(
-        self, names: Iterable[str], questions: Callable[[], list[Asked]], seed: int
-    ) -> tuple[Fault, str] | None:
-        """The first of these faults that fires, with the id of the question that set it off, if any did."""
-        for index, rule in enumerate(self.rules):
-            if not (fault := rule._fault) or fault.name not in names or rule._spent:
-                continue
-            needs_question = rule._conditions or fault.name in faults.MALFORMED
-            culprit = (
-                next((one.id for one in questions() if rule._matches(one)), None) if needs_question else ""
-            )
-            if culprit is None:
-                continue
-            rule._chances += 1
-            if fault.rate is None or draws(fingerprint(seed, index, rule._chances), 1)[0] < fault.rate:
-                rule.hits += 1
-                return fault, culprit
-        return None

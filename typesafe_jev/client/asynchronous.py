@@ -19,10 +19,11 @@ import anyio.lowlevel
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
-from . import batches, calls
+from . import batches, calls, splits
 from .base import BaseClient
-from .batches import Batch, BatchOptions, CallOptions, SplitOptions
+from .batches import Batch
 from .connections.link import Link
+from .options import BatchOptions, CallOptions, SplitOptions
 from .settings import ClientOptions
 from .steps import END, Flow
 from .tasks import Connection, Driver, group_driver
@@ -59,7 +60,7 @@ class AsyncJevClient(BaseClient):
     async def ask(self, state: object, questions: Questions, **options: Unpack[CallOptions]) -> Response[Any]:
         """See `JevClient.ask`."""
         link = await self._link()
-        return await Driver(link).run(batches.single(self._shared, link, state, questions, **options))
+        return await Driver(link).run(calls.single(self._shared, link, state, questions, **options))
 
     @overload
     async def ask_many(
@@ -201,7 +202,7 @@ class AsyncJevClient(BaseClient):
         **options: Unpack[SplitOptions],
     ) -> "SplitResult[Any, Any]":
         """See `JevClient.ask_split`."""
-        return await self._run(batches.split, source, questions, state, **options)
+        return await self._run(splits.split, source, questions, state, **options)
 
     async def models(self, *, timeout: float | None = None) -> list[Model]:
         """See `JevClient.models`."""

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 from ..answers import Usage
 from ..limits import Limits
-from .calls import Shared
 from .settings import ClientOptions, Settings
+from .shared import Shared
 
 if TYPE_CHECKING:
     from .connections.route import Route

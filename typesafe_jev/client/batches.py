@@ -1,71 +1,28 @@
-"""Calls made of many requests: batches, repeats and splits. No I/O happens here."""
+"""The same questions about many states, or about one state many times."""
 
 import math
-import time
-from collections.abc import AsyncIterable, Callable, Mapping, Sized
+from collections.abc import AsyncIterable, Mapping, Sized
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict
+from typing import Any, Self
 
 from ..answers import Repeated, Response, Usage, by_key
 from ..errors import (
     BatchError,
     ConfigurationError,
-    IncompleteError,
     InvalidRequestError,
     JevError,
-    TooLargeError,
     detailed,
 )
 from ..limits import require_number
 from ..wire.request import Questions, Sheet, shaped
 from . import calls
-from .calls import Shared
 from .connections.link import Link
-from .events import emit, logger
-from .steps import END, Finished, Flow, Pull, Start, Work
-
-if TYPE_CHECKING:
-    from ..split.merge import Merge
-    from ..split.results import SplitResult
-
-Progress: TypeAlias = Callable[[int, int | None], object]
+from .options import Progress
+from .shared import Shared
+from .steps import END, Finished, Flow, Pull, Start
 
 # How far a stream may run ahead of its reader, as a multiple of its concurrency.
 _STREAM_WINDOW = 4
-
-
-class CallOptions(TypedDict, total=False):
-    """Keywords that override the client's for one call."""
-
-    model: str | None
-    timeout: float | None
-
-
-class BatchOptions(CallOptions, total=False):
-    """The keywords of `ask_many` and `stream_many`."""
-
-    progress: Progress | None
-    """Called with how many are finished and the total, or None if the total is unknown."""
-
-
-class SplitOptions(BatchOptions, total=False):
-    """The keywords of `ask_split`."""
-
-    merge: "Merge | None"
-    """`"max"`, `"min"`, `"mean"` or a function of the parts' answers; for all questions, or by key."""
-    allow_partial: bool
-    """Return what was judged, with the rest in `unjudged`, instead of raising `IncompleteError`."""
-
-
-def single(
-    shared: Shared,
-    link: Link[Any],
-    state: object,
-    questions: Questions,
-    model: str | None = None,
-    timeout: float | None = None,
-) -> Flow[Response[Any]]:
-    return calls.ask(shared, link, state, shared.sheet(questions), model, shared.settings.seconds(timeout))
 
 
 class Batch:
@@ -190,62 +147,3 @@ def repeated(
         spread={key: deviation(answers, means[key]) for key, answers in readings.items()},
         responses=responses,
     )
-
-
-def split(
-    shared: Shared,
-    link: Link[Any],
-    source: object,
-    questions: Any,
-    state: Callable[[Any], object] | None,
-    *,
-    merge: "Merge | None" = None,
-    allow_partial: bool = False,
-    model: str | None = None,
-    timeout: float | None = None,
-    progress: Progress | None = None,
-) -> "Flow[SplitResult[Any, Any]]":
-    from ..split.planner import Planner
-    from ..split.run import Job, SplitRun
-
-    settings, seconds = shared.settings, shared.settings.seconds(timeout)
-    deadline = time.monotonic() + seconds if timeout or settings.timeout else math.inf
-    announce = partial(emit, settings.on_event, "split", next(calls.call_numbers))
-
-    def send(job: Job) -> Flow[Response[Any]]:
-        request, sheet = job.request, Sheet(job.request.questions)
-        return calls.ask(
-            shared, link, request.state, sheet, model, seconds, tokens=request.tokens, deadline=deadline
-        )
-
-    run: SplitRun = yield Work(
-        lambda: SplitRun(Planner(source, questions, state), settings.limits, merge, allow_partial)
-    )
-    announce(requests=run.total)
-    running = 0
-    while True:
-        while running < settings.batch_width and (job := run.next_job()):
-            yield Start(job, send(job))
-            running += 1
-        if not running:
-            break
-        job, outcome = yield Finished()
-        running -= 1
-        if isinstance(outcome, TooLargeError) and (smaller := (yield Work(partial(run.shrink, job)))):
-            announce(requests=smaller, error="TooLargeError")
-            continue
-        run.record(job, outcome)
-        if progress:
-            progress(run.finished, run.total)
-
-    result: SplitResult[Any, Any] = yield Work(run.result)
-    if len(result.models) > 1:
-        logger.warning("The parts of one split were answered by different models: %r", result.models)
-    if result.unjudged and not allow_partial:
-        first = next((one for one in result.unjudged if one.error.fatal), result.unjudged[0])
-        error = IncompleteError(
-            f"{len(result.unjudged)} of {run.total} requests went unanswered, among them "
-            f"{repr(first.part)[:100] if run.splittable else 'the state'}: {first.error}"
-        )
-        raise detailed(error, result=result, usage=result.usage, status=first.error.status) from first.error
-    return result

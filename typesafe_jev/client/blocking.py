@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
-from . import batches, calls
+from . import batches, calls, splits
 from .base import BaseClient
-from .batches import Batch, BatchOptions, CallOptions, SplitOptions
+from .batches import Batch
 from .connections.link import Link
 from .forks import SHARED
+from .options import BatchOptions, CallOptions, SplitOptions
 from .settings import ClientOptions
 from .steps import END, Flow
 from .threads import Connection, Driver
@@ -50,7 +51,7 @@ class JevClient(BaseClient):
     ) -> Response[Mapping[KeyT, AnswerT]]: ...
     def ask(self, state: object, questions: Questions, **options: Unpack[CallOptions]) -> Response[Any]:
         """Ask about one state in one request, and check every answer against its question."""
-        return self._run(batches.single, state, questions, **options)
+        return self._run(calls.single, state, questions, **options)
 
     @overload
     def ask_many(
@@ -208,7 +209,7 @@ class JevClient(BaseClient):
         Raises:
             IncompleteError: A part was not judged. It carries everything that was.
         """
-        return self._run(batches.split, source, questions, state, **options)
+        return self._run(splits.split, source, questions, state, **options)
 
     def models(self, *, timeout: float | None = None) -> list[Model]:
         """The models that the server lists. The service lists only its aliases."""

@@ -29,7 +29,7 @@ class Splittable(Protocol):
         """The next smaller pieces, in order; empty if it cannot be cut. Small pieces pack best."""
 
     def join(self, pieces: Sequence[Self]) -> Self:
-        """One part made of `pieces`, which come in order from `split` on this or on its pieces."""
+        """One part made of `pieces`, which come in order from `split` or `join`, at any depth."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import select
 import signal
 import socket
 import ssl
@@ -95,19 +96,35 @@ def test_proxy_variables(connect, monkeypatch):
         ]
 
 
-def test_https_goes_through_a_tunnel_that_never_sees_the_key(connect, monkeypatch):
-    with socket_server(lambda handler: handler.respond(httpx.Response(403))) as proxy:
-        monkeypatch.setenv("HTTPS_PROXY", proxy.url)
-        with pytest.raises(NetworkError, match="403"):
-            connect(proxy.url.replace("http", "https")).ask("x", ONE)
-        assert proxy.seen
-        assert KEY not in str(proxy.seen)
-
-
-def test_custom_certificates(connect, tmp_path, monkeypatch):
+@pytest.fixture
+def certificates(tmp_path):
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
-    authority.cert_pem.write_to_path(bundle := tmp_path / "ca.pem")
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    return tls, tmp_path / "ca.pem"
+
+
+def test_https_goes_through_a_tunnel_that_never_sees_the_key(connect, monkeypatch, certificates):
+    tls, bundle = certificates
+
+    def tunnel(handler):
+        handler.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with socket.create_connection(server.server_address) as onward:
+            other = {onward: handler.connection, handler.connection: onward}
+            while data := (end := select.select(list(other), [], [])[0][0]).recv(65536):
+                other[end].sendall(data)
+
+    with socket_server(answer, tls) as server, socket_server(tunnel) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", proxy.url.replace("//", "//user:pass@"))
+        client = connect(server.url, verify=bundle)
+        assert client.ask("x", ONE).answers == client.ask("x" * 200_000, ONE).answers
+        client.close()
+        ((_, headers, _),) = proxy.seen
+        assert (headers["Proxy-Authorization"], KEY in str(headers)) == ("Basic dXNlcjpwYXNz", False)
+
+
+def test_custom_certificates(connect, tmp_path, monkeypatch, certificates):
+    tls, bundle = certificates
     with socket_server(
         lambda handler: hang(handler) if b"wait" in handler.body else answer(handler), tls
     ) as server:
@@ -152,8 +169,9 @@ def test_forked_children_get_their_own_answers(jev_mock, jev_url, kind):
 
 def test_ctrl_c_leaves_no_thread_or_connection():
     program = """
-import sys, threading
+import signal, sys, threading
 from typesafe_jev import JevClient, Noul
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it as ignored.
 jev = JevClient(api_key="k", base_url=sys.argv[1], max_concurrency=5)
 try:
     jev.ask_many(map(str, range(50)), {"q": Noul("?")})

@@ -1,0 +1,1 @@
+"""Recording an upstream's replies, and serving them again."""

@@ -1,0 +1,85 @@
+"""`ask_split` as a flow: plan, send the parts together, and cut again what is refused."""
+
+import math
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ..answers import Response
+from ..errors import (
+    IncompleteError,
+    TooLargeError,
+    detailed,
+)
+from ..wire.request import Sheet
+from . import calls
+from .attempts import call_numbers
+from .connections.link import Link
+from .events import emit, logger
+from .options import Progress
+from .shared import Shared
+from .steps import Finished, Flow, Start, Work
+
+if TYPE_CHECKING:
+    from ..split.merge import Merge
+    from ..split.results import SplitResult
+
+
+def split(
+    shared: Shared,
+    link: Link[Any],
+    source: object,
+    questions: Any,
+    state: Callable[[Any], object] | None,
+    *,
+    merge: "Merge | None" = None,
+    allow_partial: bool = False,
+    model: str | None = None,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+) -> "Flow[SplitResult[Any, Any]]":
+    from ..split.planner import Planner
+    from ..split.run import Job, SplitRun
+
+    settings, seconds = shared.settings, shared.settings.seconds(timeout)
+    deadline = time.monotonic() + seconds if timeout or settings.timeout else math.inf
+    announce = partial(emit, settings.on_event, "split", next(call_numbers))
+
+    def send(job: Job) -> Flow[Response[Any]]:
+        request, sheet = job.request, Sheet(job.request.questions)
+        return calls.ask(
+            shared, link, request.state, sheet, model, seconds, tokens=request.tokens, deadline=deadline
+        )
+
+    run: SplitRun = yield Work(
+        lambda: SplitRun(Planner(source, questions, state), settings.limits, merge, allow_partial)
+    )
+    announce(requests=run.total)
+    running = 0
+    while True:
+        while running < settings.batch_width and (job := run.next_job()):
+            yield Start(job, send(job))
+            running += 1
+        if not running:
+            break
+        job, outcome = yield Finished()
+        running -= 1
+        if isinstance(outcome, TooLargeError) and (smaller := (yield Work(partial(run.shrink, job)))):
+            announce(requests=smaller, error="TooLargeError")
+            continue
+        run.record(job, outcome)
+        if progress:
+            progress(run.finished, run.total)
+
+    result: SplitResult[Any, Any] = yield Work(run.result)
+    if len(result.models) > 1:
+        logger.warning("The parts of one split were answered by different models: %r", result.models)
+    if result.unjudged and not allow_partial:
+        first = next((one for one in result.unjudged if one.error.fatal), result.unjudged[0])
+        error = IncompleteError(
+            f"{len(result.unjudged)} of {run.total} requests went unanswered, among them "
+            f"{repr(first.part)[:100] if run.splittable else 'the state'}: {first.error}"
+        )
+        raise detailed(error, result=result, usage=result.usage, status=first.error.status) from first.error
+    return result
