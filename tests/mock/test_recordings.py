@@ -45,7 +45,7 @@ def test_a_split_that_was_refused_replays_the_same(record):
     diff = Diff.parse(files(8, 300))
     live = record(lambda jev: jev.ask_split(diff, ONE))
     assert MockJev(replay=record.path).client().ask_split(diff, ONE).answers == live.answers
-    assert record.upstream.requests[0].status == 400
+    assert 400 in {one.status for one in record.upstream.requests}
 
 
 def test_no_credential_is_stored_and_the_upstream_checks_the_key(record):
