@@ -45,7 +45,7 @@ def check(source: str) -> None:
 def main() -> None:
     run(sys.executable, "-m", "build", folder=ROOT)  # The wheel is built from the sdist, which checks both.
     check(max((ROOT / "dist").glob("*.whl"), key=os.path.getmtime).as_uri())
-    check(f"git+{ROOT.as_uri()}")
+    check("git+" + ROOT.as_uri().replace("//", "//localhost", 1))  # Older pips want a host.
 
 
 if __name__ == "__main__":
