@@ -148,12 +148,25 @@ class Choice(_QuestionModel, Question["ChoiceAnswer[Option]"], Generic[Option]):
     type: Literal["choice"] = "choice"
     criteria: Any
 
+    # An Enum has its own overload, because older mypy reads a StrEnum class as an iterable of str.
+    @overload
     def __init__(
         self,
         instructions: Content | None = None,
-        criteria: "builtins.type[Option] | Mapping[Option, Content | None] | Iterable[Option] | None" = None,
+        criteria: "builtins.type[Option]" = ...,
         *,
         type: Literal["choice"] = "choice",
+    ) -> None: ...
+    @overload
+    def __init__(
+        self,
+        instructions: Content | None = None,
+        criteria: Mapping[Option, Content | None] | Iterable[Option] | None = None,
+        *,
+        type: Literal["choice"] = "choice",
+    ) -> None: ...
+    def __init__(
+        self, instructions: Content | None = None, criteria: Any = None, *, type: Literal["choice"] = "choice"
     ) -> None:
         declared = _declared_options(next(iter(self.__pydantic_generic_metadata__["args"]), None))
         options = _as_options(_declared_options(criteria) or (declared if criteria is None else criteria))

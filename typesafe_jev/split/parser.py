@@ -108,6 +108,10 @@ class _Reader:
     def at_names(self) -> bool:
         return self.peek().startswith("--- ") and self.peek(1).startswith("+++ ")
 
+    def names_include(self, path: str) -> bool:
+        """If not, a plain diff follows a git header that has no hunks, and is about another file."""
+        return any(_name_in(self.peek(ahead)).endswith(path) for ahead in (0, 1))
+
     def other(self, line: str) -> None:
         """A line between files: a commit message, a mail header, a summary, or a sign of trouble."""
         refused = _ALWAYS_REFUSED if self.place == "message" else _ALWAYS_REFUSED | _REFUSED_OUTSIDE_MESSAGES
@@ -145,20 +149,20 @@ class _Reader:
         hunks: tuple[Hunk, ...] = ()
         binary = bool(_BINARY.fullmatch(self.peek())) or self.peek() == "GIT binary patch"
         status, old_path = _git_status(fields)
+        moved_to = unquote(fields.get("rename to") or fields.get("copy to") or "")
+        path = moved_to or path
         if binary:
             self.binary_body(header)
-        elif self.at_names():
+        elif self.at_names() and (self.names_include(path) or not _complete_without_hunks(fields)):
             old, new, hunks = self.names_and_hunks(header)
             if NO_FILE not in (old, new):
-                path = path_of(old, new)
+                path = moved_to or path_of(old, new)
             elif status == "modified":
                 status = "added" if old == NO_FILE else "deleted"
         elif not _complete_without_hunks(fields):
             if self.peek().startswith("@@"):
                 self.other(self.peek())
             raise self.error(_TRUNCATED.format("a file has a header but no hunk"), start)
-        if old_path is not None:
-            path = unquote(fields.get("rename to") or fields.get("copy to") or path)
         self.add(path, status, header, hunks, binary=binary, old_path=old_path)
         self.pair_type_change(fields)
 
@@ -198,7 +202,7 @@ class _Reader:
         # A CR after a header was added on saving. Elsewhere it belongs to the file under change.
         saved_with_crlf = self.lines[self.at].endswith("\r")
         header += [self.take(), self.take()]
-        old, new = (unquote(line[4:].partition("\t")[0].rstrip(" ")) for line in header[-2:])
+        old, new = map(_name_in, header[-2:])
         hunks = []
         while True:
             blanks = 0
@@ -256,6 +260,12 @@ class _Reader:
         return self.error(
             _LONGER if too_long else _TRUNCATED.format("a hunk is shorter than its header says")
         )
+
+
+def _name_in(line: str) -> str:
+    """A tab ends a name that has spaces, so without one, trailing spaces are no part of it."""
+    name, tab, _ = line[4:].partition("\t")
+    return unquote(name if tab else name.rstrip(" "))
 
 
 def _git_status(fields: dict[str, str]) -> tuple[Status, str | None]:

@@ -119,7 +119,7 @@ def test_a_commit_message_may_say_anything():
 
 
 @given(st.sampled_from(READABLE), st.data())
-def test_damage_gives_a_diff_error_or_loses_no_other_line(name, data):
+def test_damage_gives_a_diff_error_or_a_diff_that_reads_back_the_same(name, data):
     lines = (DIFFS / name).read_bytes().split(b"\n")
     at = data.draw(st.integers(0, len(lines) - 1))
     lines[at : at + data.draw(st.integers(0, 2))] = data.draw(st.lists(st.sampled_from(lines), max_size=2))
@@ -170,3 +170,13 @@ def test_trailing_spaces_and_lone_carriage_returns():
         assert summary(Diff.parse(text.replace("\n", " \n"))) == EXPECTED[name]
     with pytest.raises(DiffError, match="CR alone"):
         Diff.parse(BASIC.replace("\n", "\r"))
+
+
+def test_a_plain_diff_after_a_header_without_hunks_is_another_file():
+    patch = (
+        DIFFS / "mode_only.diff"
+    ).read_text() + "--- /dev/null\n+++ b/ends in space \t\n@@ -0,0 +1 @@\n+x\n"
+    assert [(file.path, file.added) for file in Diff.parse(patch).files] == [
+        ("run.sh", 0),
+        ("ends in space ", 1),
+    ]
