@@ -40,7 +40,7 @@ class _Exchange:
         try:
             return read_body(self.incoming) if self.incoming.path == checks.ASK else None
         except Rejection as rejection:
-            return rejection
+            return rejection.detached()
 
     @cached_property
     def accepted(self) -> Accepted | Rejection | None:
@@ -49,7 +49,7 @@ class _Exchange:
         try:
             return checks.check_content(self.body, self.incoming.headers, self.settings.token_factor)
         except Rejection as rejection:
-            return rejection
+            return rejection.detached()
 
     @cached_property
     def questions(self) -> list[Asked]:
@@ -140,14 +140,14 @@ class Core:
 
     def _answer(self, exchange: _Exchange) -> Outgoing:
         if isinstance(body := exchange.body, Rejection):
-            raise body
+            return body.reply()
         if self.recorder:
             return self.recorder.forward(exchange.incoming, body)
         if self.replay:
             with self.lock:
                 return Outgoing.json(*self.replay.reply(body))
         if isinstance(accepted := exchange.accepted, Rejection):
-            raise accepted
+            return accepted.reply()
         if accepted is None:
             return Outgoing.json(200, checks.MODEL_LIST)
         with self.lock:

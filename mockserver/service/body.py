@@ -11,7 +11,7 @@ import zlib
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from typesafe_jev.limits import MAX_BODY_BYTES, MAX_DEPTH
+from typesafe_jev.limits import MAX_BODY_BYTES, MAX_DEPTH, SERVICE_LONG_CONTEXT
 
 from .messages import (
     Incoming,
@@ -187,6 +187,8 @@ def _read_json(data: bytes, deep: bool) -> Any:
 def depth(value: Any) -> int:
     levels, layer = 0, [value]
     while layer := [one for one in layer if isinstance(one, dict | list)]:
+        if len(layer) > SERVICE_LONG_CONTEXT.total:  # Each costs a token at least.
+            raise too_many_tokens()
         levels += 1
         layer = [item for one in layer for item in (one.values() if isinstance(one, dict) else one)]
     return levels

@@ -50,6 +50,10 @@ class Rejection(Exception):
     def __init__(self, status: int, detail: str | dict[str, Any] | list[dict[str, Any]]) -> None:
         self.status, self.detail = status, detail
 
+    def detached(self) -> "Rejection":
+        """A copy to keep. The original's traceback would hold the whole body in memory."""
+        return Rejection(self.status, self.detail)
+
     def reply(self) -> Outgoing:
         return Outgoing.json(self.status, {"detail": self.detail})
 

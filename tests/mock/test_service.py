@@ -77,6 +77,7 @@ REFUSED = {
     "total": (body(questions={str(n): NOUL for n in range(8000)}), {}, 400, TOO_MANY),
     "long context": (body("7" * 262_144), {"TypeSafe-Danger-Zone-Long-Context": "true"}, 400, TOO_MANY),
     "far over": (body("abcdefg" * 4_000_000), {}, 400, TOO_MANY),
+    "many values": (body([[]] * 300_000), {}, 400, TOO_MANY),
     "deep state": (body(nested(65)), {}, 400, TOO_DEEP),
     "deep level": (body(q={"type": "score", "criteria": [nested(65)]}), {}, 400, TOO_DEEP),
     "very deep": (b"[" * 1_000_000, {}, 400, TOO_DEEP),
