@@ -10,7 +10,7 @@ from .errors import MockError
 from .rules import Rule
 from .scenario import read_rules
 from .service.checks import check_key
-from .service.messages import Incoming, Outgoing, Rejection, named_error
+from .service.messages import Incoming, Outgoing, Rejection, mock_error
 
 _MAX_BYTES = 2**20
 
@@ -26,7 +26,7 @@ def dispatch(core: Core, incoming: Incoming) -> Outgoing:
         name = incoming.path.removeprefix("/_mock/")
         if (route := _ROUTES.get((incoming.method, name))) is None:
             routes = ", ".join(f"{method} /_mock/{path}" for method, path in _ROUTES)
-            raise named_error(404, "mock_error", f"jev-mock: the control routes are {routes}.")
+            raise mock_error(404, f"the control routes are {routes}.")
         with core.lock:
             return Outgoing.json(200, route(core, _document(incoming.body)))
     except MockError as error:
@@ -44,10 +44,8 @@ def _refuse_web_pages(incoming: Incoming) -> None:
     except ValueError:
         local = "." not in name or name.endswith((".localhost", ".internal"))
     if not local or incoming.headers.keys() & {"origin", "referer", "sec-fetch-site"}:
-        message = (
-            "jev-mock: the control API takes no requests from web pages, nor under a public domain name."
-        )
-        raise named_error(403, "mock_error", message)
+        message = "the control API takes no requests from web pages, nor under a public domain name."
+        raise mock_error(403, message)
 
 
 def _document(body: bytes) -> Any:

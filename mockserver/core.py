@@ -25,6 +25,7 @@ from .service.readings import default_reading, drifted, fingerprint, wire_answer
 from .settings import Settings
 
 _MAX_REPEAT_COUNTS = 200_000
+_MAX_UNOPENED_BYTES = 2**20
 
 
 class _Exchange:
@@ -180,17 +181,14 @@ class Core:
 
     def _write_log(self, exchange: _Exchange, reply: Outgoing) -> None:
         incoming, body = exchange.incoming, vars(exchange).get("body")  # It is not opened just for the log.
+        unopened = incoming.body if len(incoming.body) < _MAX_UNOPENED_BYTES else b""
         entry = LoggedRequest(
             method=incoming.method,
             path=incoming.path,
             status=reply.status,
             headers=without_credentials(incoming.headers),
             faults=tuple(exchange.faults),
-            _sent=body.json
-            if isinstance(body, Body)
-            else incoming.body
-            if len(incoming.body) < 2**20
-            else b"",
+            _sent=body.json if isinstance(body, Body) else unopened,
             _replied=reply.body,
         )
         with self.lock:

@@ -53,7 +53,7 @@ REFUSALS: dict[str, Callable[[], Outgoing]] = {
 DELIVERY = {"latency": 1.0, "stall": 3600.0, "drip": 0.3, "cut": 0.0, "reset": 0.0}
 
 
-def _with_first(
+def _changing_answer(
     change: Callable[[dict[str, Any]], dict[str, Any] | None],
 ) -> Callable[[Outgoing, str], Outgoing]:
     def damage(reply: Outgoing, name: str) -> Outgoing:
@@ -67,18 +67,18 @@ def _with_first(
 
 
 MALFORMED: dict[str, Callable[[Outgoing, str], Outgoing]] = {
-    "missing_answer": _with_first(lambda answer: None),
-    "wrong_type": _with_first(
+    "missing_answer": _changing_answer(lambda answer: None),
+    "wrong_type": _changing_answer(
         lambda answer: (
             {"type": "choice", "choice": "a", "confidence": 1.0, "probabilities": {"a": 1.0}}
             if answer.get("type") == "noul"
             else {"type": "noul", "noul": 0.5}
         )
     ),
-    "out_of_range": _with_first(
+    "out_of_range": _changing_answer(
         lambda answer: {**answer, "noul" if "noul" in answer else "confidence": -1.0}
     ),
-    "refusal": _with_first(lambda answer: {"type": "refusal"}),
+    "refusal": _changing_answer(lambda answer: {"type": "refusal"}),
     "web_page": lambda reply, name: _page(200, "Welcome"),
 }
 NAMES = (*REFUSALS, *EDGE, *DELIVERY, *MALFORMED)

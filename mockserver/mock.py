@@ -18,7 +18,7 @@ from .scenario import read_scenario
 from .settings import Settings
 from .transport import MockTransport
 
-_DUMMY_KEY = "jev-mock-dummy-key"
+DUMMY_KEY = "jev-mock-dummy-key"
 _QUICK_RETRIES = RetryPolicy(backoff_initial=0.01, backoff_max=0.05)
 
 
@@ -165,7 +165,7 @@ class MockJev:
         # Nothing is left to the environment. The URL is this mock's own, so a shared cache never
         # takes its readings for the service's.
         return {
-            "api_key": self._core.api_key or _DUMMY_KEY,
+            "api_key": self._core.api_key or DUMMY_KEY,
             "base_url": f"http://seed{self._core.settings.seed}.jev-mock.localhost",
             "model": "jev-latest",
             "retry": _QUICK_RETRIES,
@@ -186,7 +186,7 @@ class MockJev:
         direct = "*" if direct.startswith("*,") else direct
         return {
             "TYPESAFE_BASE_URL": url,
-            "TYPESAFE_API_KEY": self._core.api_key or _DUMMY_KEY,
+            "TYPESAFE_API_KEY": self._core.api_key or DUMMY_KEY,
             "NO_PROXY": direct,
             "no_proxy": direct,
         }

@@ -16,6 +16,7 @@ from typesafe_jev.limits import DOLLARS_PER_TOKEN
 from typesafe_jev.wire.failures import Reply, one_line, retry_after
 
 from ..errors import MockError
+from ..mock import DUMMY_KEY
 from .checks import Check, Mismatch, Probe, contract
 
 _BUSY, _ATTEMPTS = (429, 529), 4
@@ -28,7 +29,7 @@ class Result(NamedTuple):
 
 
 def check(args: argparse.Namespace) -> int:
-    key = (args.api_key or os.environ.get("TYPESAFE_API_KEY") or "jev-mock-dummy-key").strip()
+    key = (args.api_key or os.environ.get("TYPESAFE_API_KEY") or DUMMY_KEY).strip()
     if not (key.isascii() and key.isprintable()):
         raise MockError("The API key holds a character that no key has.")
     if not args.url.startswith(("http://", "https://")):

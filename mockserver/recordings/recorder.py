@@ -8,7 +8,7 @@ import httpx
 from ..errors import MockError
 from ..service.body import Body
 from ..service.checks import ASK, bearer
-from ..service.messages import Incoming, Outgoing, compact, named_error
+from ..service.messages import Incoming, Outgoing, compact, mock_error
 from .format import HEADER, content_of, read_recording
 
 _NOT_FORWARDED = {"host", "connection", "content-length", "transfer-encoding", "accept-encoding", "expect"}
@@ -67,9 +67,7 @@ class Recorder:
                 incoming.method, self._upstream + incoming.path, headers=headers, content=incoming.body
             )
         except httpx.HTTPError as error:
-            return named_error(
-                502, "mock_error", f"jev-mock: the upstream failed ({type(error).__name__})."
-            ).reply()
+            return mock_error(502, f"the upstream failed ({type(error).__name__}).").reply()
         # A refusal for size is kept too: replaying a split needs it to cut the same way.
         if got.status_code in (200, 413) or (
             got.status_code == 400 and b"max_tokens_exceeded" in got.content

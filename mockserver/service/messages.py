@@ -66,6 +66,11 @@ def usage_error(message: str, status: int = 400) -> Rejection:
     return named_error(status, "api_usage_error", message)
 
 
+def mock_error(status: int, message: str) -> Rejection:
+    """The mock's own trouble, under a name that the service never uses."""
+    return named_error(status, "mock_error", f"jev-mock: {message}")
+
+
 def too_many_tokens() -> Rejection:
     return Rejection(400, {"error_type": "max_tokens_exceeded"})
 

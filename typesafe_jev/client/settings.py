@@ -18,7 +18,8 @@ from .events import Event, logger
 from .pacing import RateLimit
 from .retry import RetryPolicy
 
-_SERVICE_URL = "https://api.typesafe.ai"
+_SERVICE_HOST = "api.typesafe.ai"
+_SERVICE_URL = f"https://{_SERVICE_HOST}"
 _DEFAULT_TIMEOUT = 120.0
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
@@ -93,7 +94,7 @@ class Settings:
         base_url = options.get("base_url")
         base_url = _variable("TYPESAFE_BASE_URL") or _SERVICE_URL if base_url is None else str(base_url)
         self.host, self.ask_url, self.models_url = _routes(base_url, envelope)
-        key = _api_key(options.get("api_key"), required=self.host == "api.typesafe.ai")
+        key = _api_key(options.get("api_key"), required=self.host == _SERVICE_HOST)
         extra = _checked_headers(options.get("headers") or {})
         # Short values such as "true" are no secret, and hiding them would garble messages.
         self.secrets = [
