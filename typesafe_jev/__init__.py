@@ -15,11 +15,11 @@ from .answers import (
     ScoreAnswer,
     Usage,
 )
+from .client.admission.pacing import RateLimit
+from .client.admission.retry import RetryPolicy
 from .client.blocking import JevClient
 from .client.cache import Cache
 from .client.events import Event
-from .client.pacing import RateLimit
-from .client.retry import RetryPolicy
 from .client.settings import ClientOptions
 from .errors import (
     AuthenticationError,

@@ -19,14 +19,14 @@ import anyio.lowlevel
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
-from . import batches, calls, splits
 from .base import BaseClient
-from .batches import Batch
-from .connections.link import Link
-from .options import BatchOptions, CallOptions, SplitOptions
+from .flows import batches, calls, splits
+from .flows.batches import Batch
+from .flows.link import Link
+from .flows.options import BatchOptions, CallOptions, SplitOptions
+from .flows.steps import END, Flow
+from .runtime.tasks import Connection, Driver, group_driver
 from .settings import ClientOptions
-from .steps import END, Flow
-from .tasks import Connection, Driver, group_driver
 
 if TYPE_CHECKING:
     import httpx
@@ -241,10 +241,10 @@ class AsyncJevClient(BaseClient):
 
     def _new_connection(self) -> Connection:
         if self._transport is not None:
-            from .connections.given import GivenAsyncTransport
+            from .http.given import GivenAsyncTransport
 
             return GivenAsyncTransport(self._transport)
-        from .connections.asynchronous import AsyncConnection
+        from .http.asynchronous import AsyncConnection
 
         return AsyncConnection(self._route)
 

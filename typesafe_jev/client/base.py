@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, NoReturn
 
 from ..answers import Usage
 from ..limits import Limits
+from .flows.shared import Shared
 from .settings import ClientOptions, Settings
-from .shared import Shared
 
 if TYPE_CHECKING:
-    from .connections.route import Route
+    from .http.route import Route
 
 
 class BaseClient:
@@ -28,7 +28,7 @@ class BaseClient:
 
     @cached_property
     def _route(self) -> "Route":
-        from .connections.route import Route
+        from .http.route import Route
 
         return Route(self._shared.settings)
 

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
-from . import batches, calls, splits
 from .base import BaseClient
-from .batches import Batch
-from .connections.link import Link
-from .forks import SHARED
-from .options import BatchOptions, CallOptions, SplitOptions
+from .flows import batches, calls, splits
+from .flows.batches import Batch
+from .flows.link import Link
+from .flows.options import BatchOptions, CallOptions, SplitOptions
+from .flows.steps import END, Flow
+from .locks import SHARED
+from .runtime.threads import Connection, Driver
 from .settings import ClientOptions
-from .steps import END, Flow
-from .threads import Connection, Driver
 
 if TYPE_CHECKING:
     import httpx
@@ -241,10 +241,10 @@ class JevClient(BaseClient):
 
     def _new_connection(self) -> Connection:
         if self._transport is not None:
-            from .connections.given import GivenTransport
+            from .http.given import GivenTransport
 
             return GivenTransport(self._transport)
-        from .connections.blocking import BlockingConnection
+        from .http.blocking import BlockingConnection
 
         return BlockingConnection(self._route)
 

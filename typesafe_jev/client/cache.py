@@ -19,7 +19,7 @@ from ..errors import CacheError, InvalidResponseError
 from ..limits import require_number
 from ..wire.reply import read_answers
 from ..wire.request import Sheet, shaped
-from .forks import fork_safe_lock
+from .locks import fork_safe_lock
 
 if TYPE_CHECKING:
     import sqlite3

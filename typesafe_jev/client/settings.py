@@ -13,10 +13,10 @@ from ..errors import ConfigurationError
 from ..limits import LONG_CONTEXT, Limits, require_number
 from ..version import __version__
 from ..wire.envelopes import ENVELOPES
+from .admission.pacing import RateLimit
+from .admission.retry import RetryPolicy
 from .cache import Cache
 from .events import Event, logger
-from .pacing import RateLimit
-from .retry import RetryPolicy
 
 _SERVICE_HOST = "api.typesafe.ai"
 _SERVICE_URL = f"https://{_SERVICE_HOST}"

@@ -4,8 +4,8 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 
-from .forks import SHARED
-from .steps import Flow, Signal, Wait
+from ..flows.steps import Flow, Signal, Wait
+from ..locks import SHARED
 
 
 class Gate:

@@ -6,24 +6,24 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..answers import Response
-from ..errors import (
+from ...answers import Response
+from ...errors import (
     IncompleteError,
     TooLargeError,
     detailed,
 )
-from ..wire.request import Sheet
+from ...wire.request import Sheet
+from ..events import emit, logger
 from . import calls
 from .attempts import call_numbers
-from .connections.link import Link
-from .events import emit, logger
+from .link import Link
 from .options import Progress
 from .shared import Shared
 from .steps import Finished, Flow, Start, Work
 
 if TYPE_CHECKING:
-    from ..split.merge import Merge
-    from ..split.results import SplitResult
+    from ...split.merge import Merge
+    from ...split.results import SplitResult
 
 
 def split(
@@ -39,8 +39,8 @@ def split(
     timeout: float | None = None,
     progress: Progress | None = None,
 ) -> "Flow[SplitResult[Any, Any]]":
-    from ..split.planner import Planner
-    from ..split.run import Job, SplitRun
+    from ...split.planner import Planner
+    from ...split.run import Job, SplitRun
 
     settings, seconds = shared.settings, shared.settings.seconds(timeout)
     deadline = time.monotonic() + seconds if timeout or settings.timeout else math.inf

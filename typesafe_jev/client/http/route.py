@@ -13,8 +13,8 @@ import httpcore
 
 from ...errors import ConfigurationError
 from ...wire.failures import Reply
+from ..flows.steps import Broken, Send
 from ..settings import Settings
-from ..steps import Broken, Send
 
 _KEEP_ALIVE = 30.0
 # Writes under this size wait for the next read, so that a request's head and body leave as one packet.

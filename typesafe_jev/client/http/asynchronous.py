@@ -7,7 +7,7 @@ import anyio
 import httpcore
 
 from ...wire.failures import Reply, append_within_limit
-from ..steps import Send
+from ..flows.steps import Send
 from .route import SMALL_WRITE, Route, core_errors, core_reply, core_request
 
 

@@ -9,10 +9,10 @@ import anyio
 import anyio.abc
 import anyio.to_thread
 
-from ..errors import JevError
-from ..wire.failures import Reply
-from .connections.link import Link
-from .steps import END, Broken, Finished, Flow, Pull, Send, Start, Step, Wait, Work
+from ...errors import JevError
+from ...wire.failures import Reply
+from ..flows.link import Link
+from ..flows.steps import END, Broken, Finished, Flow, Pull, Send, Start, Step, Wait, Work
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, Protocol, Self, TypeVar
 
-from ..errors import JevError
-from ..wire.failures import Reply
-from .connections.link import Link
-from .steps import END, Broken, Finished, Flow, Pull, Send, Start, Step, Wait, Work
+from ...errors import JevError
+from ...wire.failures import Reply
+from ..flows.link import Link
+from ..flows.steps import END, Broken, Finished, Flow, Pull, Send, Start, Step, Wait, Work
 
 T = TypeVar("T")
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from ..gate import Gate
+from ..admission.gate import Gate
 from ..settings import Settings
-from ..steps import Signal
+from .steps import Signal
 
 Connection = TypeVar("Connection")
 

@@ -1,9 +1,9 @@
 """What a client has spent, and whether it may spend more."""
 
-from ..answers import Usage
-from ..errors import BudgetError
-from ..limits import DOLLARS_PER_TOKEN
-from .forks import SHARED
+from ...answers import Usage
+from ...errors import BudgetError
+from ...limits import DOLLARS_PER_TOKEN
+from ..locks import SHARED
 
 
 class Ledger:

@@ -5,18 +5,18 @@ from collections.abc import AsyncIterable, Mapping, Sized
 from functools import partial
 from typing import Any, Self
 
-from ..answers import Repeated, Response, Usage, by_key
-from ..errors import (
+from ...answers import Repeated, Response, Usage, by_key
+from ...errors import (
     BatchError,
     ConfigurationError,
     InvalidRequestError,
     JevError,
     detailed,
 )
-from ..limits import require_number
-from ..wire.request import Questions, Sheet, shaped
+from ...limits import require_number
+from ...wire.request import Questions, Sheet, shaped
 from . import calls
-from .connections.link import Link
+from .link import Link
 from .options import Progress
 from .shared import Shared
 from .steps import END, Finished, Flow, Pull, Start
@@ -133,7 +133,7 @@ def many(*arguments: Any, **options: Any) -> Flow[list[Any]]:
 def repeated(
     shared: Shared, link: Link[Any], state: object, questions: Questions, times: int, **options: Any
 ) -> Flow[Repeated[Any]]:
-    from ..split.merge import deviation, mean
+    from ...split.merge import deviation, mean
 
     require_number("times", times, whole=True)
     if times < 2:

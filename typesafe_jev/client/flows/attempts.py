@@ -8,16 +8,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from ..errors import (
+from ...errors import (
     ConfigurationError,
     DeadlineError,
     JevError,
     NetworkError,
 )
-from ..wire.failures import Reply, one_line, read_document
-from .connections.link import Link
-from .events import emit
-from .retry import RETRIED, THROTTLED, backoff
+from ...wire.failures import Reply, one_line, read_document
+from ..admission.retry import RETRIED, THROTTLED, backoff
+from ..events import emit
+from .link import Link
 from .shared import Shared
 from .steps import Broken, Flow, Send, Wait
 

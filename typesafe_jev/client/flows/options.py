@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
 if TYPE_CHECKING:
-    from ..split.merge import Merge
+    from ...split.merge import Merge
 
 
 Progress: TypeAlias = Callable[[int, int | None], object]

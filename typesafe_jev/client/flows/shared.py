@@ -1,12 +1,12 @@
 """What all of a client's calls have in common."""
 
-from ..errors import (
+from ...errors import (
     ConfigurationError,
 )
-from ..wire.request import Questions, Sheet
-from .ledger import Ledger
-from .pacing import Pacer
-from .settings import Settings
+from ...wire.request import Questions, Sheet
+from ..admission.ledger import Ledger
+from ..admission.pacing import Pacer
+from ..settings import Settings
 
 
 class Shared:

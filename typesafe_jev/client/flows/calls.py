@@ -6,22 +6,22 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..answers import Model, Response
-from ..errors import (
+from ...answers import Model, Response
+from ...errors import (
     ConfigurationError,
     InvalidResponseError,
     TooLargeError,
     detailed,
 )
-from ..limits import SERVICE, SERVICE_LONG_CONTEXT
-from ..tokens.request import count_payload
-from ..wire.failures import Reply
-from ..wire.reply import read_answers, read_models, read_usage
-from ..wire.request import Payload, Questions, Sheet, encode, shaped
+from ...limits import SERVICE, SERVICE_LONG_CONTEXT
+from ...tokens.request import count_payload
+from ...wire.failures import Reply
+from ...wire.reply import read_answers, read_models, read_usage
+from ...wire.request import Payload, Questions, Sheet, encode, shaped
+from ..cache import cache_key
+from ..settings import Settings
 from .attempts import Call
-from .cache import cache_key
-from .connections.link import Link
-from .settings import Settings
+from .link import Link
 from .shared import Shared
 from .steps import Flow, Work
 

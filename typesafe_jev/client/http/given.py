@@ -10,7 +10,7 @@ import anyio
 import httpx
 
 from ...wire.failures import Reply, append_within_limit
-from ..steps import Broken, Send
+from ..flows.steps import Broken, Send
 
 
 def _request(send: Send, **extensions: Any) -> httpx.Request:

@@ -9,7 +9,7 @@ from typing import Any
 import httpcore
 
 from ...wire.failures import Reply, append_within_limit
-from ..steps import Send
+from ..flows.steps import Send
 from .route import SMALL_WRITE, Route, core_errors, core_reply, core_request
 
 _LONGEST_CONNECT = 10.0  # Connecting cannot be interrupted, so this bounds the wait after Ctrl-C.

@@ -1,0 +1,1 @@
+"""What a call does, as generators of steps. No I/O."""
