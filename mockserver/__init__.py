@@ -4,19 +4,19 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .conditions import Asked
     from .errors import MockError
     from .log import LoggedRequest
     from .mock import MockJev
-    from .rules import Rule
+    from .rules.conditions import Asked
+    from .rules.rule import Rule
 else:
     # Loaded on first use, because pytest imports the plugin in every run, whether or not a test needs it.
     _LAZY = {
-        "Asked": ".conditions",
+        "Asked": ".rules.conditions",
         "LoggedRequest": ".log",
         "MockError": ".errors",
         "MockJev": ".mock",
-        "Rule": ".rules",
+        "Rule": ".rules.rule",
     }
 
     def __getattr__(name):

@@ -7,15 +7,15 @@ from collections import deque
 from functools import cached_property
 from typing import Any
 
-from . import faults
-from .conditions import Asked, StateView
 from .errors import MockError
-from .faults import Throttle
 from .log import LoggedRequest, RequestLog, without_credentials
 from .recordings.recorder import Recorder
 from .recordings.replay import Replay
-from .rules import Rule
-from .script import Script
+from .rules import faults
+from .rules.conditions import Asked, StateView
+from .rules.faults import Throttle
+from .rules.rule import Rule
+from .rules.script import Script
 from .service import checks
 from .service.assets import with_stable_references
 from .service.body import Body, read_body

@@ -7,16 +7,16 @@ from typing import Any, Unpack
 
 from typesafe_jev import AsyncJevClient, ClientOptions, JevClient, RetryPolicy
 
-from .conditions import Asked, Match
 from .core import Core
 from .errors import MockError
 from .log import LoggedRequest
 from .recordings.recorder import Recorder
 from .recordings.replay import Replay
-from .rules import Rule
-from .scenario import read_scenario
+from .rules.conditions import Asked, Match
+from .rules.rule import Rule
+from .rules.scenario import read_scenario
+from .serving.transport import MockTransport
 from .settings import Settings
-from .transport import MockTransport
 
 DUMMY_KEY = "jev-mock-dummy-key"
 _QUICK_RETRIES = RetryPolicy(backoff_initial=0.01, backoff_max=0.05)
@@ -174,7 +174,7 @@ class MockJev:
 
     def serve(self, *, host: str = "127.0.0.1", port: int = 0) -> AbstractContextManager[str]:
         """Serve over HTTP within a block, on a free loopback port by default. Gives the base URL."""
-        from .server import serving
+        from .serving.server import serving
 
         return serving(self._core, host, port)
 

@@ -4,13 +4,13 @@ import difflib
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..errors import MockError
+from ..service.messages import shortened
+from ..service.readings import draws, fingerprint
 from . import faults
 from .conditions import Asked
-from .errors import MockError
 from .faults import Fault
-from .rules import Rule
-from .service.messages import shortened
-from .service.readings import draws, fingerprint
+from .rule import Rule
 
 MAX_RULES = 10_000
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from typing import Any
 
+from ..errors import MockError
+from ..service.messages import shortened
 from . import faults
 from .conditions import TESTS, Asked
-from .errors import MockError
 from .faults import Fault
-from .service.messages import shortened
 from .values import reading_for
 
 _TYPES = ("noul", "choice", "score", "box")

@@ -8,9 +8,9 @@ from typing import Any
 
 import webencodings
 
-from .errors import MockError
-from .rules import Rule
-from .settings import Settings
+from ..errors import MockError
+from ..settings import Settings
+from .rule import Rule
 
 FORMAT = 1
 _MAX_BYTES = 8 * 2**20

@@ -8,9 +8,9 @@ import anyio
 import anyio.lowlevel
 import httpx
 
+from ..core import Core
+from ..service.messages import Incoming, Outgoing
 from .control import dispatch
-from .core import Core
-from .service.messages import Incoming, Outgoing
 
 
 class _Delivery(httpx.SyncByteStream, httpx.AsyncByteStream):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from .service.assets import strings
-from .service.messages import compact
+from ..service.assets import strings
+from ..service.messages import compact
 
 Match: TypeAlias = str | re.Pattern[str] | Callable[[Any], object]
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .core import Core
-from .errors import MockError
+from ..core import Core
+from ..errors import MockError
 
 try:
     import uvicorn

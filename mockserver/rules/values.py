@@ -7,9 +7,9 @@ from typing import Any
 
 from typesafe_jev.questions import option_name
 
-from .errors import MockError
-from .service.messages import shortened
-from .service.readings import EDGES, normalised
+from ..errors import MockError
+from ..service.messages import shortened
+from ..service.readings import EDGES, normalised
 
 _CLEAR = 0.9  # What a named option or level gets.
 

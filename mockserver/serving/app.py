@@ -10,10 +10,10 @@ from starlette.types import Receive, Scope, Send
 
 from typesafe_jev.limits import MAX_BODY_BYTES
 
+from ..core import Core
+from ..service.body import declared_too_large
+from ..service.messages import Incoming, Outgoing
 from .control import dispatch
-from .core import Core
-from .service.body import declared_too_large
-from .service.messages import Incoming, Outgoing
 
 _INLINE_BYTES = 16_384  # Larger requests go to a thread, so that they hold up no others.
 

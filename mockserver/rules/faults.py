@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .service.checks import wrong_key
-from .service.messages import Outgoing, named_error, too_many_tokens, usage_error
+from ..service.checks import wrong_key
+from ..service.messages import Outgoing, named_error, too_many_tokens, usage_error
 
 
 def _page(status: int, title: str) -> Outgoing:

@@ -5,12 +5,12 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from .core import Core
-from .errors import MockError
-from .rules import Rule
-from .scenario import read_rules
-from .service.checks import check_key
-from .service.messages import Incoming, Outgoing, Rejection, mock_error
+from ..core import Core
+from ..errors import MockError
+from ..rules.rule import Rule
+from ..rules.scenario import read_rules
+from ..service.checks import check_key
+from ..service.messages import Incoming, Outgoing, Rejection, mock_error
 
 _MAX_BYTES = 2**20
 

@@ -1,0 +1,1 @@
+"""What a test scripts: conditions, values, faults and scenario files."""

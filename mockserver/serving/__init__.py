@@ -1,0 +1,1 @@
+"""Ways to reach the mock: an httpx transport, an app, a server and the control API."""
