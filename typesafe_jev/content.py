@@ -34,7 +34,7 @@ class _Unsendable(Exception):
         self.path: list[object] = []
 
 
-def plain(value: object, name: str, images: Images, *, scalar_ok: bool = False) -> Any:
+def as_json_value(value: object, name: str, images: Images, *, scalar_ok: bool = False) -> Any:
     """Copy `value` as JSON values in its own order. Images become references and land in `images`."""
     try:
         result = _convert(value, images, 1)

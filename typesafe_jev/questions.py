@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from typing_extensions import TypeVar
 
 from .answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, ScoreAnswer  # noqa: F401 - quoted below
-from .content import Content, Images, plain
+from .content import Content, Images, as_json_value
 from .errors import InvalidRequestError, NotJudgedError
 from .limits import MAX_LEVELS, MAX_OPTIONS, MIN_LEVELS
 
@@ -68,7 +68,7 @@ class _QuestionModel(BaseModel):
         images: Images = {}
         fields: dict[str, Any] = {"type": kind}
         if instructions is not None:
-            fields["instructions"] = plain(instructions, "instructions", images)
+            fields["instructions"] = as_json_value(instructions, "instructions", images)
         outcomes = self._add_criteria(fields, images)
         legend = dict(enumerate(fields["criteria"])) if kind == "score" else {}
         vars(self)["_encoded"] = Encoded(fields, to_json(fields), images, outcomes, kind, legend)
@@ -208,7 +208,9 @@ class Score(_QuestionModel, Question[ScoreAnswer]):
             raise InvalidRequestError(
                 f"A Score takes {MIN_LEVELS} to {MAX_LEVELS} levels, not {len(levels)}."
             )
-        fields["criteria"] = [plain(text, f"criteria[{level}]", images) for level, text in enumerate(levels)]
+        fields["criteria"] = [
+            as_json_value(text, f"criteria[{level}]", images) for level, text in enumerate(levels)
+        ]
         return {str(level): level for level in range(len(levels))}
 
 
@@ -226,7 +228,7 @@ def option_name(option: object) -> str:
         return option.value if isinstance(option.value, str) else option.name
     if not isinstance(option, str):
         raise InvalidRequestError(f"An option is text or an Enum member, not {type(option).__name__}.")
-    name: str = plain(option, "An option", {})
+    name: str = as_json_value(option, "An option", {})
     return name
 
 
@@ -250,7 +252,7 @@ def _as_options(criteria: object) -> dict[Any, Any]:
 
 def _descriptions(texts: Mapping[str, object], images: Images) -> dict[str, Any]:
     return {
-        name: None if text is None else plain(text, f"criteria[{name[:60]!r}]", images)
+        name: None if text is None else as_json_value(text, f"criteria[{name[:60]!r}]", images)
         for name, text in texts.items()
     }
 

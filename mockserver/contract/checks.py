@@ -16,7 +16,7 @@ from typesafe_jev.answers import choice_confidence, score_confidence
 from typesafe_jev.images import image_tokens
 from typesafe_jev.tokens.request import Counter
 from typesafe_jev.wire.reply import read_answers
-from typesafe_jev.wire.request import Sheet
+from typesafe_jev.wire.request import EncodedQuestions
 
 from ..service.messages import compact, shortened
 
@@ -84,7 +84,7 @@ def _accepted(reply: httpx.Response) -> Any:
 def _answered(reply: httpx.Response, probe: Probe) -> None:
     answers, questions = _accepted(reply)["answers"], probe.document["questions"]
     _same("the list of answers", sorted(answers), sorted(questions))
-    read_answers(answers, Sheet(questions))
+    read_answers(answers, EncodedQuestions(questions))
 
 
 def _envelope(reply: httpx.Response, probe: Probe) -> None:

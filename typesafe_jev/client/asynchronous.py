@@ -22,8 +22,8 @@ from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
 from .base import BaseClient
 from .flows import batches, calls, splits
 from .flows.batches import Batch
-from .flows.link import Link
 from .flows.options import BatchOptions, CallOptions, SplitOptions
+from .flows.pool import ConnectionPool
 from .flows.steps import END, Flow
 from .runtime.tasks import Connection, Driver, group_driver
 from .settings import ClientOptions
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 PartT = TypeVar("PartT")
 
-AsyncLink = Link[Connection]
+AsyncPool = ConnectionPool[Connection]
 
 
 class AsyncJevClient(BaseClient):
@@ -47,7 +47,7 @@ class AsyncJevClient(BaseClient):
     ) -> None:
         super().__init__(options)
         self._transport = transport
-        self._links: dict[Hashable, tuple[AsyncLink, AsyncGenerator[None]]] = {}
+        self._pools: dict[Hashable, tuple[AsyncPool, AsyncGenerator[None]]] = {}
 
     @overload
     async def ask(
@@ -59,8 +59,8 @@ class AsyncJevClient(BaseClient):
     ) -> Response[Mapping[KeyT, AnswerT]]: ...
     async def ask(self, state: object, questions: Questions, **options: Unpack[CallOptions]) -> Response[Any]:
         """See `JevClient.ask`."""
-        link = await self._link()
-        return await Driver(link).run(calls.single(self._shared, link, state, questions, **options))
+        pool = await self._pool()
+        return await Driver(pool).run(calls.single(self._state, pool, state, questions, **options))
 
     @overload
     async def ask_many(
@@ -206,12 +206,12 @@ class AsyncJevClient(BaseClient):
 
     async def models(self, *, timeout: float | None = None) -> list[Model]:
         """See `JevClient.models`."""
-        return await self._run(calls.list_models, self._shared.settings.seconds(timeout))
+        return await self._run(calls.list_models, self._state.settings.seconds(timeout))
 
     async def aclose(self) -> None:
         """Close the connections. Later calls raise `ConfigurationError`."""
-        self._shared.closed = True
-        if current := self._links.get(_this_loop()):
+        self._state.closed = True
+        if current := self._pools.get(_this_loop()):
             await current[1].aclose()
         if self._transport is not None:
             await self._transport.aclose()
@@ -222,21 +222,21 @@ class AsyncJevClient(BaseClient):
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    async def _link(self) -> AsyncLink:
-        self._shared.require_open()
-        if (loop := _this_loop()) not in self._links:
-            link = AsyncLink(self._shared.settings, self._new_connection, anyio.Event)
-            self._links[loop] = link, self._lifetime(loop, link)
-            await anext(self._links[loop][1])
-        return self._links[loop][0]
+    async def _pool(self) -> AsyncPool:
+        self._state.require_open()
+        if (loop := _this_loop()) not in self._pools:
+            pool = AsyncPool(self._state.settings, self._new_connection, anyio.Event)
+            self._pools[loop] = pool, self._lifetime(loop, pool)
+            await anext(self._pools[loop][1])
+        return self._pools[loop][0]
 
-    async def _lifetime(self, loop: Hashable, link: AsyncLink) -> AsyncGenerator[None]:
+    async def _lifetime(self, loop: Hashable, pool: AsyncPool) -> AsyncGenerator[None]:
         """A loop finishes its open generators as it ends, which is the last chance to close its sockets."""
         try:
             yield
         finally:
-            del self._links[loop]
-            for connection in link.opened:
+            del self._pools[loop]
+            for connection in pool.opened:
                 await connection.aclose()
 
     def _new_connection(self) -> Connection:
@@ -249,15 +249,15 @@ class AsyncJevClient(BaseClient):
         return AsyncConnection(self._route)
 
     async def _run(self, flow: Callable[..., Flow[T]], *arguments: object, **options: object) -> T:
-        link = await self._link()
-        async with group_driver(link) as driver:
-            return await driver.run(flow(self._shared, link, *arguments, **options))
+        pool = await self._pool()
+        async with group_driver(pool) as driver:
+            return await driver.run(flow(self._state, pool, *arguments, **options))
 
     @asynccontextmanager
     async def _stream(self, *arguments: Any, **options: Any) -> AsyncIterator[AsyncIterator[Any]]:
-        link = await self._link()
-        with Batch(self._shared, link, *arguments, **options) as batch:
-            async with group_driver(link) as driver:
+        pool = await self._pool()
+        with Batch(self._state, pool, *arguments, **options) as batch:
+            async with group_driver(pool) as driver:
                 yield _Results(driver, batch)
 
 

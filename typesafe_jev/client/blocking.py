@@ -12,10 +12,10 @@ from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
 from .base import BaseClient
 from .flows import batches, calls, splits
 from .flows.batches import Batch
-from .flows.link import Link
 from .flows.options import BatchOptions, CallOptions, SplitOptions
+from .flows.pool import ConnectionPool
 from .flows.steps import END, Flow
-from .locks import SHARED
+from .locks import COUNTERS_LOCK
 from .runtime.threads import Connection, Driver
 from .settings import ClientOptions
 
@@ -41,7 +41,7 @@ class JevClient(BaseClient):
     ) -> None:
         super().__init__(options)
         self._transport = transport
-        self._current: Link[Connection] | None = None
+        self._current: ConnectionPool[Connection] | None = None
 
     @overload
     def ask(self, state: object, questions: type[SetT], **options: Unpack[CallOptions]) -> Response[SetT]: ...
@@ -213,11 +213,11 @@ class JevClient(BaseClient):
 
     def models(self, *, timeout: float | None = None) -> list[Model]:
         """The models that the server lists. The service lists only its aliases."""
-        return self._run(calls.list_models, self._shared.settings.seconds(timeout))
+        return self._run(calls.list_models, self._state.settings.seconds(timeout))
 
     def close(self) -> None:
         """Close the connections. Later calls raise `ConfigurationError`."""
-        self._shared.closed = True
+        self._state.closed = True
         if self._current and self._current.pid == os.getpid():
             for connection in self._current.opened:
                 connection.abort()  # Wakes any other thread that is still reading from it.
@@ -231,12 +231,12 @@ class JevClient(BaseClient):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _link(self) -> Link[Connection]:
-        self._shared.require_open()
-        with SHARED:
+    def _pool(self) -> ConnectionPool[Connection]:
+        self._state.require_open()
+        with COUNTERS_LOCK:
             if self._current is None or self._current.pid != os.getpid():
                 # A forked child that used its parent's sockets would read other calls' answers.
-                self._current = Link(self._shared.settings, self._new_connection, threading.Event)
+                self._current = ConnectionPool(self._state.settings, self._new_connection, threading.Event)
             return self._current
 
     def _new_connection(self) -> Connection:
@@ -249,13 +249,13 @@ class JevClient(BaseClient):
         return BlockingConnection(self._route)
 
     def _run(self, flow: Callable[..., Flow[T]], *arguments: object, **options: object) -> T:
-        link = self._link()
-        with Driver(link, self._shared.settings.batch_width) as driver:
-            return driver.run(flow(self._shared, link, *arguments, **options))
+        pool = self._pool()
+        with Driver(pool, self._state.settings.batch_width) as driver:
+            return driver.run(flow(self._state, pool, *arguments, **options))
 
     @contextmanager
     def _stream(self, *arguments: Any, **options: Any) -> Iterator[Iterator[Any]]:
-        link = self._link()
-        batch = Batch(self._shared, link, *arguments, **options)
-        with Driver(link, self._shared.settings.batch_width) as driver, batch:
+        pool = self._pool()
+        batch = Batch(self._state, pool, *arguments, **options)
+        with Driver(pool, self._state.settings.batch_width) as driver, batch:
             yield iter(lambda: driver.run(batch.next()), END)

@@ -18,7 +18,7 @@ from ..answers import Answer, BoxCoordinates, Response, Usage, by_key
 from ..errors import CacheError, InvalidResponseError
 from ..limits import require_number
 from ..wire.reply import read_answers
-from ..wire.request import Sheet, shaped
+from ..wire.request import EncodedQuestions, shaped
 from .locks import fork_safe_lock
 
 if TYPE_CHECKING:
@@ -78,14 +78,16 @@ class Cache:
         if (application, version) != (_APPLICATION_ID, _FORMAT):
             raise ValueError
 
-    def _get(self, key: bytes, model: str, sheet: Sheet) -> Response[Any] | None:
+    def _get(self, key: bytes, model: str, encoded_questions: EncodedQuestions) -> Response[Any] | None:
         with self._open("BEGIN") as database:
-            return self._find(database, key, model, sheet)
+            return self._find(database, key, model, encoded_questions)
 
-    def _put(self, key: bytes, model: str, sheet: Sheet, response: Response[Any]) -> Response[Any] | None:
+    def _put(
+        self, key: bytes, model: str, encoded_questions: EncodedQuestions, response: Response[Any]
+    ) -> Response[Any] | None:
         """Store a response. If another caller stored one first, that one stands, and is returned."""
         with self._open("BEGIN IMMEDIATE") as database:
-            if earlier := self._find(database, key, model, sheet):
+            if earlier := self._find(database, key, model, encoded_questions):
                 return earlier
             readings = json.dumps([_numbers(answer) for answer in by_key(response.answers).values()])
             database.execute(
@@ -94,7 +96,7 @@ class Cache:
         return None
 
     def _find(
-        self, database: "sqlite3.Connection", key: bytes, model: str, sheet: Sheet
+        self, database: "sqlite3.Connection", key: bytes, model: str, encoded_questions: EncodedQuestions
     ) -> Response[Any] | None:
         oldest = 0 if _PINNED.search(model) else time.time() - self._alias_ttl
         row = database.execute(
@@ -102,10 +104,13 @@ class Cache:
         ).fetchone()
         if row is None:
             return None
-        stored = zip(sheet.ids, sheet.encoded, json.loads(row[1]), strict=True)
+        stored = zip(encoded_questions.ids, encoded_questions.encoded, json.loads(row[1]), strict=True)
         raw = {name: _fields(one.kind, list(one.outcomes), numbers) for name, one, numbers in stored}
         return Response(
-            answers=shaped(read_answers(raw, sheet), sheet.shape), model=row[0], usage=Usage(), cached=True
+            answers=shaped(read_answers(raw, encoded_questions), encoded_questions.shape),
+            model=row[0],
+            usage=Usage(),
+            cached=True,
         )
 
 

@@ -16,4 +16,4 @@ def fork_safe_lock() -> AbstractContextManager[Any]:
 
 
 # Guards the few counters that calls share. Nothing slow happens under it.
-SHARED = fork_safe_lock()
+COUNTERS_LOCK = fork_safe_lock()

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
 
-from ..content import Images, plain
+from ..content import Images, as_json_value
 from ..errors import InvalidRequestError, TooLargeError, detailed
 from ..limits import MAX_BODY_BYTES, Limits
 from ..questions import Question, QuestionSet
@@ -32,7 +32,7 @@ _MAX_IMAGE_BYTES = MAX_BODY_BYTES * 2 // 3
 
 
 @dataclass
-class Sized:
+class MeasuredPart:
     """A part with what it would send."""
 
     part: Any
@@ -69,7 +69,7 @@ class Planner:
         self._fixed_tokens = self._count_questions(self.fixed_questions)
         self._largest_fixed = max(self._fixed_tokens.values(), default=0)
 
-    def parts(self, limits: Limits, *, keep_unfit: bool = False) -> list[Sized]:
+    def parts(self, limits: Limits, *, keep_unfit: bool = False) -> list[MeasuredPart]:
         """The whole input as parts. An item too large for any part raises, or is kept with its error."""
         if self.skipped:
             return self._rearrange(self.source, self.source.split(), capacity(limits), keep_unfit, 0)
@@ -77,84 +77,82 @@ class Planner:
             return []
         return self.divide(self.source, capacity(limits), keep_unfit)
 
-    def divide(self, part: Any, room: int, keep_unfit: bool = False, depth: int = 0) -> list[Sized]:
+    def divide(self, part: Any, room: int, keep_unfit: bool = False, depth: int = 0) -> list[MeasuredPart]:
         pieces = self._cut(part, room, keep_unfit, depth)
         return self._pack(part, pieces, room) if _in_order(part) else pieces
 
-    def _cut(self, part: Any, room: int, keep_unfit: bool, depth: int) -> list[Sized]:
+    def _cut(self, part: Any, room: int, keep_unfit: bool, depth: int) -> list[MeasuredPart]:
         """Pieces that fit. Those that keep their order stay unpacked, to join their neighbours."""
-        sized = None
+        measured = None
         if not self.splittable or len(part.text) <= room * _CHARACTERS_PER_TOKEN:
-            sized = self._measure(part)
-            if _fits(sized, room):
-                return [sized]
+            measured = self._measure(part)
+            if _fits(measured, room):
+                return [measured]
         if self.splittable and depth < _MAX_DEPTH and (smaller := part.split()):
             if not _in_order(part):
                 return self._rearrange(part, smaller, room, keep_unfit, depth)
             return [one for piece in smaller for one in self._cut(piece, room, keep_unfit, depth + 1)]
-        sized = sized or self._measure(part)
-        if not _fits(sized, room):
-            self._give_up(sized, room, keep_unfit)
-        return [sized]
+        measured = measured or self._measure(part)
+        if not _fits(measured, room):
+            self._give_up(measured, room, keep_unfit)
+        return [measured]
 
     def _rearrange(
         self, whole: Any, pieces: Sequence[Any], room: int, keep_unfit: bool, depth: int
-    ) -> list[Sized]:
+    ) -> list[MeasuredPart]:
         """Each piece is packed by itself first, so that a large file's lines stay with their neighbours."""
         fitting = [one for piece in pieces for one in self.divide(piece, room, keep_unfit, depth + 1)]
         return self._pack(whole, fitting, room)
 
-    def _measure(self, part: Any) -> Sized:
-        sized, images = Sized(part, self._state_of(part)), Images()
-        content = plain(sized.state, "state", images)
+    def _measure(self, part: Any) -> MeasuredPart:
+        measured, images = MeasuredPart(part, self._state_of(part)), Images()
+        content = as_json_value(measured.state, "state", images)
         self.counter.learn(images)
-        sized.state_tokens = self.counter.value(content)
-        sized.questions, sized.question_tokens, largest = (
+        measured.state_tokens = self.counter.value(content)
+        measured.questions, measured.question_tokens, largest = (
             self.fixed_questions,
             self._fixed_tokens,
             self._largest_fixed,
         )
         if self._questions_of:
             try:
-                sized.questions, self.shape = collect(self._questions_of(part))
+                measured.questions, self.shape = collect(self._questions_of(part))
             except InvalidRequestError as error:  # Such as a Choice over more lines than it takes.
-                sized.error = error
-            sized.question_tokens = self._count_questions(sized.questions)
-            largest = max(sized.question_tokens.values(), default=0)
-        sized.load = sized.state_tokens + largest
+                measured.error = error
+            measured.question_tokens = self._count_questions(measured.questions)
+            largest = max(measured.question_tokens.values(), default=0)
+        measured.load = measured.state_tokens + largest
         if sum(len(image.data) for image in images.values()) > _MAX_IMAGE_BYTES:
-            sized.error = TooLargeError("The images in one state are too many bytes for a request.")
-        return sized
+            measured.error = TooLargeError("The images in one state are too many bytes for a request.")
+        return measured
 
     def _count_questions(self, questions: dict[Any, Question[Any]]) -> dict[Any, int]:
         for question in questions.values():
             self.counter.learn(question._encoded.images)
         return {key: self.counter.question(question._encoded.fields) for key, question in questions.items()}
 
-    def _give_up(self, sized: Sized, room: int, keep_unfit: bool) -> None:
+    def _give_up(self, measured: MeasuredPart, room: int, keep_unfit: bool) -> None:
         """Say which is too large: a question, an item of the input, or the fixed state."""
-        if sized.error:
-            raise sized.error
-        question = sized.load - sized.state_tokens
-        own = self.counter.text(sized.part.text) if self.splittable else 0
-        item_at_fault = own > max(question, sized.state_tokens - own)
-        if question > sized.state_tokens:
-            key = max(sized.question_tokens, key=sized.question_tokens.__getitem__)
+        if measured.error:
+            raise measured.error
+        question = measured.load - measured.state_tokens
+        own = self.counter.text(measured.part.text) if self.splittable else 0
+        item_at_fault = own > max(question, measured.state_tokens - own)
+        if question > measured.state_tokens:
+            key = max(measured.question_tokens, key=measured.question_tokens.__getitem__)
             cause = f"Question {repr(key)[:60]} is {question:,} tokens. Shorten it."
         elif item_at_fault:
-            cause = f"{repr(sized.part)[:80]} cannot be cut further. Shorten it."
+            cause = f"{repr(measured.part)[:80]} cannot be cut further. Shorten it."
         elif self.splittable:
-            cause = (
-                f"The fixed state around each part is about {sized.state_tokens - own:,} tokens. Shorten it."
-            )
+            cause = f"The fixed state around each part is about {measured.state_tokens - own:,} tokens. Shorten it."
         else:
             cause = "A plain state is never cut. Pass it as Diff, Text or Records."
-        message = f"State plus one question is at least {sized.load:,} tokens; the limit is {room:,}."
-        sized.error = detailed(TooLargeError(f"{message} {cause}"), tokens=sized.load, limit=room)
+        message = f"State plus one question is at least {measured.load:,} tokens; the limit is {room:,}."
+        measured.error = detailed(TooLargeError(f"{message} {cause}"), tokens=measured.load, limit=room)
         if not (keep_unfit and item_at_fault):
-            raise sized.error
+            raise measured.error
 
-    def _pack(self, whole: Any, pieces: list[Sized], room: int) -> list[Sized]:
+    def _pack(self, whole: Any, pieces: list[MeasuredPart], room: int) -> list[MeasuredPart]:
         """First fit, one part at a time. With no lookahead, that is packing in order."""
         if len(pieces) < 2:
             return pieces
@@ -176,20 +174,20 @@ class Planner:
             waiting.extendleft(sorted(passed + chosen[kept:], reverse=True))
         return packed
 
-    def _shared_load(self, whole: Any, pieces: list[Sized]) -> int:
+    def _shared_load(self, whole: Any, pieces: list[MeasuredPart]) -> int:
         """What two pieces save by sharing a request: the fixed state, a question, perhaps a header.
         Taken from a real pair, because the caller's functions may not expect an empty part."""
         one, other = min(pairwise(pieces), key=lambda pair: pair[0].load + pair[1].load)
         both = self._measure(whole.join([one.part, other.part]))
         return 0 if both.error else max(0, one.load + other.load - both.load)
 
-    def _longest_prefix(self, whole: Any, chosen: list[Sized], room: int) -> tuple[int, Sized]:
+    def _longest_prefix(self, whole: Any, chosen: list[MeasuredPart], room: int) -> tuple[int, MeasuredPart]:
         count = len(chosen)
         while count > 1:
-            sized = self._measure(whole.join([piece.part for piece in chosen[:count]]))
-            if _fits(sized, room):
-                return count, sized
-            count = count * 3 // 4 if sized.error else min(count - 1, count * room // sized.load)
+            measured = self._measure(whole.join([piece.part for piece in chosen[:count]]))
+            if _fits(measured, room):
+                return count, measured
+            count = count * 3 // 4 if measured.error else min(count - 1, count * room // measured.load)
         return 1, chosen[0]
 
 
@@ -201,25 +199,29 @@ def _in_order(part: object) -> bool:
     return getattr(part, "in_order", True)
 
 
-def _fits(sized: Sized, room: int) -> bool:
-    return sized.error is None and sized.load <= room
+def _fits(measured: MeasuredPart, room: int) -> bool:
+    return measured.error is None and measured.load <= room
 
 
-def spread(sized: Sized, limits: Limits) -> Iterator[PlannedRequest[Any]]:
+def spread(measured: MeasuredPart, limits: Limits) -> Iterator[PlannedRequest[Any]]:
     """A part's questions, in order, over as few requests as hold them."""
     groups: list[list[Any]] = []
     free = 0
-    for key in sized.questions:
-        if (needed := sized.question_tokens[key] + QUESTION_OVERHEAD) > free:
+    for key in measured.questions:
+        if (needed := measured.question_tokens[key] + QUESTION_OVERHEAD) > free:
             groups.append([])
-            free = limits.total - REQUEST_OVERHEAD - sized.state_tokens
+            free = limits.total - REQUEST_OVERHEAD - measured.state_tokens
         groups[-1].append(key)
         free -= needed
     for keys in groups:
-        count = tally(sized.state_tokens, (sized.question_tokens[key] for key in keys))
-        questions = {key: sized.questions[key] for key in keys}
+        count = tally(measured.state_tokens, (measured.question_tokens[key] for key in keys))
+        questions = {key: measured.questions[key] for key in keys}
         yield PlannedRequest(
-            part=sized.part, state=sized.state, questions=questions, tokens=count.total, longest=count.longest
+            part=measured.part,
+            state=measured.state,
+            questions=questions,
+            tokens=count.total,
+            longest=count.longest,
         )
 
 
@@ -234,7 +236,7 @@ def plan(
     planner, limits = Planner(source, questions, state), limits or Limits()
     parts = planner.parts(limits)
     return Plan(
-        requests=[request for sized in parts for request in spread(sized, limits)],
-        parts=[sized.part for sized in parts],
+        requests=[request for measured in parts for request in spread(measured, limits)],
+        parts=[measured.part for measured in parts],
         skipped=planner.skipped,
     )

@@ -6,7 +6,7 @@ from typing import Generic, Self, TypeVar
 
 from pydantic_core import to_json
 
-from ..content import plain
+from ..content import as_json_value
 from ..errors import InvalidRequestError, TooLargeError
 from ..limits import MAX_INPUT_BYTES
 from .protocol import runs
@@ -27,7 +27,7 @@ class Records(Generic[Item]):
         kept, self._encoded, size = [], list[bytes](), 0
         for index, item in enumerate(items):
             kept.append(item)
-            self._encoded.append(to_json(plain(item, f"records[{index}]", {}, scalar_ok=True)))
+            self._encoded.append(to_json(as_json_value(item, f"records[{index}]", {}, scalar_ok=True)))
             if (size := size + len(self._encoded[-1]) + 1) > MAX_INPUT_BYTES:
                 raise TooLargeError(f"The records are over the limit of {MAX_INPUT_BYTES >> 20} MiB.")
         self.items, self.indexes = tuple(kept), range(len(kept))

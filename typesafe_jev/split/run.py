@@ -11,7 +11,7 @@ from ..errors import InvalidRequestError, JevError
 from ..limits import Limits
 from ..wire.request import shaped
 from .merge import Merge, combine, rule_for
-from .planner import Planner, Sized, capacity, spread
+from .planner import MeasuredPart, Planner, capacity, spread
 from .results import PartResult, PlannedRequest, SplitResult, Unjudged
 
 # The share of a refused request's size to aim for. A large fixed state may leave no room for the
@@ -27,7 +27,7 @@ Place: TypeAlias = tuple[int, ...]
 class Job(NamedTuple):
     place: Place
     part_place: Place
-    sized: Sized
+    measured: MeasuredPart
     request: PlannedRequest[Any]
     refusals: int
 
@@ -50,8 +50,8 @@ class SplitRun:
     def _check_merge(self) -> None:
         """Whatever would make merging fail is found before any money is spent."""
         kinds: dict[Any, tuple[str, int]] = {}
-        for sized in self._untouched:
-            for key, question in sized.questions.items():
+        for measured in self._untouched:
+            for key, question in measured.questions.items():
                 kind = question._encoded.kind
                 scale = (kind, len(question._encoded.outcomes) if kind == "score" else 0)
                 if kinds.setdefault(key, scale) != scale:
@@ -67,7 +67,9 @@ class SplitRun:
             raise InvalidRequestError(f"merge names {stray[0]!r}, which is not one of the questions.")
 
     def _count_untouched(self) -> int:
-        return sum(1 for sized in self._untouched if not sized.error for _ in spread(sized, self._limits))
+        return sum(
+            1 for measured in self._untouched if not measured.error for _ in spread(measured, self._limits)
+        )
 
     def next_job(self) -> Job | None:
         while self._ready or self._untouched:
@@ -80,24 +82,24 @@ class SplitRun:
                 return self._ready.popleft()
         return None
 
-    def _open(self, sized: Sized, place: Place, limits: Limits, refusals: int) -> list[Job]:
-        if sized.error:
+    def _open(self, measured: MeasuredPart, place: Place, limits: Limits, refusals: int) -> list[Job]:
+        if measured.error:
             self._unjudged[place] = Unjudged(
-                part=sized.part, questions=list(sized.questions), error=sized.error
+                part=measured.part, questions=list(measured.questions), error=measured.error
             )
             return []
-        if not sized.questions:
-            self._parts[place] = (sized.part, {})
+        if not measured.questions:
+            self._parts[place] = (measured.part, {})
         return [
-            Job((*place, index), place, sized, request, refusals)
-            for index, request in enumerate(spread(sized, limits))
+            Job((*place, index), place, measured, request, refusals)
+            for index, request in enumerate(spread(measured, limits))
         ]
 
     def record(self, job: Job, outcome: Response[Any] | JevError) -> None:
         self.finished += 1
         self._billed[job.place] = outcome.usage or Usage()
         if isinstance(outcome, Response):
-            self._parts.setdefault(job.part_place, (job.sized.part, {}))[1][job.place] = outcome
+            self._parts.setdefault(job.part_place, (job.measured.part, {}))[1][job.place] = outcome
             return
         self._give_up(job, outcome)
         # A server that has accepted nothing, and refuses even the smallest cut, will refuse the rest.
@@ -107,7 +109,7 @@ class SplitRun:
 
     def _give_up(self, job: Job, error: JevError) -> None:
         self._unjudged[job.place] = Unjudged(
-            part=job.sized.part, questions=list(job.request.questions), error=error
+            part=job.measured.part, questions=list(job.request.questions), error=error
         )
 
     def shrink(self, job: Job) -> int:
@@ -131,15 +133,18 @@ class SplitRun:
     def _replan(self, job: Job, limits: Limits) -> list[Job]:
         if job.request.longest <= capacity(limits):  # The part fits; only its questions need spreading.
             jobs = self._open(
-                replace(job.sized, questions=dict(job.request.questions)), job.place, limits, job.refusals + 1
+                replace(job.measured, questions=dict(job.request.questions)),
+                job.place,
+                limits,
+                job.refusals + 1,
             )
-            return [one._replace(part_place=job.part_place, sized=job.sized) for one in jobs]
+            return [one._replace(part_place=job.part_place, measured=job.measured) for one in jobs]
         try:
-            pieces = self._planner.divide(job.sized.part, capacity(limits))
+            pieces = self._planner.divide(job.measured.part, capacity(limits))
         except InvalidRequestError:
             return []
         # The part's other requests, and those of the parts that it was cut from, ask these.
-        elsewhere = job.sized.question_tokens.keys() - job.request.questions.keys()
+        elsewhere = job.measured.question_tokens.keys() - job.request.questions.keys()
         jobs = []
         for index, piece in enumerate(pieces):
             own = replace(
@@ -152,7 +157,7 @@ class SplitRun:
         """Pack the parts not yet sent to the lower limits, so that they are not refused in turn."""
         if not self._untouched or limits.longest > self._limits.longest * 0.9:
             return
-        rest = self._planner.source.join([sized.part for sized in self._untouched])
+        rest = self._planner.source.join([measured.part for measured in self._untouched])
         try:
             parts = self._planner.divide(rest, capacity(limits))
         except InvalidRequestError:

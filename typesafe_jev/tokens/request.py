@@ -7,7 +7,7 @@ from typing import Any
 from ..content import Images
 from ..images import image_tokens
 from ..limits import DOLLARS_PER_TOKEN
-from ..wire.request import Payload, Questions, Sheet, encode
+from ..wire.request import EncodedQuestions, Payload, Questions, encode
 from .text import LineCounts
 
 REQUEST_OVERHEAD = 259
@@ -88,9 +88,9 @@ class Counter:
 def count_payload(payload: Payload) -> TokenCount:
     counter = Counter()
     counter.learn(payload.images)
-    return counter.request(payload.state, (one.fields for one in payload.sheet.encoded))
+    return counter.request(payload.state, (one.fields for one in payload.encoded_questions.encoded))
 
 
 def count_tokens(state: object, questions: Questions) -> TokenCount:
     """What a request would be billed and how it stands against the limits, without sending it."""
-    return count_payload(encode(state, Sheet(questions)))
+    return count_payload(encode(state, EncodedQuestions(questions)))

@@ -22,7 +22,7 @@ from ..answers import (
 from ..errors import InvalidResponseError, RefusalError
 from ..limits import DOLLARS_PER_TOKEN
 from ..questions import Encoded
-from .request import Sheet
+from .request import EncodedQuestions
 
 A = TypeVar("A", bound=Answer)
 
@@ -41,12 +41,14 @@ class _Refused(_Wrong):
     pass
 
 
-def read_answers(raw: object, sheet: Sheet) -> dict[Any, Answer]:
+def read_answers(raw: object, encoded_questions: EncodedQuestions) -> dict[Any, Answer]:
     """Every question's answer by the caller's key, or an error that names those without a sound one."""
     given = raw if isinstance(raw, dict) else {}
     answers = {}
     problems: list[tuple[Any, _Wrong]] = []
-    for name, key, asked in zip(sheet.ids, sheet.questions, sheet.encoded, strict=True):
+    for name, key, asked in zip(
+        encoded_questions.ids, encoded_questions.questions, encoded_questions.encoded, strict=True
+    ):
         fields, kind = given.get(name), asked.kind
         try:
             if type(fields) is not dict or fields.get("type") != kind:

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from typing_extensions import TypeVar
 
 from ..answers import Answer
-from ..content import Images, plain
+from ..content import Images, as_json_value
 from ..errors import InvalidRequestError, TooLargeError
 from ..limits import MAX_BODY_BYTES
 from ..questions import Box, Choice, Noul, Question, QuestionSet, Score, option_name
@@ -62,7 +62,7 @@ def shaped(answers: dict[Any, Answer], shape: type[QuestionSet] | None) -> Any:
     return instance
 
 
-class Sheet:
+class EncodedQuestions:
     """The questions of one request, encoded once however many states they are asked about."""
 
     def __init__(self, questions: Questions) -> None:
@@ -116,15 +116,15 @@ class Payload(NamedTuple):
     """One request, before the model name and the envelope go around it."""
 
     state: Any
-    sheet: Sheet
+    encoded_questions: EncodedQuestions
     images: Images
     members: bytes
 
 
-def encode(state: object, sheet: Sheet) -> Payload:
-    images = dict(sheet.images)
-    content = plain(state, "state", images)
-    members = b'"state":%b,"questions":{%b}' % (to_json(content), sheet.json)
+def encode(state: object, encoded_questions: EncodedQuestions) -> Payload:
+    images = dict(encoded_questions.images)
+    content = as_json_value(state, "state", images)
+    members = b'"state":%b,"questions":{%b}' % (to_json(content), encoded_questions.json)
     if images:
         assets = {
             name: {"type": "image", "format": image.format, "data_base64": base64.b64encode(image.data)}
@@ -135,4 +135,4 @@ def encode(state: object, sheet: Sheet) -> Payload:
         raise TooLargeError(
             f"The request is {len(members):,} bytes, over the limit of {MAX_BODY_BYTES:,}. Use ask_split."
         )
-    return Payload(content, sheet, images, members)
+    return Payload(content, encoded_questions, images, members)

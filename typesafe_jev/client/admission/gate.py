@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 
 from ..flows.steps import Flow, Signal, Wait
-from ..locks import SHARED
+from ..locks import COUNTERS_LOCK
 
 
 class Gate:
@@ -22,7 +22,7 @@ class Gate:
 
     def enter(self, deadline: float) -> Flow[bool]:
         """False if the deadline came first. After True, the caller must `leave`."""
-        with SHARED:
+        with COUNTERS_LOCK:
             if self._inside < self._width:
                 self._inside += 1
                 return True
@@ -37,11 +37,11 @@ class Gate:
         return self._admitted(signal)
 
     def _admitted(self, signal: Signal) -> bool:
-        with SHARED:
+        with COUNTERS_LOCK:
             return self._waiting.pop(signal, True) is True
 
     def leave(self, *, succeeded: bool = False) -> None:
-        with SHARED:
+        with COUNTERS_LOCK:
             self._inside -= 1
             if succeeded and self._waiting:
                 self._width = min(self._width + 1, self._most)

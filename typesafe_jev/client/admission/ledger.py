@@ -3,7 +3,7 @@
 from ...answers import Usage
 from ...errors import BudgetError
 from ...limits import DOLLARS_PER_TOKEN
-from ..locks import SHARED
+from ..locks import COUNTERS_LOCK
 
 
 class Ledger:
@@ -16,7 +16,7 @@ class Ledger:
     def reserve(self, tokens: int) -> float:
         if self.budget is None:
             return 0.0
-        with SHARED:
+        with COUNTERS_LOCK:
             cost = tokens * self._price
             if self._committed + cost > self.budget * (1 + 1e-9):
                 raise BudgetError(
@@ -28,11 +28,11 @@ class Ledger:
 
     def release(self, reserved: float) -> None:
         """For a request known not to be billed. One that was sent and never answered stays reserved."""
-        with SHARED:
+        with COUNTERS_LOCK:
             self._committed -= reserved
 
     def settle(self, reserved: float, tokens: int, usage: Usage) -> None:
-        with SHARED:
+        with COUNTERS_LOCK:
             self.usage += usage
             if reserved and (usage.cost or not usage.unreported):
                 self._committed += usage.cost - reserved

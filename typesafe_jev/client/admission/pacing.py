@@ -10,8 +10,8 @@ from collections import deque
 from dataclasses import dataclass
 
 from ...limits import require_number
-from ..locks import SHARED
-from .retry import chance
+from ..locks import COUNTERS_LOCK
+from .retry import jitter_source
 
 _LONGEST_PAUSE = 60.0
 _PROBING_RATE = 40.0
@@ -54,10 +54,10 @@ class Pacer:
 
     def admit(self, now: float, tokens: int) -> float:
         """Take the turn to send and return 0, or return the seconds until it is worth asking again."""
-        with SHARED:
+        with COUNTERS_LOCK:
             if (wait := max(self._next_at, self._resume_at) - now) > 0:
                 return wait
-            gap = chance.uniform(0.8, 1.2) / self._learned_rate(now) if self._capped(now) else 0.0
+            gap = jitter_source.uniform(0.8, 1.2) / self._learned_rate(now) if self._capped(now) else 0.0
             if known := self._known:
                 gap = max(gap, 1 / (known.requests_per_second or math.inf))
                 gap = max(gap, tokens / (known.tokens_per_second or math.inf))
@@ -74,7 +74,7 @@ class Pacer:
         )
 
     def accepted(self, sent_at: float) -> None:
-        with SHARED:
+        with COUNTERS_LOCK:
             self.successes += 1
             # Refusals come back faster than answers, so some of the evidence for a cut arrives after it.
             self._accepted_before_cut += self._cut_at - 1 < sent_at <= self._cut_at
@@ -83,7 +83,7 @@ class Pacer:
                 self._recent.popleft()
 
     def throttled(self, sent_at: float, now: float, wait: float) -> None:
-        with SHARED:
+        with COUNTERS_LOCK:
             self._repeated = self._capped(now)
             if sent_at > self._cut_at:  # Requests that were already under way do not cut again.
                 self._cut_at = now

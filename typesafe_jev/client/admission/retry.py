@@ -17,7 +17,7 @@ RETRIED = (DeadlineError, NetworkError, RateLimitError, ServerError)
 THROTTLED = (OverloadedError, RateLimitError)
 
 # Not the shared generator: callers seed that, and forked workers would wait in step.
-chance = random.SystemRandom()
+jitter_source = random.SystemRandom()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,4 +46,4 @@ class RetryPolicy:
 
 def backoff(policy: RetryPolicy, retries_used: int) -> float:
     full = min(policy.backoff_initial * 2.0 ** min(retries_used, 30), policy.backoff_max)
-    return full * (1 - policy.backoff_jitter * chance.random())
+    return full * (1 - policy.backoff_jitter * jitter_source.random())

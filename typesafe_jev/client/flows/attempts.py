@@ -17,22 +17,22 @@ from ...errors import (
 from ...wire.failures import Reply, one_line, read_document
 from ..admission.retry import RETRIED, THROTTLED, backoff
 from ..events import emit
-from .link import Link
-from .shared import Shared
-from .steps import Broken, Flow, Send, Wait
+from .pool import ConnectionPool
+from .state import ClientState
+from .steps import ExchangeFailed, Flow, Send, Wait
 
 T = TypeVar("T")
 call_numbers = itertools.count(1)
 
 
 class Call:
-    def __init__(self, shared: Shared, link: Link[Any], seconds: float) -> None:
-        self.shared, self.link, self.seconds = shared, link, seconds
+    def __init__(self, client: ClientState, pool: ConnectionPool[Any], seconds: float) -> None:
+        self.client, self.pool, self.seconds = client, pool, seconds
         self.deadline = time.monotonic() + seconds
-        self.emit = partial(emit, shared.settings.on_event, call=next(call_numbers))
+        self.emit = partial(emit, client.settings.on_event, call=next(call_numbers))
         self.tokens, self.reserved = 0, 0.0
         self.retries_used = 0
-        self.successes_seen = shared.pacer.successes
+        self.successes_seen = client.pacer.successes
         self.last_error: JevError | None = None
 
     def run(
@@ -43,13 +43,13 @@ class Call:
         body: bytes,
         read: Callable[[Reply, dict[str, Any]], T],
     ) -> Flow[T]:
-        headers = {**self.shared.settings.headers, **headers}
+        headers = {**self.client.settings.headers, **headers}
         for attempt in itertools.count(1):
-            if not (yield from self.link.slots.enter(self.deadline)):
+            if not (yield from self.pool.slots.enter(self.deadline)):
                 raise self.out_of_time()
             succeeded = False
             try:
-                if self.shared.pacer.active(time.monotonic()):
+                if self.client.pacer.active(time.monotonic()):
                     yield from self.wait_for_turn()
                 sent_at = time.monotonic()
                 try:
@@ -58,10 +58,10 @@ class Call:
                     wait = self.wait_after(error, sent_at)
                 else:
                     succeeded = True
-                    self.shared.pacer.accepted(sent_at)
+                    self.client.pacer.accepted(sent_at)
                     return result
             finally:
-                self.link.slots.leave(succeeded=succeeded)
+                self.pool.slots.leave(succeeded=succeeded)
             failure = self.last_error
             self.emit(
                 "retry",
@@ -76,33 +76,33 @@ class Call:
 
     def wait_for_turn(self) -> Flow[None]:
         """Only the head of the queue watches the pacer, so a change of rate applies to all at once."""
-        if not (yield from self.link.turnstile.enter(self.deadline)):
+        if not (yield from self.pool.pacing_queue.enter(self.deadline)):
             raise self.out_of_time()
         try:
-            while wait := self.shared.pacer.admit(time.monotonic(), self.tokens):
+            while wait := self.client.pacer.admit(time.monotonic(), self.tokens):
                 if time.monotonic() + wait > self.deadline:
                     raise self.out_of_time()
                 yield Wait(wait)
         finally:
-            self.link.turnstile.leave()
+            self.pool.pacing_queue.leave()
 
     def attempt(
         self, number: int, within: Callable[[float], Send], read: Callable[[Reply, dict[str, Any]], T]
     ) -> Flow[T]:
-        self.shared.require_open()
+        self.client.require_open()
         started = time.monotonic()
         if started >= self.deadline:
             raise self.out_of_time()
-        self.reserved = self.shared.ledger.reserve(self.tokens)
+        self.reserved = self.client.ledger.reserve(self.tokens)
         self.emit("attempt", attempt=number)
         reply, usage = None, None
         failure: str | None = "Cancelled"
         try:
-            allowed = min(self.deadline - started, self.shared.settings.retry.attempt_timeout or math.inf)
+            allowed = min(self.deadline - started, self.client.settings.retry.attempt_timeout or math.inf)
             reply = yield from self.send(within(allowed))
             if reply.status >= 300:
-                self.shared.ledger.release(self.reserved)
-            result = read(reply, read_document(reply, self.shared.settings.secrets))
+                self.client.ledger.release(self.reserved)
+            result = read(reply, read_document(reply, self.client.settings.secrets))
             failure, usage = None, getattr(result, "usage", None)
             return result
         except JevError as error:
@@ -120,12 +120,12 @@ class Call:
             )
 
     def send(self, send: Send) -> Flow[Reply]:
-        settings = self.shared.settings
+        settings = self.client.settings
         try:
             reply: Reply = yield send
-        except Broken as broken:
+        except ExchangeFailed as broken:
             if broken.unsent:
-                self.shared.ledger.release(self.reserved)
+                self.client.ledger.release(self.reserved)
             if broken.timed_out and time.monotonic() > self.deadline - 0.005:
                 raise self.out_of_time() from None
             if broken.timed_out:
@@ -144,7 +144,7 @@ class Call:
 
     def wait_after(self, error: JevError, sent_at: float) -> float:
         """Seconds until the next attempt. Raises `error` if there should be none."""
-        policy, pacer, now = self.shared.settings.retry, self.shared.pacer, time.monotonic()
+        policy, pacer, now = self.client.settings.retry, self.client.pacer, time.monotonic()
         wait = backoff(policy, self.retries_used) if error.retry_after is None else error.retry_after
         others_got_through, self.successes_seen = pacer.successes > self.successes_seen, pacer.successes
         if isinstance(error, THROTTLED):

@@ -14,11 +14,11 @@ from ...errors import (
     detailed,
 )
 from ...limits import require_number
-from ...wire.request import Questions, Sheet, shaped
+from ...wire.request import EncodedQuestions, Questions, shaped
 from . import calls
-from .link import Link
 from .options import Progress
-from .shared import Shared
+from .pool import ConnectionPool
+from .state import ClientState
 from .steps import END, Finished, Flow, Pull, Start
 
 # How far a stream may run ahead of its reader, as a multiple of its concurrency.
@@ -30,8 +30,8 @@ class Batch:
 
     def __init__(
         self,
-        shared: Shared,
-        link: Link[Any],
+        client: ClientState,
+        pool: ConnectionPool[Any],
         states: Any,
         questions: Questions,
         return_errors: bool = False,
@@ -45,12 +45,20 @@ class Batch:
             raise InvalidRequestError(
                 f"A batch takes an iterable of states, not one {type(states).__name__}."
             )
-        sheet, seconds = Sheet(questions), shared.settings.seconds(timeout)
-        self._ask = partial(calls.ask, shared, link, sheet=sheet, model=model, seconds=seconds, cached=cached)
+        encoded_questions, seconds = EncodedQuestions(questions), client.settings.seconds(timeout)
+        self._ask = partial(
+            calls.ask,
+            client,
+            pool,
+            encoded_questions=encoded_questions,
+            model=model,
+            seconds=seconds,
+            cached=cached,
+        )
         self._states = aiter(states) if isinstance(states, AsyncIterable) else iter(states)
         self._total = len(states) if isinstance(states, Sized) else None
         self._return_errors, self._progress = return_errors, progress
-        self._width = shared.settings.batch_width
+        self._width = client.settings.batch_width
         self._window: float = self._width * _STREAM_WINDOW
         self._started = self._finished = self._given = 0
         self._results: dict[int, Response[Any] | JevError] = {}
@@ -131,14 +139,19 @@ def many(*arguments: Any, **options: Any) -> Flow[list[Any]]:
 
 
 def repeated(
-    shared: Shared, link: Link[Any], state: object, questions: Questions, times: int, **options: Any
+    client: ClientState,
+    pool: ConnectionPool[Any],
+    state: object,
+    questions: Questions,
+    times: int,
+    **options: Any,
 ) -> Flow[Repeated[Any]]:
     from ...split.merge import deviation, mean
 
     require_number("times", times, whole=True)
     if times < 2:
         raise InvalidRequestError("A spread needs at least 2 readings.")
-    responses = yield from many(shared, link, [state] * times, questions, cached=False, **options)
+    responses = yield from many(client, pool, [state] * times, questions, cached=False, **options)
     readings = {key: [by_key(one.answers)[key] for one in responses] for key in by_key(responses[0].answers)}
     means = {key: mean(answers, [1] * times) for key, answers in readings.items()}
     return Repeated(

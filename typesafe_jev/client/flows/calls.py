@@ -17,22 +17,22 @@ from ...limits import SERVICE, SERVICE_LONG_CONTEXT
 from ...tokens.request import count_payload
 from ...wire.failures import Reply
 from ...wire.reply import read_answers, read_models, read_usage
-from ...wire.request import Payload, Questions, Sheet, encode, shaped
+from ...wire.request import EncodedQuestions, Payload, Questions, encode, shaped
 from ..cache import cache_key
 from ..settings import Settings
 from .attempts import Call
-from .link import Link
-from .shared import Shared
+from .pool import ConnectionPool
+from .state import ClientState
 from .steps import Flow, Work
 
 _SMALLEST_COMPRESSED = 1024
 
 
 def ask(
-    shared: Shared,
-    link: Link[Any],
+    client: ClientState,
+    pool: ConnectionPool[Any],
     state: object,
-    sheet: Sheet,
+    encoded_questions: EncodedQuestions,
     model: str | None,
     seconds: float,
     *,
@@ -40,20 +40,20 @@ def ask(
     cached: bool = True,
     deadline: float = math.inf,
 ) -> Flow[Response[Any]]:
-    settings, call = shared.settings, Call(shared, link, seconds)
+    settings, call = client.settings, Call(client, pool, seconds)
     call.deadline = min(call.deadline, deadline)
     model = model or settings.model
-    payload = encode(state, sheet)
+    payload = encode(state, encoded_questions)
     body = settings.envelope.wrap(model, payload.members)
     cache = settings.cache if cached else None
     key = cache_key(settings.ask_url, body) if cache else b""
-    if cache and (hit := (yield Work(partial(cache._get, key, model, sheet)))):
+    if cache and (hit := (yield Work(partial(cache._get, key, model, encoded_questions)))):
         return hit  # type: ignore[no-any-return]
-    if settings.budget is not None or shared.pacer.counts_tokens:
+    if settings.budget is not None or client.pacer.counts_tokens:
         call.tokens = tokens or (yield Work(partial(count_payload, payload))).total
 
     headers = {"content-type": "application/json"}
-    if payload.images or sheet.has_box:
+    if payload.images or encoded_questions.has_box:
         headers["typesafe-danger-zone-images"] = "true"
     if settings.compression and len(body) >= _SMALLEST_COMPRESSED:
         body = yield Work(partial(gzip.compress, body, 5, mtime=0))
@@ -62,9 +62,11 @@ def ask(
 
     def read(reply: Reply, document: dict[str, Any]) -> Response[Any]:
         usage = read_usage(document := settings.envelope.unwrap(document))
-        shared.ledger.settle(call.reserved, call.tokens, usage)
+        client.ledger.settle(call.reserved, call.tokens, usage)
         try:
-            answers = shaped(read_answers(document.get("answers"), sheet), sheet.shape)
+            answers = shaped(
+                read_answers(document.get("answers"), encoded_questions), encoded_questions.shape
+            )
         except InvalidResponseError as error:
             raise detailed(error, usage=usage, status=reply.status, request_id=reply.request_id) from None
         answered_by = document.get("model")
@@ -77,16 +79,16 @@ def ask(
         if tokens is not None:  # A planned part, which is about to be cut again.
             raise
         raise (yield Work(partial(_explained, error, payload, settings))) from None
-    if cache and (earlier := (yield Work(partial(cache._put, key, model, sheet, response)))):
+    if cache and (earlier := (yield Work(partial(cache._put, key, model, encoded_questions, response)))):
         return replace(response, answers=earlier.answers, model=earlier.model)
     return response
 
 
-def list_models(shared: Shared, link: Link[Any], seconds: float) -> Flow[list[Model]]:
-    if (url := shared.settings.models_url) is None:
+def list_models(client: ClientState, pool: ConnectionPool[Any], seconds: float) -> Flow[list[Model]]:
+    if (url := client.settings.models_url) is None:
         raise ConfigurationError("This gateway has no route that lists models.")
     return (
-        yield from Call(shared, link, seconds).run("GET", url, {}, b"", lambda _, found: read_models(found))
+        yield from Call(client, pool, seconds).run("GET", url, {}, b"", lambda _, found: read_models(found))
     )
 
 
@@ -112,11 +114,13 @@ def _explained(error: TooLargeError, payload: Payload, settings: Settings) -> To
 
 
 def single(
-    shared: Shared,
-    link: Link[Any],
+    client: ClientState,
+    pool: ConnectionPool[Any],
     state: object,
     questions: Questions,
     model: str | None = None,
     timeout: float | None = None,
 ) -> Flow[Response[Any]]:
-    return ask(shared, link, state, shared.sheet(questions), model, shared.settings.seconds(timeout))
+    return ask(
+        client, pool, state, client.encoded_questions(questions), model, client.settings.seconds(timeout)
+    )

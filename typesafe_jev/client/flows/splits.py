@@ -12,13 +12,13 @@ from ...errors import (
     TooLargeError,
     detailed,
 )
-from ...wire.request import Sheet
+from ...wire.request import EncodedQuestions
 from ..events import emit, logger
 from . import calls
 from .attempts import call_numbers
-from .link import Link
 from .options import Progress
-from .shared import Shared
+from .pool import ConnectionPool
+from .state import ClientState
 from .steps import Finished, Flow, Start, Work
 
 if TYPE_CHECKING:
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 
 
 def split(
-    shared: Shared,
-    link: Link[Any],
+    client: ClientState,
+    pool: ConnectionPool[Any],
     source: object,
     questions: Any,
     state: Callable[[Any], object] | None,
@@ -42,14 +42,21 @@ def split(
     from ...split.planner import Planner
     from ...split.run import Job, SplitRun
 
-    settings, seconds = shared.settings, shared.settings.seconds(timeout)
+    settings, seconds = client.settings, client.settings.seconds(timeout)
     deadline = time.monotonic() + seconds if timeout or settings.timeout else math.inf
     announce = partial(emit, settings.on_event, "split", next(call_numbers))
 
     def send(job: Job) -> Flow[Response[Any]]:
-        request, sheet = job.request, Sheet(job.request.questions)
+        request, encoded_questions = job.request, EncodedQuestions(job.request.questions)
         return calls.ask(
-            shared, link, request.state, sheet, model, seconds, tokens=request.tokens, deadline=deadline
+            client,
+            pool,
+            request.state,
+            encoded_questions,
+            model,
+            seconds,
+            tokens=request.tokens,
+            deadline=deadline,
         )
 
     run: SplitRun = yield Work(

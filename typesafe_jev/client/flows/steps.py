@@ -22,7 +22,7 @@ class Wait(NamedTuple):
 
 
 class Send(NamedTuple):
-    """A whole HTTP exchange within this time. Gives a `Reply`, or raises `Broken`."""
+    """A whole HTTP exchange within this time. Gives a `Reply`, or raises `ExchangeFailed`."""
 
     method: str
     url: str
@@ -34,7 +34,7 @@ class Send(NamedTuple):
         return f"Send({self.method})"  # Tools that print a traceback's variables must not find the key.
 
 
-class Broken(Exception):
+class ExchangeFailed(Exception):
     """An exchange that ended without a whole reply, whichever library carried it."""
 
     def __init__(self, error: BaseException, *, timed_out: bool, unsent: bool) -> None:

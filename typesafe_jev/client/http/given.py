@@ -10,7 +10,7 @@ import anyio
 import httpx
 
 from ...wire.failures import Reply, append_within_limit
-from ..flows.steps import Broken, Send
+from ..flows.steps import ExchangeFailed, Send
 
 
 def _request(send: Send, **extensions: Any) -> httpx.Request:
@@ -25,7 +25,7 @@ def _errors() -> Iterator[None]:
     try:
         yield
     except (httpx.RequestError, OSError) as error:
-        raise Broken(
+        raise ExchangeFailed(
             error,
             timed_out=isinstance(error, httpx.TimeoutException | TimeoutError),
             unsent=isinstance(error, httpx.ConnectError | httpx.ConnectTimeout),

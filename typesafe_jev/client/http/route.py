@@ -13,7 +13,7 @@ import httpcore
 
 from ...errors import ConfigurationError
 from ...wire.failures import Reply
-from ..flows.steps import Broken, Send
+from ..flows.steps import ExchangeFailed, Send
 from ..settings import Settings
 
 _KEEP_ALIVE = 30.0
@@ -72,7 +72,7 @@ def core_errors() -> Iterator[None]:
         httpcore.ProxyError,
         OSError,
     ) as error:
-        raise Broken(
+        raise ExchangeFailed(
             error,
             timed_out=isinstance(error, httpcore.TimeoutException | TimeoutError),
             unsent=isinstance(error, httpcore.ConnectError | httpcore.ConnectTimeout | httpcore.ProxyError),

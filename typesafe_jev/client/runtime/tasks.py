@@ -11,8 +11,8 @@ import anyio.to_thread
 
 from ...errors import JevError
 from ...wire.failures import Reply
-from ..flows.link import Link
-from ..flows.steps import END, Broken, Finished, Flow, Pull, Send, Start, Step, Wait, Work
+from ..flows.pool import ConnectionPool
+from ..flows.steps import END, ExchangeFailed, Finished, Flow, Pull, Send, Start, Step, Wait, Work
 
 T = TypeVar("T")
 
@@ -25,8 +25,8 @@ class Connection(Protocol):
 class Driver:
     """Runs flows that start no others."""
 
-    def __init__(self, link: Link[Connection]) -> None:
-        self._link = link
+    def __init__(self, pool: ConnectionPool[Connection]) -> None:
+        self._pool = pool
 
     async def run(self, flow: Flow[T]) -> T:
         resume: Callable[[Any], Step] = flow.send
@@ -36,7 +36,7 @@ class Driver:
                 step = resume(value)
                 try:
                     resume, value = flow.send, await self._perform(step)
-                except (Broken, JevError) as error:
+                except (ExchangeFailed, JevError) as error:
                     resume, value = flow.throw, error
         except StopIteration as done:
             return done.value  # type: ignore[no-any-return]
@@ -57,16 +57,16 @@ class Driver:
         return None
 
     async def _send(self, send: Send) -> Reply:
-        connection = self._link.take()
+        connection = self._pool.take()
         try:
             return await connection.exchange(send)
         finally:
-            self._link.give_back(connection)
+            self._pool.give_back(connection)
 
 
 class _GroupDriver(Driver):
-    def __init__(self, link: Link[Connection], group: anyio.abc.TaskGroup) -> None:
-        super().__init__(link)
+    def __init__(self, pool: ConnectionPool[Connection], group: anyio.abc.TaskGroup) -> None:
+        super().__init__(pool)
         self._group = group
         self.report, self.finished = anyio.create_memory_object_stream[tuple[Any, Any]](math.inf)
 
@@ -89,10 +89,10 @@ class _GroupDriver(Driver):
 
 
 @asynccontextmanager
-async def group_driver(link: Link[Connection]) -> AsyncIterator[Driver]:
+async def group_driver(pool: ConnectionPool[Connection]) -> AsyncIterator[Driver]:
     """A driver for flows that start others. Leaving it cancels whatever they still have under way."""
     group = anyio.create_task_group()
-    driver = _GroupDriver(link, group)
+    driver = _GroupDriver(pool, group)
     with driver.report, driver.finished:
         try:
             async with group:

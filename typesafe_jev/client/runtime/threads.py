@@ -8,8 +8,8 @@ from typing import Any, Protocol, Self, TypeVar
 
 from ...errors import JevError
 from ...wire.failures import Reply
-from ..flows.link import Link
-from ..flows.steps import END, Broken, Finished, Flow, Pull, Send, Start, Step, Wait, Work
+from ..flows.pool import ConnectionPool
+from ..flows.steps import END, ExchangeFailed, Finished, Flow, Pull, Send, Start, Step, Wait, Work
 
 T = TypeVar("T")
 
@@ -24,8 +24,8 @@ class Connection(Protocol):
 class Driver:
     """Runs the flows of one call. Leaving it stops whatever they still have under way."""
 
-    def __init__(self, link: Link[Connection], width: int) -> None:
-        self._link, self._width = link, width
+    def __init__(self, pool: ConnectionPool[Connection], width: int) -> None:
+        self._pool, self._width = pool, width
         self._threads: ThreadPoolExecutor | None = None
         self._finished: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
         self._wakers: set[Callable[[], object]] = set()
@@ -49,7 +49,7 @@ class Driver:
                 step = resume(value)
                 try:
                     resume, value = flow.send, self._perform(step)
-                except (Broken, JevError) as error:
+                except (ExchangeFailed, JevError) as error:
                     resume, value = flow.throw, error
                 if self._stopped:
                     raise CancelledError
@@ -93,7 +93,7 @@ class Driver:
             self._wakers.discard(signal.set)
 
     def _send(self, send: Send) -> Reply:
-        connection = self._link.take()
+        connection = self._pool.take()
         connection.arm(send.seconds)
         self._wakers.add(connection.abort)
         try:
@@ -102,4 +102,4 @@ class Driver:
             return connection.exchange(send)
         finally:
             self._wakers.discard(connection.abort)
-            self._link.give_back(connection)
+            self._pool.give_back(connection)

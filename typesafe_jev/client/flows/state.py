@@ -3,13 +3,13 @@
 from ...errors import (
     ConfigurationError,
 )
-from ...wire.request import Questions, Sheet
+from ...wire.request import EncodedQuestions, Questions
 from ..admission.ledger import Ledger
 from ..admission.pacing import Pacer
 from ..settings import Settings
 
 
-class Shared:
+class ClientState:
     """One for each client, on whichever thread or event loop its calls run."""
 
     def __init__(self, settings: Settings) -> None:
@@ -17,14 +17,14 @@ class Shared:
         self.pacer = Pacer(settings.rate_limit)
         self.ledger = Ledger(settings.budget)
         self.closed = False
-        self._last_sheet: Sheet | None = None
+        self._last_questions: EncodedQuestions | None = None
 
-    def sheet(self, questions: Questions) -> Sheet:
+    def encoded_questions(self, questions: Questions) -> EncodedQuestions:
         """Callers mostly ask the same questions again, so the last encoding is kept."""
-        sheet = self._last_sheet
-        if sheet is None or not sheet.is_of(questions):
-            sheet = self._last_sheet = Sheet(questions)
-        return sheet
+        encoded_questions = self._last_questions
+        if encoded_questions is None or not encoded_questions.is_of(questions):
+            encoded_questions = self._last_questions = EncodedQuestions(questions)
+        return encoded_questions
 
     def require_open(self) -> None:
         if self.closed:

@@ -11,7 +11,7 @@ from .steps import Signal
 Connection = TypeVar("Connection")
 
 
-class Link(Generic[Connection]):
+class ConnectionPool(Generic[Connection]):
     """Connections are a stack: the last one returned, and so the warmest, goes out first."""
 
     def __init__(
@@ -19,7 +19,7 @@ class Link(Generic[Connection]):
     ) -> None:
         self.pid = os.getpid()
         self.slots = Gate(new_signal, settings.first_width, settings.most_width)
-        self.turnstile = Gate(new_signal)
+        self.pacing_queue = Gate(new_signal)
         self.opened: list[Connection] = []
         self._idle: list[Connection] = []
         self._new_connection = new_connection
