@@ -1,0 +1,47 @@
+"""What the first release pickled still opens, with every attribute that the classes have today."""
+
+import dataclasses
+import pickle
+
+import pytest
+
+from mockserver import MockJev
+from tests.support import DATA
+from typesafe_jev import Limits, RateLimit, RetryPolicy, plan
+
+
+@pytest.fixture(scope="module")
+def stored():
+    return pickle.loads((DATA / "formats" / "objects-1.pickle").read_bytes())
+
+
+def test_settings(stored):
+    assert stored["retry"] == RetryPolicy(max_retries=2)
+    assert stored["rate"] == RateLimit(requests_per_second=3)
+    assert stored["limits"] == Limits(longest=5, total=6)
+
+
+def test_every_field_of_today_can_be_read(stored):
+    for value in filter(dataclasses.is_dataclass, stored.values()):
+        assert dataclasses.replace(value) == value
+        assert repr(value).startswith(type(value).__name__)
+
+
+def test_questions_get_the_stored_response(stored):
+    assert MockJev(7).client().ask("x", stored["questions"]).answers == stored["response"].answers
+
+
+@pytest.mark.parametrize("kind", ["diff", "text", "records"])
+def test_the_parts_of_a_split_can_be_planned_again(stored, kind):
+    result = stored[kind]
+    assert result.complete
+    for one in result.parts:
+        again = plan(one.part, stored["questions"], limits=Limits(longest=250, total=700))
+        assert len(again.parts) > 1 or again.parts[0].text == one.part.text
+
+
+def test_errors(stored):
+    batch, split = stored["batch_error"], stored["incomplete"]
+    assert (batch.index, list(batch.responses), batch.error.status, batch.fatal) == (1, [0], 400, False)
+    assert [file.path for one in split.result.unjudged for file in one.part.files][-1] == "b.py"
+    assert (split.fatal, split.result.skipped[0].path) == (False, "x.png")
