@@ -6,9 +6,9 @@ Exit codes: 0 a draft passed; 1 none did; 2 error.
 from pathlib import Path
 
 from typesafe_jev import JevClient
+from typesafe_jev.console.command import Parser, load, print_json, run
+from typesafe_jev.console.terminal import BAD, GOOD, progress_bar, say, say_usage, styled, table
 
-from ..command import Parser, load, print_json, run
-from ..terminal import BAD, GOOD, progress_bar, say, say_usage, styled, table
 from . import log, policy, writers
 from .brief import Brief, read_guide
 from .loop import Round, rounds

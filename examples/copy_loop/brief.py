@@ -7,8 +7,7 @@ from pathlib import Path
 from pydantic import Field
 
 from typesafe_jev import Text
-
-from ..command import InputError, Strict
+from typesafe_jev.console.command import InputError, Strict
 
 _LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(?:`(.+?)`)?")
 

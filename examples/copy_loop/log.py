@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from ..command import load
+from typesafe_jev.console.command import load
+
 from .loop import Round
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from typesafe_jev import JevClient, Text
+from typesafe_jev.console.command import InputError
 
-from ..command import InputError
 from . import policy
 from .brief import Brief, Guide
 from .policy import Issue

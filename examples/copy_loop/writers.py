@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from typesafe_jev import Text
-
-from ..command import InputError
+from typesafe_jev.console.command import InputError
 
 Writer: TypeAlias = Callable[[str], str | None]
 

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from examples.command import run
 from typesafe_jev import Choice, JevClient, Noul, QuestionSet, Score
+from typesafe_jev.console.command import run
 
 
 class Command(QuestionSet):

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from examples.command import run
 from typesafe_jev import Choice, JevClient, Noul, Text
+from typesafe_jev.console.command import run
 
 
 def search(jev: JevClient, document: Text, query: str) -> str | None:

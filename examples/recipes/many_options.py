@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from examples.command import run
 from typesafe_jev import Choice, JevClient
+from typesafe_jev.console.command import run
 
 HEAT = 255
 SITE = {

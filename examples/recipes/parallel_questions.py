@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from examples.command import run
 from typesafe_jev import JevClient, Noul, Text, count_tokens
+from typesafe_jev.console.command import run
 
 TOPICS = [
     "the monthly rent",

@@ -4,8 +4,8 @@ import asyncio
 import time
 from enum import IntEnum
 
-from examples.command import run
 from typesafe_jev import AsyncJevClient, Choice, JevError, RetryPolicy
+from typesafe_jev.console.command import run
 
 TICK = 0.1
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from typesafe_jev import JevClient
+from typesafe_jev.console.command import Parser, load, print_json, run
+from typesafe_jev.console.terminal import ASK, GOOD, MILD, QUIET, progress_bar, say, say_usage, table
 
-from ..command import Parser, load, print_json, run
-from ..terminal import ASK, GOOD, MILD, QUIET, progress_bar, say, say_usage, table
 from . import report
 from .analysis import Figures, analyse
 from .study import Study, collect, refuse_identical

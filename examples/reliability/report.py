@@ -2,7 +2,8 @@
 
 from html import escape
 
-from ..command import visible
+from typesafe_jev.console.command import visible
+
 from .analysis import Figures, Spread
 from .study import KINDS, Study
 

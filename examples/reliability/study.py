@@ -10,8 +10,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 from pydantic import Field, model_validator
 
 from typesafe_jev import Choice, ChoiceAnswer, JevClient, Noul, Score, ScoreAnswer
-
-from ..command import InputError, Strict
+from typesafe_jev.console.command import InputError, Strict
 
 Kind: TypeAlias = Literal["repeat", "irrelevant change", "paraphrase"]
 KINDS: tuple[Kind, ...] = ("repeat", "irrelevant change", "paraphrase")

@@ -9,9 +9,20 @@ from pathlib import Path
 from rich.text import Text
 
 from typesafe_jev import JevClient
+from typesafe_jev.console.command import Parser, load, print_json, run
+from typesafe_jev.console.terminal import (
+    ASK,
+    BAD,
+    MILD,
+    QUIET,
+    progress_bar,
+    say,
+    say_usage,
+    stacked,
+    styled,
+    table,
+)
 
-from ..command import Parser, load, print_json, run
-from ..terminal import ASK, BAD, MILD, QUIET, progress_bar, say, say_usage, stacked, styled, table
 from .inputs import Finding, SonarExport
 from .policy import Verdict
 from .triage import Outcome, triage

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from ..command import Strict
+from typesafe_jev.console.command import Strict
 
 _NEARBY_LINES = 5
 

@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 
 from typesafe_jev import Diff, JevClient, plan
+from typesafe_jev.console.command import InputError, Parser, load, print_json, run
+from typesafe_jev.console.terminal import progress_bar, say
 
-from ..command import InputError, Parser, load, print_json, run
-from ..terminal import progress_bar, say
 from .policy import Thresholds
 from .questions import Questions
 from .report import show

@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from ..command import Strict
+from typesafe_jev.console.command import Strict
 
 Standing: TypeAlias = Literal["found", "evidence", "close call", "clear"]
 

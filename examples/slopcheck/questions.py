@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from typesafe_jev import Diff, DiffLine, Noul, NoulCriteria, Question, Score
+from typesafe_jev.console.command import Strict, load
 
-from ..command import Strict, load
 from .candidates import Kind, candidates
 
 

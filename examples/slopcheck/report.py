@@ -4,7 +4,8 @@ from collections import defaultdict
 
 from rich.text import Text
 
-from ..terminal import ASK, BAD, GOOD, MILD, QUIET, say, say_usage, stacked, styled, table
+from typesafe_jev.console.terminal import ASK, BAD, GOOD, MILD, QUIET, say, say_usage, stacked, styled, table
+
 from .policy import Reading, Verdict
 from .questions import PATTERNS
 from .review import Review

@@ -8,9 +8,20 @@ from pathlib import Path
 from rich.text import Text
 
 from typesafe_jev import JevClient
+from typesafe_jev.console.command import Parser, load, print_json, run
+from typesafe_jev.console.terminal import (
+    BAD,
+    GOOD,
+    MILD,
+    QUIET,
+    progress_bar,
+    say,
+    say_usage,
+    stacked,
+    styled,
+    table,
+)
 
-from ..command import Parser, load, print_json, run
-from ..terminal import BAD, GOOD, MILD, QUIET, progress_bar, say, say_usage, stacked, styled, table
 from .config import Config, read_section
 from .policy import Check
 from .review import UnitReview, review

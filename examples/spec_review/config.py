@@ -6,8 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, StrictStr, StringConstraints, model_validator
 
 from typesafe_jev import Text
-
-from ..command import InputError, Strict
+from typesafe_jev.console.command import InputError, Strict
 
 FIXED_IDS = ("contradiction", "thoroughness")
 

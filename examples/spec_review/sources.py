@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from typesafe_jev import Text
+from typesafe_jev.console.command import InputError
 
-from ..command import InputError
 from .config import Unit
 
 

@@ -144,7 +144,8 @@ class Planner:
         elif item_at_fault:
             cause = f"{repr(measured.part)[:80]} cannot be cut further. Shorten it."
         elif self.splittable:
-            cause = f"The fixed state around each part is about {measured.state_tokens - own:,} tokens. Shorten it."
+            fixed = measured.state_tokens - own
+            cause = f"The fixed state around each part is about {fixed:,} tokens. Shorten it."
         else:
             cause = "A plain state is never cut. Pass it as Diff, Text or Records."
         message = f"State plus one question is at least {measured.load:,} tokens; the limit is {room:,}."

@@ -11,7 +11,8 @@ from typing import Any, NoReturn, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from typesafe_jev import JevError, Text
+from ..errors import JevError
+from ..split.text import Text
 
 T = TypeVar("T")
 

@@ -9,8 +9,7 @@ from rich.progress import Progress
 from rich.table import Column, Table
 from rich.text import Text
 
-from typesafe_jev import Usage
-
+from ..answers import Usage
 from .command import visible
 
 GOOD, MILD, BAD, ASK, QUIET = "green", "yellow", "red", "magenta", "dim"
