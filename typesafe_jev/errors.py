@@ -27,7 +27,7 @@ JevError
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from .answers import Response, Usage
@@ -39,7 +39,7 @@ E = TypeVar("E", bound="JevError")
 class JevError(Exception):
     """The base of every error here. None holds a credential, and all of them pickle."""
 
-    fatal: ClassVar[bool] = False
+    fatal: bool = False
     """True if any other request would meet this error too, so that batches and splits send no more."""
     status: int | None = None
     """The HTTP status, if a reply arrived."""

@@ -1,6 +1,5 @@
-"""Reading a successful reply: its usage, its model list, and its answers against the questions."""
+"""Reading a successful reply: its answers against the questions."""
 
-import math
 from collections.abc import Callable
 from operator import mul
 from typing import Any, TypeVar
@@ -12,15 +11,12 @@ from ..answers import (
     BoxAnswer,
     BoxCoordinates,
     ChoiceAnswer,
-    Model,
     NoulAnswer,
     ScoreAnswer,
-    Usage,
     choice_confidence,
     score_confidence,
 )
 from ..errors import InvalidResponseError, RefusalError
-from ..limits import DOLLARS_PER_TOKEN
 from ..questions import Encoded
 from .request import EncodedQuestions
 
@@ -175,48 +171,3 @@ def _box(fields: dict[str, Any], asked: Encoded) -> Answer:
 
 
 _READERS = {"noul": _noul, "choice": _choice, "score": _score, "box": _box}
-
-
-def read_usage(document: dict[str, Any]) -> Usage:
-    """Usage is optional, so whatever is absent or senseless counts as unreported."""
-    usage = document.get("usage")
-    usage = usage if isinstance(usage, dict) else {}
-    tokens, output = _amount(usage.get("input_tokens")), _amount(usage.get("output_tokens"))
-    match document:
-        case {"provider_metadata": {"gateway": {"cost": reported}}}:
-            cost = _amount(reported)
-        case _:
-            cost = _amount(usage.get("cost"))
-    return Usage(
-        input_tokens=int(tokens or 0),
-        output_tokens=int(output or 0),
-        cost=round((tokens or 0) * DOLLARS_PER_TOKEN if cost is None else cost, 12),
-        requests=1,
-        unreported=int(tokens is None),
-    )
-
-
-def _amount(value: Any) -> float | None:
-    if value is None or isinstance(value, bool):
-        return None
-    try:
-        amount = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return amount if 0 <= amount < math.inf else None
-
-
-def read_models(document: dict[str, Any]) -> list[Model]:
-    """The service lists `models` by name; OpenRouter and local servers list `data` by id."""
-    entries = document.get("models", document.get("data"))
-    if not isinstance(entries, list):
-        raise InvalidResponseError("The reply holds no list of models. Check the base URL.")
-    models = []
-    for entry in entries:
-        texts = {k: v for k, v in entry.items() if isinstance(v, str)} if isinstance(entry, dict) else {}
-        if not (name := texts.get("id") or texts.get("name")):
-            raise InvalidResponseError("The list of models has an entry without a name.")
-        models.append(
-            Model(name=name, description=texts.get("description"), release_date=texts.get("release_date"))
-        )
-    return models

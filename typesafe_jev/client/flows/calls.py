@@ -15,8 +15,10 @@ from ...errors import (
 )
 from ...limits import SERVICE, SERVICE_LONG_CONTEXT
 from ...tokens.request import count_payload
+from ...wire.billing import read_usage
 from ...wire.failures import Reply
-from ...wire.reply import read_answers, read_models, read_usage
+from ...wire.models import read_models
+from ...wire.reply import read_answers
 from ...wire.request import EncodedQuestions, Payload, Questions, encode, shaped
 from ..cache import cache_key
 from ..settings import Settings
