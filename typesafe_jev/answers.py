@@ -2,10 +2,14 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, NoReturn, TypeVar
+from enum import Enum
+from typing import Any, Generic, Literal, NoReturn, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from .errors import InvalidRequestError
+
+Cell: TypeAlias = str | int | float | None
 T = TypeVar("T")
 Answers_co = TypeVar("Answers_co", covariant=True)
 
@@ -165,6 +169,37 @@ class Answered(Generic[Answers_co]):
         """The Box answers, by key."""
         return self._of_type(BoxAnswer)
 
+    def row(self, *, probabilities: bool = False) -> dict[str, Cell]:
+        """The answers as one flat dict of plain JSON values, for a table, a CSV file or a log line.
+
+        ```python
+        response.row()
+        # {"urgent": 0.93, "team": "billing", "team.confidence": 0.7,
+        #  "severity": 1.1, "severity.level": 1, "severity.confidence": 0.55}
+        ```
+
+        A Box gives `KEY.top`, `KEY.bottom`, `KEY.left`, `KEY.right` and `KEY.confidence`. A key that is
+        not text is spelt out, as in `app.py:2` for `("app.py", 2)`.
+
+        Args:
+            probabilities: Add a column `KEY.probabilities.OUTCOME` for each option and level.
+
+        Raises:
+            InvalidRequestError: Two questions would fill the same column, as `1` and `"1"` would.
+        """
+        row: dict[str, Cell] = {}
+        filled_by: dict[str, Hashable] = {}
+        for key, answer in by_key(self.answers).items():
+            for suffix, cell in _cells(answer, probabilities).items():
+                column = spelling(key) + suffix
+                if column in row:
+                    raise InvalidRequestError(
+                        f"Questions {filled_by[column]!r} and {key!r} would both fill the column "
+                        f"{column!r}. Give one of them another key."
+                    )
+                row[column], filled_by[column] = cell, key
+        return row
+
     def _of_type(self, kind: type[T]) -> dict[Hashable, T]:
         # Kept, because callers index these in loops.
         views: dict[type, dict[Hashable, T]] = vars(self).setdefault("_views", {})
@@ -176,6 +211,35 @@ class Answered(Generic[Answers_co]):
 def by_key(answers: object) -> dict[Any, Answer]:
     """The answers as a dict, whether they are one already or a `QuestionSet`."""
     return answers if isinstance(answers, dict) else vars(answers)
+
+
+def spelling(value: Hashable) -> str:
+    """A key or an option as text. An Enum member is its value if that is text, and otherwise its name."""
+    if isinstance(value, Enum):
+        return spelling(value.value) if isinstance(value.value, str) else value.name
+    if isinstance(value, tuple):
+        return ":".join(map(spelling, value))
+    return str.__str__(value) if isinstance(value, str) else str(value)
+
+
+def _cells(answer: Answer, probabilities: bool) -> dict[str, Cell]:
+    """One answer's part of a row, by what follows the question's key in the column's name."""
+    cells: dict[str, Cell]
+    match answer:
+        case NoulAnswer():
+            return {"": answer.noul}
+        case BoxAnswer():
+            edges = {f".{edge}": position for edge, position in answer.box}
+            return {**edges, ".confidence": answer.confidence}
+        case ChoiceAnswer():
+            cells = {"": spelling(answer.choice), ".confidence": answer.confidence}
+        case ScoreAnswer():
+            cells = {"": answer.score, ".level": answer.level, ".confidence": answer.confidence}
+        case _:
+            raise TypeError(f"A {type(answer).__name__} has no place in a row.")
+    if probabilities:
+        cells |= {f".probabilities.{spelling(outcome)}": p for outcome, p in answer.probabilities.items()}
+    return cells
 
 
 @dataclass(frozen=True, kw_only=True)
