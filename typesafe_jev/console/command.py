@@ -1,7 +1,5 @@
-"""What every example's command line shares: one-line errors, and reading a file into a model."""
+"""Reading a file into a model, printing JSON, and the parser and entry point of an example."""
 
-import argparse
-import io
 import json
 import sys
 import tomllib
@@ -11,14 +9,13 @@ from typing import Any, NoReturn, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from ..errors import JevError
 from ..split.text import Text
+from .arguments import CommandParser, add_json_flag
+from .exits import InputError, exit_code_of, visible
+
+__all__ = ["InputError", "Parser", "Strict", "load", "print_json", "run", "visible"]
 
 T = TypeVar("T")
-
-
-class InputError(Exception):
-    """A mistake in what the user gave."""
 
 
 class Strict(BaseModel):
@@ -27,35 +24,17 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Parser(argparse.ArgumentParser):
-    def __init__(self, name: str, description: str | None) -> None:
-        super().__init__(
-            f"python -m examples.{name}",
-            description=description,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
-        self.add_argument("--json", action="store_true", help="print JSON in place of the report")
+class Parser(CommandParser):
+    """The parser of `python -m examples.NAME`."""
 
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See --help.")
+    def __init__(self, name: str, description: str | None) -> None:
+        super().__init__(f"python -m examples.{name}", description)
+        add_json_flag(self)
 
 
 def run(main: Callable[[], int | None]) -> NoReturn:
     """Exit with `main`'s code, or with one line and code 2."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe may not be UTF-8.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        sys.exit(main())
-    except (InputError, JevError, OSError) as error:
-        print(f"error: {visible(str(error))}", file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)
-
-
-def visible(text: str) -> str:
-    """Text that cannot move the cursor, change colours or reorder itself in a terminal."""
-    return "".join(c if c.isprintable() else " " if c == "\t" else ascii(c)[1:-1] for c in text)
+    sys.exit(int(exit_code_of(main)))
 
 
 def load(path: Path, kind: type[T], parse: Callable[[str], Any] = tomllib.loads) -> T:

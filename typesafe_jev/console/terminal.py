@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ..answers import Usage
-from .command import visible
+from .exits import visible
 
 GOOD, MILD, BAD, ASK, QUIET = "green", "yellow", "red", "magenta", "dim"
 

@@ -1,0 +1,77 @@
+"""The `jev` command: finds the subcommand, parses its arguments and runs it.
+
+A subcommand is a module in this folder, listed in `SUBCOMMANDS`, with three things:
+
+- a docstring, which is its `--help` and shows an example;
+- `add_arguments(parser)`, which calls `add_service_flags(parser)` if it calls the service;
+- `run(args)`, which returns an `ExitCode`, or raises `InputError` or a `JevError` for one line and code 2.
+
+`--help` has to be quick and to work without the `cli` extra. So only the chosen subcommand is imported, and
+at its top it imports nothing but the standard library, `console.arguments` and `console.exits`. The rest it
+imports inside `run`.
+
+Another program runs a subcommand under its own name, as `python -m examples.slopcheck` does, with
+
+    sys.exit(run_subcommand("slopcheck", prog="python -m examples.slopcheck"))
+"""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from ..console.arguments import CommandParser
+from ..console.exits import exit_code_of
+from ..version import __version__
+
+SUBCOMMANDS = {
+    "ask": "ask questions about one text or JSON document",
+    "batch": "ask questions about each row of a table",
+    "diff": "ask questions about a patch of any size",
+    "eval": "score the answers against a table's labels, and find thresholds",
+    "compare": "say whether one evaluation is better or worse than another",
+    "slopcheck": "check a change for careless machine-written code",
+    "review": "check how well tests cover a specification",
+    "triage": "sort review findings by whether they are worth the author's time",
+}
+
+_ABOUT = """\
+Ask Jev typed questions, and get probabilities.
+
+subcommands:
+{subcommands}
+
+example:
+  echo "I was charged twice!" | jev ask --noul "Is it urgent?"
+
+Exit codes: 0 passed, 1 a finding or a regression, 2 a mistake in the input or set-up,
+3 something was not judged. Each subcommand has its own --help.
+"""
+
+
+def main(argv: Sequence[str] | None = None, *, prog: str = "jev") -> int:
+    """Run the command, and return its exit code. `argv` defaults to the process's arguments."""
+    arguments = sys.argv[1:] if argv is None else argv
+    listed = "\n".join(f"  {name:<11}{summary}" for name, summary in SUBCOMMANDS.items())
+    parser = CommandParser(prog, _ABOUT.format(subcommands=listed), usage="%(prog)s SUBCOMMAND ...")
+    parser.add_argument("--version", action="version", version=f"typesafe-jev {__version__}")
+    parser.add_argument("subcommand", choices=SUBCOMMANDS, help=argparse.SUPPRESS)
+
+    def dispatch() -> int:
+        name = parser.parse_args(arguments[:1]).subcommand
+        return run_subcommand(name, arguments[1:], prog=f"{prog} {name}")
+
+    return exit_code_of(dispatch)
+
+
+def run_subcommand(name: str, argv: Sequence[str] | None = None, *, prog: str, **defaults: object) -> int:
+    """Run one subcommand, and return its exit code. `defaults` replace those of its arguments."""
+
+    def parse_and_run() -> int:
+        subcommand = importlib.import_module(f"{__package__}.{name}")
+        parser = CommandParser(prog, subcommand.__doc__)
+        subcommand.add_arguments(parser)
+        parser.set_defaults(**defaults)
+        return int(subcommand.run(parser.parse_args(argv)))
+
+    return exit_code_of(parse_and_run)
