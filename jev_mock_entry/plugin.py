@@ -1,0 +1,27 @@
+"""Loads the pytest plugin. Where it is hidden, only the tests that need it fail."""
+
+import pytest
+
+from . import hidden
+
+if (_problem := hidden()) is None:
+    pytest_plugins = ["mockserver.pytest_plugin"]
+else:
+
+    def pytest_addoption(parser: pytest.Parser) -> None:
+        parser.addini("jev_mock_sealed", "unavailable: the Jev mock is hidden", type="bool")
+
+    def pytest_configure(config: pytest.Config) -> None:
+        config.addinivalue_line("markers", "jev_mock: unavailable: the Jev mock is hidden")
+
+    def pytest_report_header() -> str:
+        return f"jev-mock: {_problem}"
+
+    def pytest_runtest_setup(item: pytest.Item) -> None:
+        # A test that asked for a seal must not run without one.
+        if (
+            item.config.getini("jev_mock_sealed")
+            or item.get_closest_marker("jev_mock")
+            or any(name.startswith(("jev_mock", "jev_url")) for name in getattr(item, "fixturenames", ()))
+        ):
+            pytest.fail(str(_problem), pytrace=False)
