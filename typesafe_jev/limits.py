@@ -32,16 +32,26 @@ def require_number(name: str, value: object, *, zero: bool = False, whole: bool 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """The token counts that the planner packs to. The defaults sit just under the service's."""
+    """What `ask_split` and `plan` keep each request within. The defaults sit just under the service's.
+
+    Example:
+        ```python
+        Limits(longest=1_800, questions=64)  # A local server with a context of 2,048 tokens.
+        ```
+    """
 
     longest: int = 32_400
-    """State plus the largest question."""
+    """Tokens in the state plus the largest question."""
     total: int = 64_000
-    """State plus every question: the billed count."""
+    """Tokens in the state plus every question: the billed count."""
+    questions: int | None = None
+    """The most questions in one request, or None for any number."""
 
     def __post_init__(self) -> None:
         require_number("longest", self.longest, whole=True)
         require_number("total", self.total, whole=True)
+        if self.questions is not None:
+            require_number("questions", self.questions, whole=True)
 
 
 LONG_CONTEXT = Limits(longest=256_000, total=256_000)

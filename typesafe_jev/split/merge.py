@@ -1,7 +1,14 @@
-"""Making one answer out of several."""
+"""Making one answer out of several, and checking beforehand that it can be done.
 
+Each answer has one number, its reading, that "max" and "min" compare; those rules give back one of the
+answers untouched. "mean" averages whole distributions, so that the merged answer is one that the service
+could have given. Ties go to the earliest part.
+"""
+
+import difflib
 import statistics
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 from ..answers import (
@@ -15,19 +22,72 @@ from ..answers import (
     score_confidence,
 )
 from ..errors import InvalidRequestError
+from ..questions import Question
 
 Rule: TypeAlias = Literal["max", "min", "mean"] | Callable[[Sequence[Any]], Answer]
 Merge: TypeAlias = Rule | Mapping[Any, Rule]
 
 _EDGES = tuple(BoxCoordinates.model_fields)
+# How similar two names must be, from 0 to 1, for one to count as a slip for the other.
+_ALIKE = 0.75
+
+
+class MergeCheck:
+    """Finds whatever would make merging fail, or follow the wrong rule, before any money is spent."""
+
+    def __init__(self, merge: Merge | None, fixed_questions: Mapping[Any, Question[Any]]) -> None:
+        self._rules = merge if isinstance(merge, Mapping) else {}
+        self._scales: dict[Hashable, tuple[str, int]] = {}
+        for rule in merge.values() if isinstance(merge, Mapping) else [merge]:
+            if not callable(rule) and rule not in (None, "max", "min", "mean"):
+                raise InvalidRequestError(
+                    f'A merge rule is "max", "min", "mean" or a function, not {rule!r}.'
+                )
+        for key in self._rules if fixed_questions else ():
+            if key not in fixed_questions:
+                raise InvalidRequestError(f"merge names {key!r}, which is not one of the questions.")
+        self._unasked = list(self._rules)
+        self._planned = False
+
+    def require_mergeable(self, parts: Iterable[Mapping[Any, Question[Any]]]) -> None:
+        """Check the questions of the planned parts, and later those of the pieces of one that is cut."""
+        times_asked: Counter[Hashable] = Counter()
+        for questions in parts:
+            for key, question in questions.items():
+                times_asked[key] += 1
+                kind = question._encoded.kind
+                scale = (kind, len(question._encoded.outcomes) if kind == "score" else 0)
+                if self._scales.setdefault(key, scale) != scale:
+                    raise InvalidRequestError(f"Question {key!r} has another type or scale in another part.")
+        if not self._planned:
+            self._planned, self._unasked = True, [key for key in self._rules if key not in times_asked]
+        self._refuse_misspelling(times_asked)
+
+    def _refuse_misspelling(self, times_asked: Counter[Hashable]) -> None:
+        """A rule that nothing asks for may be a slip, or be meant for a kind of part that this input lacks.
+
+        It is let through only where it could not have been meant to change an answer.
+        """
+        unasked = [key for key in self._unasked if key not in times_asked]
+        for key, times in times_asked.items() if unasked else ():
+            if times > 1 and key not in self._rules:
+                raise InvalidRequestError(
+                    f"merge names {unasked[0]!r}, which no part asks, and has no rule for {key!r}. "
+                    f"Correct the name or, if it is meant for other inputs, give {key!r} a rule too."
+                )
+        without_rule = [key for key in times_asked if isinstance(key, str) and key not in self._rules]
+        for key in unasked:
+            if isinstance(key, str) and (alike := difflib.get_close_matches(key, without_rule, 1, _ALIKE)):
+                raise InvalidRequestError(
+                    f"merge names {key!r}, which no part asks. Did you mean {alike[0]!r}? "
+                    f"If not, give {alike[0]!r} a rule too."
+                )
 
 
 def rule_for(merge: Merge | None, key: object, kind: str) -> Rule:
     rule = merge.get(key) if isinstance(merge, Mapping) else merge
     if rule is None:
         return "mean" if kind == "choice" else "max"
-    if not callable(rule) and rule not in ("max", "min", "mean"):
-        raise InvalidRequestError(f'A merge rule is "max", "min", "mean" or a function, not {rule!r}.')
     return rule
 
 

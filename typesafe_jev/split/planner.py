@@ -1,7 +1,12 @@
 """Deciding the requests: cut the input until each piece fits, pack the pieces, spread the questions.
 
 State and questions are the caller's functions of a part, so sizes are measured on what those return.
-Packing goes by estimates, and every packed part is then measured exactly.
+Packing goes by estimates, and every packed part is then measured exactly. With `per`, each file or hunk
+goes through the same steps alone, and nothing is packed across them.
+
+Invariants: every part fits or carries an error, and nothing in the input is in two parts or in none. A
+planner remembers only token counts, so the same part and room always give the same pieces. Users' caches
+and recordings match on those pieces, so the constants and the order of packing must stay as they are.
 """
 
 from collections import deque
@@ -16,6 +21,7 @@ from ..limits import MAX_BODY_BYTES, Limits
 from ..questions import Question, QuestionSet
 from ..tokens.request import QUESTION_OVERHEAD, REQUEST_OVERHEAD, Counter, tally
 from ..wire.request import Questions, collect
+from .per import Per, take_apart
 from .protocol import Splittable
 from .results import Plan, PlannedRequest
 
@@ -31,7 +37,7 @@ _MAX_DEPTH = 100
 _MAX_IMAGE_BYTES = MAX_BODY_BYTES * 2 // 3
 
 
-@dataclass
+@dataclass(slots=True)
 class MeasuredPart:
     """A part with what it would send."""
 
@@ -40,6 +46,10 @@ class MeasuredPart:
     state_tokens: int = 0
     questions: dict[Any, Question[Any]] = field(default_factory=dict)
     question_tokens: dict[Any, int] = field(default_factory=dict)
+    shape: type[QuestionSet] | None = None
+    """The class that the questions came in, if any."""
+    path: str = ""
+    """With `per`, the file that a planned part belongs to."""
     load: int = 0
     """State plus the largest question."""
     error: InvalidRequestError | None = None
@@ -47,23 +57,28 @@ class MeasuredPart:
 
 
 def capacity(limits: Limits) -> int:
+    """The most that a state and one question may come to."""
     return min(limits.longest, limits.total - REQUEST_OVERHEAD - QUESTION_OVERHEAD)
 
 
 class Planner:
     def __init__(
-        self, source: Any, questions: Questions | Callable[[Any], Questions], state: StateOf[Any] | None
+        self,
+        source: Any,
+        questions: Questions | Callable[[Any], Questions],
+        state: StateOf[Any] | None,
+        per: Per | None = None,
     ) -> None:
-        self.source = source
+        self._source, self.per = source, per
         self.splittable = isinstance(source, Splittable)
         self.skipped = tuple(getattr(source, "skipped", ())) if self.splittable else ()
         self.counter = Counter()
-        self.shape: type[QuestionSet] | None = None
         self._state_of = state or (_default_state if self.splittable else lambda whole: whole)
         self._questions_of = questions if callable(questions) and not isinstance(questions, type) else None
         self.fixed_questions: dict[Any, Question[Any]] = {}
+        self.fixed_shape: type[QuestionSet] | None = None
         if self._questions_of is None:
-            self.fixed_questions, self.shape = collect(questions)  # type: ignore[arg-type]
+            self.fixed_questions, self.fixed_shape = collect(questions)  # type: ignore[arg-type]
             if not self.fixed_questions:
                 raise InvalidRequestError("There are no questions; a request needs at least one.")
         self._fixed_tokens = self._count_questions(self.fixed_questions)
@@ -71,13 +86,23 @@ class Planner:
 
     def parts(self, limits: Limits, *, keep_unfit: bool = False) -> list[MeasuredPart]:
         """The whole input as parts. An item too large for any part raises, or is kept with its error."""
+        source, room = self._source, capacity(limits)
+        if self.per is not None:
+            return list(self._parts_per(self.per, room, keep_unfit))
         if self.skipped:
-            return self._rearrange(self.source, self.source.split(), capacity(limits), keep_unfit, 0)
-        if self.splittable and not self.source.text.strip():
+            return self._rearrange(source, source.split(), room, keep_unfit, 0)
+        if self.splittable and not source.text.strip():
             return []
-        return self.divide(self.source, capacity(limits), keep_unfit)
+        return self.divide(source, room, keep_unfit)
+
+    def _parts_per(self, per: Per, room: int, keep_unfit: bool) -> Iterator[MeasuredPart]:
+        for path, alone in take_apart(self._source, per):
+            for measured in self.divide(alone, room, keep_unfit):
+                measured.path = path
+                yield measured
 
     def divide(self, part: Any, room: int, keep_unfit: bool = False, depth: int = 0) -> list[MeasuredPart]:
+        """`part` as few parts whose loads are within `room`."""
         pieces = self._cut(part, room, keep_unfit, depth)
         return self._pack(part, pieces, room) if _in_order(part) else pieces
 
@@ -109,14 +134,11 @@ class Planner:
         content = as_json_value(measured.state, "state", images)
         self.counter.learn(images)
         measured.state_tokens = self.counter.value(content)
-        measured.questions, measured.question_tokens, largest = (
-            self.fixed_questions,
-            self._fixed_tokens,
-            self._largest_fixed,
-        )
+        measured.questions, measured.shape = self.fixed_questions, self.fixed_shape
+        measured.question_tokens, largest = self._fixed_tokens, self._largest_fixed
         if self._questions_of:
             try:
-                measured.questions, self.shape = collect(self._questions_of(part))
+                measured.questions, measured.shape = collect(self._questions_of(part))
             except InvalidRequestError as error:  # Such as a Choice over more lines than it takes.
                 measured.error = error
             measured.question_tokens = self._count_questions(measured.questions)
@@ -209,7 +231,8 @@ def spread(measured: MeasuredPart, limits: Limits) -> Iterator[PlannedRequest[An
     groups: list[list[Any]] = []
     free = 0
     for key in measured.questions:
-        if (needed := measured.question_tokens[key] + QUESTION_OVERHEAD) > free:
+        needed = measured.question_tokens[key] + QUESTION_OVERHEAD
+        if needed > free or len(groups[-1]) == limits.questions:
             groups.append([])
             free = limits.total - REQUEST_OVERHEAD - measured.state_tokens
         groups[-1].append(key)
@@ -232,9 +255,19 @@ def plan(
     *,
     state: StateOf[PartT] | None = None,
     limits: Limits | None = None,
+    per: Per | None = None,
 ) -> Plan[PartT]:
-    """The requests that `ask_split` would send, with their tokens and cost. It uses no network."""
-    planner, limits = Planner(source, questions, state), limits or Limits()
+    """The requests that `ask_split` would send, with their tokens and cost. It uses no network.
+
+    The arguments are those of `ask_split`, and `limits` is the client's.
+
+    Example:
+        ```python
+        planned = plan(Diff.read("change.patch"), {"bug": Noul("Is there a bug?")}, per="file")
+        print(len(planned.requests), planned.tokens, planned.cost)
+        ```
+    """
+    planner, limits = Planner(source, questions, state, per), limits or Limits()
     parts = planner.parts(limits)
     return Plan(
         requests=[request for measured in parts for request in spread(measured, limits)],

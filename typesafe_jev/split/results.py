@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from ..answers import Answered, Answers_co, Response
-from ..errors import JevError
+from ..errors import JevError, NotJudgedError
 from ..limits import DOLLARS_PER_TOKEN
 from ..questions import Question
 from .protocol import Skipped
@@ -54,6 +54,19 @@ class PartResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FileResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
+    """One file that was judged whole, with the merged answers of its parts."""
+
+    path: str
+    parts: Sequence[PartResult[Answers_co, Part_co]] = field(repr=False)
+    """One, unless the file was too large for a request, is in several commits, or was asked by hunk."""
+    decided_by: Mapping[Any, PartResult[Answers_co, Part_co]] = field(repr=False)
+    """By key, the part that gave the answer or, for a blend of several, weighed most in it."""
+    combined: frozenset[Any]
+    """The keys that several parts answered. None of those parts saw the whole file."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Unjudged(Generic[Part_co]):
     """Questions that got no answer for a part."""
 
@@ -82,6 +95,26 @@ class SplitResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
     """The keys that several parts answered. None of those parts saw the whole input."""
     models: Sequence[str]
     """The models that answered. There are two if an alias moved during the call."""
+    _by_file: Mapping[str, FileResult[Answers_co, Part_co]] | None = field(default=None, repr=False)
+
+    @property
+    def by_file(self) -> Mapping[str, FileResult[Answers_co, Part_co]]:
+        """Each file's own answers, by path, in the diff's order. It needs `per`.
+
+        A file that was skipped, was asked nothing, or is in `unjudged` even in part has no entry.
+
+        Example:
+            ```python
+            result = jev.ask_split(diff, Review, per="file")
+            leaking = [path for path, file in result.by_file.items() if file.answers.leaks.noul >= 0.8]
+            ```
+        """
+        if self._by_file is None:
+            raise NotJudgedError(
+                "There are no answers by file, because a part may hold several files. "
+                'Pass per="file" or per="hunk" to ask_split.'
+            )
+        return self._by_file
 
     @property
     def judged(self) -> bool:

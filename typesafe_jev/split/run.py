@@ -1,205 +1,133 @@
-"""The progress of one `ask_split`: what to send next, what a refusal changes, and the merged result."""
+"""The progress of one `ask_split`, with no I/O: which job to send next, and what its outcome changes.
+
+Data goes one way. The planner turns the input into parts, once; each part becomes jobs; outcomes are
+written into `Outcomes`, which makes the result. A refused job is replaced by `Recutter`, from that job
+alone, so nothing that arrives changes the plan for another part.
+
+Invariant: each job that is made ends up answered, unjudged or replaced by smaller ones, exactly once.
+"""
 
 from collections import deque
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
-from ..answers import Answer, Response, Usage, by_key
-from ..errors import InvalidRequestError, JevError
+from ..answers import Response
+from ..errors import IncompleteError, InvalidRequestError, JevError, TooLargeError, detailed
 from ..limits import Limits
-from ..wire.request import shaped
-from .merge import Merge, combine, rule_for
-from .planner import MeasuredPart, Planner, capacity, spread
-from .results import PartResult, PlannedRequest, SplitResult, Unjudged
+from .merge import Merge, MergeCheck
+from .outcomes import Outcomes
+from .planner import Planner
+from .refusals import Job, Recutter, jobs_for
+from .results import SplitResult
 
-# The share of a refused request's size to aim for. A large fixed state may leave no room for the
-# first, so milder ones follow. From the second refusal on, halving is tried before them.
-_SHRINK = (0.75, 0.9, 0.97)
-_MAX_REFUSALS = 6
-
-
-# Sorts parts and requests into the input's order, whatever order they finish in.
-Place: TypeAlias = tuple[int, ...]
-
-
-class Job(NamedTuple):
-    place: Place
-    part_place: Place
-    measured: MeasuredPart
-    request: PlannedRequest[Any]
-    refusals: int
+# A server that refuses this many pieces in a row, having accepted nothing, will refuse the rest.
+_MAX_FRUITLESS_PIECES = 30
 
 
 class SplitRun:
+    """Send what `next_job` gives and `record` each outcome. With none to send or await, take `result`.
+
+    Making one, `result`, and `record` where `is_slow` says so, may take long and call the user's functions.
+    """
+
     def __init__(self, planner: Planner, limits: Limits, merge: Merge | None, allow_partial: bool) -> None:
-        self._planner, self._limits, self._merge = planner, limits, merge
-        self._untouched = deque(planner.parts(limits, keep_unfit=allow_partial))
-        self._check_merge()
-        self.splittable = planner.splittable
-        self._opened = 0
-        self._ready: deque[Job] = deque()
-        self._parts: dict[Place, tuple[Any, dict[Place, Response[Any]]]] = {}
-        self._unjudged: dict[Place, Unjudged[Any]] = {}
-        self._stopped_by: JevError | None = None
-        self._billed: dict[Place, Usage] = {}
-        self.finished = 0
-        self.total = self._count_untouched()
-
-    def _check_merge(self) -> None:
-        """Whatever would make merging fail is found before any money is spent."""
-        kinds: dict[Any, tuple[str, int]] = {}
-        for measured in self._untouched:
-            for key, question in measured.questions.items():
-                kind = question._encoded.kind
-                scale = (kind, len(question._encoded.outcomes) if kind == "score" else 0)
-                if kinds.setdefault(key, scale) != scale:
-                    raise InvalidRequestError(f"Question {key!r} has another type or scale in another part.")
-        for key in self._merge if isinstance(self._merge, Mapping) else [None]:
-            rule_for(self._merge, key, "noul")
-        fixed = self._planner.fixed_questions
-        if (
-            fixed
-            and isinstance(self._merge, Mapping)
-            and (stray := [key for key in self._merge if key not in fixed])
-        ):
-            raise InvalidRequestError(f"merge names {stray[0]!r}, which is not one of the questions.")
-
-    def _count_untouched(self) -> int:
-        return sum(
-            1 for measured in self._untouched if not measured.error for _ in spread(measured, self._limits)
+        parts = planner.parts(limits, keep_unfit=allow_partial)
+        check = MergeCheck(merge, planner.fixed_questions)
+        check.require_mergeable(measured.questions for measured in parts)
+        self._planner, self._allow_partial = planner, allow_partial
+        self._recutter = Recutter(planner, limits, check)
+        self._outcomes = Outcomes(parts, planner, merge)
+        self._planned = deque(
+            job
+            for index, measured in enumerate(parts)
+            if not measured.error
+            for job in jobs_for(measured, (index,), limits)
         )
+        self._pieces: deque[Job] = deque()
+        self._in_flight = 0
+        self._some_size_fits = False
+        self._fruitless_pieces = 0
+        self._stopped_by: JevError | None = None
+        self.finished = 0
+        """Requests that have their final outcome."""
+        self.total = len(self._planned)
+        """Requests in all. It grows when one is replaced by several."""
 
     def next_job(self) -> Job | None:
-        while self._ready or self._untouched:
-            if not self._ready:
-                self._ready += self._open(self._untouched.popleft(), (self._opened,), self._limits, 0)
-                self._opened += 1
-            elif self._stopped_by:
-                self._give_up(self._ready.popleft(), self._stopped_by)
-            else:
-                return self._ready.popleft()
-        return None
+        """None if nothing can be sent before another outcome is recorded."""
+        if self._stopped_by:
+            return None
+        if self._pieces and self._some_size_fits:
+            job = self._pieces.popleft()
+        elif self._planned:
+            job = self._planned.popleft()
+        elif self._pieces and not self._in_flight:
+            # Until something fits, pieces go one at a time, so that giving up never depends on timing.
+            # They come from each end in turn, in case it is one passage that the server cannot take.
+            job = (max if self._fruitless_pieces % 2 else min)(self._pieces, key=lambda one: one.place)
+            self._pieces.remove(job)
+        else:
+            return None
+        self._in_flight += 1
+        return job
 
-    def _open(self, measured: MeasuredPart, place: Place, limits: Limits, refusals: int) -> list[Job]:
-        if measured.error:
-            self._unjudged[place] = Unjudged(
-                part=measured.part, questions=list(measured.questions), error=measured.error
-            )
-            return []
-        if not measured.questions:
-            self._parts[place] = (measured.part, {})
-        return [
-            Job((*place, index), place, measured, request, refusals)
-            for index, request in enumerate(spread(measured, limits))
-        ]
+    def is_slow(self, job: Job, outcome: Response[Any] | JevError) -> bool:
+        """True if recording this outcome means planning again."""
+        return isinstance(outcome, TooLargeError) or bool(job.waiting)
 
-    def record(self, job: Job, outcome: Response[Any] | JevError) -> None:
-        self.finished += 1
-        self._billed[job.place] = outcome.usage or Usage()
+    def record(self, job: Job, outcome: Response[Any] | JevError) -> int:
+        """Returns how many smaller requests take the place of a refused job, and 0 for any other."""
+        self._in_flight -= 1
+        self._outcomes.bill(job, outcome.usage)
+        if isinstance(outcome, TooLargeError):
+            return self._record_refusal(job, outcome)
+        self._some_size_fits = True
         if isinstance(outcome, Response):
-            self._parts.setdefault(job.part_place, (job.measured.part, {}))[1][job.place] = outcome
-            return
-        self._give_up(job, outcome)
-        # A server that has accepted nothing, and refuses even the smallest cut, will refuse the rest.
-        hopeless = job.refusals >= _MAX_REFUSALS and not self._parts
-        if outcome.fatal or hopeless:
-            self._stopped_by = outcome
-
-    def _give_up(self, job: Job, error: JevError) -> None:
-        self._unjudged[job.place] = Unjudged(
-            part=job.measured.part, questions=list(job.request.questions), error=error
-        )
-
-    def shrink(self, job: Job) -> int:
-        """Replace a request that the server found too large with smaller ones. Returns how many."""
-        if job.refusals >= _MAX_REFUSALS or self._stopped_by:
-            return 0
-        for factor in (0.5, *_SHRINK) if job.refusals else _SHRINK:
-            # The server does not say which limit was passed, so both come down in step.
-            fullness = max(
-                job.request.longest / self._limits.longest, job.request.tokens / self._limits.total
-            )
-            limits = _scaled(self._limits, factor * fullness)
-            if jobs := self._replan(job, limits):
-                self._ready.extendleft(reversed(jobs))
-                self.total += len(jobs) - 1
-                if fullness > 0.5:  # The refusal of a small request says little about the limit.
-                    self._repack(limits)
-                return len(jobs)
+            self._outcomes.answer(job, outcome)
+        else:
+            self._outcomes.give_up(job, outcome)
+            if outcome.fatal:
+                self._stopped_by = outcome
+        released = job.waiting if self._stopped_by else self._recutter.release(job)
+        self._pieces += released
+        self.total += len(released) - len(job.waiting)
+        self.finished += 1
         return 0
 
-    def _replan(self, job: Job, limits: Limits) -> list[Job]:
-        if job.request.longest <= capacity(limits):  # The part fits; only its questions need spreading.
-            jobs = self._open(
-                replace(job.measured, questions=dict(job.request.questions)),
-                job.place,
-                limits,
-                job.refusals + 1,
-            )
-            return [one._replace(part_place=job.part_place, measured=job.measured) for one in jobs]
+    def _record_refusal(self, job: Job, error: InvalidRequestError) -> int:
+        if job.cuts and not self._some_size_fits:
+            self._fruitless_pieces += 1
+            if self._fruitless_pieces >= _MAX_FRUITLESS_PIECES:
+                self._stopped_by = error
         try:
-            pieces = self._planner.divide(job.measured.part, capacity(limits))
-        except InvalidRequestError:
-            return []
-        # The part's other requests, and those of the parts that it was cut from, ask these.
-        elsewhere = job.measured.question_tokens.keys() - job.request.questions.keys()
-        jobs = []
-        for index, piece in enumerate(pieces):
-            own = replace(
-                piece, questions={k: one for k, one in piece.questions.items() if k not in elsewhere}
-            )
-            jobs += self._open(own, (*job.place, index), limits, job.refusals + 1)
-        return jobs
-
-    def _repack(self, limits: Limits) -> None:
-        """Pack the parts not yet sent to the lower limits, so that they are not refused in turn."""
-        if not self._untouched or limits.longest > self._limits.longest * 0.9:
-            return
-        rest = self._planner.source.join([measured.part for measured in self._untouched])
-        try:
-            parts = self._planner.divide(rest, capacity(limits))
-        except InvalidRequestError:
-            return
-        self.total -= self._count_untouched()
-        self._untouched, self._limits = deque(parts), limits
-        self.total += self._count_untouched()
+            probe = None if self._stopped_by else self._recutter.probe_for(job)
+        except InvalidRequestError as unmergeable:
+            probe, error = None, unmergeable
+        if probe:
+            self._pieces.append(probe)
+            added = len(probe.waiting) - len(job.waiting)
+            self.total += added
+            return 1 + added
+        self._outcomes.give_up(job, error)
+        self._pieces += job.waiting
+        self.finished += 1
+        return 0
 
     def result(self) -> SplitResult[Any, Any]:
-        shape = self._planner.shape
-        parts: list[PartResult[Any, Any]] = []
-        sources: dict[Any, list[int]] = {}
-        for _, (part, replies) in sorted(self._parts.items()):
-            responses = [response for _, response in sorted(replies.items())]
-            own = {key: answer for response in responses for key, answer in response.answers.items()}
-            for key in own:
-                sources.setdefault(key, []).append(len(parts))
-            usage = sum((response.usage for response in responses), Usage())
-            parts.append(PartResult(answers=shaped(own, shape), usage=usage, part=part, responses=responses))
+        """Everything that was judged, and what was not."""
+        if self._stopped_by:
+            for job in (*self._pieces, *self._planned):
+                for unsent in (job, *job.waiting):
+                    self._outcomes.give_up(unsent, self._stopped_by)
+        return self._outcomes.result()
 
-        @cache
-        def weight(index: int) -> int:
-            return max(1, self._planner.counter.text(parts[index].part.text))
-
-        answers: dict[Any, Answer] = {}
-        decided_by = {}
-        for key, indexes in sources.items():
-            readings: list[Any] = [by_key(parts[index].answers)[key] for index in indexes]
-            rule = rule_for(self._merge, key, readings[0].type)
-            answers[key], decider = combine(rule, readings, map(weight, indexes))
-            decided_by[key] = parts[indexes[decider]]
-        return SplitResult(
-            answers=shaped(answers, shape),
-            usage=sum((usage for _, usage in sorted(self._billed.items())), Usage()),
-            parts=parts,
-            skipped=self._planner.skipped,
-            unjudged=[one for _, one in sorted(self._unjudged.items())],
-            decided_by=decided_by,
-            combined=frozenset(key for key, indexes in sources.items() if len(indexes) > 1),
-            models=sorted({response.model for part in parts for response in part.responses}),
+    def require_complete(self, result: SplitResult[Any, Any]) -> None:
+        """Raise `IncompleteError` if anything is unjudged, unless the caller allowed that."""
+        if not result.unjudged or self._allow_partial:
+            return
+        first = next((one for one in result.unjudged if one.error.fatal), result.unjudged[0])
+        cause, where = first.error, repr(first.part)[:100] if self._planner.splittable else "the state"
+        error = IncompleteError(
+            f"{len(result.unjudged)} of {self.total} requests went unanswered, among them {where}: {cause}"
         )
-
-
-def _scaled(limits: Limits, share: float) -> Limits:
-    return Limits(longest=max(1, int(limits.longest * share)), total=max(1, int(limits.total * share)))
+        details = {"result": result, "usage": result.usage, "status": cause.status, "fatal": cause.fatal}
+        raise detailed(error, **details) from cause

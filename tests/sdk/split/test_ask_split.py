@@ -28,6 +28,7 @@ from typesafe_jev import (
     Skipped,
     Text,
     count_text,
+    plan,
 )
 
 SMALL = Limits(longest=400, total=1200)
@@ -179,13 +180,13 @@ def test_one_oversized_record_can_be_left_unjudged(connect, jev_mock):
     assert [list(one.part.indexes) for one in (*result.parts, *result.unjudged)] == [[0], [2], [1]]
 
 
-def test_a_server_that_counts_more_gets_smaller_parts_from_then_on(connect, jev_mock):
+def test_a_server_that_counts_more_refuses_each_full_part_once(connect, jev_mock):
     jev_mock.configure(token_factor=1.3)
     diff = Diff.parse(files(40, 300))
     result = connect(jev_mock, max_concurrency=1).ask_split(diff, ONE)
     assert judged_lines(result) == sorted(diff.lines)
-    statuses = [one.status for one in jev_mock.requests]
-    assert statuses == [400] + [200] * len(result.parts)
+    full = sum(request.longest * 1.3 > 32_736 for request in plan(diff, ONE).requests)
+    assert sorted(one.status for one in jev_mock.requests) == [200] * len(result.parts) + [400] * full
 
 
 @pytest.mark.parametrize(("factor", "fixed"), [(1.3, 0), (1.3, 20_000), (9, 0)])

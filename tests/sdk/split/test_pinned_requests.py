@@ -43,7 +43,7 @@ def diff(count):
     return Diff.parse(
         "".join(texts)
         + "diff --git a/old.py b/new.py\nsimilarity index 100%\nrename from old.py\nrename to new.py\n"
-        + "diff --git a/x.png b/x.png\nindex 1a2b3c4..5d6e7f8 100644\nBinary files a/x.png and b/x.png differ\n"
+        + "diff --git a/x.png b/x.png\nindex 1a2b3c4..5d6e7f8\nBinary files a/x.png and b/x.png differ\n"
         + f"diff --git a/min.js b/min.js\n--- a/min.js\n+++ b/min.js\n@@ -1 +1 @@\n-x\n+{long_line}\n"
     )
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
 if TYPE_CHECKING:
     from ...split.merge import Merge
+    from ...split.per import Per
 
 
 Progress: TypeAlias = Callable[[int, int | None], object]
@@ -27,6 +28,8 @@ class BatchOptions(CallOptions, total=False):
 class SplitOptions(BatchOptions, total=False):
     """The keywords of `ask_split`."""
 
+    per: "Per | None"
+    """`"file"` or `"hunk"`: ask about each file or hunk of a `Diff` by itself, and fill `by_file`."""
     merge: "Merge | None"
     """`"max"`, `"min"`, `"mean"` or a function of the parts' answers; for all questions, or by key."""
     allow_partial: bool

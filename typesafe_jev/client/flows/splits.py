@@ -7,11 +7,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...answers import Response
-from ...errors import (
-    IncompleteError,
-    TooLargeError,
-    detailed,
-)
 from ...wire.request import EncodedQuestions
 from ..events import emit, logger
 from . import calls
@@ -23,6 +18,7 @@ from .steps import Finished, Flow, Start, Work
 
 if TYPE_CHECKING:
     from ...split.merge import Merge
+    from ...split.per import Per
     from ...split.results import SplitResult
 
 
@@ -33,6 +29,7 @@ def split(
     questions: Any,
     state: Callable[[Any], object] | None,
     *,
+    per: "Per | None" = None,
     merge: "Merge | None" = None,
     allow_partial: bool = False,
     model: str | None = None,
@@ -40,7 +37,8 @@ def split(
     progress: Progress | None = None,
 ) -> "Flow[SplitResult[Any, Any]]":
     from ...split.planner import Planner
-    from ...split.run import Job, SplitRun
+    from ...split.refusals import Job
+    from ...split.run import SplitRun
 
     settings, seconds = client.settings, client.settings.seconds(timeout)
     deadline = time.monotonic() + seconds if timeout or settings.timeout else math.inf
@@ -60,7 +58,7 @@ def split(
         )
 
     run: SplitRun = yield Work(
-        lambda: SplitRun(Planner(source, questions, state), settings.limits, merge, allow_partial)
+        lambda: SplitRun(Planner(source, questions, state, per), settings.limits, merge, allow_partial)
     )
     announce(requests=run.total)
     running = 0
@@ -72,21 +70,14 @@ def split(
             break
         job, outcome = yield Finished()
         running -= 1
-        if isinstance(outcome, TooLargeError) and (smaller := (yield Work(partial(run.shrink, job)))):
+        record = partial(run.record, job, outcome)
+        if smaller := (yield Work(record)) if run.is_slow(job, outcome) else record():
             announce(requests=smaller, error="TooLargeError")
-            continue
-        run.record(job, outcome)
-        if progress:
+        elif progress:
             progress(run.finished, run.total)
 
     result: SplitResult[Any, Any] = yield Work(run.result)
     if len(result.models) > 1:
         logger.warning("The parts of one split were answered by different models: %r", result.models)
-    if result.unjudged and not allow_partial:
-        first = next((one for one in result.unjudged if one.error.fatal), result.unjudged[0])
-        error = IncompleteError(
-            f"{len(result.unjudged)} of {run.total} requests went unanswered, among them "
-            f"{repr(first.part)[:100] if run.splittable else 'the state'}: {first.error}"
-        )
-        raise detailed(error, result=result, usage=result.usage, status=first.error.status) from first.error
+    run.require_complete(result)
     return result
