@@ -1,0 +1,195 @@
+"""Evaluating: its speed on simulated readings, and its statistics on real ones.
+
+    python -m benchmarks.evaluation [FOLDER] [--draws N]
+
+The real readings are not in this repository. They are from Jevals (jevals.com, release 2026-09-18,
+CC BY 4.0), with labels from PubMedQA (Jin et al. 2019) and HelpSteer2 (Wang et al. 2024). FOLDER holds them
+as two files, each with 300 items asked five times:
+
+    pubmedqa.csv      id,run,label,noul
+    helpsteer2.csv    id,run,label,p0,p1,p2,p3,p4
+"""
+
+import argparse
+import csv
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from typesafe_jev import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
+from typesafe_jev.evaluate import NoThresholdError, Scorecard, compare
+
+from .tools import table, verdict
+
+# Accuracy, ECE and loss, over all 1,500 rows. A Noul's loss is twice its Brier score, and a Score's is RPS.
+PUBLISHED = {"pubmedqa": (0.9127, 0.0504, 0.1459), "helpsteer2": (0.4127, 0.1966, 0.1489)}
+TARGETS = [("precision", 0.90), ("precision", 0.95), ("accuracy", 0.95), ("recall", 0.90)]
+KEPT = {"precision": "recall", "accuracy": "coverage", "recall": "precision"}
+SAMPLE = 300
+CUTS = np.arange(101)
+
+
+class Row(NamedTuple):
+    key: str
+    run: int
+    label: str
+    answer: Answer
+
+
+def read_rows(path: Path) -> list[Row]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return [Row(row["id"], int(row["run"]), row["label"], _answer(row)) for row in csv.DictReader(file)]
+
+
+def _answer(row: dict[str, str]) -> Answer:
+    if "noul" in row:
+        return NoulAnswer(noul=float(row["noul"]))
+    return _score([float(row[f"p{level}"]) for level in range(5)])
+
+
+def _score(probabilities: list[float]) -> ScoreAnswer:
+    levels = dict(enumerate(probabilities))
+    expected = sum(level * p for level, p in levels.items())
+    return ScoreAnswer(score=expected, confidence=0, legend={n: n for n in levels}, probabilities=levels)
+
+
+def _scorecard(rows: list[Row], *, keyed: bool) -> Scorecard:
+    keys = [row.key for row in rows] if keyed else None
+    return Scorecard([row.answer for row in rows], [row.label for row in rows], keys)
+
+
+def published(folder: Path) -> Iterator[list[str]]:
+    for name, figures in PUBLISHED.items():
+        card = _scorecard(read_rows(folder / f"{name}.csv"), keyed=False)
+        ours = (card.accuracy.value, card.ece, 2 * card.brier if card.rps is None else card.rps)
+        for figure, theirs, mine in zip(("accuracy", "ECE", "loss"), figures, ours, strict=True):
+            yield [name, figure, f"{theirs:.4f}", f"{mine:.4f}", verdict(round(mine, 4) == theirs)]
+
+
+def rates_by_cut(metric: str, readings: NDArray[np.float64], truth: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The promised rate and the kept one at every cut, worked out here without the code under test."""
+    steps, good = np.rint(readings * 100), truth
+    if metric == "accuracy":
+        steps, good = np.maximum(steps, 100 - steps), (steps > 50) == truth
+    accepted = steps >= CUTS[:, None]
+    hits, count = (accepted & good).sum(axis=1), accepted.sum(axis=1)
+    purity, recall = hits / np.maximum(count, 1), hits / good.sum()
+    pairs = {
+        "precision": (purity, recall),
+        "recall": (recall, purity),
+        "accuracy": (purity, count / len(truth)),
+    }
+    return np.array(pairs[metric])
+
+
+def our_cut(metric: str, target: float, card: Scorecard) -> int | None:
+    try:
+        return round(card.threshold(**{metric: target}).value * 100)
+    except NoThresholdError:
+        return None
+
+
+def naive_cut(metric: str, target: float, on_sample: NDArray[np.float64]) -> int | None:
+    """The cut that keeps the most while it meets the target on the sample."""
+    meeting = CUTS[on_sample[0] >= target]
+    return int(meeting[-1 if metric == "recall" else 0]) if len(meeting) else None
+
+
+def resampled(rows: list[Row], draws: int) -> Iterator[list[str]]:
+    """Choose on a resample, and judge the choice on the whole file. A refusal keeps nothing."""
+    readings = np.array([row.answer.model_dump()["noul"] for row in rows])
+    truth = np.array([row.label == "true" for row in rows])
+    random = np.random.default_rng(0)
+    cuts: dict[tuple[str, float, str], list[int | None]] = {}
+    for _ in range(draws):
+        picks = random.integers(len(rows), size=SAMPLE)
+        card = _scorecard([rows[pick] for pick in picks], keyed=False)
+        for metric, target in TARGETS:
+            on_sample = rates_by_cut(metric, readings[picks], truth[picks])
+            cuts.setdefault((metric, target, "ours"), []).append(our_cut(metric, target, card))
+            cuts.setdefault((metric, target, "naive"), []).append(naive_cut(metric, target, on_sample))
+    for (metric, target, rule), chosen in cuts.items():
+        promised, kept = rates_by_cut(metric, readings, truth)[:, [cut for cut in chosen if cut is not None]]
+        yield [
+            f"{metric} {target:.2f}",
+            rule,
+            f"{(promised < target).sum() / draws:.1%}",
+            f"{KEPT[metric]} {kept.sum() / draws:.3f}",
+            f"{chosen.count(None) / draws:.1%}",
+        ]
+
+
+def false_alarms(rows: list[Row]) -> Iterator[list[str]]:
+    runs = [_scorecard([row for row in rows if row.run == run], keyed=True) for run in range(5)]
+    pairs = list(combinations(runs, 2))
+    for name, cuts in (
+        ("Yes above 0.5", [None]),
+        ("Every cut from 0.05 to 0.95", (CUTS[5:96] / 100).tolist()),
+    ):
+        changes = [compare(*pair, threshold=cut) for pair in pairs for cut in cuts]
+        alarms = sum(change.verdict != "no evidence" for change in changes)
+        flips = sum(bool(change.flipped) for change in changes)
+        yield [name, f"{alarms} of {len(changes)}", f"{flips} of {len(changes)}"]
+
+
+def _simulated(kind: str, count: int) -> tuple[list[Answer], list[object]]:
+    random = np.random.default_rng(0)
+    rows = random.dirichlet([0.2] * (2 if kind == "Noul" else 5), count)
+    truth = (random.random((count, 1)) > rows.cumsum(axis=1)[:, :-1]).sum(axis=1).tolist()
+    readings = rows.round(2).tolist()
+    if kind == "Noul":
+        return [NoulAnswer(noul=row[1]) for row in readings], truth
+    if kind == "Score":
+        return [_score(row) for row in readings], truth
+    options = [dict(zip("abcde", row, strict=True)) for row in readings]
+    answers = (
+        ChoiceAnswer(choice=max(one, key=one.__getitem__), confidence=0, probabilities=one) for one in options
+    )
+    return list(answers), ["abcde"[outcome] for outcome in truth]
+
+
+def _score_fully(answers: list[Answer], labels: list[object]) -> None:
+    card = Scorecard(answers, labels, keys=range(len(answers)))
+    str(card), card.threshold(accuracy=0.9)  # The report reads every figure.
+
+
+def _cpu_seconds(work: Callable[[], None]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def speed() -> Iterator[list[str]]:
+    for kind in ("Noul", "Choice", "Score"):
+        jobs = (partial(_score_fully, *_simulated(kind, count)) for count in (10_000, 100_000))
+        small, large = (min(_cpu_seconds(job) for _ in range(3)) for job in jobs)
+        yield [kind, f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.1f}", verdict(large < 5)]
+
+
+def main(folder: Path | None = None, draws: int = 5000) -> None:
+    table(["Scoring (CPU)", "10,000 cases", "100,000 cases", "Ratio", "Under 5 s"], speed())
+    if folder is None:
+        print("\nThe figures on real readings need their folder: see python -m benchmarks.evaluation --help")
+        return
+    table(["Readings", "Figure", "Published", "Ours", "Equal"], published(folder))
+    rows = read_rows(folder / "pubmedqa.csv")
+    table(
+        [f"Target, {draws:,} resamples of {SAMPLE}", "Rule", "Missed", "Kept", "Refused"],
+        resampled(rows, draws),
+    )
+    table(["The 10 pairs of repeats", "Alarms", "With any flip"], false_alarms(rows))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--draws", type=int, default=5000)
+    main(**vars(parser.parse_args()))

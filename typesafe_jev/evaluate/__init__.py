@@ -1,0 +1,35 @@
+"""Readings against labels: whether a question works, which threshold will hold, and what a change did.
+
+It needs the `eval` extra. The names in `__all__` are public; the modules behind them are not.
+"""
+
+from .extra import needs_the_extra
+
+with needs_the_extra():
+    from .cases import Case, check_labels
+    from .comparison import Comparison, Flip, RunComparison, compare
+    from .errors import EvaluationError, LabelError, NoThresholdError, StoppedError
+    from .metrics import CalibrationBin, Estimate, Rates
+    from .run import Run
+    from .scorecard import Mistake, Scorecard
+    from .threshold import Threshold
+
+__all__ = [
+    "CalibrationBin",
+    "Case",
+    "Comparison",
+    "Estimate",
+    "EvaluationError",
+    "Flip",
+    "LabelError",
+    "Mistake",
+    "NoThresholdError",
+    "Rates",
+    "Run",
+    "RunComparison",
+    "Scorecard",
+    "StoppedError",
+    "Threshold",
+    "check_labels",
+    "compare",
+]

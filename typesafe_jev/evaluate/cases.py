@@ -1,0 +1,159 @@
+"""Labelled cases: their keys and labels, checked before anything is paid for."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from enum import Enum
+from itertools import islice
+from pathlib import PurePath
+from typing import Any, NamedTuple, TypeAlias
+from uuid import UUID
+
+import numpy as np
+
+from ..answers import Answer
+from ..questions import Question, option_name
+from ..wire.request import EncodedQuestions, Questions
+from .errors import EvaluationError, LabelError, quoted
+from .scale import Label, Scale
+
+LabelsOf: TypeAlias = Callable[[Any], object]
+KeyOf: TypeAlias = Callable[[Any], Hashable]
+
+MAX_CASES = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One case of a `Run`."""
+
+    key: Hashable
+    labels: Mapping[str, Label]
+    """By question: a bool, an option's name or a level's number."""
+    answers: tuple[Mapping[str, Answer], ...] = ()
+    """The answers by question, once for each repeat that was answered."""
+    errors: tuple[str, ...] = ()
+    """Why each of the other repeats was not, as in `FirewallError (HTTP 403)`."""
+
+
+class Checked(NamedTuple):
+    items: list[Any]
+    """The cases as the caller gave them."""
+    cases: list[Case]
+    questions: dict[str, Question[Any]]
+
+
+def check_labels(
+    cases: Iterable[Any], questions: Questions, *, labels: LabelsOf, key: KeyOf | None = None
+) -> int:
+    """Check the labels and keys as `evaluate` does before it asks, with no client, and count the cases.
+
+    Raises:
+        LabelError: A label is missing or fits no outcome, a question's labels are all alike, or there are
+            no cases.
+        EvaluationError: A key is missing or repeated.
+    """
+    return len(check(cases, questions, labels, key).cases)
+
+
+def check(cases: Iterable[Any], questions: Questions, labels: LabelsOf, key: KeyOf | None) -> Checked:
+    asked, items = _by_name(questions), _listed(cases)
+    keys = list(range(len(items))) if key is None else _keys(items, key)
+    given = [_labels_of(item, name, labels, asked) for item, name in zip(items, keys, strict=True)]
+    labelled = {name for one in given for name in one}
+    if not labelled:
+        raise LabelError(f"Case {quoted(keys[0])} has no labels, and nor has any other.")
+    columns: dict[str, list[Label]] = {}
+    for name in filter(labelled.__contains__, asked):
+        if (scale := Scale.of_question(asked[name])) is None:
+            raise LabelError(f"{quoted(name)} is a Box, which cannot be scored. Give it no label.")
+        positions = scale.read_labels(keys, (one.get(name) for one in given), name)
+        columns[name] = [scale.labels[position] for position in positions]
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return Checked(items, list(map(Case, keys, rows)), asked)
+
+
+def question_name(key: object) -> str:
+    """A question's key as text, which is how a run holds it."""
+    if isinstance(key, tuple):
+        return ":".join(map(question_name, key))
+    return option_name(key) if isinstance(key, Enum) else str(key)
+
+
+def _by_name(questions: Questions) -> dict[str, Question[Any]]:
+    by_key = EncodedQuestions(questions).questions
+    by_name = {question_name(key): question for key, question in by_key.items()}
+    if len(by_name) < len(by_key):
+        raise EvaluationError("Two questions have the same key once it is written as text. Rename one.")
+    return by_name
+
+
+def _listed(cases: Iterable[Any]) -> list[Any]:
+    rows = cases
+    if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
+        raise EvaluationError(f"cases is an iterable of cases or a frame, not a {type(rows).__name__}.")
+    items = list(islice(rows, MAX_CASES + 1))
+    if len(items) > MAX_CASES:
+        raise EvaluationError(f"There are more cases than the limit of {MAX_CASES:,}. Take a sample.")
+    if not items:
+        raise LabelError("There are no cases.")
+    return items
+
+
+def _keys(items: list[Any], key_of: KeyOf) -> list[Hashable]:
+    positions: dict[Hashable, int] = {}
+    for position, item in enumerate(items):
+        try:
+            key = storable_key(key_of(item))
+        except KeyError as missing:
+            raise EvaluationError(f"The case at position {position} has no {missing} for its key.") from None
+        except EvaluationError as problem:
+            raise EvaluationError(f"The case at position {position}: {problem}") from None
+        if positions.setdefault(key, position) != position:
+            raise EvaluationError(
+                f"The cases at positions {positions[key]} and {position} both have the key {quoted(key)}. "
+                "Keep one; to ask about each case several times, use repeats."
+            )
+    return list(positions)
+
+
+def storable_key(key: object) -> Hashable:
+    """A key as it will come back from a run file, so that a new run pairs with a loaded one."""
+    if isinstance(key, np.generic):
+        key = key.item()
+    if key is None or key != key or (isinstance(key, str) and not key.strip()):
+        raise EvaluationError("its key is missing.")
+    if isinstance(key, Enum):
+        return option_name(key)
+    if isinstance(key, str | int | float):
+        return key
+    if isinstance(key, tuple | list):
+        return tuple(map(storable_key, key))
+    if isinstance(key, PurePath):
+        return key.as_posix()
+    if isinstance(key, UUID | date):
+        return str(key)
+    raise EvaluationError(f"its key is a {type(key).__name__}. Use text, a number or a tuple of them.")
+
+
+def _labels_of(
+    item: object, key: Hashable, labels: LabelsOf, asked: Mapping[str, object]
+) -> dict[str, object]:
+    try:
+        given = labels(item)
+    except KeyError as missing:
+        raise LabelError(f"Case {quoted(key)}: a label is missing, as the case has no {missing}.") from None
+    if not isinstance(given, Mapping):
+        if len(asked) > 1:
+            raise LabelError(
+                f"Case {quoted(key)}: with several questions, labels must give a mapping from question to "
+                f"label, not {quoted(given)}."
+            )
+        return dict.fromkeys(asked, given)
+    by_name = {question_name(name): label for name, label in given.items()}
+    if unknown := [name for name in by_name if name not in asked]:
+        raise LabelError(
+            f"Case {quoted(key)} has a label for {quoted(unknown[0])}, but the questions are "
+            f"{quoted(list(asked))}."
+        )
+    return by_name

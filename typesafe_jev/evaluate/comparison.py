@@ -1,0 +1,303 @@
+"""Whether a change made a question better or worse, beyond the noise between repeats.
+
+Cases are paired by key, and only those that flip between right and wrong are evidence. If nothing changed,
+a flip is as likely to fix a case as to break one, which the exact McNemar test checks. Failures can only
+count against the new run: a case that was right and now has no answer is broken, while one that had no
+answer before is left out, so that an outage in the old run cannot hide a regression.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Literal, NoReturn, TypeAlias, overload
+
+import numpy as np
+from scipy.stats import binomtest, bootstrap
+
+from .errors import EvaluationError, LabelError, quoted
+from .metrics import Estimate, wilson
+from .readings import Floats, Readings, cut_reading
+from .report import contents
+from .report.blocks import Block, Reported
+from .run import Run
+from .scale import Label
+from .scorecard import Scorecard
+from .sequence import Counts, Flags
+from .threshold import Threshold
+
+Verdict: TypeAlias = Literal["better", "worse", "no evidence"]
+
+_SIGNIFICANCE = 0.05
+_RESAMPLES = 2000
+_NUMBERS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Flip:
+    """A case that is right in one run only.
+
+    The readings are what the threshold cuts on. Without one they are a Noul's probability of yes, or the
+    probability that a Choice or Score gave to the label.
+    """
+
+    key: Hashable
+    label: Label
+    fixed: bool
+    """True if the new run is the right one."""
+    before: float
+    after: float | None
+    """None if the case failed in the new run."""
+
+
+class _Outcome(Reported):
+    """What comparing one question and comparing whole runs both give."""
+
+    verdict: Verdict
+    complete: bool
+    """True if both runs answered the same cases."""
+
+    @property
+    def passed(self) -> bool:
+        """True if it is complete and not worse."""
+        return self.complete and self.verdict != "worse"
+
+    def assert_no_worse(self) -> None:
+        """Raise `AssertionError`, with the report as its message, unless it `passed`."""
+        __tracebackhide__ = True  # pytest then shows the caller's line.
+        if not self.passed:
+            raise AssertionError(str(self))
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("A comparison is neither true nor false. Read `.passed` or `.verdict`.")
+
+
+class Comparison(_Outcome):
+    """One question before and after a change, as `compare` gives it. Printing it gives a short report.
+
+    Attributes:
+        verdict: "better", "worse" or "no evidence". The last does not show that the runs are equal.
+        p_value: The chance of so uneven a split of the flips if nothing changed.
+        paired: How many cases were compared.
+        accuracy_before: On those cases, and at the threshold if one was given.
+        accuracy_after: Likewise.
+        flips: The flipped cases with both readings, broken ones first.
+        failed: The keys that are in both runs, but lack an answer in one or both.
+        only_before: The keys that only the old run has.
+        only_after: The keys that only the new run has.
+    """
+
+    def __init__(self, before: Scorecard, after: Scorecard, threshold: Threshold | float | None) -> None:
+        old, new = before._readings, after._readings
+        self._scale = old.scale
+        self._cut = threshold.value if isinstance(threshold, Threshold) else threshold
+        old_rows, new_rows = _pair(old, new)
+        self.only_before: list[Hashable] = old.keys_where(~np.isin(np.arange(before.total), old_rows))
+        self.only_after: list[Hashable] = new.keys_where(~np.isin(np.arange(after.total), new_rows))
+        in_both = old.answered[old_rows] & new.answered[new_rows]
+        if not in_both.any():
+            raise EvaluationError("No case has an answer in both runs, so there is nothing to compare.")
+        self.failed: list[Hashable] = [old.keys[row] for row in old_rows[~in_both]]
+        self.complete = not (self.failed or self.only_before or self.only_after)
+        self._loss_changes = (after._losses[new_rows] - before._losses[old_rows])[in_both]
+
+        known_before = old.answered[old_rows]
+        old_rows, new_rows = old_rows[known_before], new_rows[known_before]
+        (old_reading, was_right), (new_reading, is_right) = _judged(old, threshold), _judged(new, threshold)
+        self.paired: int = len(old_rows)
+        self.accuracy_before: Estimate = wilson(was_right[old_rows].sum(), self.paired)
+        self.accuracy_after: Estimate = wilson(is_right[new_rows].sum(), self.paired)
+        flipped = was_right[old_rows] != is_right[new_rows]
+        flips = (
+            Flip(
+                key=old.keys[was],
+                label=old.scale.labels[old.truth[was]],
+                fixed=bool(is_right[now]),
+                before=float(old_reading[was]),
+                after=float(new_reading[now]) if new.answered[now] else None,
+            )
+            for was, now in zip(old_rows[flipped], new_rows[flipped], strict=True)
+        )
+        self.flips: list[Flip] = sorted(flips, key=lambda flip: flip.fixed)
+        self._decide(float(binomtest(len(self.broken), len(self.flips)).pvalue) if self.flips else 1.0)
+
+    def _decide(self, p_value: float) -> None:
+        self.p_value: float = p_value
+        leaning: Verdict = "worse" if len(self.broken) > len(self.fixed) else "better"
+        self.verdict = leaning if p_value <= _SIGNIFICANCE else "no evidence"
+
+    @property
+    def flipped(self) -> list[Hashable]:
+        """The keys of the cases that are right in one run only."""
+        return [flip.key for flip in self.flips]
+
+    @property
+    def broken(self) -> list[Hashable]:
+        """The keys of the cases that were right and no longer are."""
+        return [flip.key for flip in self.flips if not flip.fixed]
+
+    @property
+    def fixed(self) -> list[Hashable]:
+        """The keys of the cases that were wrong and now are right."""
+        return [flip.key for flip in self.flips if flip.fixed]
+
+    @cached_property
+    def brier_change(self) -> Estimate:
+        """After less before, so lower is better, with a paired bootstrap interval.
+
+        It shows smaller changes than the verdict does, but its interval leaves out 0 for about one
+        unchanged run in twenty, so it decides nothing.
+        """
+        changes, mean = self._loss_changes, float(self._loss_changes.mean())
+        if len(changes) < 2:
+            return Estimate(mean, -np.inf, np.inf)
+        low, high = bootstrap(
+            (changes,),
+            np.mean,
+            method="percentile",
+            n_resamples=_RESAMPLES,
+            batch=max(1, _NUMBERS_AT_ONCE // len(changes)),
+            rng=0,
+        ).confidence_interval
+        return Estimate(mean, float(low), float(high))
+
+    def _blocks(self) -> list[Block]:
+        return contents.of_comparison(self)
+
+
+class RunComparison(_Outcome, Mapping[str, Comparison]):
+    """A `Comparison` for each question that both runs have labels for, as `compare` gives it.
+
+    Their p-values are corrected by Holm's method, so that more questions do not mean more false alarms.
+
+    Attributes:
+        verdict: "worse" if any question is, otherwise "better" if any is, otherwise "no evidence".
+        only_before: The labelled questions that only the old run has. They make it incomplete.
+        only_after: The labelled questions that only the new run has. They do too.
+    """
+
+    def __init__(self, before: Run, after: Run, thresholds: Mapping[str, Threshold | float]) -> None:
+        shared = [name for name in before if name in after]
+        if not shared:
+            raise EvaluationError(
+                f"The runs have no labelled question in common: one has {quoted(list(before))} and the "
+                f"other {quoted(list(after))}."
+            )
+        if stray := [name for name in thresholds if name not in shared]:
+            raise EvaluationError(f"There is a threshold for {quoted(stray[0])}, which is not in both runs.")
+        self._models = before.model, after.model
+        self._changes = {name: Comparison(before[name], after[name], thresholds.get(name)) for name in shared}
+        changes = list(self._changes.values())
+        for change, p_value in zip(changes, holm([one.p_value for one in changes]), strict=True):
+            change._decide(p_value)
+        self.only_before: list[str] = [name for name in before if name not in after]
+        self.only_after: list[str] = [name for name in after if name not in before]
+        self.complete = all(one.complete for one in changes) and not (self.only_before or self.only_after)
+        verdicts = {one.verdict for one in changes}
+        self.verdict = "worse" if "worse" in verdicts else "better" if "better" in verdicts else "no evidence"
+
+    def __getitem__(self, name: str) -> Comparison:
+        return self._changes[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._changes)
+
+    def __len__(self) -> int:
+        return len(self._changes)
+
+    def _blocks(self) -> list[Block]:
+        return contents.of_run_comparison(self)
+
+
+@overload
+def compare(
+    before: Scorecard, after: Scorecard, *, threshold: Threshold | float | None = None
+) -> Comparison: ...
+@overload
+def compare(
+    before: Run, after: Run, *, threshold: Mapping[str, Threshold | float] | None = None
+) -> RunComparison: ...
+def compare(
+    before: Scorecard | Run,
+    after: Scorecard | Run,
+    *,
+    threshold: Threshold | float | Mapping[str, Threshold | float] | None = None,
+) -> Comparison | RunComparison:
+    """Compare two scorecards, or two runs question by question, pairing their cases by key.
+
+    Args:
+        threshold: Judge each case at the cut that you act on: a precision or recall `Threshold`, or for a
+            Noul a number. For runs, a mapping from question to one of those.
+
+    Example:
+        ```python
+        def test_the_new_model():
+            compare(Run.load("before.jsonl"), Run.load("after.jsonl")).assert_no_worse()
+        ```
+    """
+    if isinstance(before, Run) and isinstance(after, Run):
+        if threshold is not None and not isinstance(threshold, Mapping):
+            raise EvaluationError('For two runs, give thresholds by question: threshold={"urgent": gate}.')
+        return RunComparison(before, after, threshold or {})
+    if isinstance(before, Scorecard) and isinstance(after, Scorecard):
+        if isinstance(threshold, Mapping):
+            raise EvaluationError("For two scorecards, give one threshold and not a mapping.")
+        return Comparison(before, after, threshold)
+    raise EvaluationError(
+        f"compare takes two Runs or two Scorecards, not a {type(before).__name__} and a "
+        f"{type(after).__name__}."
+    )
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down correction, which SciPy lacks: its `false_discovery_control` promises less."""
+    corrected, highest = list(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = corrected[index] = min(1.0, max(highest, p_values[index] * (len(p_values) - rank)))
+    return corrected
+
+
+def _pair(old: Readings, new: Readings) -> tuple[Counts, Counts]:
+    """The rows of the cases that both runs have, in each run."""
+    if old.scale.kind != new.scale.kind:
+        raise EvaluationError(
+            f"A {old.scale.kind.title()} cannot be compared with a {new.scale.kind.title()}."
+        )
+    row_now = {key: row for row, key in enumerate(new.keys)}
+    pairs = [(row, row_now[key]) for row, key in enumerate(old.keys) if key in row_now]
+    if not pairs:
+        raise EvaluationError(
+            f"The runs have no case in common: one has keys like {quoted(old.keys[0])}, and the other like "
+            f"{quoted(new.keys[0])}."
+        )
+    for was, now in pairs:
+        old_label, new_label = old.scale.labels[old.truth[was]], new.scale.labels[new.truth[now]]
+        if old_label != new_label:
+            raise LabelError(
+                f"Case {quoted(old.keys[was])} is labelled {quoted(old_label)} in one run and "
+                f"{quoted(new_label)} in the other. Both need the same labels, and a key that names the "
+                "same case."
+            )
+    old_rows, new_rows = np.array(pairs).T
+    return old_rows, new_rows
+
+
+def _judged(readings: Readings, threshold: Threshold | float | None) -> tuple[Floats, Flags]:
+    """Each case's reading, and whether the decision made from it is right."""
+    scale, is_noul = readings.scale, readings.scale.kind == "noul"
+    if threshold is None:
+        shown = np.ones_like(readings.truth) if is_noul else readings.truth
+        return readings.probabilities[np.arange(len(shown)), shown], readings.right
+    if isinstance(threshold, Threshold):
+        cut, positive = threshold.value, threshold._position_on(scale)
+    elif isinstance(threshold, Real) and 0 <= threshold <= 1:
+        cut, positive = float(threshold), 1 if is_noul else None
+    else:
+        raise EvaluationError(f"A threshold is a Threshold or a number from 0 to 1, not {quoted(threshold)}.")
+    if positive is None:
+        raise EvaluationError(
+            "Comparing at a threshold needs one that decides yes or no: a precision or recall Threshold, "
+            "or a number for a Noul."
+        )
+    reading = cut_reading(readings.probabilities, scale, positive)
+    return reading, readings.answered & ((reading >= cut) == readings.is_positive(positive))

@@ -1,0 +1,42 @@
+"""What evaluating raises. Each is a `JevError`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..errors import BatchError, JevError
+
+if TYPE_CHECKING:
+    from .run import Run
+
+_LONGEST_QUOTE = 80
+
+
+class EvaluationError(JevError, ValueError):
+    """The cases, the answers, a target or a run file cannot be used as they are."""
+
+
+class LabelError(EvaluationError):
+    """A label is missing or fits no outcome, the labels are all alike, or there are no cases."""
+
+
+class NoThresholdError(EvaluationError):
+    """The cases cannot support the target."""
+
+    cases_needed: int | None = None
+    """About how many cases in all would support it. None if more cases like these would not."""
+    supported: float | None = None
+    """The highest lower target, in hundredths, that these cases do support. None if there is none."""
+
+
+class StoppedError(BatchError):
+    """`evaluate` stopped at an error that every request would meet, such as a spent budget."""
+
+    run: Run
+    """Every answer that arrived. The other cases are in it too, as failed."""
+
+
+def quoted(value: object) -> str:
+    """A user's value in a message: on one line, and of a bounded length."""
+    text = repr(value)
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[: _LONGEST_QUOTE - 3]}..."

@@ -1,0 +1,113 @@
+"""One question's answers as arrays, with one row for each case.
+
+Repeats of a case are averaged into its row, because they are not independent evidence. A case with no
+answer keeps its row, filled with NaN, so that it stays in every total.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
+from .errors import EvaluationError, quoted
+from .scale import Scale
+from .sequence import UNANSWERED, Counts, Flags
+
+Floats: TypeAlias = NDArray[np.float64]
+
+_DECIMALS = 12  # As in the answers' own arithmetic, so that 0.1 + 0.7 meets a threshold of 0.8.
+
+
+@dataclass(frozen=True)
+class Readings:
+    scale: Scale
+    keys: Sequence[Hashable]
+    truth: Counts
+    """The outcome that each case is labelled with."""
+    probabilities: Floats
+    """Cases by outcomes, as the service gave them: a row may sum to 0.99."""
+    given: Counts
+    """The outcome that each case was answered with, or `UNANSWERED`."""
+
+    @cached_property
+    def answered(self) -> Flags:
+        return np.asarray(self.given != UNANSWERED)
+
+    @cached_property
+    def right(self) -> Flags:
+        return np.asarray(self.given == self.truth)
+
+    @cached_property
+    def distributions(self) -> Floats:
+        """The probabilities, with each row summing to 1."""
+        return np.round(self.probabilities / self.probabilities.sum(axis=1, keepdims=True), _DECIMALS)
+
+    def keys_where(self, flags: Flags) -> list[Hashable]:
+        return [self.keys[row] for row in np.flatnonzero(flags)]
+
+    def is_positive(self, positive: int) -> Flags:
+        """The cases labelled with this outcome, or for a Score with this level or a higher one."""
+        return np.asarray(self.truth >= positive if self.scale.kind == "score" else self.truth == positive)
+
+
+def cut_reading(probabilities: Floats, scale: Scale, positive: int | None) -> Floats:
+    """What a threshold is held against: the probability of `positive`, or without one the top probability."""
+    if positive is None:
+        return np.asarray(probabilities.max(axis=1))
+    if scale.kind == "score":
+        return np.minimum(1.0, np.round(probabilities[:, positive:].sum(axis=1), _DECIMALS))
+    return probabilities[:, positive]
+
+
+def probabilities_of(answer: Answer, scale: Scale) -> list[float] | None:
+    """The answer's probabilities in the scale's order, or None if it answers some other question."""
+    if isinstance(answer, NoulAnswer):
+        return [1 - answer.noul, answer.noul] if scale.kind == "noul" else None
+    if not isinstance(answer, ChoiceAnswer | ScoreAnswer) or answer.type != scale.kind:
+        return None
+    try:
+        row = list(map(answer.probabilities.__getitem__, scale.answer_keys))  # type: ignore[arg-type]
+    except KeyError:
+        return None
+    return row if len(row) == len(answer.probabilities) else None
+
+
+def gather(
+    scale: Scale, keys: Sequence[Hashable], truth: Sequence[int], repeats: Sequence[Sequence[Answer]]
+) -> Readings:
+    """`repeats` holds each case's answers: none, one or several."""
+    counts = np.fromiter(map(len, repeats), np.int64, len(keys))
+    owners = np.repeat(np.arange(len(keys)), counts)
+    rows = np.empty((len(owners), len(scale.labels)))
+    for index, answer in enumerate(answer for answers in repeats for answer in answers):
+        if (row := probabilities_of(answer, scale)) is None:
+            raise EvaluationError(
+                f"Case {quoted(keys[owners[index]])}: its answer has another type or other outcomes than "
+                "the first. A scorecard is about one question."
+            )
+        rows[index] = row
+    possible = ((rows >= 0) & (rows <= 1)).all(axis=1) & rows.any(axis=1)
+    if not possible.all():
+        key = keys[owners[possible.argmin()]]
+        raise EvaluationError(f"Case {quoted(key)}: its reading is not a probability from 0 to 1.")
+
+    sums = np.zeros((len(keys), len(scale.labels)))
+    np.add.at(sums, owners, rows)
+    means = np.round(sums / np.where(counts, counts, np.nan)[:, None], _DECIMALS)
+    given = np.where(counts, means.argmax(axis=1), UNANSWERED)  # On a tie: no, or the lowest level.
+    if scale.kind == "choice":
+        _follow_the_choices(given, scale, repeats)
+    return Readings(scale, keys, np.array(truth, np.int64), means, given)
+
+
+def _follow_the_choices(given: Counts, scale: Scale, repeats: Sequence[Sequence[Answer]]) -> None:
+    """The service chooses before it rounds, so its choice stands where the probabilities seem to differ."""
+    positions = {option: position for position, option in enumerate(scale.answer_keys)}
+    for case, answers in enumerate(repeats):
+        choices = {answer.choice for answer in answers if isinstance(answer, ChoiceAnswer)}
+        if len(choices) == 1:
+            given[case] = positions.get(choices.pop(), given[case])

@@ -1,0 +1,224 @@
+"""What each report says. The short one is for a terminal or a notebook, and the full one for a page."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from .blocks import Block, Heading, Note, Table
+
+if TYPE_CHECKING:
+    from ..comparison import Comparison, RunComparison
+    from ..run import Run
+    from ..scorecard import Scorecard
+    from ..threshold import Threshold
+
+# How many entries a list shows in the short report and in the full one.
+_SHORT_LIST, _FULL_LIST = 5, 1000
+_LISTED_FLIPS = 20
+# With more outcomes than this, a confusion table is mostly zeros and too wide to read.
+_SHORT_GRID, _FULL_GRID = 6, 20
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _rest(entries: Sequence[object], shown: int) -> list[Block]:
+    return [Note(f"And {len(entries) - shown:,} more.", "quiet")] if len(entries) > shown else []
+
+
+def _keys(keys: Sequence[Hashable], shown: int = _SHORT_LIST) -> str:
+    more = f" and {len(keys) - shown:,} more" if len(keys) > shown else ""
+    return ", ".join(map(str, keys[:shown])) + more
+
+
+def of_run(run: Run, thresholds: Mapping[str, Threshold], *, full: bool) -> list[Block]:
+    repeats = f", each the mean of {run.repeats} repeats" if run.repeats > 1 else ""
+    summary = f"{_count(len(run.cases), 'case')}{repeats}. Model: {run.model or 'none answered'}."
+    blocks: list[Block] = [Note(f"{summary} Cost: ${run.usage.cost:.4f}.")]
+    if len(run.models) > 1:
+        blocks.append(
+            Note("More than one model answered, so these figures mix them. Pin the model.", "warning")
+        )
+    blocks += _unanswered(run, _FULL_LIST if full else _SHORT_LIST)
+    for name, card in run.items():
+        blocks.append(Heading(name))
+        if full and (asked := run.questions[name]._encoded.fields.get("instructions")):
+            blocks.append(Note(asked if isinstance(asked, str) else json.dumps(asked, ensure_ascii=False)))
+        blocks += _scores(card, thresholds.get(name), full)
+    return blocks
+
+
+def _unanswered(run: Run, shown: int) -> list[Block]:
+    lacking = [case for case in run.cases if len(case.answers) < run.repeats]
+    if not lacking:
+        return []
+    failed = len(run.failed)
+    sentences = [f"{_count(failed, 'case')} failed, counting against accuracy and recall."] if failed else []
+    if partial := len(lacking) - failed:
+        sentences.append(f"{_count(partial, 'case')} had only some repeats answered.")
+    rows = [
+        [str(case.key), ", ".join(dict.fromkeys(case.errors)), f"{len(case.answers)} of {run.repeats}"]
+        for case in lacking[:shown]
+    ]
+    return [
+        Note(" ".join(sentences), "warning"),
+        Table(["case", "cause", "answered"], rows, 2),
+        *_rest(lacking, shown),
+    ]
+
+
+def of_scorecard(card: Scorecard, threshold: Threshold | None, *, full: bool) -> list[Block]:
+    blocks: list[Block] = [Note(f"{_count(card.total, 'case')}.")]
+    if card.failed:
+        listed = _keys(card.failed, _FULL_LIST if full else _SHORT_LIST)
+        blocks.append(
+            Note(f"{len(card.failed):,} failed, counting against accuracy and recall: {listed}.", "warning")
+        )
+    return blocks + _scores(card, threshold, full)
+
+
+def _scores(card: Scorecard, threshold: Threshold | None, full: bool) -> list[Block]:
+    if len(card.failed) == card.total:
+        return [Note("No case was answered, so there is nothing to score.", "warning")]
+    blocks = _figures(card)
+    if full:
+        from . import charts  # Matplotlib takes a while to load, and only a page needs it.
+
+        if threshold:
+            blocks.append(Note(str(threshold).replace("\n", " "), "promise"))
+        blocks += [charts.trade_off(card._readings, threshold), charts.reliability(card.calibration)]
+    blocks += _confusion(card, full)
+    if full:
+        blocks += _by_label(card) + _bins(card)
+    return blocks + _mistakes(card, _FULL_LIST if full else _SHORT_LIST)
+
+
+def _figures(card: Scorecard) -> list[Block]:
+    is_noul = card._readings.scale.kind == "noul"
+    of = "of yes" if is_noul else "(mean over labels)"
+    rates = {
+        "accuracy": card.accuracy,
+        f"precision {of}": card.precision,
+        f"recall {of}": card.recall,
+        f"F1 {of}": card.f1,
+    }
+    rows = [[name, f"{one.value:.3f}", f"{one.low:.3f} to {one.high:.3f}"] for name, one in rates.items()]
+    losses = {"Brier": card.brier, "RPS": card.rps, "AUC": card.auc}
+    listed = "".join(f"{name} {value:.3f}. " for name, value in losses.items() if value is not None)
+    return [
+        Table(["yes is above 0.5" if is_noul else "likeliest answer", "value", "95% interval"], rows),
+        Note(f"{listed}ECE {card.ece:.3f}, where perfect calibration would show {card.ece_floor:.3f}."),
+    ]
+
+
+def _confusion(card: Scorecard, full: bool) -> list[Block]:
+    readings, labels = card._readings, list(card.by_label)
+    title = readings.scale.title
+    if len(labels) > (_FULL_GRID if full else _SHORT_GRID):
+        pairs = Counter((mistake.label, mistake.answer) for mistake in card.mistakes).most_common()
+        shown = _FULL_LIST if full else _SHORT_LIST
+        rows = [[title(label), title(answer), f"{count:,}"] for (label, answer), count in pairs[:shown]]
+        table = Table(["label", "answer", "cases"], rows, 2)
+        return [Heading("Most confused", 3), table, *_rest(pairs, shown)] if pairs else []
+    # A level's number is enough across the top, as its text is down the side.
+    across = [str(label) if readings.scale.kind == "score" else title(label) for label in labels]
+    rows = []
+    for label in labels:
+        counts = [card.confusion[label][answer] for answer in labels]
+        failed = [card.by_label[label].cases - sum(counts)] if card.failed else []
+        rows.append([title(label), *(f"{count:,}" for count in counts + failed)])
+    header = ["label \\ answer", *across, *(["(failed)"] if card.failed else [])]
+    return [Heading("Confusion", 3), Table(header, rows, is_confusion=True)]
+
+
+def _by_label(card: Scorecard) -> list[Block]:
+    title = card._readings.scale.title
+    rows = [
+        [title(label), f"{one.cases:,}", str(one.precision), str(one.recall), str(one.f1)]
+        for label, one in card.by_label.items()
+    ]
+    return [Heading("By label", 3), Table(["label", "cases", "precision", "recall", "F1"], rows)]
+
+
+def _bins(card: Scorecard) -> list[Block]:
+    rows = [
+        [f"{one.low:.1f} to {one.high:.1f}", f"{one.cases:,}", f"{one.probability:.3f}", str(one.accuracy)]
+        for one in card.calibration
+    ]
+    return [Heading("Calibration", 3), Table(["top probability", "cases", "mean", "accuracy"], rows)]
+
+
+def _mistakes(card: Scorecard, shown: int) -> list[Block]:
+    if not card.mistakes:
+        return [Note("No answer was wrong.")]
+    title = card._readings.scale.title
+    rows = [
+        [str(one.key), title(one.label), title(one.answer), f"{one.probability:.2f}"]
+        for one in card.mistakes[:shown]
+    ]
+    return [
+        Heading(f"{_count(len(card.mistakes), 'mistake')}, most confident first", 3),
+        Table(["case", "label", "answer", "its probability"], rows, 3),
+        *_rest(card.mistakes, shown),
+    ]
+
+
+def of_comparison(change: Comparison) -> list[Block]:
+    verdict = "No evidence of a change" if change.verdict == "no evidence" else change.verdict.title()
+    at = "" if change._cut is None else f" at a threshold of {change._cut:g}"
+    p_value = "p < 0.001" if change.p_value < 0.001 else f"p = {change.p_value:.3f}"
+    blocks: list[Block] = [
+        Note(
+            f"{verdict}{at}: {len(change.broken):,} broken and {len(change.fixed):,} fixed, of "
+            f"{_count(change.paired, 'case')} ({p_value}).",
+            "warning" if change.verdict == "worse" else "plain",
+        ),
+        Note(f"Accuracy went from {change.accuracy_before} to {change.accuracy_after}."),
+        Note(f"Brier changed by {change.brier_change}; lower is better."),
+        *_gaps(
+            {
+                "without an answer in one run or both": change.failed,
+                "only in the old run": change.only_before,
+                "only in the new run": change.only_after,
+            },
+            "case",
+        ),
+    ]
+    rows = [
+        [
+            str(flip.key),
+            change._scale.title(flip.label),
+            "fixed" if flip.fixed else "broken",
+            f"{flip.before:.2f}",
+            "failed" if flip.after is None else f"{flip.after:.2f}",
+        ]
+        for flip in change.flips[:_LISTED_FLIPS]
+    ]
+    if rows:
+        blocks.append(Table(["case", "label", "change", "before", "after"], rows, 3))
+    return blocks + _rest(change.flips, _LISTED_FLIPS)
+
+
+def of_run_comparison(changes: RunComparison) -> list[Block]:
+    old, new = changes._models
+    incomplete = "" if changes.complete else ", and incomplete"
+    blocks: list[Block] = [Note(f"From {old} to {new}: {changes.verdict}{incomplete}.")]
+    if len(changes) > 1:
+        blocks.append(Note(f"The p-values are corrected for {len(changes)} questions.", "quiet"))
+    lone = {"only in the old run": changes.only_before, "only in the new run": changes.only_after}
+    blocks += _gaps(lone, "question")
+    for name, change in changes.items():
+        blocks += [Heading(name), *of_comparison(change)]
+    return blocks
+
+
+def _gaps(groups: Mapping[str, Sequence[Hashable]], noun: str) -> list[Block]:
+    return [
+        Note(f"Incomplete: {_count(len(keys), noun)} {where}: {_keys(keys)}.", "warning")
+        for where, keys in groups.items()
+        if keys
+    ]

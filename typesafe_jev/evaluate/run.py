@@ -1,0 +1,134 @@
+"""The answers to labelled cases, which can be saved and scored without a client."""
+
+import os
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from ..answers import Usage
+from ..errors import JevError
+from ..questions import Question
+from .cases import Case, question_name
+from .errors import EvaluationError, quoted
+from .readings import gather
+from .report import contents
+from .report.blocks import Block, Reported
+from .report.page import save_page
+from .runfile import Contents, read_run, write_run
+from .scale import Scale
+from .scorecard import Scorecard
+from .threshold import Threshold
+
+
+class Run(Reported, Mapping[str, Scorecard]):
+    """A `Scorecard` for each labelled question, from `evaluate` or `Run.load`. Printing it gives a report.
+
+    Example:
+        ```python
+        run = Run.load("run.jsonl")
+        print(run["urgent"].accuracy, run.failed)
+        run.save_report("report.html")
+        ```
+
+    Attributes:
+        errors: By key, an error that each case met. Empty in a loaded run: a message may quote the state,
+            so a file keeps only each error's class and status, in `Case.errors`.
+    """
+
+    def __init__(self, made_of: Contents, errors: Mapping[Hashable, JevError]) -> None:
+        self._contents = made_of
+        self._cards: dict[str, Scorecard] = {}
+        self.errors: Mapping[Hashable, JevError] = errors
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a file that `save` wrote. An `EvaluationError` names the line of any that is damaged."""
+        return cls(read_run(path), {})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the models, questions, keys, labels and answers as JSON Lines. No state is written."""
+        write_run(path, self._contents)
+
+    def save_report(
+        self, path: str | os.PathLike[str], thresholds: Mapping[str, Threshold] | None = None
+    ) -> None:
+        """Write one self-contained HTML file, with each question's threshold marked on its curve."""
+        marked = {question_name(name): threshold for name, threshold in (thresholds or {}).items()}
+        if stray := [name for name in marked if name not in self]:
+            raise EvaluationError(
+                f"There is a threshold for {quoted(stray[0])}, which has no labels in this run."
+            )
+        save_page(
+            path, f"Evaluation of {self.model or 'no answers'}", contents.of_run(self, marked, full=True)
+        )
+
+    @property
+    def models(self) -> Sequence[str]:
+        """The models that answered. An alias that moved, or a cache, can make them several."""
+        return self._contents.models
+
+    @property
+    def model(self) -> str:
+        """The model that answered, or all of `models` with commas between."""
+        return ", ".join(self.models)
+
+    @property
+    def questions(self) -> Mapping[str, Question[Any]]:
+        """Every question that was asked, with or without labels."""
+        return self._contents.questions
+
+    @property
+    def cases(self) -> Sequence[Case]:
+        """Every case in order, failed ones included."""
+        return self._contents.cases
+
+    @property
+    def repeats(self) -> int:
+        """How many times each case was to be asked."""
+        return self._contents.repeats
+
+    @property
+    def usage(self) -> Usage:
+        """What the run was billed."""
+        return self._contents.usage
+
+    @property
+    def failed(self) -> list[Hashable]:
+        """The keys of the cases that have no answer at all."""
+        return [case.key for case in self.cases if not case.answers]
+
+    @property
+    def complete(self) -> bool:
+        """True if every repeat of every case was answered."""
+        return all(len(case.answers) >= self.repeats for case in self.cases)
+
+    def __getitem__(self, question: object) -> Scorecard:
+        name = question_name(question)
+        if name not in self:
+            raise KeyError(f"{quoted(name)} is not among the labelled questions, {quoted(list(self))}")
+        if name not in self._cards:
+            self._cards[name] = self._score(name)
+        return self._cards[name]
+
+    def __contains__(self, question: object) -> bool:
+        return question_name(question) in self.cases[0].labels
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.cases[0].labels)
+
+    def __len__(self) -> int:
+        return len(self.cases[0].labels)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and other._contents == self._contents
+
+    def _score(self, name: str) -> Scorecard:
+        scale = Scale.of_question(self.questions[name])
+        assert scale is not None  # A Box was refused a label.
+        positions = {label: position for position, label in enumerate(scale.labels)}
+        truth = [positions[case.labels[name]] for case in self.cases]
+        scale.require_two_classes(truth, name)
+        repeats = [[answers[name] for answers in case.answers] for case in self.cases]
+        return Scorecard._of(gather(scale, [case.key for case in self.cases], truth, repeats), name)
+
+    def _blocks(self) -> list[Block]:
+        return contents.of_run(self, {}, full=False)

@@ -1,0 +1,193 @@
+"""A run as JSON Lines: a header, then one line for each case. It holds no state.
+
+The header counts the cases, so a file that was cut short is refused and not scored as a smaller run.
+Questions and answers are in the service's own form, and answers are checked on reading as a reply's are.
+"""
+
+import json
+import os
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import webencodings
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..answers import Answer, ChoiceAnswer, Usage
+from ..errors import JevError
+from ..files import read_bytes
+from ..questions import Question, option_name
+from ..wire.reply import read_answers
+from ..wire.request import EncodedQuestions
+from .cases import Case, storable_key
+from .errors import EvaluationError, LabelError, quoted
+from .scale import Label, Scale
+from .writing import write_whole
+
+FORMAT, VERSION = "typesafe-jev-run", 1
+MAX_RUN_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a run is made of."""
+
+    models: tuple[str, ...]
+    questions: Mapping[str, Question[Any]]
+    cases: tuple[Case, ...]
+    repeats: int
+    usage: Usage
+
+
+class _Header(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    models: tuple[str, ...]
+    questions: dict[str, dict[str, Any]]
+    cases: int = Field(ge=1)
+    repeats: int = Field(ge=1)
+    usage: Usage
+
+
+class _CaseLine(BaseModel):
+    model_config = ConfigDict(defer_build=True, strict=True)
+
+    key: Any
+    labels: dict[str, Label] = Field(min_length=1)
+    answers: list[dict[str, Any]]
+    errors: list[str] = []
+
+
+def write_run(path: str | os.PathLike[str], run: Contents) -> None:
+    write_whole(path, (json.dumps(line, ensure_ascii=False) + "\n" for line in _documents(run)))
+
+
+def _documents(run: Contents) -> Iterator[dict[str, object]]:
+    yield {
+        "format": FORMAT,
+        "version": VERSION,
+        "models": run.models,
+        "questions": {name: question._encoded.fields for name, question in run.questions.items()},
+        "cases": len(run.cases),
+        "repeats": run.repeats,
+        "usage": asdict(run.usage),
+    }
+    for case in run.cases:
+        answers = [{name: _wire_form(one) for name, one in repeat.items()} for repeat in case.answers]
+        errors = {"errors": case.errors} if case.errors else {}
+        yield {"key": case.key, "labels": case.labels, "answers": answers, **errors}
+
+
+def _wire_form(answer: Answer) -> dict[str, object]:
+    if not isinstance(answer, ChoiceAnswer):
+        return answer.model_dump(exclude={"legend"})  # The header has the levels.
+    return {
+        "type": answer.type,
+        "choice": option_name(answer.choice),
+        "confidence": answer.confidence,
+        "probabilities": {option_name(option): p for option, p in answer.probabilities.items()},
+    }
+
+
+def read_run(path: str | os.PathLike[str]) -> Contents:
+    where, number = os.fspath(path), 0
+    lines = _lines(path)
+    reader, cases = None, []
+    try:
+        for number, line in enumerate(lines, 1):  # noqa: B007 - the handler reads it
+            if not line.strip():
+                continue
+            if reader is None:
+                reader = _CaseReader(_read_header(line))
+            else:
+                cases.append(reader.read(line))
+    except (JevError, ValueError, RecursionError) as error:
+        raise EvaluationError(f"{where}, line {number}: {_problem(error)}") from None
+    if reader is None:
+        raise EvaluationError(f"{where} is empty.")
+    header = reader.header
+    if len(cases) != header.cases:
+        raise EvaluationError(
+            f"{where} has {len(cases):,} cases, but its first line says {header.cases:,}. "
+            "It was cut short or edited."
+        )
+    return Contents(header.models, reader.asked.questions, tuple(cases), header.repeats, header.usage)
+
+
+def _lines(path: str | os.PathLike[str]) -> list[str]:
+    data = read_bytes(path, EvaluationError, MAX_RUN_BYTES)
+    if len(data) > MAX_RUN_BYTES:
+        raise EvaluationError(
+            f"{os.fspath(path)} is over the limit of {MAX_RUN_BYTES >> 20:,} MiB for a run."
+        )
+    try:
+        text: str = webencodings.decode(data, "utf-8", "strict")[0]
+    except UnicodeDecodeError:
+        raise EvaluationError(f"{os.fspath(path)} is not UTF-8. Save it as UTF-8.") from None
+    return text.split("\n")  # Not splitlines(), which also breaks at characters that a key may hold.
+
+
+def _problem(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{quoted(first['loc'][0]) if first['loc'] else 'the line'}: {first['msg']}."
+    if isinstance(error, json.JSONDecodeError):
+        return f"it is not one whole JSON value ({error.msg})."
+    return "it nests too deeply." if isinstance(error, RecursionError) else str(error)
+
+
+def _read_header(line: str) -> _Header:
+    document = json.loads(line)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise EvaluationError("this is not a run file, which `Run.save` and `jev eval` write.")
+    if (version := document.get("version")) != VERSION:
+        raise EvaluationError(
+            f"this release reads version {VERSION} of the format, not {quoted(version)}. "
+            "Upgrade typesafe-jev."
+        )
+    return _Header.model_validate(document)
+
+
+class _CaseReader:
+    """Reads each case's line against the header's questions and the cases before it."""
+
+    def __init__(self, header: _Header) -> None:
+        self.header = header
+        self.asked = EncodedQuestions(header.questions)
+        self._scales: dict[str, Scale] = {}
+        self._keys: set[Hashable] = set()
+
+    def read(self, line: str) -> Case:
+        fields = _CaseLine.model_validate(json.loads(line))
+        if (key := storable_key(fields.key)) in self._keys:
+            raise EvaluationError(f"the key {quoted(key)} is on an earlier line too.")
+        self._keys.add(key)
+        self._scales = self._scales or {name: self._scale_of(name) for name in fields.labels}
+        if extra := fields.labels.keys() - self._scales.keys():
+            raise LabelError(
+                f"case {quoted(key)} has a label for {quoted(min(extra))}, which the first case lacks."
+            )
+        labels = {name: self._label(key, name, fields.labels.get(name)) for name in self._scales}
+        answers = tuple(read_answers(self._by_wire_id(one), self.asked) for one in fields.answers)
+        return Case(key, labels, answers, tuple(fields.errors))
+
+    def _scale_of(self, name: str) -> Scale:
+        question = self.asked.questions.get(name)
+        if question is None or (scale := Scale.of_question(question)) is None:
+            raise LabelError(
+                f"there is a label for {quoted(name)}, which is no Noul, Choice or Score of this run."
+            )
+        return scale
+
+    def _label(self, key: Hashable, name: str, stored: Label | None) -> Label:
+        """People correct labels in the file, so these are read as typed. A number is always a level's."""
+        scale = self._scales[name]
+        if type(stored) is type(scale.labels[0]) and stored in scale.labels:
+            return stored
+        try:
+            return scale.labels[scale.position(stored)]
+        except LabelError as problem:
+            raise LabelError(f"case {quoted(key)}: the {quoted(name)} label {problem}") from None
+
+    def _by_wire_id(self, answers: dict[str, Any]) -> dict[str, Any]:
+        return dict(zip(self.asked.ids, map(answers.get, self.asked.questions), strict=True))

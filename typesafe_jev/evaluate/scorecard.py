@@ -1,0 +1,282 @@
+"""One question's answers, scored against their labels."""
+
+import os
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Self
+
+import numpy as np
+from sklearn.metrics import brier_score_loss, confusion_matrix, roc_auc_score
+
+from ..answers import Answer, NoulAnswer
+from ..errors import JevError
+from . import metrics
+from .errors import EvaluationError, LabelError, quoted
+from .metrics import CalibrationBin, Estimate, Rates
+from .readings import Floats, Readings, gather
+from .report import contents
+from .report.blocks import Block, Reported
+from .report.page import save_page
+from .scale import Label, Scale
+from .sequence import UNANSWERED, Counts
+from .threshold import Metric, Threshold, find_threshold
+
+
+@dataclass(frozen=True, slots=True)
+class Mistake:
+    """A case whose answer is not its label."""
+
+    key: Hashable
+    label: Label
+    answer: Label
+    probability: float
+    """The probability that was given to the wrong answer."""
+
+
+class Scorecard(Reported):
+    """How one question did. Printing it gives a short report.
+
+    A Noul's answer is yes above 0.5, a Choice's is its `choice`, and a Score's is its likeliest level.
+    A failed case counts against accuracy, recall and coverage. It has no reading, so the losses and the
+    calibration leave it out, and are NaN if every case failed.
+
+    Args:
+        answers: One question's answers. A number is a Noul's reading. None or a `JevError` is a failure.
+        labels: For each answer, a bool for a Noul, an option for a Choice, or a level's number or text.
+        keys: For each answer, the name of its case; by default its position. Answers with the same key are
+            repeats of one case, and are averaged.
+
+    Example:
+        ```python
+        card = Scorecard([0.9, 0.2, 0.7], ["yes", "no", "no"], keys=["a", "b", "c"])
+        card.accuracy.value, card.mistakes[0].key   # 0.667, "c"
+        ```
+    """
+
+    def __init__(
+        self,
+        answers: Iterable[Answer | float | JevError | None],
+        labels: Iterable[object],
+        keys: Iterable[Hashable] | None = None,
+    ) -> None:
+        self._readings = _read(_column("answers", answers), _column("labels", labels), keys)
+        self._name: str | None = None
+
+    @classmethod
+    def _of(cls, readings: Readings, name: str) -> Self:
+        card = cls.__new__(cls)
+        card._readings, card._name = readings, name
+        return card
+
+    @property
+    def total(self) -> int:
+        """The number of cases, failed ones included."""
+        return len(self._readings.keys)
+
+    @cached_property
+    def failed(self) -> list[Hashable]:
+        """The keys of the cases that have no answer."""
+        return self._readings.keys_where(~self._readings.answered)
+
+    @cached_property
+    def accuracy(self) -> Estimate:
+        """The share of all cases that were answered with their label."""
+        return metrics.wilson(self._readings.right.sum(), self.total)
+
+    @property
+    def precision(self) -> Estimate:
+        """Of yes for a Noul. For a Choice or Score, the plain mean over `by_label`."""
+        return self._overall.precision
+
+    @property
+    def recall(self) -> Estimate:
+        """Of yes for a Noul. For a Choice or Score, the plain mean over `by_label`."""
+        return self._overall.recall
+
+    @property
+    def f1(self) -> Estimate:
+        """Of yes for a Noul. For a Choice or Score, the plain mean over `by_label`."""
+        return self._overall.f1
+
+    @cached_property
+    def by_label(self) -> dict[Label, Rates]:
+        """The rates of each outcome that is some case's label or answer."""
+        answered_so, labelled_so = self._table.sum(axis=0), self._table.sum(axis=1)
+        return {
+            label: metrics.rates(self._table[at, at], answered_so[at], labelled_so[at])
+            for at, label in enumerate(self._readings.scale.labels)
+            if answered_so[at] or labelled_so[at]
+        }
+
+    @cached_property
+    def confusion(self) -> dict[Label, dict[Label, int]]:
+        """`confusion[label][answer]` is a number of cases. The failed ones are in `failed`."""
+        labels = self._readings.scale.labels
+        rows = self._table[:, :-1].tolist()
+        return {label: dict(zip(labels, row, strict=True)) for label, row in zip(labels, rows, strict=True)}
+
+    @cached_property
+    def mistakes(self) -> list[Mistake]:
+        """The wrong answers, most confident first. The first few are often wrong labels."""
+        readings, labels = self._readings, self._readings.scale.labels
+        rows = np.flatnonzero(readings.answered & ~readings.right)
+        truth, given = readings.truth[rows], readings.given[rows]
+        columns = (rows, truth, given, readings.probabilities[rows, given])
+        found = [
+            Mistake(readings.keys[row], labels[label], labels[answer], probability)
+            for row, label, answer, probability in zip(*(one.tolist() for one in columns), strict=True)
+        ]
+        return sorted(found, key=lambda mistake: -mistake.probability)
+
+    @cached_property
+    def brier(self) -> float:
+        """The mean squared gap between reading and label: 0 to 1 for a Noul, and otherwise 0 to 2."""
+        readings, rows = self._readings, self._readings.answered
+        if not rows.any():
+            return np.nan
+        if readings.scale.kind == "noul":
+            return float(brier_score_loss(readings.truth[rows], readings.probabilities[rows, 1], pos_label=1))
+        return float(self._losses[rows].mean())  # scikit-learn takes several classes only from 1.7.
+
+    @cached_property
+    def rps(self) -> float | None:
+        """A Score's ranked probability score, 0 to 1, in which a near miss costs less. Otherwise None."""
+        readings, rows = self._readings, self._readings.answered
+        if readings.scale.kind != "score":
+            return None
+        if not rows.any():
+            return np.nan
+        return metrics.ranked_probability_score(readings.distributions[rows], readings.truth[rows])
+
+    @cached_property
+    def auc(self) -> float | None:
+        """For a Noul with answers of both labels, the chance that a yes reads higher than a no."""
+        readings, rows = self._readings, self._readings.answered
+        if readings.scale.kind != "noul" or len(np.unique(readings.truth[rows])) < 2:
+            return None
+        return float(roc_auc_score(readings.truth[rows], readings.probabilities[rows, 1]))
+
+    @cached_property
+    def calibration(self) -> list[CalibrationBin]:
+        """Accuracy by top probability, in bins of 0.1. Empty bins are left out."""
+        return metrics.calibration(self._top, self._readings.right[self._readings.answered])
+
+    @cached_property
+    def ece(self) -> float:
+        """The expected calibration error: the mean gap between top probability and accuracy, by bin."""
+        return metrics.calibration_error(self.calibration) if self.calibration else np.nan
+
+    @cached_property
+    def ece_floor(self) -> float:
+        """The `ece` that perfectly calibrated readings would show, on average, on this many cases."""
+        return metrics.calibration_floor(self._top) if self.calibration else np.nan
+
+    def threshold(
+        self,
+        *,
+        precision: float | None = None,
+        recall: float | None = None,
+        accuracy: float | None = None,
+        confidence: float = 0.95,
+        positive: object = None,
+    ) -> Threshold:
+        """A threshold that meets one target on new cases, and not just on these.
+
+        Args:
+            precision: The least share of the accepted cases that must be positive.
+            recall: The least share of the positive cases that must be accepted.
+            accuracy: The least share of the accepted answers that must be right. It cuts on the top
+                probability, and leaves the other cases to a fallback.
+            confidence: How sure the promise is. At 0.95, at most 1 sample in 20 gives a threshold that
+                misses its target.
+            positive: What precision and recall are of: yes for a Noul unless this is False, an option of a
+                Choice, or a level of a Score together with those above it.
+
+        Raises:
+            NoThresholdError: The cases cannot support the target. It says what would.
+        """
+        offered: dict[Metric, float | None] = {"precision": precision, "recall": recall, "accuracy": accuracy}
+        targets = [(metric, target) for metric, target in offered.items() if target is not None]
+        if len(targets) != 1:
+            raise EvaluationError(
+                "A threshold promises one thing: give one of precision, recall and accuracy."
+            )
+        ((metric, target),) = targets
+        return find_threshold(self._readings, metric, target, confidence, positive)
+
+    def save_report(self, path: str | os.PathLike[str], threshold: Threshold | None = None) -> None:
+        """Write one self-contained HTML file, with `threshold` marked on its curve."""
+        save_page(path, self._name or "Scorecard", contents.of_scorecard(self, threshold, full=True))
+
+    def _blocks(self) -> list[Block]:
+        return contents.of_scorecard(self, None, full=False)
+
+    @cached_property
+    def _table(self) -> Counts:
+        """Labels by answers, with one more column for the failed cases."""
+        outcomes = [*range(len(self._readings.scale.labels)), UNANSWERED]
+        return np.asarray(confusion_matrix(self._readings.truth, self._readings.given, labels=outcomes)[:-1])
+
+    @cached_property
+    def _overall(self) -> Rates:
+        if self._readings.scale.kind == "noul":
+            return self.by_label[True]
+        return metrics.macro_average(list(self.by_label.values()))
+
+    @cached_property
+    def _losses(self) -> Floats:
+        readings = self._readings
+        is_noul = readings.scale.kind == "noul"
+        return metrics.brier_by_case(readings.distributions, readings.truth, is_noul=is_noul)
+
+    @cached_property
+    def _top(self) -> Floats:
+        return np.asarray(self._readings.distributions[self._readings.answered].max(axis=1))
+
+
+def _column(name: str, values: Iterable[object]) -> list[object]:
+    if isinstance(values, str | bytes | Mapping | set):
+        raise EvaluationError(
+            f"{name} is a sequence with one entry for each answer, not a {type(values).__name__}."
+        )
+    return [value.item() if isinstance(value, np.generic) else value for value in values]
+
+
+def _as_answer(key: Hashable, given: object) -> Answer | None:
+    if isinstance(given, Answer):
+        return given
+    if given is None or isinstance(given, JevError):
+        return None
+    if isinstance(given, Real) and not isinstance(given, bool):
+        return NoulAnswer(noul=float(given))
+    raise EvaluationError(
+        f"Case {quoted(key)}: a {type(given).__name__} is not an answer. Give one question's answers, "
+        'such as response.answers["urgent"].'
+    )
+
+
+def _read(entries: list[object], labels: list[object], given_keys: Iterable[Hashable] | None) -> Readings:
+    keys = range(len(entries)) if given_keys is None else _column("keys", given_keys)
+    for name, column in (("labels", labels), ("keys", keys)):
+        if len(column) != len(entries):
+            raise LabelError(f"There are {len(entries):,} answers but {len(column):,} {name}.")
+    if not entries:
+        raise LabelError("There are no cases.")
+    answers = list(map(_as_answer, keys, entries))
+    first = next((answer for answer in answers if answer is not None), None)
+    if first is None:
+        raise EvaluationError(f"All {len(answers):,} cases failed, so there is nothing to score.")
+    scale = Scale.of_answer(first)
+
+    truth: dict[Hashable, int] = {}
+    repeats: dict[Hashable, list[Answer]] = {}
+    for key, answer, position in zip(keys, answers, scale.read_labels(keys, labels, None), strict=True):
+        if truth.setdefault(key, position) != position:
+            raise LabelError(
+                f"Case {quoted(key)} is labelled both {quoted(scale.titles[truth[key]])} and "
+                f"{quoted(scale.titles[position])}. Answers with the same key are repeats of one case."
+            )
+        repeats.setdefault(key, []).extend(() if answer is None else (answer,))
+    return gather(scale, list(truth), list(truth.values()), list(repeats.values()))
