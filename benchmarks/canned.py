@@ -1,6 +1,7 @@
 """A server that does no work, so that what is measured is the client. It prints its port.
 
-The path's first segment picks the reply: `/3`, `/500`, or `/slow` for 3 answers after 100 ms.
+The path's first segment picks the reply: `/3` or `/500` mixed answers, `/nouls` for 500 Nouls, or `/slow`
+for 3 answers after 100 ms.
 """
 
 import asyncio
@@ -29,8 +30,8 @@ _ANSWERS: list[dict[str, Any]] = [
 ]
 
 
-def _reply(questions: int) -> bytes:
-    answers = {f"q{n}": _ANSWERS[n % 3] for n in range(questions)}
+def _reply(questions: int, kinds: int = 3) -> bytes:
+    answers = {f"q{n}": _ANSWERS[n % kinds] for n in range(questions)}
     document = {
         "model": "jev-1.14.0",
         "answers": answers,
@@ -41,7 +42,7 @@ def _reply(questions: int) -> bytes:
     return b"%bcontent-length: %d\r\n\r\n%b" % (head, len(body), body)
 
 
-_REPLIES = {b"3": _reply(3), b"500": _reply(500), b"slow": _reply(3)}
+_REPLIES = {b"3": _reply(3), b"500": _reply(500), b"nouls": _reply(500, kinds=1), b"slow": _reply(3)}
 
 
 async def read_message(reader: asyncio.StreamReader) -> bytes:

@@ -11,13 +11,31 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from .canned import LEVELS, OPTIONS
 from .tools import compile_sources, interleaved, python, running, table, verdict
 
 SMALL_STATE = {"ticket": "The export has failed twice since Monday, and I was charged for both runs."}
 LARGE_STATE = {"log": "".join(f"{n:05} worker finished its batch without errors\n" for n in range(2128))}
+
+
+class Job(NamedTuple):
+    """What one call asks, and the canned server's route that answers it."""
+
+    route: str
+    state: dict[str, str]
+    questions: int
+    kinds: int
+    """How many of Noul, Choice and Score take turns."""
+    calls: int
+    """How many calls make one measurement."""
+
+
+FEW = Job("3", SMALL_STATE, questions=3, kinds=3, calls=300)
+MIXED = Job("500", LARGE_STATE, questions=500, kinds=3, calls=40)
+NOULS = Job("nouls", LARGE_STATE, questions=500, kinds=1, calls=60)
+SLOW = FEW._replace(route="slow")
 
 
 @dataclass(frozen=True)
@@ -32,15 +50,15 @@ class Peer:
         kind = getattr(importlib.import_module(self.module), str(self.sync_name) if sync else self.async_name)
         return kind(api_key="benchmark", base_url=url, **self.extras())
 
-    def call(self, client: Any, count: int) -> Callable[[], Any]:
+    def call(self, client: Any, job: Job) -> Callable[[], Any]:
         sdk = importlib.import_module(self.module)
         makers = [
             lambda n: sdk.Noul(instructions=f"Does entry {n} need a reply today?"),
             lambda n: sdk.Choice(instructions=f"Which team owns entry {n}?", criteria=dict.fromkeys(OPTIONS)),
             lambda n: sdk.Score(instructions=f"How bad is entry {n}?", criteria=LEVELS),
         ]
-        questions = {f"q{n}": makers[n % 3](n) for n in range(count)}
-        return partial(getattr(client, self.method), SMALL_STATE if count == 3 else LARGE_STATE, questions)
+        questions = {f"q{n}": makers[n % job.kinds](n) for n in range(job.questions)}
+        return partial(getattr(client, self.method), job.state, questions)
 
 
 def _aiohttp() -> dict[str, Any]:
@@ -61,21 +79,21 @@ PEERS = {
 }
 
 
-def sync_cpu(url: str, count: int, peer: Peer) -> float:
-    with peer.client(f"{url}/{count}", sync=True) as client:
-        call, calls = peer.call(client, count), 300 if count == 3 else 40
+def sync_cpu(url: str, job: Job, peer: Peer) -> float:
+    with peer.client(f"{url}/{job.route}", sync=True) as client:
+        call = peer.call(client, job)
         call()
         start = time.process_time()
-        for _ in range(calls):
+        for _ in range(job.calls):
             call()
-        return (time.process_time() - start) / calls * 1e6
+        return (time.process_time() - start) / job.calls * 1e6
 
 
-def on_new_client(url: str, count: int, measure: Callable[[Any], Any], peer: Peer) -> float:
+def on_new_client(url: str, job: Job, measure: Callable[[Any], Any], peer: Peer) -> float:
     async def run() -> float:
-        client: AbstractAsyncContextManager[Any] = peer.client(url)
+        client: AbstractAsyncContextManager[Any] = peer.client(f"{url}/{job.route}")
         async with client:
-            return float(await measure(peer.call(client, count)))
+            return float(await measure(peer.call(client, job)))
 
     return asyncio.run(run())
 
@@ -143,36 +161,26 @@ def main() -> None:
     with running(sys.executable, "-m", "benchmarks.canned") as server:
         assert server.stdout
         url = f"http://127.0.0.1:{int(server.stdout.readline())}"
-        work: list[tuple[str, dict[str, Peer], Callable[[Peer], float], float]] = [
-            ("CPU, 3 questions, sync (µs)", blocking, partial(sync_cpu, url, 3), 0.8),
-            (
-                "CPU, 3 questions, async (µs)",
-                peers,
-                partial(on_new_client, f"{url}/3", 3, partial(async_cpu, 300)),
-                0.9,
-            ),
-            ("CPU, 500 questions on 100 kB, sync (µs)", blocking, partial(sync_cpu, url, 500), 0.5),
-            (
-                "CPU, 500 questions on 100 kB, async (µs)",
-                peers,
-                partial(on_new_client, f"{url}/500", 500, partial(async_cpu, 40)),
-                0.5,
-            ),
+        work: list[tuple[str, dict[str, Peer], Callable[[Peer], float], float]] = []
+        for title, job, target in [
+            ("3 questions", FEW, 0.65),
+            ("500 mixed questions on 100 kB", MIXED, 0.45),
+            ("500 Nouls on 100 kB", NOULS, 0.45),
+        ]:
+            measure = partial(on_new_client, url, job, partial(async_cpu, job.calls))
+            work.append((f"CPU, {title}, sync (µs)", blocking, partial(sync_cpu, url, job), target))
+            work.append((f"CPU, {title}, async (µs)", peers, measure, target))
+        work += [
             (
                 "New client, 256 at once, 100 ms latency (requests/s)",
                 peers,
-                partial(on_new_client, f"{url}/slow", 3, throughput),
-                1.5,
+                partial(on_new_client, url, SLOW, throughput),
+                1.7,
             ),
-            ("Importing the client and a question (ms)", plain, import_time, 0.85),
+            ("Importing the client and a question (ms)", plain, import_time, 0.75),
             ("From that import to the first answer (ms)", blocking, partial(first_answer, f"{url}/3"), 1),
             ("Each client after the first (µs)", blocking, construction, 0.1),
-            (
-                "Memory per 500-answer response (kB)",
-                plain,
-                partial(on_new_client, f"{url}/500", 500, memory),
-                0.9,
-            ),
+            ("Memory per 500-answer response (kB)", plain, partial(on_new_client, url, MIXED, memory), 0.9),
         ]
         table(["Work", *peers, "Target for ours"], (_row(*one, list(peers)) for one in work))
 

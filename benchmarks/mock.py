@@ -13,7 +13,7 @@ from pathlib import Path
 from mockserver import MockJev
 
 from .canned import read_message
-from .clients import PEERS, SMALL_STATE
+from .clients import FEW, PEERS, SMALL_STATE
 from .tools import compile_sources, interleaved, running, table, verdict
 
 SERVERS = {"ours": ("jev-mock", "serve"), "jevcompat": ("jevcompat", "mock")}
@@ -82,7 +82,7 @@ def rate(command: tuple[str, str]) -> float:
 
 def in_process() -> float:
     with MockJev().client() as client:
-        call = PEERS["ours"].call(client, 3)
+        call = PEERS["ours"].call(client, FEW)
         start = time.perf_counter()
         for _ in range(1000):
             call()
