@@ -4,7 +4,7 @@ import builtins
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, NoReturn, Self, get_args, get_origin, overload
+from typing import Any, ClassVar, Generic, Literal, NoReturn, Self, get_args, get_origin, overload
 
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_json
@@ -21,7 +21,10 @@ Option = TypeVar("Option", bound=str | Enum, default=str)
 _NO_EXTRAS = {"__pydantic_extra__": None, "__pydantic_private__": None}
 
 
-class Encoded(NamedTuple):
+@dataclass(slots=True)
+class Encoded:
+    """A question as it is sent, and what is needed to read its answer."""
+
     fields: dict[str, Any]
     json: bytes
     images: Images
