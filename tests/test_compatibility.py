@@ -4,6 +4,7 @@ import inspect
 import json
 import shutil
 
+import httpx
 import pytest
 
 import mockserver
@@ -11,7 +12,7 @@ import typesafe_jev
 from mockserver import MockJev
 from mockserver.cli import main
 from tests.support import DATA
-from typesafe_jev import Box, Choice, Image, Noul, NoulCriteria, Score
+from typesafe_jev import Box, Choice, Image, JevClient, Noul, NoulCriteria, Score
 
 FORMATS = DATA / "formats"
 STATE = {
@@ -120,9 +121,9 @@ def test_a_recording_of_format_1():
 
 def test_a_cache_of_format_1(tmp_path):
     cache = shutil.copy(FORMATS / "cache-1.sqlite", tmp_path)
-    response = (
-        MockJev().client(cache=cache, base_url="http://127.0.0.1", model="jev-1.14.0").ask(STATE, QUESTIONS)
-    )
+    nobody = httpx.MockTransport(lambda _: httpx.Response(404))
+    client = JevClient(transport=nobody, api_key="k", cache=cache, base_url="http://127.0.0.1")
+    response = client.ask(STATE, QUESTIONS, model="jev-1.14.0")
     assert (response.cached, readings(response)) == (True, DEFAULTS["7"])
 
 

@@ -30,6 +30,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
+    from collections.abc import Sized
+
     from .answers import Response, Usage
     from .split.results import SplitResult
 
@@ -40,7 +42,8 @@ class JevError(Exception):
     """The base of every error here. None holds a credential, and all of them pickle."""
 
     fatal: bool = False
-    """True if any other request would meet this error too, so that batches and splits send no more."""
+    """True if any other request would meet this error too, so that batches and splits send no more.
+    A `BatchError` or an `IncompleteError` is as fatal as its cause."""
     status: int | None = None
     """The HTTP status, if a reply arrived."""
     request_id: str | None = None
@@ -53,6 +56,16 @@ class JevError(Exception):
 def detailed(error: E, /, **attributes: object) -> E:
     """Attach details as plain attributes, which exceptions pickle by themselves."""
     vars(error).update(attributes)
+    return error
+
+
+def with_responses(error: BaseException, responses: Sized) -> BaseException:
+    """Leave paid answers on someone else's exception, which keeps its class and so its handlers."""
+    attributes = vars(error)  # Set directly, since the exception may be frozen.
+    if responses and "responses" not in attributes:
+        note = f"{len(responses)} answers had arrived. They are in this exception's `responses`."
+        attributes.setdefault("__notes__", []).append(note)
+    attributes["responses"] = responses
     return error
 
 
@@ -168,8 +181,10 @@ class BatchError(JevError):
     """What stopped it."""
     index: int
     """The position of the item that failed."""
-    responses: dict[int, Response[Any]]
-    """Finished results by position, less those that a stream has already given."""
+    key: Any = None
+    """Its key, if the batch has keys."""
+    responses: dict[Any, Response[Any]]
+    """The answers that arrived, by key or else by position, less those that a stream has already given."""
 
 
 class NotJudgedError(JevError):

@@ -1,53 +1,56 @@
 """`AsyncJevClient`: signatures for the type checker around the shared flows."""
 
+import asyncio
 import os
-from collections.abc import (
-    AsyncGenerator,
-    AsyncIterable,
-    AsyncIterator,
-    Callable,
-    Hashable,
-    Iterable,
-    Mapping,
-)
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack, overload
 
 import anyio
-import anyio.lowlevel
 
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
 from .base import BaseClient
-from .flows import batches, calls, splits
+from .flows import calls, repeats, splits
 from .flows.batches import Batch
+from .flows.items import Items, QuestionsOf
 from .flows.options import BatchOptions, CallOptions, SplitOptions
-from .flows.pool import ConnectionPool
-from .flows.steps import END, Flow
-from .runtime.tasks import Connection, Driver, group_driver
+from .flows.state import Call, Queues
+from .http.pool import AsyncExchanger, ConnectionPool
+from .runtime.tasks import TaskDriver, current_loop
 from .settings import ClientOptions
+from .signatures import AsyncSource, IdT, ItemT, MappedQuestions, PartT, SetQuestions
+from .streams import AsyncStream
 
 if TYPE_CHECKING:
     import httpx
 
     from ..split.results import SplitResult
 
-T = TypeVar("T")
-PartT = TypeVar("PartT")
 
-AsyncPool = ConnectionPool[Connection]
+class _InLoop(NamedTuple):
+    queues: Queues
+    pool: ConnectionPool[AsyncExchanger]
+    lifetime: AsyncGenerator[None]
 
 
 class AsyncJevClient(BaseClient):
-    """`JevClient` for asyncio and trio. One client may serve several event loops, in turn or at once."""
+    """`JevClient` for asyncio and trio. One client may serve several event loops, in turn or at once.
+
+    Example:
+        ```python
+        async with AsyncJevClient() as jev:
+            response = await jev.ask("The site is down.", Triage)
+        ```
+    """
 
     def __init__(
         self, *, transport: "httpx.AsyncBaseTransport | None" = None, **options: Unpack[ClientOptions]
     ) -> None:
-        super().__init__(options)
+        super().__init__(options, transport, "handle_async_request")
         self._transport = transport
-        self._pools: dict[Hashable, tuple[AsyncPool, AsyncGenerator[None]]] = {}
+        self._loops: dict[tuple[int, object], _InLoop] = {}
 
     @overload
     async def ask(
@@ -59,102 +62,212 @@ class AsyncJevClient(BaseClient):
     ) -> Response[Mapping[KeyT, AnswerT]]: ...
     async def ask(self, state: object, questions: Questions, **options: Unpack[CallOptions]) -> Response[Any]:
         """See `JevClient.ask`."""
-        pool = await self._pool()
-        return await Driver(pool).run(calls.single(self._state, pool, state, questions, **options))
+        call, driver = await self._begin("ask")
+        return await driver.run(calls.single(call, state, questions, **options))
 
     @overload
     async def ask_many(
         self,
-        states: Iterable[object] | AsyncIterable[object],
-        questions: type[SetT],
+        states: AsyncSource[ItemT],
+        questions: SetQuestions[SetT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: Literal[False] = False,
         **options: Unpack[BatchOptions],
     ) -> list[Response[SetT]]: ...
     @overload
     async def ask_many(
         self,
-        states: Iterable[object] | AsyncIterable[object],
-        questions: QuestionMap[KeyT, AnswerT],
+        states: AsyncSource[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: Literal[False] = False,
         **options: Unpack[BatchOptions],
     ) -> list[Response[Mapping[KeyT, AnswerT]]]: ...
     @overload
     async def ask_many(
         self,
-        states: Iterable[object] | AsyncIterable[object],
-        questions: type[SetT],
+        states: AsyncSource[ItemT],
+        questions: SetQuestions[SetT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: bool,
         **options: Unpack[BatchOptions],
     ) -> list[Response[SetT] | JevError]: ...
     @overload
     async def ask_many(
         self,
-        states: Iterable[object] | AsyncIterable[object],
-        questions: QuestionMap[KeyT, AnswerT],
+        states: AsyncSource[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: bool,
         **options: Unpack[BatchOptions],
     ) -> list[Response[Mapping[KeyT, AnswerT]] | JevError]: ...
+    @overload
     async def ask_many(
         self,
-        states: Iterable[object] | AsyncIterable[object],
-        questions: Questions,
+        states: AsyncSource[ItemT],
+        questions: SetQuestions[SetT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: Literal[False] = False,
+        **options: Unpack[BatchOptions],
+    ) -> dict[IdT, Response[SetT]]: ...
+    @overload
+    async def ask_many(
+        self,
+        states: AsyncSource[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
+        *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: Literal[False] = False,
+        **options: Unpack[BatchOptions],
+    ) -> dict[IdT, Response[Mapping[KeyT, AnswerT]]]: ...
+    @overload
+    async def ask_many(
+        self,
+        states: AsyncSource[ItemT],
+        questions: SetQuestions[SetT, ItemT],
+        *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: bool,
+        **options: Unpack[BatchOptions],
+    ) -> dict[IdT, Response[SetT] | JevError]: ...
+    @overload
+    async def ask_many(
+        self,
+        states: AsyncSource[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
+        *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: bool,
+        **options: Unpack[BatchOptions],
+    ) -> dict[IdT, Response[Mapping[KeyT, AnswerT]] | JevError]: ...
+    async def ask_many(
+        self,
+        states: object,
+        questions: QuestionsOf,
+        *,
+        state: Callable[[Any], object] | None = None,
+        key: Callable[[Any], Hashable] | None = None,
         return_errors: bool = False,
         **options: Unpack[BatchOptions],
-    ) -> list[Any]:
-        """See `JevClient.ask_many`."""
-        return await self._run(batches.many, states, questions, return_errors, **options)
+    ) -> Any:
+        """See `JevClient.ask_many`. The items may also come from an async iterable."""
+        return await self._collect("ask_many", Items(states, questions, state, key), return_errors, options)
 
     @overload
     def stream_many(
         self,
-        states: Iterable[object] | AsyncIterable[object],
-        questions: type[SetT],
+        states: AsyncSource[ItemT],
+        questions: SetQuestions[SetT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: Literal[False] = False,
         **options: Unpack[BatchOptions],
-    ) -> AbstractAsyncContextManager[AsyncIterator[Response[SetT]]]: ...
+    ) -> AbstractAsyncContextManager[AsyncStream[Response[SetT]]]: ...
     @overload
     def stream_many(
         self,
-        states: Iterable[object] | AsyncIterable[object],
-        questions: QuestionMap[KeyT, AnswerT],
+        states: AsyncSource[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: Literal[False] = False,
         **options: Unpack[BatchOptions],
-    ) -> AbstractAsyncContextManager[AsyncIterator[Response[Mapping[KeyT, AnswerT]]]]: ...
+    ) -> AbstractAsyncContextManager[AsyncStream[Response[Mapping[KeyT, AnswerT]]]]: ...
     @overload
     def stream_many(
         self,
-        states: Iterable[object] | AsyncIterable[object],
-        questions: type[SetT],
+        states: AsyncSource[ItemT],
+        questions: SetQuestions[SetT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: bool,
         **options: Unpack[BatchOptions],
-    ) -> AbstractAsyncContextManager[AsyncIterator[Response[SetT] | JevError]]: ...
+    ) -> AbstractAsyncContextManager[AsyncStream[Response[SetT] | JevError]]: ...
     @overload
     def stream_many(
         self,
-        states: Iterable[object] | AsyncIterable[object],
-        questions: QuestionMap[KeyT, AnswerT],
+        states: AsyncSource[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: bool,
         **options: Unpack[BatchOptions],
-    ) -> AbstractAsyncContextManager[AsyncIterator[Response[Mapping[KeyT, AnswerT]] | JevError]]: ...
+    ) -> AbstractAsyncContextManager[AsyncStream[Response[Mapping[KeyT, AnswerT]] | JevError]]: ...
+    @overload
     def stream_many(
         self,
-        states: Iterable[object] | AsyncIterable[object],
-        questions: Questions,
+        states: AsyncSource[ItemT],
+        questions: SetQuestions[SetT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: Literal[False] = False,
+        **options: Unpack[BatchOptions],
+    ) -> AbstractAsyncContextManager[AsyncStream[tuple[IdT, Response[SetT]]]]: ...
+    @overload
+    def stream_many(
+        self,
+        states: AsyncSource[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
+        *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: Literal[False] = False,
+        **options: Unpack[BatchOptions],
+    ) -> AbstractAsyncContextManager[AsyncStream[tuple[IdT, Response[Mapping[KeyT, AnswerT]]]]]: ...
+    @overload
+    def stream_many(
+        self,
+        states: AsyncSource[ItemT],
+        questions: SetQuestions[SetT, ItemT],
+        *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: bool,
+        **options: Unpack[BatchOptions],
+    ) -> AbstractAsyncContextManager[AsyncStream[tuple[IdT, Response[SetT] | JevError]]]: ...
+    @overload
+    def stream_many(
+        self,
+        states: AsyncSource[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
+        *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: bool,
+        **options: Unpack[BatchOptions],
+    ) -> AbstractAsyncContextManager[
+        AsyncStream[tuple[IdT, Response[Mapping[KeyT, AnswerT]] | JevError]]
+    ]: ...
+    def stream_many(
+        self,
+        states: object,
+        questions: QuestionsOf,
+        *,
+        state: Callable[[Any], object] | None = None,
+        key: Callable[[Any], Hashable] | None = None,
         return_errors: bool = False,
         **options: Unpack[BatchOptions],
-    ) -> AbstractAsyncContextManager[AsyncIterator[Any]]:
-        """See `JevClient.stream_many`."""
-        return self._stream(states, questions, return_errors, **options)
+    ) -> AbstractAsyncContextManager[AsyncStream[Any]]:
+        """See `JevClient.stream_many`. The items may also come from an async iterable."""
+        return self._stream(Items(states, questions, state, key), return_errors, options)
 
     @overload
     async def ask_repeated(
@@ -173,7 +286,10 @@ class AsyncJevClient(BaseClient):
         self, state: object, questions: Questions, *, times: int = 3, **options: Unpack[CallOptions]
     ) -> Repeated[Any]:
         """See `JevClient.ask_repeated`."""
-        return await self._run(batches.repeated, state, questions, times, **options)
+        items = Items(repeats.copies(state, times), questions)
+        uncached = BatchOptions(cached=False, progress=None, **options)
+        responses = await self._collect("ask_repeated", items, False, uncached)
+        return repeats.summary(responses, questions)
 
     @overload
     async def ask_split(
@@ -202,17 +318,23 @@ class AsyncJevClient(BaseClient):
         **options: Unpack[SplitOptions],
     ) -> "SplitResult[Any, Any]":
         """See `JevClient.ask_split`."""
-        return await self._run(splits.split, source, questions, state, **options)
+        call, driver = await self._begin("ask_split")
+        with splits.Split(call, source, questions, state, **options) as split:
+            async with driver:
+                return await driver.run(split.run())
 
     async def models(self, *, timeout: float | None = None) -> list[Model]:
         """See `JevClient.models`."""
-        return await self._run(calls.list_models, self._state.settings.seconds(timeout))
+        call, driver = await self._begin("models")
+        return await driver.run(calls.list_models(call, timeout))
 
     async def aclose(self) -> None:
-        """Close the connections. Later calls raise `ConfigurationError`."""
+        """Close the connections. Calls under way in this loop, and later ones, raise `ConfigurationError`."""
         self._state.closed = True
-        if current := self._pools.get(_this_loop()):
-            await current[1].aclose()
+        if here := self._loops.get((os.getpid(), current_loop())):
+            here.queues.closing.announce()
+            await here.lifetime.aclose()
+        self._forget_closed_loops()
         if self._transport is not None:
             await self._transport.aclose()
 
@@ -222,54 +344,48 @@ class AsyncJevClient(BaseClient):
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    async def _pool(self) -> AsyncPool:
+    async def _begin(self, method: str) -> tuple[Call, TaskDriver]:
         self._state.require_open()
-        if (loop := _this_loop()) not in self._pools:
-            pool = AsyncPool(self._state.settings, self._new_connection, anyio.Event)
-            self._pools[loop] = pool, self._lifetime(loop, pool)
-            await anext(self._pools[loop][1])
-        return self._pools[loop][0]
+        if (here := self._loops.get(place := (os.getpid(), current_loop()))) is None:
+            self._forget_closed_loops()
+            queues, pool = Queues(self._state.settings, anyio.Event), ConnectionPool(self._new_connection)
+            here = self._loops[place] = _InLoop(queues, pool, self._lifetime(place, pool))
+            await anext(here.lifetime)
+        return Call(self._state, here.queues, method), TaskDriver(here.pool)
 
-    async def _lifetime(self, loop: Hashable, pool: AsyncPool) -> AsyncGenerator[None]:
+    async def _lifetime(
+        self, place: tuple[int, object], pool: ConnectionPool[AsyncExchanger]
+    ) -> AsyncGenerator[None]:
         """A loop finishes its open generators as it ends, which is the last chance to close its sockets."""
         try:
             yield
         finally:
-            del self._pools[loop]
+            self._loops.pop(place, None)
             for connection in pool.opened:
                 await connection.aclose()
 
-    def _new_connection(self) -> Connection:
-        if self._transport is not None:
-            from .http.given import GivenAsyncTransport
+    def _forget_closed_loops(self) -> None:
+        """A bare `loop.close()` finishes no generators. The garbage collector must close its sockets."""
+        for pid, loop in list(self._loops):
+            if isinstance(loop, asyncio.AbstractEventLoop) and loop.is_closed():
+                self._loops.pop((pid, loop), None)
 
-            return GivenAsyncTransport(self._transport)
-        from .http.asynchronous import AsyncConnection
+    def _new_connection(self) -> AsyncExchanger:
+        from .http.asynchronous import AsyncConnection, AsyncExchanges
 
-        return AsyncConnection(self._route)
+        return AsyncConnection(self._route) if self._transport is None else AsyncExchanges(self._transport)
 
-    async def _run(self, flow: Callable[..., Flow[T]], *arguments: object, **options: object) -> T:
-        pool = await self._pool()
-        async with group_driver(pool) as driver:
-            return await driver.run(flow(self._state, pool, *arguments, **options))
+    async def _collect(self, method: str, items: Items, return_errors: bool, options: BatchOptions) -> Any:
+        call, driver = await self._begin(method)
+        with Batch(call, items, return_errors, has_feeder=True, **options) as batch:
+            async with driver:
+                return await driver.run(batch.all())
 
     @asynccontextmanager
-    async def _stream(self, *arguments: Any, **options: Any) -> AsyncIterator[AsyncIterator[Any]]:
-        pool = await self._pool()
-        with Batch(self._state, pool, *arguments, **options) as batch:
-            async with group_driver(pool) as driver:
-                yield _Results(driver, batch)
-
-
-class _Results(AsyncIterator[Any]):
-    def __init__(self, driver: Driver, batch: Batch) -> None:
-        self._driver, self._batch = driver, batch
-
-    async def __anext__(self) -> Any:
-        if (result := await self._driver.run(self._batch.next())) is END:
-            raise StopAsyncIteration
-        return result
-
-
-def _this_loop() -> Hashable:
-    return os.getpid(), anyio.lowlevel.current_token()
+    async def _stream(
+        self, items: Items, return_errors: bool, options: BatchOptions
+    ) -> AsyncIterator[AsyncStream[Any]]:
+        call, driver = await self._begin("stream_many")
+        with Batch(call, items, return_errors, has_feeder=True, **options) as batch:
+            async with driver:
+                yield AsyncStream(batch, driver)

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
 
 from ..answers import Usage
+from ..errors import ConfigurationError
 from ..limits import Limits
 from .flows.state import ClientState
 from .settings import ClientOptions, Settings
@@ -13,8 +14,10 @@ if TYPE_CHECKING:
 
 
 class BaseClient:
-    def __init__(self, options: ClientOptions) -> None:
-        self._state = ClientState(Settings(options))
+    def __init__(self, options: ClientOptions, transport: object, method: str) -> None:
+        if transport is not None:
+            _check_transport(transport, method)
+        self._state = ClientState(Settings(options, transport))
 
     @property
     def usage(self) -> Usage:
@@ -24,7 +27,7 @@ class BaseClient:
     @property
     def limits(self) -> Limits:
         """What `ask_split` packs to. Pass it to `plan` for the same parts."""
-        return self._state.settings.limits
+        return self._state.settings.limits()
 
     @cached_property
     def _route(self) -> "Route":
@@ -38,3 +41,11 @@ class BaseClient:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("A client holds a key, so it is never pickled or copied. Make one in each worker.")
+
+
+def _check_transport(transport: object, method: str) -> None:
+    libraries = {kind.__module__.partition(".")[0] for kind in type(transport).__mro__}
+    if "httpx2" in libraries and "httpx" not in libraries:
+        raise ConfigurationError("transport is from httpx2, whose requests differ. Pass its twin from httpx.")
+    if not hasattr(transport, method):
+        raise ConfigurationError(f"This client needs an httpx transport that has {method}.")

@@ -2,30 +2,36 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack, overload
 
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
 from .base import BaseClient
-from .flows import batches, calls, splits
+from .flows import calls, repeats, splits
 from .flows.batches import Batch
+from .flows.items import Items, QuestionsOf
 from .flows.options import BatchOptions, CallOptions, SplitOptions
-from .flows.pool import ConnectionPool
-from .flows.steps import END, Flow
+from .flows.state import Call, Queues
+from .http.pool import BlockingExchanger, ConnectionPool
 from .locks import COUNTERS_LOCK
-from .runtime.threads import Connection, Driver
+from .runtime.threads import ThreadDriver
 from .settings import ClientOptions
+from .signatures import IdT, ItemT, MappedQuestions, PartT, SetQuestions, Source
+from .streams import Stream
 
 if TYPE_CHECKING:
     import httpx
 
     from ..split.results import SplitResult
 
-T = TypeVar("T")
-PartT = TypeVar("PartT")
+
+class _InProcess(NamedTuple):
+    pid: int
+    queues: Queues
+    pool: ConnectionPool[BlockingExchanger]
 
 
 class JevClient(BaseClient):
@@ -34,14 +40,21 @@ class JevClient(BaseClient):
     Args:
         transport: An httpx transport to use in place of the client's own connections. Closed with the client.
         options: See `ClientOptions`.
+
+    Example:
+        ```python
+        with JevClient() as jev:
+            response = jev.ask("The site is down.", {"urgent": Noul("Does this need a reply today?")})
+        print(response.answers["urgent"].noul)
+        ```
     """
 
     def __init__(
         self, *, transport: "httpx.BaseTransport | None" = None, **options: Unpack[ClientOptions]
     ) -> None:
-        super().__init__(options)
+        super().__init__(options, transport, "handle_request")
         self._transport = transport
-        self._current: ConnectionPool[Connection] | None = None
+        self._in_process: _InProcess | None = None
 
     @overload
     def ask(self, state: object, questions: type[SetT], **options: Unpack[CallOptions]) -> Response[SetT]: ...
@@ -51,106 +64,236 @@ class JevClient(BaseClient):
     ) -> Response[Mapping[KeyT, AnswerT]]: ...
     def ask(self, state: object, questions: Questions, **options: Unpack[CallOptions]) -> Response[Any]:
         """Ask about one state in one request, and check every answer against its question."""
-        return self._run(calls.single, state, questions, **options)
+        call, driver = self._begin("ask")
+        return driver.run(calls.single(call, state, questions, **options))
 
     @overload
     def ask_many(
         self,
-        states: Iterable[object],
-        questions: type[SetT],
+        states: Source[ItemT],
+        questions: SetQuestions[SetT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: Literal[False] = False,
         **options: Unpack[BatchOptions],
     ) -> list[Response[SetT]]: ...
     @overload
     def ask_many(
         self,
-        states: Iterable[object],
-        questions: QuestionMap[KeyT, AnswerT],
+        states: Source[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: Literal[False] = False,
         **options: Unpack[BatchOptions],
     ) -> list[Response[Mapping[KeyT, AnswerT]]]: ...
     @overload
     def ask_many(
         self,
-        states: Iterable[object],
-        questions: type[SetT],
+        states: Source[ItemT],
+        questions: SetQuestions[SetT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: bool,
         **options: Unpack[BatchOptions],
     ) -> list[Response[SetT] | JevError]: ...
     @overload
     def ask_many(
         self,
-        states: Iterable[object],
-        questions: QuestionMap[KeyT, AnswerT],
+        states: Source[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: bool,
         **options: Unpack[BatchOptions],
     ) -> list[Response[Mapping[KeyT, AnswerT]] | JevError]: ...
+    @overload
     def ask_many(
         self,
-        states: Iterable[object],
-        questions: Questions,
+        states: Source[ItemT],
+        questions: SetQuestions[SetT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: Literal[False] = False,
+        **options: Unpack[BatchOptions],
+    ) -> dict[IdT, Response[SetT]]: ...
+    @overload
+    def ask_many(
+        self,
+        states: Source[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
+        *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: Literal[False] = False,
+        **options: Unpack[BatchOptions],
+    ) -> dict[IdT, Response[Mapping[KeyT, AnswerT]]]: ...
+    @overload
+    def ask_many(
+        self,
+        states: Source[ItemT],
+        questions: SetQuestions[SetT, ItemT],
+        *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: bool,
+        **options: Unpack[BatchOptions],
+    ) -> dict[IdT, Response[SetT] | JevError]: ...
+    @overload
+    def ask_many(
+        self,
+        states: Source[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
+        *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: bool,
+        **options: Unpack[BatchOptions],
+    ) -> dict[IdT, Response[Mapping[KeyT, AnswerT]] | JevError]: ...
+    def ask_many(
+        self,
+        states: object,
+        questions: QuestionsOf,
+        *,
+        state: Callable[[Any], object] | None = None,
+        key: Callable[[Any], Hashable] | None = None,
         return_errors: bool = False,
         **options: Unpack[BatchOptions],
-    ) -> list[Any]:
-        """Ask the same questions about each state, concurrently. Results come in the states' order.
+    ) -> Any:
+        """Ask about each item, concurrently. Results come in the items' order.
 
-        The first error stops the batch with a `BatchError`, which holds the finished results. With
-        `return_errors`, an error takes its item's place, unless it would recur for every item, as a
-        wrong key or an empty account would.
+        Args:
+            states: The items: any iterable, or a pandas or Polars frame, which gives its rows as dicts.
+            questions: As for `ask`, or a function that gives them for an item.
+            state: Gives the state for an item. Default: the item itself.
+            key: Gives an item's key. The results are then a dict, and a repeated key is an error.
+            return_errors: Put an error in its item's place, unless it is `fatal`.
+
+        Raises:
+            BatchError: An item failed. Its `responses` holds every answer that arrived. An error of your
+                own source or functions, or an interrupt, is raised as it is, with the same attribute.
+
+        Example:
+            ```python
+            responses = jev.ask_many(tickets, Triage, state=lambda t: t["body"], key=lambda t: t["id"])
+            print(responses["T-17"].row())
+            ```
         """
-        return self._run(batches.many, states, questions, return_errors, **options)
+        return self._collect("ask_many", Items(states, questions, state, key), return_errors, options)
 
     @overload
     def stream_many(
         self,
-        states: Iterable[object],
-        questions: type[SetT],
+        states: Source[ItemT],
+        questions: SetQuestions[SetT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: Literal[False] = False,
         **options: Unpack[BatchOptions],
-    ) -> AbstractContextManager[Iterator[Response[SetT]]]: ...
+    ) -> AbstractContextManager[Stream[Response[SetT]]]: ...
     @overload
     def stream_many(
         self,
-        states: Iterable[object],
-        questions: QuestionMap[KeyT, AnswerT],
+        states: Source[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: Literal[False] = False,
         **options: Unpack[BatchOptions],
-    ) -> AbstractContextManager[Iterator[Response[Mapping[KeyT, AnswerT]]]]: ...
+    ) -> AbstractContextManager[Stream[Response[Mapping[KeyT, AnswerT]]]]: ...
     @overload
     def stream_many(
         self,
-        states: Iterable[object],
-        questions: type[SetT],
+        states: Source[ItemT],
+        questions: SetQuestions[SetT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: bool,
         **options: Unpack[BatchOptions],
-    ) -> AbstractContextManager[Iterator[Response[SetT] | JevError]]: ...
+    ) -> AbstractContextManager[Stream[Response[SetT] | JevError]]: ...
     @overload
     def stream_many(
         self,
-        states: Iterable[object],
-        questions: QuestionMap[KeyT, AnswerT],
+        states: Source[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: None = None,
         return_errors: bool,
         **options: Unpack[BatchOptions],
-    ) -> AbstractContextManager[Iterator[Response[Mapping[KeyT, AnswerT]] | JevError]]: ...
+    ) -> AbstractContextManager[Stream[Response[Mapping[KeyT, AnswerT]] | JevError]]: ...
+    @overload
     def stream_many(
         self,
-        states: Iterable[object],
-        questions: Questions,
+        states: Source[ItemT],
+        questions: SetQuestions[SetT, ItemT],
         *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: Literal[False] = False,
+        **options: Unpack[BatchOptions],
+    ) -> AbstractContextManager[Stream[tuple[IdT, Response[SetT]]]]: ...
+    @overload
+    def stream_many(
+        self,
+        states: Source[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
+        *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: Literal[False] = False,
+        **options: Unpack[BatchOptions],
+    ) -> AbstractContextManager[Stream[tuple[IdT, Response[Mapping[KeyT, AnswerT]]]]]: ...
+    @overload
+    def stream_many(
+        self,
+        states: Source[ItemT],
+        questions: SetQuestions[SetT, ItemT],
+        *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: bool,
+        **options: Unpack[BatchOptions],
+    ) -> AbstractContextManager[Stream[tuple[IdT, Response[SetT] | JevError]]]: ...
+    @overload
+    def stream_many(
+        self,
+        states: Source[ItemT],
+        questions: MappedQuestions[KeyT, AnswerT, ItemT],
+        *,
+        state: Callable[[ItemT], object] | None = None,
+        key: Callable[[ItemT], IdT],
+        return_errors: bool,
+        **options: Unpack[BatchOptions],
+    ) -> AbstractContextManager[Stream[tuple[IdT, Response[Mapping[KeyT, AnswerT]] | JevError]]]: ...
+    def stream_many(
+        self,
+        states: object,
+        questions: QuestionsOf,
+        *,
+        state: Callable[[Any], object] | None = None,
+        key: Callable[[Any], Hashable] | None = None,
         return_errors: bool = False,
         **options: Unpack[BatchOptions],
-    ) -> AbstractContextManager[Iterator[Any]]:
-        """`ask_many` in bounded memory: a context manager around an iterator. Leaving cancels the rest."""
-        return self._stream(states, questions, return_errors, **options)
+    ) -> AbstractContextManager[Stream[Any]]:
+        """`ask_many` in bounded memory: a context manager around an iterator. Leaving cancels the rest.
+
+        Example:
+            ```python
+            with jev.stream_many(tickets, Triage, key=lambda t: t["id"]) as results:
+                for ticket_id, response in results:
+                    print(ticket_id, response.answers.urgent.noul)
+            ```
+        """
+        return self._stream(Items(states, questions, state, key), return_errors, options)
 
     @overload
     def ask_repeated(
@@ -169,7 +312,9 @@ class JevClient(BaseClient):
         self, state: object, questions: Questions, *, times: int = 3, **options: Unpack[CallOptions]
     ) -> Repeated[Any]:
         """Send one request several times, past the cache, for the mean and the spread of its readings."""
-        return self._run(batches.repeated, state, questions, times, **options)
+        items = Items(repeats.copies(state, times), questions)
+        uncached = BatchOptions(cached=False, progress=None, **options)
+        return repeats.summary(self._collect("ask_repeated", items, False, uncached), questions)
 
     @overload
     def ask_split(
@@ -205,21 +350,32 @@ class JevClient(BaseClient):
             questions: As for `ask`, or a function that gives them for a part.
             state: Builds the state for a part. Both functions are also called on trial parts, so they
                 should depend on nothing else.
+            options: See `SplitOptions`. With `per="file"`, the result has each file's answers in `by_file`.
 
         Raises:
             IncompleteError: A part was not judged. It carries everything that was.
+
+        Example:
+            ```python
+            result = jev.ask_split(Diff.from_git(), Review, per="file")
+            print(result.by_file["shop/cart.py"].answers.leaks.noul)
+            ```
         """
-        return self._run(splits.split, source, questions, state, **options)
+        call, driver = self._begin("ask_split")
+        with splits.Split(call, source, questions, state, **options) as split, driver:
+            return driver.run(split.run())
 
     def models(self, *, timeout: float | None = None) -> list[Model]:
         """The models that the server lists. The service lists only its aliases."""
-        return self._run(calls.list_models, self._state.settings.seconds(timeout))
+        call, driver = self._begin("models")
+        return driver.run(calls.list_models(call, timeout))
 
     def close(self) -> None:
-        """Close the connections. Later calls raise `ConfigurationError`."""
+        """Close the connections. Calls under way, and later ones, raise `ConfigurationError`."""
         self._state.closed = True
-        if self._current and self._current.pid == os.getpid():
-            for connection in self._current.opened:
+        if self._in_process and self._in_process.pid == os.getpid():
+            self._in_process.queues.closing.announce()
+            for connection in self._in_process.pool.opened:
                 connection.abort()  # Wakes any other thread that is still reading from it.
                 connection.close()
         if self._transport is not None:
@@ -231,31 +387,30 @@ class JevClient(BaseClient):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _pool(self) -> ConnectionPool[Connection]:
+    def _begin(self, method: str) -> tuple[Call, ThreadDriver]:
         self._state.require_open()
         with COUNTERS_LOCK:
-            if self._current is None or self._current.pid != os.getpid():
-                # A forked child that used its parent's sockets would read other calls' answers.
-                self._current = ConnectionPool(self._state.settings, self._new_connection, threading.Event)
-            return self._current
+            # A forked child that used its parent's sockets would read other calls' answers.
+            if self._in_process is None or self._in_process.pid != os.getpid():
+                queues = Queues(self._state.settings, threading.Event)
+                self._in_process = _InProcess(os.getpid(), queues, ConnectionPool(self._new_connection))
+            return Call(self._state, self._in_process.queues, method), ThreadDriver(self._in_process.pool)
 
-    def _new_connection(self) -> Connection:
-        if self._transport is not None:
-            from .http.given import GivenTransport
-
-            return GivenTransport(self._transport)
+    def _new_connection(self) -> BlockingExchanger:
         from .http.blocking import BlockingConnection
+        from .http.exchanges import BlockingExchanges
 
-        return BlockingConnection(self._route)
+        return (
+            BlockingConnection(self._route) if self._transport is None else BlockingExchanges(self._transport)
+        )
 
-    def _run(self, flow: Callable[..., Flow[T]], *arguments: object, **options: object) -> T:
-        pool = self._pool()
-        with Driver(pool, self._state.settings.batch_width) as driver:
-            return driver.run(flow(self._state, pool, *arguments, **options))
+    def _collect(self, method: str, items: Items, return_errors: bool, options: BatchOptions) -> Any:
+        call, driver = self._begin(method)
+        with Batch(call, items, return_errors, has_feeder=False, **options) as batch, driver:
+            return driver.run(batch.all())
 
     @contextmanager
-    def _stream(self, *arguments: Any, **options: Any) -> Iterator[Iterator[Any]]:
-        pool = self._pool()
-        batch = Batch(self._state, pool, *arguments, **options)
-        with Driver(pool, self._state.settings.batch_width) as driver, batch:
-            yield iter(lambda: driver.run(batch.next()), END)
+    def _stream(self, items: Items, return_errors: bool, options: BatchOptions) -> Iterator[Stream[Any]]:
+        call, driver = self._begin("stream_many")
+        with Batch(call, items, return_errors, has_feeder=False, **options) as batch, driver:
+            yield Stream(batch, driver)

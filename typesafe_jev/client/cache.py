@@ -3,16 +3,18 @@
 Format 1 is one table, `answers(key, model, readings, created)`. `key` is the SHA-256 of the endpoint and the
 exact request body. `readings` is a JSON array with one array of numbers for each question, in order, so
 that no text of the caller's is stored: not even option names, which are often cut from the state.
+
+Every use opens the file, makes one short transaction and closes it, so no connection crosses a fork and
+nothing waits on a lock for long: a locked file raises `CacheBusy`, and the caller tries again.
 """
 
-import hashlib
 import json
 import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..answers import Answer, BoxCoordinates, Response, Usage, by_key
 from ..errors import CacheError, InvalidResponseError
@@ -27,8 +29,26 @@ if TYPE_CHECKING:
 _APPLICATION_ID = int.from_bytes(b"JevC")
 _FORMAT = 1
 _PINNED = re.compile(r"(?:\d+[.-]\d+[.-]\d+|-\d{8})$")
+_SECONDS_IN_SQLITE = 0.01
+# A full file is pruned to this share of its limit, so that it is not rewritten for every answer.
+_SHARE_KEPT = 0.75
 # One use at a time in a process: SQLite's own waiting is by polling, and no connection may cross a fork.
 _IN_USE = fork_safe_lock()
+
+
+class CacheBusy(CacheError):
+    """Another program holds the file's lock."""
+
+
+class Entry(NamedTuple):
+    """A response as it is stored."""
+
+    model: str
+    readings: str
+
+    @classmethod
+    def of(cls, response: Response[Any]) -> Self:
+        return cls(response.model, json.dumps([_numbers(one) for one in by_key(response.answers).values()]))
 
 
 class Cache:
@@ -38,12 +58,24 @@ class Cache:
         path: The file. It is made if it is missing.
         alias_ttl: Seconds for which an answer holds when the model was named by an alias, such as
             `jev-latest`. Answers from a pinned version, such as `jev-1.14.0`, never expire.
+        max_bytes: When the file grows past this, its oldest entries are dropped. The newest always stays.
+
+    Example:
+        `JevClient(cache=Cache("answers.sqlite", max_bytes=50_000_000))`
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, alias_ttl: float = 86_400) -> None:
+    _max_bytes: int | None = None
+
+    def __init__(
+        self, path: str | os.PathLike[str], *, alias_ttl: float = 86_400, max_bytes: int | None = None
+    ) -> None:
         require_number("alias_ttl", alias_ttl, zero=True)
-        self._path, self._alias_ttl = os.path.abspath(os.path.expanduser(path)), alias_ttl
-        with self._open("BEGIN"):
+        if max_bytes is not None:
+            require_number("max_bytes", max_bytes, whole=True)
+        self._path = os.path.abspath(os.path.expanduser(path))
+        self._alias_ttl, self._max_bytes = alias_ttl, max_bytes
+        # A locked file is checked at its first use.
+        with suppress(CacheBusy), self._open("BEGIN"):
             pass
 
     @contextmanager
@@ -52,19 +84,24 @@ class Cache:
 
         try:
             os.makedirs(os.path.dirname(self._path), exist_ok=True)
-            with _IN_USE, closing(sqlite3.connect(self._path, timeout=30, isolation_level=None)) as database:
+            with _IN_USE, closing(sqlite3.connect(self._path, _SECONDS_IN_SQLITE)) as database:
+                database.isolation_level = None
                 if not os.path.getsize(self._path):
                     _create(database)
                 database.execute(begin)
                 self._check_format(database)
                 yield database
-                database.execute("COMMIT")
+                database.commit()
         except (sqlite3.OperationalError, OSError) as error:
-            raise CacheError(f"The cache {self._path} cannot be used: {error}.") from None
-        except (sqlite3.Error, ValueError, LookupError, TypeError, InvalidResponseError):
-            raise CacheError(
-                f"The cache {self._path} is corrupt or not a cache. Move or delete it."
+            busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+            raise (CacheBusy if busy else CacheError)(
+                f"The cache {self._path} cannot be used: {error}."
             ) from None
+        except sqlite3.Error:
+            raise self._corrupt() from None
+
+    def _corrupt(self) -> CacheError:
+        return CacheError(f"The cache {self._path} is corrupt or not a cache. Move or delete it.")
 
     def _check_format(self, database: "sqlite3.Connection") -> None:
         application, version = database.execute(
@@ -76,46 +113,65 @@ class Cache:
                 "Upgrade typesafe-jev, or use another file."
             )
         if (application, version) != (_APPLICATION_ID, _FORMAT):
-            raise ValueError
+            raise self._corrupt()
 
-    def _get(self, key: bytes, model: str, encoded_questions: EncodedQuestions) -> Response[Any] | None:
+    def _get(self, key: bytes, asked_model: str) -> Entry | None:
         with self._open("BEGIN") as database:
-            return self._find(database, key, model, encoded_questions)
+            return self._find(database, key, asked_model)
 
-    def _put(
-        self, key: bytes, model: str, encoded_questions: EncodedQuestions, response: Response[Any]
-    ) -> Response[Any] | None:
-        """Store a response. If another caller stored one first, that one stands, and is returned."""
+    def _put(self, key: bytes, asked_model: str, entry: Entry) -> Entry | None:
+        """Store an entry. If another caller stored one first, that one stands, and is returned."""
         with self._open("BEGIN IMMEDIATE") as database:
-            if earlier := self._find(database, key, model, encoded_questions):
+            if earlier := self._find(database, key, asked_model):
                 return earlier
-            readings = json.dumps([_numbers(answer) for answer in by_key(response.answers).values()])
-            database.execute(
-                "REPLACE INTO answers VALUES (?, ?, ?, ?)", (key, response.model, readings, time.time())
-            )
+            database.execute("REPLACE INTO answers VALUES (?, ?, ?, ?)", (key, *entry, time.time()))
+            database.commit()
+            if self._max_bytes is not None:
+                _prune(database, self._max_bytes)
         return None
 
-    def _find(
-        self, database: "sqlite3.Connection", key: bytes, model: str, encoded_questions: EncodedQuestions
-    ) -> Response[Any] | None:
-        oldest = 0 if _PINNED.search(model) else time.time() - self._alias_ttl
+    def _find(self, database: "sqlite3.Connection", key: bytes, asked_model: str) -> Entry | None:
+        oldest = 0 if _PINNED.search(asked_model) else time.time() - self._alias_ttl
         row = database.execute(
             "SELECT model, readings FROM answers WHERE key = ? AND created > ?", (key, oldest)
         ).fetchone()
-        if row is None:
-            return None
-        stored = zip(encoded_questions.ids, encoded_questions.encoded, json.loads(row[1]), strict=True)
-        raw = {name: _fields(one.kind, list(one.outcomes), numbers) for name, one, numbers in stored}
-        return Response(
-            answers=shaped(read_answers(raw, encoded_questions), encoded_questions.shape),
-            model=row[0],
-            usage=Usage(),
-            cached=True,
-        )
+        return Entry(*row) if row else None
+
+    def _response(self, entry: Entry, questions: EncodedQuestions) -> Response[Any]:
+        """Stored numbers pass the same checks as a reply."""
+        try:
+            stored = zip(questions.ids, questions.encoded, json.loads(entry.readings), strict=True)
+            raw = {name: _fields(one.kind, list(one.outcomes), numbers) for name, one, numbers in stored}
+            answers = shaped(read_answers(raw, questions), questions.shape)
+        except (ValueError, LookupError, TypeError, InvalidResponseError):
+            raise self._corrupt() from None
+        return Response(answers=answers, model=entry.model, usage=Usage(), cached=True)
 
 
-def cache_key(endpoint: str, body: bytes) -> bytes:
-    return hashlib.sha256(b"%b\n%b" % (endpoint.encode(), body)).digest()
+def _prune(database: "sqlite3.Connection", max_bytes: int) -> None:
+    import sqlite3
+
+    try:
+        while True:
+            page, pages, free = database.execute(
+                "SELECT * FROM pragma_page_size, pragma_page_count, pragma_freelist_count"
+            ).fetchone()
+            if page * pages <= max_bytes:
+                return
+            (entries,) = database.execute("SELECT count(*) FROM answers").fetchone()
+            kept = max(1, int(entries * _SHARE_KEPT * max_bytes / (page * (pages - free))))
+            if kept >= entries and not free:
+                return
+            # Rows are numbered as they are stored, which a change of the system's time cannot upset.
+            database.execute(
+                "DELETE FROM answers WHERE rowid IN "
+                "(SELECT rowid FROM answers ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+                (kept,),
+            )
+            database.execute("VACUUM")
+    except sqlite3.OperationalError as error:
+        if not error.sqlite_errorname.startswith("SQLITE_BUSY"):  # If so, the next answer prunes.
+            raise
 
 
 def _create(database: "sqlite3.Connection") -> None:

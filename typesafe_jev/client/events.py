@@ -3,21 +3,28 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from ..answers import Usage
 
 logger = logging.getLogger("typesafe_jev")
 logger.addHandler(logging.NullHandler())
 
+EventKind: TypeAlias = Literal["attempt", "response", "retry", "split", "cache"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
-    """One thing that happened. Fields that do not apply are None."""
+    """One thing that happened. Fields that do not apply are None.
 
-    kind: Literal["attempt", "response", "retry", "split"]
+    Example:
+        `JevClient(on_event=lambda event: print(event.kind, event.status))`
+    """
+
+    kind: EventKind
     """`attempt`: about to send. `response`: that attempt ended, well or not. `retry`: about to wait and
-    send again. `split`: an input, or a refused part of one, was planned."""
+    send again. `split`: an input, or a refused part of one, was planned. `cache`: an answer could not
+    be stored, and is returned all the same."""
     call: int
     """The same for all events of one request, or of one split."""
     attempt: int | None = None
@@ -30,9 +37,11 @@ class Event:
     usage: Usage | None = None
     requests: int | None = None
     """How many requests the split planned."""
+    model: str | None = None
+    """The model that answered, on a good `response`. Otherwise the one that was asked for."""
 
 
-def emit(hook: Callable[[Event], object] | None, kind: Any, call: int, **fields: Any) -> None:
+def emit(hook: Callable[[Event], object] | None, kind: EventKind, call: int, **fields: Any) -> None:
     level = logging.INFO if kind in ("retry", "split") else logging.DEBUG
     if logger.isEnabledFor(level):
         details = " ".join(f"{name}={value!r}" for name, value in fields.items() if value is not None)

@@ -1,45 +1,53 @@
 """A client's options: defaults, environment variables and checks."""
 
+import hashlib
 import logging
 import os
 import re
 import ssl
 from collections.abc import Callable, Mapping
-from functools import lru_cache
-from typing import Literal, TypedDict
-from urllib.parse import quote, urlsplit, urlunsplit
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from urllib.parse import urlsplit
 
 from ..errors import ConfigurationError
 from ..limits import LONG_CONTEXT, Limits, require_number
 from ..version import __version__
-from ..wire.envelopes import ENVELOPES
+from ..wire.providers import ProviderName
 from .admission.pacing import RateLimit
 from .admission.retry import RetryPolicy
 from .cache import Cache
+from .destination import SERVICE_HOST, find_destination, variable
 from .events import Event, logger
 
-_SERVICE_HOST = "api.typesafe.ai"
-_SERVICE_URL = f"https://{_SERVICE_HOST}"
+if TYPE_CHECKING:
+    from opentelemetry.trace import Tracer
+else:
+    Tracer = Any  # OpenTelemetry is optional, and the annotation must still resolve.
+
 _DEFAULT_TIMEOUT = 120.0
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
-_HOST = re.compile(r"[\w.:\[\]-]+")
-_KEPT_IN_URLS = "%/:@&=+,;?"
 _LOG_LEVELS = {"DEBUG": 10, "INFO": 20, "WARN": 30, "WARNING": 30, "ERROR": 40, "OFF": 100}
 
 
 class ClientOptions(TypedDict, total=False):
     """The keywords that both clients take."""
 
+    provider: ProviderName | None
+    """A host's preset: its URL, key variable, model ids and limits. Any other keyword overrides it.
+    Default: `TYPESAFE_PROVIDER`, or else `typesafe`."""
     api_key: str | None
-    """Default: `TYPESAFE_API_KEY`. Pass `""` for a local server that needs none."""
+    """Default: `TYPESAFE_API_KEY`, or the provider's variable. Pass `""` for a server that needs none."""
     base_url: str | None
-    """Default: `TYPESAFE_BASE_URL`, or else the service."""
+    """Default: `TYPESAFE_BASE_URL` or else the service, or the provider's URL."""
+    endpoint: str | None
+    """The exact URL to post to, in place of `base_url`."""
     model: str | None
     """Default: `TYPESAFE_DEFAULT_MODEL`, or else `jev-latest`."""
     timeout: float | None
-    """Seconds for a whole call: queueing, attempts, waits and body. In a batch, for each item.
-    Default: 120 for each request, so that a split of any size can finish."""
+    """Seconds for a whole call: queueing, attempts, waits and body. In a batch, for each item, less
+    its wait in the client's own queues. Default: 120 for each request, so that a split of any size can
+    finish."""
     retry: RetryPolicy | None
     max_concurrency: int | None
     """Requests under way at once. Default: 64, growing to 256 while they succeed, and 32 for one batch."""
@@ -58,20 +66,33 @@ class ClientOptions(TypedDict, total=False):
     verify: ssl.SSLContext | str | os.PathLike[str] | None
     """A file of trusted certificates, or a context. Default: the system's and certifi's."""
     on_event: Callable[[Event], object] | None
+    tracer: Tracer | None
+    """An OpenTelemetry tracer, for a span for each call and a child for each request."""
 
 
 class Settings:
-    def __init__(self, options: ClientOptions) -> None:
+    def __init__(self, options: ClientOptions, transport: object = None) -> None:
         if unknown := options.keys() - ClientOptions.__annotations__.keys():
             raise TypeError(f"The client takes no keyword {min(unknown)!r}.")
         for name, kind in (("retry", RetryPolicy), ("rate_limit", RateLimit), ("limits", Limits)):
             if not isinstance(options.get(name), kind | None):
                 raise ConfigurationError(f"{name} must be a {kind.__name__}.")
-        self.model = options.get("model") or _variable("TYPESAFE_DEFAULT_MODEL") or "jev-latest"
+        destination = find_destination(
+            options.get("provider"),
+            options.get("base_url"),
+            options.get("endpoint"),
+            options.get("api_key"),
+            options.get("envelope"),
+        )
+        self.provider, self.host, self.ask_url, self.models_url, key = destination
+        self.model = options.get("model") or variable("TYPESAFE_DEFAULT_MODEL") or self.provider.latest
+        self.tracer = options.get("tracer")
+        if self.tracer is not None and not hasattr(self.tracer, "start_span"):
+            raise ConfigurationError('tracer must be an OpenTelemetry tracer, as from `get_tracer("app")`.')
         self.retry = options.get("retry") or RetryPolicy()
         self.rate_limit, self.on_event = options.get("rate_limit"), options.get("on_event")
         self.long_context, self.verify = options.get("long_context", False), options.get("verify")
-        self.limits = options.get("limits") or (LONG_CONTEXT if self.long_context else Limits())
+        self._limits = options.get("limits") or (LONG_CONTEXT if self.long_context else None)
 
         self.timeout, self.budget, width = (
             options.get("timeout"),
@@ -86,15 +107,9 @@ class Settings:
         self.compression = options.get("compression") or None
         if self.compression not in (None, "gzip"):
             raise ConfigurationError(f'compression is "gzip" or None, not {self.compression!r}.')
-        envelope = options.get("envelope", "typesafe")
-        if envelope not in ENVELOPES:
-            raise ConfigurationError(f'envelope is "typesafe" or "cloudflare", not {envelope!r}.')
-        self.envelope = ENVELOPES[envelope]
+        # The service charges its list price. Any other host may charge more, which its first reply shows.
+        self.learns_price = self.budget is not None and self.host != SERVICE_HOST and self.provider.price > 0
 
-        base_url = options.get("base_url")
-        base_url = _variable("TYPESAFE_BASE_URL") or _SERVICE_URL if base_url is None else str(base_url)
-        self.host, self.ask_url, self.models_url = _routes(base_url, envelope)
-        key = _api_key(options.get("api_key"), required=self.host == _SERVICE_HOST)
         extra = _checked_headers(options.get("headers") or {})
         # Short values such as "true" are no secret, and hiding them would garble messages.
         self.secrets = [
@@ -111,7 +126,25 @@ class Settings:
         }
         cache = options.get("cache")
         self.cache = cache if cache is None or isinstance(cache, Cache) else Cache(cache)
+        self._transport_scope: Callable[[], str] | None = getattr(transport, "jev_cache_scope", None)
+        self._scope = _cache_scope(self.ask_url)
         _apply_log_level()
+
+    def model_id(self, model: str | None) -> str:
+        """The model of a call, as the provider names it."""
+        if not (model := model or self.model):
+            raise ConfigurationError(f"{self.provider.name} has no default model. Pass model.")
+        return self.provider.model_id(model)
+
+    def limits(self, model: str | None = None) -> Limits:
+        return self._limits or self.provider.serving(model or self.model or "").limits or Limits()
+
+    def cache_key(self, url: str, body: bytes) -> bytes:
+        """A mock gives a scope, which stands in for its host: its answers are then never taken for a real
+        server's or another mock's, and are found again on another port."""
+        if scope := self._transport_scope() if self._transport_scope else self._scope:
+            url = f"{scope} {urlsplit(url).path}"
+        return hashlib.sha256(b"%b\n%b" % (url.encode(), body)).digest()
 
     def seconds(self, timeout: float | None) -> float:
         """The time for one request, given the call's own `timeout`."""
@@ -120,19 +153,15 @@ class Settings:
         return min(timeout or self.timeout or _DEFAULT_TIMEOUT, 1e6)  # Timers overflow on far more.
 
 
-def _variable(name: str) -> str:
-    return os.environ.get(name, "").strip()
+def _cache_scope(url: str) -> str:
+    """`TYPESAFE_CACHE_SCOPE` is the origins at which a mock answers, and then its scope.
 
-
-def _api_key(given: str | None, *, required: bool) -> str:
-    key = _variable("TYPESAFE_API_KEY") if given is None else given.strip()
-    if not key and (required or given is None):
-        raise ConfigurationError(
-            "There is no API key. Set TYPESAFE_API_KEY, or run offline under `jev-mock run`."
-        )
-    if " " in key or not _HEADER_VALUE.fullmatch(key):
-        raise ConfigurationError("The API key holds a space or a character that no key has. Copy it again.")
-    return key
+    `*` is every origin but loopback, where a sealed run lets requests through to the user's own servers.
+    """
+    *origins, scope = variable("TYPESAFE_CACHE_SCOPE").split() or [""]
+    host = urlsplit(url).hostname or ""
+    remote = not (host in ("localhost", "::1") or host.startswith("127."))
+    return scope if any(remote if one == "*" else url.startswith(f"{one}/") for one in origins) else ""
 
 
 def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
@@ -146,36 +175,8 @@ def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
     return {name.lower(): value.strip() for name, value in headers.items()}
 
 
-@lru_cache(maxsize=16)
-def _routes(base_url: str, envelope: str) -> tuple[str, str, str | None]:
-    """The Host header, and the URLs for asking and for listing models."""
-    # The messages leave the URL out, since it may hold a password.
-    try:
-        url = urlsplit(base_url.strip())
-        if "@" in url.netloc:
-            raise ConfigurationError("The base URL must not hold credentials. Pass api_key or headers.")
-        host = url.netloc.lower().encode("idna").decode()
-        if (
-            url.scheme not in ("http", "https")
-            or not url.hostname
-            or url.port == 0
-            or not _HOST.fullmatch(host)
-        ):
-            raise ValueError
-        paths = ENVELOPES[envelope].routes(quote(url.path, _KEPT_IN_URLS).rstrip("/"))
-        ask, models = (
-            path and urlunsplit((url.scheme, host, path, quote(url.query, _KEPT_IN_URLS), ""))
-            for path in paths
-        )
-    except ValueError:
-        raise ConfigurationError(
-            "The base URL must be a valid URL that starts with http:// or https://."
-        ) from None
-    return host, str(ask), models
-
-
 def _apply_log_level() -> None:
-    if name := _variable("TYPESAFE_LOG_LEVEL").upper():
+    if name := variable("TYPESAFE_LOG_LEVEL").upper():
         if name not in _LOG_LEVELS:
             raise ConfigurationError("TYPESAFE_LOG_LEVEL must be debug, info, warning, error or off.")
         logger.setLevel(_LOG_LEVELS[name])

@@ -2,12 +2,13 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, overload
 
 from pydantic_core import to_json
 
 from ..content import as_json_value
 from ..errors import InvalidRequestError, TooLargeError
+from ..frames import Frame, rows_of
 from ..limits import MAX_INPUT_BYTES
 from .protocol import runs
 
@@ -15,17 +16,27 @@ Item = TypeVar("Item")
 
 
 class Records(Generic[Item]):
-    """A list of anything that may stand in a state, or a part of one. An item is never cut."""
+    """A list of anything that may stand in a state, or a part of one. An item is never cut.
+
+    A pandas or Polars frame gives its rows as dicts.
+
+    Example:
+        `jev.ask_split(Records(orders), {"fraud": Noul("Does any order look fraudulent?")})`
+    """
 
     items: tuple[Item, ...]
     indexes: range
     """Where `items` stood in the original list."""
 
-    def __init__(self, items: Iterable[Item]) -> None:
+    @overload
+    def __init__(self: "Records[dict[str, Any]]", items: Frame[Any]) -> None: ...
+    @overload
+    def __init__(self, items: Iterable[Item]) -> None: ...
+    def __init__(self, items: Any) -> None:
         if isinstance(items, str | bytes | Mapping):
             raise InvalidRequestError(f"Records takes a list of items, not one {type(items).__name__}.")
         kept, self._encoded, size = [], list[bytes](), 0
-        for index, item in enumerate(items):
+        for index, item in enumerate(rows_of(items)):
             kept.append(item)
             self._encoded.append(to_json(as_json_value(item, f"records[{index}]", {}, scalar_ok=True)))
             if (size := size + len(self._encoded[-1]) + 1) > MAX_INPUT_BYTES:

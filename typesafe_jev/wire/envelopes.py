@@ -33,7 +33,15 @@ class Cloudflare(Envelope):
         match document:
             case {"result": {"state": "Completed", "result": dict(inner)}}:
                 return inner
+            case {"result": {"answers": _} as inner} if inner.get("state", "Completed") == "Completed":
+                return dict(inner)
         raise InvalidResponseError("Cloudflare's reply holds no completed result.")
 
 
-ENVELOPES = {"typesafe": Envelope(), "cloudflare": Cloudflare()}
+class Clef(Cloudflare):
+    """Cloudflare's own models take the service's body, and answer in Cloudflare's envelope."""
+
+    wrap = Envelope.wrap
+
+
+ENVELOPES = {"typesafe": Envelope(), "cloudflare": Cloudflare(), "clef": Clef()}

@@ -13,16 +13,14 @@ from pydantic_core import from_json
 from .. import errors
 from ..errors import JevError, detailed
 from ..limits import MAX_REPLY_BYTES
+from .billing import read_request_id
+from .providers import Provider
 
 
 class Reply(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
-
-    @property
-    def request_id(self) -> str | None:
-        return self.headers.get("x-typesafe-request-id")
 
 
 def append_within_limit(body: bytearray, chunk: bytes) -> None:
@@ -37,7 +35,7 @@ _Verdict = tuple[type[JevError], str, str]
 _LATER = "Try again later."
 _CHECK_URL = "Check the base URL."
 _BY_STATUS: dict[int, _Verdict] = {
-    401: (errors.AuthenticationError, "The API key was not accepted", "Check api_key or TYPESAFE_API_KEY."),
+    401: (errors.AuthenticationError, "The API key was not accepted", "Check api_key."),
     402: (errors.CreditError, "The account has no credit", "Add credit, then run again."),
     403: (errors.PermissionDeniedError, "The key may not do this", "Check its permissions and the model."),
     404: (errors.EndpointError, "The server has no such route or model", "Check the base URL and the model."),
@@ -64,19 +62,35 @@ _STATUS_BY_NAME = {
     "authentication_error": 401,
     "billing_error": 402,
     "insufficient_funds": 402,
+    "insufficient_quota": 402,
+    "budget_exceeded": 402,
     "max_tokens_exceeded": 413,
     "exceed_context_size_error": 413,
+    "context_length_exceeded": 413,
     "internal_error": 500,
     "model_unavailable": 503,
     "system_overloaded": 529,
+    # Cloudflare's codes.
     "10000": 401,
     "2021": 402,
+    "4006": 402,
+    "5021": 413,
 }
-_TOO_LARGE = re.compile(r"max_tokens_exceeded|too large to process|exceeds the available context", re.I)
+# Where a host gives these two no name, or a relay has dropped it, only the wording is left.
+_TOO_LARGE = (
+    r"max_tokens_exceeded|too large to process|has \d+ tokens; expected|too many (input )?tokens"
+    r"|(prompt|input) is too long|maximum context length"
+    r"|(exceed(s|ed)?|not fit( in)?|longer than) (the |this )?(available |model's |maximum )*context"
+    r"|context.?(length|window|size).{0,12}exceeded"
+)
+_NO_CREDIT = (
+    r"budget has been exceeded|exceeded.?budget|insufficient (credits?|balance|funds|quota)"
+    r"|(out of|requires more) credits?|used up your daily|credit balance is too low"
+)
 _MESSAGE_LENGTH = 500
 
 
-def read_document(reply: Reply, secrets: Sequence[str]) -> dict[str, Any]:
+def read_document(reply: Reply, secrets: Sequence[str], provider: Provider) -> dict[str, Any]:
     """The JSON object of a successful reply. Any other reply raises the error that fits it."""
     try:
         document = from_json(reply.body)
@@ -92,11 +106,14 @@ def read_document(reply: Reply, secrets: Sequence[str]) -> dict[str, Any]:
         what = "A web page came back" if is_page else "The reply is not a JSON object"
         error: JevError = errors.InvalidResponseError(f"{what}, where the API was expected. {_CHECK_URL}")
     else:
-        error = _classify(reply, document, is_page, secrets)
-    raise detailed(error, status=reply.status, request_id=reply.request_id, retry_after=retry_after(reply))
+        error = _classify(reply, document, is_page, secrets, provider)
+    request_id = read_request_id(reply.headers, document, provider)
+    raise detailed(error, status=reply.status, request_id=request_id, retry_after=retry_after(reply))
 
 
-def _classify(reply: Reply, document: object, is_page: bool, secrets: Sequence[str]) -> JevError:
+def _classify(
+    reply: Reply, document: object, is_page: bool, secrets: Sequence[str], provider: Provider
+) -> JevError:
     text = reply.body[:20_000].decode(errors="replace")
     if is_page:
         title = re.search(r"<title>([^<]*)", text, re.I)
@@ -106,13 +123,18 @@ def _classify(reply: Reply, document: object, is_page: bool, secrets: Sequence[s
     status = _STATUS_BY_NAME.get(name, reply.status)
     if status < 300 and re.fullmatch(r"[45][0-9][0-9]", name):
         status = int(name)
-    if status in (400, 422, 500) and name != "mock_error" and _TOO_LARGE.search(message):
-        status = 413
+    if name != "mock_error" and not is_page:
+        if status in (400, 403, 413, 422, 429, 500) and re.search(_NO_CREDIT, message, re.I):
+            status = 402
+        elif status in (400, 422, 500) and re.search(_TOO_LARGE, message, re.I):
+            status = 413
     if status == 403 and (is_page or message.startswith("error code:")):
         kind, what, advice = _FIREWALL
     else:
         unknown = (errors.InvalidResponseError, "The reply holds no answers", _CHECK_URL)
         kind, what, advice = _BY_STATUS.get(status) or _BY_CLASS.get(status // 100, unknown)
+    if kind is errors.AuthenticationError:
+        advice = f"Check {' or '.join(['api_key', *provider.key_variables[:1]])}."
     said = one_line(message, secrets).rstrip(".")
     return kind(f"{what} (HTTP {reply.status}{': ' if said else ''}{said}). {advice}")
 

@@ -87,6 +87,7 @@ def test_a_stream_reads_only_a_little_ahead_and_stops_on_leaving(connect, echo):
 
 def test_a_stream_gives_what_came_before_its_error(connect, echo):
     echo.when(state="3").fail("firewall")
+    echo.when(state="3").fail("latency", seconds=0.3)
     with connect(echo).stream_many(list("12345"), ONE) as results:
         assert numbers(itertools.islice(results, 2)) == [1, 2]
         with pytest.raises(BatchError) as caught:

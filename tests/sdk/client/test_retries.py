@@ -161,9 +161,10 @@ def test_events_and_logs_tell_the_story_without_content(connect, caplog):
         ("attempt", 2, None, None),
         ("response", 2, 200, None),
     ]
+    assert [one.model for one in events] == ["jev-latest"] * 5 + ["jev-1.14.0"]
     assert all(one.call == other.call for one, other in pairwise(events[1:]))
     assert (events[-1].usage.input_tokens, events[-1].request_id, len(caplog.records)) == (300, "req_1", 6)
-    for secret in ("PRIVATE", KEY, "late"):
+    for secret in ("PRIVATE", KEY, "Is it late"):
         assert secret not in repr(events) + caplog.text
 
 

@@ -1,11 +1,21 @@
-"""A first-come, first-served limit on how many flows are inside, for threads and tasks alike."""
+"""A first-come, first-served limit on how many calls are inside, for threads and tasks alike.
 
-import time
+A caller that cannot enter gets a signal and waits for it in its own way. Whoever leaves hands its place to
+the first in line before setting that signal, so a newcomer can never overtake. A waiter may be admitted just
+as it gives up, so it must always `stop_waiting`, which says whether it holds a place.
+"""
+
 from collections import OrderedDict
 from collections.abc import Callable
+from typing import Protocol
 
-from ..flows.steps import Flow, Signal, Wait
 from ..locks import COUNTERS_LOCK
+
+
+class Signal(Protocol):
+    """A `threading.Event` or an `anyio.Event`."""
+
+    def set(self) -> object: ...
 
 
 class Gate:
@@ -20,25 +30,22 @@ class Gate:
         self._inside = 0
         self._waiting: OrderedDict[Signal, None] = OrderedDict()
 
-    def enter(self, deadline: float) -> Flow[bool]:
-        """False if the deadline came first. After True, the caller must `leave`."""
+    def enter(self) -> Signal | None:
+        """None if the caller is inside, and must `leave`. Otherwise the signal of its place in line."""
         with COUNTERS_LOCK:
             if self._inside < self._width:
                 self._inside += 1
-                return True
+                return None
             signal = self._new_signal()
             self._waiting[signal] = None
-        try:
-            yield Wait(deadline - time.monotonic(), signal)
-        except BaseException:
-            if self._admitted(signal):
-                self.leave()
-            raise
-        return self._admitted(signal)
+            return signal
 
-    def _admitted(self, signal: Signal) -> bool:
+    def stop_waiting(self, signal: Signal) -> bool:
+        """Step out of the line. True if the caller was admitted meanwhile, and must `leave`."""
         with COUNTERS_LOCK:
-            return self._waiting.pop(signal, True) is True
+            admitted = signal not in self._waiting
+            self._waiting.pop(signal, None)
+            return admitted
 
     def leave(self, *, succeeded: bool = False) -> None:
         with COUNTERS_LOCK:

@@ -1,39 +1,61 @@
-"""What a client has spent, and whether it may spend more."""
+"""What a client has spent, and whether it may spend more.
+
+A request reserves its expected cost before it is sent. The reservation is released if the request is known
+not to be billed, replaced by the true cost when a reply states one, and otherwise stands: a lost reply may
+have been paid for. No reservation is granted that would take the total past the budget.
+
+The expected cost is our token count at the model's price, which is the listed one until a reply shows a
+higher one. That covers both a gateway's margin and a server that counts more tokens than we do.
+"""
+
+from typing import NamedTuple
 
 from ...answers import Usage
 from ...errors import BudgetError
-from ...limits import DOLLARS_PER_TOKEN
 from ..locks import COUNTERS_LOCK
+
+_ROUNDING = 1 + 1e-9  # So that a budget of exactly three requests buys three.
+
+
+class Reservation(NamedTuple):
+    model: str
+    tokens: int
+    cost: float
 
 
 class Ledger:
     def __init__(self, budget: float | None) -> None:
         self.budget = budget
         self.usage = Usage()
-        self._committed = 0.0  # Spent, perhaps spent, or reserved by a request under way.
-        self._price = DOLLARS_PER_TOKEN  # For each token of our count; rises if a server charges more.
+        self._committed = 0.0
+        self._seen_prices: dict[str, float] = {}
 
-    def reserve(self, tokens: int) -> float:
+    def has_seen_price(self, model: str) -> bool:
+        return model in self._seen_prices
+
+    def reserve(self, model: str, tokens: int, listed_price: float) -> Reservation:
         if self.budget is None:
-            return 0.0
+            return Reservation(model, 0, 0.0)
         with COUNTERS_LOCK:
-            cost = tokens * self._price
-            if self._committed + cost > self.budget * (1 + 1e-9):
+            cost = tokens * max(listed_price, self._seen_prices.get(model, 0.0))
+            if self._committed + cost > self.budget * _ROUNDING:
                 raise BudgetError(
                     f"This request (${cost:.6f}) would pass the budget of ${self.budget:g}, "
                     f"of which ${self._committed:.6f} is used. Raise budget to go on."
                 )
             self._committed += cost
-            return cost
+            return Reservation(model, tokens, cost)
 
-    def release(self, reserved: float) -> None:
-        """For a request known not to be billed. One that was sent and never answered stays reserved."""
+    def release(self, reservation: Reservation) -> None:
         with COUNTERS_LOCK:
-            self._committed -= reserved
+            self._committed -= reservation.cost
 
-    def settle(self, reserved: float, tokens: int, usage: Usage) -> None:
+    def settle(self, reservation: Reservation, usage: Usage) -> None:
+        model, tokens, reserved = reservation
         with COUNTERS_LOCK:
             self.usage += usage
-            if reserved and (usage.cost or not usage.unreported):
+            if not tokens:
+                return
+            if usage.cost or not usage.unreported:
                 self._committed += usage.cost - reserved
-                self._price = max(self._price, usage.cost / tokens)
+            self._seen_prices[model] = max(self._seen_prices.get(model, 0.0), usage.cost / tokens)

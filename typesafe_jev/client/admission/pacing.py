@@ -1,8 +1,15 @@
-"""How fast a client sends: the limits it was told, and those it learns from 429 and 529.
+"""How fast a client sends: the limits it was told, and those it learns when a server says to slow down.
 
-A throttled reply pauses every call. Sending then resumes at a capped rate that doubles each second until
-the cap is gone. If throttling repeats, the limit is real: the rate first holds for a while just under what
-the server accepted in the second before.
+The pacer gives out turns. Each turn sets the time of the next, one gap later, and the gap is the widest that
+any limit asks for: requests a second, tokens a second, or the learned rate.
+
+A throttled reply pauses every call, and *cuts*: it notes how many requests the server accepted in the second
+before. Sending then resumes at a capped rate that doubles each second, and ten seconds later the cap is gone.
+If throttling comes back while the cap still stands, the limit is real: the rate first holds for a while just
+under what was accepted.
+
+Invariants: no turn is given during a pause; a pause is never shortened, nor longer than a minute; and
+requests that were already under way at a cut do not cut again. The pacer never reads a clock or sleeps.
 """
 
 import math
@@ -23,7 +30,11 @@ _OVERSLEEP = 0.01  # Timers run late; this much is made up for.
 
 @dataclass(frozen=True, kw_only=True)
 class RateLimit:
-    """Limits that are known in advance. Requests are spaced evenly to stay within both."""
+    """Limits that are known in advance. Requests are spaced evenly to stay within both.
+
+    Example:
+        `JevClient(rate_limit=RateLimit(requests_per_second=20))`
+    """
 
     requests_per_second: float | None = None
     tokens_per_second: float | None = None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ...errors import (
     ConfigurationError,
     DeadlineError,
+    JevError,
     NetworkError,
     OverloadedError,
     RateLimitError,
@@ -14,7 +15,6 @@ from ...errors import (
 from ...limits import require_number
 
 RETRIED = (DeadlineError, NetworkError, RateLimitError, ServerError)
-THROTTLED = (OverloadedError, RateLimitError)
 
 # Not the shared generator: callers seed that, and forked workers would wait in step.
 jitter_source = random.SystemRandom()
@@ -22,10 +22,14 @@ jitter_source = random.SystemRandom()
 
 @dataclass(frozen=True, kw_only=True)
 class RetryPolicy:
-    """How a call retries after 408, 429, 5xx, a timeout or a broken connection."""
+    """How a call retries after 408, 429, 5xx, a timeout or a broken connection.
+
+    Example:
+        `JevClient(retry=RetryPolicy(max_retries=0))` fails at the first error.
+    """
 
     max_retries: int = 4
-    """A 429 or 529 does not use one up while the client's other calls are getting through."""
+    """A reply that says to slow down uses none up while the client's other calls are getting through."""
     backoff_initial: float = 0.5
     """Seconds before the first retry. The wait doubles each time, unless the server names one."""
     backoff_max: float = 8.0
@@ -44,6 +48,31 @@ class RetryPolicy:
             require_number("attempt_timeout", self.attempt_timeout)
 
 
-def backoff(policy: RetryPolicy, retries_used: int) -> float:
-    full = min(policy.backoff_initial * 2.0 ** min(retries_used, 30), policy.backoff_max)
-    return full * (1 - policy.backoff_jitter * jitter_source.random())
+def says_slow_down(error: JevError) -> bool:
+    """True for 429 and 529, and for the 503 with a wait that some gateways send in their place."""
+    if isinstance(error, RateLimitError | OverloadedError):
+        return True
+    return error.status == 503 and error.retry_after is not None
+
+
+class Retries:
+    """One request's account of its retries. `successes` counts the whole client's, so far."""
+
+    def __init__(self, policy: RetryPolicy, successes: int) -> None:
+        self._policy, self._successes = policy, successes
+        self._used = 0
+
+    def wait_after(self, error: JevError) -> float:
+        if error.retry_after is not None:
+            return error.retry_after
+        policy = self._policy
+        doublings = min(self._used, 30)  # Far past any cap, and short of overflow.
+        full = min(policy.backoff_initial * 2.0**doublings, policy.backoff_max)
+        return full * (1 - policy.backoff_jitter * jitter_source.random())
+
+    def take(self, error: JevError, successes: int) -> bool:
+        """Whether there may be another attempt. Losing a race for a busy server is not held against it."""
+        others_got_through, self._successes = successes > self._successes, successes
+        if not (says_slow_down(error) and others_got_through and self._policy.max_retries):
+            self._used += 1
+        return self._used <= self._policy.max_retries

@@ -1,162 +1,268 @@
-"""The same questions about many states, or about one state many times."""
+"""Batches and streams: many items, a bounded number under way, results in the items' order.
+
+Four invariants hold, whatever fails, times out or is interrupted:
+
+1. **An answer that arrived can be reached.** The request puts it in its item's slot the moment it is read,
+   and a slot is dropped only as its result is given. Whatever is left is in `responses`.
+2. **A stream ends only when its source has ended and every result is given, or with an error.** The error
+   is raised again on every later read. A source that was interrupted has not ended.
+3. **What is sent is the item as it was when it was yielded.** It is encoded before anything else runs.
+4. **Waiting in our own queue never fails an item.** Each has a patient `Deadline`.
+
+All state lives here and none in the reader's flow, which waits on `News` that carries nothing. So a reader
+can be cancelled at any step, and read again.
+
+The blocking client takes items on the reader's thread, because some sources, such as database cursors, work
+on no other. The async client has a task for it, the *feeder*, which a timeout around a read cannot cancel.
+Requests report from their own threads or tasks. They fill their slot before they leave `_running`, so whoever
+sees that nothing is running sees every outcome.
+"""
 
 import math
-from collections.abc import AsyncIterable, Mapping, Sized
+from collections.abc import Hashable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from ...answers import Repeated, Response, Usage, by_key
-from ...errors import (
-    BatchError,
-    ConfigurationError,
-    InvalidRequestError,
-    JevError,
-    detailed,
-)
-from ...limits import require_number
-from ...wire.request import EncodedQuestions, Questions, shaped
+from ...answers import Response
+from ...errors import BatchError, ConfigurationError, InvalidRequestError, JevError, detailed, with_responses
+from .. import clock
+from ..progress import Progress, ProgressReporter
 from . import calls
-from .options import Progress
-from .pool import ConnectionPool
-from .state import ClientState
-from .steps import END, Finished, Flow, Pull, Start
+from .items import Items, RepeatedKey
+from .state import Call
+from .steps import END, Flow, Pull, Start, Wait
+from .waiting import Deadline, News
 
 # How far a stream may run ahead of its reader, as a multiple of its concurrency.
 _STREAM_WINDOW = 4
+_SLOW_PULL = 0.005
+
+
+@dataclass(slots=True)
+class _Slot:
+    position: int
+    key: Hashable
+    answer: Response[Any] | None = None
+    result: Response[Any] | JevError | None = None
+    """What the reader is given: set once the request is over, unless it stops the batch."""
+
+    def keep(self, answer: Response[Any]) -> None:
+        self.answer = answer
 
 
 class Batch:
-    """The same questions about many states, with results in the states' order."""
+    """Use it in a `with` block around the driver, so that it sees every answer before it is left."""
 
     def __init__(
         self,
-        client: ClientState,
-        pool: ConnectionPool[Any],
-        states: Any,
-        questions: Questions,
-        return_errors: bool = False,
+        call: Call,
+        items: Items,
+        return_errors: bool,
         *,
+        has_feeder: bool,
         model: str | None = None,
         timeout: float | None = None,
-        progress: Progress | None = None,
+        progress: Progress | bool | None = None,
         cached: bool = True,
     ) -> None:
-        if isinstance(states, str | bytes | Mapping):
-            raise InvalidRequestError(
-                f"A batch takes an iterable of states, not one {type(states).__name__}."
-            )
-        encoded_questions, seconds = EncodedQuestions(questions), client.settings.seconds(timeout)
-        self._ask = partial(
-            calls.ask,
-            client,
-            pool,
-            encoded_questions=encoded_questions,
-            model=model,
-            seconds=seconds,
-            cached=cached,
-        )
-        self._states = aiter(states) if isinstance(states, AsyncIterable) else iter(states)
-        self._total = len(states) if isinstance(states, Sized) else None
-        self._return_errors, self._progress = return_errors, progress
-        self._width = client.settings.batch_width
+        call.choose_model(model)
+        self._call, self._items, self._has_feeder = call, items, has_feeder
+        self._return_errors, self._cached = return_errors, cached
+        self._seconds = call.settings.seconds(timeout)
+        self._progress = ProgressReporter(progress)
+        self._width = call.settings.batch_width
         self._window: float = self._width * _STREAM_WINDOW
-        self._started = self._finished = self._given = 0
-        self._results: dict[int, Response[Any] | JevError] = {}
-        self._failures: dict[int, JevError] = {}
-        self._exhausted = self._closed = False
-        self._usage = Usage()
+        self._news = News(call.queues.new_signal)
+        self._slots: dict[int, _Slot] = {}
+        self._running: set[int] = set()
+        self._taken = self._given = self._reported = 0
+        self._failures: dict[int, tuple[Hashable, JevError]] = {}
+        self._callers_error: BaseException | None = None
+        self._taking = self._fed = self._source_ended = self._collecting = self._closed = False
 
     def __enter__(self) -> Self:
+        self._call.__enter__()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, *_: object) -> None:
         self._closed = True
+        if self._collecting and error is not None and not isinstance(error, Exception):
+            with_responses(error, self.responses)  # Ctrl-C, or a cancellation.
+        self._progress.close()
+        self._call.__exit__(kind)
+
+    @property
+    def responses(self) -> dict[Any, Response[Any]]:
+        """The answers that arrived and have not been given, by key or position."""
+        return {slot.key: slot.answer for slot in list(self._slots.values()) if slot.answer}
 
     def next(self) -> Flow[Any]:
-        """The next result, or `END`."""
+        """The next result, with its key if there are keys, or `END`."""
         if self._closed:
             raise ConfigurationError("This stream is closed. Read it inside its `with` block.")
+        yield from self._run_until_readable()
+        if (slot := self._next_slot()) is None:
+            self._raise_if_stopped()
+            return END
+        result = (slot.key, slot.result) if self._items.keyed else slot.result
+        if self._has_feeder and self._taken - self._given >= self._window:
+            self._news.announce()
+        del self._slots[slot.position]
+        self._given += 1
+        return result
+
+    def all(self) -> Flow[Any]:
+        """Every result: a list, or a dict if there are keys."""
+        self._collecting, self._window = True, math.inf
+        yield from self._run_until_readable()
+        self._raise_if_stopped()
+        results = {slot.key: slot.result for slot in self._slots.values()}
+        return results if self._items.keyed else list(results.values())
+
+    # Reading
+
+    def _next_slot(self) -> _Slot | None:
+        slot = self._slots.get(self._given)
+        return slot if slot and slot.result is not None and not self._collecting else None
+
+    def _run_until_readable(self) -> Flow[None]:
+        """Until the next result can be given, or nothing more will come."""
+        if self._has_feeder and not self._fed:
+            self._fed = True
+            yield Start(self._feed(), self._feeder_ended)
+        elif not self._has_feeder and self._taking:
+            self._taking = False
+            self._fail(self._taken, None, JevError("An interrupt came while an item was being taken."))
         while True:
-            yield from self._fill()
-            if self._given in self._results:
-                self._given += 1
-                return self._results.pop(self._given - 1)
-            if self._finished < self._started:
-                self._record(*(yield Finished()))
-            elif self._failures:  # Raised only now, so that requests already paid for are kept.
-                raise self._stopped()
-            else:
-                return END
+            seen = self._news.count
+            # A stream does not keep its error waiting for a source that may be idle for long.
+            over = not (self._running or self._wants_items() or (self._taking and self._collecting))
+            self._report_progress()
+            readable = self._next_slot() is not None
+            # Only a source with a length is sure not to block, so only that is read ahead of a ready result.
+            if not self._has_feeder and self._may_take() and not (readable and self._items.total is None):
+                yield from self._take()
+            elif readable or over:
+                return
+            elif self._running or self._has_feeder:
+                yield from self._news.wait(seen)
 
-    def all(self) -> Flow[list[Any]]:
-        self._window, results = math.inf, []
-        try:
-            while (result := (yield from self.next())) is not END:
-                results.append(result)
-        except BatchError as error:
-            error.responses = {
-                i: one for i, one in enumerate(results) if isinstance(one, Response)
-            } | error.responses
-            raise
-        return results
+    def _report_progress(self) -> None:
+        while self._reported < self._taken - len(self._running):
+            self._reported += 1
+            try:
+                self._progress.update(self._reported, self._items.total)
+            except Exception as error:
+                self._stop_for(error)
 
-    def _fill(self) -> Flow[None]:
-        while (
-            not (self._exhausted or self._failures)
-            and self._started - self._finished < self._width
-            and self._started - self._given < self._window
-        ):
-            if (state := (yield Pull(self._states))) is END:
-                self._exhausted = True
-            else:
-                yield Start(self._started, self._ask(state))
-                self._started += 1
+    # Taking items
 
-    def _record(self, index: int, outcome: Response[Any] | JevError) -> None:
-        self._finished += 1
-        self._usage += outcome.usage or Usage()
-        if isinstance(outcome, JevError) and (outcome.fatal or not self._return_errors):
-            self._failures[index] = outcome
-        else:
-            self._results[index] = outcome
-        if self._progress:
-            self._progress(self._finished, self._total)
+    def _wants_items(self) -> bool:
+        return not (self._source_ended or self._failures or self._callers_error is not None)
 
-    def _stopped(self) -> BatchError:
-        # An error that ends every request matters more than an earlier one that ended its own.
-        index = min(self._failures, key=lambda i: (not self._failures[i].fatal, i))
-        cause = self._failures[index]
-        kept = {i: one for i, one in sorted(self._results.items()) if isinstance(one, Response)}
-        error = BatchError(f"The batch stopped at item {index}: {cause}")
-        error.__cause__ = cause
-        return detailed(
-            error, error=cause, index=index, responses=kept, usage=self._usage, status=cause.status
+    def _may_take(self) -> bool:
+        return (
+            self._wants_items()
+            and len(self._running) < self._width
+            and self._taken - self._given < self._window
         )
 
+    def _feed(self) -> Flow[None]:
+        while self._wants_items():
+            if not self._may_take():
+                yield from self._news.wait(self._news.count)
+                continue
+            start = clock.now()
+            yield from self._take()
+            if (took := clock.now() - start) > _SLOW_PULL and not hasattr(self._items.iterator, "__anext__"):
+                yield Wait(took / 10)  # A plain iterator holds up the event loop, so let the requests run.
 
-def many(*arguments: Any, **options: Any) -> Flow[list[Any]]:
-    return Batch(*arguments, **options).all()
+    def _feeder_ended(self, outcome: BaseException | None) -> None:
+        self._taking = False
+        if outcome is not None:
+            self._stop_for(outcome)
+        self._news.announce()
 
+    def _take(self) -> Flow[None]:
+        """An interrupt leaves `_taking` set: it may have ended a generator, or lost the item in hand."""
+        self._taking = True
+        try:
+            if (item := (yield Pull(self._items.iterator))) is END:
+                self._source_ended = True
+            else:
+                yield from self._start(item)
+        except RepeatedKey as error:
+            self._fail(self._taken, None, InvalidRequestError(str(error)))
+        except Exception as error:
+            self._stop_for(error)
+        self._taking = False
 
-def repeated(
-    client: ClientState,
-    pool: ConnectionPool[Any],
-    state: object,
-    questions: Questions,
-    times: int,
-    **options: Any,
-) -> Flow[Repeated[Any]]:
-    from ...split.merge import deviation, mean
+    def _start(self, item: object) -> Flow[None]:
+        slot = _Slot(self._taken, self._items.key(item, self._taken))
+        try:
+            deadline = Deadline(self._seconds, patient=True)
+            payload = self._items.payload(item)
+            request = calls.ask(self._call, payload, deadline, cached=self._cached, keep=slot.keep)
+        except JevError as error:
+            self._add(slot)
+            self._finish(slot, error)
+        else:
+            self._add(slot)
+            try:
+                yield Start(request, partial(self._finish, slot))
+            except BaseException:
+                self._running.discard(slot.position)  # It may never report, and must not be waited for.
+                raise
 
-    require_number("times", times, whole=True)
-    if times < 2:
-        raise InvalidRequestError("A spread needs at least 2 readings.")
-    responses = yield from many(client, pool, [state] * times, questions, cached=False, **options)
-    readings = {key: [by_key(one.answers)[key] for one in responses] for key in by_key(responses[0].answers)}
-    means = {key: mean(answers, [1] * times) for key, answers in readings.items()}
-    return Repeated(
-        answers=shaped(means, questions if isinstance(questions, type) else None),
-        usage=sum((one.usage for one in responses), Usage()),
-        spread={key: deviation(answers, means[key]) for key, answers in readings.items()},
-        responses=responses,
-    )
+    def _add(self, slot: _Slot) -> None:
+        self._slots[slot.position] = slot
+        self._running.add(slot.position)
+        self._taken += 1
+
+    # Ending
+
+    def _finish(self, slot: _Slot, outcome: Response[Any] | BaseException) -> None:
+        if isinstance(outcome, Response):
+            slot.answer = slot.result = outcome
+        elif not isinstance(outcome, JevError):
+            self._stop_for(outcome)
+        elif outcome.fatal or not self._return_errors:
+            self._fail(slot.position, slot.key, outcome)
+        else:
+            slot.result = outcome
+        self._running.discard(slot.position)
+        self._news.announce()
+
+    def _fail(self, position: int, key: Hashable, error: JevError) -> None:
+        self._failures[position] = key, error
+
+    def _stop_for(self, error: BaseException) -> None:
+        """For an error of the caller's source, functions or transport, which is raised as it is."""
+        if isinstance(error, StopIteration | StopAsyncIteration):  # It would pass for the stream's end.
+            error, error.__cause__ = RuntimeError(f"A function raised {type(error).__name__}."), error
+        if isinstance(error, JevError) and hasattr(error, "responses"):  # Another batch's, so it stays whole.
+            self._fail(self._taken, None, error)
+        elif self._callers_error is None:
+            self._callers_error = error
+
+    def _raise_if_stopped(self) -> None:
+        if self._callers_error is not None:
+            raise with_responses(self._callers_error, self.responses)
+        if not self._failures:
+            return
+        # An error that ends every request matters more than an earlier one that ended its own.
+        index = min(self._failures, key=lambda position: (not self._failures[position][1].fatal, position))
+        key, cause = self._failures[index]
+        key = key if self._items.keyed else None
+        named = "" if key is None else f" ({repr(key)[:60]})"
+        raise detailed(
+            BatchError(f"The batch stopped at item {index}{named}: {cause}"),
+            error=cause,
+            index=index,
+            key=key,
+            responses=self.responses,
+            usage=self._call.usage,
+            status=cause.status,
+            fatal=cause.fatal,
+        ) from cause

@@ -1,97 +1,115 @@
-"""The two single requests: asking, with its cache, headers and checks, and listing models."""
+"""The two single requests: asking, with its headers and checks, and listing models."""
 
 import gzip
-import math
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from ...answers import Model, Response
-from ...errors import (
-    ConfigurationError,
-    InvalidResponseError,
-    TooLargeError,
-    detailed,
-)
+from ...errors import ConfigurationError, JevError, TooLargeError, detailed
 from ...limits import SERVICE, SERVICE_LONG_CONTEXT
 from ...tokens.request import count_payload
-from ...wire.billing import read_usage
+from ...wire.billing import read_request_id, read_usage
 from ...wire.failures import Reply
 from ...wire.models import read_models
 from ...wire.reply import read_answers
-from ...wire.request import EncodedQuestions, Payload, Questions, encode, shaped
-from ..cache import cache_key
+from ...wire.request import Payload, Questions, encode, shaped
+from ...wire.unseen import refuse_unseen_images, require_all_was_read
 from ..settings import Settings
-from .attempts import Call
-from .pool import ConnectionPool
-from .state import ClientState
+from ..tracing import describe
+from .attempts import Request
+from .caching import through_cache
+from .state import Call
 from .steps import Flow, Work
+from .waiting import Deadline
 
 _SMALLEST_COMPRESSED = 1024
 
 
-def ask(
-    client: ClientState,
-    pool: ConnectionPool[Any],
-    state: object,
-    encoded_questions: EncodedQuestions,
-    model: str | None,
-    seconds: float,
-    *,
-    tokens: int | None = None,
-    cached: bool = True,
-    deadline: float = math.inf,
+def single(
+    call: Call, state: object, questions: Questions, *, model: str | None = None, timeout: float | None = None
 ) -> Flow[Response[Any]]:
-    settings, call = client.settings, Call(client, pool, seconds)
-    call.deadline = min(call.deadline, deadline)
-    model = model or settings.model
-    payload = encode(state, encoded_questions)
-    body = settings.envelope.wrap(model, payload.members)
-    cache = settings.cache if cached else None
-    key = cache_key(settings.ask_url, body) if cache else b""
-    if cache and (hit := (yield Work(partial(cache._get, key, model, encoded_questions)))):
-        return hit  # type: ignore[no-any-return]
-    if settings.budget is not None or client.pacer.counts_tokens:
-        call.tokens = tokens or (yield Work(partial(count_payload, payload))).total
+    call.choose_model(model)
+    deadline = Deadline(call.settings.seconds(timeout))
+    with call:
+        response = yield from ask(call, encode(state, call.client.encoded_questions(questions)), deadline)
+        if call.trace:
+            describe(call.trace.span, model=response.model, request_id=response.request_id)
+        return response
 
+
+def ask(
+    call: Call,
+    payload: Payload,
+    deadline: Deadline,
+    *,
+    planned_tokens: int | None = None,
+    cached: bool = True,
+    keep: Callable[[Response[Any]], None] | None = None,
+) -> Flow[Response[Any]]:
+    """One answered request. `keep` is given the answer the moment it is read, before anything can fail."""
+    settings, provider = call.settings, call.provider
+    refuse_unseen_images(payload, provider)
+    url, body = settings.ask_url + provider.path, provider.envelope.wrap(call.model, payload.members)
+    send = _send(call, url, body, payload, deadline, planned_tokens, keep)
+    if cached and settings.cache:
+        key = settings.cache_key(url, body)
+        return through_cache(call, settings.cache, key, payload.encoded_questions, deadline, send)
+    return send
+
+
+def _send(
+    call: Call,
+    url: str,
+    body: bytes,
+    payload: Payload,
+    deadline: Deadline,
+    planned_tokens: int | None,
+    keep: Callable[[Response[Any]], None] | None,
+) -> Flow[Response[Any]]:
+    settings, provider, questions = call.settings, call.provider, payload.encoded_questions
+    tokens = 0
+    if settings.budget is not None or call.client.pacer.counts_tokens:
+        tokens = planned_tokens or (yield Work(partial(count_payload, payload))).total
     headers = {"content-type": "application/json"}
-    if payload.images or encoded_questions.has_box:
+    if payload.images or questions.has_box:
         headers["typesafe-danger-zone-images"] = "true"
     if settings.compression and len(body) >= _SMALLEST_COMPRESSED:
         body = yield Work(partial(gzip.compress, body, 5, mtime=0))
         headers["content-encoding"] = "gzip"
     headers["content-length"] = str(len(body))
+    request = Request(call, deadline, tokens)
 
     def read(reply: Reply, document: dict[str, Any]) -> Response[Any]:
-        usage = read_usage(document := settings.envelope.unwrap(document))
-        client.ledger.settle(call.reserved, call.tokens, usage)
+        request_id = read_request_id(reply.headers, document, provider)
+        usage = None
         try:
-            answers = shaped(
-                read_answers(document.get("answers"), encoded_questions), encoded_questions.shape
-            )
-        except InvalidResponseError as error:
-            raise detailed(error, usage=usage, status=reply.status, request_id=reply.request_id) from None
-        answered_by = document.get("model")
-        answered_by = answered_by if isinstance(answered_by, str) else model
-        return Response(answers=answers, usage=usage, model=answered_by, request_id=reply.request_id)
+            document = provider.envelope.unwrap(document)
+            request.settle(usage := read_usage(reply.headers, document, provider))
+            model = named if isinstance(named := document.get("model"), str) else call.model
+            require_all_was_read(payload, document, model if provider.names_model else call.model)
+            answers = shaped(read_answers(document.get("answers"), questions), questions.shape)
+        except JevError as error:
+            raise detailed(error, usage=usage, status=reply.status, request_id=request_id) from None
+        response = Response(answers=answers, usage=usage, model=model, request_id=request_id)
+        if keep:
+            keep(response)
+        return response
 
     try:
-        response = yield from call.run("POST", settings.ask_url, headers, body, read)
+        return (yield from request.run("POST", url, headers, body, read))
     except TooLargeError as error:
-        if tokens is not None:  # A planned part, which is about to be cut again.
+        if planned_tokens is not None:  # A part of a split, which is about to be cut again.
             raise
         raise (yield Work(partial(_explained, error, payload, settings))) from None
-    if cache and (earlier := (yield Work(partial(cache._put, key, model, encoded_questions, response)))):
-        return replace(response, answers=earlier.answers, model=earlier.model)
-    return response
 
 
-def list_models(client: ClientState, pool: ConnectionPool[Any], seconds: float) -> Flow[list[Model]]:
-    if (url := client.settings.models_url) is None:
-        raise ConfigurationError("This gateway has no route that lists models.")
-    return (
-        yield from Call(client, pool, seconds).run("GET", url, {}, b"", lambda _, found: read_models(found))
-    )
+def list_models(call: Call, timeout: float | None) -> Flow[list[Model]]:
+    if (url := call.settings.models_url) is None:
+        raise ConfigurationError("This gateway or endpoint has no route that lists models.")
+    request = Request(call, Deadline(call.settings.seconds(timeout)))
+    with call:
+        return (yield from request.run("GET", url, {}, b"", lambda _, document: read_models(document)))
 
 
 def _explained(error: TooLargeError, payload: Payload, settings: Settings) -> TooLargeError:
@@ -113,16 +131,3 @@ def _explained(error: TooLargeError, payload: Payload, settings: Settings) -> To
         )
     error.args = (f"{error} {found}",)
     return error
-
-
-def single(
-    client: ClientState,
-    pool: ConnectionPool[Any],
-    state: object,
-    questions: Questions,
-    model: str | None = None,
-    timeout: float | None = None,
-) -> Flow[Response[Any]]:
-    return ask(
-        client, pool, state, client.encoded_questions(questions), model, client.settings.seconds(timeout)
-    )

@@ -1,14 +1,12 @@
 """The keywords of the clients' methods."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, TypedDict
+
+from ..progress import Progress
 
 if TYPE_CHECKING:
     from ...split.merge import Merge
     from ...split.per import Per
-
-
-Progress: TypeAlias = Callable[[int, int | None], object]
 
 
 class CallOptions(TypedDict, total=False):
@@ -18,14 +16,20 @@ class CallOptions(TypedDict, total=False):
     timeout: float | None
 
 
-class BatchOptions(CallOptions, total=False):
+class _LongCallOptions(CallOptions, total=False):
+    progress: Progress | bool | None
+    """True for a bar, if standard error is a terminal. Or a function, called with how many are finished and
+    the total, or None if the total is unknown."""
+
+
+class BatchOptions(_LongCallOptions, total=False):
     """The keywords of `ask_many` and `stream_many`."""
 
-    progress: Progress | None
-    """Called with how many are finished and the total, or None if the total is unknown."""
+    cached: bool
+    """False to send every request, and neither read nor write the client's cache."""
 
 
-class SplitOptions(BatchOptions, total=False):
+class SplitOptions(_LongCallOptions, total=False):
     """The keywords of `ask_split`."""
 
     per: "Per | None"

@@ -1,83 +1,118 @@
-"""`ask_split` as a flow: plan, send the parts together, and cut again what is refused."""
+"""`ask_split` as a flow: plan, send the parts together, and tell the run each outcome."""
 
-import math
-import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from ...answers import Response
-from ...wire.request import EncodedQuestions
-from ..events import emit, logger
+from ...errors import JevError, with_responses
+from ...wire.request import EncodedQuestions, encode
+from ..events import logger
+from ..progress import Progress, ProgressReporter
 from . import calls
-from .attempts import call_numbers
-from .options import Progress
-from .pool import ConnectionPool
-from .state import ClientState
-from .steps import Finished, Flow, Start, Work
+from .items import QuestionsOf
+from .state import Call
+from .steps import Flow, Start, Work
+from .waiting import Deadline, News
 
 if TYPE_CHECKING:
     from ...split.merge import Merge
     from ...split.per import Per
-    from ...split.results import SplitResult
-
-
-def split(
-    client: ClientState,
-    pool: ConnectionPool[Any],
-    source: object,
-    questions: Any,
-    state: Callable[[Any], object] | None,
-    *,
-    per: "Per | None" = None,
-    merge: "Merge | None" = None,
-    allow_partial: bool = False,
-    model: str | None = None,
-    timeout: float | None = None,
-    progress: Progress | None = None,
-) -> "Flow[SplitResult[Any, Any]]":
-    from ...split.planner import Planner
     from ...split.refusals import Job
+    from ...split.results import SplitResult
     from ...split.run import SplitRun
 
-    settings, seconds = client.settings, client.settings.seconds(timeout)
-    deadline = time.monotonic() + seconds if timeout or settings.timeout else math.inf
-    announce = partial(emit, settings.on_event, "split", next(call_numbers))
 
-    def send(job: Job) -> Flow[Response[Any]]:
-        request, encoded_questions = job.request, EncodedQuestions(job.request.questions)
-        return calls.ask(
-            client,
-            pool,
-            request.state,
-            encoded_questions,
-            model,
-            seconds,
-            tokens=request.tokens,
-            deadline=deadline,
+class Split:
+    """Use it in a `with` block around the driver, so that it sees every answer before it is left."""
+
+    def __init__(
+        self,
+        call: Call,
+        source: object,
+        questions: QuestionsOf,
+        state: Callable[[Any], object] | None,
+        *,
+        per: "Per | None" = None,
+        merge: "Merge | None" = None,
+        allow_partial: bool = False,
+        model: str | None = None,
+        timeout: float | None = None,
+        progress: Progress | bool | None = None,
+    ) -> None:
+        from ...split.planner import Planner
+        from ...split.run import SplitRun
+
+        call.choose_model(model)
+        self._call, self._seconds = call, call.settings.seconds(timeout)
+        # A timeout that was set bounds the whole split. The default one applies to each request.
+        self._deadline = Deadline(self._seconds) if timeout or call.settings.timeout else None
+        limits = call.settings.limits(call.model)
+        self._plan = lambda: SplitRun(Planner(source, questions, state, per), limits, merge, allow_partial)
+        self._progress = ProgressReporter(progress)
+        self._news = News(call.queues.new_signal)
+        self._ended: deque[tuple[Job, Response[Any] | BaseException]] = deque()
+        self._answered: dict[object, tuple[object, Response[Any]]] = {}
+
+    def __enter__(self) -> Self:
+        self._call.__enter__()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, *_: object) -> None:
+        # An `IncompleteError` has its result. After an interrupt or a function's error there is none.
+        if error is not None and self._answered and "result" not in vars(error):
+            with_responses(error, list(self._answered.values()))
+        self._progress.close()
+        self._call.__exit__(kind)
+
+    def run(self) -> "Flow[SplitResult[Any, Any]]":
+        run: SplitRun = yield Work(self._plan)
+        emit = self._call.new_emitter()
+        emit("split", requests=run.total)
+        running = 0
+        while True:
+            while running < self._call.settings.batch_width and (job := run.next_job()):
+                yield Start(self._ask(job), partial(self._report, job))
+                running += 1
+            if not running:
+                break
+            job, outcome = yield from self._next_outcome()
+            running -= 1
+            record = partial(run.record, job, outcome)
+            if smaller := (yield Work(record)) if run.is_slow(job, outcome) else record():
+                emit("split", requests=smaller, error="TooLargeError")
+            else:
+                self._progress.update(run.finished, run.total)
+
+        result: SplitResult[Any, Any] = yield Work(run.result)
+        if len(result.models) > 1:
+            logger.warning("The parts of one split were answered by different models: %r", result.models)
+        run.require_complete(result)
+        return result
+
+    def _ask(self, job: "Job") -> Flow[Response[Any]]:
+        def keep(response: Response[Any]) -> None:
+            self._answered[job.place] = job.request.part, response
+
+        payload = encode(job.request.state, EncodedQuestions(job.request.questions))
+        deadline = self._deadline or Deadline(self._seconds, patient=True)
+        response = yield from calls.ask(
+            self._call, payload, deadline, planned_tokens=job.request.tokens, keep=keep
         )
+        keep(response)  # One from the cache was not read from a reply.
+        return response
 
-    run: SplitRun = yield Work(
-        lambda: SplitRun(Planner(source, questions, state, per), settings.limits, merge, allow_partial)
-    )
-    announce(requests=run.total)
-    running = 0
-    while True:
-        while running < settings.batch_width and (job := run.next_job()):
-            yield Start(job, send(job))
-            running += 1
-        if not running:
-            break
-        job, outcome = yield Finished()
-        running -= 1
-        record = partial(run.record, job, outcome)
-        if smaller := (yield Work(record)) if run.is_slow(job, outcome) else record():
-            announce(requests=smaller, error="TooLargeError")
-        elif progress:
-            progress(run.finished, run.total)
+    def _report(self, job: "Job", outcome: Response[Any] | BaseException) -> None:
+        self._ended.append((job, outcome))
+        self._news.announce()
 
-    result: SplitResult[Any, Any] = yield Work(run.result)
-    if len(result.models) > 1:
-        logger.warning("The parts of one split were answered by different models: %r", result.models)
-    run.require_complete(result)
-    return result
+    def _next_outcome(self) -> "Flow[tuple[Job, Response[Any] | JevError]]":
+        seen = self._news.count
+        while not self._ended:
+            yield from self._news.wait(seen)
+            seen = self._news.count
+        job, outcome = self._ended.popleft()
+        if not isinstance(outcome, Response | JevError):
+            raise outcome
+        return job, outcome

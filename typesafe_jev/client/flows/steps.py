@@ -1,24 +1,23 @@
 """The seam between deciding and doing.
 
-Every call is a generator, a `Flow`, that yields these steps and is sent each one's result. The sync and the
-async client differ only in how they perform them.
+Every call is a generator, a `Flow`, that yields these steps and is sent each one's result, or thrown its
+error. The sync and the async client differ only in how they perform them. A flow that is cancelled or
+interrupted is closed at its current step, so its `finally` blocks run, and must not yield.
 """
 
-from collections.abc import Callable, Generator
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from ..admission.gate import Signal
 
 T = TypeVar("T")
-
-
-class Signal(Protocol):
-    def set(self) -> object: ...
 
 
 class Wait(NamedTuple):
     """Pause for this long, or until the signal is set."""
 
     seconds: float
-    signal: Any = None
+    signal: Signal | None = None
 
 
 class Send(NamedTuple):
@@ -35,10 +34,10 @@ class Send(NamedTuple):
 
 
 class ExchangeFailed(Exception):
-    """An exchange that ended without a whole reply, whichever library carried it."""
+    """An exchange that ended without a whole reply, whichever transport carried it."""
 
-    def __init__(self, error: BaseException, *, timed_out: bool, unsent: bool) -> None:
-        self.timed_out, self.unsent = timed_out, unsent
+    def __init__(self, error: BaseException, *, timed_out: bool, unsent: bool, at_proxy: bool) -> None:
+        self.timed_out, self.unsent, self.at_proxy = timed_out, unsent, at_proxy
         # The HTTP libraries wrap the operating system's error, often without its message.
         inner: BaseException | None = error
         while inner is not None and not isinstance(inner, OSError):
@@ -47,29 +46,26 @@ class ExchangeFailed(Exception):
 
 
 class Work(NamedTuple):
-    """Call something slow, off the event loop if there is one."""
+    """Call something slow, off the event loop if there is one. Once asked for, it runs to its end."""
 
-    call: Callable[[], Any]
+    call: Callable[[], object]
 
 
 class Pull(NamedTuple):
-    """The next item of the caller's iterator, or `END`."""
+    """The next item of the caller's iterator, or `END`. Nothing else runs between the item and the flow."""
 
-    items: Any
+    items: Iterator[object] | AsyncIterator[object]
 
 
 class Start(NamedTuple):
-    """Run another flow alongside this one."""
+    """Run another flow alongside this one, until it ends or the call is over."""
 
-    tag: Any
     flow: "Flow[Any]"
+    report: Callable[[Any], None]
+    """Given that flow's result or its exception, on its own thread or task. Unless the call ends it."""
 
 
-class Finished(NamedTuple):
-    """Wait for a started flow. Gives its tag, and its result or its `JevError`."""
-
-
-Step: TypeAlias = Wait | Send | Work | Pull | Start | Finished
+Step: TypeAlias = Wait | Send | Work | Pull | Start
 Flow: TypeAlias = Generator[Step, Any, T]
 
 END: Any = object()

@@ -2,83 +2,88 @@
 
 import socket
 import ssl
-import time
 from contextlib import suppress
 from typing import Any
 
 import httpcore
 
-from ...wire.failures import Reply, append_within_limit
+from ...wire.failures import Reply
+from .. import clock
 from ..flows.steps import Send
-from .route import SMALL_WRITE, Route, core_errors, core_reply, core_request
+from .exchanges import BlockingExchanges
+from .library import httpx
+from .route import Route
 
 _LONGEST_CONNECT = 10.0  # Connecting cannot be interrupted, so this bounds the wait after Ctrl-C.
+_BYTES_AT_ONCE = 2**18  # The deadline is checked between writes.
 
 
-class BlockingConnection(httpcore.NetworkBackend):
+class _Transport(httpx.HTTPTransport):
+    def __init__(self) -> None:
+        """httpx's own would load certificates and build the pool that a connection stands in for."""
+
+
+class BlockingConnection(BlockingExchanges, httpcore.NetworkBackend):
     def __init__(self, route: Route) -> None:
+        self._own_transport = _Transport()
+        super().__init__(self._own_transport)
         self._route = route
-        self._core: Any = None
-        self._deadline = 0.0
+        self._ended_cleanly = False
         self.stream: httpcore.NetworkStream | None = None
 
-    def arm(self, seconds: float) -> None:
-        self._deadline = time.monotonic() + seconds
-
     def exchange(self, send: Send) -> Reply:
-        if not self._route.reusable(self._core):
+        # Ctrl-C can strike anywhere, cleanup included, so only an exchange known to be whole allows reuse.
+        reusable, self._ended_cleanly = self._ended_cleanly, False
+        try:
+            if not (reusable and self._route.reusable(self._own_transport._pool)):
+                self.close()
+                self._own_transport._pool = self._route.open(
+                    self, httpcore.HTTPConnection, httpcore.ConnectionPool
+                )
+            reply = super().exchange(send)
+        except BaseException:
             self.close()
-            self._core = self._route.open(self, httpcore.HTTPConnection, httpcore.ConnectionPool)
-        body = bytearray()
-        with core_errors():
-            response = self._core.handle_request(core_request(send))
-            try:
-                for chunk in response.stream:
-                    append_within_limit(body, chunk)
-            finally:
-                response.close()
-        return core_reply(response, body)
+            raise
+        self._ended_cleanly = self.stream is not None
+        return reply
 
-    def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> httpcore.NetworkStream:
+    def connect_tcp(self, host: str, port: int, *_: object, **__: object) -> httpcore.NetworkStream:
         return _Stream(
             httpcore.SyncBackend().connect_tcp(host, port, min(self.remaining(), _LONGEST_CONNECT)), self
         )
 
     def remaining(self) -> float:
-        if (remaining := self._deadline - time.monotonic()) <= 0:
+        if (remaining := self._deadline - clock.now()) <= 0:
             raise httpcore.ReadTimeout
         return remaining
 
     def abort(self) -> None:
-        """From another thread: end the exchange now."""
-        self._deadline = 0.0
-        if self.stream is not None:
+        super().abort()
+        if (stream := self.stream) is not None:
             with suppress(OSError):
-                socket.socket.shutdown(self.stream.get_extra_info("socket"), socket.SHUT_RDWR)
+                socket.socket.shutdown(stream.get_extra_info("socket"), socket.SHUT_RDWR)
 
     def close(self) -> None:
-        if self.stream is not None:
-            self.stream.close()
-        self._core = self.stream = None
+        stream, self.stream, self._ended_cleanly = self.stream, None, False
+        if stream is not None:
+            stream.close()
 
 
 class _Stream(httpcore.NetworkStream):
+    """Holds what is written until the next read, so that a request's head and body leave together."""
+
     def __init__(self, inner: httpcore.NetworkStream, connection: BlockingConnection) -> None:
         self._inner, self._connection, self._held = inner, connection, b""
         connection.stream = inner
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         self._held += buffer
-        if len(self._held) >= SMALL_WRITE:
-            self._flush()
-
-    def _flush(self) -> None:
-        held, self._held = self._held, b""
-        for start in range(0, len(held), 4 * SMALL_WRITE):
-            self._inner.write(held[start : start + 4 * SMALL_WRITE], self._connection.remaining())
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        self._flush()
+        held, self._held = self._held, b""
+        with suppress(httpcore.WriteError):  # A server that refuses an upload may still have said why.
+            for start in range(0, len(held), _BYTES_AT_ONCE):
+                self._inner.write(held[start : start + _BYTES_AT_ONCE], self._connection.remaining())
         return self._inner.read(max_bytes, self._connection.remaining())
 
     def start_tls(

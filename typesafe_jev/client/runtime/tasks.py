@@ -1,32 +1,46 @@
-"""Performing steps on asyncio or trio."""
+"""Performing steps on asyncio or trio.
 
-import math
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from typing import Any, Protocol, TypeVar
+Flows that run together are tasks of the event loop itself, each in a cancel scope of its own, and not of a
+task group. A group would wrap the caller's code while a stream is open: inside an async generator that is
+abandoned, it would then cancel whatever the caller does next. Leaving the driver gives the same guarantee as
+a group: every task is cancelled, and has ended.
+"""
+
+import asyncio
+import contextvars
+from collections.abc import AsyncIterator, Callable, Coroutine
+from typing import Any, Self, TypeVar
 
 import anyio
-import anyio.abc
 import anyio.to_thread
+import sniffio
 
 from ...errors import JevError
 from ...wire.failures import Reply
-from ..flows.pool import ConnectionPool
-from ..flows.steps import END, ExchangeFailed, Finished, Flow, Pull, Send, Start, Step, Wait, Work
+from ..flows.steps import END, Flow, Pull, Send, Start, Step, Wait, Work
+from ..http.pool import AsyncExchanger, ConnectionPool
 
 T = TypeVar("T")
 
 
-class Connection(Protocol):
-    async def exchange(self, send: Send) -> Reply: ...
-    async def aclose(self) -> None: ...
+class TaskDriver:
+    """Serves one call. It needs an `async with` block only if the flow starts others."""
 
-
-class Driver:
-    """Runs flows that start no others."""
-
-    def __init__(self, pool: ConnectionPool[Connection]) -> None:
+    def __init__(self, pool: ConnectionPool[AsyncExchanger]) -> None:
         self._pool = pool
+        self._tasks: dict[anyio.CancelScope, object] = {}
+        self._all_ended: anyio.Event | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._tasks:
+            self._all_ended = anyio.Event()
+            for scope in self._tasks:
+                scope.cancel()
+            with anyio.CancelScope(shield=True):
+                await self._all_ended.wait()
 
     async def run(self, flow: Flow[T]) -> T:
         resume: Callable[[Any], Step] = flow.send
@@ -36,25 +50,45 @@ class Driver:
                 step = resume(value)
                 try:
                     resume, value = flow.send, await self._perform(step)
-                except (ExchangeFailed, JevError) as error:
+                except Exception as error:
                     resume, value = flow.throw, error
         except StopIteration as done:
-            return done.value  # type: ignore[no-any-return]
+            result: T = done.value
+            return result
         finally:
             flow.close()
 
-    async def _perform(self, step: Step) -> Any:
+    async def _perform(self, step: Step) -> object:
         match step:
             case Send():
                 return await self._send(step)
             case Wait(seconds, signal):
                 with anyio.move_on_after(seconds):
-                    await (signal.wait() if signal else anyio.sleep_forever())
+                    await (signal.wait() if isinstance(signal, anyio.Event) else anyio.sleep_forever())
             case Work(call):
-                return await anyio.to_thread.run_sync(call)
+                with anyio.CancelScope(shield=True):  # So that a paid answer reaches the cache.
+                    return await anyio.to_thread.run_sync(call)
             case Pull(items):
                 return await anext(items, END) if isinstance(items, AsyncIterator) else next(items, END)
+            case Start():
+                scope = anyio.CancelScope()
+                if self._all_ended is None:
+                    self._tasks[scope] = _spawn(lambda: self._run_alongside(step, scope))
         return None
+
+    async def _run_alongside(self, step: Start, scope: anyio.CancelScope) -> None:
+        try:
+            with scope:
+                step.report(await self.run(step.flow))
+        except anyio.get_cancelled_exc_class():
+            step.report(JevError("Something outside the client cancelled one of its tasks."))
+            raise
+        except BaseException as error:
+            step.report(error)
+        finally:
+            del self._tasks[scope]
+            if self._all_ended and not self._tasks:
+                self._all_ended.set()
 
     async def _send(self, send: Send) -> Reply:
         connection = self._pool.take()
@@ -64,41 +98,19 @@ class Driver:
             self._pool.give_back(connection)
 
 
-class _GroupDriver(Driver):
-    def __init__(self, pool: ConnectionPool[Connection], group: anyio.abc.TaskGroup) -> None:
-        super().__init__(pool)
-        self._group = group
-        self.report, self.finished = anyio.create_memory_object_stream[tuple[Any, Any]](math.inf)
+def current_loop() -> object:
+    if sniffio.current_async_library() == "trio":
+        import trio
 
-    async def _perform(self, step: Step) -> Any:
-        if isinstance(step, Start):
-            return self._group.start_soon(self._run_alongside, *step)
-        if not isinstance(step, Finished):
-            return await super()._perform(step)
-        tag, outcome = await self.finished.receive()
-        if isinstance(outcome, Exception) and not isinstance(outcome, JevError):
-            raise outcome
-        return tag, outcome
-
-    async def _run_alongside(self, tag: object, flow: Flow[Any]) -> None:
-        try:
-            outcome = await self.run(flow)
-        except Exception as error:
-            outcome = error
-        self.report.send_nowait((tag, outcome))
+        return trio.lowlevel.current_trio_token()
+    return asyncio.get_running_loop()
 
 
-@asynccontextmanager
-async def group_driver(pool: ConnectionPool[Connection]) -> AsyncIterator[Driver]:
-    """A driver for flows that start others. Leaving it cancels whatever they still have under way."""
-    group = anyio.create_task_group()
-    driver = _GroupDriver(pool, group)
-    with driver.report, driver.finished:
-        try:
-            async with group:
-                yield driver
-                group.cancel_scope.cancel()
-        except BaseExceptionGroup as errors:
-            # The other flows report through the stream, so this holds just the caller's own error.
-            error = errors.exceptions[0]
-            raise error from error.__cause__
+def _spawn(function: Callable[[], Coroutine[Any, Any, None]]) -> object:
+    """A task with the caller's context variables. asyncio keeps it alive only while we hold it."""
+    if sniffio.current_async_library() == "trio":
+        import trio
+
+        return trio.lowlevel.spawn_system_task(function, context=contextvars.copy_context())
+    # Made directly, because the loop's task factory may be an eager one, which would run it right here.
+    return asyncio.Task(function())

@@ -1,33 +1,43 @@
-"""Performing steps by blocking: sockets for a send, threads for flows that run together."""
+"""Performing steps by blocking: sockets for a send, and threads for flows that run together.
 
+A driver serves one call. Leaving it sets `_stopped` and wakes every thread that is waiting or sending. A
+thread registers its waker before it looks at `_stopped`, so none is missed. A stopped flow still reads a
+reply that has arrived and stores it: it is ended only when it next wants to wait or send.
+
+The workers are daemon threads of our own. An executor's would refuse work once the main thread has ended,
+and would hold up the exit of a program that abandoned a stream.
+"""
+
+import contextvars
 import queue
+import sys
 import threading
-from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import Any, Protocol, Self, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, Self, TypeVar
 
-from ...errors import JevError
+from ...errors import ConfigurationError
 from ...wire.failures import Reply
-from ..flows.pool import ConnectionPool
-from ..flows.steps import END, ExchangeFailed, Finished, Flow, Pull, Send, Start, Step, Wait, Work
+from ..admission.gate import Signal
+from ..flows.steps import END, Flow, Pull, Send, Start, Step, Wait, Work
+from ..http.pool import BlockingExchanger, ConnectionPool
+from ..locks import COUNTERS_LOCK
 
 T = TypeVar("T")
 
-
-class Connection(Protocol):
-    def arm(self, seconds: float) -> None: ...
-    def exchange(self, send: Send) -> Reply: ...
-    def abort(self) -> None: ...
-    def close(self) -> None: ...
+# On Windows, Ctrl-C is noticed only between waits.
+_LONGEST_WAIT = 0.2 if sys.platform == "win32" else 3600.0
 
 
-class Driver:
-    """Runs the flows of one call. Leaving it stops whatever they still have under way."""
+class _Stopped(BaseException):
+    """The call is over."""
 
-    def __init__(self, pool: ConnectionPool[Connection], width: int) -> None:
-        self._pool, self._width = pool, width
-        self._threads: ThreadPoolExecutor | None = None
-        self._finished: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
+
+class ThreadDriver:
+    def __init__(self, pool: ConnectionPool[BlockingExchanger]) -> None:
+        self._pool = pool
+        self._workers: list[threading.Thread] = []
+        self._jobs: queue.SimpleQueue[tuple[contextvars.Context, Start] | None] = queue.SimpleQueue()
+        self._unfinished = 0
         self._wakers: set[Callable[[], object]] = set()
         self._stopped = False
 
@@ -36,10 +46,16 @@ class Driver:
 
     def __exit__(self, *_: object) -> None:
         self._stopped = True
-        if self._threads:
-            for wake in self._wakers.copy():
-                wake()
-            self._threads.shutdown(cancel_futures=True)
+        if not self._workers or sys.is_finalizing():  # By then daemon threads are frozen, and never end.
+            return
+        for wake in self._wakers.copy():
+            wake()
+        for _worker in self._workers:
+            self._jobs.put(None)
+        # The garbage collector may close an abandoned stream on one of its own workers, under any lock.
+        if threading.current_thread() not in self._workers:
+            for worker in self._workers:
+                worker.join()
 
     def run(self, flow: Flow[T]) -> T:
         resume: Callable[[Any], Step] = flow.send
@@ -49,48 +65,69 @@ class Driver:
                 step = resume(value)
                 try:
                     resume, value = flow.send, self._perform(step)
-                except (ExchangeFailed, JevError) as error:
+                except Exception as error:
                     resume, value = flow.throw, error
-                if self._stopped:
-                    raise CancelledError
         except StopIteration as done:
-            return done.value  # type: ignore[no-any-return]
+            result: T = done.value
+            return result
         finally:
             flow.close()
 
-    def _perform(self, step: Step) -> Any:
+    def _perform(self, step: Step) -> object:
         match step:
             case Send():
                 return self._send(step)
             case Wait(seconds, signal):
-                return self._wait(seconds, signal)
+                self._wait(seconds, signal)
             case Work(call):
                 return call()
             case Pull(items):
+                if not isinstance(items, Iterator):
+                    raise ConfigurationError("An async iterable needs AsyncJevClient.")
                 return next(items, END)
-            case Start(tag, flow):
-                self._threads = self._threads or ThreadPoolExecutor(self._width, "typesafe-jev")
-                return self._threads.submit(self._run_alongside, tag, flow)
-            case Finished():
-                tag, outcome = self._finished.get()
-                if isinstance(outcome, BaseException) and not isinstance(outcome, JevError):
-                    raise outcome
-                return tag, outcome
+            case Start():
+                self._start(step)
+        return None
 
-    def _run_alongside(self, tag: object, flow: Flow[Any]) -> None:
+    def _start(self, step: Start) -> None:
+        with COUNTERS_LOCK:
+            self._unfinished += 1
+        if self._unfinished > len(self._workers):
+            worker = threading.Thread(target=self._work, name="typesafe-jev", daemon=True)
+            try:
+                worker.start()
+                self._workers.append(worker)
+            except RuntimeError:  # From Python 3.12, no thread starts while the interpreter shuts down.
+                if not self._workers:
+                    return self._run_alongside(step)
+        return self._jobs.put((contextvars.copy_context(), step))
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            job[0].run(self._run_alongside, job[1])
+
+    def _run_alongside(self, step: Start) -> None:
         try:
-            self._finished.put((tag, self.run(flow)))
+            outcome = self.run(step.flow)
+        except _Stopped:
+            return
         except BaseException as error:
-            self._finished.put((tag, error))
+            outcome = error
+        with COUNTERS_LOCK:
+            self._unfinished -= 1
+        if not (self._stopped and isinstance(outcome, BaseException)):
+            step.report(outcome)
 
-    def _wait(self, seconds: float, signal: threading.Event | None) -> None:
-        signal = signal or threading.Event()
-        self._wakers.add(signal.set)
+    def _wait(self, seconds: float, signal: Signal | None) -> None:
+        event = signal if isinstance(signal, threading.Event) else threading.Event()
+        self._wakers.add(event.set)
         try:
-            if not self._stopped:
-                signal.wait(seconds)
+            while seconds > 0 and not self._stopped and not event.wait(min(seconds, _LONGEST_WAIT)):
+                seconds -= _LONGEST_WAIT
         finally:
-            self._wakers.discard(signal.set)
+            self._wakers.discard(event.set)
+        if self._stopped:
+            raise _Stopped
 
     def _send(self, send: Send) -> Reply:
         connection = self._pool.take()
@@ -98,8 +135,12 @@ class Driver:
         self._wakers.add(connection.abort)
         try:
             if self._stopped:
-                raise CancelledError
+                raise _Stopped
             return connection.exchange(send)
+        except Exception:
+            if self._stopped:  # We broke it off ourselves, which is nothing to retry or report.
+                raise _Stopped from None
+            raise
         finally:
             self._wakers.discard(connection.abort)
             self._pool.give_back(connection)

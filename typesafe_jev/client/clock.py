@@ -1,0 +1,11 @@
+"""The clock for deadlines and pacing."""
+
+import sys
+import time
+from functools import partial
+
+# Tools that freeze time in tests replace `time.monotonic`, and a pause measured by it would never end.
+if sys.platform == "win32":
+    now = partial(time.monotonic)
+else:
+    now = partial(time.clock_gettime, time.CLOCK_MONOTONIC)

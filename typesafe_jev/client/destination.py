@@ -1,0 +1,132 @@
+"""Where requests go, and with which key.
+
+A key and a URL travel as a pair. A gateway's key is read only when that provider is named, and goes only to
+the provider's own URL or to one given with it: as a keyword, or in `TYPESAFE_BASE_URL` when
+`TYPESAFE_PROVIDER` named it. The service's key never goes to a gateway's own URL. Messages leave URLs out,
+since one may hold a password.
+"""
+
+import os
+import re
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import SplitResult, quote, urlsplit
+
+from ..errors import ConfigurationError
+from ..wire.envelopes import ENVELOPES, Envelope
+from ..wire.providers import PROVIDERS, Provider
+
+SERVICE_HOST = "api.typesafe.ai"
+_SERVICE = PROVIDERS["typesafe"]
+_HOST = re.compile(r"[\w.:\[\]-]+")
+_KEY = re.compile(r"[!-~]*")
+_KEPT_IN_URLS = "%/:@&=+,;?"
+
+
+class Destination(NamedTuple):
+    provider: Provider
+    host: str
+    ask_url: str
+    models_url: str | None
+    key: str
+
+
+def variable(name: str | None) -> str:
+    return os.environ.get(name or "", "").strip()
+
+
+def find_destination(
+    name: str | None, base_url: str | None, endpoint: str | None, api_key: str | None, envelope: str | None
+) -> Destination:
+    provider = _provider(name or variable("TYPESAFE_PROVIDER") or "typesafe", envelope)
+    key_variables = provider.key_variables
+    if endpoint is not None:
+        if base_url is not None:
+            raise ConfigurationError("Pass base_url or endpoint, not both.")
+        url = _checked(str(endpoint))
+        host, ask_url, models_url = url.netloc, url.geturl(), None
+    else:
+        if base_url is None and provider.name != _SERVICE.name:
+            if mock := variable("TYPESAFE_MOCK_URL"):
+                base_url = mock + urlsplit(provider.url.format(_stand_in(provider))).path
+                key_variables = _SERVICE.key_variables
+            elif name is None and (base_url := variable("TYPESAFE_BASE_URL") or None):
+                key_variables += _SERVICE.key_variables
+        base_url = _preset_url(provider) if base_url is None else str(base_url)
+        host, ask_url, models_url = _routes(base_url, provider.envelope, provider.models_query)
+    if host == SERVICE_HOST and provider.name != _SERVICE.name:
+        raise ConfigurationError(f"The provider is {provider.name}, but the URL is TypeSafe's own. Drop one.")
+    return Destination(provider, host, ask_url, models_url, _key(api_key, provider, key_variables, host))
+
+
+def _provider(name: str, envelope: str | None) -> Provider:
+    if (provider := PROVIDERS.get(str(name).strip().lower())) is None:
+        raise ConfigurationError(f"provider is one of {', '.join(PROVIDERS)}, not {name!r}.")
+    if envelope is None:
+        return provider
+    if envelope not in ("typesafe", "cloudflare"):
+        raise ConfigurationError(f'envelope is "typesafe" or "cloudflare", not {envelope!r}.')
+    return replace(provider, envelope=ENVELOPES[envelope])
+
+
+def _stand_in(provider: Provider) -> str:
+    """What fills the provider's URL when only its path is wanted."""
+    return provider.url_default or ("https://host" if provider.url.startswith("{}") else "account")
+
+
+def _preset_url(provider: Provider) -> str:
+    if provider.url_variable is None:
+        return provider.url
+    if not (value := variable(provider.url_variable) or provider.url_default):
+        raise ConfigurationError(f"{provider.name} needs {provider.url_variable}. Set it, or pass base_url.")
+    if provider.name == _SERVICE.name:
+        return value
+    if not provider.url.startswith("{}"):
+        return provider.url.format(quote(value, safe=""))
+    # The hosts' own tools take these variables without a scheme, and Ollama's without a port too.
+    if "://" not in value:
+        default = urlsplit(provider.url_default or "https://")
+        has_port = re.search(r":\d+(/|$)", value) or not default.port
+        value = f"{default.scheme}://{value}" + ("" if has_port else f":{default.port}")
+    suffix = provider.url.removeprefix("{}")
+    return value.rstrip("/").removesuffix("/v1").removesuffix(suffix) + suffix
+
+
+def _key(given: str | None, provider: Provider, variables: tuple[str, ...], host: str) -> str:
+    key = next(filter(None, map(variable, variables)), "") if given is None else given.strip()
+    if not key and (host == SERVICE_HOST or (given is None and provider.needs_key)):
+        raise ConfigurationError(
+            f"There is no API key. Set {variables[0]}, or run offline under `jev-mock run`."
+        )
+    if not _KEY.fullmatch(key):
+        raise ConfigurationError("The API key holds a space or a character that no key has. Copy it again.")
+    return key
+
+
+@lru_cache(maxsize=16)
+def _routes(base_url: str, envelope: Envelope, models_query: str) -> tuple[str, str, str | None]:
+    """The Host header, and the URLs for asking and for listing models."""
+    url = _checked(base_url)
+    ask, models = envelope.routes(url.path.rstrip("/"))
+    query = "&".join(filter(None, (url.query, models_query)))
+    return (
+        url.netloc,
+        url._replace(path=ask).geturl(),
+        models and url._replace(path=models, query=query).geturl(),
+    )
+
+
+def _checked(text: str) -> SplitResult:
+    try:
+        url = urlsplit(text.strip())
+        if "@" in url.netloc:
+            raise ConfigurationError("The base URL must not hold credentials. Pass api_key or headers.")
+        host = url.netloc.lower().encode("idna").decode()
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and _HOST.fullmatch(host):
+            return SplitResult(
+                url.scheme, host, quote(url.path, _KEPT_IN_URLS), quote(url.query, _KEPT_IN_URLS), ""
+            )
+    except ValueError:
+        pass
+    raise ConfigurationError("The base URL must be a valid URL that starts with http:// or https://.")

@@ -1,0 +1,92 @@
+"""Asking through the cache, so that a request is paid for once.
+
+Of identical requests under way, one *leads*: it looks in the cache, sends on a miss, and stores the answer.
+The others wait and take its entry, whether or not it could be stored. If the leader fails or is cancelled,
+one of them leads in its place.
+
+Before a request is sent, an unusable cache is an error. Afterwards it is only reported, because the answer
+has been paid for.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from ...answers import Response
+from ...errors import CacheError
+from ...wire.request import EncodedQuestions
+from .. import clock
+from ..admission.retry import jitter_source
+from ..cache import Cache, CacheBusy, Entry
+from ..events import logger
+from .state import Call
+from .steps import Flow, Wait, Work
+from .waiting import Deadline, News
+
+T = TypeVar("T")
+
+_SECONDS_BETWEEN_TRIES = 0.05
+_PATIENCE_FOR_STORING = 5.0  # An answer is not held back for longer than this by someone else's lock.
+
+
+class SharedRequest:
+    def __init__(self, ended: News) -> None:
+        self.ended = ended
+        self.entry: Entry | None = None
+
+
+def through_cache(
+    call: Call,
+    cache: Cache,
+    key: bytes,
+    questions: EncodedQuestions,
+    deadline: Deadline,
+    send: Flow[Response[Any]],
+) -> Flow[Response[Any]]:
+    under_way, own = call.queues.under_way, SharedRequest(News(call.queues.new_signal))
+    try:
+        while (leader := under_way.setdefault(key, own)) is not own:
+            start = clock.now()
+            yield from leader.ended.wait(0, deadline.remaining_in_queue())
+            deadline.queued_since(start)
+            if leader.entry:
+                return cache._response(leader.entry, questions)
+            if deadline.remaining() <= 0:
+                raise deadline.error()
+
+        own.entry = yield from _when_free(partial(cache._get, key, call.model), deadline, deadline.seconds)
+        if own.entry:
+            return cache._response(own.entry, questions)
+        response = yield from send
+        own.entry = entry = Entry.of(response)
+        try:
+            store = partial(cache._put, key, call.model, entry)
+            if earlier := (yield from _when_free(store, deadline, _PATIENCE_FOR_STORING)):
+                stored, own.entry = cache._response(earlier, questions), earlier
+                return replace(response, answers=stored.answers, model=stored.model)
+        except CacheError as error:
+            logger.warning("An answer was not stored in the cache. %s", error)
+            call.new_emitter()("cache", error="CacheError", request_id=response.request_id)
+        return response
+    finally:
+        if under_way.get(key) is own:
+            del under_way[key]
+            own.ended.announce()
+
+
+def _when_free(use: Callable[[], T], deadline: Deadline, patience: float) -> Flow[T]:
+    """Wait for another program's lock here and not in SQLite, where nothing could interrupt it."""
+    give_up = clock.now() + patience
+    while True:
+        start = clock.now()
+        try:
+            result: T = yield Work(use)
+        except CacheBusy as busy:
+            wait = _SECONDS_BETWEEN_TRIES * jitter_source.random()
+            if wait >= min(deadline.remaining(), give_up - clock.now()):
+                raise CacheError(str(busy)) from None
+            yield Wait(wait)
+        else:
+            deadline.queued_since(start)  # The client's own requests take turns at the file.
+            return result

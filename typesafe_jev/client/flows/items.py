@@ -1,0 +1,75 @@
+"""From the caller's items to requests: the source, and the functions that give state, key and questions."""
+
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Hashable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sized,
+)
+from typing import Any, TypeAlias
+
+from ...errors import InvalidRequestError
+from ...frames import rows_of
+from ...wire.request import EncodedQuestions, Payload, Questions, encode
+
+QuestionsOf: TypeAlias = Questions | Callable[[Any], Questions]
+
+
+class Items:
+    def __init__(
+        self,
+        items: object,
+        questions: QuestionsOf,
+        state: Callable[[Any], object] | None = None,
+        key: Callable[[Any], Hashable] | None = None,
+    ) -> None:
+        items = rows_of(items)
+        if isinstance(items, str | bytes | Mapping):
+            raise InvalidRequestError(f"A batch takes an iterable of states, not one {type(items).__name__}.")
+        for name, function in ("state", state), ("key", key):
+            if function is not None and not callable(function):
+                raise InvalidRequestError(
+                    f'{name} is a function of the item, such as `lambda row: row["id"]`.'
+                )
+        self._state_of, self._key_of, self.keyed = state, key, key is not None
+        self._questions_of: Callable[[Any], Questions] | None = None
+        self._encoded: EncodedQuestions | None = None
+        if callable(questions) and not isinstance(questions, type):
+            self._questions_of = questions
+        else:
+            self._encoded = EncodedQuestions(questions)
+        self._positions: dict[Hashable, int] = {}
+        self.total = len(items) if isinstance(items, Sized) else None
+        self.iterator: Iterator[object] | AsyncIterator[object]
+        if isinstance(items, AsyncIterable):
+            self.iterator = aiter(items)
+        else:
+            iterable: Iterable[object] = items  # type: ignore[assignment]
+            self.iterator = iter(iterable)
+
+    def key(self, item: object, position: int) -> Hashable:
+        """The item's key, which no earlier item has, or else its position."""
+        if self._key_of is None:
+            return position
+        key = self._key_of(item)
+        if (first := self._positions.setdefault(key, position)) != position:
+            raise RepeatedKey(f"Items {first} and {position} have the same key, {repr(key)[:60]}.")
+        return key
+
+    def payload(self, item: object) -> Payload:
+        """A copy of all that is sent, so that the caller may change or reuse the item."""
+        encoded = self._encoded
+        if self._questions_of:
+            questions = self._questions_of(item)
+            if encoded is None or not encoded.is_of(questions):
+                encoded = self._encoded = EncodedQuestions(questions)
+        assert encoded
+        return encode(self._state_of(item) if self._state_of else item, encoded)
+
+
+class RepeatedKey(Exception):
+    """Told apart from errors of the caller's own `key` function."""

@@ -1,0 +1,29 @@
+"""Several readings of one request, as their mean and spread."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...answers import Repeated, Response, Usage, by_key
+from ...errors import InvalidRequestError
+from ...limits import require_number
+from ...wire.request import Questions, shaped
+
+
+def copies(state: object, times: int) -> list[object]:
+    require_number("times", times, whole=True)
+    if times < 2:
+        raise InvalidRequestError("A spread needs at least 2 readings.")
+    return [state] * times
+
+
+def summary(responses: Sequence[Response[Any]], questions: Questions) -> Repeated[Any]:
+    from ...split.merge import deviation, mean
+
+    readings = {key: [by_key(one.answers)[key] for one in responses] for key in by_key(responses[0].answers)}
+    means = {key: mean(answers, [1] * len(responses)) for key, answers in readings.items()}
+    return Repeated(
+        answers=shaped(means, questions if isinstance(questions, type) else None),
+        usage=sum((one.usage for one in responses), Usage()),
+        spread={key: deviation(answers, means[key]) for key, answers in readings.items()},
+        responses=responses,
+    )

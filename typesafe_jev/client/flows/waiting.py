@@ -1,0 +1,79 @@
+"""The ways in which a flow waits: against a deadline, at a gate, and for news from other flows."""
+
+import math
+from collections.abc import Callable
+
+from ...errors import DeadlineError, JevError
+from .. import clock
+from ..admission.gate import Gate, Signal
+from ..locks import COUNTERS_LOCK
+from .steps import Flow, Wait
+
+
+class Deadline:
+    """When a request must be over. A `patient` one stands still in the client's own queues."""
+
+    def __init__(self, seconds: float, *, patient: bool = False) -> None:
+        self.seconds, self._patient = seconds, patient
+        self._at = clock.now() + seconds
+
+    def remaining(self) -> float:
+        return self._at - clock.now()
+
+    def remaining_in_queue(self) -> float:
+        return math.inf if self._patient else self.remaining()
+
+    def queued_since(self, start: float) -> None:
+        if self._patient:
+            self._at += clock.now() - start
+
+    def error(self, earlier: JevError | None = None) -> DeadlineError:
+        advice = f"The last attempt gave: {earlier}" if earlier else "Raise timeout to wait longer."
+        return DeadlineError(
+            f"The call could not finish within its timeout of {self.seconds:.3g} s. {advice}"
+        )
+
+
+def pass_gate(gate: Gate, deadline: Deadline) -> Flow[bool]:
+    """False if the deadline came first. After True, the caller must `leave`."""
+    if (signal := gate.enter()) is None:
+        return True
+    start = clock.now()
+    try:
+        yield Wait(deadline.remaining_in_queue(), signal)
+    except BaseException:
+        if gate.stop_waiting(signal):
+            gate.leave()
+        raise
+    deadline.queued_since(start)
+    return gate.stop_waiting(signal)
+
+
+class News:
+    """Wakes flows when something has changed. It carries nothing, so a cancelled waiter loses nothing.
+
+    Read `count`, look at what you are waiting for, then `wait` with that count: a change in between is
+    not missed.
+    """
+
+    def __init__(self, new_signal: Callable[[], Signal]) -> None:
+        self.count = 0
+        self._new_signal = new_signal
+        self._waiting: set[Signal] = set()
+
+    def announce(self) -> None:
+        with COUNTERS_LOCK:
+            self.count += 1
+            while self._waiting:
+                self._waiting.pop().set()
+
+    def wait(self, seen: int, seconds: float = math.inf) -> Flow[None]:
+        with COUNTERS_LOCK:
+            if self.count != seen:
+                return
+            self._waiting.add(signal := self._new_signal())
+        try:
+            yield Wait(seconds, signal)
+        finally:
+            with COUNTERS_LOCK:
+                self._waiting.discard(signal)

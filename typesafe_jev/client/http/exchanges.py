@@ -1,0 +1,77 @@
+"""One exchange through an httpx transport, ours or the caller's: within its time, and its size limit."""
+
+import threading
+from functools import lru_cache
+
+from ...errors import InvalidResponseError
+from ...wire.failures import Reply, append_within_limit
+from .. import clock
+from ..flows.steps import ExchangeFailed, Send
+from .library import httpx
+
+TRANSPORT_ERRORS = (httpx.RequestError, OSError)
+
+_parsed_url = lru_cache(maxsize=32)(httpx.URL)
+
+
+def request_for(send: Send, **extensions: object) -> httpx.Request:
+    extensions["timeout"] = dict.fromkeys(("connect", "read", "write", "pool"), send.seconds)
+    return httpx.Request(
+        send.method, _parsed_url(send.url), headers=send.headers, content=send.body, extensions=extensions
+    )
+
+
+def headers_of(response: httpx.Response) -> dict[str, str]:
+    headers = {
+        name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw
+    }
+    if "," in headers.get("content-encoding", ""):  # A few bytes could unpack to gigabytes in one step.
+        raise InvalidResponseError("The reply is compressed more than once. Check the base URL.")
+    return headers
+
+
+def exchange_failed(error: Exception) -> ExchangeFailed:
+    return ExchangeFailed(
+        error,
+        timed_out=isinstance(error, httpx.TimeoutException | TimeoutError),
+        unsent=isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError),
+        at_proxy=isinstance(error, httpx.ProxyError),
+    )
+
+
+class BlockingExchanges:
+    """Any blocking transport. It cannot be broken off, so the deadline is checked as the body arrives."""
+
+    def __init__(self, transport: httpx.BaseTransport) -> None:
+        self._transport = transport
+        self._aborted = threading.Event()
+        self._deadline = 0.0
+
+    def arm(self, seconds: float) -> None:
+        self._deadline = clock.now() + seconds
+        self._aborted.clear()
+
+    def exchange(self, send: Send) -> Reply:
+        body = bytearray()
+        try:
+            # `sleep` lets an in-process transport, such as the mock's, wait in a way that `abort` ends.
+            response = self._transport.handle_request(request_for(send, sleep=self._aborted.wait))
+            try:
+                headers = headers_of(response)
+                for chunk in response.iter_bytes():
+                    append_within_limit(body, chunk)
+                    # A reply that is there whole is an answer that arrived, however late.
+                    if clock.now() > self._deadline and str(len(body)) != headers.get("content-length"):
+                        raise TimeoutError
+            finally:
+                response.close()
+        except TRANSPORT_ERRORS as error:
+            raise exchange_failed(error) from None
+        return Reply(response.status_code, headers, bytes(body))
+
+    def abort(self) -> None:
+        self._deadline = 0.0
+        self._aborted.set()
+
+    def close(self) -> None:
+        """The caller's transport is shared, so the client closes it."""

@@ -1,0 +1,45 @@
+"""Which proxy the environment names for a URL."""
+
+import ipaddress
+import urllib.request
+from contextlib import suppress
+from urllib.parse import SplitResult, unquote, urlsplit
+
+import httpcore
+
+from ...errors import ConfigurationError
+
+
+def proxy_for(url: str) -> httpcore.Proxy | None:
+    target, proxies = urlsplit(url), urllib.request.getproxies()
+    named = proxies.get(target.scheme) or proxies.get("all")
+    exempt = proxies.get("no", "").lower().replace(",", " ").split()
+    # The standard library adds the system's own exemptions on Windows and macOS.
+    if (
+        not named
+        or any(_exempts(entry, target) for entry in exempt)
+        or urllib.request.proxy_bypass(target.netloc)
+    ):
+        return None
+    with suppress(ValueError, TypeError):
+        proxy = urlsplit(named if "://" in named else f"http://{named}")
+        if proxy.scheme in ("http", "https") and proxy.hostname and proxy.port != 0:
+            auth = None
+            if proxy.username:
+                auth = unquote(proxy.username).encode(), unquote(proxy.password or "").encode()
+            return httpcore.Proxy(f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}", auth=auth)
+    # The value is left out, since it may hold a password.
+    raise ConfigurationError(
+        "The proxy variable is not an HTTP or HTTPS URL. For SOCKS, pass an httpx transport."
+    )
+
+
+def _exempts(entry: str, target: SplitResult) -> bool:
+    """An entry of NO_PROXY is `*`, an address or a range, or a domain; the last may have a port."""
+    host = target.hostname or ""
+    with suppress(ValueError):
+        return ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False)
+    domain = "." + entry.removeprefix("*.").lstrip(".")
+    port = target.port or (443 if target.scheme == "https" else 80)
+    with_port = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return entry == "*" or f".{host}".endswith(domain) or f".{with_port}".endswith(domain)

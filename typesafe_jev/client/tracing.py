@@ -1,0 +1,86 @@
+"""OpenTelemetry spans: one for a call, and a child for each request that it sends.
+
+Attributes follow OpenTelemetry's generative AI names and OpenInference's. They hold names, ids and counts.
+An error is given by its class alone, because its message can quote the caller's text.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from ..answers import Usage
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Span, Tracer
+
+
+class CallTrace:
+    """Begins under the span that is current where the call is made."""
+
+    def __init__(self, tracer: "Tracer", method: str, provider: str, model: str) -> None:
+        from opentelemetry.trace import SpanKind
+
+        self._tracer, self._name = tracer, f"decide {model}"
+        self._attributes = {
+            "gen_ai.operation.name": "decide",
+            "gen_ai.provider.name": provider,
+            "gen_ai.request.model": model,
+            "openinference.span.kind": "DECISION",
+            "decision.system": "typesafe",
+            "decision.provider": provider,
+            "decision.model_name": model,
+            "decision.request.model_name": model,
+        }
+        if method == "models":
+            self._name, self._attributes = "list models", {"gen_ai.provider.name": provider}
+        self.span = tracer.start_span(
+            self._name, kind=SpanKind.CLIENT, attributes={**self._attributes, "typesafe_jev.method": method}
+        )
+
+    @contextmanager
+    def request(self, attempt: int) -> Iterator["Span"]:
+        """The span is current within the block, so that those of an instrumented httpx nest under it."""
+        from opentelemetry.trace import SpanKind, set_span_in_context
+
+        with self._tracer.start_as_current_span(
+            self._name,
+            context=set_span_in_context(self.span),
+            kind=SpanKind.CLIENT,
+            attributes={**self._attributes, "typesafe_jev.attempt": attempt},
+            record_exception=False,
+            set_status_on_exception=False,
+        ) as span:
+            yield span
+
+
+def describe(
+    span: "Span",
+    *,
+    model: str | None = None,
+    request_id: str | None = None,
+    status: int | None = None,
+    usage: Usage | None = None,
+    error: str | None = None,
+) -> None:
+    """Record how a call or a request ended."""
+    from opentelemetry.trace import StatusCode
+
+    attributes: dict[str, str | int | float | None] = {
+        "gen_ai.response.model": model,
+        "decision.model_name": model,
+        "decision.response.model_name": model,
+        "gen_ai.response.id": request_id,
+        "http.response.status_code": status,
+        "error.type": error,
+    }
+    if usage is not None:
+        attributes |= {
+            "gen_ai.usage.input_tokens": usage.input_tokens,
+            "gen_ai.usage.output_tokens": usage.output_tokens,
+            "decision.token_count.input": usage.input_tokens,
+            "decision.token_count.output": usage.output_tokens,
+            "typesafe_jev.cost": usage.cost,
+        }
+    span.set_attributes({name: value for name, value in attributes.items() if value is not None})
+    if error:
+        span.set_status(StatusCode.ERROR, error)

@@ -1,0 +1,39 @@
+"""Refusing an answer about input that the model never saw. Some servers drop it and still reply 200."""
+
+import re
+from typing import Any
+
+from ..errors import InvalidRequestError, InvalidResponseError, TooLargeError
+from ..images import image_tokens
+from .providers import Provider
+from .request import Payload
+
+# Only Jev reads images from `assets`. Its open clones, such as "openjev", ignore that field.
+_JEV = re.compile(r"(?<![a-z])jev(?![a-z])", re.I)
+
+
+def refuse_unseen_images(payload: Payload, provider: Provider) -> None:
+    if payload.images and not provider.reads_images:
+        raise InvalidRequestError(
+            f"{provider.name} is not known to pass images on in the service's format, so the answer might "
+            "ignore them. Leave the image out, or use another provider."
+        )
+
+
+def require_all_was_read(payload: Payload, document: dict[str, Any], model: str) -> None:
+    usage = document.get("usage")
+    usage = usage if isinstance(usage, dict) else {}
+    if usage.get("truncated") or usage.get("state_tokens_dropped"):
+        raise TooLargeError(
+            "The server cut the state short and answered about the rest. Use ask_split to send it in parts."
+        )
+    if not payload.images:
+        return
+    billed = usage.get("input_tokens")
+    needed = sum(image_tokens(image.width, image.height) for image in payload.images.values())
+    # Half, to allow for a version that counts images otherwise.
+    if not _JEV.search(model) or (isinstance(billed, int) and 0 < billed < needed / 2):
+        raise InvalidResponseError(
+            "The reply is from a model other than Jev, or counts too few tokens to hold the images, so they "
+            "were probably ignored. Leave them out, or use a host that serves Jev."
+        )
