@@ -6,6 +6,7 @@ It needs the `eval` extra. The names in `__all__` are public; the modules behind
 from .extra import needs_the_extra
 
 with needs_the_extra():
+    from .asking import evaluate
     from .cases import Case, check_labels
     from .comparison import Comparison, Flip, RunComparison, compare
     from .errors import EvaluationError, LabelError, NoThresholdError, StoppedError
@@ -32,4 +33,5 @@ __all__ = [
     "Threshold",
     "check_labels",
     "compare",
+    "evaluate",
 ]

@@ -12,10 +12,11 @@ from uuid import UUID
 import numpy as np
 
 from ..answers import Answer
+from ..frames import Frame, rows_of
 from ..questions import Question, option_name
 from ..wire.request import EncodedQuestions, Questions
 from .errors import EvaluationError, LabelError, quoted
-from .scale import Label, Scale
+from .scale import BLANKS, Label, Scale
 
 LabelsOf: TypeAlias = Callable[[Any], object]
 KeyOf: TypeAlias = Callable[[Any], Hashable]
@@ -44,7 +45,7 @@ class Checked(NamedTuple):
 
 
 def check_labels(
-    cases: Iterable[Any], questions: Questions, *, labels: LabelsOf, key: KeyOf | None = None
+    cases: Iterable[Any] | Frame, questions: Questions, *, labels: LabelsOf, key: KeyOf | None = None
 ) -> int:
     """Check the labels and keys as `evaluate` does before it asks, with no client, and count the cases.
 
@@ -56,7 +57,7 @@ def check_labels(
     return len(check(cases, questions, labels, key).cases)
 
 
-def check(cases: Iterable[Any], questions: Questions, labels: LabelsOf, key: KeyOf | None) -> Checked:
+def check(cases: Iterable[Any] | Frame, questions: Questions, labels: LabelsOf, key: KeyOf | None) -> Checked:
     asked, items = _by_name(questions), _listed(cases)
     keys = list(range(len(items))) if key is None else _keys(items, key)
     given = [_labels_of(item, name, labels, asked) for item, name in zip(items, keys, strict=True)]
@@ -88,8 +89,8 @@ def _by_name(questions: Questions) -> dict[str, Question[Any]]:
     return by_name
 
 
-def _listed(cases: Iterable[Any]) -> list[Any]:
-    rows = cases
+def _listed(cases: Iterable[Any] | Frame) -> list[Any]:
+    rows = rows_of(cases)
     if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
         raise EvaluationError(f"cases is an iterable of cases or a frame, not a {type(rows).__name__}.")
     items = list(islice(rows, MAX_CASES + 1))
@@ -117,11 +118,15 @@ def _keys(items: list[Any], key_of: KeyOf) -> list[Hashable]:
     return list(positions)
 
 
+def is_missing(key: object) -> bool:
+    return not key.strip() if isinstance(key, str) else key is None or str(key).lower() in BLANKS
+
+
 def storable_key(key: object) -> Hashable:
     """A key as it will come back from a run file, so that a new run pairs with a loaded one."""
     if isinstance(key, np.generic):
         key = key.item()
-    if key is None or key != key or (isinstance(key, str) and not key.strip()):
+    if is_missing(key):
         raise EvaluationError("its key is missing.")
     if isinstance(key, Enum):
         return option_name(key)

@@ -80,8 +80,10 @@ def macro_average(classes: Sequence[Rates]) -> Rates:
 def _mean(estimates: Sequence[Estimate], widened: float = 1.0) -> Estimate:
     """Newcombe's square-and-add interval. Unlike a bootstrap, it keeps a width when nothing was wrong."""
     value = math.fsum(one.value for one in estimates) / len(estimates)
-    below = widened * math.hypot(*(one.value - one.low for one in estimates)) / len(estimates)
-    above = widened * math.hypot(*(one.high - one.value for one in estimates)) / len(estimates)
+    sides = np.array([(one.value - one.low, one.high - one.value) for one in estimates])
+    # A small class's interval is lopsided, and many short sides would add up to too little.
+    sides = np.maximum(sides, sides.mean(axis=1, keepdims=True))
+    below, above = (widened * np.linalg.norm(sides, axis=0) / len(estimates)).tolist()
     return Estimate(value, max(0.0, value - below), min(1.0, value + above))
 
 

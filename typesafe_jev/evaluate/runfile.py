@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, cast
 
 import webencodings
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -53,7 +53,7 @@ class _CaseLine(BaseModel):
     model_config = ConfigDict(defer_build=True, strict=True)
 
     key: Any
-    labels: dict[str, Label] = Field(min_length=1)
+    labels: dict[str, Any] = Field(min_length=1)
     answers: list[dict[str, Any]]
     errors: list[str] = []
 
@@ -137,7 +137,7 @@ def _problem(error: Exception) -> str:
 
 
 def _read_header(line: str) -> _Header:
-    document = json.loads(line)
+    document = json.loads(line) if line.lstrip().startswith("{") else None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise EvaluationError("this is not a run file, which `Run.save` and `jev eval` write.")
     if (version := document.get("version")) != VERSION:
@@ -179,11 +179,11 @@ class _CaseReader:
             )
         return scale
 
-    def _label(self, key: Hashable, name: str, stored: Label | None) -> Label:
+    def _label(self, key: Hashable, name: str, stored: object) -> Label:
         """People correct labels in the file, so these are read as typed. A number is always a level's."""
         scale = self._scales[name]
         if type(stored) is type(scale.labels[0]) and stored in scale.labels:
-            return stored
+            return cast("Label", stored)
         try:
             return scale.labels[scale.position(stored)]
         except LabelError as problem:

@@ -19,7 +19,7 @@ Label: TypeAlias = bool | str | int
 """A bool for a Noul, an option's name for a Choice, and a level's number for a Score."""
 
 _NO, _YES = ("false", "no", "n", "f", "0"), ("true", "yes", "y", "t", "1")
-_BLANKS = ("", "nan", "<na>", "nat")  # As an empty cell, NumPy and pandas spell a missing value.
+BLANKS = ("", "nan", "<na>", "nat")  # As an empty cell, NumPy and pandas spell a missing value.
 _LISTED_OPTIONS = 12
 
 
@@ -104,7 +104,7 @@ class Scale:
             return self._exact[label]
         spelling = "" if label is None else _loosely(label)
         # A float NaN is missing even if an option is called "nan".
-        if spelling in _BLANKS and not (spelling and isinstance(label, str) and spelling in self._loose):
+        if spelling in BLANKS and not (spelling and isinstance(label, str) and spelling in self._loose):
             raise LabelError("is missing.")
         if self._numbers_mislead and isinstance(label, Real):
             raise LabelError(

@@ -13,6 +13,7 @@ from sklearn.metrics import brier_score_loss, confusion_matrix, roc_auc_score
 from ..answers import Answer, NoulAnswer
 from ..errors import JevError
 from . import metrics
+from .cases import is_missing
 from .errors import EvaluationError, LabelError, quoted
 from .metrics import CalibrationBin, Estimate, Rates
 from .readings import Floats, Readings, gather
@@ -264,6 +265,8 @@ def _read(entries: list[object], labels: list[object], given_keys: Iterable[Hash
             raise LabelError(f"There are {len(entries):,} answers but {len(column):,} {name}.")
     if not entries:
         raise LabelError("There are no cases.")
+    if (unnamed := next((at for at, key in enumerate(keys) if is_missing(key)), None)) is not None:
+        raise EvaluationError(f"The answer at position {unnamed}: its key is missing.")
     answers = list(map(_as_answer, keys, entries))
     first = next((answer for answer in answers if answer is not None), None)
     if first is None:

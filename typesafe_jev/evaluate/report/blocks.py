@@ -110,10 +110,11 @@ Block: TypeAlias = Heading | Note | Table | Chart
 
 
 def as_text(blocks: Sequence[Block]) -> str:
-    """With a blank line between blocks, except after a heading and between notes."""
+    """With a blank line between blocks, except after a heading and before a note on what came before."""
     pieces = []
     for previous, block in zip([None, *blocks], blocks, strict=False):
-        close = isinstance(previous, Heading) or (isinstance(previous, Note) and isinstance(block, Note))
+        goes_on = isinstance(block, Note) and (isinstance(previous, Note) or block.style == "quiet")
+        close = goes_on or isinstance(previous, Heading)
         pieces += ["\n" if close else "\n\n", block.as_text()]
     return "".join(pieces[1:])
 

@@ -28,12 +28,12 @@ def reliability(bins: Sequence[CalibrationBin]) -> Chart:
     axes.vlines(probabilities, lows, highs, color=_BLUE, alpha=0.45, linewidth=2)
     axes.plot(probabilities, [one.accuracy.value for one in bins], "o-", color=_BLUE, label="these answers")
     for one in bins:
-        foot = (one.probability, one.accuracy.low)
-        axes.annotate(f"{one.cases:,}", foot, (0, -10), textcoords="offset points", ha="center", fontsize=8)
+        axes.text((one.low + one.high) / 2, -0.06, f"{one.cases:,}", ha="center", fontsize=8, color=_BLUE)
     axes.set_xlim(bins[0].low - 0.02, 1.02)
     axes.set_ylim(-0.08, 1.03)
     return _chart(
-        axes, "Points under the dashed line are overconfident. Each has its 95% interval and number of cases."
+        axes,
+        "Points under the dashed line are overconfident. Bars are 95% intervals. Cases are counted below.",
     )
 
 
