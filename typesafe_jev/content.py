@@ -1,4 +1,10 @@
-"""Turning the caller's values into JSON values, refusing whatever JSON would change."""
+"""Turning the caller's values into JSON values, refusing whatever JSON would change.
+
+The result is a copy made of `dict`, `list`, `str`, `int`, `float`, `bool` and `None` alone, in the order
+given, so it is what will be sent whatever happens to the original. `_convert` walks those builtin types.
+Any other value goes through `_simplify`, one step at a time, until it is one of them or is refused with
+its path.
+"""
 
 import dataclasses
 import datetime
@@ -17,13 +23,15 @@ from pydantic_core import to_jsonable_python
 
 from .errors import InvalidRequestError
 from .images import Image
-from .limits import MAX_DEPTH
+from .limits import MAX_BODY_BYTES, MAX_DEPTH
+from .scientific import from_numpy, is_missing, is_numpy
 
 Content: TypeAlias = str | Image | Mapping[str, Any] | Sequence[Any] | BaseModel
 Images: TypeAlias = dict[str, Image]
 
 _WRITTEN_AS_TEXT = (datetime.date, datetime.time, datetime.timedelta, Decimal, UUID, PurePath)
 _BINARY = (bytes, bytearray, memoryview)
+_TOO_DEEP = f"nests deeper than the limit of {MAX_DEPTH} levels, or contains itself"
 
 
 class _Unsendable(Exception):
@@ -38,6 +46,8 @@ def as_json_value(value: object, name: str, images: Images, *, scalar_ok: bool =
     """Copy `value` as JSON values in its own order. Images become references and land in `images`."""
     try:
         result = _convert(value, images, 1)
+    except RecursionError:  # A wrapper that holds itself, with no list or dict between to count a level.
+        raise InvalidRequestError(f"{name} {_TOO_DEEP}.") from None
     except _Unsendable as error:
         steps = [f"[{json.dumps(step, default=str)[:60]}]" for step in reversed(error.path)]
         where = "".join(steps if len(steps) <= 10 else [*steps[:10], "..."])
@@ -59,7 +69,7 @@ def _convert(value: Any, images: Images, depth: int) -> Any:
     if kind is not dict and kind is not list:
         return _convert(_simplify(value, images), images, depth)
     if depth > MAX_DEPTH:
-        raise _Unsendable(f"nests deeper than the limit of {MAX_DEPTH} levels, or contains itself")
+        raise _Unsendable(_TOO_DEEP)
     step: object = None
     try:
         if kind is list:
@@ -91,6 +101,8 @@ def _simplify(value: Any, images: Images) -> Any:
         return str.__str__(value)
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
+    if is_missing(value):  # Before dates, since pandas.NaT passes for one.
+        return None
     if isinstance(value, _WRITTEN_AS_TEXT):
         return str(value) if isinstance(value, PurePath) else to_jsonable_python(value)
     if isinstance(value, BaseModel):
@@ -101,6 +113,11 @@ def _simplify(value: Any, images: Images) -> Any:
         return dict(value)
     if isinstance(value, list | tuple | deque | range):
         return list(value)
+    if is_numpy(value):
+        if value.size > MAX_BODY_BYTES // 2:  # Each element takes a digit and a comma at least.
+            raise _Unsendable(f"has {value.size:,} elements, more than a request can hold")
+        if (simpler := from_numpy(value)) is not NotImplemented:
+            return simpler
     raise _Unsendable(f"is of type {type(value).__name__}, which has no JSON form; convert it first")
 
 
@@ -131,17 +148,32 @@ def _refuse_lossy_within(value: object) -> None:
     elif isinstance(value, dict | list | tuple | deque):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             try:
+                _refuse_missing_date(step)
                 _refuse_lossy_within(item)
             except _Unsendable as error:
                 error.path.append(step)
                 raise
+    elif is_numpy(value):
+        _convert(value, {}, 1)
+    else:
+        _refuse_missing_date(value)
+
+
+def _refuse_missing_date(value: object) -> None:
+    if isinstance(value, datetime.date) and is_missing(value):
+        raise _Unsendable("is NaT, which Pydantic would take for a date; give the model None instead")
 
 
 def _key(key: object) -> str:
     if isinstance(key, Enum):
         return _key(key.value)
     if isinstance(key, (str, int, *_WRITTEN_AS_TEXT)) and not isinstance(key, bool):
-        return _unicode(str(_simplify(key, {})))
+        simpler = _simplify(key, {})
+        if simpler is None:
+            raise _Unsendable("has a missing date as its key; JSON keys are text")
+        return _unicode(str(simpler))
+    if is_numpy(key):
+        return _key(_simplify(key, {}))
     raise _Unsendable(f"has a key of type {type(key).__name__}; JSON keys are text")
 
 
