@@ -3,9 +3,11 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, Generic, Literal, NoReturn, TypeAlias, TypeVar
+from numbers import Number
+from typing import Annotated, Any, Generic, Literal, NoReturn, TypeAlias, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
+from pydantic_core import CoreSchema
 
 from .errors import InvalidRequestError
 
@@ -14,19 +16,48 @@ T = TypeVar("T")
 Answers_co = TypeVar("Answers_co", covariant=True)
 
 
+MYPY = False  # mypy takes this name to be true.
+
+
 class Answer(BaseModel):
-    """The base of every answer. It has no truth value, because `if answer:` would always pass."""
+    """The base of every answer. Answers cannot change, and can be hashed and compared with each other.
+
+    `if answer:` would always pass and `answer == "billing"` never, so both raise `TypeError`.
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    def __bool__(self) -> NoReturn:
-        raise TypeError(
-            f"A {type(self).__name__} is neither true nor false. Compare a field, as in `answer.noul >= 0.8`."
-        )
+    # Hidden from mypy, which would skip the code after `if answer:` as unreachable, and would stop
+    # reporting `answer == "billing"` for a class that has an `__eq__` of its own.
+    if not MYPY:
+
+        def __bool__(self) -> NoReturn:
+            raise TypeError(f"A {type(self).__name__} is neither true nor false. {self._advice()}")
+
+        def __eq__(self, other: object) -> bool:
+            if not isinstance(other, Answer) and isinstance(other, str | Enum | Number):
+                raise TypeError(
+                    f"A {type(self).__name__} is never equal to a {type(other).__name__}. {self._advice()}"
+                )
+            return super().__eq__(other)
+
+    def __hash__(self) -> int:
+        # Equal answers agree on these fields. The others are dicts.
+        return hash(tuple(value for _, value in self if not isinstance(value, dict)))
+
+    def _advice(self) -> str:
+        examples = {"choice": 'choice == "billing"', "score": "score >= 1.5", "box": "box.left < 0.5"}
+        return f"Compare a field, as in `answer.{examples.get(vars(self).get('type', ''), 'noul >= 0.8')}`."
 
 
 class NoulAnswer(Answer):
-    """The answer to a `Noul`."""
+    """The answer to a `Noul`.
+
+    ```python
+    if answer.noul >= 0.8: ...
+    answer.band(0.3, 0.7)  # "yes", "unsure" or "no"
+    ```
+    """
 
     type: Literal["noul"] = "noul"
     noul: float
@@ -40,7 +71,12 @@ class NoulAnswer(Answer):
 
 
 class ChoiceAnswer(Answer, Generic[T]):
-    """The answer to a `Choice`. Options come back as the type they were given in."""
+    """The answer to a `Choice`. Options come back as the type they were given in.
+
+    ```python
+    if answer.choice is Team.BILLING and answer.confidence >= 0.6: ...
+    ```
+    """
 
     type: Literal["choice"] = "choice"
     choice: T
@@ -55,7 +91,13 @@ class ChoiceAnswer(Answer, Generic[T]):
 
 
 class ScoreAnswer(Answer):
-    """The answer to a `Score`. Levels are numbered from 0."""
+    """The answer to a `Score`. Levels are numbered from 0.
+
+    ```python
+    if answer.at_least(2) >= 0.8:
+        print(answer.label)
+    ```
+    """
 
     type: Literal["score"] = "score"
     score: float
@@ -139,11 +181,21 @@ class Usage:
         )
 
 
+class _AnswersField:
+    """Tells Pydantic how to write and read the answers of a result."""
+
+    @staticmethod
+    def __get_pydantic_core_schema__(annotation: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+        from .schemas import answers_schema
+
+        return answers_schema(annotation, handler)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Answered(Generic[Answers_co]):
     """What every kind of result holds."""
 
-    answers: Answers_co
+    answers: Annotated[Answers_co, _AnswersField]
     """An instance of the `QuestionSet`, or a mapping with the keys that the questions had."""
     usage: Usage
 
@@ -153,9 +205,8 @@ class Answered(Generic[Answers_co]):
         return self._of_type(NoulAnswer)
 
     @property
-    def choices(
-        self,
-    ) -> "Mapping[Any, ChoiceAnswer[Any]]":  # Quoted, or Pydantic builds a class for it on import.
+    # Quoted, or Pydantic builds a class for it on import.
+    def choices(self) -> "Mapping[Any, ChoiceAnswer[Any]]":
         """The Choice answers, by key."""
         return self._of_type(ChoiceAnswer)
 
@@ -244,7 +295,16 @@ def _cells(answer: Answer, probabilities: bool) -> dict[str, Cell]:
 
 @dataclass(frozen=True, kw_only=True)
 class Response(Answered[Answers_co]):
-    """The checked reply to one request."""
+    """The checked reply to one request. It can be a Pydantic field or a FastAPI `response_model`.
+
+    ```python
+    response = jev.ask("The export is down.", Triage)  # A Response[Triage]
+    print(response.answers.urgent.noul, response.usage.cost, response.row())
+    ```
+    """
+
+    # Otherwise Pydantic would let the answers to any questions into a `Response[Triage]`.
+    __pydantic_config__ = ConfigDict(revalidate_instances="always")
 
     model: str
     """The model that answered. An alias comes back resolved."""

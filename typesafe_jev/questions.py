@@ -1,4 +1,11 @@
-"""The question types, each checked and encoded once, when it is made."""
+"""The question types, each checked and encoded once, when it is made.
+
+A question cannot change, so the `Encoded` form that it keeps is what every request sends, and two questions
+are equal when those are. Copying and unpickling make the question anew, through the same checks.
+
+In a `QuestionSet` a question is also a descriptor: the class gives the question, and an instance, which
+holds the answers in its `__dict__`, gives the answer. That is how each attribute gets its answer's type.
+"""
 
 import builtins
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,11 +13,11 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, ClassVar, Generic, Literal, NoReturn, Self, get_args, get_origin, overload
 
-from pydantic import BaseModel, ConfigDict
-from pydantic_core import to_json
+from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
+from pydantic_core import CoreSchema, to_json
 from typing_extensions import TypeVar
 
-from .answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, ScoreAnswer  # noqa: F401 - quoted below
+from .answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, ScoreAnswer, spelling  # noqa: F401 - quoted below
 from .content import Content, Images, as_json_value
 from .errors import InvalidRequestError, NotJudgedError
 from .limits import MAX_LEVELS, MAX_OPTIONS, MIN_LEVELS
@@ -113,7 +120,12 @@ class NoulCriteria:
 
 
 class Noul(_QuestionModel, Question[NoulAnswer]):
-    """A yes-or-no question."""
+    """A yes-or-no question.
+
+    ```python
+    Noul("Does this need a reply today?", NoulCriteria(true="Someone cannot work until then."))
+    ```
+    """
 
     type: Literal["noul"] = "noul"
     criteria: Any = None
@@ -146,6 +158,10 @@ class Choice(_QuestionModel, Question["ChoiceAnswer[Option]"], Generic[Option]):
 
     `Choice[Literal["a", "b"]]` narrows the answer's type, and supplies the options if none are given.
     An Enum member is sent as its value if that is text, and otherwise as its name.
+
+    ```python
+    Choice("Which team owns this?", {"billing": "Charges and refunds", "platform": "Outages"})
+    ```
     """
 
     type: Literal["choice"] = "choice"
@@ -189,7 +205,12 @@ class Choice(_QuestionModel, Question["ChoiceAnswer[Option]"], Generic[Option]):
 
 
 class Score(_QuestionModel, Question[ScoreAnswer]):
-    """A rating on 2 to 10 described levels, lowest first."""
+    """A rating on 2 to 10 described levels, lowest first.
+
+    ```python
+    Score("How bad is it?", ["cosmetic", "degraded", "down"])
+    ```
+    """
 
     type: Literal["score"] = "score"
     criteria: Any
@@ -218,7 +239,12 @@ class Score(_QuestionModel, Question[ScoreAnswer]):
 
 
 class Box(_QuestionModel, Question[BoxAnswer]):
-    """Where something is in an image. Needs jev-1.14.0 or later."""
+    """Where something is in an image. Needs jev-1.14.0 or later.
+
+    ```python
+    jev.ask({"photo": Image("desk.png")}, {"mug": Box("the mug")})
+    ```
+    """
 
     type: Literal["box"] = "box"
 
@@ -227,8 +253,9 @@ class Box(_QuestionModel, Question[BoxAnswer]):
 
 
 def option_name(option: object) -> str:
+    """What an option is called in a request and in its reply."""
     if isinstance(option, Enum):
-        return option.value if isinstance(option.value, str) else option.name
+        return spelling(option)
     if not isinstance(option, str):
         raise InvalidRequestError(f"An option is text or an Enum member, not {type(option).__name__}.")
     name: str = as_json_value(option, "An option", {})
@@ -261,7 +288,17 @@ def _descriptions(texts: Mapping[str, object], images: Images) -> dict[str, Any]
 
 
 class QuestionSet:
-    """Questions as class attributes. On `response.answers`, each attribute is that question's answer."""
+    """Questions as class attributes. On `response.answers`, each attribute is that question's answer.
+
+    ```python
+    class Triage(QuestionSet):
+        urgent = Noul("Does this need a reply today?")
+
+    jev.ask("The export is down.", Triage).answers.urgent.noul
+    ```
+
+    As the type of a Pydantic field, it holds one checked answer to each question.
+    """
 
     __questions__: ClassVar[dict[str, Question[Any]]] = {}
 
@@ -270,11 +307,20 @@ class QuestionSet:
         members = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
         cls.__questions__ = {name: value for name, value in members.items() if isinstance(value, Question)}
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+        from .schemas import question_set_schema
+
+        return question_set_schema(cls)
+
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("Answers are read-only.")
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(vars(self).items()))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={one!r}' for name, one in vars(self).items())})"

@@ -1,6 +1,8 @@
+import operator
 import pickle
 from enum import Enum, IntEnum, StrEnum
 from typing import Literal
+from unittest.mock import ANY
 
 import pytest
 from pydantic import BaseModel, ValidationError
@@ -9,6 +11,7 @@ from tests.support import YES, Script, png, reply
 from typesafe_jev import (
     Box,
     Choice,
+    ChoiceAnswer,
     Image,
     InvalidRequestError,
     Noul,
@@ -156,6 +159,30 @@ def test_answers_have_no_truth_value_and_cannot_change(jev_client):
             answer.type = "other"
     with pytest.raises(AttributeError):
         answers.urgent = None
+
+
+@pytest.mark.parametrize(
+    "other", ["billing", Team.BILLING, Size.SMALL, Enum("Plain", ["A"]).A, True, 1, 0.93]
+)
+def test_comparing_an_answer_with_a_reading_says_which_field_to_compare(jev_client, other):
+    for answer in vars(jev_client.ask("x", Triage).answers).values():
+        for compare in (operator.eq, operator.ne):
+            for pair in (answer, other), (other, answer):
+                with pytest.raises(TypeError, match=f"never equal.*`answer.{answer.type} "):
+                    compare(*pair)
+
+
+def test_answers_compare_and_hash_by_value(jev_client):
+    class Located(Triage):
+        logo = Box("the logo")
+
+    first, again, other = (jev_client.ask(state, Located).answers for state in "xxy")
+    assert len({first, again, other}) == 2
+    assert len({answer for answers in (first, again, other) for answer in vars(answers).values()}) == 8
+    assert first.team in [None, first.urgent, {}, again.team]
+    assert first.team == ANY
+    reordered = dict(reversed(first.team.probabilities.items()))
+    assert {ChoiceAnswer[Team](**dict(first.team) | {"probabilities": reordered})} == {first.team}
 
 
 def test_bands_and_levels_check_their_arguments():

@@ -52,6 +52,11 @@ def blocking(jev: JevClient, diff: Diff) -> None:
     Choice[Literal["calm"]]("?", ["clam"])  # list-item
     jev.ask("x", {"a": Noul("?")}).answers["a"].score  # attr-defined
     JevClient(timeuot=1)  # call-arg
+    answers.team == "billing"  # comparison-overlap
+    answers.word.choice == "any text passes where the options were a plain list"
+    if answers.urgent:
+        answers.urgnet  # attr-defined
+    assert_type(jev.ask("x", Triage).row(), dict[str, str | int | float | None])
 
 async def concurrent(jev: AsyncJevClient) -> None:
     assert_type((await jev.ask("x", Triage)).answers.team.choice, Team)
