@@ -40,7 +40,12 @@ def reference_for(data: bytes) -> str:
 
 
 class Image:
-    """A still PNG or JPEG, from a path or from bytes: up to 16 MiB, each side 280 to 1,568 pixels."""
+    """A still PNG or JPEG, from a path or from bytes: up to 16 MiB, each side 280 to 1,568 pixels.
+
+    ```python
+    jev.ask({"photo": Image("desk.png")}, {"tidy": Noul("Is the desk tidy?")})
+    ```
+    """
 
     data: bytes
     format: str

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import ONE, png
-from typesafe_jev import Choice, Image, Noul, Score, count_text, count_tokens
+from typesafe_jev import Box, Choice, Image, Noul, Score, count_text, count_tokens
 
 PIECES = regex.compile(
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
@@ -70,6 +70,20 @@ def test_the_size_of_questions():
     choice, score = 1 + (4 + 6 + 6) + (6 + 6), 1 + (6 + 6 + 6)
     count = count_tokens("", questions)
     assert (count.total, count.longest) == (259 + 14 + choice + score, choice)
+
+
+def test_the_size_of_a_reply(jev_client):
+    pick = Choice("?", ["a", "b"])
+    chosen = 11 + 1 + 2 * (6 + 1)
+    for questions, tokens in [
+        ([Noul("?")], 15),
+        ([Score("?", ["a", "b"])], 12),
+        ([Box("?")], 15),
+        ([pick], chosen),
+        ([pick, pick], chosen + 1 + chosen),
+    ]:
+        usage = jev_client.ask("x", dict(enumerate(questions))).usage
+        assert usage.output_tokens == 4 + len(questions) + tokens
 
 
 def test_an_image_costs_its_patches_for_each_use(jev_mock, jev_client):

@@ -1,4 +1,14 @@
-"""The token count of a string: cut it into pieces, then look each up or merge its bytes."""
+"""The token count of a string.
+
+The rule: normalise to NFC, and cut the text into pieces (a word, a digit, a run of punctuation or of white
+space) with one pattern. A piece that the table holds whole costs one token. Any other starts as single
+bytes, of which the adjacent pair with the lowest rank is merged again and again, and costs the parts that
+are left. A long piece is merged in independent windows.
+
+A piece's cost never depends on its neighbours, so counts add up across any cut between pieces. All the speed
+comes from that: the costs of pieces, of short strings and of lines are remembered. Each such shortcut must
+give exactly the rule's count. The memories that outlive a call are bounded.
+"""
 
 import re
 import unicodedata
@@ -8,7 +18,10 @@ from heapq import heapify, heappop, heappush
 
 from . import table
 
-_WINDOW = 512
+_WINDOW = 512  # Bytes.
+_SHORT_TEXT = 200
+_LONGEST_PIECE_KEPT = 80
+_MOST_PIECES_KEPT = 200_000
 _PIECES = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
     r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -22,7 +35,7 @@ _ascii_pieces = re.compile(
     re.ASCII,
 ).findall
 # No piece spans a newline that has a non-blank line after it, so counts add up exactly across one.
-_stretches = re.compile(r"\n(?=[^\S\r\n]*\S)").split
+_split_lines = re.compile(r"\n(?=[^\S\r\n]*\S)").split
 
 
 @cache
@@ -37,13 +50,13 @@ def merged_length(data: bytes, ranks: Mapping[bytes, int]) -> int:
     size = parts = len(data)
     rank_of = ranks.get
     ends = list(range(1, size + 1))  # Where the part starting at each byte ends; 0 once it is absorbed.
-    before = list(range(-1, size - 1))
+    before = list(range(-1, size - 1))  # Where the part before it starts.
     pairs = [(rank, i, i + 2) for i in range(size - 1) if (rank := rank_of(data[i : i + 2])) is not None]
     heapify(pairs)
     while pairs:
         _, start, end = heappop(pairs)
         middle = ends[start]
-        if not 0 < middle < end or ends[middle] != end:
+        if not 0 < middle < end or ends[middle] != end:  # One of the pair has since merged with another.
             continue
         ends[start], ends[middle] = end, 0
         parts -= 1
@@ -57,6 +70,8 @@ def merged_length(data: bytes, ranks: Mapping[bytes, int]) -> int:
 
 
 class _PieceCosts(dict[str, int]):
+    """A dict, so that looking up a piece seen before runs no Python."""
+
     def __missing__(self, piece: str) -> int:
         whole, ranks = table.load()
         data = piece.encode(errors="replace")
@@ -66,8 +81,8 @@ class _PieceCosts(dict[str, int]):
             cost = merged_length(data, ranks)
         else:
             return sum(merged_length(data[i : i + _WINDOW], ranks) for i in range(0, len(data), _WINDOW))
-        if len(piece) <= 80:
-            if len(self) >= 200_000:
+        if len(piece) <= _LONGEST_PIECE_KEPT:
+            if len(self) >= _MOST_PIECES_KEPT:
                 self.clear()
             self[piece] = cost
         return cost
@@ -93,13 +108,15 @@ class LineCounts(dict[str, int]):
         return cost
 
     def count(self, text: str) -> int:
-        if len(text) < 200:
+        """The tokens in `text`."""
+        if len(text) < _SHORT_TEXT:
             return _count_short(text)
-        *lines, last = _stretches(text)
+        *lines, last = _split_lines(text)
         ending = self[last[:-1]] if last.endswith("\n") else self._unended(last)
         return sum(map(self.__getitem__, lines)) + ending
 
     def _unended(self, text: str) -> int:
+        """A last line with no newline, kept apart from the same line with one."""
         key = "\n\0" + text  # No line starts with a newline and then text.
         if key not in self:
             self[key] = _count(text)
@@ -107,5 +124,10 @@ class LineCounts(dict[str, int]):
 
 
 def count_text(text: str) -> int:
-    """The number of tokens that the service counts for a string."""
+    """The number of tokens that the service counts for a string.
+
+    ```python
+    count_text("JavaScript")  # 5
+    ```
+    """
     return LineCounts().count(text)

@@ -1,4 +1,8 @@
-"""Encoding state and questions as a request body."""
+"""Encoding state and questions as a request body.
+
+Caches and recordings match on these bytes, so the same call must give the same ones in every process and
+every release. Nothing is sorted or added, and no id depends on a hash or an address.
+"""
 
 import base64
 from collections.abc import Hashable, Mapping
@@ -105,6 +109,7 @@ def _wire_ids(keys: list[Any]) -> list[str]:
 
 
 def _spell(key: object) -> str:
+    """The text, numbers and Enum members in a key. Anything else may print differently in the next run."""
     if isinstance(key, tuple):
         return ":".join(filter(None, map(_spell, key)))
     if isinstance(key, Enum):
@@ -119,9 +124,11 @@ class Payload(NamedTuple):
     encoded_questions: EncodedQuestions
     images: Images
     members: bytes
+    """The body's `state`, `questions` and `assets`, without the braces around them."""
 
 
 def encode(state: object, encoded_questions: EncodedQuestions) -> Payload:
+    """Check and copy the state, and write it beside the questions and any images."""
     images = dict(encoded_questions.images)
     content = as_json_value(state, "state", images)
     members = b'"state":%b,"questions":{%b}' % (to_json(content), encoded_questions.json)
