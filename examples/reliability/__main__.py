@@ -13,7 +13,9 @@ from typesafe_jev.console.terminal import ASK, GOOD, MILD, QUIET, progress_bar, 
 
 from . import report
 from .analysis import Figures, analyse
-from .study import Study, collect, refuse_identical
+from .page import page
+from .readings import collect
+from .study import Study, refuse_identical
 
 VERDICTS = {0: ("STEADY", GOOD), 1: ("UNSTEADY", MILD), 3: ("TOO LITTLE DATA", ASK)}
 
@@ -38,18 +40,22 @@ def main() -> int:
     with JevClient() as jev:
         args.html.touch()  # Fail on a bad path before paying.
         with progress_bar("Asking") as progress:
-            figures = analyse(collect(jev, study, progress))
+            figures = analyse(collect(jev, study, progress), study)
     server = urlsplit(os.environ.get("TYPESAFE_BASE_URL", "")).hostname or "the service"
-    args.html.write_text(report.page(figures, study, server), encoding="utf-8")
+    args.html.write_text(page(figures, study, server), encoding="utf-8")
 
     verdict, colour = VERDICTS[code := exit_code(figures)]
     if args.json:
         print_json({"verdict": verdict, "figures": figures, "usage": jev.usage})
         return code
-    for header, rows in report.tables(figures):
-        table(header, rows)
-    for remark in report.remarks(figures):
-        say(remark)
+    for section in report.sections(figures):
+        say(section.title, "bold")
+        for header, rows in section.tables:
+            table(header, rows)
+        for remark in section.remarks:
+            say(remark)
+        if section.remarks:
+            say()
     say(verdict, f"bold {colour}")
     say(f"{report.CAVEAT} The plot is in {args.html}.", QUIET)
     say_usage(jev.usage)
