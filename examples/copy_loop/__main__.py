@@ -7,33 +7,14 @@ from pathlib import Path
 
 from typesafe_jev import JevClient
 from typesafe_jev.console.command import Parser, load, print_json, run
-from typesafe_jev.console.terminal import BAD, GOOD, progress_bar, say, say_usage, styled, table
+from typesafe_jev.console.exits import print_note
+from typesafe_jev.console.terminal import progress_bar, say_usage
 
-from . import log, policy, writers
-from .brief import Brief, read_guide
-from .loop import Round, rounds
-
-
-def show(history: list[Round], best: Round) -> None:
-    table(
-        ["Round", "Written", "Issues"],
-        (
-            [
-                str(one.number),
-                "afresh" if one.fresh else "as a revision",
-                ", ".join(issue.name for issue in one.issues) or styled("none", GOOD),
-            ]
-            for one in history
-        ),
-    )
-    say(
-        f"Round {best.number} {'is the best, but FAILS' if best.issues else 'PASSES'}:",
-        f"bold {BAD if best.issues else GOOD}",
-    )
-    for line in ("", *best.draft.split("\n"), ""):
-        say(line)
-    for note in best.feedback:
-        say(f"- {note}", BAD)
+from . import analyst, log, report, writers
+from .brief import Brief
+from .guide import read_guide
+from .history import best_of, summarise
+from .loop import rounds
 
 
 def main() -> int:
@@ -51,10 +32,16 @@ def main() -> int:
         metavar="FILE",
         help="appended to (default: %(default)s)",
     )
+    parser.add_argument(
+        "--analyst", metavar="COMMAND", help="reads a prompt and this run's log, and prints an account of it"
+    )
     args = parser.parse_args()
     brief = load(args.brief, Brief)
     guide = read_guide(args.brief.parent / brief.style_guide)
     write = writers.from_folder(args.drafts) if args.drafts else writers.from_command(args.writer)
+    analyse = None if args.analyst is None else writers.from_command(args.analyst, "analyst")
+    for warning in guide.warnings:
+        print_note(f"warning: {warning}")
 
     history = []
     with JevClient() as jev, progress_bar("Revising") as progress:
@@ -64,12 +51,19 @@ def main() -> int:
             log.append(args.log, one)
             progress(one.number, brief.max_rounds)
 
-    best = min(history, key=lambda one: policy.badness(one.issues))
-    if args.json:
-        print_json({"passed": not best.issues, "best": best.number, "rounds": history, "usage": jev.usage})
-    else:
-        show(history, best)
-        say_usage(jev.usage)
+    best, summary, account = best_of(history), summarise(history), None
+    try:
+        if analyse:
+            account = analyse(analyst.prompt(brief, history)).strip()
+    finally:  # The draft was paid for, so it is shown even if the analyst fails.
+        if args.json:
+            outcome = {"passed": not best.issues, "best": best.number, "rounds": history}
+            print_json({**outcome, "summary": summary, "account": account, "usage": jev.usage})
+        else:
+            report.show(history, summary)
+            if account is not None:
+                report.passage("The analyst's account:", account or "It printed nothing.")
+            say_usage(jev.usage)
     return int(bool(best.issues))
 
 

@@ -1,15 +1,13 @@
-"""What is to be written, and the style guide that it answers to."""
+"""What is to be written, and how strictly it is judged."""
 
-import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from typesafe_jev import Text
-from typesafe_jev.console.command import InputError, Strict
+from typesafe_jev.console.command import Strict
 
-_LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(?:`(.+?)`)?")
+from .policy import THRESHOLDS
 
 
 class Brief(Strict):
@@ -20,26 +18,12 @@ class Brief(Strict):
     words: int = Field(ge=1)
     max_rounds: int = Field(default=8, ge=1, le=100)
     style_guide: Path
+    gradings: int = Field(default=2, ge=1, le=20)
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = THRESHOLDS
 
-
-@dataclass(frozen=True)
-class Guide:
-    text: str
-    watched: list[re.Pattern[str]]
-
-
-def read_guide(path: Path) -> Guide:
-    """The last section is a list. Each item starts with a regular expression in backticks."""
-    guide = Text.read(path)
-    watched = []
-    for number, line in guide.sections[-1][1].lines.items() if guide.sections else ():
-        if item := _LIST_ITEM.match(line):
-            try:
-                watched.append(re.compile(item[1], re.IGNORECASE))
-            except (re.error, TypeError):
-                raise InputError(
-                    f"{path}, line {number}: expected a regular expression in backticks"
-                ) from None
-    if not watched:
-        raise InputError(f"{path}: the last section must list the regex checks, as in: - `\\bsimply\\b`")
-    return Guide(guide.text, watched)
+    @field_validator("thresholds")
+    @classmethod
+    def _over_the_defaults(cls, given: dict[str, float]) -> dict[str, float]:
+        if unknown := given.keys() - THRESHOLDS.keys():
+            raise ValueError(f"unknown key {min(unknown)!r}. The thresholds are {', '.join(THRESHOLDS)}")
+        return THRESHOLDS | given

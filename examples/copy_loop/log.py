@@ -1,29 +1,64 @@
-"""The log: JSON Lines, one round to a line, each with the format's version."""
+"""The log: JSON Lines, one round to a line, each with the format's version.
+
+Version 2 added `quality`, `quoted` and `gaps`. A log is appended to, so one file may hold both versions.
+"""
 
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, field_validator
 
 from typesafe_jev.console.command import load
 
-from .loop import Round
+from . import policy
+from .history import Round
 
 
-class _Line(BaseModel):
+class _Round1(BaseModel):
+    number: int
+    fresh: bool
+    draft: str
+    readings: dict[str, float]
+    issues: list[policy.Issue]
+    feedback: list[str]
+
+    @field_validator("readings")
+    @classmethod
+    def _complete(cls, readings: dict[str, float]) -> dict[str, float]:
+        if missing := policy.GATES.keys() - readings.keys():
+            raise ValueError(f"{min(missing)} is missing")
+        return readings
+
+    def upgraded(self) -> Round:
+        """Version 1 kept only the mean of the gradings, so their gaps are lost."""
+        sentences = {note.partition(' For one: "')[2] for note in self.feedback} - {""}
+        return Round(**dict(self), quality=policy.quality(self.readings), quoted=len(sentences), gaps={})
+
+
+class _Line1(BaseModel):
     version: Literal[1]
+    round: _Round1
+
+
+class _Line2(BaseModel):
+    version: Literal[2]
     round: Round
 
 
+def as_line(one: Round) -> str:
+    return json.dumps({"version": 2, "round": asdict(one)}) + "\n"
+
+
 def append(path: Path, one: Round) -> None:
-    with path.open("a", encoding="utf-8") as file:
-        file.write(json.dumps({"version": 1, "round": asdict(one)}) + "\n")
+    with path.open("a", encoding="utf-8", newline="\n") as file:
+        file.write(as_line(one))
 
 
 def read(path: Path) -> list[Round]:
-    def lines(text: str) -> list[Any]:
+    def parse(text: str) -> list[object]:
         return [json.loads(line) for line in text.split("\n") if line.strip()]
 
-    return [line.round for line in load(path, list[_Line], lines)]
+    lines = load(path, list[Annotated[_Line1 | _Line2, Field(discriminator="version")]], parse)
+    return [line.round if isinstance(line, _Line2) else line.round.upgraded() for line in lines]

@@ -1,35 +1,41 @@
-"""From readings and counts to a draft's issues. Nothing here asks Jev anything."""
+"""From readings and counts to a draft's issues and its quality. Nothing here asks Jev anything."""
 
 import re
+import statistics
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
-
-QUOTE_ABOVE = 0.30
-LENGTH_TOLERANCE_PERCENT = 30
+from typing import Literal, NamedTuple
 
 
 class Gate(NamedTuple):
     advice: str
-    least: float = 0.0
-    most: float = 1.0
+    threshold: float
+    high_is_good: bool = False
 
 
 # A Score reads as the probability of its top two levels, and `next_step` as that of "rewrite".
 GATES = {
-    "sounds_human": Gate("Write as you would speak to one reader.", least=0.70),
-    "on_brief": Gate("Cover everything that the brief asks for.", least=0.70),
-    "specific": Gate("Replace general claims with names, numbers and examples.", least=0.70),
-    "cliches": Gate("Remove worn-out phrases.", most=0.30),
-    "announcing": Gate("Make each point without announcing it.", most=0.35),
-    "reframes": Gate("Say what the thing is, without first saying what it is not.", most=0.35),
-    "rhythm": Gate("Vary the length and shape of sentences.", most=0.35),
-    "filler": Gate("Delete sentences that add nothing.", most=0.35),
-    "generic": Gate("Say what is true of this product alone.", most=0.40),
-    "overclaiming": Gate("Claim only what the brief supports.", most=0.40),
-    "call_to_action": Gate("Tell the reader what to do next.", least=0.50),
-    "next_step": Gate("Rethink the structure; small fixes will not do.", most=0.30),
+    "sounds_human": Gate("Write as you would speak to one reader.", 0.70, high_is_good=True),
+    "on_brief": Gate("Cover everything that the brief asks for.", 0.70, high_is_good=True),
+    "specific": Gate("Replace general claims with names, numbers and examples.", 0.70, high_is_good=True),
+    "cliches": Gate("Remove worn-out phrases.", 0.30),
+    "announcing": Gate("Make each point without announcing it.", 0.35),
+    "reframes": Gate("Say what the thing is, without first saying what it is not.", 0.35),
+    "rhythm": Gate("Vary the length and shape of sentences.", 0.35),
+    "filler": Gate("Delete sentences that add nothing.", 0.35),
+    "generic": Gate("Say what is true of this product alone.", 0.40),
+    "overclaiming": Gate("Claim only what the brief supports.", 0.40),
+    "call_to_action": Gate("Tell the reader what to do next.", 0.50, high_is_good=True),
+    "next_step": Gate("Rethink the structure; small fixes will not do.", 0.30),
 }
+THRESHOLDS = {name: gate.threshold for name, gate in GATES.items()} | {"length": 0.30, "quote": 0.30}
+"""`length` is a share of the word target. A sentence that reads over `quote` is quoted in the feedback."""
+
+
+class WordCheck(NamedTuple):
+    pattern: re.Pattern[str]
+    banned: bool = False
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,32 +43,43 @@ class Issue:
     name: str
     advice: str
     excess: float
-    """How far past its limit, to rank drafts with equally many issues."""
+    """How far past its limit."""
+
+    @property
+    def found_by(self) -> Literal["Jev", "regex", "count"]:
+        return "Jev" if self.name in GATES else "count" if self.name == "length" else "regex"
 
 
-def judged_issues(readings: Mapping[str, float]) -> list[Issue]:
-    return [
-        Issue(name, gate.advice, round(excess, 12))
-        for name, gate in GATES.items()
-        if (excess := max(gate.least - readings[name], readings[name] - gate.most)) > 0
-    ]
+def judged_issues(readings: Mapping[str, float], thresholds: Mapping[str, float] = THRESHOLDS) -> list[Issue]:
+    issues = []
+    for name, gate in GATES.items():
+        over = round(readings[name] - thresholds[name], 12)
+        if (excess := -over if gate.high_is_good else over) > 0:
+            issues.append(Issue(name, gate.advice, excess))
+    return issues
 
 
-def counted_issues(draft: str, target: int, watched: Iterable[re.Pattern[str]]) -> list[Issue]:
+def counted_issues(
+    draft: str, target: int, checks: Iterable[WordCheck], thresholds: Mapping[str, float] = THRESHOLDS
+) -> list[Issue]:
     issues, words = [], len(draft.split())
-    if abs(words - target) * 100 > target * LENGTH_TOLERANCE_PERCENT:
-        issues.append(Issue("length", f"Write about {target} words, not {words}.", abs(words / target - 1)))
-    for pattern in watched:
-        if len(uses := [found[0] for found in pattern.finditer(draft)]) > 1:
+    if (off := round(abs(words / target - 1), 12)) > thresholds["length"]:
+        issues.append(Issue("length", f"Write about {target} words, not {words}.", off))
+    for check in checks:
+        uses = [found[0] for found in check.pattern.finditer(draft) if found[0]]
+        if len(uses) > (0 if check.banned else 1):
+            rule = f'Do not write "{uses[0]}"' if check.banned else f'Use "{uses[0]}" once at most'
             issues.append(
-                Issue(f"word: {uses[0].lower()}", f'Use "{uses[0]}" once at most.', 0.1 * len(uses))
+                Issue(
+                    f"{'banned' if check.banned else 'word'}: {uses[0].lower()}",
+                    f"{rule} ({check.note.rstrip('.')})." if check.note else f"{rule}.",
+                    0.1 * len(uses),
+                )
             )
     return issues
 
 
-def badness(issues: list[Issue]) -> tuple[int, float]:
-    return len(issues), sum(issue.excess for issue in issues)
-
-
-def worth_quoting(reading: float) -> bool:
-    return reading > QUOTE_ABOVE
+def quality(readings: Mapping[str, float]) -> float:
+    """The mean of the twelve readings, each turned so that high is good."""
+    turned = (readings[name] if gate.high_is_good else 1 - readings[name] for name, gate in GATES.items())
+    return round(statistics.fmean(turned), 12)

@@ -2,7 +2,9 @@
 
 import re
 import shlex
+import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
@@ -15,23 +17,38 @@ Writer: TypeAlias = Callable[[str], str | None]
 _SECONDS = 600
 
 
-def from_command(command: str) -> Writer:
+def from_command(command: str, role: str = "writer") -> Callable[[str], str]:
     """The prompt goes to the command's standard input. No shell is involved."""
+    try:
+        words = _words(command)
+    except ValueError as error:
+        raise InputError(f"The {role}'s command cannot be read: {error}") from None
+    # Looked up now, so that a misspelt analyst is refused before the loop is paid for.
+    if not words or not (program := shutil.which(words[0])):
+        raise InputError(f"The {role}'s command was not found: {command!r}")
 
-    def write(prompt: str) -> str:
+    def ask(prompt: str) -> str:
         try:
             done = subprocess.run(
-                shlex.split(command),
+                [program, *words[1:]],
                 input=prompt.encode(),
                 stdout=subprocess.PIPE,
                 timeout=_SECONDS,
                 check=True,
             )
-        except (subprocess.SubprocessError, ValueError, IndexError) as error:
-            raise InputError(f"The writer failed: {error}") from None
+        except (subprocess.SubprocessError, OSError) as error:
+            raise InputError(f"The {role} failed: {error}") from None
         return Text(done.stdout).text
 
-    return write
+    return ask
+
+
+def _words(command: str) -> list[str]:
+    # On Windows a backslash separates folders, and escapes nothing.
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.escape = "" if sys.platform == "win32" else "\\"
+    return list(lexer)
 
 
 def from_folder(folder: Path) -> Writer:
