@@ -21,8 +21,11 @@ TOOLS = {
 
 
 @pytest.fixture
-def tool(example, jev_mock, tmp_path):
+def tool(example, jev_mock, tmp_path, monkeypatch):
     """Runs a tool on a copy of its sample, after `change(path)` on each file of the copy."""
+    monkeypatch.setattr(
+        "examples.reliability.model.STEPS", 12
+    )  # Its fits are slow, and have their own tests.
 
     def run(name, *more, change=lambda path: None):
         folder = shutil.copytree(
@@ -99,7 +102,10 @@ def test_however_the_input_was_saved(tool, name, how):
         ("reliability", '"yes",', '"yes", "yes  ",', "identical"),
         ("copy_loop", '"style.md"', '"absent.md"', "absent.md"),
         ("copy_loop", r"\bjourney\b", "(", "style.md, line 7"),
-        ("copy_loop", "just)\\b`", "just)\\b`\n## End", "last section"),
+        ("copy_loop", "- `", "`", "last section"),
+        ("copy_loop", '.md"', '.md"\n[thresholds]\ncliche = 0.5', "unknown key 'cliche'"),
+        ("copy_loop", '.md"', '.md"\n[thresholds]\ncliches = 30', "thresholds.cliches"),
+        ("reliability", "repeats = 6", "variant_repeats = 1", "variant_repeats"),
         ("spec_review", 'section = "Formatting"', 'section = "In cents"', "no sections titled 'In cents'"),
         ("spec_review", "prices_tests.py", "absent.py", "absent.py"),
         (
@@ -148,14 +154,16 @@ def test_text_under_review_stays_text(tool, tmp_path, name, old, escape):
     assert "\x1b" not in done.out
     for page in tmp_path.glob("*.html"):
         assert "<b>" not in page.read_text("utf-8")
-        assert page.read_text("utf-8").count("&lt;b&gt;") == 2
+        assert page.read_text("utf-8").count("&lt;b&gt;") == 3
 
 
 def test_examples_use_only_public_names_and_no_mock():
+    """Beside them, they may use the package's plumbing for commands, which has nothing to teach about Jev."""
     for path in EXAMPLES.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith(
-                ("typesafe_jev", "mockserver")
-            ):
-                assert node.module == "typesafe_jev" or path.name == "test_your_tool.py"
+            module = (isinstance(node, ast.ImportFrom) and node.module) or ""
+            if module.startswith(("typesafe_jev.console.", "typesafe_jev.cli.main")):
+                continue
+            if module.startswith(("typesafe_jev", "mockserver")):
+                assert module == "typesafe_jev" or path.name == "test_your_tool.py"
                 assert {alias.name for alias in node.names} <= {*typesafe_jev.__all__, "MockJev"}
