@@ -78,15 +78,22 @@ def test_it_stays_short_however_many_options_mistakes_and_failures():
     assert "Most confused" in lines
 
 
+def test_long_options_are_numbered_across_the_confusion_table():
+    first, second = "a" * 26, "b" * 26
+    card = Scorecard([choice(**{first: 1, second: 0})] * 2, [first, second])
+    assert f"  (1)  (2)\n(1) {first}    1    0\n(2) {second}    1    0" in str(card)
+
+
 def test_the_page_has_both_charts_the_threshold_and_every_mistake(page_of):
-    card = card_of((60, 0.9, True), (20, 0.56, False), (60, 0.1, False))
+    card = card_of((60, 0.9, True), (25, 0.56, False), (60, 0.1, False))
     page = page_of(card, card.threshold(precision=0.9))
     curve, reliability = page.charts
     assert all(words in curve for words in ("Precision and recall", "threshold 0.57"))
     assert "Reliability" in reliability
     assert "0.57 or more: precision is at least 0.90" in page.text
-    assert "label \\ answer|no|yes|no|60|20|yes|0|60|" in page.text
-    assert page.text.count("|no|yes|0.56|") == 20
+    assert "label \\ answer|no|yes|no|60|25|yes|0|60|" in page.text
+    assert page.text.count("|no|yes|0.56|") == 25
+    assert "Show 5 more" in page.text
 
 
 def test_a_score_gets_accuracy_against_coverage(page_of):
@@ -116,7 +123,7 @@ def test_a_threshold_for_no_question_is_refused(tmp_path):
 
 def test_users_text_stays_text(page_of):
     questions = {MARKUP: Choice(MARKUP, [MARKUP, "b"])}
-    cases = [ticket | {"id": f"{MARKUP}{ticket['id']}"} for ticket in tickets()]
+    cases = [ticket | {"id": f"{MARKUP}{ticket['id'][-1]}"} for ticket in tickets()]
 
     def labels(ticket):
         return MARKUP if ticket["urgent"] == "no" else "b"

@@ -101,6 +101,7 @@ def test_failed_cases_are_never_accepted_and_stay_in_the_totals():
     card = card_of((60, 0.9, True), (30, 0.1, False), (10, None, True))
     gate = card.threshold(accuracy=0.9)
     assert (gate.value, gate.coverage.value) == (0, 0.9)
+    assert str(gate).startswith("Accept every answer: accuracy is at least 0.90")
     assert card.threshold(precision=0.9).recall.value == 60 / 70
     assert str(refusal(card, recall=0.9)) == (
         "These 100 cases cannot support recall 0.90 with 95% confidence: only 60 of the 70 positive cases "

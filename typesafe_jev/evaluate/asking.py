@@ -16,17 +16,15 @@ from ..client.asynchronous import AsyncJevClient
 from ..client.blocking import JevClient
 from ..client.flows.options import BatchOptions
 from ..errors import BatchError, JevError, detailed
-from ..frames import Frame
 from ..limits import require_number
 from ..wire.request import Questions
-from .cases import MAX_CASES, Case, KeyOf, LabelsOf, check, question_name
+from .cases import MAX_CASES, Case, Cases, KeyOf, LabelsOf, check, question_name
 from .errors import EvaluationError, StoppedError, quoted
 from .run import Run
 from .runfile import Contents
 from .writing import require_writable
 
 Result: TypeAlias = Response[Any] | JevError
-Cases: TypeAlias = Iterable[Any] | Frame
 
 MAX_REQUESTS = 5_000_000
 _UNFINISHED = "Unanswered when the run stopped"

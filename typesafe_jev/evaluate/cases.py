@@ -18,6 +18,7 @@ from ..wire.request import EncodedQuestions, Questions
 from .errors import EvaluationError, LabelError, quoted
 from .scale import BLANKS, Label, Scale
 
+Cases: TypeAlias = Iterable[Any] | Frame[Any]
 LabelsOf: TypeAlias = Callable[[Any], object]
 KeyOf: TypeAlias = Callable[[Any], Hashable]
 
@@ -44,9 +45,7 @@ class Checked(NamedTuple):
     questions: dict[str, Question[Any]]
 
 
-def check_labels(
-    cases: Iterable[Any] | Frame, questions: Questions, *, labels: LabelsOf, key: KeyOf | None = None
-) -> int:
+def check_labels(cases: Cases, questions: Questions, *, labels: LabelsOf, key: KeyOf | None = None) -> int:
     """Check the labels and keys as `evaluate` does before it asks, with no client, and count the cases.
 
     Raises:
@@ -57,7 +56,7 @@ def check_labels(
     return len(check(cases, questions, labels, key).cases)
 
 
-def check(cases: Iterable[Any] | Frame, questions: Questions, labels: LabelsOf, key: KeyOf | None) -> Checked:
+def check(cases: Cases, questions: Questions, labels: LabelsOf, key: KeyOf | None) -> Checked:
     asked, items = _by_name(questions), _listed(cases)
     keys = list(range(len(items))) if key is None else _keys(items, key)
     given = [_labels_of(item, name, labels, asked) for item, name in zip(items, keys, strict=True)]
@@ -89,7 +88,7 @@ def _by_name(questions: Questions) -> dict[str, Question[Any]]:
     return by_name
 
 
-def _listed(cases: Iterable[Any] | Frame) -> list[Any]:
+def _listed(cases: Cases) -> list[Any]:
     rows = rows_of(cases)
     if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
         raise EvaluationError(f"cases is an iterable of cases or a frame, not a {type(rows).__name__}.")

@@ -44,10 +44,11 @@ class Readings:
     @cached_property
     def distributions(self) -> Floats:
         """The probabilities, with each row summing to 1."""
-        return np.round(self.probabilities / self.probabilities.sum(axis=1, keepdims=True), _DECIMALS)
+        totals = self.probabilities.sum(axis=1, keepdims=True)
+        return np.asarray(np.round(self.probabilities / totals, _DECIMALS))
 
     def keys_where(self, flags: Flags) -> list[Hashable]:
-        return [self.keys[row] for row in np.flatnonzero(flags)]
+        return [self.keys[row] for row in np.flatnonzero(flags).tolist()]
 
     def is_positive(self, positive: int) -> Flags:
         """The cases labelled with this outcome, or for a Score with this level or a higher one."""
@@ -59,7 +60,7 @@ def cut_reading(probabilities: Floats, scale: Scale, positive: int | None) -> Fl
     if positive is None:
         return np.asarray(probabilities.max(axis=1))
     if scale.kind == "score":
-        return np.minimum(1.0, np.round(probabilities[:, positive:].sum(axis=1), _DECIMALS))
+        return np.asarray(probabilities[:, positive:].sum(axis=1).round(_DECIMALS).clip(max=1))
     return probabilities[:, positive]
 
 

@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, cast
+from typing import Any
 
 import webencodings
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -183,7 +183,7 @@ class _CaseReader:
         """People correct labels in the file, so these are read as typed. A number is always a level's."""
         scale = self._scales[name]
         if type(stored) is type(scale.labels[0]) and stored in scale.labels:
-            return cast("Label", stored)
+            return stored
         try:
             return scale.labels[scale.position(stored)]
         except LabelError as problem:

@@ -94,7 +94,7 @@ def _strictest_accepting(accepted: Counts, count: int) -> int | None:
 
 
 def _half_of_the_likely(accepted: Counts) -> int:
-    return math.ceil(accepted[_EVEN_ODDS] / 2)
+    return math.ceil(int(accepted[_EVEN_ODDS]) / 2)
 
 
 def start(tried: Counts, upwards: bool, goal: Goal) -> int | None:

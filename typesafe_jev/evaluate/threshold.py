@@ -82,8 +82,9 @@ class Threshold:
                 f"the probability of {outcome}",
                 f"precision {self.precision}, recall {self.recall}",
             )
+        rule = f"when {reading} is {self.value:.2f} or more" if self.value else "every answer"
         return (
-            f"Accept when {reading} is {self.value:.2f} or more: {self.metric} is at least "
+            f"Accept {rule}: {self.metric} is at least "
             f"{_figure(self.target)}, with {self.confidence * 100:g}% confidence.\nOn these cases: {seen}."
         )
 

@@ -13,7 +13,8 @@ from typing import TypeAlias
 
 from ...console.exits import visible
 
-_WIDEST_CELL = 40
+_WIDEST_CELL = 32
+_UNFOLDED_ROWS = 20
 
 
 def escaped(text: str) -> str:
@@ -87,9 +88,15 @@ class Table:
             )
             return f"<tr>{''.join(cells)}</tr>"
 
-        body = "\n".join(line("td", row, number) for number, row in enumerate(self.rows, 1))
-        head = line("th", self.header)
-        return f'<div class="table"><table><thead>{head}</thead><tbody>\n{body}\n</tbody></table></div>'
+        def table(lines: Sequence[str]) -> str:
+            head, body = line("th", self.header), "\n".join(lines)
+            return f'<div class="table"><table><thead>{head}</thead><tbody>\n{body}\n</tbody></table></div>'
+
+        lines = [line("td", row, number) for number, row in enumerate(self.rows, 1)]
+        if not (folded := lines[_UNFOLDED_ROWS:]):
+            return table(lines)
+        more = f"<details><summary>Show {len(folded):,} more</summary>{table(folded)}</details>"
+        return table(lines[:_UNFOLDED_ROWS]) + more
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ def reliability(bins: Sequence[CalibrationBin]) -> Chart:
     probabilities = [one.probability for one in bins]
     lows, highs = [one.accuracy.low for one in bins], [one.accuracy.high for one in bins]
     axes.vlines(probabilities, lows, highs, color=_BLUE, alpha=0.45, linewidth=2)
-    axes.plot(probabilities, [one.accuracy.value for one in bins], "o-", color=_BLUE, label="these answers")
+    axes.plot(probabilities, [one.accuracy.value for one in bins], "o", color=_BLUE, label="these answers")
     for one in bins:
         axes.text((one.low + one.high) / 2, -0.06, f"{one.cases:,}", ha="center", fontsize=8, color=_BLUE)
     axes.set_xlim(bins[0].low - 0.02, 1.02)

@@ -20,6 +20,7 @@ _SHORT_LIST, _FULL_LIST = 5, 1000
 _LISTED_FLIPS = 20
 # With more outcomes than this, a confusion table is mostly zeros and too wide to read.
 _SHORT_GRID, _FULL_GRID = 6, 20
+_WIDEST_HEADER = 50  # Past this, its columns are numbered in place of named.
 
 
 def _count(number: int, noun: str) -> str:
@@ -124,13 +125,17 @@ def _confusion(card: Scorecard, full: bool) -> list[Block]:
         rows = [[title(label), title(answer), f"{count:,}"] for (label, answer), count in pairs[:shown]]
         table = Table(["label", "answer", "cases"], rows, 2)
         return [Heading("Most confused", 3), table, *_rest(pairs, shown)] if pairs else []
-    # A level's number is enough across the top, as its text is down the side.
-    across = [str(label) if readings.scale.kind == "score" else title(label) for label in labels]
+    down = across = [title(label) for label in labels]
+    if readings.scale.kind == "score":
+        across = [str(label) for label in labels]
+    elif len("  ".join(down)) > _WIDEST_HEADER:
+        across = [f"({number})" for number in range(1, len(labels) + 1)]
+        down = [f"{number} {name}" for number, name in zip(across, down, strict=True)]
     rows = []
-    for label in labels:
+    for label, name in zip(labels, down, strict=True):
         counts = [card.confusion[label][answer] for answer in labels]
         failed = [card.by_label[label].cases - sum(counts)] if card.failed else []
-        rows.append([title(label), *(f"{count:,}" for count in counts + failed)])
+        rows.append([name, *(f"{count:,}" for count in counts + failed)])
     header = ["label \\ answer", *across, *(["(failed)"] if card.failed else [])]
     return [Heading("Confusion", 3), Table(header, rows, is_confusion=True)]
 

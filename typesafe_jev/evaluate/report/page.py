@@ -18,17 +18,17 @@ p { margin: .4rem 0 }
 .warning, .promise { padding: .5rem .8rem; margin: .8rem 0; border-left: 4px solid }
 .warning { background: #fdf1e3; border-color: #c2610a }
 .promise { background: #e9f2fb; border-color: #0b6bb3 }
-.table { overflow: auto; max-height: 32rem; width: fit-content; max-width: 100%; margin: .6rem 0 }
+.table { overflow-x: auto; margin: .6rem 0 }
+summary { color: #0b6bb3; cursor: pointer }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .7rem; border-bottom: 1px solid #e3e7ec; max-width: 24rem; vertical-align: top }
-th { position: sticky; top: 0; background: #f3f5f8; vertical-align: bottom }
+th { background: #f3f5f8; vertical-align: bottom }
 .text { text-align: left }
 .number { text-align: right }
 td.number { white-space: nowrap }
 .right { background: #e9f2fb; font-weight: 600 }
 figure { display: inline-block; vertical-align: top; width: 29rem; max-width: 100%; margin: 1rem 1rem 0 0 }
 img { width: 100% }
-@media print { .table { max-height: none } }
 """
 
 
