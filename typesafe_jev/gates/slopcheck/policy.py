@@ -1,13 +1,14 @@
 """From readings to verdicts. Nothing here asks Jev anything."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, Self, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from typesafe_jev.console.command import Strict
+from ...console.command import Strict
+from ...console.exits import ExitCode
+from .patterns import PATTERNS
 
 Standing: TypeAlias = Literal["found", "evidence", "close call", "clear"]
 
@@ -26,6 +27,25 @@ class Thresholds(Strict):
         return self
 
 
+class Table(Thresholds):
+    """The keys of `[tool.jev.slopcheck]`, and of a `--config` file."""
+
+    off: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    allow_all_skipped: bool = False
+
+    @field_validator("off")
+    @classmethod
+    def _known(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if unknown := [name for name in names if name not in PATTERNS]:
+            raise ValueError(f"there is no pattern {unknown[0]!r}. The patterns are {', '.join(PATTERNS)}")
+        return names
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return Thresholds(**self.model_dump(include=set(Thresholds.model_fields)))
+
+
 class Verdict(StrEnum):
     """From best to worst."""
 
@@ -36,20 +56,10 @@ class Verdict(StrEnum):
     HUMAN = "NEEDS A HUMAN"
 
     @property
-    def exit_code(self) -> int:
-        return {Verdict.REWORK: 1, Verdict.HUMAN: 3}.get(self, 0)
-
-
-@dataclass(frozen=True)
-class Reading:
-    pattern: str
-    path: str
-    line: int | None
-    removed: bool
-    code: str
-    value: float
-    arithmetic: str
-    standing: Standing
+    def exit_code(self) -> ExitCode:
+        return {Verdict.REWORK: ExitCode.FINDING, Verdict.HUMAN: ExitCode.NOT_JUDGED}.get(
+            self, ExitCode.PASSED
+        )
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -57,6 +67,7 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def line_value(p: float, excuse: float | None) -> float:
+    """Rounded so that 1 - 0.15 meets a threshold of 0.85."""
     return p if excuse is None else min(p, round(1 - excuse, 12))
 
 
@@ -74,7 +85,8 @@ def is_gap(whole: float, lines: Iterable[float], limits: Thresholds) -> bool:
     return whole >= limits.coverage_gap and all(value < limits.close_call for value in lines)
 
 
-def file_verdict(blocking: Iterable[bool], *, unjudged: bool) -> Verdict:
-    """`blocking` has one entry for each finding in the file."""
-    found = (Verdict.REWORK if one else Verdict.POLISH for one in blocking)
-    return Verdict.HUMAN if unjudged else worst([Verdict.READY, *found])
+def verdict_of(*, blocking: bool, gap: bool) -> Verdict:
+    """What one finding or coverage gap makes of its file. A polish pattern never fails the gate."""
+    if not blocking:
+        return Verdict.POLISH
+    return Verdict.HUMAN if gap else Verdict.REWORK

@@ -1,0 +1,21 @@
+- id: jev-slopcheck
+  name: jev slopcheck
+  description: Ask Jev whether the staged change is careless machine-written code.
+  language: python
+  entry: python -m typesafe_jev slopcheck --staged --brief
+  # It reads the index itself, once, so that questions can see the other staged files.
+  pass_filenames: false
+  require_serial: true
+  stages: [pre-commit]
+  types: [text]
+  # Polish findings and new waivers pass, and would otherwise never be seen.
+  verbose: true
+  minimum_pre_commit_version: "3.2.0"
+  # The part of the `cli` extra that this needs. The rest is SciPy and its like.
+  additional_dependencies:
+    - rich>=13.9
+    - tree-sitter>=0.25
+    - tree-sitter-go>=0.25
+    - tree-sitter-javascript>=0.25
+    - tree-sitter-python>=0.25
+    - tree-sitter-typescript>=0.23.2

@@ -1,0 +1,73 @@
+"""One file of a change as a list of rows: its lines in order, with the removed ones in between.
+
+Leaving out the removed rows gives the new version, and leaving out the added ones gives the old. When the
+whole file is known the rows are one run that covers it. Otherwise each hunk is a run by itself.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple, Self
+
+from ...split.diff import Diff
+from ...split.hunks import DiffFile, DiffLine
+
+Place = tuple[bool, int | None]
+
+
+def place(line: DiffLine) -> Place:
+    """What identifies a line in its file, even when a part holds only a piece of it."""
+    return line.kind == "removed", line.new_number or line.old_number
+
+
+class Run(NamedTuple):
+    rows: range
+    heading: str = ""
+    """The line that git names after the hunk's `@@`: often the enclosing function."""
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    rows: list[DiffLine]
+    runs: list[Run]
+    whole: bool
+
+    @classmethod
+    def of(cls, entries: Sequence[DiffFile], source: str | None) -> Self:
+        """`entries` has several for a series of patches. A source that they contradict is not used."""
+        first = entries[0]
+        rows = [line._replace(text=line.text.removesuffix("\r")) for line in Diff(tuple(entries)).lines]
+        if len(entries) == 1:
+            if first.status in ("added", "deleted"):
+                return cls(first.path, rows, [Run(range(len(rows)))], whole=True)
+            if source is not None and (filled := _filled_in(first, rows, source)):
+                return cls(first.path, filled, [Run(range(len(filled)))], whole=True)
+        runs, start = [], 0
+        for hunk in (hunk for entry in entries for hunk in entry.hunks):
+            runs.append(Run(range(start, start := start + hunk.old_count + hunk.added), hunk.heading))
+        return cls(first.path, rows, runs, whole=False)
+
+
+def _filled_in(file: DiffFile, shown: list[DiffLine], source: str) -> list[DiffLine] | None:
+    lines = [line.removesuffix("\r") for line in source.removesuffix("\n").split("\n")]
+    for row in shown:
+        if row.new_number and lines[row.new_number - 1 : row.new_number] != [row.text.removeprefix("\ufeff")]:
+            return None
+
+    rows: list[DiffLine] = []
+    remaining, old, new = iter(shown), 1, 1
+
+    def fill_up_to(end: int) -> None:
+        rows.extend(DiffLine(file.path, "context", old + n - new, n, lines[n - 1]) for n in range(new, end))
+
+    for hunk in file.hunks:
+        # The header of an empty side names the line before.
+        old_start, new_start = hunk.old_start + (not hunk.old_count), hunk.new_start + (not hunk.new_count)
+        if new_start > len(lines) + 1:
+            return None
+        fill_up_to(new_start)
+        rows += islice(remaining, hunk.old_count + hunk.added)
+        old, new = old_start + hunk.old_count, new_start + hunk.new_count
+    fill_up_to(len(lines) + 1)
+    return rows

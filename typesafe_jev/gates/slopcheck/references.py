@@ -1,0 +1,125 @@
+"""The code outside a part that some questions need, such as a class's callers in another file.
+
+Showing Jev the whole change would make every request depend on every file, and a cache useless. So a part
+is shown only the lines of the changed files that bear on it, found by name. They carry no line numbers:
+its request changes only when one of those very lines does.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, zip_longest
+
+from ...split.hunks import DiffLine
+from .candidates import QUOTED_LENGTH, Candidate, Survey, unwaived
+from .changes import Place, place
+from .syntax import language_of
+from .syntax.constructs import Kind
+
+MARKERS = {"added": "+", "removed": "-", "context": " "}
+
+# Three uses of a class tell one implementation from two. One use shows that an import is not dead.
+_USES: dict[Kind, int] = {"class": 3, "config": 2, "import": 1, "function": 1}
+_LINES_OF_A_FUNCTION = 25
+_MOST_CHARACTERS = 20_000
+_NAME = re.compile(r"[^\W\d]\w*")
+_CALLED = re.compile(r"\b([^\W\d]\w*)\(")
+_IMPORT = re.compile(r"\s*(?:import\b|from\s+\S+\s+import\b)")
+# For a file with no parser: SOME_NAME anywhere, or some_name or someName given a value.
+_LIKE_A_SETTING = re.compile(r"\b[A-Z][A-Z\d]*_[A-Z\d_]+\b|\b[a-z]+[_A-Z]\w*(?=[\"']?\s*[:=])")
+
+Excerpt = tuple[str, range]
+
+
+class References:
+    def __init__(self, surveys: Mapping[str, Survey], kinds: Collection[Kind]) -> None:
+        """`kinds` are those whose questions need other code."""
+        self._surveys, self._kinds = surveys, kinds
+        self._functions: dict[str, dict[str, range]] = defaultdict(dict)
+        wanted: set[str] = set()
+        for path, found in surveys.items():
+            wanted.update(name for one in found.candidates if one.kind in kinds for name in one.names)
+            wanted.update(self._settings(path, found.change.rows))
+            for one in chain(found.candidates, found.untouched):
+                if one.kind == "function" and one.names:
+                    self._functions[one.names[0]].setdefault(path, one.rows)
+            for name, rows in found.removed_functions:
+                self._functions[name].setdefault(path, rows)
+
+        self._mentions: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for path, found in surveys.items():
+            for index, row in enumerate(found.change.rows):
+                if row.kind != "removed" and not _IMPORT.match(row.text):
+                    for name in wanted.intersection(_NAME.findall(row.text)):
+                        self._mentions[name][path].append(index)
+
+    def of(
+        self, path: str, lines: Sequence[DiffLine], candidates: Iterable[Candidate], shown: Container[Place]
+    ) -> str:
+        """The excerpts for a part of the file at `path`, or nothing if it needs none."""
+        wishes = [self._uses(name, path, shown, _USES["config"]) for name in self._settings(path, lines)]
+        # What can block a merge comes first, in case there is no room for all.
+        for one in sorted(candidates, key=lambda one: one.kind not in ("class", "config")):
+            if one.kind in self._kinds:
+                wishes += self._wishes(one, path, shown)
+
+        chosen: dict[str, set[int]] = defaultdict(set)
+        room = _MOST_CHARACTERS
+        for where, rows in filter(None, chain.from_iterable(zip_longest(*wishes))):  # Each name in turn.
+            fresh = set(rows) - chosen[where]
+            room -= sum(len(self._row(where, index)) for index in fresh)
+            if room < 0:
+                break
+            chosen[where] |= fresh
+        return "".join(self._printed(where, sorted(rows)) for where, rows in sorted(chosen.items()) if rows)
+
+    def _settings(self, path: str, lines: Sequence[DiffLine]) -> list[str]:
+        if language_of(path) or "config" not in self._kinds:
+            return []
+        added = (line.text[:QUOTED_LENGTH] for line in lines if line.kind == "added")
+        return list(dict.fromkeys(name for text in added for name in _LIKE_A_SETTING.findall(text)))
+
+    def _wishes(self, one: Candidate, path: str, shown: Container[Place]) -> Iterator[list[Excerpt]]:
+        rows = self._surveys[path].change.rows
+        if one.kind in ("test", "assertion"):  # What does the code under test do, and is it still there?
+            text = "\n".join(rows[index].text for index in one.rows)
+            for name in dict.fromkeys(_CALLED.findall(text)):
+                declared = self._functions.get(name, {})
+                if path not in declared:
+                    yield [
+                        (where, body[:_LINES_OF_A_FUNCTION]) for where, body in islice(declared.items(), 1)
+                    ]
+        elif one.kind == "import":
+            for name in one.names:
+                uses = [index for index in self._mentions[name][path] if index not in one.rows]
+                if uses and not any(place(rows[index]) in shown for index in uses):
+                    yield [(path, range(uses[0], uses[0] + 1))]
+        elif one.kind == "function":
+            for name in one.names[:1]:
+                # A file that declares the same name is calling its own.
+                yield self._uses(name, path, shown, _USES["function"], besides=self._functions[name])
+        elif one.kind in _USES:
+            yield from (self._uses(name, path, shown, _USES[one.kind]) for name in one.names)
+
+    def _uses(
+        self, name: str, path: str, shown: Container[Place], count: int, besides: Container[str] = ()
+    ) -> list[Excerpt]:
+        """Lines that mention a name, with one on each side. Each file gives one before any gives two."""
+
+        def out_of_sight(where: str) -> list[Excerpt]:
+            rows = self._surveys[where].change.rows
+            found = (n for n in self._mentions[name][where] if where != path or place(rows[n]) not in shown)
+            return [(where, range(max(0, n - 1), min(len(rows), n + 2))) for n in islice(found, count)]
+
+        files = filter(None, (out_of_sight(where) for where in self._mentions[name] if where not in besides))
+        return list(islice(filter(None, chain.from_iterable(zip_longest(*islice(files, count)))), count))
+
+    def _row(self, path: str, index: int) -> str:
+        found = self._surveys[path]
+        return f"{MARKERS[found.change.rows[index].kind]}{unwaived(found, index)[:QUOTED_LENGTH]}\n"
+
+    def _printed(self, path: str, indexes: list[int]) -> str:
+        return "".join(
+            f"@@ {path}\n" * (previous != index - 1) + self._row(path, index)
+            for previous, index in zip([None, *indexes], indexes, strict=False)
+        )

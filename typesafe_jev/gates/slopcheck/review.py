@@ -1,0 +1,134 @@
+"""The outcome of a run: readings grouped by file and pattern, and the verdicts. It is the JSON report."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from ...answers import Usage
+from ...split.protocol import Skipped
+from . import policy
+from .patterns import PATTERNS
+from .policy import Thresholds, Verdict
+from .readings import Reading, WholeReading
+
+Status: TypeAlias = Literal["found", "coverage gap", "waived", "close call"]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One pattern in one file."""
+
+    whole: float | None
+    """None if that question went unanswered."""
+    strongest: float | None
+    """None if there was no candidate line."""
+
+
+@dataclass(frozen=True)
+class Group(Summary):
+    """A pattern that a file's report has something to say about."""
+
+    path: str
+    pattern: str
+    title: str
+    meaning: str
+    fix: str
+    blocking: bool
+    status: Status
+    gap: bool
+    """It may have a gap in one part of a large file, and be found in another."""
+    threshold: float
+    lines: list[Reading]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    verdict: Verdict
+    files: dict[str, Verdict]
+    findings: list[Group]
+    other_patterns: dict[str, dict[str, Summary]]
+    readings: list[Reading]
+    whole: list[WholeReading]
+    not_asked: Mapping[str, str]
+    """By pattern, the reason."""
+    unjudged: Sequence[Skipped]
+    skipped: Sequence[Skipped]
+    read_from_hunks: Sequence[str]
+    thresholds: Thresholds
+    usage: Usage
+
+
+def grouped(
+    paths: Iterable[str], readings: Iterable[Reading], whole: Iterable[WholeReading], limits: Thresholds
+) -> tuple[list[Group], dict[str, dict[str, Summary]]]:
+    """The patterns worth a word, worst first within each file, and the two readings of all the others."""
+    on_lines, in_parts = defaultdict(list), defaultdict(list)
+    for line in readings:
+        on_lines[line.path, line.pattern].append(line)
+    for part in whole:
+        in_parts[part.paths[0], part.pattern].append(part)
+
+    groups: list[Group] = []
+    others: dict[str, dict[str, Summary]] = {}
+    for path in paths:
+        own, others[path] = [], {}
+        for name in PATTERNS:
+            lines, parts = on_lines[path, name], in_parts[path, name]
+            summary = Summary(
+                whole=max((one.value for one in parts), default=None),
+                strongest=max((one.value for one in lines), default=None),
+            )
+            if status := _status(lines, parts):
+                own.append(_group(path, name, status, summary, lines, parts, limits))
+            elif lines or parts:
+                others[path][name] = summary
+        groups += sorted(own, key=lambda one: (one.status in ("waived", "close call"), not one.blocking))
+    return groups, others
+
+
+def _status(lines: Sequence[Reading], parts: Sequence[WholeReading]) -> Status | None:
+    if any(one.standing == "found" and not one.waiver for one in lines):
+        return "found"
+    if any(one.gap and not one.waiver for one in parts):
+        return "coverage gap"
+    if any(one.waiver for one in lines) or any(one.waiver for one in parts):
+        return "waived"
+    return "close call" if any(one.standing != "clear" for one in lines) else None
+
+
+def _group(
+    path: str,
+    name: str,
+    status: Status,
+    summary: Summary,
+    lines: Sequence[Reading],
+    parts: Sequence[WholeReading],
+    limits: Thresholds,
+) -> Group:
+    pattern = PATTERNS[name]
+    return Group(
+        whole=summary.whole,
+        strongest=summary.strongest,
+        path=path,
+        pattern=name,
+        title=pattern.title,
+        meaning=pattern.meaning,
+        fix=pattern.fix,
+        blocking=pattern.blocking,
+        status=status,
+        gap=any(one.gap and not one.waiver for one in parts),
+        threshold=limits.coverage_gap if status == "coverage gap" else limits.found,
+        lines=sorted((one for one in lines if one.standing != "clear"), key=lambda one: one.line or 0),
+    )
+
+
+def file_verdicts(
+    paths: Iterable[str], groups: Iterable[Group], unjudged: Iterable[Skipped]
+) -> dict[str, Verdict]:
+    verdicts = dict.fromkeys(paths, Verdict.READY)
+    for one in groups:
+        if one.status in ("found", "coverage gap"):
+            verdict = policy.verdict_of(blocking=one.blocking, gap=one.gap)
+            verdicts[one.path] = policy.worst([verdicts[one.path], verdict])
+    return verdicts | {missed.path: Verdict.HUMAN for missed in unjudged}
