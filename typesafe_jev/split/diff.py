@@ -10,9 +10,9 @@ from typing import Self
 from ..errors import DiffError
 from ..files import File, as_text, read_bytes
 from . import hunks
+from .globs import Globs
 from .hunks import DiffFile, DiffLine
 from .parser import parse
-from .paths import matches
 from .protocol import Skipped
 
 
@@ -21,6 +21,12 @@ class Diff:
     """A git or unified diff, or a part of one. Make it with `read`, `parse` or `from_git`.
 
     It is cut between files, then between hunks, then between lines, then inside a line.
+
+    Example:
+        ```python
+        diff = Diff.from_git(base="main").exclude("*.lock")
+        print([(file.path, file.added) for file in diff.files], diff.skipped)
+        ```
     """
 
     files: tuple[DiffFile, ...]
@@ -29,8 +35,13 @@ class Diff:
 
     @classmethod
     def parse(cls, patch: str | bytes) -> Self:
-        """Read a diff. Blank input has no files; other input that is not a diff raises `DiffError`."""
-        return cls(tuple(parse(as_text(patch))))
+        """Read a diff from git, Mercurial, Subversion, Gerrit, Bitbucket, `diff -u` or a mail.
+
+        Each changed file is in `files` or `skipped`, or `DiffError` names the line that cannot be read.
+        Blank input has no files.
+        """
+        files, left_out = parse(as_text(patch))
+        return cls(tuple(files), tuple(left_out))
 
     @classmethod
     def read(cls, file: File) -> Self:
@@ -51,7 +62,7 @@ class Diff:
         """The working tree against HEAD, whatever the user's git configuration.
 
         Args:
-            repository: Any folder inside the repository.
+            repository: Any folder inside the repository. It wins over `GIT_DIR` and the like.
             staged: Take the index in place of the working tree.
             base: Take what `head` has committed since it left this ref.
             head: The branch to compare with `base`.
@@ -60,8 +71,8 @@ class Diff:
         """
         from .git import read_changes
 
-        patch, others = read_changes(repository, staged, base, head, untracked, context)
-        return replace(cls.parse(patch), _left_out=tuple(Skipped(path, "untracked") for path in others))
+        patch, left_out = read_changes(repository, staged, base, head, untracked, context)
+        return replace(cls.parse(patch), _left_out=tuple(left_out))
 
     @property
     def text(self) -> str:
@@ -80,14 +91,17 @@ class Diff:
 
     @property
     def skipped(self) -> tuple[Skipped, ...]:
-        """The files that will not be judged: binary, excluded or untracked."""
+        """The files that will not be judged: binary, excluded, untracked, or named without their content."""
         return (*(Skipped(file.path, "binary") for file in self.files if file.binary), *self._left_out)
 
     def exclude(self, *globs: str) -> Self:
-        """A diff without the matching files, which move to `skipped`. Globs are written as in .gitignore."""
-        kept, left_out = [], list(self._left_out)
+        """A diff without the matching files, which move to `skipped`.
+
+        The globs are read as the lines of one .gitignore: `diff.exclude("*.lock", "!uv.lock", "vendor/")`.
+        """
+        kept, left_out, excluded = [], list(self._left_out), Globs(globs)
         for file in self.files:
-            if (glob := next((glob for glob in globs if matches(file.path, glob)), None)) is None:
+            if (glob := excluded.match(file.path)) is None:
                 kept.append(file)
             else:
                 left_out.append(Skipped(file.path, f"excluded by {glob}"))
@@ -104,9 +118,9 @@ class Diff:
             if isinstance(group, str):
                 raise DiffError(f"A group is a list of globs: write [{group!r}, ...].")
             numbers: dict[Hashable, int] = {}
+            key_of = group if callable(group) else _one_key(Globs(group))
             for path in (file.path for file in self.files if file.path not in taken):
-                key = group(path) if callable(group) else any(matches(path, glob) for glob in group) or None
-                if key is not None:
+                if (key := key_of(path)) is not None:
                     taken[path] = numbers.setdefault(key, len(taken))
         return replace(self, _groups=taken)
 
@@ -134,6 +148,10 @@ class Diff:
     def __repr__(self) -> str:
         paths = [file.path for file in self.files]
         return f"Diff({', '.join(map(repr, paths[:3]))}{f' and {len(paths) - 3} more' if paths[3:] else ''})"
+
+
+def _one_key(globs: Globs) -> Callable[[str], Hashable | None]:
+    return lambda path: None if globs.match(path) is None else True
 
 
 def _place(file: DiffFile) -> tuple[int, ...]:

@@ -1,4 +1,10 @@
-"""The pieces of a diff: files, hunks and lines, and how a hunk is cut and put back together."""
+"""The pieces of a diff: files, hunks and lines, and how a hunk is cut and put back together.
+
+A hunk keeps its body as one string, and lines are made from it on demand. Every piece that cutting gives is
+a valid hunk with the original line numbers, and each changed line is in exactly one piece. Pieces of one file
+share its `_position`, which is how they find each other when joined. These classes are in users' pickles, so
+their module and their fields must stay.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,289 +1,339 @@
-"""Reading git and GNU unified diffs.
+"""Reading a diff so that no change in it is lost.
+
+The input is a run of entries (one file's change each, read by `entries`) with other text between them.
+The invariant: outside a commit message, each line is understood or is the cause of a `DiffError`. So free
+text is passed over only where something known opened it, and `Place` says what that was. Even there, a line
+that looks like a change is refused unless the format shows it to be a quotation.
 
 The parser is our own on purpose. unidiff 1.0.1 reads a coloured diff or an error page as zero files, and a
-merge diff as zero hunks, which would let a gate pass. Here, whatever may hide a change is an error.
+merge diff as zero hunks, which would let a gate pass.
 """
 
+import base64
 import re
-from dataclasses import replace
-from typing import Literal
+from collections import Counter
+from contextlib import suppress
+from enum import Enum, auto
+from typing import NamedTuple
 
 from ..errors import DiffError, detailed
-from .hunks import DiffFile, Hunk, Status
-from .paths import NO_FILE, path_of, two_names, unquote
+from ..files import as_text
+from . import causes, mail, subversion
+from .entries import Entries
+from .hunks import DiffFile
+from .lines import Lines
+from .protocol import Skipped
 
-_HUNK = re.compile(r"@@ -([0-9]{1,12})(?:,([0-9]{1,12}))? \+([0-9]{1,12})(?:,([0-9]{1,12}))? @@ ?(.*)")
-_GIT_FIELD = re.compile(
-    r"(old mode|new mode|new file mode|deleted file mode|(?:dis)?similarity index"
-    r"|(?:rename|copy) (?:from|to)|index) (.+)"
+
+class Place(Enum):
+    """Where a line stands, which decides what it may say."""
+
+    START = auto()
+    """Nothing but blank lines so far."""
+    DESCRIPTION = auto()
+    """Prose that opens the input, as in a quilt patch. A blank line or `---` must close it."""
+    UNKNOWN = auto()
+    """The input opens with something else. It will be refused, and is read on only to find the best words."""
+    MESSAGE = auto()
+    """The unindented message of a mail or a Mercurial changeset. It may quote a change."""
+    NOTES = auto()
+    """Prose that may not look like a change, such as what follows a mail's `---`."""
+    LOG = auto()
+    """Like NOTES, but an indented line is a message and may say anything."""
+    SIGNATURE = auto()
+    """Like NOTES, as far as a blank line."""
+    CHANGES = auto()
+    """After an entry. There is no free text here."""
+
+
+_COMMIT = re.compile(r"\0?commit [0-9a-f]{4,64}(?: |$)")
+_ONE_LINE_COMMIT = re.compile(r"(?:From )?(?:[0-9a-f]{7,40}|[0-9a-f]{64})(?: |$)")
+_NOT_PROSE = re.compile(r"(?!--- *$)[-+<>{\\\s]")  # An error page, or a diff that has lost its top.
+_INDENTED_NOTES = re.compile(r"(?:Notes|Interdiff|Range-diff)\b.*: *$")
+_COVER_LETTER = re.compile(r"\b0+/[0-9]+\]")
+# One of these makes a block of fields the head of a message. Alone, "fatal: ..." would look like one too.
+_MESSAGE_FIELDS = {"from", "subject", "description", "author", "changeset", "tagger", "mime-version"}
+_TOTAL = re.compile(r" ([0-9]{1,9}) files? changed(?:, [0-9]+ \w+\([+-]\))* *$")
+_ONE_FILE_SUMMARY = re.compile(r"(?:[0-9]+|-)\t(?:[0-9]+|-)\t.|:[0-7]{6} [0-7]{6} [0-9a-f]")
+_STAT = re.compile(
+    r" \S.* \| +(?:[0-9]+|Bin)\b| (?:create mode|delete mode|mode change|rename|copy|rewrite) | +[0-9.]+% "
 )
-_BINARY = re.compile(r"Binary files (.+) differ *")
-_BINARY_PATCH = re.compile(r"(?:literal|delta) [0-9]+|[A-Za-z][!-~]{5,65}|")
-_EMPTY_FILE = re.compile(r"(?:0+|e69d\w*|473a\w*)\.\.(?:0+|e69d\w*|473a\w*)(?: \d+)?")
-_EPOCH = re.compile(r"1970-01-01 |1969-12-31 |(?:Thu Jan  1|Wed Dec 31) [0-9:]+ 19(?:70|69)")
-_MESSAGE_START = re.compile(r"(?:commit |From )?[0-9a-f]{7,64}(?: |$)|(?:From|Subject): |# HG changeset")
-_WORD_DIFF = re.compile(r"\[-.{0,200}?-\]|\{\+.{0,200}?\+\}")
-_MAX_HEADER_LINE = 20_000
-
-_COLOUR = "the diff has colour codes. Rerun with --no-color"
-_LONGER = "the hunk is longer than its header says. Produce the diff again, without editing it"
-_TRUNCATED = (
-    "the diff is truncated or was edited: {}. Produce it again, and do not strip its trailing blank lines"
+_SAYS_NOTHING = re.compile(
+    r"(?:```|~~~)[`~]*(?:diff|patch)? *$|(?:base-commit|prerequisite-[a-z-]+|change-id): \S+ *$"
+    r"|warning: .*LF will be replaced by |The file will have its original line endings|Entering '.+' *$"
+    r"|Files .+ are identical *$"
 )
-
-# Lines outside a file's change that mean something is missing or cannot be read.
-_ALWAYS_REFUSED = {
-    r"(?:\x1b\[[0-9;]*m)+(?:diff |commit |--- |@@ )": _COLOUR,
-    r"diff --(?:cc|combined) |@@@ -": "this is a combined merge diff. Diff against one parent instead",
-    r"@@ -[0-9]": "a hunk has no file header. Supply the path in '--- a/PATH' and '+++ b/PATH' above it",
-    r"Submodule .+ (?:[0-9a-f]{7,}\.\.\.?[0-9a-f]{7,}|contains (?:modified|untracked) content)": (
-        "a submodule summary has no hunk. Rerun with --submodule=short"
-    ),
-    r"[|*][ |*/\\]* diff --git ": "every line is indented. Rerun without --graph",
-    r"\* Unmerged path ": "a path is unmerged. Resolve the conflict first",
-}
-_REFUSED_OUTSIDE_MESSAGES = {
-    r"Only in .+: ": "an 'Only in' line means that a file's content is missing. Rerun with -N",
-    r"Common subdirectories: ": "a folder was not compared. Rerun with -r",
-    r"(?:Files|Symbolic links) .+ differ$|File .+ while file |Cannot display: ": (
-        "a file differs but its content is missing. Use git diff --no-index"
-    ),
-    r"\*{15}$": "this is the context format. Rerun with -u",
-    r"[0-9]+(?:,[0-9]+)?[acd][0-9]+(?:,[0-9]+)?$": "this is the normal format. Rerun with -u",
-    r"(?i:diff --git )": "the header's letter case was changed. Produce the diff again",
-}
+# As base64, "From " and "diff ": how Gerrit and Gitiles serve a patch.
+_SERVED_AS_BASE64 = ("RnJvbS", "ZGlmZi")
 
 
-def parse(text: str) -> list[DiffFile]:
+def parse(text: str) -> tuple[list[DiffFile], list[Skipped]]:
+    """The files of a diff, and the changes that it names without showing."""
+    if text.startswith(_SERVED_AS_BASE64):
+        with suppress(ValueError):  # Then it is read as it stands, and refused.
+            text = as_text(base64.b64decode("".join(text.split()), validate=True))
     if "\n" not in text and "\r" in text.strip():
         raise detailed(DiffError("Line 1: the lines end in CR alone. Save the diff with LF or CRLF."), line=1)
-    return _Reader(text).read()
+    reader = _Reader(text)
+    entries = reader.read()
+    if not (entries.files or entries.skipped) and text.strip():
+        raise reader.not_a_diff()
+    return entries.files, list(dict.fromkeys(entries.skipped))
+
+
+class _Doubt(NamedTuple):
+    """A line in a commit message that looks like a change. A `---` further on shows it to be a quotation."""
+
+    error: DiffError
+    quotable: bool
+    """If so, a patch further on shows that too."""
 
 
 class _Reader:
-    def __init__(self, text: str) -> None:
-        self.lines = text.split("\n")  # Not splitlines: a form feed or a lone CR is content.
-        if not self.lines[-1]:
-            self.lines.pop()
-        self.at = 0
-        self.files: list[DiffFile] = []
-        self.place: Literal["preamble", "message", "changes"] = "preamble"
-        self.deleted_type = ""
+    def __init__(self, text: str, *, decoded: bool = False) -> None:
+        self.lines = Lines(text)
+        self.entries = Entries(self.lines)
+        self.decoded = decoded
+        self.place = Place.MESSAGE if decoded else Place.START
+        self.fields_end = 0
+        """Fields before this line are known to open no message."""
+        self.unclosed_description: int | None = None
+        """Where the description starts, while nothing sets it apart from what follows."""
+        # What is known of the commit at hand.
+        self.is_mail = decoded
+        self.may_lack_patch = False
+        self.doubt: _Doubt | None = None
+        self.entry_in_message: int | None = None
+        """Where its first entry starts, if no `---` came before."""
+        self.listed = Counter[str]()
+        """How many files each kind of summary has listed since the last entry."""
+        self.files_promised = 0
+        self.summary_line: int | None = None
 
-    def peek(self, ahead: int = 0) -> str:
-        """A line read as syntax. A BOM can stand mid-file where patches were concatenated."""
-        index = self.at + ahead
-        return self.lines[index].rstrip("\r").lstrip("\ufeff") if index < len(self.lines) else ""
+    def read(self) -> Entries:
+        try:
+            while self.lines.remain():
+                start = self.lines.at
+                if not (self._entry(start) or self._message_start()):
+                    self._other_line()
+            self._end_commit()
+        except DiffError:
+            if self.entry_in_message is not None and self._message_goes_on():
+                raise self.lines.error(causes.DIFF_IN_MESSAGE, self.entry_in_message) from None
+            raise
+        return self.entries
 
-    def take(self) -> str:
-        line = self.peek()
-        if len(line) > _MAX_HEADER_LINE:
-            raise self.error(f"a header is over the limit of {_MAX_HEADER_LINE:,} characters")
-        self.at += 1
-        return line
+    def not_a_diff(self) -> DiffError:
+        first = next(at for at, line in enumerate(self.lines.raw) if line.strip())
+        return self.lines.error(causes.NOT_A_DIFF, first)
 
-    def error(self, cause: str, at: int | None = None) -> DiffError:
-        line = min((self.at if at is None else at) + 1, len(self.lines))
-        return detailed(DiffError(f"Line {line}: {cause}."), line=line)
+    def _entry(self, start: int) -> bool:
+        opens_in_message = self.place is Place.MESSAGE and self.is_mail
+        before = self.entry_in_message
+        if opens_in_message:  # Set first, because a quoted diff is often abridged and fails to read.
+            self.entry_in_message = start
+        if not self.entries.read():
+            self.entry_in_message = before
+            return False
+        self._check_opening()
+        if self.doubt and not self.doubt.quotable:
+            raise self.doubt.error
+        self.place, self.doubt = Place.CHANGES, None
+        self.listed.clear()
+        self.files_promised -= 1
+        return True
 
-    def read(self) -> list[DiffFile]:
-        while self.at < len(self.lines):
-            line = self.peek()
-            if line.startswith("diff --git "):
-                self.git_file()
-            elif self.at_names():
-                self.plain_file()
-            elif (binary := _BINARY.fullmatch(line)) and " and " in line:
-                self.add(path_of(*two_names(binary[1], " and ")), "modified", [self.take()], binary=True)
-            else:
-                self.other(line)
-        if not self.files and (filled := [i for i, line in enumerate(self.lines) if line.strip()]):
-            if any(line.lstrip("> \t").startswith(("diff --git ", "@@ -")) for line in self.lines):
-                raise self.error("the diff is indented or quoted. Remove that from every line", filled[0])
-            raise self.error(
-                "this is not a diff: it has no patch text. Pass the output of git diff or diff -u", filled[0]
-            )
-        return self.files
+    def _check_opening(self) -> None:
+        if self.unclosed_description is not None:
+            raise self.lines.error(causes.UNKNOWN_OPENING, self.unclosed_description)
 
-    def at_names(self) -> bool:
-        return self.peek().startswith("--- ") and self.peek(1).startswith("+++ ")
-
-    def names_include(self, path: str) -> bool:
-        """If not, a plain diff follows a git header that has no hunks, and is about another file."""
-        return any(_name_in(self.peek(ahead)).endswith(path) for ahead in (0, 1))
-
-    def other(self, line: str) -> None:
-        """A line between files: a commit message, a mail header, a summary, or a sign of trouble."""
-        refused = _ALWAYS_REFUSED if self.place == "message" else _ALWAYS_REFUSED | _REFUSED_OUTSIDE_MESSAGES
-        for pattern, cause in refused.items():
-            if re.match(pattern, line[:_MAX_HEADER_LINE]):
-                raise self.error(cause)
-        signature = line.rstrip(" ") == "--" and re.match(r"[^-+ @]", self.peek(1))
-        if signature or _MESSAGE_START.match(line):
-            self.place, self.deleted_type = "message", ""
-        elif self.place == "changes" and line.startswith(("+", "-")):
-            cut_header = line.startswith("--- ") and self.at + 1 == len(self.lines)
-            raise self.error(_TRUNCATED.format("it ends inside a header") if cut_header else _LONGER)
-        self.at += 1
-
-    def add(
-        self,
-        path: str,
-        status: Status,
-        header: list[str],
-        hunks: tuple[Hunk, ...] = (),
-        *,
-        binary: bool = False,
-        old_path: str | None = None,
-    ) -> None:
-        text = "\n".join(header) + "\n"
-        self.files.append(DiffFile(path, old_path, status, binary, hunks, text, self.at))
-        self.place = "changes"
-
-    def git_file(self) -> None:
-        start, header, fields = self.at, [self.take()], {}
-        while field := _GIT_FIELD.fullmatch(self.peek()):
-            fields[field[1]] = field[2] if field[1].endswith(("from", "to")) else field[2].rstrip()
-            header.append(self.take())
-        path = path_of(*two_names(header[0].removeprefix("diff --git "), " "))
-        hunks: tuple[Hunk, ...] = ()
-        binary = bool(_BINARY.fullmatch(self.peek())) or self.peek() == "GIT binary patch"
-        status, old_path = _git_status(fields)
-        moved_to = unquote(fields.get("rename to") or fields.get("copy to") or "")
-        path = moved_to or path
-        if binary:
-            self.binary_body(header)
-        elif self.at_names() and (self.names_include(path) or not _complete_without_hunks(fields)):
-            old, new, hunks = self.names_and_hunks(header)
-            if NO_FILE not in (old, new):
-                path = moved_to or path_of(old, new)
-            elif status == "modified":
-                status = "added" if old == NO_FILE else "deleted"
-        elif not _complete_without_hunks(fields):
-            if self.peek().startswith("@@"):
-                self.other(self.peek())
-            raise self.error(_TRUNCATED.format("a file has a header but no hunk"), start)
-        self.add(path, status, header, hunks, binary=binary, old_path=old_path)
-        self.pair_type_change(fields)
-
-    def binary_body(self, header: list[str]) -> None:
-        if _BINARY.fullmatch(self.peek()):
-            header.append(self.take())
-            return
-        self.at += 1
-        header.append("GIT binary patch")
-        while self.at < len(self.lines) and _BINARY_PATCH.fullmatch(self.peek()):
-            self.at += 1
-
-    def pair_type_change(self, fields: dict[str, str]) -> None:
-        """A deletion, then an addition of the same path as another type of file, is one change."""
-        old_type, new_type = self.deleted_type, fields.get("new file mode", "")[:2]
-        self.deleted_type = fields.get("deleted file mode", "")[:2]
-        if old_type and new_type and old_type != new_type and self.files[-2].path == self.files[-1].path:
-            old, new = self.files[-2:]
-            if old.binary == new.binary:  # Otherwise only one half can be judged, so they stay apart.
-                self.files[-2:] = [
-                    replace(old, status="typechange", hunks=old.hunks + new.hunks, _halves=(old, new))
-                ]
-
-    def plain_file(self) -> None:
-        header: list[str] = []
-        old, new, hunks = self.names_and_hunks(header)
-        # diff -N marks the missing side with the start of the epoch.
-        old_is_epoch, new_is_epoch = (bool(_EPOCH.match(line.partition("\t")[2])) for line in header)
-        status: Status = "modified"
-        if old == NO_FILE or (old_is_epoch and hunks[0].old_start == 0):
-            status = "added"
-        elif new == NO_FILE or (new_is_epoch and hunks[0].new_start == 0):
-            status = "deleted"
-        self.add(path_of(old, new), status, header, hunks)
-
-    def names_and_hunks(self, header: list[str]) -> tuple[str, str, tuple[Hunk, ...]]:
-        # A CR after a header was added on saving. Elsewhere it belongs to the file under change.
-        saved_with_crlf = self.lines[self.at].endswith("\r")
-        header += [self.take(), self.take()]
-        old, new = map(_name_in, header[-2:])
-        hunks = []
-        while True:
-            blanks = 0
-            while self.at + blanks < len(self.lines) and not self.peek(blanks):
-                blanks += 1
-            if not self.peek(blanks).startswith("@@ "):
-                break
-            self.at += blanks
-            hunks.append(self.hunk(saved_with_crlf))
-        if not hunks:
-            self.other(self.peek())
-            raise self.error(_TRUNCATED.format("a file has a header but no hunk"), self.at - 1)
-        return old, new, tuple(hunks)
-
-    def hunk(self, saved_with_crlf: bool) -> Hunk:
-        if not (header := _HUNK.fullmatch(self.peek())):
-            raise self.error("a hunk header is malformed. It should read like '@@ -1,4 +1,5 @@'")
-        old_start, old_count, new_start, new_count = (int(number or 1) for number in header.groups()[:4])
-        lines, start, rows = self.lines, self.at, list[str]()
-        olds, news, added, removed = old_count, new_count, 0, 0
-        at = start + 1
-        while at < len(lines) and (olds > 0 or news > 0 or lines[at].startswith("\\ ")):
-            row = lines[at].removesuffix("\r") if saved_with_crlf else lines[at]
-            if row in ("", "\r"):  # Editors, and diff.suppressBlankEmpty, drop a blank line's marker.
-                row = " " + row
-            marker = row[0]
-            if marker == " ":
-                olds, news = olds - 1, news - 1
-            elif marker == "+":
-                news, added = news - 1, added + 1
-            elif marker == "-":
-                olds, removed = olds - 1, removed + 1
-            elif marker != "\\" or not rows:
-                break
-            rows.append(row)
-            at += 1
-        self.at = at
-        if olds or news or not (added or removed):
-            raise self.hunk_error(start, too_long=min(olds, news) < 0, unchanged=not (olds or news))
-        if self.peek().startswith(" ") and self.peek().strip():
-            raise self.error(_LONGER)
-        body = "\n".join(rows) + "\n"
-        return Hunk(old_start, old_count, new_start, new_count, header[5], added, removed, body)
-
-    def hunk_error(self, start: int, *, too_long: bool, unchanged: bool) -> DiffError:
-        nearby = self.lines[start + 1 : self.at + 20]
-        if self.peek().startswith("\x1b["):
-            return self.error(_COLOUR)
-        if not any(line.startswith(("+", "-")) for line in self.lines[start + 1 : self.at]) and any(
-            _WORD_DIFF.search(line) for line in nearby
-        ):
-            return self.error("this is a word diff. Rerun without --word-diff")
-        if unchanged:
-            return self.error("a hunk changes nothing. Produce the diff again, without editing it", start)
-        return self.error(
-            _LONGER if too_long else _TRUNCATED.format("a hunk is shorter than its header says")
-        )
-
-
-def _name_in(line: str) -> str:
-    """A tab ends a name that has spaces, so without one, trailing spaces are no part of it."""
-    name, tab, _ = line[4:].partition("\t")
-    return unquote(name if tab else name.rstrip(" "))
-
-
-def _git_status(fields: dict[str, str]) -> tuple[Status, str | None]:
-    if "rename from" in fields:
-        return "renamed", unquote(fields["rename from"])
-    if "copy from" in fields:
-        return "copied", unquote(fields["copy from"])
-    if "new file mode" in fields:
-        return "added", None
-    return "deleted" if "deleted file mode" in fields else "modified", None
-
-
-def _complete_without_hunks(fields: dict[str, str]) -> bool:
-    """True for an empty file, a change of mode, and an exact rename or copy."""
-    if "index" in fields:
-        return bool(_EMPTY_FILE.fullmatch(fields["index"]))
-    if fields.get("similarity index", "100%") != "100%":
+    def _message_goes_on(self) -> bool:
+        """Whether the `---` that ends a mail's message is still ahead."""
+        for line in self.lines.raw[self.lines.at :]:
+            if line.rstrip() == "---" or mail.SEPARATOR.match(line):
+                return line.startswith("-")
         return False
-    return not fields.keys().isdisjoint(
-        {"new mode", "rename to", "copy to", "new file mode", "deleted file mode"}
-    )
+
+    def _begin_commit(self, place: Place, length: int) -> None:
+        """Pass over the `length` lines that open a commit."""
+        self._check_opening()
+        self._end_commit()
+        for ahead in range(length):
+            if "\0" in self.lines.peek(ahead)[1:]:
+                raise self.lines.error(causes.NUL, self.lines.at + ahead)
+        self.lines.at += length
+        self.place, self.is_mail, self.may_lack_patch = place, False, False
+        self.entries.deleted_type = ""
+
+    def _end_commit(self) -> None:
+        self.entry_in_message = None
+        if not self.may_lack_patch:
+            if self.doubt:
+                raise self.doubt.error
+            self._check_summary()
+        self.doubt, self.files_promised = None, 0
+        self.listed.clear()
+
+    def _check_summary(self) -> None:
+        if self.files_promised > 0 and not self.decoded:  # A decoded mail's patch may be in its next part.
+            cause = "the summary lists files that have no patch text. Rerun with -p, and keep all the output"
+            raise self.lines.error(cause, self.summary_line)
+
+    def _message_start(self) -> bool:
+        """Read the lines that open a commit message, if they are here."""
+        lines, line = self.lines, self.lines.peek()
+        if mail.SEPARATOR.match(line):
+            self._begin_commit(Place.MESSAGE, 1)
+            self.is_mail = True
+            self._fields(opens_mail=True)
+        elif line.startswith("# HG changeset patch") or (
+            line.startswith("tag ") and lines.peek(1).startswith("Tagger: ")
+        ):
+            self._begin_commit(Place.MESSAGE, 1)
+        elif self._fields(opens_mail=False):
+            pass
+        elif self.place is Place.MESSAGE:  # A message may name other commits.
+            return False
+        elif _COMMIT.match(line):
+            self._begin_commit(Place.LOG, 1)
+            self.may_lack_patch = lines.peek().startswith("Merge: ")
+        elif _ONE_LINE_COMMIT.match(line) and self.place is not Place.DESCRIPTION:
+            self._begin_commit(Place.NOTES, 1)
+        elif subversion.take_log_message(lines):
+            self._begin_commit(Place.CHANGES, 0)
+        else:
+            return False
+        return True
+
+    def _fields(self, *, opens_mail: bool) -> bool:
+        """Read the `Name: value` lines of a mail, a Debian patch or `hg log`, if they are here."""
+        lines = self.lines
+        if lines.at < self.fields_end:
+            return False
+        fields, length = mail.fields_at(lines)
+        self.fields_end = lines.at + length
+        if not opens_mail and _MESSAGE_FIELDS.isdisjoint(fields):
+            return False
+        if mail.is_encoded(fields):
+            self._begin_commit(Place.CHANGES, 0)
+            self._encoded_mail(length, fields)
+        elif "changeset" in fields:
+            self._begin_commit(Place.MESSAGE if "description" in fields else Place.NOTES, length)
+        elif opens_mail or self.place in (Place.START, Place.SIGNATURE, Place.CHANGES):
+            self._begin_commit(Place.MESSAGE, length)
+            self.is_mail = True
+            self.may_lack_patch = bool(_COVER_LETTER.search(fields.get("subject", "")))
+        else:
+            return False
+        return True
+
+    def _encoded_mail(self, header_length: int, fields: dict[str, str]) -> None:
+        start = self.lines.at
+        if self.decoded:
+            raise self.lines.error("it holds another encoded mail. Save each mail by itself, or as an mbox")
+        cover_letter = bool(_COVER_LETTER.search(fields.get("subject", "")))
+        promised = found = False
+        for text in mail.take_encoded(self.lines, header_length):
+            part = _Reader(text, decoded=True)
+            part.may_lack_patch = cover_letter
+            try:
+                entries = part.read()
+            except DiffError as error:
+                cause = f"in this mail, once decoded, l{str(error)[1:].removesuffix('.')}"
+                raise self.lines.error(cause, start) from None
+            for file in entries.files:
+                self.entries.adopt(file)
+            self.entries.skipped += entries.skipped
+            promised, found = promised or part.summary_line is not None, found or bool(entries.files)
+        if promised and not (found or cover_letter):
+            self.files_promised, self.summary_line = 1, start
+            self._check_summary()
+
+    def _other_line(self) -> None:
+        """A line that starts neither an entry nor a commit."""
+        line = self.lines.peek()
+        if self.place is Place.UNKNOWN:
+            if cause := causes.sign_of_change(line):
+                raise self.lines.error(cause)
+        elif not line.strip():
+            self.unclosed_description = None
+            if self.place is Place.SIGNATURE:
+                self.place = Place.CHANGES
+        elif self.place is Place.MESSAGE:
+            self._message_line(line)
+        elif self._summary(line) or (_SAYS_NOTHING.match(line) and not causes.sign_of_change(line)):
+            self.unclosed_description = None
+        elif self.place is Place.CHANGES:
+            self._signature_or_error(line)
+        elif not (self.place is Place.LOG and line.startswith((" ", "\t")) and "\0" not in line):
+            self._prose_line(line)
+        self.lines.at += 1
+
+    def _message_line(self, line: str) -> None:
+        if self.is_mail and line.rstrip() == "---":
+            self.place, self.doubt = Place.NOTES, None
+        elif self.is_mail and line == "-- ":
+            self.place = Place.SIGNATURE
+        elif cause := causes.sign_of_change(line):
+            if cause is causes.NUL:
+                raise self.lines.error(cause)
+            quotable = not causes.sign_of_change(line, in_message=True)
+            if not self.doubt or (self.doubt.quotable and not quotable):
+                self.doubt = _Doubt(self.lines.error(cause), quotable)
+
+    def _summary(self, line: str) -> bool:
+        """Read a line of --stat, --numstat, --raw or --summary, and note how many entries must follow."""
+        if total := _TOTAL.match(line):
+            kind, count = "total", int(total[1])
+        elif _ONE_FILE_SUMMARY.match(line):
+            kind, count = "raw" if line.startswith(":") else "numstat", 1
+        elif _STAT.match(line) and not causes.sign_of_change(line):
+            kind, count = "stat", 0
+        else:
+            return False
+        if not self.listed:
+            self._check_summary()
+            self.summary_line = self.lines.at
+        self.listed[kind] += count
+        # People drop files from a saved patch and leave its summary as it was.
+        saved = self.is_mail or self.place is Place.DESCRIPTION
+        most = max(self.listed.values())
+        self.files_promised = min(most, 1) if saved else most
+        return True
+
+    def _signature_or_error(self, line: str) -> None:
+        lines = self.lines
+        opens_footer = line.rstrip(" ") == "--" or line.startswith("_" * 20)  # A mailing list's has a rule.
+        if opens_footer and re.match(r"[^-+ @]", lines.peek(1)):
+            self.place, self.entries.deleted_type = Place.SIGNATURE, ""
+            return
+        if cause := causes.sign_of_change(line):
+            raise lines.error(cause)
+        if line.startswith("--- ") and not lines.remain(1):
+            raise lines.error(causes.TRUNCATED.format("it ends inside a header"))
+        if line.startswith(("+", "-", " ")):
+            raise self._error_ahead() or lines.error(causes.LONGER)
+        raise self.entries.stumbling_block() or self._error_ahead() or lines.error(causes.UNKNOWN)
+
+    def _error_ahead(self) -> DiffError | None:
+        """The cause may show a few lines on, as with the stars of the context format."""
+        for ahead in range(1, 4):
+            cause = causes.sign_of_change(self.lines.peek(ahead))
+            if cause and not self.lines.peek(ahead).startswith(("@@ ", "diff ", "Binary ", "+", "-")):
+                return self.lines.error(cause, self.lines.at + ahead)
+        return None
+
+    def _prose_line(self, line: str) -> None:
+        lines = self.lines
+        if cause := causes.sign_of_change(line):
+            raise lines.error(cause)
+        if self.place is Place.START:
+            self.place = Place.UNKNOWN if _NOT_PROSE.match(line) else Place.DESCRIPTION
+            self.unclosed_description = lines.at
+        if self.place is Place.DESCRIPTION:
+            if line.startswith("#") or line.rstrip() == "---":
+                self.unclosed_description = None
+            elif self.unclosed_description is None:
+                self.unclosed_description = lines.at
+        elif self.place is Place.NOTES and _INDENTED_NOTES.match(line):
+            self.place = Place.LOG

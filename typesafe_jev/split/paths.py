@@ -1,7 +1,6 @@
-"""File names in diff headers: quoting, prefixes, and matching them against globs."""
+"""File names in diff headers: their quoting and their prefixes."""
 
 import re
-from fnmatch import fnmatchcase
 
 NO_FILE = "/dev/null"
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
@@ -22,12 +21,16 @@ def unquote(name: str) -> str:
 
 def path_of(old: str, new: str) -> str:
     """The path that two header names stand for. Prefixes vary, so it is the ending that they share."""
+    if old.startswith("src://") or new.startswith("dst://"):  # Bitbucket Server's prefixes.
+        return old.removeprefix("src://") if new == NO_FILE else new.removeprefix("dst://")
     if NO_FILE in (old, new):
         return old.removeprefix("a/") if new == NO_FILE else new.removeprefix("b/")
     return _shared_ending(old, new) or (new.removeprefix("b/") if old.startswith("a/") else new)
 
 
 def _shared_ending(old: str, new: str) -> str:
+    if old.startswith("a/") and new.startswith("b/") and old[2:] == new[2:]:
+        return new[2:]
     olds, news = old.split("/"), new.split("/")
     shared = 0
     while shared < min(len(olds), len(news)) and olds[-1 - shared] == news[-1 - shared]:
@@ -41,6 +44,9 @@ def two_names(text: str, separator: str) -> tuple[str, str]:
         text = text.rstrip(" ")  # Only the second name ends in it, so it is no part of the path.
     if quoted := _QUOTED.match(text):
         return unquote(quoted[0]), unquote(text[quoted.end() + len(separator) :])
+    if text.count(" ") == separator.count(" ") and separator in text:  # No name holds a space.
+        old, _, new = text.partition(separator)
+        return old, unquote(new)
     places = [match.start() for match in re.finditer(f"(?={separator})", text)]
     # Both names end alike unless the file was renamed, so the right place is near the middle.
     places = sorted(places, key=lambda place: abs(2 * place - len(text)))[:64]
@@ -50,18 +56,3 @@ def two_names(text: str, separator: str) -> tuple[str, str]:
         key=lambda pair: (len(_shared_ending(*pair)), NO_FILE in pair, pair[1].startswith("b/")),
         default=(text, text),
     )
-
-
-def matches(path: str, glob: str) -> bool:
-    """As in .gitignore: a glob with no inner slash matches at any depth, and a folder covers its contents."""
-    pattern = glob.removeprefix("./").strip("/").split("/")
-    if "/" not in glob.rstrip("/"):
-        pattern.insert(0, "**")
-    names = path.split("/")
-    reached = {0}  # How many leading names the pattern so far can account for.
-    for step in pattern:
-        if step == "**":
-            reached = set(range(min(reached), len(names) + 1))
-        elif not (reached := {i + 1 for i in reached if i < len(names) and fnmatchcase(names[i], step)}):
-            return False
-    return min(reached) < len(names) or not glob.endswith("/")

@@ -1,0 +1,80 @@
+"""Why a line cannot be read, and what to do about it.
+
+Outside free text, a line that the parser does not understand is refused whether or not it is listed here,
+and these patterns only choose the words. In free text, they are how a change is told from prose.
+"""
+
+import re
+
+from .lines import MAX_HEADER_LINE
+
+COLOUR = "the diff has colour codes. Rerun with --no-color"
+LONGER = "the hunk is longer than its header says. Produce the diff again, without editing it"
+TRUNCATED = (
+    "the diff is truncated or was edited: {}. Produce it again, and do not strip its trailing blank lines"
+)
+NOT_A_DIFF = "this is not a diff: it has no patch text. Pass the output of git diff or diff -u"
+UNKNOWN = (
+    "this line is no part of a diff or a commit message, so it may stand for a change that cannot be read. "
+    "Remove it, or produce the diff again with git diff or diff -u"
+)
+UNKNOWN_OPENING = (
+    "the text above the diff is not understood, so it may stand for a change that cannot be read. "
+    "Remove it or, if it is a description, end it with a blank line"
+)
+DIFF_IN_MESSAGE = (
+    "the commit message holds a diff, which git am would apply. Indent it there, or use git show"
+)
+NUL = "the line has NUL bytes, so it is binary data or UTF-16 without a BOM. Save the whole diff as UTF-8"
+
+# No commit message has a reason to hold these unindented.
+_NEVER_PROSE = {
+    r"(?:\x1b\[[0-9;]*m)+(?:diff |commit |--- |@@ |Index: )": COLOUR,
+    r"diff --(?:cc|combined) |@@@ -": "this is a combined merge diff. Diff against one parent instead",
+    r"Submodule .+ (?:[0-9a-f]{4,}\.\.\.?[0-9a-f]{4,}|contains (?:modified|untracked) content)": (
+        "a submodule summary has no hunk. Rerun with --submodule=short"
+    ),
+    r"[|*][ |*/\\]* diff --git ": "every line is indented. Rerun without --graph",
+    r"\* Unmerged path ": "a path is unmerged. Resolve the conflict first",
+}
+_QUOTABLE = {
+    r".*(?:diff exceeded the maximum number of|PullRequest\.diff too_large|diff is taking too long to gen)": (
+        "this is GitHub's refusal (406) to give the diff of a large pull request, such as one of over 300 "
+        "files. Fetch the branch, and use Diff.from_git(base=...)"
+    ),
+    r"@@ -[0-9]": "a hunk has no file header. Supply the path in '--- a/PATH' and '+++ b/PATH' above it",
+    r"Only in .+: ": "an 'Only in' line means that a file's content is missing. Rerun with -N",
+    r"Common subdirectories: ": "a folder was not compared. Rerun with -r",
+    r"(?:Files|Symbolic links) .+ differ *$|File .+ while file |Cannot display: ": (
+        "a file differs but its content is missing. Use git diff --no-index"
+    ),
+    r"\*{15} *$": "this is the context format. Rerun with -u",
+    r"[0-9]+(?:,[0-9]+)?[acd][0-9]+(?:,[0-9]+)? *$": "this is the normal format. Rerun with -u",
+    r"(?!diff --git )(?i:diff --git )": "the header's letter case was changed. Produce the diff again",
+    r"(?:fatal|error|abort|svn|diff): ": "this is an error from the command that made the diff. Mend that",
+    r"[ \t>]+(?:diff --git |diff -r [0-9a-f]{12} |@@ -[0-9]|Binary files? .+ (?:differ|changed)|Index: )": (
+        "the diff is indented or quoted. Remove that from every line"
+    ),
+    r".*(?:diff --git |@@ -[0-9,]+ \+[0-9]|Binary files? \S.{0,999} (?:differ|has changed))": (
+        "a diff is wrapped in other text, such as JSON, HTML or a log. Pass the diff alone"
+    ),
+    r"(?=[^0-9]*[0-9])(?:[A-Za-z0-9+/]{60,}=*|\S*%0A\S*) *$": (
+        "the text is encoded, perhaps as base64. Decode it first"
+    ),
+}
+
+
+def _compiled(causes: dict[str, str]) -> list[tuple[re.Pattern[str], str]]:
+    return [(re.compile(pattern), cause) for pattern, cause in causes.items()]
+
+
+_IN_MESSAGES, _ELSEWHERE = _compiled(_NEVER_PROSE), _compiled(_NEVER_PROSE | _QUOTABLE)
+
+
+def sign_of_change(line: str, *, in_message: bool = False) -> str | None:
+    """The cause to give if the line looks like a change, or like the place of a missing one."""
+    if "\0" in line:
+        return NUL
+    start = line[:MAX_HEADER_LINE]
+    signs = _IN_MESSAGES if in_message else _ELSEWHERE
+    return next((cause for pattern, cause in signs if pattern.match(start)), None)

@@ -1,0 +1,85 @@
+"""Where a Markdown text has its headings and its fenced code, as offsets. markdown-it-py decides."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
+
+Heading: TypeAlias = tuple[int, int]
+"""The offset of its line, and its level."""
+Fence: TypeAlias = tuple[int, int]
+"""The offset of its first line, and of the line after its last."""
+
+_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=\S)(.*?\n)(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
+_FIELD = re.compile(r"""^(?:[\w$@"'][^:=\n]{0,80}(?::(?:\s|$)|=)|\[.+\]$)""", re.M)
+_PROSE = re.compile(r"^[^\W\d][^:=\n]*$", re.M)
+# A line at the margin, after a blank one, ends every block but fenced code and raw HTML.
+_FRESH_START = re.compile(r"\n\n(?=[^ \t\n])")
+_MARKUP = re.compile(r"```|~~~|<!--|-->|</?(?i:pre|script|style)\b|^ {0,3}(?:#|==|--)", re.M)
+_RAW_HTML = re.compile(r"<!--|<(?i:pre|script|style)\b")
+_HASHES = re.compile(r" {0,3}#{1,6}[ \t]")
+_UNDERLINE = re.compile(r" {0,3}(?:={2,}|-{2,})[ \t]*")
+# CommonMark reads an underlined "1. Definitions" as a list and a rule. Its author meant a heading.
+_NUMBERED_TITLE = re.compile(rf"^(?<![^\n]\n)[0-9]+[.)](?=.*\n{_UNDERLINE.pattern}$)", re.M)
+
+
+def outline(text: str) -> tuple[list[Heading], list[Fence]]:
+    """Headings inside quotations and deep in lists belong to those, and are left out."""
+    offsets: list[int] = []
+    lines: list[str] = []
+    for start, end in _stretches_with_markup(text):
+        for line in text[start:end].removesuffix("\n").split("\n"):
+            offsets.append(start)
+            lines.append(line)
+            start += len(line) + 1
+    headings: list[Heading] = []
+    fences: list[Fence] = []
+    source = _NUMBERED_TITLE.sub("Title", "\n".join(lines) + "\n")
+    for token in _parser().parse(source) if lines else ():
+        if token.type not in ("heading_open", "fence") or not token.map:
+            continue
+        first, last = token.map[0], token.map[1] - 1
+        if token.type == "fence":
+            closed = last > first and token.markup in lines[last]
+            # Right under a line of text, bare tildes are far likelier to be an underline.
+            underline = "~" in token.markup and not token.info and first > 0 and lines[first - 1].strip()
+            if closed and not underline:
+                fences.append((offsets[first], min(offsets[last] + len(lines[last]) + 1, len(text))))
+        elif first == last and _HASHES.match(lines[first]):
+            headings.append((offsets[first], len(token.markup)))
+        elif first < last and _UNDERLINE.fullmatch(lines[last]):
+            headings.append((offsets[last - 1], 1 if token.markup == "=" else 2))
+    return headings, fences
+
+
+def _stretches_with_markup(text: str) -> Iterator[tuple[int, int]]:
+    """The parser is slow beside the rest of planning, so it is spared what cannot affect the outline."""
+    start = _front_matter_end(text)
+    starts = [start, *(found.end() for found in _FRESH_START.finditer(text, start)), len(text)]
+    return (stretch for stretch in pairwise(starts) if _MARKUP.search(text, *stretch))
+
+
+def _front_matter_end(text: str) -> int:
+    """A page may also open with a rule, so what stands between the marks must look like YAML or TOML."""
+    found = _FRONT_MATTER.match(text)
+    return found.end() if found and _FIELD.search(found[2]) and not _PROSE.search(found[2]) else 0
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import html_block
+
+    def raw_html(state: "StateBlock", line: int, end: int, silent: bool) -> bool:
+        """CommonMark sees no heading right under any tag, but a text wrapped in <doc> still has sections."""
+        starts_raw = _RAW_HTML.match(state.src, state.bMarks[line] + state.tShift[line])
+        return bool(starts_raw) and html_block(state, line, end, silent)
+
+    parser = MarkdownIt("commonmark", {"maxNesting": 100}).disable(["inline", "text_join", "reference"])
+    parser.block.ruler.at("html_block", raw_html, {"alt": ["paragraph", "blockquote"]})
+    return parser
