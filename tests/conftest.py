@@ -13,6 +13,16 @@ from tests.support import KEY, Blocking
 from typesafe_jev import AsyncJevClient, JevClient, RetryPolicy
 
 pytest_plugins = ["pytester"]
+PROVIDER_PREFIXES = (
+    "TYPESAFE_",
+    "OPENROUTER_",
+    "AI_GATEWAY_",
+    "VERCEL_",
+    "CLOUDFLARE_",
+    "LITELLM_",
+    "DATABRICKS_",
+    "OLLAMA_",
+)
 
 settings.register_profile(
     "seeded",
@@ -36,7 +46,7 @@ sys.addaudithook(_loopback_only)
 @pytest.fixture(autouse=True)
 def _clean_environment(monkeypatch):
     for name in list(os.environ):
-        if name.startswith("TYPESAFE_") or name.lower().endswith("_proxy"):
+        if name.startswith(PROVIDER_PREFIXES) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
 
 

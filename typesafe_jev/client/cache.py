@@ -138,11 +138,11 @@ class Cache:
         return Entry(*row) if row else None
 
     def _response(self, entry: Entry, questions: EncodedQuestions) -> Response[Any]:
-        """Stored numbers pass the same checks as a reply."""
+        """Stored numbers are checked again, so that a damaged file is never taken for an answer."""
         try:
             stored = zip(questions.ids, questions.encoded, json.loads(entry.readings), strict=True)
             raw = {name: _fields(one.kind, list(one.outcomes), numbers) for name, one, numbers in stored}
-            answers = shaped(read_answers(raw, questions), questions.shape)
+            answers = shaped(read_answers(raw, questions, stored=True), questions.shape)
         except (ValueError, LookupError, TypeError, InvalidResponseError):
             raise self._corrupt() from None
         return Response(answers=answers, model=entry.model, usage=Usage(), cached=True)

@@ -1,18 +1,26 @@
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
+import httpx
 import pytest
 
-from tests.support import KEY, ONE
+from tests.support import KEY, ONE, Script, eventually, reply
 from typesafe_jev import (
     BatchError,
     Box,
+    BudgetError,
     Cache,
     CacheError,
     Choice,
+    ConfigurationError,
+    DeadlineError,
+    InvalidRequestError,
     InvalidResponseError,
+    JevClient,
     Noul,
     Score,
     Usage,
@@ -117,3 +125,120 @@ def test_an_unusable_file_is_reported_and_left_alone(connect, jev_mock, path, da
     with pytest.raises(CacheError, match=message):
         connect(jev_mock, cache=path).ask("x", ONE)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("model", "expires"),
+    [
+        ("jev-latest", True),
+        ("typesafe/jev-1.14", True),
+        ("jev-1.14.0-preview", True),
+        ("jev-1.14.0", False),
+        ("typesafeai-jev-1-14-0", False),
+        ("typesafe/jev-1.14-20261014", False),
+    ],
+)
+def test_an_alias_expires_after_a_day_and_is_then_stored_anew(path, monkeypatch, model, expires):
+    client = plain_client(Script(reply()), cache=path, model=model)
+    hits = []
+    for age in 0, 86_399, 86_400, 86_401:
+        monkeypatch.setattr("time.time", lambda age=age: 1e9 + age)
+        hits.append(client.ask("x", ONE).cached)
+    assert hits == [False, True, not expires, True]
+
+
+def plain_client(handler, **options):
+    return JevClient(
+        transport=httpx.MockTransport(handler), api_key=KEY, base_url="http://127.0.0.1", **options
+    )
+
+
+def test_identical_requests_under_way_are_paid_for_once(connect, jev_mock, path):
+    jev_mock.when().fail("latency", seconds=0.05)
+    client = connect(jev_mock, cache=path)
+    results = client.ask_many(["same"] * 6 + ["other"], EVERY_KIND)
+    assert (jev_mock.request_count, sum(one.cached for one in results)) == (2, 5)
+    assert all(one.answers == results[0].answers for one in results[:6])
+    assert sum((one.usage for one in results), Usage()) == client.usage
+    assert not any(one.cached for one in client.ask_many(["same"] * 2, EVERY_KIND, cached=False))
+
+
+def test_when_the_first_of_them_fails_another_is_sent(connect, path):
+    script = Script(httpx.Response(400), reply())
+    results = connect(script, cache=path).ask_many(["same"] * 4, ONE, return_errors=True)
+    assert (sum(isinstance(one, InvalidRequestError) for one in results), len(script.requests)) == (1, 2)
+
+
+def test_waiting_for_an_identical_request_keeps_to_the_timeout(connect, jev_mock, path):
+    jev_mock.when().fail("stall")
+    client = connect(jev_mock, cache=path)
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(client.ask, "x", ONE, timeout=1)
+        eventually(lambda: jev_mock.request_count)
+        with pytest.raises(DeadlineError, match=r"0\.01 s"):
+            client.ask("x", ONE, timeout=0.01)
+        assert isinstance(first.exception(), DeadlineError)
+    assert jev_mock.request_count == 1
+
+
+def test_an_answer_that_cannot_be_stored_is_returned_and_reported(connect, path, caplog):
+    def damage_then_answer(_):
+        path.write_text("x" * 200)
+        return reply()
+
+    events = []
+    assert connect(damage_then_answer, cache=path, on_event=events.append).ask("x", ONE).answers
+    assert (events[-1].kind, events[-1].error, events[-1].request_id) == ("cache", "CacheError", "req_1")
+    assert f"not stored in the cache. The cache {path} is corrupt" in caplog.text
+
+
+def test_a_lock_is_waited_for_within_the_timeout(connect, jev_mock, path):
+    Cache(path)
+    other = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    other.execute("BEGIN EXCLUSIVE")
+    client = connect(jev_mock, cache=path)
+    with pytest.raises(CacheError, match="locked"):
+        client.ask("x", ONE, timeout=0.1)
+    threading.Timer(0.1, other.close).start()
+    assert [client.ask("x", ONE).cached for _ in range(2)] == [False, True]
+
+
+def test_the_first_answer_stored_stands(path):
+    def let_another_store_first(_):
+        plain_client(Script(reply({"q": {"type": "noul", "noul": 0.1}}, model="first")), cache=path).ask(
+            "x", ONE
+        )
+        return reply()
+
+    response = plain_client(let_another_store_first, cache=path).ask("x", ONE)
+    assert (response.answers["q"].noul, response.model) == (0.1, "first")
+    assert (response.cached, response.usage.requests) == (False, 1)
+
+
+def test_a_full_cache_drops_its_oldest_entries(jev_mock, path):
+    questions, limit = {f"q{n}": Noul("?") for n in range(100)}, 60_000
+    client, sizes = jev_mock.client(cache=Cache(path, max_bytes=limit)), []
+    for number in range(120):
+        client.ask(str(number), questions)
+        sizes.append(path.stat().st_size)
+    assert max(sizes) <= limit
+    assert limit / 2 < min(sizes[-40:]) < limit * 0.9
+    offline = jev_mock.client(cache=path, budget=0)
+    kept = []
+    for number in range(120):
+        with suppress(BudgetError):
+            kept.append(offline.ask(str(number), questions) and number)
+    assert kept == list(range(kept[0], 120))
+    assert 25 < len(kept) < 80
+
+
+def test_a_tiny_limit_shrinks_a_file_to_its_newest_entry(jev_mock, path):
+    jev_mock.client(cache=path).ask_many(list("abc"), ONE)
+    client = jev_mock.client(cache=Cache(path, max_bytes=1))
+    assert [client.ask(state, ONE).cached for state in "adda"] == [True, False, True, False]
+
+
+@pytest.mark.parametrize("setting", [{"max_bytes": 0}, {"max_bytes": 1.5}, {"alias_ttl": -1}])
+def test_a_bad_setting_is_named(path, setting):
+    with pytest.raises(ConfigurationError, match=next(iter(setting))):
+        Cache(path, **setting)

@@ -207,3 +207,12 @@ def test_cancelling_leaves_no_task_or_connection_and_frees_the_slots(method):
         lambda handler: hang(handler) if b"wait" in handler.body else answer(handler)
     ) as server:
         asyncio.run(main(server))
+
+
+def test_verify_also_trusts_a_proxy(connect, monkeypatch, certificates):
+    tls, bundle = certificates
+    with socket_server(answer, tls) as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        with pytest.raises(ConfigurationError, match="not trusted"):
+            connect("http://127.0.0.1:1").ask("x", ONE)
+        assert connect("http://127.0.0.1:1", verify=bundle).ask("x", ONE).answers

@@ -88,7 +88,7 @@ def _send(
             request.settle(usage := read_usage(reply.headers, document, provider))
             model = named if isinstance(named := document.get("model"), str) else call.model
             require_all_was_read(payload, document, model if provider.names_model else call.model)
-            answers = shaped(read_answers(document.get("answers"), questions), questions.shape)
+            answers = shaped(read_answers(document.get("answers"), questions, consume=True), questions.shape)
         except JevError as error:
             raise detailed(error, usage=usage, status=reply.status, request_id=request_id) from None
         response = Response(answers=answers, usage=usage, model=model, request_id=request_id)

@@ -1,0 +1,175 @@
+"""Streams and batches when the caller's side fails: the source, an interrupt, an exit."""
+
+import asyncio
+import contextvars
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing
+
+import anyio
+import pytest
+
+from tests.support import ONE, eventually
+from typesafe_jev import BatchError, ConfigurationError, JevError, Limits, Text
+
+
+def then(error, count=3):
+    yield from map(str, range(count))
+    raise error
+
+
+def test_a_sources_error_keeps_its_class_and_comes_after_its_answers(connect, jev_mock):
+    client = connect(jev_mock)
+    with pytest.raises(KeyError, match="3 answers had arrived") as caught:
+        client.ask_many(then(KeyError()), ONE)
+    assert list(caught.value.responses) == [0, 1, 2]
+    with client.stream_many(then(KeyError()), ONE) as results:
+        assert all(next(results).answers for _ in range(3))
+        with pytest.raises(KeyError):
+            next(results)
+
+
+def test_another_batchs_error_keeps_its_own_answers(connect, jev_mock):
+    inner = BatchError()
+    inner.responses = {"theirs": None}
+    with pytest.raises(BatchError) as caught:
+        connect(jev_mock).ask_many(then(inner), ONE)
+    assert (list(caught.value.responses), caught.value.error.responses) == ([0, 1, 2], {"theirs": None})
+
+
+@pytest.mark.parametrize("error", [StopIteration, StopAsyncIteration])
+def test_a_function_cannot_end_a_stream(connect, jev_mock, error):
+    def state(_):
+        raise error
+
+    with connect(jev_mock).stream_many(["a"], ONE, state=state) as results, pytest.raises(RuntimeError):
+        list(results)
+
+
+def test_an_interrupted_source_has_not_ended(jev_client):
+    with jev_client.stream_many(then(KeyboardInterrupt()), ONE) as results:
+        given = []
+        with pytest.raises(KeyboardInterrupt):
+            given.extend(results)
+        with pytest.raises(BatchError, match="interrupt"):
+            given.extend(results)
+    assert len(given) == 3
+
+
+def test_a_failing_progress_function_loses_nothing(connect, jev_mock):
+    client = connect(jev_mock)
+    with pytest.raises(ZeroDivisionError) as caught:
+        client.ask_many(list("abcdef"), ONE, progress=lambda *_: 1 / 0)
+    assert len(caught.value.responses) == client.usage.requests == jev_mock.request_count > 0
+
+
+def test_a_split_that_is_broken_off_keeps_its_answers(connect, jev_mock):
+    client = connect(jev_mock, limits=Limits(longest=400, total=700))
+    with pytest.raises(ZeroDivisionError) as caught:
+        client.ask_split(Text("It is late. " * 400), ONE, progress=lambda *_: 1 / 0)
+    assert len(caught.value.responses) == client.usage.requests > 0
+    assert all(isinstance(part, Text) and one.answers for part, one in caught.value.responses)
+
+
+def test_a_ready_result_does_not_wait_for_the_source(connect, jev_mock):
+    client, taken = connect(jev_mock), []
+
+    def slow():
+        for number in range(30):
+            taken.append(number)
+            yield str(number)
+            threading.Event().wait(0.05)
+
+    with client.stream_many(slow(), ONE) as results:
+        next(results)
+    assert len(taken) < 30
+
+
+def test_a_cursor_is_read_on_its_own_thread(jev_client):
+    with closing(sqlite3.connect(":memory:")) as database:
+        assert len(jev_client.ask_many(database.execute("VALUES ('a'), ('b')"), ONE)) == 2
+
+
+def test_the_blocking_client_names_the_client_for_an_async_source(jev_client):
+    async def source():
+        yield "x"
+
+    with pytest.raises(ConfigurationError, match="AsyncJevClient"):
+        jev_client.ask_many(source(), ONE)
+
+
+def test_an_abandoned_async_generator_cancels_only_its_stream(jev_mock):
+    jev_mock.when(state="slow").fail("stall")
+    client = jev_mock.async_client()
+
+    async def answers():
+        async with client.stream_many(["quick", "slow"], ONE) as results:
+            async for result in results:
+                yield result
+
+    async def main():
+        async for _ in answers():
+            break
+        while len(asyncio.all_tasks()) > 1:
+            await asyncio.sleep(0.01)
+        return await client.ask("quick", ONE)
+
+    assert asyncio.run(main()).answers
+
+
+def test_a_task_cancelled_from_outside_is_an_error_and_no_hang(jev_mock):
+    jev_mock.when().fail("stall")
+
+    async def main():
+        batch = asyncio.create_task(jev_mock.async_client().ask_many(["x"], ONE))
+        await asyncio.to_thread(eventually, lambda: jev_mock.request_count)
+        for task in asyncio.all_tasks() - {batch, asyncio.current_task()}:
+            task.cancel()
+        await batch
+
+    with pytest.raises(JevError, match="cancelled"):
+        asyncio.run(main())
+
+
+@pytest.mark.parametrize("backend", [None, "asyncio", "trio"])
+def test_requests_see_the_callers_context_variables(jev_mock, backend):
+    tenant, seen = contextvars.ContextVar("tenant", default=None), set()
+    options = {"on_event": lambda _: seen.add(tenant.get())}
+
+    async def main():
+        tenant.set("acme")
+        await jev_mock.async_client(**options).ask_many(list("abc"), ONE)
+
+    if backend:
+        anyio.run(main, backend=backend)
+    else:
+        tenant.set("acme")
+        jev_mock.client(**options).ask_many(list("abc"), ONE)
+    assert seen == {"acme"}
+
+
+def test_a_batch_runs_where_no_thread_can_start(jev_client, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert len(jev_client.ask_many(list("abc"), ONE)) == 3
+
+
+def test_exit_waits_for_a_late_batch_and_not_for_an_abandoned_stream(jev_mock, jev_url):
+    jev_mock.when(state="slow").fail("stall")
+    program = """
+import atexit
+from typesafe_jev import JevClient, Noul
+jev, questions = JevClient(), {"q": Noul("?")}
+atexit.register(lambda: print(len(jev.ask_many(["a", "b"], questions))))
+def answers():
+    with jev.stream_many(["quick", "slow"], questions) as results:
+        yield from results
+unfinished = answers()
+next(unfinished)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=25)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "2\n", "")

@@ -1,0 +1,263 @@
+"""The presets. Every client here has a canned transport, so no request leaves the process."""
+
+import threading
+
+import httpx
+import pytest
+
+from tests.support import ONE, Script, png, reply
+from typesafe_jev import (
+    AuthenticationError,
+    BatchError,
+    ConfigurationError,
+    CreditError,
+    Image,
+    InvalidRequestError,
+    InvalidResponseError,
+    JevClient,
+    JevError,
+    Limits,
+    RetryPolicy,
+    Text,
+    TooLargeError,
+    count_tokens,
+)
+
+KEYS = ["TYPESAFE_API_KEY", "OPENROUTER_API_KEY", "AI_GATEWAY_API_KEY", "CLOUDFLARE_API_TOKEN"]
+KEYS += ["LITELLM_PROXY_API_KEY", "DATABRICKS_TOKEN", "OLLAMA_API_KEY"]
+CLOUDFLARE = "https://api.cloudflare.com/client/v4/accounts/7/ai/run"
+
+
+@pytest.fixture(autouse=True)
+def _variables(monkeypatch):
+    for name in KEYS:
+        monkeypatch.setenv(name, name)
+    monkeypatch.setenv("CLOUDFLARE_ACCOUNT_ID", "7")
+    monkeypatch.setenv("DATABRICKS_HOST", "work.example")
+
+
+def client_of(*responses, **options):
+    script = Script(*responses or [reply(result=reply().json())])
+    client = JevClient(transport=httpx.MockTransport(script), retry=RetryPolicy(max_retries=0), **options)
+    return client, script
+
+
+def sent_by(**options):
+    """The URL, key and model of a request."""
+    client, script = client_of(**options)
+    client.ask("x", ONE)
+    request = script.requests[0]
+    return str(request.url), request.headers.get("authorization", " ").split(" ")[1], script.sent["model"]
+
+
+@pytest.mark.parametrize(
+    ("provider", "url", "key", "default", "pinned"),
+    [
+        ("typesafe", "https://api.typesafe.ai", KEYS[0], "jev-latest", "jev-1.14.0"),
+        ("OpenRouter", "https://openrouter.ai/api", KEYS[1], "~typesafe/jev-latest", "typesafe/jev-1.14"),
+        (
+            "vercel",
+            "https://ai-gateway.vercel.sh/typesafe",
+            KEYS[2],
+            "typesafe-ai/jev",
+            "typesafe-ai/jev-1.14.0",
+        ),
+        ("cloudflare", CLOUDFLARE, KEYS[3], "typesafe/jev-1.14.0", "typesafe/jev-1.14.0"),
+        ("litellm", "http://localhost:4000/typesafe", KEYS[4], "jev-latest", "jev-1.14.0"),
+        (
+            "databricks",
+            "https://work.example/ai-gateway/typesafe",
+            KEYS[5],
+            *["system.ai.typesafeai-jev-1-14-0"] * 2,
+        ),
+        ("llamacpp", "http://127.0.0.1:8080", "", "local", "jev-1.14.0"),
+    ],
+)
+def test_a_preset(monkeypatch, provider, url, key, default, pinned):
+    url += "" if provider == "cloudflare" else "/v1/systemone"
+    assert sent_by(provider=provider) == (url, key, default)
+    monkeypatch.setenv("TYPESAFE_PROVIDER", provider)
+    assert sent_by(model="jev-1.14.0") == (url, key, pinned)
+    assert sent_by(endpoint="http://127.0.0.1/d?v=1", api_key="own", model="m") == (
+        "http://127.0.0.1/d?v=1",
+        "own",
+        "m",
+    )
+
+
+@pytest.mark.parametrize(
+    ("provider", "name", "value", "url"),
+    [
+        ("ollama", "OLLAMA_HOST", "", "http://localhost:11434"),
+        ("ollama", "OLLAMA_HOST", "box", "http://box:11434"),
+        ("ollama", "OLLAMA_HOST", "box:9", "http://box:9"),
+        ("openrouter", "OPENROUTER_BASE_URL", "http://box/api/v1/", "http://box/api"),
+        ("litellm", "LITELLM_PROXY_API_BASE", "http://box/typesafe", "http://box/typesafe"),
+        ("litellm", "LITELLM_PROXY_API_BASE", "http://box/v1", "http://box/typesafe"),
+    ],
+)
+def test_a_hosts_own_url_variable(monkeypatch, provider, name, value, url):
+    monkeypatch.setenv(name, value)
+    assert sent_by(provider=provider, model="m")[0] == f"{url}/v1/systemone"
+
+
+def test_a_key_goes_only_with_its_own_url(monkeypatch):
+    monkeypatch.setenv("TYPESAFE_BASE_URL", "http://127.0.0.1")
+    assert sent_by(provider="openrouter")[:2] == ("https://openrouter.ai/api/v1/systemone", KEYS[1])
+    assert sent_by(base_url="https://openrouter.ai/api")[1] == KEYS[0]
+    monkeypatch.setenv("TYPESAFE_PROVIDER", "openrouter")
+    assert sent_by()[:2] == ("http://127.0.0.1/v1/systemone", KEYS[1])
+    with pytest.raises(ConfigurationError, match="TypeSafe's own"):
+        client_of(base_url="https://api.typesafe.ai")
+    monkeypatch.delenv("OPENROUTER_API_KEY")
+    with pytest.raises(ConfigurationError, match="Set OPENROUTER_API_KEY"):
+        client_of(provider="openrouter")
+
+
+@pytest.mark.parametrize(
+    ("provider", "path"),
+    [
+        ("vercel", "/typesafe/v1/systemone"),
+        ("cloudflare", "/client/v4/accounts/account/ai/run"),
+        ("databricks", "/ai-gateway/typesafe/v1/systemone"),
+    ],
+)
+def test_a_mocks_variable_moves_only_the_host_and_keeps_the_real_key_back(monkeypatch, provider, path):
+    monkeypatch.setenv("TYPESAFE_MOCK_URL", "http://127.0.0.1:9")
+    assert sent_by(provider=provider)[:2] == (f"http://127.0.0.1:9{path}", KEYS[0])
+
+
+def test_what_is_missing_is_named(monkeypatch):
+    monkeypatch.delenv("DATABRICKS_HOST")
+    for options, message in [
+        ({"provider": "databricks"}, "needs DATABRICKS_HOST"),
+        ({"provider": "ollama"}, "no default model"),
+        ({"provider": "open-router"}, "one of typesafe, openrouter"),
+        ({"base_url": "http://a", "endpoint": "http://b"}, "not both"),
+    ]:
+        with pytest.raises(ConfigurationError, match=message):
+            sent_by(**options)
+    with pytest.raises(AuthenticationError, match="AI_GATEWAY_API_KEY"):
+        client_of(httpx.Response(401), provider="vercel")[0].ask("x", ONE)
+
+
+def test_cloudflares_own_model_has_its_own_route_body_price_and_limits():
+    flat = httpx.Response(200, json={"result": reply().json()}, headers={"cf-ray": "ray"})
+    client, script = client_of(flat, provider="cloudflare", model="clef")
+    response = client.ask("x", ONE)
+    assert (script.requests[0].url, script.sent["state"]) == (f"{CLOUDFLARE}/@cf/cloudflare/clef", "x")
+    assert (response.usage.cost, response.request_id, client.limits.questions) == (0.000072, "ray", 64)
+
+
+def test_openrouter_lists_decision_models_only_when_asked():
+    client, script = client_of(httpx.Response(200, json={"data": []}), provider="openrouter")
+    client.models()
+    assert script.requests[0].url == "https://openrouter.ai/api/v1/models?output_modalities=decisions"
+
+
+def test_a_local_server_is_free_and_its_limits_can_be_replaced():
+    client, _ = client_of(provider="llamacpp", budget=0, limits=Limits())
+    assert (client.ask("x", ONE).usage.cost, client.limits) == (0, Limits())
+
+
+def vercel(credential, success=True):
+    attempts = [{"providerAttempts": [{"credentialType": credential, "success": success}]}]
+    gateway = {"cost": "1", "marketCost": "2", "generationId": "id", "routing": {"modelAttempts": attempts}}
+    return reply(headers={}, provider_metadata={"gateway": gateway})
+
+
+UPSTREAM = {"input_tokens": 1_000_000, "cost": 1, "cost_details": {"upstream_inference_cost": 2}}
+
+
+@pytest.mark.parametrize(
+    ("response", "cost"),
+    [
+        (reply(headers={}, id="id", usage=UPSTREAM), 1),
+        (reply(headers={}, id="id", usage=UPSTREAM | {"is_byok": True}), 3),
+        (reply(headers={}, id="id", usage=UPSTREAM | {"is_byok": True, "cost_details": None}), 1.042),
+        (vercel("system"), 1),
+        (vercel("byok", success=False), 1),
+        (vercel("byok"), 3),
+        (reply(headers={"x-litellm-response-cost": "5", "x-litellm-call-id": "id"}, usage=UPSTREAM), 5),
+    ],
+)
+def test_cost_and_request_id_are_found_without_a_preset(response, cost):
+    result = client_of(response, base_url="http://127.0.0.1")[0].ask("x", ONE)
+    assert (result.usage.cost, result.request_id) == (cost, "id")
+
+
+def test_a_dearer_gateway_is_learned_before_a_burst_can_pass_the_budget(connect):
+    cost = count_tokens("x", ONE).cost
+
+    def dear(_):
+        threading.Event().wait(0.01)
+        return reply(usage={"input_tokens": 1, "cost": cost * 10})
+
+    client = connect(dear, budget=cost * 35)
+    with pytest.raises(BatchError):
+        client.ask_many(["x"] * 30, ONE)
+    assert client.usage.requests == 3
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "error"),
+    [
+        (400, {"error": "prompt 3 has 2100 tokens; expected 1\u20132048"}, TooLargeError),
+        (400, {"message": "The input is longer than the model's context length."}, TooLargeError),
+        (400, {"error": {"message": "x", "code": "context_length_exceeded"}}, TooLargeError),
+        (400, {"errors": [{"code": 5021, "message": "x"}]}, TooLargeError),
+        (400, {"error": "criteria must contain 2\u201326 candidates"}, InvalidRequestError),
+        (429, {"error": {"message": "x", "type": "budget_exceeded"}}, CreditError),
+        (422, {"error": {"message": "Budget has been exceeded! Current cost: 5", "type": None}}, CreditError),
+        (413, {"error": {"message": "This request requires more credits.", "code": 413}}, CreditError),
+        (429, {"errors": [{"code": 4006, "message": "x"}]}, CreditError),
+        (
+            422,
+            {"detail": [{"loc": ["state"], "msg": "bad", "input": "insufficient funds"}]},
+            InvalidRequestError,
+        ),
+    ],
+)
+def test_too_large_and_out_of_credit_in_any_wording(status, body, error):
+    with pytest.raises(JevError) as caught:
+        client_of(httpx.Response(status, json=body), base_url="http://127.0.0.1")[0].ask("x", ONE)
+    assert type(caught.value) is error
+
+
+@pytest.mark.parametrize("sign", [{"truncated": True}, {"state_tokens_dropped": 5}])
+def test_an_answer_about_a_cut_state_is_billed_and_refused_and_a_split_cuts_again(connect, sign):
+    client = connect(
+        lambda request: reply(usage={"input_tokens": 9} | (sign if len(request.content) > 900 else {}))
+    )
+    with pytest.raises(TooLargeError, match="cut the state") as caught:
+        client.ask("It is late. " * 200, ONE)
+    assert caught.value.usage == client.usage
+    result = client.ask_split(Text("It is late. " * 200), ONE)
+    assert result.complete
+    assert result.usage.requests == client.usage.requests - 1 > len(result.parts) > 2
+
+
+@pytest.mark.parametrize("provider", ["ollama", "llamacpp", "vercel", "cloudflare"])
+def test_an_image_is_not_sent_where_it_may_be_ignored(provider):
+    client, script = client_of(provider=provider, model="m")
+    with pytest.raises(InvalidRequestError, match="images"):
+        client.ask(Image(png()), ONE)
+    assert not script.requests
+
+
+@pytest.mark.parametrize(
+    ("response", "provider", "trusted"),
+    [
+        (reply(model="typesafe/jev-1.14-20261014"), "openrouter", True),
+        (reply(model="backend-7"), "databricks", True),
+        (reply(model="openjev-qwen35-4b"), "litellm", False),
+        (reply(usage={"input_tokens": 40}), "litellm", False),
+    ],
+)
+def test_an_answer_that_cannot_have_seen_its_image_is_refused(response, provider, trusted):
+    client, _ = client_of(response, provider=provider)
+    if trusted:
+        assert client.ask(Image(png()), ONE).answers
+    else:
+        with pytest.raises(InvalidResponseError, match="images"):
+            client.ask(Image(png()), ONE)
