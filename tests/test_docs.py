@@ -23,6 +23,7 @@ def snippets(page, language):
 )
 def test_python_snippets(page, request, jev_url, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TYPESAFE_MOCK_URL", jev_url)
     monkeypatch.setitem(sys.modules, "snippet", module := ModuleType("snippet"))
     shutil.copy(ROOT / "examples" / "slopcheck" / "sample.diff", "change.patch")
     (tmp_path / "desk.png").write_bytes(png())

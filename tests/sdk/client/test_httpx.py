@@ -129,7 +129,7 @@ def test_the_forms_of_no_proxy(monkeypatch, host, no_proxy, direct):
 
 
 def test_an_interrupted_connection_is_not_used_again(monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         monkeypatch.undo()
         raise KeyboardInterrupt
 
