@@ -95,6 +95,8 @@ def combine(rule: Rule, answers: Sequence[Answer], weights: Iterable[int]) -> tu
     """The merged answer, and the index of the one that decided it. Ties go to the earliest."""
     indexes = range(len(answers))
     if callable(rule):
+        # Equal answers may be one shared object. Only copies show which one the function picked.
+        answers = [one.model_copy() for one in answers]
         merged = rule(answers)
         if not isinstance(merged, type(answers[0])):
             raise TypeError(f"A merge function must return a {type(answers[0]).__name__}.")

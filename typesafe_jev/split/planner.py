@@ -11,7 +11,7 @@ and recordings match on those pieces, so the constants and the order of packing 
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
 
@@ -19,7 +19,7 @@ from ..content import Images, as_json_value
 from ..errors import InvalidRequestError, TooLargeError, detailed
 from ..limits import MAX_BODY_BYTES, Limits
 from ..questions import Question, QuestionSet
-from ..tokens.request import QUESTION_OVERHEAD, REQUEST_OVERHEAD, Counter, tally
+from ..tokens.request import QUESTION_OVERHEAD, REQUEST_OVERHEAD, Counter
 from ..wire.request import Questions, collect
 from .per import Per, take_apart
 from .protocol import Splittable
@@ -42,11 +42,11 @@ class MeasuredPart:
     """A part with what it would send."""
 
     part: Any
-    state: Any = None
-    state_tokens: int = 0
-    questions: dict[Any, Question[Any]] = field(default_factory=dict)
-    question_tokens: dict[Any, int] = field(default_factory=dict)
-    shape: type[QuestionSet] | None = None
+    state: Any
+    state_tokens: int
+    questions: dict[Any, Question[Any]]
+    question_tokens: dict[Any, int]
+    shape: type[QuestionSet] | None
     """The class that the questions came in, if any."""
     path: str = ""
     """With `per`, the file that a planned part belongs to."""
@@ -73,7 +73,7 @@ class Planner:
         self.splittable = isinstance(source, Splittable)
         self.skipped = tuple(getattr(source, "skipped", ())) if self.splittable else ()
         self.counter = Counter()
-        self._state_of = state or (_default_state if self.splittable else lambda whole: whole)
+        self._state_of = state or (None if self.splittable else lambda whole: whole)
         self._questions_of = questions if callable(questions) and not isinstance(questions, type) else None
         self.fixed_questions: dict[Any, Question[Any]] = {}
         self.fixed_shape: type[QuestionSet] | None = None
@@ -109,15 +109,16 @@ class Planner:
     def _cut(self, part: Any, room: int, keep_unfit: bool, depth: int) -> list[MeasuredPart]:
         """Pieces that fit. Those that keep their order stay unpacked, to join their neighbours."""
         measured = None
-        if not self.splittable or len(part.text) <= room * _CHARACTERS_PER_TOKEN:
-            measured = self._measure(part)
+        text = part.text if self.splittable else ""
+        if not self.splittable or len(text) <= room * _CHARACTERS_PER_TOKEN:
+            measured = self._measure(part, text)
             if _fits(measured, room):
                 return [measured]
         if self.splittable and depth < _MAX_DEPTH and (smaller := part.split()):
             if not _in_order(part):
                 return self._rearrange(part, smaller, room, keep_unfit, depth)
             return [one for piece in smaller for one in self._cut(piece, room, keep_unfit, depth + 1)]
-        measured = measured or self._measure(part)
+        measured = measured or self._measure(part, text)
         if not _fits(measured, room):
             self._give_up(measured, room, keep_unfit)
         return [measured]
@@ -129,13 +130,24 @@ class Planner:
         fitting = [one for piece in pieces for one in self.divide(piece, room, keep_unfit, depth + 1)]
         return self._pack(whole, fitting, room)
 
-    def _measure(self, part: Any) -> MeasuredPart:
-        measured, images = MeasuredPart(part, self._state_of(part)), Images()
-        content = as_json_value(measured.state, "state", images)
+    def _measure(self, part: Any, text: str = "") -> MeasuredPart:
+        """`text` is the part's, if the caller has it: a diff builds its text anew each time."""
+        if self._state_of:
+            state = self._state_of(part)
+        else:
+            state = part.state if hasattr(part, "state") else text or part.text
+        images: Images = {}
+        content = as_json_value(state, "state", images)
         self.counter.learn(images)
-        measured.state_tokens = self.counter.value(content)
-        measured.questions, measured.shape = self.fixed_questions, self.fixed_shape
-        measured.question_tokens, largest = self._fixed_tokens, self._largest_fixed
+        measured = MeasuredPart(
+            part,
+            state,
+            self.counter.value(content),
+            self.fixed_questions,
+            self._fixed_tokens,
+            self.fixed_shape,
+        )
+        largest = self._largest_fixed
         if self._questions_of:
             try:
                 measured.questions, measured.shape = collect(self._questions_of(part))
@@ -144,7 +156,7 @@ class Planner:
             measured.question_tokens = self._count_questions(measured.questions)
             largest = max(measured.question_tokens.values(), default=0)
         measured.load = measured.state_tokens + largest
-        if sum(len(image.data) for image in images.values()) > _MAX_IMAGE_BYTES:
+        if images and sum(len(image.data) for image in images.values()) > _MAX_IMAGE_BYTES:
             measured.error = TooLargeError("The images in one state are too many bytes for a request.")
         return measured
 
@@ -214,10 +226,6 @@ class Planner:
         return 1, chosen[0]
 
 
-def _default_state(part: Any) -> object:
-    return part.state if hasattr(part, "state") else part.text
-
-
 def _in_order(part: object) -> bool:
     return getattr(part, "in_order", True)
 
@@ -228,25 +236,20 @@ def _fits(measured: MeasuredPart, room: int) -> bool:
 
 def spread(measured: MeasuredPart, limits: Limits) -> Iterator[PlannedRequest[Any]]:
     """A part's questions, in order, over as few requests as hold them."""
-    groups: list[list[Any]] = []
-    free = 0
-    for key in measured.questions:
-        needed = measured.question_tokens[key] + QUESTION_OVERHEAD
-        if needed > free or len(groups[-1]) == limits.questions:
-            groups.append([])
-            free = limits.total - REQUEST_OVERHEAD - measured.state_tokens
-        groups[-1].append(key)
-        free -= needed
-    for keys in groups:
-        count = tally(measured.state_tokens, (measured.question_tokens[key] for key in keys))
-        questions = {key: measured.questions[key] for key in keys}
-        yield PlannedRequest(
-            part=measured.part,
-            state=measured.state,
-            questions=questions,
-            tokens=count.total,
-            longest=count.longest,
-        )
+    part, state, empty = measured.part, measured.state, REQUEST_OVERHEAD + measured.state_tokens
+    questions: dict[Any, Question[Any]] = {}
+    tokens, longest = empty, 0
+    for key, question in measured.questions.items():
+        size = measured.question_tokens[key]
+        if questions and (
+            tokens + size + QUESTION_OVERHEAD > limits.total or len(questions) == limits.questions
+        ):
+            yield PlannedRequest(part=part, state=state, questions=questions, tokens=tokens, longest=longest)
+            questions, tokens, longest = {}, empty, 0
+        questions[key] = question
+        tokens, longest = tokens + size + QUESTION_OVERHEAD, max(longest, measured.state_tokens + size)
+    if questions:
+        yield PlannedRequest(part=part, state=state, questions=questions, tokens=tokens, longest=longest)
 
 
 def plan(

@@ -96,6 +96,7 @@ def test_merge_rules(connect, scripted):
     ("questions", "merge", "words"),
     [
         (Review, {"bgu": "min"}, "'bgu'"),
+        (lambda part: Review, {"bgu": "min"}, "'bgu'"),
         (Review, "median", "'median'"),
         (lambda part: {"q": Noul("?") if "777" in part.text else Box("?")}, None, "another type"),
     ],
@@ -236,3 +237,49 @@ def test_planning_runs_off_the_event_loop():
     anyio.run(main)
     assert threads
     assert threading.current_thread() not in threads
+
+
+class Base(QuestionSet):
+    pass
+
+
+class Code(Base):
+    bug = Noul("Is there a bug?")
+
+
+class Tests(Code):
+    __test__ = False
+    weak = Noul("Could this test never fail?")
+
+
+class Prose(Base):
+    typo = Noul("Is there a typo?")
+
+
+@pytest.mark.parametrize(
+    ("asked", "merged"),
+    [
+        ([Code, {}, {}], Code),
+        ([{}, Code, Code], Code),
+        ([Code, Tests, Code], Tests),
+        ([Code, Prose, Tests], Base),
+        ([Code, ONE, Code], dict),
+        ([{}, {}, {}], dict),
+    ],
+)
+def test_answers_come_in_the_form_that_was_asked(jev_mock, asked, merged):
+    def questions(part):
+        return asked["abc".index(part.files[0].path)]
+
+    result = jev_mock.client(limits=SMALL).ask_split(THREE, questions)
+    assert [type(one.answers) for one in result.parts] == [
+        one if isinstance(one, type) else dict for one in asked
+    ]
+    assert type(result.answers) is merged
+    assert result.nouls.keys() == {key for one in result.parts for key in one.nouls}
+
+
+def test_an_unanswered_question_of_a_function_raises_when_read(jev_mock, jev_client):
+    jev_mock.when().fail("firewall")
+    with pytest.raises(NotJudgedError, match="'bug'"):
+        _ = jev_client.ask_split(THREE, lambda part: Code, allow_partial=True).answers.bug

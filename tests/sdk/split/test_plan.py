@@ -11,6 +11,7 @@ from mockserver import MockJev
 from tests.support import ONE, SAVED_AS, files, new_file, png
 from typesafe_jev import (
     Choice,
+    ConfigurationError,
     Diff,
     Image,
     InvalidRequestError,
@@ -247,3 +248,17 @@ def test_sections_and_sentences():
         "好。",
         "行",
     ]
+
+
+@pytest.mark.parametrize(("count", "sizes"), [(3, [3]), (4, [3, 1]), (7, [3, 3, 1])])
+def test_questions_are_spread_over_a_limit_on_their_number(count, sizes):
+    questions = {n: Noul(f"Is pump {n} broken?") for n in range(count)}
+    requests = plan("A state.", questions, limits=Limits(questions=3)).requests
+    assert [len(one.questions) for one in requests] == sizes
+    assert [key for one in requests for key in one.questions] == list(questions)
+
+
+@pytest.mark.parametrize("questions", [0, -1, 1.5, True, "64"])
+def test_a_limit_on_questions_is_a_whole_number(questions):
+    with pytest.raises(ConfigurationError, match="questions must be a whole number above 0"):
+        Limits(questions=questions)
