@@ -1,25 +1,39 @@
-"""Parsing and planning, on diffs made from the Python files of this interpreter's standard library."""
+"""Parsing, planning and the cost of a rerun, on diffs made from this interpreter's standard library."""
 
 import asyncio
 import base64
 import difflib
+import itertools
 import json
 import math
 import random
+import statistics
 import sys
 import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from mockserver import MockJev
 from typesafe_jev import Diff, Limits, Noul, count_text, count_tokens, plan
 
-from .tools import peak_bytes, python, table
+from .tools import peak_bytes, python, table, verdict
 
 QUESTIONS = {"risky": Noul("Could this change lose data?")}
+PACKINGS: dict[str, Literal["file", "hunk"] | None] = {"Packed": None, "By file": "file", "By hunk": "hunk"}
+
+
+class Change(NamedTuple):
+    """One file before and after, as lines."""
+
+    path: str
+    old: list[str]
+    new: list[str]
+
+    def diff(self) -> str:
+        return "".join(difflib.unified_diff(self.old, self.new, f"a/{self.path}", f"b/{self.path}"))
 
 
 def per_function(part: Diff) -> dict[Any, Noul]:
@@ -29,7 +43,7 @@ def per_function(part: Diff) -> dict[Any, Noul]:
     }
 
 
-def _file_diffs() -> Iterator[str]:
+def _changes() -> Iterator[Change]:
     """Half the files are new, and the others have had about one line in fifteen rewritten."""
     root, chance = Path(sysconfig.get_path("stdlib")), random.Random(0)
     paths = sorted(path for path in root.rglob("*.py") if "site-packages" not in path.parts)
@@ -41,13 +55,12 @@ def _file_diffs() -> Iterator[str]:
             if chance.random() < 0.5
             else [line[::-1][1:] + "\n" if chance.random() < 0.07 else line for line in new]
         )
-        name = path.relative_to(root)
-        yield "".join(difflib.unified_diff(old, new, f"a/{name}", f"b/{name}"))
+        yield Change(path.relative_to(root).as_posix(), old, new)
 
 
 def code(size: int) -> str:
     texts = []
-    for text in _file_diffs():
+    for text in map(Change.diff, _changes()):
         texts.append(text)
         if (size := size - len(text)) <= 0:
             break
@@ -63,6 +76,16 @@ def one_line(kind: str, size: int) -> str:
     else:
         line = "".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=size))
     return f"--- /dev/null\n+++ b/blob\n@@ -0,0 +1 @@\n+{line}\n"
+
+
+def small_files(count: int) -> str:
+    """One changed line in each: the most files for the bytes."""
+    return "".join(
+        f"diff --git a/pkg/m{n}.py b/pkg/m{n}.py\nindex {n:07x}..{n * 7:07x} 100644\n"
+        f"--- a/pkg/m{n}.py\n+++ b/pkg/m{n}.py\n@@ -1,3 +1,3 @@\n"
+        f" import os\n-value_{n} = load({n})\n+value_{n} = load({n + 1})\n print(value_{n})\n"
+        for n in range(count)
+    )
 
 
 def measure(path: Path, style: str) -> dict[str, float]:
@@ -100,6 +123,58 @@ def _row(title: str, patch: str, style: str) -> list[str]:
     ]
 
 
+def many_files(counts: tuple[int, ...] = (1_000, 10_000, 100_000)) -> None:
+    """Planning alone, in CPU time. It is linear if the rate holds as the files grow in number."""
+    count_text("load the table")
+    rows = []
+    for count in counts:
+        diff, rates = Diff.parse(patch := small_files(count)), []
+        for per in PACKINGS.values():
+            start = time.process_time()
+            plan(diff, QUESTIONS, per=per)
+            rates.append(len(patch) / 1e6 / (time.process_time() - start))
+        cells = [f"{rate:.2f}" for rate in rates]
+        rows.append([f"{count:,}", f"{len(patch) / 1e6:.1f}", *cells, verdict(min(rates) >= 2)])
+    table(["Files", "MB", *(f"{name}, MB/s" for name in PACKINGS), "2 MB/s"], rows)
+
+
+def _pushes(files: int, pushes: int) -> Iterator[tuple[Diff, Diff]]:
+    """A pull request, then the same after each push, with the files that the push changed.
+
+    A push adds a few lines to each of three files.
+    """
+    chance = random.Random(0)
+    changes = list(itertools.islice(filter(Change.diff, _changes()), files))
+    texts, changed = [change.diff() for change in changes], list(range(files))
+    for push in range(pushes + 1):
+        yield Diff.parse("".join(texts)), Diff.parse("".join(texts[index] for index in changed))
+        changed = sorted(chance.sample(range(files), 3))
+        for index in changed:
+            new, at = changes[index].new, chance.randrange(len(changes[index].new))
+            new[at:at] = [f"step_{push}_{n} = check({n})\n" for n in range(chance.randint(1, 20))]
+            texts[index] = changes[index].diff()
+
+
+def reruns(files: int = 199, pushes: int = 40) -> None:
+    """What the mock bills a client with a cache, for a pull request and then for each push to it."""
+    first, *later = _pushes(files, pushes)
+    # A file's own tokens are what asking about it alone is billed: its text, the question and the overhead.
+    own = [sum(count_tokens(file.text, QUESTIONS).total for file in changed.files) for _, changed in later]
+    text = sum(count_text(changed.text) for _, changed in later)
+    rows = []
+    for name, per in PACKINGS.items():
+        with tempfile.TemporaryDirectory() as folder, MockJev().client(cache=Path(folder, "cache")) as jev:
+            opening = jev.ask_split(first[0], QUESTIONS, per=per).usage
+            paid = [jev.ask_split(whole, QUESTIONS, per=per).usage.input_tokens for whole, _ in later]
+        worst = max(one / other for one, other in zip(paid, own, strict=True))
+        first_run = [f"{opening.requests:,}", f"{opening.input_tokens:,}"]
+        ratios = [f"{ratio:.2f}x" for ratio in (sum(paid) / sum(own), worst, sum(paid) / text)]
+        rows.append([name, *first_run, f"{statistics.mean(paid):,.0f}", *ratios])
+    print(f"\n{files} files, then {pushes} pushes that each change 3. Tokens as the mock bills them.")
+    header = ["Packing", "First run, requests", "First run, tokens", "Mean rerun, tokens"]
+    table([*header, "Over the changed files' own", "Worst push", "Over their text alone"], rows)
+
+
 async def longest_stall(diff: Diff) -> float:
     """The event loop's longest pause between the start of `ask_split` and its first request."""
     planned = asyncio.Event()
@@ -129,6 +204,8 @@ def main() -> None:
     )
     stall = asyncio.run(longest_stall(Diff.parse(large)))
     print(f"\nLongest event-loop pause while planning the larger diff: {stall * 1000:.0f} ms")
+    many_files()
+    reruns()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Judge a diff of any size.
+"""Judge a diff of any size, file by file, and name the file behind each answer.
 
 git diff | python -m examples.split_diff                   # with TYPESAFE_API_KEY set
 git diff | jev-mock run -- python -m examples.split_diff   # offline, with mock readings
@@ -9,6 +9,8 @@ import sys
 from enum import StrEnum
 
 from typesafe_jev import Choice, Diff, JevClient, JevError, Noul, QuestionSet, Score
+
+FILES_SHOWN = 5
 
 
 class Kind(StrEnum):
@@ -34,7 +36,7 @@ def main() -> int:
     try:
         diff = Diff.read(sys.stdin.buffer if patch == "-" else patch)
         with JevClient() as jev:
-            result = jev.ask_split(diff, Review, state=lambda part: {"diff": part.numbered})
+            result = jev.ask_split(diff, Review, state=lambda part: {"diff": part.numbered}, per="file")
     except JevError as error:
         print(f"split_diff: {error}", file=sys.stderr)
         return 2
@@ -45,7 +47,7 @@ def main() -> int:
         print("Nothing was judged: the diff has no text changes.")
         return 0
 
-    print(f"{len(diff.files)} files in {len(result.parts)} parts\n")
+    print(f"{len(result.by_file)} files in {len(result.parts)} parts\n")
     answers = result.answers
     readings = {
         "secret": f"{answers.secret.noul:.2f}",
@@ -54,9 +56,14 @@ def main() -> int:
     }
     for name, reading in readings.items():
         decider = result.decided_by[name]
-        print(
-            f"{name:<8}{reading}\n{'':<8}decided by part {result.parts.index(decider) + 1}: {decider.part!a}"
-        )
+        (file,) = decider.part.files
+        print(f"{name:<8}{reading}")
+        print(f"{'':<8}decided by part {result.parts.index(decider) + 1}: {file.path!a}")
+
+    print("\nrisk  secret  kind     the riskiest files")
+    for one in sorted(result.by_file.values(), key=lambda one: -one.answers.risk.score)[:FILES_SHOWN]:
+        own = one.answers
+        print(f"{own.risk.score:<6.2f}{own.secret.noul:<8.2f}{own.kind.choice:<9}{one.path!a}")
     usage = result.usage
     print(f"\n{usage.requests} requests, {usage.input_tokens:,} input tokens, ${usage.cost:.4f}")
     return 0
