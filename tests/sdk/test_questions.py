@@ -1,12 +1,13 @@
 import operator
 import pickle
-from enum import Enum, IntEnum, StrEnum
+from enum import Enum
 from typing import Literal
 from unittest.mock import ANY
 
 import pytest
 from pydantic import BaseModel, ValidationError
 
+from tests.sdk.triage import Size, Team, Triage
 from tests.support import YES, Script, png, reply
 from typesafe_jev import (
     Box,
@@ -17,28 +18,11 @@ from typesafe_jev import (
     Noul,
     NoulAnswer,
     NoulCriteria,
-    QuestionSet,
     Score,
     ScoreAnswer,
     Text,
     count_tokens,
 )
-
-
-class Team(StrEnum):
-    BILLING = "billing"
-    PLATFORM = "platform"
-
-
-class Size(IntEnum):
-    SMALL = 1
-    LARGE = 2
-
-
-class Triage(QuestionSet):
-    urgent = Noul("Does this need a reply today?")
-    team = Choice("Which team owns this?", Team)
-    severity = Score("How bad is it?", ["cosmetic", "degraded", "down"])
 
 
 def test_a_question_set_gives_typed_answers(connect, jev_mock):

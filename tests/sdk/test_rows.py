@@ -1,23 +1,12 @@
 """`row()`: answers as one flat dict."""
 
 import json
-from enum import Enum, IntEnum, StrEnum
+from enum import Enum, IntEnum
 
 import pytest
 
-from typesafe_jev import Box, Choice, InvalidRequestError, Noul, QuestionSet, Score, Text
-
-
-class Team(StrEnum):
-    BILLING = "billing"
-    PLATFORM = "platform"
-
-
-class Triage(QuestionSet):
-    urgent = Noul("Does this need a reply today?")
-    team = Choice("Which team owns this?", Team)
-    severity = Score("How bad is it?", ["cosmetic", "degraded", "down"])
-
+from tests.sdk.triage import Team, Triage
+from typesafe_jev import Box, Choice, InvalidRequestError, Text
 
 ROW = {
     "urgent": 0.93,

@@ -4,7 +4,7 @@ import copy
 import json
 import pickle
 from collections.abc import Mapping
-from enum import Enum, IntEnum, StrEnum
+from enum import Enum
 from typing import Annotated, Any, Literal
 
 import jsonschema
@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from mockserver import MockJev
+from tests.sdk.triage import Size, Team
 from typesafe_jev import (
     Answer,
     Box,
@@ -31,16 +32,6 @@ from typesafe_jev import (
     Text,
 )
 from typesafe_jev.wire.request import shaped
-
-
-class Team(StrEnum):
-    BILLING = "billing"
-    PLATFORM = "platform"
-
-
-class Size(IntEnum):
-    SMALL = 1
-    LARGE = 2
 
 
 class Mood(Enum):

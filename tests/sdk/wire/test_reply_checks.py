@@ -1,6 +1,7 @@
 """The checks on a reply's answers, called directly, on both sides of every bound."""
 
 import copy
+import itertools
 import math
 import random
 from enum import IntEnum
@@ -21,6 +22,7 @@ from typesafe_jev import (
     Score,
     ScoreAnswer,
 )
+from typesafe_jev.rounding import score_is_possible, sum_is_possible
 from typesafe_jev.wire.reply import read_answers
 from typesafe_jev.wire.request import EncodedQuestions
 
@@ -145,7 +147,7 @@ def test_a_reading_is_a_number_from_0_to_1(name):
     make, get = NUMBERS[name]
     for good in (0, 0.0, 1, 1.0):
         assert repr(get(read(make(good)))) == repr(float(good))
-    for bad in (-1e-12, 1 + 1e-12, -1, 2, 1.01, *NOT_NUMBERS):
+    for bad in (-1e-12, 1 + 1e-12, -1, 2, 1.01, 100.0, *NOT_NUMBERS):
         assert flaw(make(bad)) == f"has a {name} that is not a number from 0 to 1"
 
 
@@ -212,9 +214,11 @@ def test_the_choice_is_one_of_the_options(chosen):
         ([0.52, 0.5] + [0] * 98, [0.520001, 0.5] + [0] * 98),
         ([0.96] + [0.01] * 9 + [0.001] * 90, [0.960001] + [0.01] * 9 + [0.001] * 90),
         ([0] * 200, [0] * 199),
+        ([1, 0], [1, 1]),
     ],
 )
 def test_the_sum(possible, impossible):
+    assert (sum_is_possible(possible), sum_is_possible(impossible)) == (True, False)
     assert list(read(choice(possible)).probabilities.values()) == possible
     assert flaw(choice(impossible)) == f"has probabilities that sum to {sum(impossible):.2f}"
 
@@ -256,8 +260,15 @@ def test_the_choice_may_trail_the_likeliest_by_two_steps(possible, impossible):
 def test_the_score(shown, lowest, highest):
     for bound, beyond in (lowest, -1e-6), (highest, 1e-6):
         if bound is not None:
+            assert score_is_possible(bound, shown)
             assert read(score(shown, bound)).score == bound
             assert flaw(score(shown, bound + beyond)) == "has a score that its probabilities contradict"
+
+
+def test_a_score_of_another_level_is_refused():
+    for likeliest, claimed in itertools.permutations(range(3), 2):
+        shown = [float(level == likeliest) for level in range(3)]
+        assert "contradict" in flaw(score(shown, float(claimed)))
 
 
 def true_distributions(counts):
