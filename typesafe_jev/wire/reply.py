@@ -134,7 +134,9 @@ def _number(value: object, name: str, top: int = 1, *, overshoot: float = 0.0) -
 
 
 def _noul(p: object) -> NoulAnswer:
-    return _make_noul({"type": "noul", "noul": _number(p, "noul")})
+    if type(p) is not float or not (p >= 0.0 and p <= 1.0):
+        p = _number(p, "noul")
+    return _make_noul({"type": "noul", "noul": p})
 
 
 # The service rounds to two decimals and answers cannot change, so these 101 serve for all of its Nouls.
