@@ -3,20 +3,25 @@
 import argparse
 import os
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any, NoReturn
 
+from . import environment
+from .child import run_child
 from .errors import MockError
 from .mock import MockJev
+from .providers.table import PROVIDERS
+from .recordings.recorder import Recorder
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "seed": {"type": int, "help": "picks the default answers (default 0)"},
     "strict": {"action": "store_const", "const": True, "help": "refuse a question that no rule answers"},
     "drift": {"type": float, "help": "standard deviation between repeats of a reading of 0.5"},
+    "model_drift": {"type": float, "help": "the same between the current version of the model and any other"},
+    "provider": {"metavar": "NAME", "help": f"be this host alone: {', '.join(PROVIDERS)}"},
     "token_factor": {"type": float, "help": "tokens to count for each one that the client counts"},
     "requests_per_second": {"type": float, "help": "answer 429 above this rate"},
     "tokens_per_second": {"type": float, "help": "answer 429 above this rate"},
@@ -53,7 +58,18 @@ def _parser() -> argparse.ArgumentParser:
         action.add_argument(
             "--port", type=int, help="0 picks a free one (default: 8765, or free with a command)"
         )
+    parser.set_defaults(sealed=False, intercept=[], allow=[])
     run.set_defaults(host="127.0.0.1", port=0)
+    run.add_argument(
+        "--sealed",
+        action="store_true",
+        help="hide the providers' keys, answer for their hosts, and refuse all other hosts",
+    )
+    for flag, effect in (
+        ("--intercept", "answer for this host too"),
+        ("--allow", "let this host be reached"),
+    ):
+        run.add_argument(flag, action="append", default=[], metavar="HOST", help=f"when sealed, {effect}")
     record.add_argument("--upstream", metavar="URL", required=True, help="called with each request's own key")
     record.add_argument("file", metavar="FILE", help="the recording to append to")
 
@@ -78,12 +94,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error("run needs a command after --")
     if stray or (command and args.action in ("serve", "check")):
         parser.error(f"unexpected argument {[*stray, *command][0]!r}")
+    if (args.intercept or args.allow) and not args.sealed:
+        parser.error("--intercept and --allow go with --sealed")
     try:
         if args.action == "check":
             from .contract.command import check
 
             return check(args)
-        return _serve(args, command)
+        return _run(args, command) if command else _serve(args)
     except MockError as error:
         _say(str(error))
         return 2
@@ -95,58 +113,67 @@ def _say(message: str) -> None:
     print("jev-mock:", "".join(c if c.isprintable() else " " for c in message), file=sys.stderr, flush=True)
 
 
-def _serve(args: argparse.Namespace, command: list[str]) -> int:
+def _mock(args: argparse.Namespace, stack: ExitStack) -> tuple[MockJev, str]:
+    """The mock, and what to say of its readings."""
+    if args.action == "record":
+        mock = MockJev()
+        # It may listen beyond loopback, so it lends the real key to nobody: each client brings its own.
+        mock._core.recorder = stack.enter_context(closing(Recorder(args.upstream, args.file, real_keys={})))
+        return mock, f"Replies come from the upstream and are added to {args.file}."
+    settings = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
+    mock = MockJev(api_key=args.api_key, scenario=args.scenario, replay=args.replay, **settings)
+    if args.replay:
+        return mock, f"Readings are replayed from {args.replay}."
+    return mock, "Readings are mock: they carry no meaning."
+
+
+def _serve(args: argparse.Namespace) -> NoReturn:
     with ExitStack() as stack:
-        if args.action == "record":
-            mock = MockJev()
-            stack.enter_context(mock.record(args.upstream, args.file))
-            readings = f"Replies come from the upstream and are added to {args.file}."
-        else:
-            settings = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
-            mock = MockJev(api_key=args.api_key, scenario=args.scenario, replay=args.replay, **settings)
-            readings = (
-                f"Readings are replayed from {args.replay}."
-                if args.replay
-                else "Readings are mock: they carry no meaning."
-            )
-        port = (0 if command else 8765) if args.port is None else args.port
-        url = stack.enter_context(mock.serve(host=args.host, port=port))
-        if not command:
-            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        mock, readings = _mock(args, stack)
+        url = stack.enter_context(mock.serve(host=args.host, port=8765 if args.port is None else args.port))
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         _say(f"serving on {url} {readings}")
-        while not command:
+        while True:
             time.sleep(3600)
 
-        environment = {**os.environ, **mock.environment(url)}
-        if args.action == "record":  # The upstream needs the real key.
-            environment["TYPESAFE_API_KEY"] = os.environ.get("TYPESAFE_API_KEY", "")
-        elif not args.replay:  # It may name a gateway's model, which the mock would refuse.
-            environment.pop("TYPESAFE_DEFAULT_MODEL", None)
-        code = _run(command, environment)
-    for error in dict.fromkeys(mock.errors):
-        _say(error)
+
+def _run(args: argparse.Namespace, command: list[str]) -> int:
+    with ExitStack() as stack:
+        mock, readings = _mock(args, stack)
+        core, seal = mock._core, None
+        # A recording is matched on the model that was asked for, so the user's choice of it stays.
+        changes: dict[str, str | None] = dict.fromkeys(
+            () if core.recorder or core.replay else environment.OUTSIDE_CHOICES
+        )
+        if args.sealed:
+            from .serving.sealing.hosts import Hosts
+            from .serving.sealing.seal import sealing
+
+            seal = stack.enter_context(sealing(core, Hosts(args.intercept, args.allow)))
+            url = seal.url
+            changes |= seal.variables(core.cache_scope())
+        else:
+            url = stack.enter_context(mock.serve(host=args.host, port=args.port or 0))
+            key = core.api_key or environment.DUMMY_KEY
+            changes |= environment.pointing_at(url, key, core.settings.provider, core.cache_scope())
+        if core.recorder:  # The upstream needs the real key.
+            changes |= {name: os.environ.get(name) for name in environment.JEV_KEYS}
+        _say(f"serving on {url} {'Sealed. ' if seal else ''}{readings}")
+        try:
+            code = run_child(command, environment.changed(changes))
+        except OSError as error:
+            _say(f"Cannot run {command[0]!r}: {error.strerror}.")
+            return 127 if isinstance(error, FileNotFoundError) else 126
+
+    problems = seal.take_problems() if seal else core.take_misses()
+    for problem in problems:
+        _say(problem)
     for rule in mock.unused_rules:
         _say(f"unused: {rule}")
+    if not core.was_reached:
+        cause = "ignores proxy variables" if seal else "reads no URL variable (try --sealed)"
+        _say(f"warning: no request arrived. If the command's client {cause}, it may have called a real host.")
+    if seal and problems and not code:
+        _say("The command passed, but a sealed run fails on a miss or a refusal.")
+        return 1
     return code
-
-
-def _run(command: list[str], environment: dict[str, str]) -> int:
-    """The command's exit code, as a shell would give it."""
-    try:
-        child = subprocess.Popen(command, env=environment)
-    except OSError as error:
-        _say(f"Cannot run {command[0]!r}: {error.strerror}.")
-        return 127 if isinstance(error, FileNotFoundError) else 126
-
-    def pass_on(number: int, _: object) -> None:
-        # A terminal sends Ctrl-C to the child itself, and a second one would cut its clean-up short.
-        if number != signal.SIGINT or not any(map(os.isatty, range(3))):
-            child.send_signal(number)
-
-    earlier = {number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        code = child.wait()
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-    return code if code >= 0 else 128 - code

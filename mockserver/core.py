@@ -1,68 +1,36 @@
-"""The mock as one function from a request to a reply. Every way of reaching it goes through `Core.handle`."""
+"""The mock as one function from a request to a reply. Every way of reaching it goes through `Core.handle`.
 
-import os
+A request meets what it would meet on the way to the service, in that order: the edge, the route, the key, the
+account, and only then its body. The reply is made in the service's form, dressed as the provider's, and
+logged.
+
+`handle` runs on any number of threads at once. `lock` guards the log and changes to the script, and is never
+held while a rule is tried, since a rule may run a user's function.
+"""
+
 import threading
-import time
 from collections import deque
-from functools import cached_property
+from collections.abc import Collection
 from typing import Any
 
 from .errors import MockError
+from .exchange import Exchange
 from .log import LoggedRequest, RequestLog, without_credentials
 from .recordings.recorder import Recorder
 from .recordings.replay import Replay
 from .rules import faults
-from .rules.conditions import Asked, StateView
-from .rules.faults import Throttle
+from .rules.faults import Fault, Throttle
+from .rules.repeats import Repeats
 from .rules.rule import Rule
 from .rules.script import Script
 from .service import checks
 from .service.assets import with_stable_references
-from .service.body import Body, read_body
 from .service.checks import Accepted
-from .service.messages import Incoming, Outgoing, Rejection
-from .service.readings import default_reading, drifted, fingerprint, wire_answer
+from .service.messages import Incoming, Outgoing, Rejection, shortened
+from .service.readings import default_reading, drifted, fingerprint
 from .settings import Settings
 
-_MAX_REPEAT_COUNTS = 200_000
-_MAX_UNOPENED_BYTES = 2**20
-
-
-class _Exchange:
-    """One request. Its body is read only when something needs it, and once."""
-
-    def __init__(self, incoming: Incoming, settings: Settings) -> None:
-        self.incoming, self.settings = incoming, settings
-        self.faults: list[str] = []
-        self.from_edge = False
-
-    @cached_property
-    def body(self) -> Body | Rejection | None:
-        try:
-            return read_body(self.incoming) if self.incoming.path == checks.ASK else None
-        except Rejection as rejection:
-            return rejection.detached()
-
-    @cached_property
-    def accepted(self) -> Accepted | Rejection | None:
-        if not isinstance(self.body, Body):
-            return self.body
-        try:
-            return checks.check_content(self.body, self.incoming.headers, self.settings.token_factor)
-        except Rejection as rejection:
-            return rejection.detached()
-
-    @cached_property
-    def questions(self) -> list[Asked]:
-        if not isinstance(accepted := self.accepted, Accepted):
-            return []
-        view = StateView(accepted.state)
-        return [
-            Asked(
-                name, fields["type"], fields.get("instructions"), fields.get("criteria"), accepted.model, view
-            )
-            for name, fields in accepted.questions.items()
-        ]
+_KEPT_ERRORS = 100
 
 
 class Core:
@@ -72,16 +40,22 @@ class Core:
         self.replay: Replay | None = None
         self.recorder: Recorder | None = None
         self.settings = settings
+        self.intercepted: tuple[str, ...] = ()
+        """Hosts of no known provider that a seal sends here."""
+        # A seal judges the whole run by these three, so `reset` leaves them.
+        self.was_reached = False
+        self._misses: deque[str] = deque(maxlen=_KEPT_ERRORS)
+        self._unknown_routes: deque[str] = deque(maxlen=_KEPT_ERRORS)
         self.reset()
 
     def reset(self) -> None:
         with self.lock:
             self.script, self.log = Script(), RequestLog()
-            self.errors: deque[str] = deque(maxlen=100)
-            self._repeats: dict[bytes, int] = {}
+            self.errors: deque[str] = deque(maxlen=_KEPT_ERRORS)
+            self._repeats = Repeats()
             self.configure(self.settings)
             if self.replay:
-                self.replay.served.clear()
+                self.replay.rewind()
 
     def configure(self, settings: Settings) -> None:
         with self.lock:
@@ -95,107 +69,128 @@ class Core:
             for rule in rules:
                 self.script.add(rule)
 
+    @property
+    def may_be_slow(self) -> bool:
+        """Whether a request may wait on an upstream or on a user's code, and so needs a thread of its own."""
+        return self.recorder is not None or self.script.may_be_slow
+
+    def cache_scope(self) -> str:
+        """A digest of all that decides the answers, under which a client's cache may keep them."""
+        settings = self.settings.model_dump(exclude={"requests_per_second", "tokens_per_second"})
+        sources = [source and source.digest for source in (self.replay, self.recorder)]
+        with self.lock:
+            return fingerprint(settings, sources, self.script.digest().hex()).hex()[:32]
+
+    def take_misses(self) -> list[str]:
+        """The errors that have not been taken yet."""
+        return _drained(self._misses)
+
+    def take_unknown_routes(self) -> list[str]:
+        return [f"The mock has no route for {one!a}." for one in _drained(self._unknown_routes)]
+
     def handle(self, incoming: Incoming) -> Outgoing:
-        exchange = _Exchange(incoming, self.settings)
+        self.was_reached = True
+        exchange = Exchange(incoming, self.settings, self.intercepted)
         try:
             reply = self._reply(exchange)
-            while fault := self._fault(exchange, faults.DELIVERY.keys() - exchange.faults):
-                fault[0].disturb(reply)
+            disturbances = self._disturbances(exchange)
         except MockError as error:
             self.errors.append(str(error))
-            reply = error._rejection().reply()
-        if not exchange.from_edge:
-            reply.headers.setdefault("x-typesafe-request-id", _request_id())
+            self._misses.append(str(error))
+            reply, disturbances = error._rejection().reply(), []
+        if reply.from_service:
+            reply = exchange.dialect.dress(reply, exchange.opened_call)
+        for fault in disturbances:
+            fault.disturb(reply)
         if not self.recorder:
             reply.headers["x-jev-mock"] = "any-key" if self.api_key is None else "one-key"
         self._write_log(exchange, reply)
         return reply
 
-    def _reply(self, exchange: _Exchange) -> Outgoing:
+    def _reply(self, exchange: Exchange) -> Outgoing:
         incoming = exchange.incoming
         if fault := self._fault(exchange, faults.EDGE):
-            exchange.from_edge = True
             return fault[0].refusal()
         if incoming.method == "OPTIONS" and "origin" in incoming.headers:
             return Outgoing(400, b"Disallowed CORS origin", {"content-type": "text/plain; charset=utf-8"})
+        if exchange.purpose is None:
+            host = incoming.headers.get("host", "")
+            self._unknown_routes.append(shortened(f"{incoming.method} {host}{exchange.arrived.path}"))
         try:
-            checks.check_route(incoming)
-            checks.check_key(incoming.headers, self.api_key)
+            exchange.check_route()
+            exchange.dialect.check_key(incoming.headers, self.api_key)
             if fault := self._fault(exchange, faults.REFUSALS):
                 return fault[0].refusal()
-            reply = self._answer(exchange)
+            reply = self._answer(exchange) if exchange.purpose == "ask" else self._list_models(exchange)
         except Rejection as rejection:
             return rejection.reply()
         if reply.status == 200 and (fault := self._fault(exchange, faults.MALFORMED)):
             return faults.MALFORMED[fault[0].name](reply, fault[1])
         return reply
 
-    def _fault(self, exchange: _Exchange, names: Any) -> tuple[faults.Fault, str] | None:
-        if not self.script.rules:
-            return None
-        with self.lock:
-            found = self.script.fault(names, lambda: exchange.questions, self.settings.seed)
-        if found:
+    def _fault(self, exchange: Exchange, names: Collection[str]) -> tuple[Fault, str] | None:
+        if found := self.script.fault(names, exchange, exchange.settings.seed):
             exchange.faults.append(found[0].name)
         return found
 
-    def _answer(self, exchange: _Exchange) -> Outgoing:
-        if isinstance(body := exchange.body, Rejection):
-            return body.reply()
-        if self.recorder:
-            return self.recorder.forward(exchange.incoming, body)
-        if self.replay:
-            with self.lock:
-                return Outgoing.json(*self.replay.reply(body))
-        if isinstance(accepted := exchange.accepted, Rejection):
-            return accepted.reply()
-        if accepted is None:
-            return Outgoing.json(200, checks.MODEL_LIST)
-        with self.lock:
-            if refusal := self._throttle.refusal(accepted.tokens):
-                return refusal
-            answers = self._answers(accepted, exchange.questions)
+    def _disturbances(self, exchange: Exchange) -> list[Fault]:
+        """The faults of delivery, of which several kinds can hit one reply. Each kind is tried once."""
+        return [found[0] for name in self.script.delivery_faults if (found := self._fault(exchange, (name,)))]
+
+    def _list_models(self, exchange: Exchange) -> Outgoing:
+        if own := exchange.dialect.model_list(exchange.incoming):
+            return Outgoing.json(200, own)
+        return self._recorded(exchange) or Outgoing.json(200, checks.MODEL_LIST)
+
+    def _recorded(self, exchange: Exchange) -> Outgoing | None:
+        """The upstream's or the recording's reply, if this mock has either."""
+        body = exchange.opened_call and exchange.opened_call.body
+        if recorder := self.recorder:
+            return recorder.reply(exchange.for_the_service(), body)
+        return self.replay.reply(body) if self.replay else None
+
+    def _answer(self, exchange: Exchange) -> Outgoing:
+        if isinstance(call := exchange.call(), Outgoing):
+            return call
+        if recorded := self._recorded(exchange):
+            return recorded
+        if isinstance(accepted := exchange.accepted(), Outgoing):
+            return accepted
+        if refusal := self._throttle.refusal(accepted.tokens):
+            return refusal
+        answers = self._answers(exchange, accepted)
         usage = {"input_tokens": accepted.tokens, "output_tokens": accepted.counter.output(answers)}
         return Outgoing.json(200, {"model": accepted.version, "answers": answers, "usage": usage})
 
-    def _answers(self, accepted: Accepted, questions: list[Asked]) -> dict[str, Any]:
-        settings, answers = self.settings, {}
+    def _answers(self, exchange: Exchange, accepted: Accepted) -> dict[str, Any]:
+        settings, script, answers = exchange.settings, self.script, {}
         state, contents = with_stable_references([accepted.state, accepted.questions], accepted.images)
-        state_key = fingerprint(settings.seed, state)
-        for asked in questions:
+        state_key = fingerprint(settings.seed, state, *accepted.shared_images)
+        for asked in exchange.questions():
             question, key = accepted.questions[asked.id], state_key + fingerprint(contents[asked.id])
-            reading = self.script.reading(asked, question, strict=settings.strict) or default_reading(
-                key, question
-            )
+            scripted = script.reading(asked, question, strict=settings.strict)
+            reading = scripted or default_reading(key, question)
+            if settings.model_drift and accepted.version != checks.CURRENT_VERSION:
+                reading = drifted(reading, asked.type, key + accepted.version.encode(), settings.model_drift)
             if settings.drift:
-                # Counted for each content, so the order in which different requests arrive does not matter.
-                if len(self._repeats) >= _MAX_REPEAT_COUNTS:
-                    self._repeats.clear()
-                repeat = self._repeats[key] = self._repeats.get(key, 0) + 1
-                is_distribution = asked.type in ("choice", "score")
-                reading = drifted(
-                    reading, b"%b%d" % (key, repeat), settings.drift, is_distribution=is_distribution
-                )
-            answers[asked.id] = wire_answer(question, reading)
+                reading = drifted(reading, asked.type, self._repeats.next_key(key), settings.drift)
+            answers[asked.id] = exchange.dialect.answer(question, reading)
         return answers
 
-    def _write_log(self, exchange: _Exchange, reply: Outgoing) -> None:
-        incoming, body = exchange.incoming, vars(exchange).get("body")  # It is not opened just for the log.
-        unopened = incoming.body if len(incoming.body) < _MAX_UNOPENED_BYTES else b""
+    def _write_log(self, exchange: Exchange, reply: Outgoing) -> None:
         entry = LoggedRequest(
-            method=incoming.method,
-            path=incoming.path,
+            method=exchange.arrived.method,
+            path=exchange.arrived.path,
             status=reply.status,
-            headers=without_credentials(incoming.headers),
+            headers=without_credentials(exchange.arrived.headers),
             faults=tuple(exchange.faults),
-            _sent=body.json if isinstance(body, Body) else unopened,
+            provider=exchange.dialect.provider,
+            _sent=exchange.json_for_the_log(),
             _replied=reply.body,
         )
         with self.lock:
             self.log.add(entry)
 
 
-def _request_id() -> str:
-    """A UUIDv7, as the service's are."""
-    tail = os.urandom(10).hex()
-    return f"req_{time.time_ns() // 1_000_000:012x}7{tail[:3]}8{tail[3:18]}"
+def _drained(queue: deque[str]) -> list[str]:
+    return list(dict.fromkeys(queue.popleft() for _ in range(len(queue))))

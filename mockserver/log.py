@@ -27,6 +27,8 @@ class LoggedRequest:
     headers: Mapping[str, str] = field(repr=False)
     """With credentials redacted."""
     faults: tuple[str, ...]
+    provider: str = "typesafe"
+    """Whose route it came by, or `"other"` for a gateway that has no name here."""
     # Kept as bytes, which take a tenth of the memory and none of the garbage collector's time.
     _sent: bytes = field(repr=False)
     _replied: bytes = field(repr=False)
@@ -47,7 +49,7 @@ class LoggedRequest:
 
     @property
     def questions(self) -> Any:
-        """The questions in wire format, by id."""
+        """The questions by id, in the service's wire format whichever provider's route they came by."""
         return self._document.get("questions")
 
     @property

@@ -1,15 +1,19 @@
 """`MockJev`: the mock as Python code uses it."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from typesafe_jev import AsyncJevClient, ClientOptions, JevClient, RetryPolicy
+from typesafe_jev.wire.providers import ProviderName
 
 from .core import Core
+from .environment import DUMMY_KEY, pointing_at, real_key
 from .errors import MockError
 from .log import LoggedRequest
+from .providers.table import PROVIDERS, root_for
 from .recordings.recorder import Recorder
 from .recordings.replay import Replay
 from .rules.conditions import Asked, Match
@@ -18,7 +22,8 @@ from .rules.scenario import read_scenario
 from .serving.transport import MockTransport
 from .settings import Settings
 
-DUMMY_KEY = "jev-mock-dummy-key"
+_ORIGIN = "http://jev-mock.localhost"
+_logger = logging.getLogger("mockserver")
 _QUICK_RETRIES = RetryPolicy(backoff_initial=0.01, backoff_max=0.05)
 
 
@@ -30,6 +35,14 @@ class MockJev:
         scenario: A TOML file of settings and rules. Keywords given here override its settings.
         replay: A recording to answer from.
         settings: See `configure`.
+
+    Example:
+        ```python
+        mock = MockJev(provider="openrouter")
+        mock.when(question="urgent").answer(0.93)
+        with mock.client() as jev:
+            assert jev.ask("Help!", {"urgent": Noul("Is it urgent?")}).answers["urgent"].noul == 0.93
+        ```
     """
 
     def __init__(
@@ -39,24 +52,29 @@ class MockJev:
         api_key: str | None = None,
         scenario: str | os.PathLike[str] | None = None,
         replay: str | os.PathLike[str] | None = None,
-        **settings: float | None,
+        **settings: float | str | None,
     ) -> None:
         if api_key is not None and not api_key.strip():
             raise MockError("The API key to require is empty.")
         self._core = Core(Settings(), api_key and api_key.strip())
+        self._own_cache_scope = os.urandom(16).hex()
+        self._real_key = real_key()  # For `record`: by then, the variable may hold the placeholder.
+        self._errors_were_read = False
         if replay is not None:
             self.replay(replay)
         if scenario is not None:
             self.load(scenario)
         self.configure(**settings, **({} if seed is None else {"seed": seed}))
 
-    def configure(self, **settings: float | None) -> None:
+    def configure(self, **settings: float | str | None) -> None:
         """Change settings.
 
         Keyword Args:
             seed (int): Picks the default answers, the drift and the faults given by rate.
             strict (bool): Refuse a question that no rule answers.
+            provider (str): Be this host alone, with its limits and habits, such as `"ollama"`.
             drift (float): The standard deviation between repeats of a reading of 0.5.
+            model_drift (float): Likewise between the current version of the model and any other.
             token_factor (float): Count this many tokens for each one that the client counts.
             requests_per_second (float): Answer 429 above this rate.
             tokens_per_second (float): Likewise.
@@ -100,15 +118,24 @@ class MockJev:
         self._core.configure(settings)
 
     def replay(self, recording: str | os.PathLike[str]) -> None:
-        """Answer from a recording. A request that it lacks is an error."""
+        """Answer from a recording. A request that it lacks is an error.
+
+        A warning is logged if an alias such as `jev-latest` has moved to a newer version since.
+        """
         self._require_no_answers()
         self._core.replay = Replay(recording)
+        for notice in self._core.replay.notices:
+            _logger.warning("jev-mock: %s", notice)
 
     @contextmanager
     def record(self, upstream: str, recording: str | os.PathLike[str]) -> Iterator[None]:
-        """Within the block, pass requests on to `upstream` and append its replies to a recording."""
+        """Within the block, pass requests on to `upstream` and append its replies to a recording.
+
+        A request with the mock's placeholder for a key goes with `TYPESAFE_API_KEY`. Any other keeps its own.
+        """
         self._require_no_answers()
-        with closing(Recorder(upstream, recording)) as self._core.recorder:
+        key = real_key() or self._real_key
+        with closing(Recorder(upstream, recording, {DUMMY_KEY: key} if key else {})) as self._core.recorder:
             try:
                 yield
             finally:
@@ -146,6 +173,7 @@ class MockJev:
     @property
     def errors(self) -> list[str]:
         """The latest strict-mode misses, replay misses and rules that did not fit their question."""
+        self._errors_were_read = True
         return list(self._core.errors)
 
     @property
@@ -162,31 +190,28 @@ class MockJev:
         return AsyncJevClient(transport=self.transport, **self._client_options(options))
 
     def _client_options(self, options: ClientOptions) -> ClientOptions:
-        # Nothing is left to the environment. The URL is this mock's own, so a shared cache never
-        # takes its readings for the service's.
+        # Nothing is left to the environment.
+        own = self._core.settings.provider
+        name = str(options.get("provider") or own or "typesafe").strip().lower()
+        provider = PROVIDERS.get(name, PROVIDERS["typesafe"])  # The client says what is wrong with a name.
+        root = "" if own or name == "typesafe" else root_for(name)
         return {
             "api_key": self._core.api_key or DUMMY_KEY,
-            "base_url": f"http://seed{self._core.settings.seed}.jev-mock.localhost",
-            "model": "jev-latest",
+            "base_url": None if options.get("endpoint") else f"{_ORIGIN}{root}{provider.base_path}",
+            "model": (PROVIDERS[own] if own else provider).model,
             "retry": _QUICK_RETRIES,
             **options,
+            "provider": cast(ProviderName, name),
         }
 
     def serve(self, *, host: str = "127.0.0.1", port: int = 0) -> AbstractContextManager[str]:
         """Serve over HTTP within a block, on a free loopback port by default. Gives the base URL."""
         from .serving.server import serving
 
-        return serving(self._core, host, port)
+        return serving(lambda: self._core, host, port)
 
     def environment(self, url: str) -> dict[str, str]:
         """The variables that point unmodified code at this mock, served at `url`."""
-        direct = ",".join(
-            filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"))
-        )
-        direct = "*" if direct.startswith("*,") else direct
-        return {
-            "TYPESAFE_BASE_URL": url,
-            "TYPESAFE_API_KEY": self._core.api_key or DUMMY_KEY,
-            "NO_PROXY": direct,
-            "no_proxy": direct,
-        }
+        # Rules may be added after the variables are set, so a cache is shared only with this very mock.
+        key = self._core.api_key or DUMMY_KEY
+        return pointing_at(url, key, self._core.settings.provider, self._own_cache_scope)

@@ -1,63 +1,262 @@
-"""Fixtures for tests that use Jev. Each test gets its own mock."""
+"""Fixtures for tests that use Jev. Each test gets its own mock.
+
+pytest imports this in every run, so the mock itself is loaded only by a test that needs it.
+"""
 
 from __future__ import annotations
 
+import importlib.util
+import os
+import warnings
 from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
+    from pydantic import SecretStr
+
     from typesafe_jev import AsyncJevClient, JevClient
 
     from .mock import MockJev
+    from .pytest_session import SealedSession
 
 _MOCK: pytest.StashKey[MockJev] = pytest.StashKey()
+_SEALED: pytest.StashKey[SealedSession] = pytest.StashKey()
+_REAL_KEY: pytest.StashKey[SecretStr] = pytest.StashKey()
+_PASSED: pytest.StashKey[bool] = pytest.StashKey()
+_OWN_KEYWORDS = ("sealed", "intercept", "allow", "cassette")
 _SHOWN = 10
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("jev_mock", "the Jev mock")
+    group.addoption(
+        "--jev-record",
+        choices=("missing", "all"),
+        help="send upstream, with TYPESAFE_API_KEY, the requests that cassettes lack, or all of them",
+    )
+    group.addoption(
+        "--jev-upstream",
+        metavar="URL",
+        default="https://api.typesafe.ai",
+        help="where --jev-record sends them (default: %(default)s)",
+    )
+    parser.addini("jev_mock_sealed", "seal every test, as jev-mock run --sealed does", type="bool")
+    parser.addini("jev_mock_intercept", "other hosts for the mock to answer for when sealed", type="args")
+    parser.addini("jev_mock_allow", "hosts that sealed tests may reach", type="args")
+
+
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "jev_mock(**keywords): make this test's MockJev with these keywords")
+    config.addinivalue_line(
+        "markers",
+        "jev_mock(sealed=, intercept=, allow=, cassette=, **keywords): set up this test's MockJev",
+    )
+    if config.getoption("jev_record"):  # Read now, before a seal or a fixture replaces it.
+        from .environment import real_key
+
+        if not (key := real_key()):
+            raise pytest.UsageError("--jev-record needs the upstream's real key in TYPESAFE_API_KEY.")
+        config.stash[_REAL_KEY] = key
+
+
+def _keywords(item: pytest.Item) -> dict[str, Any]:
+    """Of every marker that applies. The nearest wins."""
+    markers = reversed(list(item.iter_markers("jev_mock")))
+    return {name: value for marker in markers for name, value in marker.kwargs.items()}
+
+
+def _is_sealed(item: pytest.Item) -> bool:
+    return bool(_keywords(item).get("sealed", item.config.getini("jev_mock_sealed")))
+
+
+def _sealed_session(config: pytest.Config) -> SealedSession:
+    if _SEALED not in config.stash:
+        from .pytest_session import SealedSession
+
+        config.stash[_SEALED] = SealedSession(config)
+    return config.stash[_SEALED]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
+    """The setting seals from here on, for clients that are made on import or by wider fixtures."""
+    config = session.config
+    if config.getini("jev_mock_sealed") and not config.pluginmanager.has_plugin("dsession"):
+        from .errors import MockError
+
+        try:
+            _sealed_session(config).seal_between_tests()
+        except MockError as error:
+            raise pytest.UsageError(str(error)) from None
+    return (yield)
 
 
 @pytest.fixture
-def jev_mock(request: pytest.FixtureRequest) -> MockJev:
+def jev_mock(request: pytest.FixtureRequest) -> Iterator[MockJev]:
     """The mock behind this test's other Jev fixtures."""
     from .mock import MockJev
 
-    markers = reversed(list(request.node.iter_markers("jev_mock")))
-    mock = MockJev(**{name: value for marker in markers for name, value in marker.kwargs.items()})
-    request.node.stash[_MOCK] = mock
-    return mock
+    item, keywords = request.node, _keywords(request.node)
+    mock = MockJev(**{name: value for name, value in keywords.items() if name not in _OWN_KEYWORDS})
+    item.stash[_MOCK] = mock
+    with ExitStack() as stack:
+        if keywords.get("cassette"):
+            _insert_cassette(request, mock, stack)
+        yield mock
+    for notice in mock._core.replay.notices if mock._core.replay else ():
+        _warn(item, notice)
+    if keywords.get("cassette"):
+        _fail_on(mock._core.take_misses())
+    elif item.stash.get(_PASSED, False) and not mock._errors_were_read:
+        for miss in mock._core.take_misses():
+            _warn(item, f"The test passed, though the mock could not answer. {miss}")
+
+
+def _insert_cassette(request: pytest.FixtureRequest, mock: MockJev, stack: ExitStack) -> None:
+    from .environment import DUMMY_KEY
+    from .errors import MockError
+    from .recordings import cassette
+
+    item, config, core = request.node, request.config, mock._core
+    if _keywords(item)["cassette"] is not True or core.replay:
+        raise MockError("cassette is True or False. To name a recording, give replay= in its place.")
+    mock._require_no_answers()
+    path, mode = (
+        cassette.cassette_path(item.path, item.nodeid.partition("::")[2]),
+        config.getoption("jev_record"),
+    )
+    core.replay = None if mode == "all" else cassette.playing(path)
+    if mode:
+        keys = {core.api_key or DUMMY_KEY: config.stash[_REAL_KEY]}
+        with ExitStack() as unsealed:
+            if sealed := config.stash.get(_SEALED, None):  # The recorder itself must get out.
+                unsealed.enter_context(sealed.lifted())
+            recording = cassette.recording(path, config.getoption("jev_upstream"), keys, core.replay)
+            core.recorder = stack.enter_context(recording)
+
+
+@pytest.fixture(autouse=True)
+def _jev_mock_seal(request: pytest.FixtureRequest) -> Iterator[None]:
+    """Applies the marker and the setting, which hold whether or not the test names a fixture."""
+    item, keywords = request.node, _keywords(request.node)
+    if _is_sealed(item):
+        mock, session = request.getfixturevalue("jev_mock"), _sealed_session(request.config)
+        with session.sealing(mock, keywords.get("intercept", ()), keywords.get("allow", ())):
+            yield
+            problems = session.take_problems()
+        _fail_on(problems)
+        return
+    if "sealed" not in keywords and keywords.keys() & {"intercept", "allow"}:
+        pytest.fail("jev_mock: intercept and allow go with sealed=True.", pytrace=False)
+    with ExitStack() as stack:
+        if sealed := request.config.stash.get(_SEALED, None):
+            stack.enter_context(sealed.lifted())
+        if keywords.get("cassette"):
+            _keep_own_clients_in(request, stack)
+        yield
+
+
+def _keep_own_clients_in(request: pytest.FixtureRequest, stack: ExitStack) -> None:
+    """Under a cassette, code that makes its own client must not call the service."""
+    from .environment import JEV_KEYS, OUTSIDE_CHOICES
+    from .pytest_session import changed_environment
+
+    mock = request.getfixturevalue("jev_mock")
+    if importlib.util.find_spec("uvicorn"):
+        changes = mock.environment(request.getfixturevalue("_jev_mock_served"))
+    else:
+        changes = dict.fromkeys(JEV_KEYS)
+    stack.enter_context(changed_environment(dict.fromkeys(OUTSIDE_CHOICES) | changes))
 
 
 @pytest.fixture
-def jev_client(jev_mock: MockJev) -> Iterator[JevClient]:
+def jev_mock_client(jev_mock: MockJev) -> Iterator[JevClient]:
     """A client that reaches the mock in process."""
     with jev_mock.client() as client:
         yield client
 
 
 @pytest.fixture
-def jev_async_client(jev_mock: MockJev) -> AsyncJevClient:
+def jev_mock_async_client(jev_mock: MockJev) -> AsyncJevClient:
     """An async client that reaches the mock in process. It opens nothing, so it suits any async plugin."""
     return jev_mock.async_client()
 
 
 @pytest.fixture
-def jev_url(jev_mock: MockJev, monkeypatch: pytest.MonkeyPatch) -> Iterator[str]:
-    """The mock's loopback URL, with the environment set so that unmodified code uses it."""
+def jev_client(jev_mock_client: JevClient) -> JevClient:
+    """`jev_mock_client`, under a name that other plugins also use."""
+    return jev_mock_client
+
+
+@pytest.fixture
+def jev_async_client(jev_mock_async_client: AsyncJevClient) -> AsyncJevClient:
+    """`jev_mock_async_client`, under a name that other plugins also use."""
+    return jev_mock_async_client
+
+
+@pytest.fixture
+def _jev_mock_served(jev_mock: MockJev) -> Iterator[str]:
     with jev_mock.serve() as url:
-        for name, value in jev_mock.environment(url).items():
-            monkeypatch.setenv(name, value)
-        monkeypatch.delenv("TYPESAFE_DEFAULT_MODEL", raising=False)
         yield url
+
+
+@pytest.fixture
+def jev_url(request: pytest.FixtureRequest, jev_mock: MockJev, monkeypatch: pytest.MonkeyPatch) -> str:
+    """The mock's loopback URL, with the environment set so that unmodified code uses it."""
+    from .environment import OUTSIDE_CHOICES
+    from .pytest_session import apply
+
+    if _is_sealed(request.node):
+        session = _sealed_session(request.config)
+        apply(monkeypatch, session.variables())
+        return session.url
+    url: str = request.getfixturevalue("_jev_mock_served")
+    apply(monkeypatch, dict.fromkeys(OUTSIDE_CHOICES) | jev_mock.environment(url))
+    return url
+
+
+def _fail_on(problems: list[str]) -> None:
+    if problems:
+        pytest.fail("\n".join(f"jev-mock: {problem}" for problem in problems), pytrace=False)
+
+
+def _warn(item: pytest.Item, message: str) -> None:
+    """Straight into the summary, past the filters: under `-W error` it must not fail a test that passed."""
+    path, line, _ = item.reportinfo()
+    warning = pytest.PytestWarning(f"jev-mock: {message}")
+    recorded = warnings.WarningMessage(warning, pytest.PytestWarning, os.fspath(path), (line or 0) + 1)
+    item.ihook.pytest_warning_recorded.call_historic(
+        kwargs={"warning_message": recorded, "when": "runtest", "nodeid": item.nodeid, "location": None}
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """A swallowed miss or refusal fails the test itself. Later ones are left to its teardown."""
+    sealed, mock = item.config.stash.get(_SEALED, None), item.stash.get(_MOCK, None)
+
+    def take_problems() -> list[str]:
+        if sealed and _is_sealed(item):
+            return sealed.take_problems()
+        return mock._core.take_misses() if mock and _keywords(item).get("cassette") else []
+
+    try:
+        yield
+    except Exception as error:
+        for problem in take_problems():
+            error.add_note(f"jev-mock: {problem}")
+        raise
+    _fail_on(take_problems())
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if mock := item.stash.get(_MOCK, None):
+        if report.when == "call":
+            item.stash[_PASSED] = report.passed
         if report.failed:
             lines = [
                 f"{mock.request_count} arrived; the last {_SHOWN} at most:",
@@ -69,3 +268,11 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
         if report.when == "teardown":
             del item.stash[_MOCK]  # Items live for the whole session, and a log can be large.
     return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
+    """Wider fixtures end after the test's own, and what they try is laid at this test's door too."""
+    yield
+    if sealed := item.config.stash.get(_SEALED, None):
+        _fail_on(sealed.take_problems())

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_core import PydanticCustomError
 
 from .errors import MockError
+from .providers.table import PROVIDERS
 
 
 class Settings(BaseModel):
@@ -13,10 +15,20 @@ class Settings(BaseModel):
 
     seed: int = 0
     strict: bool = False
+    provider: str | None = None
     drift: float = Field(default=0, ge=0, le=0.5)
+    model_drift: float = Field(default=0, ge=0, le=0.5)
     token_factor: float = Field(default=1, ge=0.01, le=1000)
     requests_per_second: float | None = Field(default=None, ge=0.001)
     tokens_per_second: float | None = Field(default=None, ge=1)
+
+    @field_validator("provider")
+    @classmethod
+    def _known_provider(cls, given: str | None) -> str | None:
+        name = given and given.strip().lower()
+        if name is not None and name not in PROVIDERS:
+            raise PydanticCustomError("provider", "it is one of {names}", {"names": ", ".join(PROVIDERS)})
+        return name
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         try:

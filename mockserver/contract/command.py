@@ -15,8 +15,8 @@ from typesafe_jev import JevError, __version__
 from typesafe_jev.limits import DOLLARS_PER_TOKEN
 from typesafe_jev.wire.failures import Reply, one_line, retry_after
 
+from ..environment import DUMMY_KEY
 from ..errors import MockError
-from ..mock import DUMMY_KEY
 from .checks import Check, Mismatch, Probe, contract
 
 _BUSY, _ATTEMPTS = (429, 529), 4

@@ -1,24 +1,41 @@
 """Passing requests on to an upstream, and keeping its replies."""
 
 import os
+import re
 import threading
+from collections.abc import Mapping
+from dataclasses import replace
 
 import httpx
+from pydantic import SecretStr
 
 from ..errors import MockError
 from ..service.body import Body
 from ..service.checks import ASK, bearer
 from ..service.messages import Incoming, Outgoing, compact, mock_error
 from .format import HEADER, content_of, read_recording
+from .replay import Replay
 
 _NOT_FORWARDED = {"host", "connection", "content-length", "transfer-encoding", "accept-encoding", "expect"}
+_KEY = re.compile("[!-~]+")
 _RELAYED = ("content-type", "retry-after", "retry-after-ms", "x-typesafe-request-id")
 
 
 class Recorder:
-    """Forwards each request with its own key, and appends the replies that would come again."""
+    """Forwards each request, and appends the replies that would come again.
 
-    def __init__(self, upstream: str, path: str | os.PathLike[str]) -> None:
+    Args:
+        real_keys: For a placeholder, the key to send in its place. Any other key goes as it is.
+        known: Answers the requests that it holds, which are then not forwarded.
+    """
+
+    def __init__(
+        self,
+        upstream: str,
+        path: str | os.PathLike[str],
+        real_keys: Mapping[str, SecretStr],
+        known: Replay | None = None,
+    ) -> None:
         try:
             url = httpx.URL(upstream)
         except httpx.InvalidURL:
@@ -26,12 +43,19 @@ class Recorder:
         if url.scheme not in ("http", "https") or not url.host or url.userinfo:
             raise MockError("The upstream must be an http:// or https:// URL without credentials.")
         self._upstream = upstream.rstrip("/").removesuffix("/v1")
+        if not all(_KEY.fullmatch(key.get_secret_value()) for key in real_keys.values()):
+            raise MockError("TYPESAFE_API_KEY holds a character that no key has.")
         self._path, self._lock = path, threading.Lock()
+        self._real_keys, self._known = real_keys, known
+        self.digest = os.urandom(16).hex()  # So that no cache keeps a request from being recorded.
+        self.kept = 0
+        self.unanswered: set[int] = set()
+        """Hashes of the requests that the upstream has not judged: it was down, or refused the account."""
         try:
             self._prepare()
         except OSError as error:
             raise MockError(f"{path}: {error.strerror}.") from None
-        self._client = httpx.Client(timeout=120)
+        self._client = httpx.Client(timeout=120, limits=httpx.Limits(max_connections=None))
 
     def _prepare(self) -> None:
         with open(self._path, "ab+") as file:
@@ -56,7 +80,19 @@ class Recorder:
             file.flush()
             os.fsync(file.fileno())
 
-    def forward(self, incoming: Incoming, body: Body | None) -> Outgoing:
+    def reply(self, incoming: Incoming, body: Body | None) -> Outgoing:
+        if self._known and self._known.holds(body):
+            return self._known.reply(body)
+        if key := self._real_keys.get(bearer(incoming.headers)):
+            headers = {**incoming.headers, "authorization": f"Bearer {key.get_secret_value()}"}
+            incoming = replace(incoming, headers=headers)
+        self.unanswered.add(hash(incoming.body))
+        reply = self._forward(incoming, body)
+        if reply.status in (200, 400, 413, 422):
+            self.unanswered.discard(hash(incoming.body))
+        return reply
+
+    def _forward(self, incoming: Incoming, body: Body | None) -> Outgoing:
         headers = {
             name.encode("latin-1"): value.encode("latin-1")
             for name, value in incoming.headers.items()
@@ -93,6 +129,7 @@ class Recorder:
                 )
             except OSError as error:
                 raise MockError(f"{self._path}: {error.strerror}.") from None
+            self.kept += 1
 
     def close(self) -> None:
         self._client.close()

@@ -3,13 +3,22 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, TypeAlias
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ..errors import MockError
 from ..service.assets import strings
-from ..service.messages import compact
+from ..service.messages import compact, shortened
+
+if TYPE_CHECKING:
+    import regex
 
 Match: TypeAlias = str | re.Pattern[str] | Callable[[Any], object]
+
+_SEARCH_SECONDS = 2
+_FLAGS = ("ASCII", "IGNORECASE", "MULTILINE", "DOTALL", "VERBOSE")
+# An escape, or a brace that starts no count. To `re` the latter is text, and to `regex` it may be syntax.
+_ESCAPE_OR_BRACE = re.compile(r"\\N\{|\\.|\{(?!\d*,?\d*\})", re.DOTALL)
 
 
 class StateView:
@@ -17,10 +26,14 @@ class StateView:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+        self._texts: list[str] | None = None
 
-    @cached_property
+    @property
     def texts(self) -> list[str]:
-        return _texts(self.value)
+        # Not a cached_property, whose lock in Python 3.11 is shared by every request.
+        if self._texts is None:
+            self._texts = _texts(self.value)
+        return self._texts
 
 
 def _texts(value: Any) -> list[str]:
@@ -50,14 +63,42 @@ class Asked:
         return "".join(_texts(self.instructions)[-1:])
 
 
+@lru_cache(maxsize=1024)
+def _interruptible(pattern: re.Pattern[str]) -> "regex.Pattern[str]":
+    """The same pattern for `regex`, whose searches let other threads run and can be given a time limit."""
+    import regex
+
+    source = _ESCAPE_OR_BRACE.sub(lambda found: r"\{" if found[0] == "{" else found[0], pattern.pattern)
+    return regex.compile(
+        source, sum(getattr(regex, name) for name in _FLAGS if pattern.flags & getattr(re, name))
+    )
+
+
+def _found(pattern: re.Pattern[str], text: str) -> bool:
+    try:
+        return bool(_interruptible(pattern).search(text, concurrent=True, timeout=_SEARCH_SECONDS))
+    except TimeoutError:
+        raise MockError(
+            f"The regex {shortened(pattern.pattern, 60)!r} searched for over {_SEARCH_SECONDS} s. "
+            "It backtracks too much: take out a repeat that is inside another."
+        ) from None
+
+
+def may_be_slow(wanted: Any) -> bool:
+    """Whether a condition or an answer runs the user's code or regex."""
+    if isinstance(wanted, Mapping):
+        return any(map(may_be_slow, wanted.values()))
+    return callable(wanted) or isinstance(wanted, re.Pattern)
+
+
 def _is(wanted: Any, actual: Any) -> bool:
     if isinstance(wanted, re.Pattern):
-        return isinstance(actual, str) and bool(wanted.search(actual))
+        return isinstance(actual, str) and _found(wanted, actual)
     return bool(wanted(actual)) if callable(wanted) else bool(wanted == actual)
 
 
 def _holds(wanted: Any, texts: Iterable[str]) -> bool:
-    return any(wanted in text if isinstance(wanted, str) else wanted.search(text) for text in texts)
+    return any(wanted in text if isinstance(wanted, str) else _found(wanted, text) for text in texts)
 
 
 def _has_field(state: Any, path: str, wanted: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -93,6 +94,7 @@ class Fault:
 
     def refusal(self) -> Outgoing:
         reply = (EDGE | REFUSALS)[self.name]()
+        reply.from_service = self.name not in EDGE
         wait = 0.1 if self.retry_after is None and self.name == "rate_limited" else self.retry_after
         return reply if wait is None else _asking_to_wait(reply, wait)
 
@@ -123,10 +125,15 @@ class Throttle:
     def __init__(self, requests_per_second: float | None, tokens_per_second: float | None) -> None:
         self._rates = (requests_per_second, tokens_per_second)
         self._full_at = [0.0, 0.0]
+        self._lock = threading.Lock()
 
     def refusal(self, tokens: int) -> Outgoing | None:
         if not any(self._rates):
             return None
+        with self._lock:
+            return self._take(tokens)
+
+    def _take(self, tokens: int) -> Outgoing | None:
         now = time.monotonic()
         costs = [
             amount / rate if rate else 0.0 for amount, rate in zip((1, tokens), self._rates, strict=True)

@@ -1,7 +1,9 @@
 """One rule: its conditions, and the answer or fault that follows."""
 
 import math
+import os
 import re
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from typing import Any
@@ -9,15 +11,24 @@ from typing import Any
 from ..errors import MockError
 from ..service.messages import shortened
 from . import faults
-from .conditions import TESTS, Asked
+from .conditions import TESTS, Asked, may_be_slow
 from .faults import Fault
 from .values import reading_for
 
 _TYPES = ("noul", "choice", "score", "box")
+_counting = threading.Lock()  # Held only to count a hit, never while a user's function runs.
 
 
 class Rule:
-    """Conditions with an answer or a fault. `MockJev.when` starts one."""
+    """Conditions with an answer or a fault. `MockJev.when` starts one.
+
+    Example:
+        ```python
+        rule = mock.when(question="urgent", state="refund").answer(0.93)
+        ...
+        assert rule.hits == 1
+        ```
+    """
 
     hits: int
     """How many times it has been applied."""
@@ -40,7 +51,7 @@ class Rule:
         self._values: tuple[Any, ...] = ()
         self._fault: Fault | None = None
         self._times: int | None = None
-        self._chances = self.hits = 0
+        self.hits = 0
 
     def answer(self, *values: Any, times: int | None = None) -> "Rule":
         """Answer matching questions. Several values are given in turn, and the last one repeats.
@@ -111,6 +122,8 @@ class Rule:
     def _guarded(self, function: Callable[..., Any], *arguments: object) -> Any:
         try:
             return function(*arguments)
+        except MockError:
+            raise
         except Exception as error:
             raise MockError(f"A function in {self} raised {error!r}.") from error
 
@@ -118,15 +131,38 @@ class Rule:
     def _spent(self) -> bool:
         return self.hits >= (self._times or math.inf)
 
-    def _reading(self, asked: Asked, question: dict[str, Any]) -> list[float]:
-        value = self._values[min(self.hits, len(self._values) - 1)]
+    @property
+    def _may_be_slow(self) -> bool:
+        return any(map(may_be_slow, (*self._conditions.values(), *self._values)))
+
+    def _take_turn(self) -> int | None:
+        """Count a hit, and give the number of earlier ones. None if another request took the last."""
+        with _counting:
+            if self._spent:
+                return None
+            self.hits += 1
+            return self.hits - 1
+
+    def _reading(self, asked: Asked, question: dict[str, Any]) -> list[float] | None:
+        if (turn := self._take_turn()) is None:
+            return None
+        try:
+            return self._fitted(self._values[min(turn, len(self._values) - 1)], asked, question)
+        except MockError:
+            with _counting:  # A rule that gave no answer was not applied.
+                self.hits -= 1
+            raise
+
+    def _fitted(self, value: Any, asked: Asked, question: dict[str, Any]) -> list[float]:
         value = self._guarded(value, asked) if callable(value) else value
         try:
-            reading = reading_for(value, question)
+            return reading_for(value, question)
         except MockError as error:
             raise MockError(f"{self} does not fit question {asked.id!r}. {error}.") from None
-        self.hits += 1
-        return reading
+
+    def _identity(self) -> Any:
+        """Plain data that is equal for two rules only if they answer alike."""
+        return _comparable([self._conditions, self._values, self._times])
 
     def __repr__(self) -> str:
         def show(value: Any) -> str:
@@ -137,3 +173,16 @@ class Rule:
             f"fail({self._fault.name!r}" if self._fault else f"answer({', '.join(map(show, self._values))}"
         )
         return f"when({conditions}).{action}{f', times={self._times}' if self._times else ''})"
+
+
+def _comparable(value: Any) -> Any:
+    """A function, or an object of the user's, cannot be compared, so it becomes a random text."""
+    if isinstance(value, re.Pattern):
+        return {"regex": [ascii(value.pattern), value.flags]}
+    if isinstance(value, Enum):
+        return {"member": [value.name, _comparable(value.value)]}
+    if isinstance(value, Mapping):
+        return {"mapping": [_comparable(item) for item in value.items()]}
+    if isinstance(value, list | tuple):
+        return {type(value).__name__: [_comparable(item) for item in value]}
+    return ascii(value) if type(value) in (str, int, float, bool, type(None)) else os.urandom(16).hex()

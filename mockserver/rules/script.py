@@ -1,8 +1,13 @@
-"""A mock's rules together: which one applies, and which came nearest."""
+"""A mock's rules together: which one applies, and which came nearest.
+
+Requests read the rules with no lock, since a rule may run a user's function for any length of time. So the
+list is never changed in place: adding a rule makes a new one. The only state that requests share is each
+rule's count of hits and the count of repeats, and each has a lock that is held for the counting alone.
+"""
 
 import difflib
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Collection
+from typing import Any, Protocol
 
 from ..errors import MockError
 from ..service.messages import shortened
@@ -10,9 +15,18 @@ from ..service.readings import draws, fingerprint
 from . import faults
 from .conditions import Asked
 from .faults import Fault
+from .repeats import Repeats
 from .rule import Rule
 
 MAX_RULES = 10_000
+
+
+class Request(Protocol):
+    """What a fault rule may need to know. Each costs opening the body, so it is asked for only then."""
+
+    def questions(self) -> list[Asked]: ...
+
+    def content_key(self) -> bytes: ...
 
 
 class Script:
@@ -20,26 +34,42 @@ class Script:
 
     def __init__(self) -> None:
         self.rules: list[Rule] = []
+        self.may_be_slow = False
+        self.delivery_faults: list[str] = []
+        self._fault_rules: list[Rule] = []
+        self._repeats = Repeats()
+        self._digest: tuple[list[Rule], bytes] = (self.rules, b"")
 
     def add(self, rule: Rule) -> None:
         """An answer replaces an earlier one with the same conditions, which would otherwise hide it."""
-        for index, earlier in enumerate(self.rules):
-            if (
-                rule._values
-                and earlier._values
-                and not earlier._times
-                and earlier._conditions == rule._conditions
-            ):
-                self.rules[index : index + 1] = [rule, earlier] if rule._times else [rule]
+        self.may_be_slow |= rule._may_be_slow
+        for index, earlier in enumerate(self.rules if rule._values else ()):
+            if earlier._values and not earlier._times and earlier._conditions == rule._conditions:
+                rest = self.rules[index if rule._times else index + 1 :]
+                self.rules = [*self.rules[:index], rule, *rest]
                 return
         if len(self.rules) >= MAX_RULES:
             raise MockError(f"A mock takes at most {MAX_RULES:,} rules.")
-        self.rules.append(rule)
+        self.rules = [*self.rules, rule]
+        if rule._fault:
+            self._fault_rules = [*self._fault_rules, rule]
+            if rule._fault.name in faults.DELIVERY.keys() - self.delivery_faults:
+                self.delivery_faults = [*self.delivery_faults, rule._fault.name]
+
+    def digest(self) -> bytes:
+        """Of the answer rules. Faults are left out, because what they spoil is never cached."""
+        if self._digest[0] is not (rules := self.rules):
+            if [rule for rule in rules if rule._values] == [rule for rule in self._digest[0] if rule._values]:
+                self._digest = rules, self._digest[1]
+            else:
+                self._digest = rules, fingerprint([rule._identity() for rule in rules if rule._values])
+        return self._digest[1]
 
     def reading(self, asked: Asked, question: dict[str, Any], *, strict: bool) -> list[float] | None:
         for rule in self.rules:
-            if rule._values and not rule._spent and rule._matches(asked):
-                return rule._reading(asked, question)
+            applies = rule._values and not rule._spent and rule._matches(asked)
+            if applies and (reading := rule._reading(asked, question)):
+                return reading
         if strict:
             raise MockError(
                 f"No rule answers {asked.type} question {shortened(asked.id, 60)!r} in strict mode. "
@@ -61,21 +91,20 @@ class Script:
         unmet = " and ".join(nearest._unmet(asked))
         return f"The nearest is {nearest}, {f'whose {unmet} did not match' if unmet else 'which is used up'}."
 
-    def fault(
-        self, names: Iterable[str], questions: Callable[[], list[Asked]], seed: int
-    ) -> tuple[Fault, str] | None:
+    def fault(self, names: Collection[str], request: Request, seed: int) -> tuple[Fault, str] | None:
         """The first of these faults that fires, with the id of the question that set it off, if any did."""
-        for index, rule in enumerate(self.rules):
+        for index, rule in enumerate(self._fault_rules):
             if not (fault := rule._fault) or fault.name not in names or rule._spent:
                 continue
-            needs_question = rule._conditions or fault.name in faults.MALFORMED
-            culprit = (
-                next((one.id for one in questions() if rule._matches(one)), None) if needs_question else ""
-            )
+            culprit: str | None = ""
+            if rule._conditions or fault.name in faults.MALFORMED:
+                culprit = next((one.id for one in request.questions() if rule._matches(one)), None)
             if culprit is None:
                 continue
-            rule._chances += 1
-            if fault.rate is None or draws(fingerprint(seed, index, rule._chances), 1)[0] < fault.rate:
-                rule.hits += 1
+            if fault.rate is not None:
+                key = self._repeats.next_key(fingerprint(seed, index) + request.content_key())
+                if draws(key, 1)[0] >= fault.rate:
+                    continue
+            if rule._take_turn() is not None:
                 return fault, culprit
         return None

@@ -72,6 +72,8 @@ def image_costs(images: dict[str, bytes], content: list[Any], body_size: int) ->
 
 def with_stable_references(value: Any, images: dict[str, bytes]) -> Any:
     """Clients name images at random. Naming them by content makes equal requests equal."""
+    if not images:
+        return value
     names = {reference: reference_for(data) for reference, data in images.items()}
 
     def rename(item: Any) -> Any:
@@ -84,4 +86,4 @@ def with_stable_references(value: Any, images: dict[str, bytes]) -> Any:
             return [rename(member) for member in item]
         return item
 
-    return rename(value) if names else value
+    return rename(value)

@@ -1,4 +1,4 @@
-"""The service's checks, in its order: the route, the key, then the content of the request."""
+"""The service's checks, in its order: the key, then the content of the request."""
 
 import hmac
 import math
@@ -11,7 +11,6 @@ from typesafe_jev.tokens.request import Counter
 from . import assets, schema
 from .body import Body, depth
 from .messages import (
-    Incoming,
     Rejection,
     compact,
     named_error,
@@ -22,10 +21,11 @@ from .messages import (
 )
 
 ASK, MODELS = "/v1/systemone", "/v1/models"
-_METHODS = {ASK: "POST", MODELS: "GET"}
+CURRENT_VERSION = "jev-1.14.0"
 _VERSIONS = {
-    "jev-latest": "jev-1.14.0",
-    "jev-preview": "jev-1.14.0",
+    "jev-latest": CURRENT_VERSION,
+    "jev-preview": CURRENT_VERSION,
+    "jev-1.16.0": "jev-1.16.0",
     "jev-1.14.0": "jev-1.14.0",
     "jev-1.13.0": "jev-1.13.0",
 }
@@ -55,14 +55,11 @@ class Accepted(NamedTuple):
     questions: dict[str, dict[str, Any]]
     images: dict[str, bytes]
     tokens: int
+    longest: int
+    """The tokens of the state plus the largest question."""
     counter: Counter
-
-
-def check_route(incoming: Incoming) -> None:
-    if incoming.path not in _METHODS:
-        raise Rejection(404, "Not Found")
-    if incoming.method != _METHODS[incoming.path]:
-        raise Rejection(405, "Method Not Allowed")
+    shared_images: tuple[str, ...] = ()
+    """Digests of the images that came beside the state, as models other than Jev take them."""
 
 
 def bearer(headers: Mapping[str, str]) -> str:
@@ -75,8 +72,8 @@ def wrong_key() -> Rejection:
     return named_error(401, "authentication_error", message)
 
 
-def check_key(headers: Mapping[str, str], expected: str | None) -> None:
-    if not (key := bearer(headers)):
+def check_key(key: str, expected: str | None) -> None:
+    if not key:
         raise named_error(
             403, "authentication_error", "Must supply an API key! Check your request and try again."
         )
@@ -124,10 +121,10 @@ def check_content(body: Body, headers: Mapping[str, str], token_factor: float) -
         _refuse_if_far_over([state, list(questions.values())], limits.total / token_factor)
     counter = Counter(assets.image_costs(images, content, body.size) if images else None)
     count = counter.request(state, questions.values())
-    tokens = math.ceil(count.total * token_factor)
-    if count.longest * token_factor > limits.longest or tokens > limits.total:
+    tokens, longest = math.ceil(count.total * token_factor), math.ceil(count.longest * token_factor)
+    if longest > limits.longest or tokens > limits.total:
         raise too_many_tokens()
-    return Accepted(model, version, state, questions, images, tokens, counter)
+    return Accepted(model, version, state, questions, images, tokens, longest, counter)
 
 
 def _opted_in(headers: Mapping[str, str], feature: str) -> bool:

@@ -24,9 +24,10 @@ class Incoming:
     """Names in lower case."""
     body: bytes = field(repr=False)
     """Cut off once it is over the size limit."""
+    query: str = ""
 
 
-@dataclass
+@dataclass(slots=True)
 class Outgoing:
     status: int
     body: bytes
@@ -35,10 +36,12 @@ class Outgoing:
     """Seconds before anything is sent."""
     delivery: Literal["whole", "drip", "cut", "reset"] = "whole"
     drip_seconds: float = 0.0
+    from_service: bool = True
+    """False for a reply made in front of the service: by its edge, or by a gateway in its own words."""
 
     @classmethod
-    def json(cls, status: int, document: object) -> "Outgoing":
-        return cls(status, compact(document).encode(errors="backslashreplace"))
+    def json(cls, status: int, document: object, *, from_service: bool = True) -> "Outgoing":
+        return cls(status, compact(document).encode(errors="backslashreplace"), from_service=from_service)
 
     def drops(self) -> list[bytes]:
         return [self.body[start : start + 10] for start in range(0, len(self.body), 10)]
@@ -49,10 +52,6 @@ class Rejection(Exception):
 
     def __init__(self, status: int, detail: str | dict[str, Any] | list[dict[str, Any]]) -> None:
         self.status, self.detail = status, detail
-
-    def detached(self) -> "Rejection":
-        """A copy to keep. The original's traceback would hold the whole body in memory."""
-        return Rejection(self.status, self.detail)
 
     def reply(self) -> Outgoing:
         return Outgoing.json(self.status, {"detail": self.detail})

@@ -42,14 +42,14 @@ def default_reading(key: bytes, question: dict[str, Any]) -> list[float]:
     return normalised([1 / (u * u) - 1 for u in draws(key, len(question["criteria"]))])
 
 
-def drifted(reading: list[float], key: bytes, drift: float, *, is_distribution: bool) -> list[float]:
+def drifted(reading: list[float], kind: str, key: bytes, drift: float) -> list[float]:
     """Add noise whose standard deviation is `drift` at 0.5 and falls to nothing at 0 and 1."""
     noise = draws(key, 12 * len(reading))  # Twelve even draws add up to nearly a standard normal one.
     moved = [
         min(1.0, max(0.0, p + drift * 4 * p * (1 - p) * (math.fsum(noise[12 * i : 12 * i + 12]) - 6)))
         for i, p in enumerate(reading)
     ]
-    if not is_distribution:
+    if kind in ("noul", "box"):  # Their numbers are no distribution.
         return moved
     return normalised(moved) if any(moved) else reading
 
@@ -64,25 +64,27 @@ def _hundredths(distribution: list[float]) -> list[float]:
     return [hundredths / 100 for hundredths in shown]
 
 
-def wire_answer(question: dict[str, Any], reading: list[float]) -> dict[str, Any]:
+def wire_answer(question: dict[str, Any], reading: list[float], *, decimals: int = 2) -> dict[str, Any]:
+    """Two decimals are the service's. Other models give more, and round each number alone."""
     kind, criteria = question["type"], question.get("criteria", ())
     if kind == "noul":
-        return {"type": kind, "noul": round(reading[0], 2)}
+        return {"type": kind, "noul": round(reading[0], decimals)}
     if kind == "box":
         *edges, confidence = (round(value, 2) for value in reading)
         box = dict(zip(EDGES, (*sorted(edges[:2]), *sorted(edges[2:])), strict=True))
         return {"type": kind, "box": box, "confidence": confidence}
+    shown = _hundredths(reading) if decimals == 2 else [round(p, decimals) for p in reading]
     if kind == "choice":
         return {
             "type": kind,
             "choice": list(criteria)[reading.index(max(reading))],
-            "confidence": round(choice_confidence(reading), 2),
-            "probabilities": dict(zip(criteria, _hundredths(reading), strict=True)),
+            "confidence": round(choice_confidence(reading), decimals),
+            "probabilities": dict(zip(criteria, shown, strict=True)),
         }
     return {
         "type": kind,
-        "score": round(math.fsum(level * p for level, p in enumerate(reading)), 2),
-        "confidence": round(score_confidence(reading), 2),
+        "score": round(math.fsum(level * p for level, p in enumerate(reading)), decimals),
+        "confidence": round(score_confidence(reading), decimals),
         "legend": {str(level): text for level, text in enumerate(criteria)},
-        "probabilities": {str(level): p for level, p in enumerate(_hundredths(reading))},
+        "probabilities": {str(level): p for level, p in enumerate(shown)},
     }

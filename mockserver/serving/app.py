@@ -14,12 +14,13 @@ from ..core import Core
 from ..service.body import declared_too_large
 from ..service.messages import Incoming, Outgoing
 from .control import dispatch
+from .threads import dispatch_on_thread
 
 _INLINE_BYTES = 16_384  # Larger requests go to a thread, so that they hold up no others.
 
 
-def create_app(core: Core, drop: Callable[[Any, bool], None]) -> FastAPI:
-    """`drop(client, reset)` ends that client's connection, which ASGI has no message for."""
+def create_app(core: Callable[[], Core], drop: Callable[[Any, bool], None]) -> FastAPI:
+    """`core()` is the mock to answer with now. `drop(client, reset)` ends a connection, which ASGI cannot."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     # One raw route for everything: the order of checks and the error bodies are the core's to decide.
     app.add_route("/{path:path}", _Endpoint(core, drop))  # type: ignore[arg-type]
@@ -27,7 +28,7 @@ def create_app(core: Core, drop: Callable[[Any, bool], None]) -> FastAPI:
 
 
 class _Endpoint:
-    def __init__(self, core: Core, drop: Callable[[Any, bool], None]) -> None:
+    def __init__(self, core: Callable[[], Core], drop: Callable[[Any, bool], None]) -> None:
         self._core, self._drop = core, drop
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -39,12 +40,16 @@ class _Endpoint:
                 return
             body += message.get("body", b"")
             unread = message.get("more_body", False)
-        incoming = Incoming(scope["method"], scope["path"], headers, bytes(body))
+        core, query = self._core(), scope["query_string"].decode("latin-1")
+        incoming = Incoming(scope["method"], scope["path"], headers, bytes(body), query)
         del body
-        if self._core.recorder or len(incoming.body) > _INLINE_BYTES or "content-encoding" in headers:
-            reply = await asyncio.to_thread(dispatch, self._core, incoming)
+        if core.may_be_slow:
+            reply = await dispatch_on_thread(core, incoming)
+        elif len(incoming.body) > _INLINE_BYTES or "content-encoding" in headers:
+            # The default pool is small, which bounds how many large bodies are open at once.
+            reply = await asyncio.to_thread(dispatch, core, incoming)
         else:
-            reply = dispatch(self._core, incoming)
+            reply = dispatch(core, incoming)
         if unread:
             await self._refuse_upload(reply, receive, send)
         else:

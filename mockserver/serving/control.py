@@ -9,10 +9,22 @@ from ..core import Core
 from ..errors import MockError
 from ..rules.rule import Rule
 from ..rules.scenario import read_rules
-from ..service.checks import check_key
+from ..service.checks import bearer, check_key
 from ..service.messages import Incoming, Outgoing, Rejection, mock_error
 
 _MAX_BYTES = 2**20
+_LOGGED = (
+    "method",
+    "path",
+    "status",
+    "headers",
+    "faults",
+    "provider",
+    "model",
+    "state",
+    "questions",
+    "response",
+)
 
 
 def dispatch(core: Core, incoming: Incoming) -> Outgoing:
@@ -22,13 +34,12 @@ def dispatch(core: Core, incoming: Incoming) -> Outgoing:
     try:
         _refuse_web_pages(incoming)
         if core.api_key is not None:
-            check_key(incoming.headers, core.api_key)
+            check_key(bearer(incoming.headers), core.api_key)
         name = incoming.path.removeprefix("/_mock/")
         if (route := _ROUTES.get((incoming.method, name))) is None:
             routes = ", ".join(f"{method} /_mock/{path}" for method, path in _ROUTES)
             raise mock_error(404, f"the control routes are {routes}.")
-        with core.lock:
-            return Outgoing.json(200, route(core, _document(incoming.body)))
+        return Outgoing.json(200, route(core, _document(incoming.body)))
     except MockError as error:
         return error._rejection().reply()
     except Rejection as rejection:
@@ -75,8 +86,9 @@ def _add_rules(core: Core, document: Any) -> dict[str, Any]:
 def _change_settings(core: Core, document: Any) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise MockError("The body is an object of settings.")
-    core.configure(core.settings.changed(document))
-    return dict(core.settings)
+    with core.lock:
+        core.configure(core.settings.changed(document))
+        return dict(core.settings)
 
 
 def _reset(core: Core, _: Any) -> dict[str, Any]:
@@ -85,9 +97,10 @@ def _reset(core: Core, _: Any) -> dict[str, Any]:
 
 
 def _list_requests(core: Core, _: Any) -> dict[str, Any]:
-    names = ("method", "path", "status", "headers", "faults", "model", "state", "questions", "response")
-    entries = [{name: getattr(entry, name) for name in names} for entry in core.log.entries]
-    return {"count": core.log.count, "requests": entries, "errors": list(core.errors)}
+    with core.lock:
+        count, logged = core.log.count, list(core.log.entries)
+    entries = [{name: getattr(entry, name) for name in _LOGGED} for entry in logged]
+    return {"count": count, "requests": entries, "errors": list(core.errors)}
 
 
 _ROUTES: dict[tuple[str, str], Callable[[Core, Any], dict[str, Any]]] = {

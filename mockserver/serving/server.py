@@ -5,8 +5,9 @@ import os
 import socket
 import struct
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from ..core import Core
@@ -22,8 +23,14 @@ except ImportError as error:
     ) from None
 
 
+def reset_on_close(connection: socket.socket) -> None:
+    connection.setsockopt(
+        socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("HH" if os.name == "nt" else "ii", 1, 0)
+    )
+
+
 class _Server(uvicorn.Server):
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Callable[[], Core]) -> None:
         super().__init__(
             uvicorn.Config(
                 create_app(core, self.drop),
@@ -36,23 +43,33 @@ class _Server(uvicorn.Server):
             )
         )
         self.ready = threading.Event()
+        self.stop: Callable[[], object] = lambda: None
 
     def drop(self, client: Any, reset: bool) -> None:
         for connection in list(self.server_state.connections):
             if getattr(connection, "client", None) == client:
                 if reset:
-                    linger = struct.pack("HH" if os.name == "nt" else "ii", 1, 0)
-                    connection.transport.get_extra_info("socket").setsockopt(
-                        socket.SOL_SOCKET, socket.SO_LINGER, linger
-                    )
+                    reset_on_close(connection.transport.get_extra_info("socket"))
                 connection.transport.close()
 
     async def main_loop(self) -> None:
+        """uvicorn's own polls for the end and then pauses, which costs each test a fifth of a second."""
+        stopped, loop = asyncio.Event(), asyncio.get_running_loop()
+        self.stop = partial(loop.call_soon_threadsafe, stopped.set)
+        await self.on_tick(0)  # It keeps the Date header right.
         self.ready.set()
-        await super().main_loop()
+        while not stopped.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopped.wait(), 1)
+            await self.on_tick(0)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for server in self.servers:
+            server.close()
+        await asyncio.sleep(0)  # For a connection that has just been accepted.
         for connection in list(self.server_state.connections):  # A stalled reply must not delay the end.
             connection.transport.abort()
-        await asyncio.sleep(0)
+        await asyncio.gather(*self.server_state.tasks, asyncio.sleep(0), return_exceptions=True)
 
     def run_until_stopped(self, listener: socket.socket) -> None:
         try:
@@ -62,7 +79,7 @@ class _Server(uvicorn.Server):
 
 
 @contextmanager
-def serving(core: Core, host: str, port: int) -> Iterator[str]:
+def serving(core: Callable[[], Core], host: str, port: int) -> Iterator[str]:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
@@ -82,5 +99,6 @@ def serving(core: Core, host: str, port: int) -> Iterator[str]:
                 raise MockError("The server did not start.")
             yield url
         finally:
-            server.should_exit = True
+            server.ready.wait()
+            server.stop()
             thread.join()

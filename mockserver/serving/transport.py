@@ -11,6 +11,7 @@ import httpx
 from ..core import Core
 from ..service.messages import Incoming, Outgoing
 from .control import dispatch
+from .threads import dispatch_on_thread
 
 
 class _Delivery(httpx.SyncByteStream, httpx.AsyncByteStream):
@@ -59,23 +60,32 @@ class _Delivery(httpx.SyncByteStream, httpx.AsyncByteStream):
         return httpx.Response(self._reply.status, headers=self._reply.headers, stream=self)
 
 
+def _incoming(request: httpx.Request, body: bytes) -> Incoming:
+    url = request.url
+    return Incoming(
+        request.method, url.path, dict(request.headers.items()), body, url.query.decode("latin-1")
+    )
+
+
 class MockTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
     def __init__(self, core: Core) -> None:
         self._core = core
 
-    def _deliver(self, request: httpx.Request, body: bytes) -> _Delivery:
-        incoming = Incoming(request.method, request.url.path, dict(request.headers.items()), body)
-        return _Delivery(request, dispatch(self._core, incoming))
+    def jev_cache_scope(self) -> str:
+        """What a client's cache files this mock's answers under, in place of the URL's scheme and host."""
+        return self._core.cache_scope()
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        delivery = self._deliver(request, request.read())
+        delivery = _Delivery(request, dispatch(self._core, _incoming(request, request.read())))
         for seconds in delivery.head():
             delivery._sleep(seconds)
         return delivery.response()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         await anyio.lowlevel.checkpoint()  # As a socket would, so that a loop of calls can be cancelled.
-        delivery = self._deliver(request, await request.aread())
+        core, incoming = self._core, _incoming(request, await request.aread())
+        reply = await dispatch_on_thread(core, incoming) if core.may_be_slow else dispatch(core, incoming)
+        delivery = _Delivery(request, reply)
         for seconds in delivery.head():
             await anyio.sleep(seconds)
         return delivery.response()

@@ -1,0 +1,51 @@
+"""Running the user's command, so that it ends when `jev-mock` is told to."""
+
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Mapping
+
+_PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGBREAK")
+_FROM_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
+
+
+def _child_has_it_too(number: int) -> bool:
+    """A terminal sends Ctrl-C to the child itself, and a second one would cut its clean-up short."""
+    if signal.Signals(number).name not in _FROM_KEYBOARD:
+        return False
+    if os.name == "nt":
+        return True
+    for descriptor in range(3):
+        try:
+            return os.tcgetpgrp(descriptor) == os.getpgrp()
+        except OSError:
+            continue
+    return False
+
+
+def run_child(command: list[str], environment: Mapping[str, str]) -> int:
+    """The command's exit code, as a shell would give it. Raises OSError if it cannot start."""
+    child: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
+
+    def pass_on(number: int, _: object) -> None:
+        if child is None:
+            early.append(number)
+        elif not _child_has_it_too(number):
+            child.send_signal(number)
+
+    # One that is ignored, as under nohup, is left so, and the child inherits that.
+    numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
+    earlier = {n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    try:
+        # Windows finds scripts such as npm.cmd only by their full name.
+        program = (shutil.which(command[0]) if os.name == "nt" else None) or command[0]
+        child = subprocess.Popen([program, *command[1:]], env=environment)
+        if early:
+            child.terminate()
+        code = child.wait()
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+    return code if code >= 0 else 128 - code

@@ -1,0 +1,128 @@
+"""One request on its way through the core.
+
+Its body is opened in stages: read, unwrapped from the provider's form, accepted. Each stage runs at most
+once, and only when something needs it, because the service refuses a bad route or key without reading the
+body. A stage that fails keeps its error reply in place of its result, and so do the stages after it.
+"""
+
+import base64
+import hashlib
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from .providers.dialect import Call, named_model
+from .providers.table import SERVICE, find_route
+from .rules.conditions import Asked, StateView
+from .service.assets import image_bytes, with_stable_references
+from .service.body import Body, read_body
+from .service.checks import ASK, MODELS, Accepted
+from .service.messages import Incoming, Outgoing, Rejection, compact
+from .service.readings import fingerprint
+from .settings import Settings
+
+T = TypeVar("T")
+
+_MAX_UNOPENED_BYTES = 2**20
+
+
+def _attempt(stage: Callable[[], T]) -> T | Outgoing:
+    try:
+        return stage()
+    except Rejection as rejection:
+        return rejection.reply()
+
+
+class Exchange:
+    def __init__(self, incoming: Incoming, settings: Settings, intercepted: Iterable[str]) -> None:
+        self.arrived, self.settings = incoming, settings
+        self.faults: list[str] = []
+        self._body: Body | Outgoing | None = None
+        self._call: Call | Outgoing | None = None
+        self._accepted: Accepted | Outgoing | None = None
+        self._questions: list[Asked] | None = None
+        self.dialect, self.purpose, self.incoming = find_route(
+            incoming, settings.provider, intercepted, self._named_model
+        )
+
+    def _named_model(self) -> str | None:
+        return named_model(body) if isinstance(body := self._read(), Body) else None
+
+    def _read(self) -> Body | Outgoing:
+        self._body = self._body or _attempt(lambda: read_body(self.arrived))
+        return self._body
+
+    def check_route(self) -> None:
+        if self.purpose is None:
+            raise Rejection(404, "Not Found")
+        if self.incoming.method != ("POST" if self.purpose == "ask" else "GET"):
+            raise Rejection(405, "Method Not Allowed")
+
+    def call(self) -> Call | Outgoing:
+        if self._call is None:
+            if isinstance(body := self._read(), Outgoing):
+                return body
+            self._call = _attempt(lambda: self.dialect.unwrap(body, self.incoming))
+        return self._call
+
+    @property
+    def opened_call(self) -> Call | None:
+        return self._call if isinstance(self._call, Call) else None
+
+    def accepted(self) -> Accepted | Outgoing:
+        if self._accepted is None:
+            if isinstance(call := self.call(), Outgoing):
+                return call
+            self._accepted = _attempt(lambda: self.dialect.accept(call, self.settings.token_factor))
+        return self._accepted
+
+    def questions(self) -> list[Asked]:
+        """None at all, unless the request would be answered."""
+        if self._questions is None:
+            if self.purpose != "ask" or isinstance(accepted := self.accepted(), Outgoing):
+                return []
+            view = StateView(accepted.state)
+            model = (self.opened_call and self.opened_call.model) or accepted.model
+            self._questions = [
+                Asked(name, fields["type"], fields.get("instructions"), fields.get("criteria"), model, view)
+                for name, fields in accepted.questions.items()
+            ]
+        return self._questions
+
+    def content_key(self) -> bytes:
+        """Equal for equal requests, though clients name images and multipart boundaries at random."""
+        if self.purpose == "ask" and isinstance(accepted := self.accepted(), Accepted):
+            content = [accepted.model, accepted.state, accepted.questions, accepted.shared_images]
+            return fingerprint(with_stable_references(content, accepted.images))
+        return hashlib.sha256(self.arrived.body).digest()
+
+    def for_the_service(self) -> Incoming:
+        """The request as the service itself takes it, for a recorder to pass on."""
+        if self.dialect is SERVICE:
+            return self.incoming
+        headers = {"authorization": f"Bearer {self.dialect.key(self.incoming.headers)}".strip()}
+        if (call := self.opened_call) is None:
+            return Incoming("GET", MODELS, headers, b"")
+        headers |= {name: value for name, value in call.headers.items() if name.startswith("typesafe-")}
+        headers["content-type"] = "application/json"
+        return Incoming("POST", ASK, headers, compact(_with_images_inline(call.body)).encode())
+
+    def json_for_the_log(self) -> bytes:
+        """A body is opened just for the log only if it is small, and the log could not read it otherwise."""
+        is_small = len(self.arrived.body) < _MAX_UNOPENED_BYTES
+        if is_small and self.dialect.reshapes_requests:
+            self.call()
+        body = self._call.body if isinstance(self._call, Call) else self._body
+        return body.json if isinstance(body, Body) else self.arrived.body if is_small else b""
+
+
+def _with_images_inline(body: Body) -> Any:
+    if not body.parts or not isinstance(body.document, dict):
+        return body.document
+    assets = {
+        reference: {
+            "format": "png" if data.startswith(b"\x89PNG") else "jpeg",
+            "data_base64": base64.b64encode(data).decode(),
+        }
+        for reference, data in image_bytes(body).items()
+    }
+    return body.document | {"assets": assets}

@@ -1,0 +1,108 @@
+"""OpenRouter: the service's body on two routes, with model names, validation and errors of its own."""
+
+import json
+import time
+from typing import Any
+from urllib.parse import parse_qs
+
+from ..service.body import Body
+from ..service.messages import Incoming, shortened
+from .dialect import (
+    DOLLARS_PER_TOKEN,
+    IMAGES,
+    LONG_CONTEXT,
+    Call,
+    Dialect,
+    Failure,
+    OwnRejection,
+    input_tokens,
+    named_model,
+    questions_of,
+    random_id,
+    with_model,
+)
+
+_LISTED = {
+    "~typesafe/jev-latest": "jev-latest",
+    "typesafe/jev-1.14": "jev-1.14.0",
+    "typesafe/jev-1.13": "jev-1.13.0",
+}
+_REPLIED = {"jev-1.14.0": "typesafe/jev-1.14-20261014", "jev-1.13.0": "typesafe/jev-1.13"}
+_MODELS = {
+    **_LISTED,
+    **{bare: bare for bare in _LISTED.values()},
+    **{name.partition("/")[2]: bare for name, bare in _LISTED.items()},
+    **{name: bare for bare, name in _REPLIED.items()},
+}
+_OWN_FIELDS = ("provider", "session_id", "trace", "user")
+_TYPES = ("noul", "choice", "score", "box")
+
+
+def _error(status: int, message: str) -> OwnRejection:
+    return OwnRejection(status, {"error": {"message": message, "code": status}})
+
+
+def _invalid(code: str, path: list[str], message: str) -> OwnRejection:
+    return _error(400, json.dumps([{"code": code, "path": path, "message": message}], indent=2))
+
+
+def _check_question(name: str, fields: dict[str, Any]) -> None:
+    if fields.get("type") not in _TYPES:
+        expected = " | ".join(map(repr, _TYPES))
+        raise _invalid(
+            "invalid_union", ["questions", name, "type"], f"Invalid discriminator value. Expected {expected}"
+        )
+    if fields["type"] == "noul" and isinstance(criteria := fields.get("criteria"), dict):
+        for side in ("true", "false"):
+            if criteria.get(side) is None:
+                raise _invalid("invalid_union", ["questions", name, "criteria", side], "Invalid input")
+
+
+def _without_point_zero(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_point_zero(member) for name, member in value.items()}
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+class OpenRouter(Dialect):
+    provider = "openrouter"
+    ask_paths = ("/api/v1/systemone", "/api/alpha/decisions")
+    models_paths = ("/api/v1/models",)
+
+    def unwrap(self, body: Body, incoming: Incoming) -> Call:
+        if (model := named_model(body)) is None:
+            raise _invalid("invalid_type", ["model"], "Invalid input: expected string")
+        if model not in _MODELS:
+            raise _error(400, f"Model {shortened(model)} does not exist")
+        for name, fields in questions_of(body.document).items():
+            _check_question(name, fields)
+        # It opts in by itself. Below 32,000 bytes the longer limit makes no difference.
+        return Call(with_model(body, _MODELS[model], without=_OWN_FIELDS), IMAGES | LONG_CONTEXT, model)
+
+    def model_list(self, incoming: Incoming) -> dict[str, Any]:
+        wanted = ",".join(parse_qs(incoming.query).get("output_modalities", [])).split(",")
+        names = _LISTED if {"decisions", "all"} & set(wanted) else ()
+        details = {"context_length": 262_144, "architecture": {"output_modalities": ["decisions"]}}
+        return {"data": [{"id": name, "name": name, **details} for name in names]}
+
+    def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:
+        cost = round(input_tokens(document) * DOLLARS_PER_TOKEN, 12)
+        return {
+            "model": _REPLIED.get(document.get("model", ""), call.model),
+            "answers": _without_point_zero(document["answers"]),
+            "usage": {**(document.get("usage") or {}), "cost": cost},
+            "id": f"gen-dec-{int(time.time())}-{random_id()}",
+            "provider": "TypeSafe",
+        }
+
+    def reword(self, failure: Failure) -> OwnRejection:
+        if failure.is_about_key:
+            return _error(401, "User not found.")
+        if failure.status == 402:
+            return _error(402, "Insufficient credits.")
+        if failure.status in (404, 405):
+            return _error(failure.status, failure.message)
+        if failure.status == 422:  # Its own validation comes first, and would have caught this.
+            path, _, message = failure.message.partition(": ")
+            return _invalid("invalid_type", path.split("."), message)
+        return _error(failure.status, f"HTTP {failure.status}: {failure.text}")

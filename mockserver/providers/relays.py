@@ -1,0 +1,106 @@
+"""Gateways that hand on the service's body as it is: LiteLLM, Databricks, and those with no preset."""
+
+import base64
+import re
+import uuid
+from collections.abc import Mapping
+
+from ..service.body import Body
+from ..service.checks import ASK, MODELS
+from ..service.messages import Incoming, Rejection, shortened
+from .dialect import (
+    DOLLARS_PER_TOKEN,
+    Call,
+    Dialect,
+    Failure,
+    OwnRejection,
+    Purpose,
+    named_model,
+    request_id,
+    with_model,
+)
+
+_DATABRICKS_MODELS = {
+    "system.ai.typesafeai-jev-1-14-0": "jev-1.14.0",
+    "system.ai.typesafeai-jev-1-16-0": "jev-1.16.0",
+}
+_ANY_SPELLING = re.compile(r"~?(?:typesafe(?:-ai)?[/:-])?jev(?:[-@](?:(latest|preview)|(1\.\d+)(?:\.0)?))?")
+
+
+def _litellm_error(status: int, kind: str, message: str) -> OwnRejection:
+    return OwnRejection(
+        status, {"error": {"message": message, "type": kind, "param": None, "code": str(status)}}
+    )
+
+
+class LiteLlm(Dialect):
+    provider = "litellm"
+    ask_paths = ("/typesafe/v1/systemone", ASK)
+    models_paths = ("/typesafe/v1/models",)
+
+    def unwrap(self, body: Body, incoming: Incoming) -> Call:
+        model = named_model(body)
+        if model is None or incoming.path != ASK:  # Only the proxy's own route takes the proxy's names.
+            return Call(body, incoming.headers)
+        return Call(with_model(body, model.removeprefix("typesafe/")), incoming.headers, model)
+
+    def reword(self, failure: Failure) -> OwnRejection | None:
+        if failure.is_about_key:
+            return _litellm_error(
+                401, "auth_error", "Authentication Error, Invalid proxy server token passed."
+            )
+        if failure.status == 402:
+            spent = "Budget has been exceeded! Current cost: 5.02, Max budget: 5.0"
+            return _litellm_error(422, "budget_exceeded", spent)
+        return None
+
+    def reply_headers(self, tokens: int | None) -> dict[str, str]:
+        cost = (
+            {} if tokens is None else {"x-litellm-response-cost": str(round(tokens * DOLLARS_PER_TOKEN, 12))}
+        )
+        return {"x-litellm-call-id": str(uuid.uuid4()), **cost}
+
+
+class _TakesBasicAuth(Dialect):
+    def key(self, headers: Mapping[str, str]) -> str:
+        scheme, _, credentials = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "basic":
+            return super().key(headers)
+        try:
+            return base64.b64decode(credentials, validate=True).decode().partition(":")[2] or credentials
+        except ValueError:  # Some hosts take the key itself after "Basic".
+            return credentials
+
+
+class Databricks(_TakesBasicAuth):
+    provider = "databricks"
+    ask_paths = ("/ai-gateway/typesafe/v1/systemone",)
+
+    def unwrap(self, body: Body, incoming: Incoming) -> Call:
+        if (model := named_model(body)) is None:
+            return Call(body, incoming.headers)
+        if model not in _DATABRICKS_MODELS:
+            raise Rejection(404, f"Model not found: {shortened(model)}")
+        return Call(with_model(body, _DATABRICKS_MODELS[model]), incoming.headers, model)
+
+    def reply_headers(self, tokens: int | None) -> dict[str, str]:
+        return {"x-typesafe-request-id": request_id()}
+
+
+class OtherGateway(_TakesBasicAuth):
+    """Any host with the service's body: under any path, and with any usual spelling of Jev's name."""
+
+    provider = "other"
+
+    def purpose(self, path: str) -> Purpose | None:
+        if path.endswith(("/systemone", "/decisions")):
+            return "ask"
+        return "models" if path.endswith(MODELS) else None
+
+    def unwrap(self, body: Body, incoming: Incoming) -> Call:
+        model = named_model(body)
+        if not (spelt := _ANY_SPELLING.fullmatch(model or "")):
+            return Call(body, incoming.headers)
+        alias, version = spelt.groups()
+        name = f"jev-{version}.0" if version else f"jev-{alias or 'latest'}"
+        return Call(with_model(body, name), incoming.headers, model)

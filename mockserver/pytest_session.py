@@ -1,0 +1,86 @@
+"""The one seal that a pytest session's sealed tests share.
+
+Each sealed test puts its own mock behind it. Between tests a spare mock stands there, and with the setting
+the environment stays sealed too. Problems are kept across each change of mock, so that none goes unreported.
+"""
+
+import os
+import urllib.request
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from .environment import OUTSIDE_CHOICES, Changes
+from .mock import MockJev
+from .serving.sealing.hosts import Hosts
+
+
+def apply(patch: pytest.MonkeyPatch, changes: Changes) -> None:
+    for name in (name for name, value in changes.items() if value is None):
+        patch.delenv(name, raising=False)
+    for name, value in changes.items():
+        if value is not None:
+            patch.setenv(name, value)
+
+
+@contextmanager
+def changed_environment(changes: Changes) -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        apply(patch, changes)
+        # `urlopen` keeps an opener with the proxies that it first saw.
+        patch.setattr(urllib.request, "_opener", None, raising=False)
+        yield
+
+
+class SealedSession:
+    def __init__(self, config: pytest.Config) -> None:
+        from .serving.sealing.seal import sealing
+
+        self._intercept, self._allow = config.getini("jev_mock_intercept"), config.getini("jev_mock_allow")
+        self._spare = MockJev()._core, Hosts(self._intercept, self._allow)
+        self._stack = ExitStack()
+        config.add_cleanup(self._stack.close)
+        self._seal = self._stack.enter_context(sealing(*self._spare))
+        self._unsealed: Changes = {}
+        self._problems: list[str] = []
+        self.url = self._seal.url
+
+    def variables(self) -> Changes:
+        # A test adds its rules after this is set, so no digest of them could be right.
+        return dict.fromkeys(OUTSIDE_CHOICES) | self._seal.variables(cache_scope=os.urandom(16).hex())
+
+    def seal_between_tests(self) -> None:
+        variables = self.variables()
+        self._unsealed = {name: os.environ.get(name) for name in variables}
+        self._stack.enter_context(changed_environment(variables))
+
+    @contextmanager
+    def lifted(self) -> Iterator[None]:
+        """The environment as it was before the setting sealed it."""
+        with ExitStack() as stack:
+            if self._unsealed:
+                stack.enter_context(changed_environment(self._unsealed))
+            yield
+
+    @contextmanager
+    def sealing(
+        self, mock: MockJev, intercept: str | Iterable[str], allow: str | Iterable[str]
+    ) -> Iterator[None]:
+        hosts = Hosts(_joined(self._intercept, intercept), _joined(self._allow, allow))
+        self._problems += self._seal.take_problems()
+        self._seal.answer_with(mock._core, hosts)
+        try:
+            with changed_environment(self.variables()):
+                yield
+        finally:
+            self._problems += self._seal.take_problems()
+            self._seal.answer_with(*self._spare)
+
+    def take_problems(self) -> list[str]:
+        problems, self._problems = self._problems + self._seal.take_problems(), []
+        return problems
+
+
+def _joined(setting: list[str], marked: str | Iterable[str]) -> list[str]:
+    return [*setting, *([marked] if isinstance(marked, str) else marked)]

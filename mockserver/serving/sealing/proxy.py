@@ -1,0 +1,223 @@
+"""The sealing proxy: an HTTP proxy on loopback that decides once for each connection.
+
+A connection names its host in a CONNECT or in an absolute URL. For a host that the mock answers for, TLS ends
+here and the bytes go on to the served mock. For one that may be reached, the bytes pass untouched. Any other
+gets a 403, and its name is not even looked up. After that first decision the proxy only copies bytes, so a
+connection can never reach a second host.
+"""
+
+import base64
+import http.client
+import selectors
+import socket
+import socketserver
+import ssl
+import threading
+import urllib.request
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from urllib.parse import unquote, urlsplit
+
+from ...errors import MockError
+from ..server import reset_on_close
+from .authority import Authority
+from .hosts import Address, Hosts
+
+_MAX_HEAD_BYTES = 65_536
+_MAX_LISTED = 100
+_CONNECT_SECONDS = 30
+_TLS_HANDSHAKE = b"\x16"
+_NOT_FORWARDED = (b"connection:", b"keep-alive:", b"proxy-")
+
+
+class Proxy(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 1024
+
+    def __init__(self, mock_port: int, authority: Authority, hosts: Hosts) -> None:
+        super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.hosts = hosts
+        self._mock_port, self._authority = mock_port, authority
+        self._outer_proxies = urllib.request.getproxies_environment()
+        self._lock = threading.Lock()
+        self._open: set[socket.socket] = set()
+        self._problems: dict[str, None] = {}
+        self._began_tls: set[Address] = set()
+        self._finished_tls: set[Address] = set()
+
+    @contextmanager
+    def running(self) -> Iterator["Proxy"]:
+        thread = threading.Thread(target=self.serve_forever, args=[0.02], name="jev-mock proxy", daemon=True)
+        with self:
+            thread.start()
+            try:
+                yield self
+            finally:
+                self.shutdown()
+                thread.join()
+                self.disconnect()
+
+    def disconnect(self) -> None:
+        """End every connection, so that none outlives the decision that let it through."""
+        with self._lock:
+            for connection in self._open:
+                with suppress(OSError):
+                    socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+    def take_problems(self) -> list[str]:
+        """What kept a client from an answer since the last call."""
+        with self._lock:
+            # Some clients that reject a certificate hang up without saying so, like one that was cancelled.
+            silent = map(_distrusted, sorted(self._began_tls - self._finished_tls))
+            problems, self._problems = [*dict.fromkeys([*self._problems, *silent])], {}
+            self._began_tls, self._finished_tls = set(), set()
+        return problems
+
+    def _note(self, problem: str) -> None:
+        with self._lock:
+            if len(self._problems) < _MAX_LISTED:
+                self._problems[problem] = None
+
+    @contextmanager
+    def _tracked(self, connection: socket.socket) -> Iterator[socket.socket]:
+        with connection:
+            connection.settimeout(None)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with self._lock:
+                self._open.add(connection)
+            try:
+                yield connection
+            finally:
+                with self._lock:
+                    self._open.discard(connection)
+
+    def finish_request(self, request: socket.socket | tuple[bytes, socket.socket], _: object) -> None:
+        assert isinstance(request, socket.socket)
+        with suppress(OSError), ExitStack() as stack:
+            self._serve(stack.enter_context(self._tracked(request)), stack)
+
+    def _serve(self, client: socket.socket, stack: ExitStack) -> None:
+        if not (head := _read_head(client)):
+            return None
+        try:
+            address, forwarded = _read_target(head)
+        except (ValueError, MockError):
+            self._note("Refused a request that the proxy could not read.")
+            return _refuse(client, "400 Bad Request", "this is a proxy, and the request names no host")
+        treatment = self.hosts.treatment(address)
+        if treatment == "refuse":
+            self._note(f"Refused {address}. Allow it, or intercept it if it serves Jev.")
+            return _refuse(client, "403 Forbidden", f"a sealed run may not reach {address}")
+        try:
+            reached = self._connect(
+                Address("127.0.0.1", self._mock_port) if treatment == "answer" else address
+            )
+        except (OSError, ValueError, http.client.HTTPException):
+            return _refuse(client, "502 Bad Gateway", f"{address} cannot be reached")
+        server = stack.enter_context(self._tracked(reached))
+        if forwarded:
+            server.sendall(forwarded)
+        else:
+            client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            # Node also tunnels plain HTTP.
+            if treatment == "answer" and client.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE:
+                client = self._end_tls(client, address, stack)
+        return _copy_both_ways(client, server)
+
+    def _end_tls(self, client: socket.socket, address: Address, stack: ExitStack) -> socket.socket:
+        context = self._authority.context_for(address.host)
+        secured = context.wrap_socket(client, server_side=True, do_handshake_on_connect=False)
+        stack.enter_context(self._tracked(secured))
+        with self._lock:
+            self._began_tls.add(address)
+        try:
+            secured.do_handshake()
+        except ssl.SSLError as error:
+            if "ALERT" in (error.reason or ""):
+                self._note(_distrusted(address))
+            raise
+        with self._lock:
+            self._finished_tls.add(address)
+        return secured
+
+    def _connect(self, address: Address) -> socket.socket:
+        """Directly, or through the proxy that was set before the seal."""
+        outer = self._outer_proxies.get("https") or self._outer_proxies.get("all")
+        bypass = urllib.request.proxy_bypass_environment  # type: ignore[attr-defined]
+        if not outer or address.is_loopback or bypass(str(address), self._outer_proxies):
+            host = "127.0.0.1" if address.host.endswith(".localhost") else address.host
+            return socket.create_connection((host, address.port), _CONNECT_SECONDS)
+        url, headers = urlsplit(outer if "://" in outer else f"http://{outer}"), {}
+        if url.username:
+            credentials = unquote(f"{url.username}:{url.password or ''}").encode()
+            headers["Proxy-Authorization"] = f"Basic {base64.b64encode(credentials).decode()}"
+        tunnel = http.client.HTTPConnection(url.hostname or "", url.port, _CONNECT_SECONDS)
+        tunnel.set_tunnel(address.host, address.port, headers)
+        tunnel.connect()
+        connected: socket.socket = tunnel.sock
+        return connected
+
+
+def _distrusted(address: Address) -> str:
+    return (
+        f"A client of {address} did not trust the run's certificate. It must read SSL_CERT_FILE or the like."
+    )
+
+
+def _read_head(client: socket.socket) -> bytes:
+    """Up to the blank line and no further, since what follows may be the start of TLS."""
+    head = bytearray()
+    while not head.endswith(b"\r\n\r\n") and len(head) < _MAX_HEAD_BYTES and (byte := client.recv(1)):
+        head += byte
+    return bytes(head)
+
+
+def _read_target(head: bytes) -> tuple[Address, bytes | None]:
+    """The host, and for plain HTTP the head to send it."""
+    first, *headers, _, _ = head.split(b"\r\n")
+    method, target, version = first.decode("ascii").split(" ")
+    if not head.endswith(b"\r\n\r\n"):
+        raise ValueError
+    if method == "CONNECT":
+        address = Address.parse(target)
+        return Address(address.host, address.port or 443), None
+    url = urlsplit(target)
+    address = Address.parse(url.netloc.rpartition("@")[2])
+    if url.scheme not in ("http", "https"):
+        raise ValueError
+    line = f"{method} {url.path or '/'}{'?' if url.query else ''}{url.query} {version}".encode()
+    # The connection is closed after one reply, as the client's next request may be for another host.
+    kept = [header for header in headers if not header.lower().startswith(_NOT_FORWARDED)]
+    port = address.port or (443 if url.scheme == "https" else 80)
+    return Address(address.host, port), b"\r\n".join([line, *kept, b"connection: close", b"", b""])
+
+
+def _refuse(client: socket.socket, status: str, reason: str) -> None:
+    body = f"jev-mock: {reason}.\n"
+    head = (
+        f"HTTP/1.1 {status}\r\ncontent-type: text/plain\r\ncontent-length: {len(body)}\r\nconnection: close"
+    )
+    client.sendall(f"{head}\r\n\r\n{body}".encode())
+    client.shutdown(socket.SHUT_WR)
+    client.settimeout(1)
+    while client.recv(65_536):  # Closing on unread data can lose the answer.
+        pass
+
+
+def _copy_both_ways(client: socket.socket, server: socket.socket) -> None:
+    """On one thread, because a TLS socket must not be used by two."""
+    with selectors.DefaultSelector() as selector:
+        selector.register(client, selectors.EVENT_READ, (client, server))
+        selector.register(server, selectors.EVENT_READ, (server, client))
+        while True:
+            for key, _ in selector.select():
+                source, target = key.data
+                try:
+                    data = source.recv(65_536)
+                except ConnectionResetError:
+                    reset_on_close(target)
+                    return
+                if not data:
+                    return
+                target.sendall(data)

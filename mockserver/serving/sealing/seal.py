@@ -1,0 +1,62 @@
+"""A served mock, a proxy and an authority, as one thing that lasts for a run."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ... import environment
+from ...core import Core
+from ..server import serving
+from .authority import Authority
+from .hosts import Hosts
+from .proxy import Proxy
+
+_PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY")
+
+
+class Seal:
+    """Its addresses stay the same while the mock behind it changes, since clients remember their proxy."""
+
+    def __init__(self, core: Core, stack: ExitStack) -> None:
+        self._core = core
+        self.url = stack.enter_context(serving(lambda: self._core, "127.0.0.1", 0))
+        self._authority = Authority(
+            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jev-mock-")))
+        )
+        proxy = Proxy(urlsplit(self.url).port or 0, self._authority, Hosts())
+        self._proxy = stack.enter_context(proxy.running())
+
+    def answer_with(self, core: Core, hosts: Hosts) -> None:
+        core.intercepted = tuple(pattern.host for pattern in hosts.intercepted)
+        self._core, self._proxy.hosts = core, hosts
+        self._proxy.disconnect()
+
+    def variables(self, cache_scope: str) -> dict[str, str | None]:
+        key, provider = self._core.api_key or environment.DUMMY_KEY, self._core.settings.provider
+        variables: dict[str, str | None] = {
+            **dict.fromkeys(environment.proxy_variables()),
+            **environment.for_every_provider(self.url, key),
+            **environment.pointing_at(self.url, key, provider, cache_scope),
+            **self._authority.variables,
+            # A client believes that it is talking to the real host, and must not cache as if it were.
+            environment.CACHE_SCOPE: f"{self.url} * {cache_scope}",
+            "NODE_USE_ENV_PROXY": "1",
+        }
+        for name in _PROXY_VARIABLES:
+            variables[name] = variables[name.lower()] = self._proxy.url
+        variables["NO_PROXY"] = variables["no_proxy"] = self._proxy.hosts.no_proxy
+        return variables
+
+    def take_problems(self) -> list[str]:
+        """What must fail the run, even if the code under test swallowed it. Each is given once."""
+        return self._core.take_misses() + self._core.take_unknown_routes() + self._proxy.take_problems()
+
+
+@contextmanager
+def sealing(core: Core, hosts: Hosts) -> Iterator[Seal]:
+    with ExitStack() as stack:
+        seal = Seal(core, stack)
+        seal.answer_with(core, hosts)
+        yield seal

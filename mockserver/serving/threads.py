@@ -1,0 +1,19 @@
+"""Answering from async code on a thread, so that a slow answer holds up no other request."""
+
+import anyio
+import anyio.to_thread
+from anyio.lowlevel import RunVar
+
+from ..core import Core
+from ..service.messages import Incoming, Outgoing
+from .control import dispatch
+
+# These threads wait rather than work, so their number follows a client's concurrency and not the cores.
+_MAX_THREADS = 1024
+_limiter: RunVar[anyio.CapacityLimiter] = RunVar("jev-mock threads")
+
+
+async def dispatch_on_thread(core: Core, incoming: Incoming) -> Outgoing:
+    if (limiter := _limiter.get(None)) is None:
+        _limiter.set(limiter := anyio.CapacityLimiter(_MAX_THREADS))
+    return await anyio.to_thread.run_sync(dispatch, core, incoming, abandon_on_cancel=True, limiter=limiter)
