@@ -6,10 +6,10 @@ import sys
 from collections.abc import Callable
 from enum import IntEnum
 
-from ..errors import JevError
+from ..errors import BudgetError, DiffError, InvalidRequestError, JevError
 
 # What the `cli` extra installs, by how its modules' names begin.
-_EXTRA_MODULES = ("matplotlib", "numpy", "rich", "scipy", "sklearn", "tree_sitter")
+_EXTRA_MODULES = ("clevercsv", "matplotlib", "numpy", "rich", "scipy", "sklearn", "tree_sitter")
 
 
 class ExitCode(IntEnum):
@@ -26,6 +26,13 @@ class ExitCode(IntEnum):
 
 class InputError(Exception):
     """A mistake in what the user gave."""
+
+
+def is_mistake(error: JevError) -> bool:
+    """True if the input or the set-up is at fault, and false if the service failed or the budget ran out."""
+    if isinstance(error, BudgetError):
+        return False
+    return error.fatal or isinstance(error, InvalidRequestError | DiffError)
 
 
 def exit_code_of(command: Callable[[], int | None]) -> int:

@@ -3,10 +3,11 @@
 import argparse
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 from ..client.blocking import JevClient
-from ..limits import Limits
+from ..client.settings import ClientOptions, Settings
+from ..limits import DOLLARS_PER_TOKEN, Limits
 from ..split.results import Plan
 
 
@@ -16,25 +17,35 @@ def make_client(args: argparse.Namespace) -> JevClient:
 
 
 def planning_limits(args: argparse.Namespace) -> Limits:
-    """What `make_client(args)` would pack to, for a dry run. It needs no key, and opens no cache."""
-    if args.provider is None:
-        return Limits()
-    with JevClient(api_key="unused", **_given(args, "provider", "model")) as never_asked:
-        return never_asked.limits
+    """What `make_client(args)` would pack to, for a dry run."""
+    return _offline_settings(args).limits()
 
 
-def _given(args: argparse.Namespace, *flags: str) -> dict[str, Any]:
-    return {flag: value for flag in flags if (value := getattr(args, flag)) is not None}
-
-
-def report_dry_run(plans: Iterable[Plan[Any]], *, as_json: bool = False) -> None:
-    """Print what the plans would send in all. One plan is held at a time."""
-    requests, tokens, cost = 0, 0, 0.0
-    for planned in plans:
+def report_dry_run(
+    plans: Iterable[Plan[Any]], args: argparse.Namespace | None = None, *, as_json: bool = False
+) -> None:
+    """Print what the plans would send in all, at the price of the provider that `args` names."""
+    price = DOLLARS_PER_TOKEN
+    if args is not None:
+        settings = _offline_settings(args)
+        price = settings.provider.serving(settings.model or "").price
+    requests = tokens = 0
+    for planned in plans:  # One at a time, so that a million rows fit in memory.
         requests += len(planned.requests)
         tokens += planned.tokens
-        cost += planned.cost
     if as_json:
-        print(json.dumps({"requests": requests, "tokens": tokens, "cost": cost}, indent=2))
+        print(json.dumps({"requests": requests, "tokens": tokens, "cost": tokens * price}, indent=2))
     else:
-        print(f"Dry run: {requests:,} requests, {tokens:,} tokens, ${cost:.4f}.")
+        print(f"Dry run: {requests:,} requests, {tokens:,} tokens, ${tokens * price:.4f}.")
+
+
+def _offline_settings(args: argparse.Namespace) -> Settings:
+    """The provider and the model, without needing their key or account, or opening the cache."""
+    return Settings(
+        ClientOptions(api_key="", base_url="http://127.0.0.1") | _given(args, "provider", "model")
+    )
+
+
+def _given(args: argparse.Namespace, *flags: str) -> ClientOptions:
+    given = {flag: value for flag in flags if (value := getattr(args, flag)) is not None}
+    return cast("ClientOptions", given)

@@ -37,15 +37,19 @@ def stacked(*lines: Text) -> Text:
     return Text("\n").join(lines)
 
 
+def usage_line(usage: Usage) -> str:
+    return f"Requests: {usage.requests:,}. Input tokens: {usage.input_tokens:,}. Cost: ${usage.cost:.4f}."
+
+
 def say_usage(usage: Usage) -> None:
-    say(f"Requests: {usage.requests}. Input tokens: {usage.input_tokens:,}. Cost: ${usage.cost:.4f}.", QUIET)
+    say(usage_line(usage), QUIET)
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int | None], None]]:
+def progress_bar(title: str, *, hidden: bool = False) -> Iterator[Callable[[int, int | None], None]]:
     """A callback for the SDK's `progress`. It draws on a terminal's standard error, and nowhere else."""
     console = Console(stderr=True)
-    console.quiet = not console.is_terminal
+    console.quiet = hidden or not console.is_terminal
     with Progress(console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,93 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT
+from typesafe_jev import __version__
+from typesafe_jev.cli.main import SUBCOMMANDS, main, run_subcommand
+
+CALL_THE_SERVICE = [name for name in SUBCOMMANDS if name != "compare"]
+
+ONLY_THE_STANDARD_LIBRARY = """
+import contextlib, sys
+before = set(sys.modules)
+from typesafe_jev.cli.main import SUBCOMMANDS, main
+for arguments in [["--help"], *([name, "--help"] for name in SUBCOMMANDS)]:
+    with contextlib.suppress(SystemExit):
+        main(arguments)
+loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
+assert loaded - sys.stdlib_module_names == {"typesafe_jev"}, loaded - sys.stdlib_module_names
+"""
+
+
+def help_of(capsys, *arguments):
+    with pytest.raises(SystemExit) as stopped:
+        main([*arguments, "--help"])
+    assert stopped.value.code == 0
+    return capsys.readouterr().out
+
+
+def test_help_loads_only_the_standard_library():
+    subprocess.run(
+        [sys.executable, "-c", ONLY_THE_STANDARD_LIBRARY], cwd=ROOT, check=True, capture_output=True
+    )
+
+
+@pytest.mark.parametrize("name", SUBCOMMANDS)
+def test_help_lists_each_subcommand_and_shows_its_example(capsys, name):
+    assert f"\n  {name} " in help_of(capsys)
+    assert f"jev {name}" in help_of(capsys, name).lower().partition("example")[2]
+
+
+@pytest.mark.parametrize("name", CALL_THE_SERVICE)
+def test_the_shared_flags(capsys, name):
+    shown = help_of(capsys, name)
+    assert all(flag in shown for flag in ("--provider", "--model", "--cache", "--budget", "--dry-run"))
+
+
+def test_python_dash_m_is_the_same_command():
+    done = subprocess.run([sys.executable, "-m", "typesafe_jev", "--version"], cwd=ROOT, capture_output=True)
+    assert (done.returncode, done.stdout.decode().split()) == (0, ["typesafe-jev", __version__])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "required: subcommand"),
+        (["asks"], "invalid choice"),
+        (["ask", "--colour"], "unrecognized arguments: --colour"),
+        (["ask", "--budget", "nan"], "give dollars"),
+        (["ask", "--budget=-1"], "give dollars"),
+        (["ask"], "There are no questions"),
+        (["ask", "--noul", "Urgent?"], "There is no API key"),
+        (["ask", "--noul", "Urgent?", "--dry-run", "--provider", "nobody"], "not 'nobody'"),
+        (["ask", "--noul", "Urgent?", "\x1b[2J.txt"], "\\x1b[2J.txt"),
+    ],
+)
+def test_a_mistake_is_one_line_and_code_2(offline, monkeypatch, arguments, cause):
+    monkeypatch.setenv("TYPESAFE_BASE_URL", "http://127.0.0.1:1")
+    assert cause in offline(*arguments, stdin=b"text").refusal
+
+
+@pytest.mark.parametrize(
+    ("library", "arguments"),
+    [("rich", ["ask", "-q", "q.toml"]), ("clevercsv", ["batch", "rows.csv", "-q", "q.toml"])],
+)
+def test_a_missing_extra_says_what_to_install_before_any_request(
+    jev, jev_mock, monkeypatch, tmp_path, library, arguments
+):
+    (tmp_path / "rows.csv").write_text("id,text\n1,a\n")
+    for name in ("terminal", "results"):
+        monkeypatch.delitem(sys.modules, f"typesafe_jev.console.{name}", raising=False)
+    monkeypatch.setitem(sys.modules, library, None)
+    assert 'pip install "typesafe-jev[cli]"' in jev(*arguments, stdin=b"text").refusal
+    assert not jev_mock.requests
+
+
+def test_another_program_runs_a_subcommand_under_its_own_name_and_defaults(offline, capsys, tmp_path):
+    (tmp_path / "note.txt").write_text("Hello")
+    assert run_subcommand("ask", ["note.txt", "--dry-run"], prog="mine", questions="q.toml") == 0
+    with pytest.raises(SystemExit):
+        run_subcommand("ask", ["--help"], prog="mine")
+    assert "usage: mine" in capsys.readouterr().out

@@ -1,0 +1,194 @@
+import csv
+import io
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from typesafe_jev.console.exits import InputError
+from typesafe_jev.console.tables import lines
+from typesafe_jev.console.tables.reading import Table
+from typesafe_jev.console.tables.writing import inert_cell
+
+CLEAN = 'id,text,note\n1,"Café, twice",a;b\n2,"He said ""no""\nand left",\n'
+ROWS = [
+    {"id": "1", "text": "Café, twice", "note": "a;b"},
+    {"id": "2", "text": 'He said "no"\nand left', "note": ""},
+]
+SEMICOLONS = 'id;text;note\n1;Café, twice;"a;b"\n2;"He said ""no""\nand left";\n'
+JSON_LINES = (
+    '{"id": "1", "text": "Café, twice", "note": "a;b"}\n\n'
+    '{"id": "2", "text": "He said \\"no\\"\\nand left", "note": ""}'
+)
+
+
+def read(content, *named, name="rows.csv", header_line=None):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, name)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        table = Table(path, named, header_line)
+        rows = [row.cells for row in table]
+    assert len(table) == len(rows)
+    return rows
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "semicolons": SEMICOLONS,
+    "tabs": 'id\ttext\tnote\n1\tCafé, twice\ta;b\n2\t"He said ""no""\nand left"\t\n',
+    "separator line": "sep=;\n" + SEMICOLONS,
+    "padded title": "Tickets,,\n,,\n" + CLEAN,
+    "padded title with a comma": "Tickets, March;;\n" + SEMICOLONS,
+    "typed title": "Tickets\n\n" + CLEAN,
+    "remarks": "# Exported today\n# By the help desk\n# Two rows\n# UTF-8\n" + CLEAN,
+    "blank rows": "\n" + CLEAN.replace("\n2,", "\n,,\n  \n2,") + ",,\n\n",
+    "spaces": CLEAN.replace("id,text,note", "id , text , note ").replace("1,", " 1 , "),
+    "empty last column": CLEAN.replace("note\n", "note,\n").replace("a;b", "a;b,"),
+    "short row": CLEAN.removesuffix(",\n"),
+    "JSON Lines": JSON_LINES,
+    "JSON Lines in UTF-16": JSON_LINES.encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("named", [(), ("TEXT",)])
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_the_same_rows_however_the_file_was_saved(form, named):
+    assert read(SAVED_AS[form], *named) == ROWS
+
+
+@pytest.mark.parametrize("above", ["Tickets\n", "Exported,today\n", "Ticket,,Other\n"])
+def test_a_named_column_or_the_flag_settles_where_the_header_is(above):
+    with pytest.raises(InputError, match="--header-line"):
+        read(above + CLEAN)
+    assert read(above + CLEAN, "text") == read(above + CLEAN, header_line=2) == ROWS
+
+
+@pytest.mark.parametrize("texts", [["a; b", "c", "d"], ["a, b", "c", "d"], ["only"]])
+def test_one_column_is_not_cut_at_its_punctuation(texts):
+    assert read("\n".join(["text", *texts])) == [{"text": text} for text in texts]
+
+
+def test_one_column_that_looks_like_a_titled_table_is_not_guessed_at():
+    content = "text\nHello, you\nBye, you\n"
+    with pytest.raises(InputError, match="--header-line 1 or --header-line 2"):
+        read(content)
+    assert (
+        read(content, "text")
+        == read(content, header_line=1)
+        == [{"text": "Hello, you"}, {"text": "Bye, you"}]
+    )
+
+
+@pytest.mark.parametrize(
+    "content", ["id,kind\n1,text\n2,image\n", "kind\ntext\nimage\n", ",kind\n0,text\n1,a\n"]
+)
+def test_a_value_is_not_taken_for_a_column_that_is_missing(content):
+    with pytest.raises(InputError, match="has no column 'text'"):
+        read(content, "text")
+
+
+def test_an_index_column_has_no_name():
+    assert read(",text\n0,a\n1,b\n") == [{"": "0", "text": "a"}, {"": "1", "text": "b"}]
+
+
+def test_tab_separated_without_quoting():
+    assert [row["text"] for row in read('id\ttext\n1\t"No" he said\n2\ta 5" nail\n')] == [
+        '"No" he said',
+        'a 5" nail',
+    ]
+
+
+def test_quoted_indentation_is_kept():
+    assert read('id,code\n1,"    pass"\n')[0]["code"] == "    pass"
+
+
+def test_a_cell_longer_than_the_csv_module_allows_by_default():
+    assert len(read(f'id,text\n1,"{"a, b " * 40_000}."\n2,c\n')[0]["text"]) == 200_001
+
+
+def test_a_line_past_the_limit(monkeypatch):
+    monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 100)
+    with pytest.raises(InputError, match="line 2: a line must be under 100 characters"):
+        read("id,text\n1," + "a" * 200)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "", "no header"),
+        ("a.csv", "id,text\n", "has no rows"),
+        ("a.csv", CLEAN.encode("cp1252"), "not UTF-8"),
+        ("a.csv", CLEAN.replace("é", "e").encode("utf-16-le"), "without a BOM"),
+        ("a.csv", CLEAN + '3,"open,\n4,b,\n', "line 5: a quoted cell is not closed"),
+        ("a.csv", CLEAN + "3,one,two,three\n", "line 5: column 4 has a value but no name"),
+        ("a.csv", "id,text,text\n1,a,b\n", "2 columns are named 'text'"),
+        ("a.csv", "Tickets\n\ntext\na\nb\n", "--header-line 1 or --header-line 3"),
+        ("a.XLSX", b"PK\x03\x04", "is a workbook"),
+        ("a.jsonl", '{"a": 1}\n{"a": \n', "line 2: JSON Lines has one JSON object a line"),
+        ("a.jsonl", '{"a": NaN}\n', "line 1"),
+        ("a.jsonl", '{"a": ' + "[" * 5000, "recursion limit"),
+        ("a.json", '[{"a": 1}]', "this is no object"),
+        ("a.jsonl", "".join(f'{{"c{n}": 1}}\n' for n in range(16_385)), "16,384 columns"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_what_cannot_be_read_with_certainty_is_refused(name, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content, name=name)
+
+
+PROSE = st.text("ab ,;\t\"'\\\n#é1", max_size=12).map(str.strip)
+
+
+@given(
+    st.integers(1, 4).flatmap(
+        lambda width: st.lists(
+            st.lists(PROSE, min_size=width, max_size=width).filter(any), min_size=1, max_size=8
+        )
+    ),
+    st.sampled_from(",;\t"),
+    st.booleans(),
+    st.booleans(),
+)
+def test_a_saved_table_is_read_back_or_refused_but_never_misread(rows, separator, titled, named):
+    header = ["text", "id", "team", "note"][: len(rows[0])]
+    padding = [""] * (len(header) - 1)
+    title = [["Tickets", *padding], ["", *padding]] if titled else []
+    saved = io.StringIO()
+    csv.writer(saved, delimiter=separator).writerows([*title, header, *rows])
+    try:
+        found = read(saved.getvalue(), *header[:named])
+    except InputError as error:
+        refusal = str(error)
+    else:
+        refusal = None
+        assert found == [dict(zip(header, row, strict=True)) for row in rows]
+    assert refusal is None or (not named and "--header-line" in refusal)
+
+
+@pytest.mark.parametrize(
+    "text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\tx", " =1", "\n=1", "\uff1d1", "-1+cmd|' /C calc'!A0"]
+)
+def test_a_formula_gets_an_apostrophe(text):
+    assert inert_cell(text) == "'" + text
+
+
+@pytest.mark.parametrize(
+    ("value", "cell"),
+    [
+        ("-12.5", "-12.5"),
+        (-3, "-3"),
+        ("a=b", "a=b"),
+        (None, ""),
+        ({"a": [True]}, '{"a": [true]}'),
+        ("a\r=1", "a\n=1"),
+    ],
+)
+def test_other_values_stay_as_they_are(value, cell):
+    assert inert_cell(value) == cell

@@ -1,0 +1,61 @@
+"""Ask questions about one text, JSON document or image.
+
+examples:
+  echo "I was charged twice!" | jev ask --noul "Is it urgent?"
+  jev ask ticket.json -q questions.toml --json
+
+Exit codes: 0 answered, 2 a mistake in the input or set-up, 3 not judged.
+"""
+
+import argparse
+import sys
+
+from ..console.arguments import add_json_flag, add_output_flag, add_question_flags, add_service_flags
+from ..console.exits import ExitCode, InputError, is_mistake, print_error
+from ..errors import JevError, TooLargeError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", nargs="?", metavar="FILE", help="text, .json, .png or .jpg; or - for standard input (default)"
+    )
+    parser.add_argument("--split", action="store_true", help="cut a long text into parts, and merge answers")
+    add_json_flag(parser)
+    add_output_flag(parser)
+    add_question_flags(parser)
+    add_service_flags(parser)
+
+
+def run(args: argparse.Namespace) -> ExitCode:
+    from ..client.planning import plan_many
+    from ..console.files import printing_to, read_state, require_writable
+    from ..console.questions import questions_from
+    from ..console.results import report_response
+    from ..console.service import make_client, report_dry_run
+    from ..console.splitting import judge_in_parts
+    from ..split.text import Text
+
+    questions = questions_from(args)
+    if args.file is None and sys.stdin.isatty():
+        raise InputError("Name a file to ask about, or pipe text in. See --help.")
+    require_writable(args.output, inputs=[args.file, args.questions, args.cache])
+    state = read_state(args.file or "-")
+    if args.split:
+        if not isinstance(state, str):
+            raise InputError("--split cuts text, not JSON or an image.")
+        return judge_in_parts(args, Text(state), questions)
+    if args.dry_run:
+        report_dry_run([plan_many([state], questions)], args, as_json=args.json)
+        return ExitCode.PASSED
+
+    try:
+        with make_client(args) as jev:
+            response = jev.ask(state, questions)
+    except TooLargeError:
+        raise InputError("The input is too large for one request. --split cuts a text into parts.") from None
+    except JevError as error:
+        print_error(str(error))
+        return ExitCode.MISTAKE if is_mistake(error) else ExitCode.NOT_JUDGED
+    with printing_to(args.output):
+        report_response(response, as_json=args.json)
+    return ExitCode.PASSED

@@ -1,0 +1,43 @@
+"""Ask questions about a patch of any size. With no input named, it reads the working tree.
+
+examples:
+  jev diff --base main --noul "Does this log a secret?" --per file
+  git show | jev diff - -q questions.toml --json
+
+Exit codes: 0 answered or no changes, 2 a mistake in the input or set-up, 3 something was not judged.
+"""
+
+import argparse
+import sys
+
+from ..console.arguments import add_json_flag, add_output_flag, add_question_flags, add_service_flags
+from ..console.exits import ExitCode
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("patch", nargs="?", metavar="PATCH", help="a patch file, or - for standard input")
+    source.add_argument("--staged", action="store_true", help="read the index")
+    source.add_argument("--untracked", action="store_true", help="read the working tree, with new files too")
+    source.add_argument("--base", metavar="REF", help="read this branch since it left REF")
+    parser.add_argument("--per", choices=["file", "hunk"], help="ask about each file or hunk by itself")
+    parser.add_argument("--exclude", action="append", default=[], metavar="GLOB", help="files to leave out")
+    add_json_flag(parser)
+    add_output_flag(parser)
+    add_question_flags(parser)
+    add_service_flags(parser)
+
+
+def run(args: argparse.Namespace) -> ExitCode:
+    from ..console.files import require_writable
+    from ..console.questions import questions_from
+    from ..console.splitting import judge_in_parts
+    from ..split.diff import Diff
+
+    questions = questions_from(args)
+    require_writable(args.output, inputs=[args.patch, args.questions, args.cache])
+    if args.patch is None:
+        diff = Diff.from_git(staged=args.staged, base=args.base, untracked=args.untracked)
+    else:
+        diff = Diff.read(sys.stdin.buffer if args.patch == "-" else args.patch)
+    return judge_in_parts(args, diff.exclude(*args.exclude), questions, args.per)
