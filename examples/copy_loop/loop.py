@@ -21,7 +21,8 @@ PATIENCE = 4
 def grade(jev: JevClient, brief: Brief, draft: str) -> dict[str, list[float]]:
     """Each reading, once for each grading."""
     state = {**brief.model_dump(include={"brief", "audience", "tone", "format"}), "draft": draft}
-    gradings = [_readings(response) for response in jev.ask_many([state] * brief.gradings, Grades)]
+    responses = jev.ask_many([state] * brief.gradings, Grades, cached=False)
+    gradings = [_readings(response) for response in responses]
     return {name: [grading[name] for grading in gradings] for name in policy.GATES}
 
 

@@ -55,7 +55,7 @@ def collect(jev: JevClient, study: Study, progress: Callable[[int, int | None], 
     # The variants take turns, so that a service that shifts during the run is not read as their effect.
     turns = sorted((call, index) for index, variant in enumerate(ways) for call in range(variant.calls))
     for done, (_, index) in enumerate(turns, 1):
-        responses = jev.ask_many(ways[index].states, ways[index].questions, model=study.model)
+        responses = jev.ask_many(ways[index].states, ways[index].questions, model=study.model, cached=False)
         for sample, response in zip(samples, responses, strict=True):
             answerability = response.nouls["answerable"].noul if study.answerability else None
             sample.cells[index].readings.append(_read(study, response.answers["judged"], answerability))
