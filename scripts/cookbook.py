@@ -47,7 +47,7 @@ RUNS = [
         "Round 3 PASSES",
     ),
     Run("copy_loop.analyse", "{scratch}/log", 0, "Passed: 1"),
-    Run("spec_review", "{here}/sample/review.toml", 1, "Flags: 3"),
+    Run("spec_review", "{here}/sample/review.toml", 1, "Flags: 4"),
     Run("spec_review", "{here}/retries.toml", 0, "Flags: 0"),
     Run("recipes.answerability_gate", "", 0, "'yes': Cannot tell"),
     Run("recipes.parallel_questions", "", 0, "no      parking"),

@@ -59,6 +59,11 @@ def test_the_cookbook_ends_as_expected(example, jev_mock, run):
     assert run.shows in done.out
 
 
+def test_spec_review_calls_an_unjudged_unit_an_error(example, jev_mock):
+    jev_mock.when().fail("firewall")
+    assert example("spec_review", EXAMPLES / "spec_review" / "sample" / "review.toml").code == 2
+
+
 def test_the_demo(example, jev_mock):
     done = example("split_diff", stdin=files(20, 300).encode())
     assert done.code == 0

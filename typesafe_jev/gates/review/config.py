@@ -1,19 +1,31 @@
-"""The units to review, and the findings that have been accepted."""
+"""The settings, the units to review, and the findings that have been accepted."""
 
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, StrictStr, StringConstraints, model_validator
+from pydantic import Field, StrictStr, StringConstraints, field_validator, model_validator
 
-from typesafe_jev import Text
-from typesafe_jev.console.command import InputError, Strict
+from ...console.command import InputError, Strict
+from ...split.text import Text
+from .policy import CONTRADICTION, FIXED_IDS, Thresholds
 
-FIXED_IDS = ("contradiction", "thoroughness")
+OTHER_NAMES: dict[str | int, str] = {"contradicts_spec": CONTRADICTION}
+
+
+class Table(Thresholds):
+    """The keys of `[tool.jev.review]`."""
+
+    config: Path = Path("jev-review.toml")
 
 
 class Acceptance(Strict):
     finding: StrictStr | int
     note: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+    @field_validator("finding")
+    @classmethod
+    def _by_its_id(cls, finding: str | int) -> str | int:
+        return OTHER_NAMES.get(finding, finding)
 
 
 class Unit(Strict):

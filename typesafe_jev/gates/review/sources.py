@@ -6,9 +6,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from typesafe_jev import Text
-from typesafe_jev.console.command import InputError
-
+from ...console.exits import InputError
+from ...split.text import Text
 from .config import Unit
 
 
@@ -26,7 +25,7 @@ class Sources:
     def read(cls, folder: Path, unit: Unit) -> Self:
         roles = {"implementation": unit.implementation, "tests": unit.tests}
         files = [
-            Source(role, str(path), Text.read(folder / path))
+            Source(role, path.as_posix(), Text.read(folder / path))
             for role in roles
             for path in dict.fromkeys(roles[role])
         ]

@@ -1,0 +1,65 @@
+"""Asking about one unit."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ...answers import Answer
+from ...client.blocking import JevClient
+from ...questions import Question
+from . import policy, questions
+from .config import Config, Unit, read_section
+from .policy import Check, Thresholds
+from .sources import Sources
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A unit with its files read: what `ask_split` and `plan` are given."""
+
+    unit: Unit
+    spec: str
+    sources: Sources
+
+    @classmethod
+    def read(cls, folder: Path, config: Config, unit: Unit) -> Self:
+        return cls(unit, read_section(folder, config, unit), Sources.read(folder, unit))
+
+    def state(self, part: Sources) -> dict[str, object]:
+        files = {role: part.of(role) for role in ("implementation", "tests")}
+        return {"spec": self.spec} | {role: texts for role, texts in files.items() if texts}
+
+    def questions(self, part: Sources) -> dict[Hashable, Question[Answer]]:
+        asked: dict[Hashable, Question[Answer]] = {}
+        if part.of("implementation"):
+            asked["contradiction"] = questions.CONTRADICTION
+        if part.of("tests"):
+            asked.update((("behaviour", text), questions.coverage(text)) for text in self.unit.behaviours)
+            asked.update(thoroughness=questions.THOROUGHNESS, weakest=questions.WEAKEST)
+        return asked
+
+
+@dataclass(frozen=True)
+class UnitReview:
+    name: str
+    checks: list[Check]
+    weakest: str
+    tokens: int
+    parts: int
+
+
+def review(jev: JevClient, subject: Subject, thresholds: Thresholds) -> UnitReview:
+    """Raises `IncompleteError` if any part got no answer, since that part might hold a contradiction."""
+    # The default merge suits these: a behaviour is covered, or the spec contradicted, if any part says so.
+    result = jev.ask_split(subject.sources, subject.questions, state=subject.state)
+    unit, weakest = subject.unit, result.choices["weakest"]
+    readings = {text: result.nouls["behaviour", text].noul for text in unit.behaviours}
+    readings |= {
+        policy.CONTRADICTION: result.nouls["contradiction"].noul,
+        policy.THOROUGHNESS: result.scores["thoroughness"].score,
+        policy.WEAKEST_AREA: 0.0 if weakest.choice == questions.NO_WEAK_AREA else weakest.confidence,
+    }
+    notes = {accepted.finding: accepted.note for accepted in unit.accept}
+    checks = [policy.check(name, reading, notes.get(name), thresholds) for name, reading in readings.items()]
+    return UnitReview(unit.name, checks, weakest.choice, result.usage.input_tokens, len(result.parts))
