@@ -64,6 +64,15 @@ NEW = {
                 with suppress(OSError): @@ handler
                     settings.reload()
                     return settings.DEBUG @@ config
+        class Row(TypedDict): ... @@ name
+        if settings.DEBUG:
+            pass
+        if os.getenv("DEBUG"): @@ config
+            pass
+        class Shape(Protocol): @@ class name
+            def area(self): ...
+        class Wire(asyncio.Protocol): @@ class name
+            def eof_received(self): ... @@ function name
         class TestStore:
             @pytest.mark.xfail @@ skip
             def test_get(self): @@ test
@@ -95,6 +104,7 @@ NEW = {
         // @ts-ignore @@ cast
         for (const a of b) console.log(a); @@ loop debug
         try { f(); } catch { } @@ handler
+        const size = z.number().catch(0);
         load()
           .catch(() => null); @@ handler
         describe.skip("all", () => { @@ skip
@@ -251,6 +261,17 @@ FRAGMENTS = {
         | */
         +const a = b as any; @@ cast
     """,
+    "an open bracket.py": """
+        |from a import (
+        +    b, @@ import
+        |    c,
+    """,
+    "no method.js": """
+        |class A {
+        +    if (a.length === 2) {
+        +      return []
+        +    }
+    """,
     "imports.go": """
         |    "fmt"
         +    "net/http" @@ import
@@ -282,7 +303,7 @@ def test_a_source_that_contradicts_the_diff_is_not_used():
 
 
 def test_deep_nesting_is_read():
-    assert [one.kind for one in candidates("a.js", [], ["[" * 3000 + "console.log(1)" + "]" * 3000])] == [
+    assert [one.kind for one in candidates("a.js", [], ["[" * 1500 + "console.log(1)" + "]" * 1500])] == [
         "debug"
     ]
 

@@ -67,3 +67,11 @@ def test_with_a_cache_a_push_pays_for_the_file_that_it_changed(slopcheck, jev_mo
     slopcheck("--cache", "answers.db", patch=change(["size = 1"]) + new_file("new.py", ["x = 1"]))
     paid = [one.state["diff"].split()[2] for one in jev_mock.requests[before:]]
     assert (before, sorted(paid)) == (10, ["a/new.py", "a/store.py", "a/store.py"])
+
+
+@pytest.mark.parametrize("path", ["tests/stubs.py", "src/test_a.py", "src/contest.py", "latest/a.py"])
+def test_a_test_files_stubs_are_not_taken_for_unfinished_work(slopcheck, jev_mock, path):
+    slopcheck(patch=new_file(path, ["def fetch(): return 1"]))
+    assert bool(states_asked(jev_mock, "fake_implementation:line")) == (
+        path in ("src/contest.py", "latest/a.py")
+    )

@@ -120,9 +120,14 @@ def test_a_spent_budget_is_reported_as_not_judged(slopcheck, sees):
     assert (done.code, [one["path"] for one in done.json["unjudged"]]) == (3, ["a.py"])
 
 
-def test_a_file_too_large_to_look_through_is_not_judged(slopcheck, jev_mock):
-    done = slopcheck(patch=new_file("a.js", ["x" * 2**22]))
-    assert (done.code, "over 4 MiB" in done.out, jev_mock.request_count) == (3, True, 0)
+@pytest.mark.parametrize(
+    ("piece", "count", "cause"), [("x", 2**22, "over 4 MiB"), (".b()", 2000, "levels deep")]
+)
+def test_a_file_too_large_to_look_through_is_not_judged(slopcheck, jev_mock, piece, count, cause):
+    patch = new_file("a.js", ["a" + piece * count])
+    done = slopcheck(patch=patch)
+    assert (done.code, cause in done.out, jev_mock.request_count) == (3, True, 0)
+    assert cause in slopcheck("--dry-run", patch=patch).err
 
 
 def test_skipping_every_file_passes_only_when_allowed(slopcheck):

@@ -108,8 +108,8 @@ def _parse(change: Change, language: Language, run: Run, *, without: str) -> lis
     lines = [change.rows[index].text for index in indexes]
     if not lines:
         return []
-    # The heading encloses the hunk only if the hunk starts indented.
-    headed = bool(run.heading) and next(filter(str.strip, lines), "")[:1].isspace()
+    # The heading encloses the hunk only if the hunk starts indented, and not by a comment's " *".
+    headed = bool(run.heading and re.match(r"(?! \*)\s", next(filter(str.strip, lines), "")))
     if headed:
         indexes, lines = [indexes[0], *indexes], [run.heading, *lines]
 

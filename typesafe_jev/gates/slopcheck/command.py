@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...answers import Usage
-from ...console.exits import ExitCode, InputError
+from ...console.exits import ExitCode, InputError, print_note
 from ...console.service import make_client, planning_limits, report_dry_run
 from ...console.terminal import progress_bar
-from ...errors import BudgetError
+from ...errors import BudgetError, TooLargeError
 from ...split.diff import Diff
 from ...split.hunks import DiffFile
 from ...split.paths import matches
@@ -53,6 +53,8 @@ def slopcheck(args: argparse.Namespace) -> ExitCode:
         limits = planning_limits(args)
         plans = (plan(one.diff, one.questions, state=one.state, per="file", limits=limits) for one in to_ask)
         report_dry_run(plans, as_json=args.format == "json")
+        for one in unjudged:
+            print_note(f"Would not be judged: {one.path}. {one.reason}")
         return ExitCode.PASSED
 
     results = _ask(args, to_ask)
@@ -106,12 +108,8 @@ def _source(args: argparse.Namespace, root: Path) -> Source:
 def _surveys(diff: Diff, source: Source) -> tuple[dict[str, Survey], list[Skipped]]:
     """What is in each file that can be judged, and the files that are too large to look through."""
     entries: dict[str, list[DiffFile]] = defaultdict(list)
-    too_large = []
     for file in diff.files:
-        if language_of(file.path) and len(file.text) > MAX_SOURCE_BYTES:
-            reason = f"Its diff is over {MAX_SOURCE_BYTES >> 20} MiB. If it is generated, exclude it."
-            too_large.append(Skipped(file.path, reason))
-        elif not file.binary:
+        if not file.binary:
             entries[file.path].append(file)
     edited = [
         path
@@ -119,7 +117,15 @@ def _surveys(diff: Diff, source: Source) -> tuple[dict[str, Survey], list[Skippe
         if language_of(path) and file.hunks and file.status not in ("added", "deleted")
     ]
     texts = source.read(edited) if edited else {}
-    return {path: survey(Change.of(own, texts.get(path))) for path, own in entries.items()}, too_large
+    surveys, too_large = {}, []
+    for path, own in entries.items():
+        try:
+            if language_of(path) and sum(len(file.text) for file in own) > MAX_SOURCE_BYTES:
+                raise TooLargeError(f"Its diff is over {MAX_SOURCE_BYTES >> 20} MiB.")
+            surveys[path] = survey(Change.of(own, texts.get(path)))
+        except TooLargeError as error:
+            too_large.append(Skipped(path, f"{error} If it is generated, exclude it."))
+    return surveys, too_large
 
 
 def _is_partly_read(found: Survey) -> bool:

@@ -1,10 +1,15 @@
 """The patterns, which `patterns.toml` holds as data."""
 
+import re
 from pathlib import Path
 
 from ...console.command import Strict, load
 from ..findings import Rule
 from .syntax.constructs import Kind
+
+_TEST_FILE = re.compile(
+    r"(?:^|/)(?:(?:tests?|__tests__|__mocks__|testdata)/|test_[^/]*$|conftest\.py$)|(?:_test|\.test|\.spec)\.\w+$"
+)
 
 
 class Pattern(Strict):
@@ -16,6 +21,7 @@ class Pattern(Strict):
     blocking: bool
     needs_goal: bool = False
     needs_references: bool = False
+    spares_test_files: bool = False
     whole: str
     yes: str | None = None
     no: str | None = None
@@ -25,6 +31,9 @@ class Pattern(Strict):
     line_yes: str | None = None
     line_no: str | None = None
     excuse: str | None = None
+
+    def applies_to(self, kind: Kind, path: str) -> bool:
+        return kind in self.kinds and not (self.spares_test_files and _TEST_FILE.search(path))
 
 
 PATTERNS = load(Path(__file__).with_name("patterns.toml"), dict[str, Pattern])

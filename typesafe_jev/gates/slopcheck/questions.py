@@ -120,7 +120,7 @@ class Round:
         for candidate in self.files.candidates(part):
             line = candidate.line
             for name, one in self.patterns.items():
-                if candidate.kind in one.kinds:
+                if one.applies_to(candidate.kind, line.path):
                     questions[Key(name, "line", line)] = _about(line, one.line, one.line_yes, one.line_no)
                     if one.excuse:
                         questions[Key(name, "excuse", line)] = _about(line, one.excuse)

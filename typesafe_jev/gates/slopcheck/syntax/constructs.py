@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
 import tree_sitter
 from tree_sitter import Node
 
+from ....errors import TooLargeError
 from ...waivers import without_waiver
 
 Kind: TypeAlias = Literal[
@@ -66,15 +68,25 @@ _FOR_TOOLS = re.compile(
     r"|(?:type|pyright|pylint|mypy|ruff|flake8|fmt|isort|(?:en)?coding|vim|lint):|(?:istanbul|c8|v8) ignore"
     r"|@ts-|eslint )"
 )
-_LONGEST_NAME = 12
+_BINDINGS = (
+    "assignment", "assignment_expression", "assignment_statement", "short_var_declaration",
+    "variable_declarator", "var_spec", "keyword_argument", "pair", "keyed_element",
+)  # fmt: skip
+# How far to follow a chain of calls or of parents, which in generated code can be as long as the file.
+_MOST_STEPS = 12
+# Finding a node's parent takes time in proportion to its depth.
+_DEEPEST = 2000
 
 
 def walk(root: Node) -> Iterator[Node]:
-    """Named nodes in the order written. It uses no recursion, as generated code nests deeply."""
-    waiting = [root]
+    """Named nodes in the order written."""
+    waiting = [(root, 0)]
     while waiting:
-        yield (node := waiting.pop())
-        waiting += reversed(node.named_children)
+        node, depth = waiting.pop()
+        if depth > _DEEPEST:
+            raise TooLargeError(f"Its syntax nests over {_DEEPEST:,} levels deep.")
+        yield node
+        waiting += [(child, depth + 1) for child in reversed(node.named_children)]
 
 
 def at(kind: Kind, node: Node, *names: str, pointing: Node | None = None) -> Construct:
@@ -118,7 +130,7 @@ def member(node: Node | None) -> Node | None:
 def dotted(node: Node | None) -> str:
     """A chain of names without its arguments: `expect(a).not.toBe` gives `expect().not.toBe`."""
     pieces: list[str] = []
-    while node and len(pieces) < _LONGEST_NAME:
+    while node and len(pieces) < _MOST_STEPS:
         if node.type in ("attribute", "member_expression", "selector_expression"):
             pieces.append("." + text_of(member(node)))
             node = field(node, "object") or field(node, "operand")
@@ -146,17 +158,25 @@ def is_called(node: Node) -> bool:
     return field(node.parent, "function") == node
 
 
-def setting(node: Node, *keys: Node | None) -> Construct:
-    """A read of a setting, with the names that its uses would go by: its keys, and where it is put."""
-    holder, target = node.parent, None
-    while holder and not target and not holder.type.endswith(("block", "body")):
-        if "assignment" in holder.type or holder.type in ("short_var_declaration", "keyword_argument"):
-            target = field(holder, "left") or field(holder, "name")
-        elif holder.type in ("variable_declarator", "var_spec", "pair", "keyed_element"):
-            target = field(holder, "name") or field(holder, "key")
-        holder = holder.parent
-    words = (re.findall(r"[^\W\d][\w-]*", text_of(one)[:200])[-1:] for one in (target, *keys))
-    return at("config", node, *(word.replace("-", "_") for last in words for word in last))
+def setting(node: Node, source: str, *keys: Node | None) -> Iterator[Construct]:
+    """A read of a setting, with the names that its uses go by: its keys, and where it is put."""
+    target = None
+    for inner, outer in islice(_ancestry(node), _MOST_STEPS):
+        # A branch on a settings object's value is that setting's use. The environment brings in a new one.
+        if field(outer, "condition") == inner and re.match(SETTINGS_OBJECT + r"\b", source):
+            return
+        if outer.type in _BINDINGS:
+            target = field(outer, "left") or field(outer, "name") or field(outer, "key")
+        if target or outer.type.endswith(("block", "body")):
+            break
+    words = (re.findall(r"[^\W\d][\w-]+", text_of(one)[:200])[-1:] for one in (target, *keys))
+    yield at("config", node, *(word.replace("-", "_") for last in words for word in last))
+
+
+def _ancestry(node: Node) -> Iterator[tuple[Node, Node]]:
+    while parent := node.parent:
+        yield node, parent
+        node = parent
 
 
 def comment(node: Node, silencer: str | None = None) -> Iterator[Construct]:

@@ -12,11 +12,12 @@ from .constructs import Construct, Kind, Language
 
 # A first line is short. This also bounds the time that the regexes can take.
 _LONGEST_OPENER = 300
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _ONE_LINE: tuple[Kind, ...] = ("import", "skip")
 
 
 def completed(language: Language, lines: Sequence[str]) -> list[str]:
-    """The lines, with a long comment opened or closed if the fragment's edge cuts through one."""
+    """The lines, with the other half of any long comment or open bracket that their edge cuts through."""
     text = "\n".join(lines)
     if language.indented:
         opener = closer = '"""'
@@ -28,7 +29,17 @@ def completed(language: Language, lines: Sequence[str]) -> list[str]:
         inside = re.search(r"\*/\s*$", before, re.M) is not None or bool(re.match(r"\s+\*(?:\s|$)", text))
         last_opened = max((one.end() for one in re.finditer(r"^\s*/\*", text, re.M)), default=0)
         unfinished = (inside or last_opened > 0) and closer not in text[last_opened:]
-    return (opener * inside + text + closer * unfinished).split("\n")
+    return [*(opener * inside + text + closer * unfinished).split("\n"), _closing_brackets(text)]
+
+
+def _closing_brackets(text: str) -> str:
+    waiting: list[str] = []
+    for bracket in re.findall(r"[][(){}]", text):
+        if bracket in _CLOSERS:
+            waiting.append(_CLOSERS[bracket])
+        elif waiting[-1:] == [bracket]:
+            waiting.pop()
+    return "".join(reversed(waiting))
 
 
 def _starts_in_a_docstring(text: str) -> bool:

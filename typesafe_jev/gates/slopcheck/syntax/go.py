@@ -36,7 +36,7 @@ _READS_SETTING = re.compile(
     r"os\.(?:Getenv|LookupEnv)|viper\.Get\w*|(?:p?flag|flags|\w+\.(?:Persistent)?Flags\(\))"
     r"\.(?:(?:Bool|String|U?[iI]nt|Float|Duration|Text)\w*|Var|Func)"
 )
-_ERROR_CHECK = re.compile(r"\b\w*[eE]rr(?:or)?\d*\s*!=\s*nil\b|\berrors\.(?:Is|As)\(")
+_ERROR_CHECK = re.compile(r"\w*[eE]rr(?:or)?\d*\s*!=\s*nil\b|errors\.(?:Is|As)\(")
 
 
 def _function(node: Node) -> Iterator[Construct]:
@@ -109,13 +109,13 @@ def _call(node: Node) -> Iterator[Construct]:
     elif _DEBUG.fullmatch(name):
         yield at("debug", node)
     elif _READS_SETTING.fullmatch(name):
-        yield setting(node, *given[:1])
+        yield from setting(node, name, *given[:1])
 
 
 def _selector(node: Node) -> Iterator[Construct]:
     is_setting = re.fullmatch(SETTINGS_OBJECT, dotted(field(node, "operand")))
     if is_setting and not is_called(node) and not is_written_to(node):
-        yield setting(node, member(node))
+        yield from setting(node, dotted(node), member(node))
 
 
 def _type_assertion(node: Node) -> Iterator[Construct]:
@@ -149,7 +149,7 @@ GO = Language(
         "class": r"type\s+(?P<name>\w+)(?:\[.*\])?\s+(?:struct|interface)\b",
         "test": rf"(?:func\s+(?:\([^)]*\)\s*)?|t\.Run\()(?P<name>{_TEST}|\"[^\"]*\")",
         "function": r"func\s+(?:\([^)]*\)\s*)?(?P<name>\w+)[(\[]",
-        "handler": r"(?:\}\s*else\s+)?if\b.*\berr\s*!=\s*nil",
+        "handler": r"(?:\}\s*else\s+)?if\b.*\b(?:err\s*!=\s*nil|errors\.(?:Is|As)\()",
         "loop": r"for\b.*\{$",
         "import": r'(?!return\b)(?:\w+\s+)?"(?:[\w.-]+/)*(?P<name>[\w.-]+)"$',
     },

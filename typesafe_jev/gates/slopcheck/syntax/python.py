@@ -27,6 +27,7 @@ from .constructs import (
 )
 
 _TEST = r"test(?![a-z])\w*"
+_TYPING_PROTOCOL = re.compile(r"[(,]\s*(?:typing\.|t\.)?Protocol\b")
 _SKIP = re.compile(
     r"(?:pytest\.)?mark\.(?:skip|skipif|xfail)|pytest\.(?:skip|xfail)|self\.skipTest"
     r"|unittest\.(?:skip(?:If|Unless)?|expectedFailure|SkipTest)"
@@ -48,10 +49,10 @@ def _with_decorators(node: Node) -> Node:
 
 
 def _class(node: Node) -> Iterator[Construct]:
-    name = field(node, "name")
-    if not re.match(r"Test(?![a-z])", text_of(name)) and "TestCase" not in text_of(
-        field(node, "superclasses")
-    ):
+    name, bases = field(node, "name"), text_of(field(node, "superclasses"))
+    if name and re.search(r"\b(?:TypedDict|NamedTuple|\w*Enum)\b", bases):  # These can only hold data.
+        yield at("name", name)
+    elif not re.match(r"Test(?![a-z])", text_of(name)) and "TestCase" not in bases:
         yield from declared("class", _with_decorators(node), name)
 
 
@@ -62,10 +63,10 @@ def _function(node: Node) -> Iterator[Construct]:
         for one in whole.named_children
         if one.type == "decorator"
     }
-    owner = whole.parent.parent if whole.parent else None
+    bases = text_of(field(whole.parent.parent if whole.parent else None, "superclasses"))
     if re.fullmatch(_TEST, text_of(name)) and "fixture" not in decorators:
         yield at("test", whole, text_of(name), pointing=name)
-    elif decorators & {"overload", "abstractmethod"} or "Protocol" in text_of(field(owner, "superclasses")):
+    elif decorators & {"overload", "abstractmethod"} or _TYPING_PROTOCOL.search(bases):
         return  # A signature, which is meant to do nothing.
     else:
         given = re.fullmatch(r"__\w+__|setUp\w*|tearDown\w*|main", text_of(name)) or "override" in decorators
@@ -103,7 +104,7 @@ def _call(node: Node) -> Iterator[Construct]:
     elif _DEBUG.fullmatch(name):
         yield at("debug", node)
     elif _READS_SETTING.fullmatch(name):
-        yield setting(node, *(one for one in given[:2] if one.type == "string"))
+        yield from setting(node, name, *(one for one in given[:2] if one.type == "string"))
 
 
 def _decorator(node: Node) -> Iterator[Construct]:
@@ -117,12 +118,13 @@ def _attribute(node: Node) -> Iterator[Construct]:
     if _SKIP.fullmatch(dotted(node)):
         yield at("skip", node)
     elif re.fullmatch(SETTINGS_OBJECT, dotted(field(node, "object"))) and not is_written_to(node):
-        yield setting(node, member(node))
+        yield from setting(node, dotted(node), member(node))
 
 
 def _subscript(node: Node) -> Iterator[Construct]:
-    if _HOLDS_SETTINGS.fullmatch(dotted(field(node, "value"))) and not is_written_to(node):
-        yield setting(node, field(node, "subscript"))
+    holder = dotted(field(node, "value"))
+    if _HOLDS_SETTINGS.fullmatch(holder) and not is_written_to(node):
+        yield from setting(node, holder, field(node, "subscript"))
 
 
 def _annotation(node: Node) -> Iterator[Construct]:

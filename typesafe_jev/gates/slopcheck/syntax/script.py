@@ -61,7 +61,9 @@ def _class(node: Node) -> Iterator[Construct]:
 
 def _function(node: Node) -> Iterator[Construct]:
     name = field(node, "name")
-    return declared("function", node, name, chosen=text_of(name) != "constructor")
+    # In a fragment, `if (a) {` can be parsed as a method.
+    if text_of(name) not in ("if", "else", "for", "while", "switch"):
+        yield from declared("function", node, name, chosen=text_of(name) != "constructor")
 
 
 def _expression(node: Node) -> Iterator[Construct]:
@@ -106,7 +108,7 @@ def _call(node: Node) -> Iterator[Construct]:
             yield at("test", node, text_of(given[0])[:80])
     elif re.fullmatch(r"(?:this|t|ctx)\.(?:skip|todo)", name):
         yield at("skip", node)
-    elif name.endswith((".catch", ".forEach")) and (word := member(function)):
+    elif name.endswith((".catch", ".forEach")) and _takes_a_function(given) and (word := member(function)):
         step = at("handler" if name.endswith(".catch") else "loop", node, pointing=word)
         yield step._replace(first=step.line)
     elif _ASSERTION.fullmatch(name):
@@ -114,12 +116,22 @@ def _call(node: Node) -> Iterator[Construct]:
     elif _DEBUG.fullmatch(name):
         yield at("debug", node)
     elif _READS_SETTING.fullmatch(name):
-        yield setting(node, *given[:1])
+        yield from setting(node, name, *given[:1])
     elif name == "require" and parent_type(node) == "variable_declarator":
         target = field(node.parent, "name")
         for one in (target.named_children or [target]) if target else []:
             if one.type != "comment":
                 yield at("import", one, text_of(field(one, "value") or one))
+
+
+def _takes_a_function(given: list[Node]) -> bool:
+    """A promise's `catch` does. A schema's `catch("default")` does not."""
+    return bool(given) and given[0].type in (
+        *_FUNCTIONS,
+        "identifier",
+        "member_expression",
+        "call_expression",
+    )
 
 
 def _options(given: list[Node]) -> list[Node]:
@@ -134,11 +146,13 @@ def _says_skip(option: Node) -> bool:
 def _lookup(node: Node) -> Iterator[Construct]:
     if is_called(node):
         return
-    name = dotted(node)
-    if _HOLDS_SETTINGS.fullmatch(dotted(field(node, "object"))) and not is_written_to(node):
-        yield setting(node, member(node) or field(node, "index"))
+    name, holder = dotted(node), dotted(field(node, "object"))
+    if _HOLDS_SETTINGS.fullmatch(holder) and not is_written_to(node):
+        yield from setting(node, holder, member(node) or field(node, "index"))
     elif re.fullmatch(_ENVIRONMENT, name) and (target := field(node.parent, "name")):
-        yield from (setting(one, one) for one in target.named_children if one.type != "comment")
+        for one in target.named_children:  # `const { HOST, PORT } = process.env`
+            if one.type != "comment":
+                yield from setting(one, name, one)
     elif parent_type(node) == "expression_statement" and _ASSERTION.fullmatch(name):
         yield at("assertion", node)  # Chai's `expect(a).to.be.true`.
 
