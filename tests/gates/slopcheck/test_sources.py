@@ -119,7 +119,7 @@ def test_what_github_leaves_out_is_not_judged(slopcheck, gh, sees):
         listed("huge.lock", changes=90_000, patch=None),
     ]
     gh({PULL: pull(changed_files=3001), FILES: files})
-    done = slopcheck("--pr", 12, "--json", "--exclude", "*.lock")
+    done = slopcheck("--pr", 12, "--json", "--exclude", "*.lock", "--exclude", ".*")
     ready = [path for path, verdict in done.json["files"].items() if verdict == "MERGE READY"]
     assert (done.code, ready) == (3, [odd, "gone.py", "new name.py"])
     assert [one["path"] for one in done.json["unjudged"]] == ["huge.py", "."]

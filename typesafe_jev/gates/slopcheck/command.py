@@ -13,8 +13,8 @@ from ...console.service import make_client, planning_limits, report_dry_run
 from ...console.terminal import progress_bar
 from ...errors import BudgetError, TooLargeError
 from ...split.diff import Diff
+from ...split.globs import Globs
 from ...split.hunks import DiffFile
-from ...split.paths import matches
 from ...split.planner import plan
 from ...split.protocol import Skipped
 from ..formats import emit
@@ -28,7 +28,7 @@ from .questions import Round, rounds
 from .readings import Result, line_readings, whole_readings
 from .report import show
 from .review import Review, file_verdicts, grouped
-from .sources import MAX_SOURCE_BYTES, Source, from_git
+from .sources import MAX_SOURCE_BYTES, THE_REST, Source, from_git
 from .syntax import language_of
 from .waived import GATE, apply_waivers
 
@@ -46,7 +46,8 @@ def slopcheck(args: argparse.Namespace) -> ExitCode:
     globs = [*table.exclude, *args.exclude, f"/{settings.relative(settings.baseline)}"]
     diff = source.diff.exclude(*globs)
     surveys, unjudged = _surveys(diff, source)
-    unjudged += [one for one in source.unavailable if not any(matches(one.path, glob) for glob in globs)]
+    excluded = Globs(globs)
+    unjudged += [one for one in source.unavailable if one.path == THE_REST or not excluded.match(one.path)]
     to_ask = rounds(diff, surveys, patterns, args.goal)
 
     if args.dry_run:

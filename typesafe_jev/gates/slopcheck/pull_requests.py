@@ -22,7 +22,7 @@ from ...errors import DiffError
 from ...files import as_text
 from ...split.diff import Diff
 from ...split.protocol import Skipped
-from .sources import MAX_SOURCE_BYTES, Source, read_from_git
+from .sources import MAX_SOURCE_BYTES, THE_REST, Source, read_from_git
 
 _REPOSITORY = "repos/{owner}/{repo}"  # gh fills these in.
 _MOST_LISTED = 3000
@@ -102,7 +102,7 @@ def _pieced_together(files: Sequence[_File], expected: int | None) -> tuple[Diff
         else:
             unavailable.append(Skipped(file.filename, f"GitHub gave no patch for it. {_FETCH}"))
     if len(files) < expected if expected is not None else len(files) >= _MOST_LISTED:
-        unavailable.append(Skipped(".", f"GitHub listed only the first {len(files):,} files. {_FETCH}"))
+        unavailable.append(Skipped(THE_REST, f"GitHub listed only the first {len(files):,} files. {_FETCH}"))
     return Diff.parse("".join(f"{line}\n" for line in lines)), unavailable
 
 

@@ -14,6 +14,8 @@ from ...split.diff import Diff
 from ...split.protocol import Skipped
 
 MAX_SOURCE_BYTES = 4 * 2**20
+# The path under which files are reported when even their names are unknown.
+THE_REST = "."
 
 ReadFiles: TypeAlias = Callable[[Sequence[str]], Mapping[str, str]]
 
