@@ -42,8 +42,8 @@ def run_child(command: list[str], environment: Mapping[str, str]) -> int:
         # Windows finds scripts such as npm.cmd only by their full name.
         program = (shutil.which(command[0]) if os.name == "nt" else None) or command[0]
         child = subprocess.Popen([program, *command[1:]], env=environment)
-        if early:
-            child.terminate()
+        for number in early:
+            child.send_signal(signal.SIGTERM if os.name == "nt" else number)
         code = child.wait()
     finally:
         for number, handler in earlier.items():

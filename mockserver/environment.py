@@ -35,7 +35,7 @@ _SHARED_URLS = {
     "ollama": {"OLLAMA_HOST": root_for("ollama")},
 }
 # Read by tools that no URL variable moves. Unsealed, a placeholder would only send them on to a real host.
-_OTHER_KEYS = ("JEV_API_KEY", "JEV_GATEWAY_API_KEY", "LAYA_API_KEY")
+_OTHER_KEYS = ("JEV_API_KEY", "JEV_GATEWAY_API_KEY", "LAYA_API_KEY", "SYSTEM_ONE_API_KEY")
 _PROXY_ENDINGS = ("http_proxy", "https_proxy", "all_proxy", "no_proxy", "_config_proxy", "_config_noproxy")
 
 
@@ -69,8 +69,11 @@ def for_every_provider(url: str, key: str) -> dict[str, str]:
     variables = dict.fromkeys(_OTHER_KEYS, key)
     for name, provider in PROVIDERS.items():
         variables |= _shared_urls(url, name) | dict.fromkeys(provider.key_variables, key)
-    # Without the latter, LiteLLM fetches a price list when it is imported.
-    return variables | {"CLOUDFLARE_ACCOUNT_ID": ACCOUNT_ID, "LITELLM_OFFLINE_MODE": "true"}
+    return variables | {
+        "SYSTEM_ONE_BASE_URL": url,
+        "CLOUDFLARE_ACCOUNT_ID": ACCOUNT_ID,
+        "LITELLM_OFFLINE_MODE": "true",  # Or else it fetches a price list when it is imported.
+    }
 
 
 def _shared_urls(url: str, provider: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import sys
 import httpx
 import pytest
 
+from mockserver.cli import main
 from tests.support import KEY, ONE
 from typesafe_jev import JevClient
 
@@ -80,3 +82,87 @@ def test_mistakes_get_one_line(words, code, message):
     done = jev_mock_command(*words)
     (line,) = [line for line in done.stderr.splitlines() if "serving on" not in line]
     assert (done.returncode, message in line) == (code, True)
+
+
+def run_here(code, *flags):
+    """`jev-mock run` in this process, around a bare Python."""
+    return main(["run", *flags, "--", sys.executable, "-S", "-c", code])
+
+
+SHOW = "import json, os; print(json.dumps(dict(os.environ)))"
+ASK_THROUGH_PROXY = """
+import os, urllib.request
+proxy = urllib.request.ProxyHandler({{"http": os.environ["HTTP_PROXY"], "https": os.environ["HTTPS_PROXY"]}})
+try:
+    request = urllib.request.Request("{}", headers={{"authorization": "Bearer k"}})
+    urllib.request.build_opener(proxy).open(request)
+except OSError:
+    pass
+"""
+
+
+def test_a_plain_run_sets_what_serves_jev_alone_and_warns_of_silence(capfd, monkeypatch):
+    monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
+    monkeypatch.setenv("TYPESAFE_PROVIDER", "vercel")
+    monkeypatch.delenv("OPENROUTER_BASE_URL", raising=False)
+    assert run_here(SHOW) == 0
+    out, err = capfd.readouterr()
+    seen = json.loads(out)
+    url = seen["TYPESAFE_BASE_URL"]
+    expected = {
+        "TYPESAFE_API_BASE": url,
+        "TYPESAFE_AI_BASE_URL": f"{url}/v1",
+        "JEV_URL": f"{url}/v1/systemone",
+        "TYPESAFE_AI_API_KEY": "jev-mock-dummy-key",
+        "OPENROUTER_API_KEY": KEY,
+        "OPENROUTER_BASE_URL": None,
+        "TYPESAFE_PROVIDER": None,
+    }
+    assert {name: seen.get(name) for name in expected} == expected
+    assert "warning: no request arrived" in err
+
+
+def test_runs_of_the_same_mock_share_a_cache_scope(capfd):
+    scopes = []
+    for flags in (["--seed", "1"], ["--seed", "1", "--sealed"], ["--seed", "2"]):
+        run_here(SHOW, *flags)
+        scopes.append(json.loads(capfd.readouterr().out)["TYPESAFE_CACHE_SCOPE"].split()[-1])
+    assert scopes[0] == scopes[1] != scopes[2]
+
+
+@pytest.mark.parametrize(
+    ("flags", "ending", "code"),
+    [([], "", 1), ([], "raise SystemExit(7)", 7), (["--intercept=jev.invalid"], "", 0)],
+)
+def test_a_swallowed_refusal_fails_a_sealed_run(capfd, flags, ending, code):
+    assert (
+        run_here(ASK_THROUGH_PROXY.format("https://jev.invalid/v1/models") + ending, "--sealed", *flags)
+        == code
+    )
+    err = capfd.readouterr().err
+    assert ("Refused jev.invalid:443" in err, "no request arrived" in err) == (not flags, not flags)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--sealed", "--allow", "api.typesafe.ai"], "cannot be allowed"),
+        (["--provider", "x"], "one of typesafe"),
+    ],
+)
+def test_a_mistake_starts_no_command(capfd, flags, words):
+    assert run_here("print('ran')", *flags) == 2
+    out, err = capfd.readouterr()
+    assert (out, err.count("\n"), words in err) == ("", 1, True)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has none of these signals")
+@pytest.mark.parametrize("name", ["SIGHUP", "SIGTERM", "SIGUSR1"])
+def test_a_signal_is_passed_on(name):
+    number = getattr(signal, name)
+    earlier = signal.signal(number, lambda *_: None)  # It may have been inherited as ignored.
+    try:
+        code = run_here(f"import os, time; os.kill(os.getppid(), {number:d}); time.sleep(20)")
+    finally:
+        signal.signal(number, earlier)
+    assert code == 128 + number

@@ -1,5 +1,14 @@
+import importlib
+import os
+import re
 import subprocess
 import sys
+import textwrap
+
+import pytest
+
+from mockserver import MockJev
+from tests.support import DATA, KEY
 
 DOWNSTREAM = """
 import os
@@ -46,3 +55,180 @@ def test_a_downstream_project_under_xdist(pytester):
 def test_the_plugin_imports_nothing_heavy():
     program = "import sys, mockserver.pytest_plugin; print({'pydantic', 'typesafe_jev'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_it_all_stands_aside_for_another_package_called_mockserver(pytester, monkeypatch):
+    pytester.mkpydir("mockserver")
+    pytester.makepyfile("def test_other(): pass\ndef test_ours(jev_mock): pass")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    result = pytester.runpytest_subprocess("-p", "jev_mock_entry.plugin")
+    result.assert_outcomes(passed=1, errors=1)
+    result = pytester.runpython_c("import jev_mock_entry; raise SystemExit(jev_mock_entry.main())")
+    assert (result.ret, len(result.errlines), "hides the Jev mock" in result.errlines[0]) == (2, 1, True)
+
+
+@pytest.fixture
+def run(pytester, monkeypatch):
+    """Runs tests in this process, with only our plugin."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    # pytester forgets the modules that a run imports, and cryptography cannot be imported twice.
+    importlib.import_module("mockserver.serving.sealing.seal")
+
+    def start(tests, *flags):
+        pytester.makepyfile(test_tool=PRELUDE + textwrap.dedent(tests))
+        return pytester.runpytest("-p", "jev_mock_entry.plugin", "-rA", "--strict-markers", *flags)
+
+    return start
+
+
+PRELUDE = """
+import contextlib, os, httpx, pytest
+from typesafe_jev import JevClient, JevError, Noul
+
+def ask(jev, state="x"):
+    with contextlib.suppress(JevError):
+        return jev.ask(state, {"q": Noul("Late?")}).answers["q"].noul
+
+def fetch(url):
+    with contextlib.suppress(httpx.HTTPError):
+        headers = {"authorization": "Bearer k"}
+        return httpx.get(url, proxy=os.environ["HTTP_PROXY"], verify=False, headers=headers)
+"""
+
+
+def failed(result):
+    return {name for line in result.outlines for name in re.findall(r"^(?:FAILED|ERROR) \S+::(\w+)", line)}
+
+
+def test_the_sealed_marker(run, monkeypatch):
+    monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
+    result = run(f"""
+        pytestmark = pytest.mark.jev_mock(sealed=True, strict=True)
+
+        @pytest.mark.jev_mock(intercept="jev.invalid")
+        def test_answered(jev_mock, jev_url):
+            jev_mock.when().answer(0.37)
+            with JevClient() as jev:
+                assert ask(jev) == 0.37 and os.environ["TYPESAFE_BASE_URL"] == jev_url
+            assert fetch("http://jev.invalid/v1/models").status_code == 200
+
+        def test_no_fixture_is_needed():
+            assert os.environ["OPENROUTER_API_KEY"] != "{KEY}"
+
+        def test_miss(jev_mock_client):
+            ask(jev_mock_client)
+
+        def test_refusal():
+            fetch("http://jev.invalid/v1/models")
+
+        def test_late_refusal(request):
+            request.addfinalizer(lambda: fetch("http://late.invalid/"))
+
+        @pytest.mark.jev_mock(sealed=False)
+        def test_unsealed():
+            assert os.environ["OPENROUTER_API_KEY"] == "{KEY}" and "HTTPS_PROXY" not in os.environ
+    """)
+    assert failed(result) == {"test_miss", "test_refusal", "test_late_refusal"}
+    result.assert_outcomes(passed=4, failed=2, errors=1)
+    result.stdout.fnmatch_lines(["*jev-mock: Refused jev.invalid:80*"])
+
+
+def test_the_sealed_setting_covers_imports_and_wider_fixtures(run, pytester, monkeypatch):
+    monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
+    pytester.makeini("[pytest]\njev_mock_sealed = true\njev_mock_intercept = jev.invalid")
+    result = run(f"""
+        assert os.environ["TYPESAFE_API_KEY"] != "{KEY}"
+        JEV = JevClient(base_url=os.environ["TYPESAFE_BASE_URL"])
+
+        @pytest.fixture(scope="module")
+        def wide():
+            yield fetch("http://jev.invalid/v1/models").raise_for_status()
+            JEV.close()
+            fetch("http://wide.invalid/")
+
+        @pytest.mark.parametrize("p", [0.1, 0.9])
+        def test_each_has_its_own_mock(wide, jev_mock, p):
+            jev_mock.when().answer(p)
+            assert ask(JEV) == p
+
+        @pytest.mark.jev_mock(sealed=False)
+        def test_opted_out():
+            assert os.environ["TYPESAFE_API_KEY"] == "{KEY}" and "HTTPS_PROXY" not in os.environ
+    """)
+    result.assert_outcomes(passed=3, errors=1)
+    result.stdout.fnmatch_lines(["*Refused wide.invalid:80*"])
+    assert (os.environ["TYPESAFE_API_KEY"], os.environ.get("HTTPS_PROXY")) == (KEY, None)
+
+
+def test_unsealed_a_swallowed_miss_only_warns(run):
+    tests = """
+        pytestmark = pytest.mark.jev_mock(strict=True)
+
+        def test_swallowed(jev_client):
+            ask(jev_client)
+
+        def test_expected(jev_mock, jev_client):
+            ask(jev_client)
+            assert jev_mock.errors
+    """
+    result = run(tests, "-W", "error::pytest.PytestWarning")
+    result.assert_outcomes(passed=2, warnings=1)
+    result.stdout.fnmatch_lines(["*::test_swallowed", "*jev-mock: The test passed*No rule answers*"])
+
+
+TAPED = """
+    @pytest.mark.jev_mock(cassette=True, sealed={sealed})
+    @pytest.mark.parametrize("name", ["a/b", "A/B"])
+    def test_taped(name):
+        with JevClient(base_url=os.environ["TYPESAFE_BASE_URL"]) as jev:
+            print("read", [ask(jev, state) for state in {states}])
+
+    @pytest.mark.jev_mock(cassette=True)
+    def test_asks_nothing():
+        pass
+"""
+
+
+@pytest.mark.parametrize("sealed", [False, True])
+def test_the_life_of_a_cassette(run, pytester, monkeypatch, sealed):
+    upstream = MockJev(api_key=KEY)
+    monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
+
+    def step(states, *flags):
+        before = upstream.request_count
+        result = run(TAPED.format(states=states, sealed=sealed), f"--jev-upstream={url}", *flags)
+        read = {line for line in result.outlines if line.startswith("read ")}
+        return result.ret, upstream.request_count - before, *read
+
+    with upstream.serve() as url:
+        upstream.when().answer(0.1)
+        assert step(["x"]) == (1, 0, "read [None]")
+        assert step(["x"], "--jev-record=missing") == (0, 2, "read [0.1]")
+        upstream.when().answer(0.2)
+        assert step(["x", "y"], "--jev-record=missing") == (0, 2, "read [0.1, 0.2]")
+        upstream.when(state="y").fail("out_of_credit", times=2)
+        assert step(["x", "y"], "--jev-record=all") == (0, 4, "read [0.2, None]")
+        assert step(["x", "y"]) == (0, 0, "read [0.1, 0.2]")
+        assert step(["x"], "--jev-record=all") == (0, 2, "read [0.2]")
+        assert step(["x", "y"]) == (1, 0, "read [0.2, None]")
+    files = list((pytester.path / "cassettes" / "test_tool").iterdir())
+    assert len({file.name.lower() for file in files}) == len(files) == 2
+    assert not any(KEY in file.read_text() for file in files)
+
+
+def test_recording_needs_a_key_and_never_shows_it(run, monkeypatch):
+    tests = TAPED.format(states=["x"], sealed=False)
+    result = run(tests, "--jev-record=all", "--jev-upstream=nowhere")
+    assert (result.ret, "needs the upstream's real key" in result.stderr.str()) == (4, True)
+    monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
+    result = run(tests, "--jev-record=all", "--jev-upstream=nowhere", "--showlocals")
+    assert ("upstream must be" in result.stdout.str(), KEY in result.stdout.str()) == (True, False)
+
+
+def test_a_cassette_says_when_the_alias_has_moved(run, pytester):
+    recorded = (DATA / "formats" / "recording-1.jsonl").read_text("utf-8")
+    (path := pytester.path / "cassettes" / "test_tool" / "test_old.jsonl").parent.mkdir(parents=True)
+    path.write_text(recorded.replace("jev-1.14.0", "jev-1.13.0"), "utf-8")
+    result = run("@pytest.mark.jev_mock(cassette=True)\ndef test_old(): pass")
+    result.assert_outcomes(passed=1, warnings=1)
+    result.stdout.fnmatch_lines(["*'jev-latest' was 'jev-1.13.0'*moved to 'jev-1.14.0'*"])

@@ -1,4 +1,6 @@
 import json
+import re
+import threading
 
 import pytest
 
@@ -101,3 +103,39 @@ def test_another_file_is_neither_replayed_nor_appended_to(record, text, words):
     with pytest.raises(MockError, match=words):
         record(print)
     assert record.path.read_text() == text
+
+
+def test_the_placeholder_goes_upstream_as_the_real_key(tmp_path, monkeypatch):
+    monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
+    mock = MockJev()
+    monkeypatch.setenv("TYPESAFE_API_KEY", "jev-mock-dummy-key")  # As jev_url sets it.
+    with MockJev(api_key=KEY).serve() as url, mock.record(url, tmp_path / "r.jsonl"):
+        mock.client().ask(f"The key is {KEY}", ONE)
+        with pytest.raises(AuthenticationError):
+            mock.client(api_key="my-own").ask("x", ONE)
+    assert KEY not in (tmp_path / "r.jsonl").read_text()
+
+
+def test_a_batch_is_recorded_all_at_once(record):
+    together = threading.Barrier(48)
+    record.upstream.when().answer(lambda _: together.wait(30) >= 0)
+    record(lambda jev: jev.ask_many(list(map(str, range(48))), ONE), max_concurrency=48)
+    assert not together.broken
+
+
+@pytest.mark.parametrize(
+    ("asked", "answered", "stale"),
+    [
+        ("jev-latest", ["jev-1.13.0"], ["jev-1.13.0"]),
+        ("~typesafe/jev-latest", ["typesafe/jev-1.9-20260101"], ["typesafe/jev-1.9-20260101"]),
+        ("jev-preview", ["jev-1.14.0", "jev-1.16.0"], ["jev-1.14.0"]),
+        ("jev-latest", ["jev-1.16.0"], []),
+        ("jev-1.13.0", ["jev-1.13.0"], []),
+    ],
+)
+def test_a_replay_says_when_an_alias_has_moved(tmp_path, caplog, asked, answered, stale):
+    lines = [{"format": "jev-recording", "version": 1}]
+    lines += [{"request": {"model": asked}, "status": 200, "response": {"model": one}} for one in answered]
+    (tmp_path / "r.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    MockJev(replay=tmp_path / "r.jsonl")
+    assert re.findall(r"was '(.*?)' when", caplog.text) == stale

@@ -96,6 +96,7 @@ def test_a_function_that_raises_is_no_server_error(jev_mock, jev_client):
     jev_mock.when(state=lambda state: state["absent"]).fail("overloaded")
     with pytest.raises(InvalidRequestError, match="KeyError"):
         jev_client.ask({}, ONE)
+    assert len(jev_mock.errors) == 1
 
 
 def test_sequences_limits_and_replacement(jev_mock, jev_client):
@@ -120,6 +121,7 @@ def test_strict_mode_tells_the_nearest_rule(jev_mock, jev_client):
         InvalidRequestError, match=r"'urgent'.*nearest is when\(question='urgnet'\).*question did not"
     ):
         jev_client.ask("x", {"urgent": Noul("?")})
+    assert len(jev_mock.errors) == 1
 
 
 @pytest.mark.parametrize(
