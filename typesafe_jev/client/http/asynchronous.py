@@ -6,15 +6,14 @@ from typing import Any
 
 import anyio
 import httpcore
+import sniffio
 
 from ...wire.failures import Reply, append_within_limit
 from ..flows.steps import Send
+from .asyncio_stream import AsyncioStream
 from .exchanges import TRANSPORT_ERRORS, exchange_failed, headers_of, request_for
 from .library import httpx
 from .route import Route
-
-# An upload of this size may outlast the socket's buffer, so the server can reply before its end.
-_LARGE_UPLOAD = 2**17
 
 
 class AsyncExchanges:
@@ -53,11 +52,10 @@ class AsyncConnection(AsyncExchanges, httpcore.AsyncNetworkBackend):
         super().__init__(self._own_transport)
         self._route = route
         self.stream: httpcore.AsyncNetworkStream | None = None
-        self.upload_was_cut = False
 
     async def exchange(self, send: Send) -> Reply:
         try:
-            if self.upload_was_cut or not (self.stream and self._route.reusable(self._own_transport._pool)):
+            if not (self.stream and self._route.reusable(self._own_transport._pool)):
                 await self.aclose()
                 self._own_transport._pool = self._route.open(
                     self, httpcore.AsyncHTTPConnection, httpcore.AsyncConnectionPool
@@ -70,11 +68,13 @@ class AsyncConnection(AsyncExchanges, httpcore.AsyncNetworkBackend):
     async def connect_tcp(
         self, host: str, port: int, *_: object, **__: object
     ) -> httpcore.AsyncNetworkStream:
+        if sniffio.current_async_library() == "asyncio":
+            return _Stream(await AsyncioStream.connect(host, port), self)
         backend: Any = httpcore.AnyIOBackend()
         return _Stream(await backend.connect_tcp(host, port), self)
 
     async def aclose(self) -> None:
-        stream, self.stream, self.upload_was_cut = self.stream, None, False
+        stream, self.stream = self.stream, None
         if stream is not None:
             with anyio.CancelScope(shield=True):
                 await stream.aclose()
@@ -92,32 +92,10 @@ class _Stream(httpcore.AsyncNetworkStream):
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         held, self._held = self._held, b""
-        if len(held) >= _LARGE_UPLOAD:
-            return await self._read_while_uploading(held, max_bytes)
-        with suppress(httpcore.WriteError):  # A server that refuses an upload may still have said why.
-            await self._inner.write(held)
+        if held:
+            with suppress(httpcore.WriteError):  # A server that refuses an upload may still have said why.
+                await self._inner.write(held)
         return await self._inner.read(max_bytes)
-
-    async def _read_while_uploading(self, upload: bytes, max_bytes: int) -> bytes:
-        """asyncio drops an unread reply when a write fails, and an early 413 makes it fail."""
-
-        async def write() -> None:
-            with suppress(httpcore.WriteError, OSError):
-                await self._inner.write(upload)
-                self._connection.upload_was_cut = False
-
-        self._connection.upload_was_cut = True
-        async with anyio.create_task_group() as group:
-            group.start_soon(write)
-            try:
-                data = await self._inner.read(max_bytes)
-                if not data.startswith(b"HTTP/1.1 1"):  # After "100 Continue" the upload goes on.
-                    group.cancel_scope.cancel()
-                return data
-            except (httpcore.ReadError, OSError) as error:
-                failure = error  # Raised outside, or it would come wrapped in a group.
-                group.cancel_scope.cancel()
-        raise failure
 
     async def start_tls(
         self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None

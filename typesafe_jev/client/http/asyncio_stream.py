@@ -1,0 +1,111 @@
+"""A socket on asyncio, in the form that httpcore wants.
+
+httpcore's own goes through anyio, which reads only while someone is waiting for data. asyncio drops what is
+unread when a write fails, so a 413 that comes before the end of an upload would be lost. This one always
+reads, and never waits for a write, which also saves CPU.
+
+It has no timeouts: the caller cancels the whole exchange.
+"""
+
+import asyncio
+import select
+import ssl
+from typing import Any, Self
+
+import httpcore
+
+_MOST_UNREAD = 2**20
+_SECONDS_BEFORE_NEXT_ADDRESS = 0.25
+
+
+class AsyncioStream(asyncio.Protocol, httpcore.AsyncNetworkStream):
+    _transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._unread = bytearray()
+        self._paused = self._ended = False
+        self._error: Exception | None = None
+        self._news: asyncio.Future[None] | None = None
+
+    @classmethod
+    async def connect(cls, host: str, port: int) -> Self:
+        stream = cls()
+        options: dict[str, Any] = {}
+        if isinstance(stream._loop, asyncio.BaseEventLoop):  # uvloop lacks this option.
+            options["happy_eyeballs_delay"] = _SECONDS_BEFORE_NEXT_ADDRESS
+        try:
+            stream._transport, _ = await stream._loop.create_connection(lambda: stream, host, port, **options)
+        except OSError as error:
+            raise httpcore.ConnectError(error) from error
+        return stream
+
+    def data_received(self, data: bytes) -> None:
+        self._unread += data
+        if len(self._unread) > _MOST_UNREAD and not self._paused:
+            self._paused = True
+            self._transport.pause_reading()
+        self._wake()
+
+    def eof_received(self) -> None:
+        self.connection_lost(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._ended, self._error = True, exc
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._news and not self._news.done():
+            self._news.set_result(None)
+
+    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        while not (self._unread or self._ended):
+            if self._paused:
+                self._paused = False
+                self._transport.resume_reading()
+            self._news = self._loop.create_future()
+            await self._news
+        if self._error and not self._unread:
+            raise httpcore.ReadError(self._error) from self._error
+        data = bytes(self._unread[:max_bytes])
+        del self._unread[:max_bytes]
+        return data
+
+    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(buffer)
+
+    async def start_tls(
+        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
+    ) -> Self:
+        try:
+            secure = await self._loop.start_tls(
+                self._transport, self, ssl_context, server_hostname=server_hostname
+            )
+            if secure is None:
+                raise ConnectionResetError
+        except OSError as error:
+            raise httpcore.ConnectError(error) from error
+        self._transport = secure
+        return self
+
+    async def aclose(self) -> None:
+        if not self._transport.is_closing():
+            self._transport.abort()
+        self.connection_lost(None)
+        await asyncio.sleep(0)  # The loop closes the socket on its next turn.
+
+    def get_extra_info(self, info: str) -> Any:
+        if info == "is_readable":  # How httpcore asks whether an idle connection is past use.
+            return self._is_stale()
+        return self._transport.get_extra_info(info)
+
+    def _is_stale(self) -> bool:
+        if self._unread or self._transport.is_closing() or self._transport.get_write_buffer_size():
+            return True
+        if not hasattr(select, "poll"):
+            return False
+        # The server may have hung up while the loop was not running.
+        poll = select.poll()
+        poll.register(self._transport.get_extra_info("socket").fileno(), select.POLLIN)
+        return bool(poll.poll(0))
