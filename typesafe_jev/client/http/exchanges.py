@@ -16,9 +16,13 @@ _parsed_url = lru_cache(maxsize=32)(httpx.URL)
 
 def request_for(send: Send, **extensions: object) -> httpx.Request:
     extensions["timeout"] = dict.fromkeys(("connect", "read", "write", "pool"), send.seconds)
-    return httpx.Request(
-        send.method, _parsed_url(send.url), headers=send.headers, content=send.body, extensions=extensions
+    # Given a stream, httpx does not work out headers that are there already.
+    body = httpx.ByteStream(send.body)
+    request = httpx.Request(
+        send.method, _parsed_url(send.url), headers=send.headers, stream=body, extensions=extensions
     )
+    request.read()  # For transports that look at `content`.
+    return request
 
 
 def headers_of(response: httpx.Response) -> dict[str, str]:
