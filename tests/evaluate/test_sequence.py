@@ -196,15 +196,17 @@ def test_a_clean_sample_needs_only_to_reach_the_fewest():
     assert growth_needed(precision((90, 20, 0), (10, 0, 20)), NINETY) == pytest.approx(1.1**4)
 
 
-def test_growth_is_the_first_size_that_passes_four_times_in_five():
-    growth = growth_needed(precision((90, 38, 2)), NINETY)
-    chances = [NINETY.chance_to_show(int(40 * times), 0.95) for times in (growth / 1.1, growth)]
+@pytest.mark.parametrize("good", range(37, 44))
+def test_growth_is_the_first_size_that_passes_four_times_in_five(good):
+    tried = good + 2
+    growth = growth_needed(precision((90, good, 2)), NINETY)
+    chances = [NINETY.chance_to_show(int(tried * times), good / tried) for times in (growth / 1.1, growth)]
     assert chances[0] < 0.8 <= chances[1]
-    assert growth == pytest.approx(1.1**18)
 
 
-def test_a_large_growth_is_still_given():
-    assert growth_needed(precision((90, 1, 0)), Goal(0.9997, 0.05)) == pytest.approx(1.1**97)
+def test_growth_is_looked_for_up_to_about_twelve_thousand_times():
+    assert growth_needed(precision((90, 1, 0)), Goal(0.99975, 0.05)) == pytest.approx(1.1**99)
+    assert growth_needed(precision((90, 1, 0)), Goal(0.99977, 0.05)) is None
 
 
 @pytest.mark.parametrize(
