@@ -1,6 +1,8 @@
 """Build the sdist and the wheel, and use the package as a stranger would, from outside the checkout."""
 
 import os
+import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,35 +19,82 @@ diff = Diff.parse("--- /dev/null\\n+++ b/a\\n@@ -0,0 +1,9000 @@\\n" + "+value = 
 result = MockJev().client().ask_split(diff, {"q": Noul("Is it safe?")})
 assert result.complete and len(result.parts) > 1
 """
-ASK = "from typesafe_jev import JevClient; assert JevClient().models()"
+ROWS = "id;text;late\n1;Where is my order?;yes\n2;Thank you;no\n"
+
+# The arguments of `jev`, the example whose scenario answers them, the exit code, and some of the output.
+SUBCOMMANDS = [
+    ("ask rows.csv --noul late", None, 0, "Requests: 1."),
+    ("batch rows.csv --noul late --state text", None, 0, "2,Thank you,no,0."),
+    ("diff slopcheck/sample.diff --noul late --per file", None, 0, "Merged from"),
+    ("eval rows.csv --noul late --label late=late -o run.jsonl --report run.html", None, 0, "2 cases"),
+    ("compare run.jsonl run.jsonl", None, 0, "no evidence"),
+    ("slopcheck slopcheck/sample.diff --exclude '*.sh'", "slopcheck", 1, "NEEDS REWORK"),
+    ("review spec_review/sample/review.toml", "spec_review", 1, "Flags:"),
+    ("triage review_triage/findings.json", "review_triage", 3, "ESCALATE"),
+    ("triage --print-skill", None, 0, "jev triage"),
+]
 
 
-def run(*command: str | Path, folder: Path, code: int = 0) -> str:
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=900)
-    if done.returncode != code:
-        sys.exit(f"{command} gave exit code {done.returncode}:\n{done.stdout}{done.stderr}")
-    return done.stderr
+def run(*command: str | Path, folder: Path, code: int = 0, shows: str = "") -> None:
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(("PYTHONPATH", "TYPESAFE_"))
+    }
+    done = subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace", timeout=900
+    )
+    output = done.stdout + done.stderr
+    if done.returncode != code or shows not in output or "Traceback" in output:
+        sys.exit(
+            f"{command} gave exit code {done.returncode}, and should give {code} and {shows!r}:\n{output}"
+        )
 
 
-def check(source: str) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        venv.create(folder, with_pip=True)
-        python, jev_mock = folder / "bin" / "python", folder / "bin" / "jev-mock"
-        run(python, "-m", "pip", "install", f"typesafe-jev @ {source}", folder=folder)
-        run(python, "-c", SPLIT, folder=folder)
-        if "typesafe-jev[server]" not in run(jev_mock, "serve", "--port", "0", folder=folder, code=2):
-            sys.exit("Without the server extra, jev-mock serve does not say what to install.")
-        run(python, "-m", "pip", "install", f"typesafe-jev[server] @ {source}", folder=folder)
-        run(jev_mock, "run", "--", python, "-c", ASK, folder=folder)
-    print(f"Works when installed from {source}")
+class Stranger:
+    """A new virtual environment, and a folder of input files beside it."""
+
+    def __init__(self, home: Path) -> None:
+        venv.create(home / "env", with_pip=True)
+        self._programs = home / "env" / ("Scripts" if os.name == "nt" else "bin")
+        self._folder = home / "work"
+        for example in ("slopcheck", "spec_review", "review_triage"):
+            shutil.copytree(ROOT / "examples" / example, self._folder / example)
+        (self._folder / "rows.csv").write_text(ROWS, "utf-8")
+
+    def _run(self, program: str, *arguments: str | Path, code: int = 0, shows: str = "") -> None:
+        run(self._programs / program, *arguments, folder=self._folder, code=code, shows=shows)
+
+    def install(self, requirement: str) -> None:
+        """Replace the package. Its dependencies stay, as they are most of the time that installing takes."""
+        self._run("python", "-m", "pip", "uninstall", "--yes", "typesafe-jev")
+        self._run("python", "-m", "pip", "install", "--no-compile", requirement)
+        self._run("python", "-c", SPLIT)
+
+    def check_without_extras(self) -> None:
+        self._run("jev-mock", "serve", "--port", "0", code=2, shows="typesafe-jev[server]")
+        for arguments, *_ in SUBCOMMANDS:
+            if "--print-skill" not in arguments:
+                self._run("jev", *shlex.split(arguments), code=2, shows="typesafe-jev[cli]")
+
+    def check_with_extras(self) -> None:
+        self._run("python", "-m", "typesafe_jev", "--help", shows="slopcheck")
+        for arguments, example, code, shows in SUBCOMMANDS:
+            scenario = ["--scenario", f"{example}/scenario.toml"] if example else []
+            command = [self._programs / "jev", *shlex.split(arguments)]
+            self._run("jev-mock", "run", *scenario, "--", *command, code=code, shows=shows)
 
 
 def main() -> None:
     run(sys.executable, "-m", "build", folder=ROOT)  # The wheel is built from the sdist, which checks both.
-    check(max((ROOT / "dist").glob("*.whl"), key=os.path.getmtime).as_uri())
-    check("git+" + ROOT.as_uri().replace("//", "//localhost", 1))  # Older pips want a host.
+    wheel = max((ROOT / "dist").glob("*.whl"), key=os.path.getmtime).as_uri()
+    git_url = "git+" + ROOT.as_uri().replace("//", "//localhost", 1)  # Older pips want a host.
+    with tempfile.TemporaryDirectory() as home:
+        stranger = Stranger(Path(home))
+        stranger.install(f"typesafe-jev @ {wheel}")
+        stranger.check_without_extras()
+        for source in (wheel, git_url):
+            stranger.install(f"typesafe-jev[cli,server] @ {source}")
+            stranger.check_with_extras()
+            print(f"Works when installed from {source}")
 
 
 if __name__ == "__main__":

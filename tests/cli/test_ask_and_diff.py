@@ -69,7 +69,12 @@ def test_a_box_in_an_image(jev):
 
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
-    [("a.txt", b" \n", "is empty"), ("a.txt", b"Caf\xe9", "not UTF-8"), ("a.json", b"{", "not valid JSON")],
+    [
+        ("a.txt", b" \n", "is empty"),
+        ("a.txt", b"a\0b\0", "NUL"),
+        ("a.txt", b"Caf\xe9", "not UTF-8"),
+        ("a.json", b"{", "not valid JSON"),
+    ],
 )
 def test_an_input_that_cannot_be_judged(jev, name, content, cause):
     Path(name).write_bytes(content)
@@ -107,8 +112,7 @@ def test_a_dry_run_uses_the_providers_limits_and_price_without_its_account(offli
     assert dry_run("--provider", "cloudflare") == service
 
 
-def test_the_provider_flag_reaches_the_client(jev, jev_mock, monkeypatch):
-    monkeypatch.setenv("TYPESAFE_MOCK_URL", "http://127.0.0.1")
+def test_the_provider_flag_reaches_the_client(jev, jev_mock):
     jev("ask", "-q", "q.toml", "--provider", "openrouter", stdin=b"text")
     assert jev_mock.requests[0].model == "~typesafe/jev-latest"
 

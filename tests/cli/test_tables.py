@@ -131,7 +131,7 @@ def test_a_line_past_the_limit(monkeypatch):
         ("a.csv", "Tickets\n\ntext\na\nb\n", "--header-line 1 or --header-line 3"),
         ("a.XLSX", b"PK\x03\x04", "is a workbook"),
         ("a.jsonl", '{"a": 1}\n{"a": \n', "line 2: JSON Lines has one JSON object a line"),
-        ("a.jsonl", '{"a": NaN}\n', "line 1"),
+        ("a.jsonl", '{"a": NaN}\n', "NaN and Infinity are not JSON"),
         ("a.jsonl", '{"a": ' + "[" * 5000, "recursion limit"),
         ("a.json", '[{"a": 1}]', "this is no object"),
         ("a.jsonl", "".join(f'{{"c{n}": 1}}\n' for n in range(16_385)), "16,384 columns"),

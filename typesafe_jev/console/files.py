@@ -23,9 +23,9 @@ def read_text(name: str | Path) -> str:
     try:
         text = as_text(webencodings.decode(data, "utf-8", errors="strict")[0])
     except UnicodeDecodeError:
-        text = "\0"
+        raise InputError(f"{_title(name)} is not UTF-8 text. Save it as UTF-8.") from None
     if "\0" in text:
-        raise InputError(f"{_title(name)} is not UTF-8 text. Save it as UTF-8.")
+        raise InputError(f"{_title(name)} has a NUL character, as binary files and UTF-16 without a BOM do.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

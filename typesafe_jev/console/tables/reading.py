@@ -156,6 +156,8 @@ class Table:
                     cells = from_json(line.rstrip(), allow_inf_nan=False, cache_strings="keys")
                 except ValueError as error:
                     cause = str(error).replace("line 1 ", "")
+                    if "NaN" in line or "Infinity" in line:  # Python writes these unless told not to.
+                        cause += ". NaN and Infinity are not JSON"
                     raise self._fault(number, f"JSON Lines has one JSON object a line: {cause}.") from None
                 if not isinstance(cells, dict):
                     raise self._fault(number, "JSON Lines has one JSON object a line, and this is no object.")
