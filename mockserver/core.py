@@ -13,6 +13,8 @@ from collections import deque
 from collections.abc import Collection
 from typing import Any
 
+from pydantic_core import to_json
+
 from .errors import MockError
 from .exchange import Exchange
 from .log import LoggedRequest, RequestLog, without_credentials
@@ -160,21 +162,24 @@ class Core:
             return refusal
         answers = self._answers(exchange, accepted)
         usage = {"input_tokens": accepted.tokens, "output_tokens": accepted.counter.output(answers)}
-        return Outgoing.json(200, {"model": accepted.version, "answers": answers, "usage": usage})
+        return Outgoing(200, to_json({"model": accepted.version, "answers": answers, "usage": usage}))
 
     def _answers(self, exchange: Exchange, accepted: Accepted) -> dict[str, Any]:
         settings, script, answers = exchange.settings, self.script, {}
         state, contents = with_stable_references([accepted.state, accepted.questions], accepted.images)
         state_key = fingerprint(settings.seed, state, *accepted.shared_images)
-        for asked in exchange.questions():
-            question, key = accepted.questions[asked.id], state_key + fingerprint(contents[asked.id])
-            scripted = script.reading(asked, question, strict=settings.strict)
+        seen_by_rules = (
+            {one.id: one for one in exchange.questions()} if script.rules or settings.strict else {}
+        )
+        for name, question in accepted.questions.items():
+            key, asked = state_key + fingerprint(contents[name]), seen_by_rules.get(name)
+            scripted = asked and script.reading(asked, question, strict=settings.strict)
             reading = scripted or default_reading(key, question)
             if settings.model_drift and accepted.version != checks.CURRENT_VERSION:
-                reading = drifted(reading, asked.type, key + accepted.version.encode(), settings.model_drift)
+                reading = drifted(reading, question, key + accepted.version.encode(), settings.model_drift)
             if settings.drift:
-                reading = drifted(reading, asked.type, self._repeats.next_key(key), settings.drift)
-            answers[asked.id] = exchange.dialect.answer(question, reading)
+                reading = drifted(reading, question, self._repeats.next_key(key), settings.drift)
+            answers[name] = exchange.dialect.answer(question, reading)
         return answers
 
     def _write_log(self, exchange: Exchange, reply: Outgoing) -> None:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from pydantic import SecretStr
 
-from .providers.table import ACCOUNT_ID, PROVIDERS, root_for
+from .providers.table import ACCOUNT_ID, ANY_GATEWAY, PROVIDERS, root_for
 
 Changes: TypeAlias = Mapping[str, str | None]
 
@@ -70,7 +70,9 @@ def for_every_provider(url: str, key: str) -> dict[str, str]:
     for name, provider in PROVIDERS.items():
         variables |= _shared_urls(url, name) | dict.fromkeys(provider.key_variables, key)
     return variables | {
-        "SYSTEM_ONE_BASE_URL": url,
+        # Their readers send any gateway's name for the model here, and sealed they find every gateway's key.
+        "JEV_URL": f"{url}{ANY_GATEWAY}/v1/systemone",
+        "SYSTEM_ONE_BASE_URL": url + ANY_GATEWAY,
         "CLOUDFLARE_ACCOUNT_ID": ACCOUNT_ID,
         "LITELLM_OFFLINE_MODE": "true",  # Or else it fetches a price list when it is imported.
     }

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic_core import from_json
@@ -13,7 +13,7 @@ from .service.messages import compact, shortened
 
 _MAX_ENTRIES = 10_000
 _MAX_BYTES = 64 * 2**20
-_CREDENTIAL = re.compile(r"auth|key|token|secret|cookie|passw|signature|credential")
+_is_credential = lru_cache(256)(re.compile(r"auth|key|token|secret|cookie|passw|signature|credential").search)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +67,7 @@ class LoggedRequest:
 
 
 def without_credentials(headers: Mapping[str, str]) -> dict[str, str]:
-    return {name: "[redacted]" if _CREDENTIAL.search(name) else value for name, value in headers.items()}
+    return {name: "[redacted]" if _is_credential(name) else value for name, value in headers.items()}
 
 
 def _parsed(data: bytes) -> dict[str, Any] | None:

@@ -8,7 +8,7 @@ Nothing here comes from the SDK's table of providers, so that each can catch the
 """
 
 import json
-import os
+import random
 import time
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
@@ -20,6 +20,8 @@ from ..service.messages import Incoming, Outgoing, Rejection, compact
 from ..service.readings import wire_answer
 
 Purpose = Literal["ask", "models"]
+
+_random = random.Random()  # Its own, so that a test's seed is neither used nor disturbed.
 
 DOLLARS_PER_TOKEN = 0.042e-6
 IMAGES = {"typesafe-danger-zone-images": "true"}
@@ -157,12 +159,12 @@ def input_tokens(document: dict[str, Any]) -> int:
 
 def request_id() -> str:
     """A UUIDv7, as the service's are."""
-    tail = os.urandom(10).hex()
+    tail = random_id()
     return f"req_{time.time_ns() // 1_000_000:012x}7{tail[:3]}8{tail[3:18]}"
 
 
 def random_id() -> str:
-    return os.urandom(10).hex()
+    return _random.randbytes(10).hex()
 
 
 def named_model(body: Body) -> str | None:

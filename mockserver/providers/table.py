@@ -64,6 +64,7 @@ HOSTS = tuple(host for provider in PROVIDERS.values() for host in provider.hosts
 _OTHER = OtherGateway()
 # A request under /as/NAME is for that provider, whatever the mock's own setting.
 _AS = "/as/"
+ANY_GATEWAY = _AS + _OTHER.provider
 
 
 class Route(NamedTuple):
@@ -86,6 +87,8 @@ def find_route(
     path, host = incoming.path, incoming.headers.get("host", "").lower()
     if path.startswith(_AS) and (name := path.split("/")[2]) in PROVIDERS:
         return _as_provider(name, replace(incoming, path=path.removeprefix(_AS + name)))
+    if path.startswith(f"{ANY_GATEWAY}/"):
+        return _first([_OTHER], incoming)
     if provider:
         return _as_provider(provider, incoming)
     if owner := _owner(host):

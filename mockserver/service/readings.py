@@ -7,6 +7,7 @@ change. They use only SHAKE-256 and arithmetic that is exact on every platform.
 
 import hashlib
 import math
+import operator
 import struct
 from typing import Any
 
@@ -42,14 +43,14 @@ def default_reading(key: bytes, question: dict[str, Any]) -> list[float]:
     return normalised([1 / (u * u) - 1 for u in draws(key, len(question["criteria"]))])
 
 
-def drifted(reading: list[float], kind: str, key: bytes, drift: float) -> list[float]:
+def drifted(reading: list[float], question: dict[str, Any], key: bytes, drift: float) -> list[float]:
     """Add noise whose standard deviation is `drift` at 0.5 and falls to nothing at 0 and 1."""
     noise = draws(key, 12 * len(reading))  # Twelve even draws add up to nearly a standard normal one.
     moved = [
         min(1.0, max(0.0, p + drift * 4 * p * (1 - p) * (math.fsum(noise[12 * i : 12 * i + 12]) - 6)))
         for i, p in enumerate(reading)
     ]
-    if kind in ("noul", "box"):  # Their numbers are no distribution.
+    if question["type"] in ("noul", "box"):  # Their numbers are no distribution.
         return moved
     return normalised(moved) if any(moved) else reading
 
@@ -59,7 +60,8 @@ def _hundredths(distribution: list[float]) -> list[float]:
     exact = [p * 100 for p in distribution]
     shown = [math.floor(p + 1e-9) for p in exact]
     total = 100 if len(exact) <= 2 or sum(map(round, exact)) >= 100 else 99
-    for index in sorted(range(len(exact)), key=lambda i: shown[i] - exact[i])[: max(0, total - sum(shown))]:
+    shortfalls = list(map(operator.sub, shown, exact))
+    for index in sorted(range(len(exact)), key=shortfalls.__getitem__)[: max(0, total - sum(shown))]:
         shown[index] += 1
     return [hundredths / 100 for hundredths in shown]
 

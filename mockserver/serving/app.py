@@ -21,10 +21,19 @@ _INLINE_BYTES = 16_384  # Larger requests go to a thread, so that they hold up n
 
 def create_app(core: Callable[[], Core], drop: Callable[[Any, bool], None]) -> FastAPI:
     """`core()` is the mock to answer with now. `drop(client, reset)` ends a connection, which ASGI cannot."""
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
-    # One raw route for everything: the order of checks and the error bodies are the core's to decide.
-    app.add_route("/{path:path}", _Endpoint(core, drop))  # type: ignore[arg-type]
-    return app
+    return _App(_Endpoint(core, drop))
+
+
+class _App(FastAPI):
+    def __init__(self, endpoint: "_Endpoint") -> None:
+        super().__init__(openapi_url=None, redirect_slashes=False)
+        # One raw route for everything: the order of checks and the error bodies are the core's to decide.
+        self.add_route("/{path:path}", endpoint)  # type: ignore[arg-type]
+        self._endpoint = endpoint
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Questions skip the middleware and the router, which would take an eighth of their time.
+        await (self._endpoint if scope.get("method") == "POST" else super().__call__)(scope, receive, send)
 
 
 class _Endpoint:

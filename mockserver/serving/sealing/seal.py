@@ -37,8 +37,8 @@ class Seal:
         key, provider = self._core.api_key or environment.DUMMY_KEY, self._core.settings.provider
         variables: dict[str, str | None] = {
             **dict.fromkeys(environment.proxy_variables()),
-            **environment.for_every_provider(self.url, key),
             **environment.pointing_at(self.url, key, provider, cache_scope),
+            **environment.for_every_provider(self.url, key),
             **self._authority.variables,
             # A client believes that it is talking to the real host, and must not cache as if it were.
             environment.CACHE_SCOPE: f"{self.url} * {cache_scope}",
