@@ -171,7 +171,7 @@ def _run(args: argparse.Namespace, command: list[str]) -> int:
     for rule in mock.unused_rules:
         _say(f"unused: {rule}")
     if not core.was_reached:
-        cause = "ignores proxy variables" if seal else "reads no URL variable (try --sealed)"
+        cause = "ignores proxy variables" if seal else "reads no URL variable"
         _say(f"warning: no request arrived. If the command's client {cause}, it may have called a real host.")
     if seal and problems and not code:
         _say("The command passed, but a sealed run fails on a miss or a refusal.")

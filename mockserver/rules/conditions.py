@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -75,8 +76,12 @@ def _interruptible(pattern: re.Pattern[str]) -> "regex.Pattern[str]":
 
 
 def _found(pattern: re.Pattern[str], text: str) -> bool:
+    search = _interruptible(pattern).search
+    # Nearly every search ends at once, and giving way to other threads would cost it far more than it takes.
+    with suppress(TimeoutError):
+        return bool(search(text, concurrent=False, timeout=0.01))
     try:
-        return bool(_interruptible(pattern).search(text, concurrent=True, timeout=_SEARCH_SECONDS))
+        return bool(search(text, concurrent=True, timeout=_SEARCH_SECONDS))
     except TimeoutError:
         raise MockError(
             f"The regex {shortened(pattern.pattern, 60)!r} searched for over {_SEARCH_SECONDS} s. "

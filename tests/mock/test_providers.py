@@ -66,6 +66,7 @@ ROUTES = {
     "/ai-gateway/typesafe/v1/systemone": ("databricks", body("system.ai.typesafeai-jev-1-16-0")),
     "/as/ollama/v1/systemone": ("ollama", body("nimble")),
     "/as/llamacpp/v1/systemone": ("llamacpp", body("anything")),
+    "/as/other/v1/systemone": ("other", body("typesafe/jev-1.13")),
     "/v1/decisions": ("other", body("typesafe:jev@1.14")),
 }
 

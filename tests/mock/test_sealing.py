@@ -21,7 +21,7 @@ BODY = {"model": "jev-latest", "state": "x", "questions": {"q": {"type": "noul",
 
 @pytest.fixture
 def seal(jev_mock):
-    hosts = Hosts(intercept=["*.gateway.invalid"], allow=["allowed.invalid:443"])
+    hosts = Hosts(intercept=["*.gateway.invalid", "localhost:1"], allow=["allowed.invalid:443"])
     with sealing(jev_mock._core, hosts) as seal:
         yield seal
 
@@ -160,18 +160,19 @@ def test_the_variables_hide_keys_and_leave_no_way_round(seal, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "*")
     monkeypatch.setenv("npm_config_noproxy", "*")
     variables = {name.upper(): value for name, value in seal.variables("scope").items()}
-    assert (variables["NO_PROXY"], variables["NPM_CONFIG_NOPROXY"]) == ("localhost,127.0.0.1,::1", None)
+    assert (variables["NO_PROXY"], variables["NPM_CONFIG_NOPROXY"]) == ("127.0.0.1,::1", None)
     keys = """TYPESAFE_API_KEY TYPESAFE_AI_API_KEY JEV_API_KEY OPENROUTER_API_KEY AI_GATEWAY_API_KEY
         VERCEL_OIDC_TOKEN CLOUDFLARE_API_TOKEN CLOUDFLARE_API_KEY LITELLM_PROXY_API_KEY LITELLM_API_KEY
         DATABRICKS_TOKEN OLLAMA_API_KEY"""
     assert {variables[name] for name in keys.split()} == {"jev-mock-dummy-key"}
 
 
-def test_a_cache_never_keeps_a_sealed_answer_for_the_real_host(seal, monkeypatch, tmp_path):
+@pytest.mark.parametrize("url", ["https://eu.gateway.invalid", "http://localhost:1"])
+def test_a_cache_never_keeps_a_sealed_answer_for_the_real_host(seal, monkeypatch, tmp_path, url):
     variables = seal.variables("scope")
-    monkeypatch.setenv("HTTPS_PROXY", variables["HTTPS_PROXY"])
-    monkeypatch.setenv("TYPESAFE_CACHE_SCOPE", variables["TYPESAFE_CACHE_SCOPE"])
-    options = {"api_key": KEY, "base_url": "https://eu.gateway.invalid", "verify": variables["DENO_CERT"]}
+    for name in ("HTTPS_PROXY", "HTTP_PROXY", "TYPESAFE_CACHE_SCOPE"):
+        monkeypatch.setenv(name, variables[name])
+    options = {"api_key": KEY, "base_url": url, "verify": variables["DENO_CERT"]}
 
     def is_cached():
         with JevClient(cache=tmp_path / "c.sqlite", **options) as jev:
@@ -201,10 +202,17 @@ def test_what_is_done_with_each_host(address, treatment):
     assert (hosts.treatment(Address.parse(address)), hosts.no_proxy) == (treatment, "127.0.0.1,::1")
 
 
-@pytest.mark.parametrize(("host", "words"), [("openrouter.ai", "cannot be allowed"), ("a.b/c", "not a host")])
-def test_a_host_that_cannot_be_allowed(host, words):
+@pytest.mark.parametrize(
+    ("flag", "host", "words"),
+    [
+        ("allow", "openrouter.ai", "cannot be allowed"),
+        ("allow", "a.b/c", "not a host"),
+        ("intercept", "localhost", "port"),
+    ],
+)
+def test_a_host_that_cannot_be_named(flag, host, words):
     with pytest.raises(MockError, match=words):
-        Hosts(allow=[host])
+        Hosts(**{flag: [host]})
 
 
 @given(st.text("aZ0.:*[]/-_ é", max_size=12))

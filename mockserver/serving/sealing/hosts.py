@@ -53,6 +53,10 @@ class Hosts:
 
     def __init__(self, intercept: Iterable[str] = (), allow: Iterable[str] = ()) -> None:
         self.intercepted, self._allowed = _patterns(intercept), _patterns(allow)
+        self.intercepted_loopback = [pattern for pattern in self.intercepted if pattern.is_loopback]
+        for address in self.intercepted_loopback:
+            if address.port is None:
+                raise MockError(f"To intercept a server on loopback, name its port, as in {address}:11434.")
         for address in self._allowed:
             if self.treatment(address) == "answer":
                 raise MockError(f"{address} cannot be allowed: in a sealed run the mock answers for it.")
@@ -67,5 +71,5 @@ class Hosts:
     @property
     def no_proxy(self) -> str:
         """Loopback goes direct, except under a name that is intercepted."""
-        taken = {pattern.host for pattern in self.intercepted}
+        taken = {pattern.host for pattern in self.intercepted_loopback}
         return ",".join(name for name in ("localhost", "127.0.0.1", "::1") if name not in taken)

@@ -35,13 +35,18 @@ class Seal:
 
     def variables(self, cache_scope: str) -> dict[str, str | None]:
         key, provider = self._core.api_key or environment.DUMMY_KEY, self._core.settings.provider
+        local = [
+            f"{scheme}://{address}"
+            for address in self._proxy.hosts.intercepted_loopback
+            for scheme in ("http", "https")
+        ]
         variables: dict[str, str | None] = {
             **dict.fromkeys(environment.proxy_variables()),
             **environment.pointing_at(self.url, key, provider, cache_scope),
             **environment.for_every_provider(self.url, key),
             **self._authority.variables,
             # A client believes that it is talking to the real host, and must not cache as if it were.
-            environment.CACHE_SCOPE: f"{self.url} * {cache_scope}",
+            environment.CACHE_SCOPE: " ".join([self.url, *local, "*", cache_scope]),
             "NODE_USE_ENV_PROXY": "1",
         }
         for name in _PROXY_VARIABLES:
