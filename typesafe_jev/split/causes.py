@@ -35,6 +35,7 @@ _NEVER_PROSE = {
         "a submodule summary has no hunk. Rerun with --submodule=short"
     ),
     r"[|*][ |*/\\]* diff --git ": "every line is indented. Rerun without --graph",
+    r"(?:=3D){20}": "the text is encoded as quoted-printable. Keep the mail's headers, or decode it first",
     r"\* Unmerged path ": "a path is unmerged. Resolve the conflict first",
 }
 _QUOTABLE = {
@@ -55,10 +56,12 @@ _QUOTABLE = {
     r"[ \t>]+(?:diff --git |diff -r [0-9a-f]{12} |@@ -[0-9]|Binary files? .+ (?:differ|changed)|Index: )": (
         "the diff is indented or quoted. Remove that from every line"
     ),
-    r".*(?:diff --git |@@ -[0-9,]+ \+[0-9]|Binary files? \S.{0,999} (?:differ|has changed))": (
+    r"\x1b\[": COLOUR,
+    r".*(?:diff --git |@@ -[0-9,]+ \+[0-9]|Binary files? \S.{0,999} (?:differ|has changed)"
+    r"|[^=]={67}(?!=)|Content-Transfer-Encoding: (?:base64|quoted))": (
         "a diff is wrapped in other text, such as JSON, HTML or a log. Pass the diff alone"
     ),
-    r"(?=[^0-9]*[0-9])(?:[A-Za-z0-9+/]{60,}=*|\S*%0A\S*) *$": (
+    r"(?=[^0-9]*[0-9])(?:[A-Za-z0-9+/]{60,}=*|(?=\S*%0A)\S*+) *$": (
         "the text is encoded, perhaps as base64. Decode it first"
     ),
 }

@@ -12,6 +12,8 @@ from ..errors import DiffError
 
 # pathspec lets a glob match everything below what it names. With this after both, it matches that alone.
 _END = "\0"
+# Matching `**` takes more than linear time in the depth. A deeper file stays in, and is judged.
+_MAX_DEPTH = 100
 _NAMED_CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",
@@ -78,6 +80,8 @@ class Globs:
 
     def match(self, path: str) -> str | None:
         """The first of the globs that exclude this file or a folder above it, or None."""
+        if path.count("/") > _MAX_DEPTH:
+            return None
         found = [self._decide(path, folder=False)]
         while path := path.rpartition("/")[0]:
             if path not in self._by_folder:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 SEPARATOR = re.compile(r"From \S+ +\w{3} \w{3} [ 0-9]?[0-9] [0-9:]+ ")
 _FIELD = re.compile(r"(?!Index: )([A-Za-z][\w-]*):(?:[ \t]|$)")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]+={0,2} *|={1,2} *")
+_STRAY_EQUALS = re.compile(r"=(?![0-9A-Fa-f]{2}|[ \t\r]*$)", re.M)
 _PLAIN = ("", "7bit", "8bit", "binary")
 _SIGNATURES = ("application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature")
 
@@ -87,9 +88,13 @@ def _texts(part: "Message") -> Iterator[str]:
         raise ValueError("it is HTML")
     elif encoding not in (*_PLAIN, "base64", "quoted-printable"):
         raise ValueError(f"its encoding, {encoding!r}, is unknown")
+    elif encoding == "quoted-printable" and _STRAY_EQUALS.search(str(children)):
+        raise ValueError("its quoted-printable is damaged, or other text was appended to it")
     elif kind not in _SIGNATURES:
         if encoding:  # The library knows an encoding only with no space around it.
             part.replace_header("content-transfer-encoding", encoding)
+        if encoding == "base64":  # Spaces mean nothing there, but the library would report them as damage.
+            part.set_payload(str(children).replace(" ", ""))
         content = part.get_payload(decode=True)
         if part.defects or not isinstance(content, bytes):
             raise ValueError("its base64 is truncated or damaged")

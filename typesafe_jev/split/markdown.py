@@ -22,6 +22,7 @@ _PROSE = re.compile(r"^[^\W\d][^:=\n]*$", re.M)
 _FRESH_START = re.compile(r"\n\n(?=[^ \t\n])")
 _MARKUP = re.compile(r"```|~~~|<!--|-->|</?(?i:pre|script|style)\b|^ {0,3}(?:#|==|--)", re.M)
 _RAW_HTML = re.compile(r"<!--|<(?i:pre|script|style)\b")
+_QUOTATION_LINES = 32
 _HASHES = re.compile(r" {0,3}#{1,6}[ \t]")
 _UNDERLINE = re.compile(r" {0,3}(?:={2,}|-{2,})[ \t]*")
 # CommonMark reads an underlined "1. Definitions" as a list and a rule. Its author meant a heading.
@@ -73,13 +74,18 @@ def _front_matter_end(text: str) -> int:
 @cache
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
-    from markdown_it.rules_block import html_block
+    from markdown_it.rules_block import blockquote, html_block
 
     def raw_html(state: "StateBlock", line: int, end: int, silent: bool) -> bool:
         """CommonMark sees no heading right under any tag, but a text wrapped in <doc> still has sections."""
         starts_raw = _RAW_HTML.match(state.src, state.bMarks[line] + state.tShift[line])
         return bool(starts_raw) and html_block(state, line, end, silent)
 
+    def quotation(state: "StateBlock", line: int, end: int, silent: bool) -> bool:
+        """The parser may scan to the end for each one, which is quadratic, so a long one is read as several."""
+        return blockquote(state, line, min(end, line + _QUOTATION_LINES), silent)
+
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).disable(["inline", "text_join", "reference"])
     parser.block.ruler.at("html_block", raw_html, {"alt": ["paragraph", "blockquote"]})
+    parser.block.ruler.at("blockquote", quotation, {"alt": ["paragraph", "blockquote", "list"]})
     return parser

@@ -28,7 +28,7 @@ _WORD = re.compile(r"(?<![\w.'\u2019/-])[^\W\d_][\w.]*\Z")
 _LONGEST_WORD = 12
 _DOTTED = re.compile(r"(?:[^\W\d_]{1,2}\.)+[^\W\d_]")
 _INITIAL = re.compile(r"[^\W\d_]\.\s")
-_LIST_NUMBER = re.compile(r"\s*[0-9]{1,3}\.\s+")
+_LIST_NUMBER = re.compile(r"\s{0,12}[0-9]{1,3}\.\s+")
 
 
 def _words(text: str) -> frozenset[str]:

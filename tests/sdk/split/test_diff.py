@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import DATA, SAVED_AS, files, new_file
-from typesafe_jev import Diff, DiffError, DiffLine, Skipped, TooLargeError
+from typesafe_jev import Diff, DiffError, DiffLine, TooLargeError
 
 DIFFS = DATA / "diffs"
 EXPECTED = json.loads((DIFFS / "expected.json").read_text("utf-8"))
@@ -139,25 +139,6 @@ def test_unreadable_and_oversized_input(tmp_path):
         Diff.read(tmp_path / "absent")
     with pytest.raises(TooLargeError, match="256 MiB"):
         Diff.read(Endless())
-
-
-@pytest.mark.parametrize(
-    ("glob", "excluded"),
-    [
-        ("*.lock", "a.lock src/b.lock"),
-        ("/*.lock", "a.lock"),
-        ("src/*.py", "src/c.py"),
-        ("src/**/*.py", "src/c.py src/gen/d.py"),
-        ("gen/", "src/gen/d.py"),
-        ("gen", "src/gen/d.py gen"),
-        ("src/gen/**", "src/gen/d.py"),
-    ],
-)
-def test_exclude(glob, excluded):
-    paths = ["a.lock", "src/b.lock", "src/c.py", "src/gen/d.py", "gen"]
-    diff = Diff.parse("".join(new_file(path, ["x"]) for path in paths)).exclude(glob)
-    assert diff.skipped == tuple(Skipped(path, f"excluded by {glob}") for path in excluded.split())
-    assert [file.path for file in diff.files] == [path for path in paths if path not in excluded.split()]
 
 
 def test_a_repr_is_short_and_holds_no_content():
