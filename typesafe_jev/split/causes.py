@@ -25,6 +25,7 @@ UNKNOWN_OPENING = (
 DIFF_IN_MESSAGE = (
     "the commit message holds a diff, which git am would apply. Indent it there, or use git show"
 )
+COMMAND_FAILED = "this is an error from the command that made the diff. Mend that, and run it again"
 NUL = "the line has NUL bytes, so it is binary data or UTF-16 without a BOM. Save the whole diff as UTF-8"
 
 # No commit message has a reason to hold these unindented.
@@ -52,7 +53,7 @@ _QUOTABLE = {
     r"\*{15} *$": "this is the context format. Rerun with -u",
     r"[0-9]+(?:,[0-9]+)?[acd][0-9]+(?:,[0-9]+)? *$": "this is the normal format. Rerun with -u",
     r"(?!diff --git )(?i:diff --git )": "the header's letter case was changed. Produce the diff again",
-    r"(?:fatal|error|abort|svn|diff): ": "this is an error from the command that made the diff. Mend that",
+    r"(?:fatal|error|abort|svn|diff): ": COMMAND_FAILED,
     r"[ \t>]+(?:diff --git |diff -r [0-9a-f]{12} |@@ -[0-9]|Binary files? .+ (?:differ|changed)|Index: )": (
         "the diff is indented or quoted. Remove that from every line"
     ),

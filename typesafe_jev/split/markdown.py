@@ -82,7 +82,7 @@ def _parser() -> "MarkdownIt":
         return bool(starts_raw) and html_block(state, line, end, silent)
 
     def quotation(state: "StateBlock", line: int, end: int, silent: bool) -> bool:
-        """The parser may scan to the end for each one, which is quadratic, so a long one is read as several."""
+        """Each may be scanned to the end, which is quadratic, so a long one is read as several."""
         return blockquote(state, line, min(end, line + _QUOTATION_LINES), silent)
 
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).disable(["inline", "text_join", "reference"])

@@ -192,14 +192,16 @@ class _Reader:
             self._begin_commit(Place.MESSAGE, 1)
         elif self._fields(opens_mail=False):
             pass
-        elif self.place is Place.MESSAGE:  # A message may name other commits.
-            return False
+        elif self.place is Place.MESSAGE or (
+            self.place is Place.DESCRIPTION and not lines.peek(1).startswith(("Author: ", "Merge: "))
+        ):
+            return False  # Prose may name other commits.
         elif _COMMIT.match(line):
             self._begin_commit(Place.LOG, 1)
             self.may_lack_patch = lines.peek().startswith("Merge: ")
-        elif _ONE_LINE_COMMIT.match(line) and self.place is not Place.DESCRIPTION:
+        elif _ONE_LINE_COMMIT.match(line):
             self._begin_commit(Place.NOTES, 1)
-        elif subversion.take_log_message(lines):
+        elif self.place in (Place.START, Place.CHANGES) and subversion.take_log_message(lines):
             self._begin_commit(Place.CHANGES, 0)
         else:
             return False
@@ -325,7 +327,9 @@ class _Reader:
 
     def _prose_line(self, line: str) -> None:
         lines = self.lines
-        if cause := causes.sign_of_change(line):
+        cause = causes.sign_of_change(line)
+        # Past its first line, a description may well quote the error that it mends.
+        if cause and (cause is not causes.COMMAND_FAILED or self.place in (Place.START, Place.SIGNATURE)):
             raise lines.error(cause)
         if self.place is Place.START:
             self.place = Place.UNKNOWN if _NOT_PROSE.match(line) else Place.DESCRIPTION

@@ -217,7 +217,15 @@ def test_a_series_with_all_that_git_can_put_around_it(git, tmp_path):
             Diff.parse(git("show") + git("show", summary, "HEAD~") + git("show", "HEAD~2"))
 
 
-@pytest.mark.parametrize("opening", ["Fix the cart.\n\n- a list\n\n", "Fix the cart.\n---\n", "# Fix it\n"])
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "Fix the cart.\n\n- a list\n\n",
+        "Fix the cart.\n---\n",
+        "# Fix it\n",
+        f"Fix it, as in\ncommit 1234567\n{'-' * 72}\nerror: undefined name\n\n",
+    ],
+)
 def test_a_description_may_open_a_patch(opening):
     assert paths(opening + A) == ["a"]
 
