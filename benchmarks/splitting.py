@@ -12,6 +12,7 @@ import sys
 import sysconfig
 import tempfile
 import time
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -34,6 +35,11 @@ class Change(NamedTuple):
 
     def diff(self) -> str:
         return "".join(difflib.unified_diff(self.old, self.new, f"a/{self.path}", f"b/{self.path}"))
+
+    def git_diff(self) -> str:
+        """With git's header, whose hash changes with any line of the file."""
+        old, new = (zlib.crc32("".join(lines).encode()) for lines in (self.old, self.new))
+        return f"diff --git a/{self.path} b/{self.path}\nindex {old:08x}..{new:08x} 100644\n{self.diff()}"
 
 
 def per_function(part: Diff) -> dict[Any, Noul]:
@@ -123,7 +129,7 @@ def _row(title: str, patch: str, style: str) -> list[str]:
     ]
 
 
-def many_files(counts: tuple[int, ...] = (1_000, 10_000, 100_000)) -> None:
+def many_files(counts: tuple[int, ...] = (10_000, 30_000, 100_000)) -> None:
     """Planning alone, in CPU time. It is linear if the rate holds as the files grow in number."""
     count_text("load the table")
     rows = []
@@ -145,27 +151,27 @@ def _pushes(files: int, pushes: int) -> Iterator[tuple[Diff, Diff]]:
     """
     chance = random.Random(0)
     changes = list(itertools.islice(filter(Change.diff, _changes()), files))
-    texts, changed = [change.diff() for change in changes], list(range(files))
+    texts, changed = [change.git_diff() for change in changes], list(range(files))
     for push in range(pushes + 1):
         yield Diff.parse("".join(texts)), Diff.parse("".join(texts[index] for index in changed))
         changed = sorted(chance.sample(range(files), 3))
         for index in changed:
             new, at = changes[index].new, chance.randrange(len(changes[index].new))
             new[at:at] = [f"step_{push}_{n} = check({n})\n" for n in range(chance.randint(1, 20))]
-            texts[index] = changes[index].diff()
+            texts[index] = changes[index].git_diff()
 
 
 def reruns(files: int = 199, pushes: int = 40) -> None:
     """What the mock bills a client with a cache, for a pull request and then for each push to it."""
     first, *later = _pushes(files, pushes)
-    # A file's own tokens are what asking about it alone is billed: its text, the question and the overhead.
-    own = [sum(count_tokens(file.text, QUESTIONS).total for file in changed.files) for _, changed in later]
     text = sum(count_text(changed.text) for _, changed in later)
     rows = []
     for name, per in PACKINGS.items():
         with tempfile.TemporaryDirectory() as folder, MockJev().client(cache=Path(folder, "cache")) as jev:
             opening = jev.ask_split(first[0], QUESTIONS, per=per).usage
             paid = [jev.ask_split(whole, QUESTIONS, per=per).usage.input_tokens for whole, _ in later]
+        # The files' own tokens are the bill for a diff of them alone: text, questions and overhead.
+        own = [plan(changed, QUESTIONS, per=per).tokens for _, changed in later]
         worst = max(one / other for one, other in zip(paid, own, strict=True))
         first_run = [f"{opening.requests:,}", f"{opening.input_tokens:,}"]
         ratios = [f"{ratio:.2f}x" for ratio in (sum(paid) / sum(own), worst, sum(paid) / text)]

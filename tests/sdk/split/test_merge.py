@@ -84,7 +84,8 @@ def test_the_mean_of_nouls_is_weighted_and_free_of_float_dust():
 
 
 def test_the_mean_of_scores_averages_the_levels_and_derives_its_confidence():
-    merged = mean([score(1, 1, 0, 0), score(0.25, 0, 0.5, 0.5)], [3, 1])
+    reworded = score(0.25, 0, 0.5, 0.5).model_copy(update={"legend": dict(enumerate("abc"))})
+    merged = mean([score(1, 1, 0, 0), reworded], [3, 1])
     assert (merged.score, merged.legend) == (0.375, LEGEND)
     assert merged.probabilities == {0: 0.75, 1: 0.125, 2: 0.125}
     assert merged.confidence == 0.4375
