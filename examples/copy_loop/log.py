@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Discriminator, Tag, field_validator
 
 from typesafe_jev.console.command import load
 
@@ -47,6 +47,16 @@ class _Line2(BaseModel):
     round: Round
 
 
+_Line = Annotated[
+    Annotated[_Line1, Tag("version 1")] | Annotated[_Line2, Tag("version 2")],
+    Discriminator(
+        lambda line: f"version {line.get('version')}" if isinstance(line, dict) else None,
+        custom_error_type="version",
+        custom_error_message="this release reads rounds of versions 1 and 2",
+    ),
+]
+
+
 def as_line(one: Round) -> str:
     return json.dumps({"version": 2, "round": asdict(one)}) + "\n"
 
@@ -57,8 +67,17 @@ def append(path: Path, one: Round) -> None:
 
 
 def read(path: Path) -> list[Round]:
-    def parse(text: str) -> list[object]:
-        return [json.loads(line) for line in text.split("\n") if line.strip()]
-
-    lines = load(path, list[Annotated[_Line1 | _Line2, Field(discriminator="version")]], parse)
+    lines = load(path, dict[str, _Line], _by_line).values()
     return [line.round if isinstance(line, _Line2) else line.round.upgraded() for line in lines]
+
+
+def _by_line(text: str) -> dict[str, object]:
+    """Keyed so that an error names its line."""
+    documents = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                documents[f"line {number}"] = json.loads(line)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"line {number} is not JSON: {error.msg}") from None
+    return documents

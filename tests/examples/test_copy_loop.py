@@ -98,6 +98,16 @@ def test_a_log_of_each_format_opens(example, version):
     assert len(first.gaps) == (0 if version == 1 else 12)
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [('{"version": 2, "rou', "line 5 is not JSON"), ('{"version": 3}', "line 5: this release")],
+)
+def test_a_broken_log_is_refused_by_its_line(example, tmp_path, line, cause):
+    (tmp_path / "log").write_text((DATA / "formats" / "copy-loop-2.jsonl").read_text() + "\n" + line)
+    done = example("copy_loop.analyse", "log")
+    assert (done.code, cause in done.err) == (2, True)
+
+
 @pytest.fixture
 def loop(example, jev_mock, tmp_path):
     """Runs the loop on drafts that Jev finds faultless, unless an earlier rule says otherwise."""

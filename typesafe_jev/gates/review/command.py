@@ -6,10 +6,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ...console.command import load
-from ...console.exits import ExitCode, InputError
+from ...console.exits import ExitCode, InputError, is_mistake
 from ...console.service import make_client, planning_limits, report_dry_run
 from ...console.terminal import progress_bar
-from ...errors import BudgetError, IncompleteError
+from ...errors import IncompleteError
 from ...split.planner import plan
 from ..changes import change_since
 from ..formats import emit
@@ -32,7 +32,7 @@ def run_review(args: argparse.Namespace) -> ExitCode:
     if args.dry_run:
         limits = planning_limits(args)
         plans = (plan(one.sources, one.questions, state=one.state, limits=limits) for one in subjects)
-        report_dry_run(plans, as_json=args.format == "json")
+        report_dry_run(plans, args, as_json=args.format == "json")
         return ExitCode.PASSED
 
     reviews, unjudged = {}, []
@@ -42,8 +42,7 @@ def run_review(args: argparse.Namespace) -> ExitCode:
                 reviews[position] = review(jev, subject, thresholds)
             except IncompleteError as error:
                 causes = [missed.error for missed in error.result.unjudged]
-                # A wrong key is a mistake in the set-up. At the budget, what was paid for is still reported.
-                if any(cause.fatal and not isinstance(cause, BudgetError) for cause in causes):
+                if any(cause.fatal and is_mistake(cause) for cause in causes):  # A wrong key, say.
                     raise
                 unjudged.append(f"{subject.unit.name} was not judged: {causes[0]}")
             progress(position + 1, len(subjects))

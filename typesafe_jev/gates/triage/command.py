@@ -23,7 +23,7 @@ def run_triage(args: argparse.Namespace) -> ExitCode:
     change = change_since(args.base, settings.root)
     waivers = read_waivers(settings, claims, change)
     if args.dry_run:
-        report_dry_run(plan_triage(claims, known), as_json=args.format == "json")
+        report_dry_run(plan_triage(claims, known), args, as_json=args.format == "json")
         return ExitCode.PASSED
 
     with make_client(args) as jev, progress_bar("Judging") as progress:

@@ -11,7 +11,8 @@ from typing import TypeAlias
 from ...answers import Response
 from ...client.blocking import JevClient
 from ...client.planning import plan_many
-from ...errors import BatchError, BudgetError, JevError
+from ...console.exits import is_mistake
+from ...errors import BatchError, JevError
 from ...questions import Noul, Score
 from ...split.results import Plan
 from ..findings import Waiver
@@ -79,7 +80,7 @@ def _ask(jev: JevClient, requests: Sequence[_Request], progress: Progress) -> Se
             progress=progress,
         )
     except BatchError as stopped:
-        if not isinstance(stopped.error, BudgetError):
+        if is_mistake(stopped.error):
             raise
         return [stopped.responses.get(position, stopped.error) for position in range(len(requests))]
 
