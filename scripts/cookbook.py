@@ -59,6 +59,7 @@ RUNS = [
     Run("recipes.browser_agent", "", 0, "CLICK 'button: Subscribe'\nDONE"),
     Run("recipes.realtime_loop", "", 0, "20 ticks"),
     Run("recipes.feature_discovery", "", 0, "keep 0.00 Does the review complain about waiting?\ndrop"),
+    Run("recipes.threshold_and_upgrade", "", 0, "Nothing speaks against jev-1.14.0"),
 ]
 
 

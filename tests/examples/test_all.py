@@ -1,12 +1,12 @@
 """What holds for every example."""
 
 import ast
+import importlib
 import shlex
 import shutil
 
 import pytest
 
-import typesafe_jev
 from scripts.cookbook import RUNS
 from tests.support import ROOT, SAVED_AS, files
 
@@ -92,7 +92,7 @@ def test_however_the_input_was_saved(tool, name, how):
 @pytest.mark.parametrize(
     ("name", "old", "new", "cause"),
     [
-        ("slopcheck", "@@ -8,2 +8,6 @@", "words", "Line 4"),
+        ("slopcheck", "@@ -8,2 +8,6 @@", "words", "no hunk"),
         ("slopcheck", "\nfound =", "\nfuond =", "fuond: unknown key"),
         ("slopcheck", "found = 0.85", "found = 0.5", "rise in that order"),
         ("review_triage", '"claim"', '"Claim"', "1.Claim: unknown key"),
@@ -170,5 +170,5 @@ def test_examples_use_only_public_names_and_no_mock():
             if module.startswith(("typesafe_jev.console.", "typesafe_jev.cli.main")):
                 continue
             if module.startswith(("typesafe_jev", "mockserver")):
-                assert module == "typesafe_jev" or path.name == "test_your_tool.py"
-                assert {alias.name for alias in node.names} <= {*typesafe_jev.__all__, "MockJev"}
+                assert module in ("typesafe_jev", "typesafe_jev.evaluate") or path.name == "test_your_tool.py"
+                assert {alias.name for alias in node.names} <= {*importlib.import_module(module).__all__}
