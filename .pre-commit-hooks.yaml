@@ -2,7 +2,7 @@
   name: jev slopcheck
   description: Ask Jev whether the staged change is careless machine-written code.
   language: python
-  entry: python -m typesafe_jev slopcheck --staged --brief
+  entry: jev slopcheck --staged --brief
   # It reads the index itself, once, so that questions can see the other staged files.
   pass_filenames: false
   require_serial: true

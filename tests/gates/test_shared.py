@@ -21,6 +21,7 @@ from typesafe_jev.gates.waiving import settle
 
 LEAK = Rule("leak", "Leak", "A file stays open.", "Close it.")
 FOUND = Finding(rule=LEAK, level="error", message="Left open.", path="a.py", line=2, anchor="f = open(p)")
+BASELINE = (DATA / "formats" / "baseline-1.json").read_text("utf-8")
 
 
 class Table(Strict):
@@ -103,6 +104,8 @@ def test_settings_above_the_repository_are_not_read(monkeypatch):
         ({"pyproject.toml": "[tool.jev]", "jev.toml": ""}, "Keep one"),
         ({"jev.toml": 'baseline = "absent.json"'}, "no baseline at"),
         ({"jev-baseline.json": '{"version": 2, "new": []}'}, "version 1, not 2"),
+        ({"jev-baseline.json": BASELINE.replace('"triage"', '"Triage"')}, "waivers.1.gate"),
+        ({"jev-baseline.json": BASELINE.replace('print": "', 'print": " ')}, "waivers.1.fingerprint"),
         ({"jev-baseline.json": "<<<<<<< HEAD"}, "jev-baseline.json: "),
     ],
 )
@@ -117,7 +120,7 @@ def test_a_mistake_in_a_file_is_named(files, cause):
     "lines",
     [
         ["", "f = open(p)  # jev triage: ignore[leak] Closed at exit"],
-        ["  // JEV-Triage: Ignore [other, Leak] -- Closed at exit\r", "f = open(p)"],
+        ["  //\u00a0JEV-Triage: Ignore [other, Leak] -- Closed at exit\r", "f = open(p)"],
         ["{/* jev triage: ignore[leak]: Closed at exit */}", "f = open(p)"],
         ["# jev triage: ignore[leak] Closed at exit", "f = open(p)  # jev review: ignore[leak] No"],
     ],
@@ -172,8 +175,7 @@ def test_an_update_keeps_reasons_and_whatever_it_did_not_judge():
 
 @pytest.mark.parametrize("how", SAVED_AS)
 def test_a_baseline_of_version_1_opens_and_its_fingerprint_holds(how):
-    text = (DATA / "formats" / "baseline-1.json").read_text("utf-8")
-    Path("jev-baseline.json").write_bytes(SAVED_AS[how](text))
+    Path("jev-baseline.json").write_bytes(SAVED_AS[how](BASELINE))
     assert [waiver.reason for waiver in settle(settings(), [FOUND]).used] == ["Closed at exit"]
 
 
@@ -189,6 +191,13 @@ def test_a_waiver_that_came_with_the_change_is_shown_as_such(printed):
     document = json.loads(printed("json", new))
     assert [one["added"] for one in document["waivers"]["used"]] == [True, True]
     assert (document["own"], document["waivers"]["on_lines"], document["waivers"]["in_baseline"]) == (1, 1, 1)
+
+
+def test_a_new_waiver_is_shown_even_if_nothing_that_it_covers_was_judged(printed):
+    written = waivers("f  # jev triage: ignore[leak] For later", added={1})
+    report = settle(settings(), [], written, judged=lambda waiver: False)
+    assert "New waiver at a.py:1" in printed("text", report)
+    assert [one["reason"] for one in json.loads(printed("json", report))["waivers"]["added"]] == ["For later"]
 
 
 def test_sarif_follows_the_schema(printed):

@@ -14,12 +14,12 @@ VERSION = 1
 
 
 class Entry(Strict):
-    gate: str
+    gate: Annotated[str, StringConstraints(pattern="^(slopcheck|review|triage)$")]
     rule: str
     path: str
     anchor: str = ""
     """Only for whoever reads the file."""
-    fingerprint: str
+    fingerprint: Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
     @classmethod

@@ -70,6 +70,8 @@ class Report:
     findings: Sequence[Finding]
     stale: Sequence[Waiver] = ()
     """Waivers for something that was judged, and not found."""
+    idle: Sequence[Waiver] = ()
+    """Waivers for something that this run did not judge."""
     unusable: Sequence[tuple[Waiver, str]] = ()
     """Waivers that waive nothing, each with what is wrong with it."""
     unjudged: Sequence[Skipped] = ()
@@ -84,15 +86,19 @@ class Report:
         """The waiver of each waived finding."""
         return [finding.waiver for finding in self.findings if finding.waiver]
 
+    @property
+    def added(self) -> list[Waiver]:
+        """Those that came with the change. An idle one counts, as it would waive a later change unseen."""
+        return [waiver for waiver in dict.fromkeys([*self.used, *self.idle]) if waiver.added]
+
     def remarks(self) -> list[Finding]:
         """What was not judged, and the waivers that need attention, for formats that hold only findings."""
         unjudged = [
             Finding(rule=NOT_JUDGED, level="error", message=missed.reason, path=missed.path)
             for missed in self.unjudged
         ]
-        added = [waiver for waiver in dict.fromkeys(self.used) if waiver.added]
         about_waivers = [
-            *(_about(one, NEW_WAIVER, f"was added by this change: {one.reason}") for one in added),
+            *(_about(one, NEW_WAIVER, f"was added by this change: {one.reason}") for one in self.added),
             *(_about(one, STALE_WAIVER, f"no longer fires: {one.reason}") for one in self.stale),
             *(_about(one, UNUSABLE_WAIVER, f"waives nothing: {problem}") for one, problem in self.unusable),
         ]
@@ -103,7 +109,7 @@ NOT_JUDGED = Rule(
     "not_judged", "Not judged", "Jev gave no answer for this file.", "Run the gate again, or read the file."
 )
 NEW_WAIVER = Rule(
-    "new_waiver", "New waiver", "The change waives a finding of its own.", "Check that the reason holds."
+    "new_waiver", "New waiver", "The change under review adds a waiver.", "Check that the reason holds."
 )
 STALE_WAIVER = Rule("stale_waiver", "Stale waiver", "What it waives is no longer found.", "Delete it.")
 UNUSABLE_WAIVER = Rule(

@@ -58,6 +58,7 @@ def _waivers(report: Report) -> dict[str, object]:
         "on_lines": _count(report, "line"),
         "in_baseline": _count(report, "baseline"),
         "used": report.used,
+        "added": report.added,
         "stale": report.stale,
         "unusable": [{"waiver": waiver, "problem": problem} for waiver, problem in report.unusable],
     }

@@ -6,8 +6,8 @@ from collections.abc import Container, Mapping
 from .findings import Waiver
 
 _WAIVER = re.compile(
-    r"(?:#|//|/\*|<!--|--)[ \t]*jev[ -](?P<gate>\w+):[ \t]*ignore\b"
-    r"[ \t]*(?:\[(?P<rules>[^\[\]]*)\])?(?P<reason>.*)",
+    r"(?:#|//|/\*|<!--|--)\s*jev[\s-](?P<gate>\w+):\s*ignore\b"
+    r"\s*(?:\[(?P<rules>[^\[\]]*)\])?(?P<reason>.*)",
     re.IGNORECASE,
 )
 _COMMENT_END = re.compile(r"\*/|-->")
@@ -36,7 +36,7 @@ def inline_waivers(
                 continue
         for written_on, comment in above:
             if comment["gate"].lower() == gate:
-                reason = _COMMENT_END.split(comment["reason"])[0].lstrip(" \t:-").strip()
+                reason = _COMMENT_END.split(comment["reason"])[0].strip().lstrip(":-").strip()
                 waivers += [
                     Waiver(
                         source="line",

@@ -48,9 +48,11 @@ def settle(
     found = {finding.fingerprint for finding in findings}
     used = {finding.waiver for finding in findings}
 
+    def fires(waiver: Waiver) -> bool:
+        return waiver in used or waiver.fingerprint in found
+
     def is_stale(waiver: Waiver) -> bool:
-        fires = waiver in used or waiver.fingerprint in found
-        return not fires and waiver.path not in unanswered and judged(waiver)
+        return not fires(waiver) and waiver.path not in unanswered and judged(waiver)
 
     entries = list(settings.entries)
     if settings.update_reason:
@@ -66,10 +68,12 @@ def settle(
         for entry in entries
         if entry.gate == gate
     }
+    silent = {one: is_stale(one) for one in (*on_lines.values(), *in_baseline.values()) if not fires(one)}
     return Report(
         gate=gate,
         findings=[replace(one, waiver=one.waiver or in_baseline.get(one.fingerprint)) for one in findings],
-        stale=[waiver for waiver in (*on_lines.values(), *in_baseline.values()) if is_stale(waiver)],
+        stale=[waiver for waiver, stale in silent.items() if stale],
+        idle=[waiver for waiver, stale in silent.items() if not stale],
         unusable=[(waiver, problem) for waiver, problem in checked if problem],
         unjudged=unjudged,
     )

@@ -31,13 +31,13 @@ def test_the_hook_judges_what_is_staged_with_the_docs_settings(slopcheck, reposi
     sees("swallowed_error:line")
     (listed,) = yaml.safe_load(snippets("pull-requests.md", "yaml")[0])["repos"][0]["hooks"]
     command = shlex.split(HOOK["entry"])
-    assert (listed["id"], command[:4]) == (HOOK["id"], ["python", "-m", "typesafe_jev", "slopcheck"])
+    assert (listed["id"], command[:2]) == (HOOK["id"], ["jev", "slopcheck"])
     repository.commit({"pyproject.toml": snippets("pull-requests.md", "toml")[0], "a.py": ""})
     repository.write({"a.py": SWALLOWS, "uv.lock": "x\n"})
     codes = []
     for name in ("uv.lock", "a.py"):
         repository.git("add", name)
-        codes.append(slopcheck(*command[4:], *listed["args"]).code)
+        codes.append(slopcheck(*command[2:], *listed["args"]).code)
     assert codes == [0, 1]
 
 
