@@ -28,24 +28,40 @@ _REAL_KEY: pytest.StashKey[SecretStr] = pytest.StashKey()
 _PASSED: pytest.StashKey[bool] = pytest.StashKey()
 _OWN_KEYWORDS = ("sealed", "intercept", "allow", "cassette")
 _SHOWN = 10
+_FLAGS: dict[str, dict[str, Any]] = {
+    "record": {
+        "choices": ("missing", "all"),
+        "help": "send upstream, with TYPESAFE_API_KEY, the requests that cassettes lack, or all of them",
+    },
+    "upstream": {
+        "metavar": "URL",
+        "default": "https://api.typesafe.ai",
+        "help": "where recording sends them (default: %(default)s)",
+    },
+}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("jev_mock", "the Jev mock")
-    group.addoption(
-        "--jev-record",
-        choices=("missing", "all"),
-        help="send upstream, with TYPESAFE_API_KEY, the requests that cassettes lack, or all of them",
-    )
-    group.addoption(
-        "--jev-upstream",
-        metavar="URL",
-        default="https://api.typesafe.ai",
-        help="where --jev-record sends them (default: %(default)s)",
-    )
+    for name, options in _FLAGS.items():
+        parser.getgroup("jev_mock", "the Jev mock").addoption(f"--jev-mock-{name}", **options)
     parser.addini("jev_mock_sealed", "seal every test, as jev-mock run --sealed does", type="bool")
     parser.addini("jev_mock_intercept", "other hosts for the mock to answer for when sealed", type="args")
     parser.addini("jev_mock_allow", "hosts that sealed tests may reach", type="args")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, None, None]:
+    """The short flags come last, and only if free: other plugins use them, and a clash stops pytest."""
+    yield
+    for name, options in _FLAGS.items():
+        if _is_free(parser, flag := f"--jev-{name}"):
+            parser.getgroup("jev_mock").addoption(flag, dest=f"jev_mock_{name}", **options)
+
+
+def _is_free(parser: pytest.Parser, flag: str) -> bool:
+    return not any(
+        flag in option.names() for group in (parser._anonymous, *parser._groups) for option in group.options
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -53,7 +69,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers",
         "jev_mock(sealed=, intercept=, allow=, cassette=, **keywords): set up this test's MockJev",
     )
-    if config.getoption("jev_record"):  # Read now, before a seal or a fixture replaces it.
+    if config.getoption("jev_mock_record"):  # Read now, before a seal or a fixture replaces it.
         from .environment import real_key
 
         if not (key := real_key()):
@@ -125,7 +141,7 @@ def _insert_cassette(request: pytest.FixtureRequest, mock: MockJev, stack: ExitS
     mock._require_no_answers()
     path, mode = (
         cassette.cassette_path(item.path, item.nodeid.partition("::")[2]),
-        config.getoption("jev_record"),
+        config.getoption("jev_mock_record"),
     )
     core.replay = None if mode == "all" else cassette.playing(path)
     if mode:
@@ -133,7 +149,7 @@ def _insert_cassette(request: pytest.FixtureRequest, mock: MockJev, stack: ExitS
         with ExitStack() as unsealed:
             if sealed := config.stash.get(_SEALED, None):  # The recorder itself must get out.
                 unsealed.enter_context(sealed.lifted())
-            recording = cassette.recording(path, config.getoption("jev_upstream"), keys, core.replay)
+            recording = cassette.recording(path, config.getoption("jev_mock_upstream"), keys, core.replay)
             core.recorder = stack.enter_context(recording)
 
 

@@ -232,3 +232,11 @@ def test_a_cassette_says_when_the_alias_has_moved(run, pytester):
     result = run("@pytest.mark.jev_mock(cassette=True)\ndef test_old(): pass")
     result.assert_outcomes(passed=1, warnings=1)
     result.stdout.fnmatch_lines(["*'jev-latest' was 'jev-1.13.0'*moved to 'jev-1.14.0'*"])
+
+
+def test_another_plugin_may_own_the_short_flag(run, pytester):
+    pytester.makeconftest(
+        "def pytest_addoption(parser): parser.addoption('--jev-record', action='store_true')"
+    )
+    assert run("def test_it(): pass", "--jev-record").ret == 0
+    assert "needs the upstream's real key" in run("def test_it(): pass", "--jev-mock-record=all").stderr.str()
