@@ -50,6 +50,14 @@ def test_random_globs_exclude_what_git_ignores(git):
         ]
         for _ in range(400)
     ]
+    cases += [
+        ["*.py", "!src"],
+        ["*.py", "!**/src"],
+        ["*", "!*/", "!*.py"],
+        ["src/**", "!src/a/"],
+        ["src/*", "!src/a"],
+        ["a", "!a/lib"],
+    ]
     for number, globs in enumerate(cases):
         Path(str(number)).mkdir()
         Path(str(number), ".gitignore").write_text("\n".join(globs) + "\n", newline="")

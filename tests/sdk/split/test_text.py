@@ -66,10 +66,12 @@ def test_sentences(sentences):
     assert Text(" ".join(sentences)).sentences == sentences
 
 
-@pytest.mark.parametrize("sentence", ["Now please go and ask Dr. Rao. ", "आज बहुत तेज़ बारिश हो रही है। "])
+@pytest.mark.parametrize(
+    "sentence", ["Ask Dr. Rao about the right dose today. ", "आज बहुत तेज़ बारिश हो रही है। "]
+)
 def test_a_long_line_is_cut_between_sentences(sentence):
     for longest in range(100, 200, 9):
-        found = parts(sentence * 60, longest)
+        found = parts(sentence * (longest // 3), longest)
         assert len(found) > 1
         assert all(part.endswith(sentence) for part in found)
 
@@ -109,6 +111,13 @@ def test_a_fence_moves_no_cut_that_lay_outside_it():
             assert [len(part) for part in parts(text, longest)] == list(map(len, unmarked))
             compared += len(unmarked) > 1
     assert compared > 5
+
+
+def test_a_block_too_large_for_a_part_is_cut_where_unmarked_text_is():
+    rows = "".join(f"step({row})\n\n" for row in range(3000))
+    text = f"{'Some words. ' * 100}\n\n```\n{rows}```\n\nThe end.\n"
+    unmarked = parts(text.replace("```", "%%%"), 3000)
+    assert [len(part) for part in parts(text, 3000)] == list(map(len, unmarked))
 
 
 def test_a_pickled_part_keeps_its_place_in_the_markdown():
