@@ -79,7 +79,7 @@ class Stranger:
         self._run("python", "-m", "typesafe_jev", "--help", shows="slopcheck")
         for arguments, example, code, shows in SUBCOMMANDS:
             scenario = ["--scenario", f"{example}/scenario.toml"] if example else []
-            command = [self._programs / "jev", *shlex.split(arguments)]
+            command: list[str | Path] = [self._programs / "jev", *shlex.split(arguments)]
             self._run("jev-mock", "run", *scenario, "--", *command, code=code, shows=shows)
 
 

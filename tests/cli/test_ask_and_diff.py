@@ -95,6 +95,8 @@ def test_the_budget_holds(jev, jev_mock):
 
 def test_a_long_text_is_cut_only_when_asked(jev):
     text = b"Some more words here.\n" * 8000
+    assert "too large: 1." in jev("ask", "-q", "q.toml", "--dry-run", stdin=text).err
+    assert not jev("ask", "-q", "q.toml", "--dry-run", "--split", stdin=text).err
     assert "--split" in jev("ask", "-q", "q.toml", stdin=text).refusal
     result = jev("ask", "-q", "q.toml", "--split", "--json", stdin=text).json
     assert (result["parts"], result["complete"]) == (2, True)

@@ -9,6 +9,7 @@ from ..client.blocking import JevClient
 from ..client.settings import ClientOptions, Settings
 from ..limits import DOLLARS_PER_TOKEN, Limits
 from ..split.results import Plan
+from .exits import print_note
 
 
 def make_client(args: argparse.Namespace) -> JevClient:
@@ -25,14 +26,19 @@ def report_dry_run(
     plans: Iterable[Plan[Any]], args: argparse.Namespace | None = None, *, as_json: bool = False
 ) -> None:
     """Print what the plans would send in all, at the price of the provider that `args` names."""
-    price = DOLLARS_PER_TOKEN
+    price, limits = DOLLARS_PER_TOKEN, Limits()
     if args is not None:
         settings = _offline_settings(args)
-        price = settings.provider.serving(settings.model or "").price
-    requests = tokens = 0
+        price, limits = settings.provider.serving(settings.model or "").price, settings.limits()
+    requests = tokens = too_large = 0
     for planned in plans:  # One at a time, so that a million rows fit in memory.
         requests += len(planned.requests)
         tokens += planned.tokens
+        too_large += sum(
+            one.longest > limits.longest or one.tokens > limits.total for one in planned.requests
+        )
+    if too_large:
+        print_note(f"Requests that may be refused as too large: {too_large:,}.")
     if as_json:
         print(json.dumps({"requests": requests, "tokens": tokens, "cost": tokens * price}, indent=2))
     else:
