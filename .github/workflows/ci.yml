@@ -9,7 +9,7 @@ permissions:
   contents: read
 
 jobs:
-  ci:
+  linux:
     runs-on: ubuntu-latest
     # Debian, because Ubuntu packages Chromium only as a snap.
     container: python:${{ matrix.python }}-bookworm
@@ -19,6 +19,22 @@ jobs:
       matrix:
         python: ["3.11", "3.12", "3.13"]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: git config --global --add safe.directory '*'
       - run: bash .ci/run
+
+  other-systems:
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [macos-latest, windows-latest]
+        python: ["3.11", "3.13"]
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: ${{ matrix.python }}
+      - run: python scripts/dev.py demo
+      - run: python scripts/dev.py test
