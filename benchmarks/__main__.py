@@ -1,8 +1,8 @@
 import os
 import platform
 
-from . import clients, load, mock, splitting
+from . import clients, command, evaluation, load, mock, splitting
 
 print(f"CPython {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
-for benchmark in (clients, mock, splitting, load):
+for benchmark in (clients, mock, splitting, load, evaluation, command):
     benchmark.main()

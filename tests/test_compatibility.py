@@ -2,13 +2,17 @@
 
 import inspect
 import json
+import re
 import shutil
+import subprocess
+import sys
 
 import httpx
 import pytest
 
 import mockserver
 import typesafe_jev
+import typesafe_jev.evaluate
 from mockserver import MockJev
 from mockserver.cli import main
 from tests.support import DATA
@@ -28,10 +32,6 @@ QUESTIONS = {
 }
 
 
-# Callers receive these, and never construct them.
-MADE_BY_US = {"Asked", "Diff", "DiffFile", "Hunk", "LoggedRequest", "Rule", "Splittable"}
-
-
 def signature(function):
     marks = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
     return (
@@ -46,7 +46,7 @@ def signature(function):
 
 
 def public_api():
-    for package in (typesafe_jev, mockserver):
+    for package in (typesafe_jev, typesafe_jev.evaluate, mockserver):
         for name in package.__all__:
             value, path = getattr(package, name), f"{package.__name__}.{name}"
             yield path + (signature(value) if inspect.isfunction(value) else "")
@@ -81,7 +81,7 @@ def test_the_keywords_of_methods(jev_client):
     ).complete
 
 
-SERVING = """--api-key --scenario --replay --seed --strict --drift
+SERVING = """--api-key --scenario --replay --seed --strict --drift --model-drift --provider
     --token-factor --requests-per-second --tokens-per-second"""
 
 
@@ -89,7 +89,7 @@ SERVING = """--api-key --scenario --replay --seed --strict --drift
     ("action", "flags"),
     [
         ("serve", f"{SERVING} --host --port"),
-        ("run", SERVING),
+        ("run", f"{SERVING} --sealed --intercept --allow"),
         ("record", "--upstream --host --port"),
         ("check", "--api-key --model --skip --json --junit --dry-run"),
     ],
@@ -98,6 +98,30 @@ def test_the_commands_flags(capsys, action, flags):
     with pytest.raises(SystemExit):
         main([action, "--help"])
     assert set(flags.split()) <= set(capsys.readouterr().out.split())
+
+
+ASKING = "--provider --model --cache --budget --dry-run"
+GENERAL = f"{ASKING} --questions --noul --output"
+TABLES = "--state --key --header-line"
+GATES = f"{ASKING} --format --json --base --baseline --update-baseline"
+
+
+@pytest.mark.parametrize(
+    ("subcommand", "flags"),
+    [
+        ("ask", f"{GENERAL} --json --split"),
+        ("batch", f"{GENERAL} {TABLES} --format --probabilities"),
+        ("diff", f"{GENERAL} --json --per --base --staged --untracked --exclude"),
+        ("eval", f"{GENERAL} {TABLES} --json --label --precision --recall --accuracy --positive --report"),
+        ("compare", "--json --output --threshold"),
+        ("slopcheck", f"{GATES} --brief --config --exclude --goal --pr --staged --untracked"),
+        ("review", f"{GATES} --min-coverage --max-contradiction --min-thorough --max-weakest"),
+        ("triage", f"{GATES} --config --sonar --show-dropped --print-skill --install-skill"),
+    ],
+)
+def test_the_flags_of_jev(subcommand, flags):
+    command = [sys.executable, "-m", "typesafe_jev", subcommand, "--help"]
+    assert set(flags.split()) <= set(re.findall(r"--[a-z-]+", subprocess.check_output(command, text=True)))
 
 
 def readings(response):

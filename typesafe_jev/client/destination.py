@@ -49,7 +49,8 @@ def find_destination(
     else:
         if base_url is None and provider.name != _SERVICE.name:
             if mock := variable("TYPESAFE_MOCK_URL"):
-                base_url = mock + urlsplit(provider.url.format(_stand_in(provider))).path
+                path = urlsplit(provider.url.format(_stand_in(provider))).path
+                base_url = f"{mock}/as/{provider.name}{path}"  # Where the mock plays that provider.
                 key_variables = _SERVICE.key_variables
             elif name is None and (base_url := variable("TYPESAFE_BASE_URL") or None):
                 key_variables += _SERVICE.key_variables

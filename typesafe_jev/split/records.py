@@ -35,7 +35,7 @@ class Records(Generic[Item]):
     def __init__(self, items: Any) -> None:
         if isinstance(items, str | bytes | Mapping):
             raise InvalidRequestError(f"Records takes a list of items, not one {type(items).__name__}.")
-        kept, self._encoded, size = [], list[bytes](), 0
+        kept, self._encoded, size = list[Any](), list[bytes](), 0
         for index, item in enumerate(rows_of(items)):
             kept.append(item)
             self._encoded.append(to_json(as_json_value(item, f"records[{index}]", {}, scalar_ok=True)))

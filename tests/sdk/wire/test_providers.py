@@ -122,9 +122,9 @@ def test_a_key_goes_only_with_its_own_url(monkeypatch):
         ("databricks", "/ai-gateway/typesafe/v1/systemone"),
     ],
 )
-def test_a_mocks_variable_moves_only_the_host_and_keeps_the_real_key_back(monkeypatch, provider, path):
+def test_a_mocks_variable_moves_a_preset_and_keeps_the_real_key_back(monkeypatch, provider, path):
     monkeypatch.setenv("TYPESAFE_MOCK_URL", "http://127.0.0.1:9")
-    assert sent_by(provider=provider)[:2] == (f"http://127.0.0.1:9{path}", KEYS[0])
+    assert sent_by(provider=provider)[:2] == (f"http://127.0.0.1:9/as/{provider}{path}", KEYS[0])
 
 
 def test_what_is_missing_is_named(monkeypatch):
