@@ -51,7 +51,7 @@ class Failure(NamedTuple):
         text = reply.body.decode(errors="replace")
         match _document(reply).get("detail"):
             case {"error_type": str(name), **rest}:
-                return cls(reply.status, name, rest.get("message", name), text)
+                return cls(reply.status, name, str(rest.get("message", name)), text)
             case [{"loc": list(path), "msg": str(message)}, *_]:
                 return cls(reply.status, "", f"{'.'.join(map(str, path[1:])) or 'body'}: {message}", text)
             case detail:

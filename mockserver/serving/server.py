@@ -36,6 +36,7 @@ class _JoinedWrites:
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport, self._soon = transport, asyncio.get_running_loop().call_soon
         self._waiting = b""
+        self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
         if self._waiting:
@@ -46,7 +47,7 @@ class _JoinedWrites:
             self._soon(self._flush)
 
     def _flush(self) -> None:
-        if self._waiting and not self._transport.is_closing():
+        if self._waiting and not self.is_closing():
             self._transport.write(self._waiting)
         self._waiting = b""
 
@@ -74,6 +75,7 @@ class _Server(uvicorn.Server):
                 lifespan="off",
                 ws="none",
                 proxy_headers=False,
+                server_header=False,
                 timeout_keep_alive=75,
             )
         )
