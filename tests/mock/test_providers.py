@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 
 import httpx
 import pytest
@@ -301,9 +302,12 @@ def test_a_split_fits_a_local_server(provider):
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
-def test_one_mock_is_whichever_provider_a_client_names(jev_mock, provider):
+def test_one_mock_is_whichever_provider_a_client_names(jev_mock, jev_url, provider):
     jev_mock.client(provider=provider).ask("x", ONE)
-    assert jev_mock.requests[0].provider == provider
+    assert os.environ["TYPESAFE_MOCK_URL"] == jev_url
+    with JevClient(provider=provider, model="nimble" if provider == "ollama" else None) as unmodified:
+        unmodified.ask("x", ONE)
+    assert [one.provider for one in jev_mock.requests] == [provider] * 2
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
