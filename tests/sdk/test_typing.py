@@ -10,6 +10,7 @@ PROGRAM = """
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Literal, assert_type
+import polars
 from typesafe_jev import *
 
 class Team(StrEnum):
@@ -40,6 +41,7 @@ def blocking(jev: JevClient, diff: Diff) -> None:
     split = jev.ask_split(diff, Triage, state=lambda part: part.numbered)
     assert_type(split.answers.severity, ScoreAnswer)
     assert_type(split.parts[0].part, Diff)
+    assert_type(jev.ask_split(diff, Triage, per="file").by_file["a.py"].answers.urgent, NoulAnswer)
     by_line = jev.ask_split(diff, lambda part: {line: Noul("?") for line in part.lines})
     assert_type(by_line.answers, Mapping[DiffLine, NoulAnswer])
 
@@ -57,6 +59,15 @@ def blocking(jev: JevClient, diff: Diff) -> None:
     if answers.urgent:
         answers.urgnet  # attr-defined
     assert_type(jev.ask("x", Triage).row(), dict[str, str | int | float | None])
+
+def data_jobs(jev: JevClient, lines: list[DiffLine], frame: polars.DataFrame) -> None:
+    by_path = jev.ask_many(lines, Triage, state=lambda line: line.text, key=lambda line: line.path)
+    assert_type(by_path, dict[str, Response[Triage]])
+    own = jev.ask_many(lines, lambda line: {"q": Noul(line.text)})
+    assert_type(own, list[Response[Mapping[str, NoulAnswer]]])
+    with jev.stream_many(frame, Triage, key=lambda row: int(row["id"]), return_errors=True) as results:
+        assert_type(next(results), tuple[int, Response[Triage] | JevError])
+    jev.ask_many(lines, Triage, state=lambda line: line.txet)  # attr-defined
 
 async def concurrent(jev: AsyncJevClient) -> None:
     assert_type((await jev.ask("x", Triage)).answers.team.choice, Team)
