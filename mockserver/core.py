@@ -166,13 +166,15 @@ class Core:
 
     def _answers(self, exchange: Exchange, accepted: Accepted) -> dict[str, Any]:
         settings, script, answers = exchange.settings, self.script, {}
-        state, contents = with_stable_references([accepted.state, accepted.questions], accepted.images)
+        state = with_stable_references(accepted.state, accepted.images)
         state_key = fingerprint(settings.seed, state, *accepted.shared_images)
         seen_by_rules = (
             {one.id: one for one in exchange.questions()} if script.rules or settings.strict else {}
         )
-        for name, question in accepted.questions.items():
-            key, asked = state_key + fingerprint(contents[name]), seen_by_rules.get(name)
+        for (name, question), question_key in zip(
+            accepted.questions.items(), accepted.question_keys, strict=True
+        ):
+            key, asked = state_key + question_key, seen_by_rules.get(name)
             scripted = asked and script.reading(asked, question, strict=settings.strict)
             reading = scripted or default_reading(key, question)
             if settings.model_drift and accepted.version != checks.CURRENT_VERSION:

@@ -1,12 +1,16 @@
 """The service's checks, in its order: the key, then the content of the request."""
 
 import hmac
+import json
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+from pydantic_core import to_json
+
 from typesafe_jev.limits import MAX_DEPTH, SERVICE, SERVICE_LONG_CONTEXT
-from typesafe_jev.tokens.request import Counter
+from typesafe_jev.tokens.request import Counter, tally
 
 from . import assets, schema
 from .body import Body, depth
@@ -19,6 +23,7 @@ from .messages import (
     too_many_tokens,
     usage_error,
 )
+from .readings import fingerprint
 
 ASK, MODELS = "/v1/systemone", "/v1/models"
 CURRENT_VERSION = "jev-1.14.0"
@@ -44,6 +49,7 @@ MODEL_LIST = {
     ]
 }
 _COUNTED_AT_ONCE = 100_000
+_MAX_REMEMBERED_BYTES = 4_096
 
 
 class Accepted(NamedTuple):
@@ -53,6 +59,8 @@ class Accepted(NamedTuple):
     version: str
     state: Any
     questions: dict[str, dict[str, Any]]
+    question_keys: list[bytes]
+    """The fingerprint of each question's content, in order."""
     images: dict[str, bytes]
     tokens: int
     longest: int
@@ -120,11 +128,24 @@ def check_content(body: Body, headers: Mapping[str, str], token_factor: float) -
     if body.size > 4 * _COUNTED_AT_ONCE:
         _refuse_if_far_over([state, list(questions.values())], limits.total / token_factor)
     counter = Counter(assets.image_costs(images, content, body.size) if images else None)
-    count = counter.request(state, questions.values())
+    sizes, keys = zip(*[_size_and_key(one, counter, images) for one in questions.values()], strict=True)
+    count = tally(counter.value(state), sizes)
     tokens, longest = math.ceil(count.total * token_factor), math.ceil(count.longest * token_factor)
     if longest > limits.longest or tokens > limits.total:
         raise too_many_tokens()
-    return Accepted(model, version, state, questions, images, tokens, longest, counter)
+    return Accepted(model, version, state, questions, list(keys), images, tokens, longest, counter)
+
+
+def _size_and_key(question: dict[str, Any], counter: Counter, images: dict[str, bytes]) -> tuple[int, bytes]:
+    if images or len(encoded := to_json(question)) > _MAX_REMEMBERED_BYTES:
+        return counter.question(question), fingerprint(assets.with_stable_references(question, images))
+    return _remembered_size_and_key(encoded)
+
+
+@lru_cache(maxsize=4096)  # A tool asks the same questions of many states.
+def _remembered_size_and_key(encoded: bytes) -> tuple[int, bytes]:
+    question = json.loads(encoded)
+    return Counter().question(question), fingerprint(question)
 
 
 def _opted_in(headers: Mapping[str, str], feature: str) -> bool:
