@@ -315,7 +315,14 @@ class Response(Answered[Answers_co]):
 
 @dataclass(frozen=True, kw_only=True)
 class Repeated(Answered[Answers_co]):
-    """Several readings of one request. `answers` holds their mean."""
+    """Several readings of one request. `answers` holds their mean.
+
+    Example:
+        ```python
+        repeated = jev.ask_repeated("The export is slow.", Triage, times=5)
+        print(repeated.answers.urgent.noul, repeated.spread["urgent"])
+        ```
+    """
 
     spread: Mapping[Any, float]
     """By key, the sample standard deviation of `noul`, `score`, the mean choice's probability,

@@ -39,7 +39,16 @@ E = TypeVar("E", bound="JevError")
 
 
 class JevError(Exception):
-    """The base of every error here. None holds a credential, and all of them pickle."""
+    """The base of every error here. None holds a credential, and all of them pickle.
+
+    Example:
+        ```python
+        try:
+            response = jev.ask(ticket, Triage)
+        except JevError as error:
+            print("Not judged:", error, error.status, error.request_id)
+        ```
+    """
 
     fatal: bool = False
     """True if any other request would meet this error too, so that batches and splits send no more.
@@ -168,14 +177,34 @@ class DiffError(JevError):
 
 
 class IncompleteError(JevError):
-    """`ask_split` could not judge every part."""
+    """`ask_split` could not judge every part.
+
+    Example:
+        ```python
+        try:
+            result = jev.ask_split(diff, Review)
+        except IncompleteError as error:
+            for missing in error.result.unjudged:
+                print(missing.part, missing.reason)
+        ```
+    """
 
     result: SplitResult[Any, Any]
     """Everything that was judged. Its `unjudged` lists the rest."""
 
 
 class BatchError(JevError):
-    """A batch stopped at an error."""
+    """A batch stopped at an error.
+
+    Example:
+        ```python
+        try:
+            responses = jev.ask_many(tickets, Triage, key=lambda ticket: ticket["id"])
+        except BatchError as stopped:
+            print(stopped.key, stopped.error)
+            responses = stopped.responses
+        ```
+    """
 
     error: JevError
     """What stopped it."""

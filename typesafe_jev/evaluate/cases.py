@@ -52,6 +52,11 @@ def check_labels(cases: Cases, questions: Questions, *, labels: LabelsOf, key: K
         LabelError: A label is missing or fits no outcome, a question's labels are all alike, or there are
             no cases.
         EvaluationError: A key is missing or repeated.
+
+    Example:
+        ```python
+        check_labels(rows, Triage, labels=lambda row: {"urgent": row["urgent"]})
+        ```
     """
     return len(check(cases, questions, labels, key).cases)
 

@@ -21,7 +21,16 @@ class LabelError(EvaluationError):
 
 
 class NoThresholdError(EvaluationError):
-    """The cases cannot support the target."""
+    """The cases cannot support the target.
+
+    Example:
+        ```python
+        try:
+            gate = run["urgent"].threshold(precision=0.99)
+        except NoThresholdError as refusal:
+            print(refusal.cases_needed, refusal.supported)
+        ```
+    """
 
     cases_needed: int | None = None
     """About how many cases in all would support it. None if more cases like these would not."""

@@ -19,6 +19,25 @@ class Splittable(Protocol):
     - `state`: what to send for a part by default, in place of `text`.
     - `in_order` (default True): False lets pieces that are not neighbours share a part.
     - `skipped`: `Skipped` entries for what will not be judged. `split` must leave those out.
+
+    Example:
+        ```python
+        @dataclass
+        class Chat:
+            turns: list[str]
+
+            @property
+            def text(self) -> str:
+                return " ".join(self.turns)
+
+            def split(self) -> list["Chat"]:
+                return [Chat([turn]) for turn in self.turns] if len(self.turns) > 1 else []
+
+            def join(self, pieces: Sequence["Chat"]) -> "Chat":
+                return Chat([turn for piece in pieces for turn in piece.turns])
+
+        jev.ask_split(Chat(turns), {"rude": Noul("Is anyone rude?")})
+        ```
     """
 
     @property

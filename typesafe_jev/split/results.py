@@ -28,7 +28,7 @@ class PlannedRequest(Generic[Part_co]):
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Generic[Part_co]):
-    """The requests that `ask_split` would send."""
+    """The requests that `ask_split` or `ask_many` would send, as `plan` and `plan_many` give them."""
 
     requests: Sequence[PlannedRequest[Part_co]]
     parts: Sequence[Part_co]
@@ -83,7 +83,14 @@ class Unjudged(Generic[Part_co]):
 
 @dataclass(frozen=True, kw_only=True)
 class SplitResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
-    """The merged answers, and where they came from."""
+    """The merged answers, and where they came from.
+
+    Example:
+        ```python
+        result = jev.ask_split(Text.read("report.md"), {"outage": Noul("Does it report an outage?")})
+        print(result.answers["outage"].noul, result.decided_by["outage"].part.first_line)
+        ```
+    """
 
     parts: Sequence[PartResult[Answers_co, Part_co]]
     skipped: Sequence[Skipped]
