@@ -1,9 +1,11 @@
 site_name: typesafe-jev
 site_description: An unofficial typed SDK and deterministic mock server for Jev
+use_directory_urls: false # So that the links work when site/index.html is opened as a file.
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.sections]
+  features: [content.code.copy, navigation.sections, navigation.footer]
+extra_css: [style.css]
 markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences, { toc: { permalink: true } }]
 validation: { anchors: warn, omitted_files: warn }
 plugins:
@@ -11,17 +13,57 @@ plugins:
   - mkdocstrings:
       handlers:
         python:
-          options: { show_source: false, show_root_heading: true, show_if_no_docstring: true, filters: ["!^_", "!^model_config$"], members_order: source }
+          options:
+            docstring_section_style: list
+            filters: ["!^_", "!^model_config$"]
+            line_length: 90
+            members_order: source
+            separate_signature: true
+            show_if_no_docstring: true
+            show_labels: false
+            show_overloads: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+            signature_crossrefs: true
 nav:
   - Quick start: index.md
-  - SDK: [questions.md, splitting.md, batches.md, errors.md, gateways.md, migrating.md]
-  - Mock: [testing.md, fidelity.md, contract.md]
-  - Cookbook:
-      - cookbook/index.md
-      - cookbook/slopcheck.md
-      - cookbook/review_triage.md
-      - cookbook/reliability.md
-      - cookbook/copy_loop.md
-      - cookbook/spec_review.md
-      - cookbook/recipes.md
-  - Reference: [reference.md, benchmarks.md, contributing.md]
+  - Tasks:
+      - fastapi.md
+      - dataframes.md
+      - thresholds.md
+      - pull-requests.md
+      - offline.md
+      - gateways.md
+      - command.md
+      - splitting.md
+  - Rules:
+      - SDK: [questions.md, batches.md, inputs.md, errors.md, evaluation.md]
+      - Gates:
+          - Settings, formats and waivers: gates.md
+          - cookbook/slopcheck.md
+          - cookbook/spec_review.md
+          - cookbook/review_triage.md
+      - Mock: [testing.md, mock-providers.md, sealing.md, recording.md, fidelity.md, contract.md]
+      - API reference:
+          - Overview: reference.md
+          - api/clients.md
+          - api/options.md
+          - api/questions.md
+          - api/answers.md
+          - api/inputs.md
+          - api/splits.md
+          - api/errors.md
+          - api/evaluate.md
+          - api/mock.md
+  - More:
+      - Cookbook:
+          - Overview: cookbook/index.md
+          - cookbook/recipes.md
+          - cookbook/reliability.md
+          - cookbook/copy_loop.md
+      - upgrading.md
+      - Moving from typesafe-sdk: migrating.md
+      - benchmarks.md
+      - contributing.md
