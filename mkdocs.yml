@@ -19,6 +19,7 @@ plugins:
             line_length: 90
             members_order: source
             separate_signature: true
+            show_attribute_values: false
             show_if_no_docstring: true
             show_labels: false
             show_overloads: false
