@@ -22,7 +22,6 @@ from .rules.scenario import read_scenario
 from .serving.transport import MockTransport
 from .settings import Settings
 
-_ORIGIN = "http://jev-mock.localhost"
 _logger = logging.getLogger("mockserver")
 _QUICK_RETRIES = RetryPolicy(backoff_initial=0.01, backoff_max=0.05)
 
@@ -195,9 +194,12 @@ class MockJev:
         name = str(options.get("provider") or own or "typesafe").strip().lower()
         provider = PROVIDERS.get(name, PROVIDERS["typesafe"])  # The client says what is wrong with a name.
         root = "" if own or name == "typesafe" else root_for(name)
+        origin = (
+            f"http://seed{self._core.settings.seed}.jev-mock.localhost"  # Stored cache keys depend on it.
+        )
         return {
             "api_key": self._core.api_key or DUMMY_KEY,
-            "base_url": None if options.get("endpoint") else f"{_ORIGIN}{root}{provider.base_path}",
+            "base_url": None if options.get("endpoint") else f"{origin}{root}{provider.base_path}",
             "model": (PROVIDERS[own] if own else provider).model,
             "retry": _QUICK_RETRIES,
             **options,

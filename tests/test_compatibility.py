@@ -151,6 +151,14 @@ def test_a_cache_of_format_1(tmp_path):
     assert (response.cached, readings(response)) == (True, DEFAULTS["7"])
 
 
+def test_a_mock_reads_that_cache_unless_it_is_scripted(tmp_path):
+    mock, cache = MockJev(), shutil.copy(FORMATS / "cache-1.sqlite", tmp_path)
+    client = mock.client(cache=cache, base_url="http://127.0.0.1", model="jev-1.14.0")
+    assert client.ask(STATE, QUESTIONS).cached
+    mock.when(question="late").answer(0.5)
+    assert not client.ask(STATE, QUESTIONS).cached
+
+
 def test_a_scenario_of_format_1():
     mock = MockJev(scenario=FORMATS / "scenario-1.toml")
     late, team, risk, parcel = mock.client().ask(STATE, QUESTIONS).answers.values()

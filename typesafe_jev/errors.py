@@ -71,7 +71,11 @@ def detailed(error: E, /, **attributes: object) -> E:
 def with_responses(error: BaseException, responses: Sized) -> BaseException:
     """Leave paid answers on someone else's exception, which keeps its class and so its handlers."""
     attributes = vars(error)  # Set directly, since the exception may be frozen.
-    if responses and "responses" not in attributes:
+    if (earlier := attributes.get("responses")) is responses:
+        return error
+    if earlier:  # From a batch that ran inside this one's source or functions.
+        attributes.setdefault("inner_responses", []).append(earlier)
+    if responses:
         note = f"{len(responses)} answers had arrived. They are in this exception's `responses`."
         attributes.setdefault("__notes__", []).append(note)
     attributes["responses"] = responses

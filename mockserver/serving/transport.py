@@ -10,6 +10,7 @@ import httpx
 
 from ..core import Core
 from ..service.messages import Incoming, Outgoing
+from ..settings import Settings
 from .control import dispatch
 from .threads import dispatch_on_thread
 
@@ -72,8 +73,14 @@ class MockTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
         self._core = core
 
     def jev_cache_scope(self) -> str:
-        """What a client's cache files this mock's answers under, in place of the URL's scheme and host."""
+        """What a client's cache files this mock's answers under."""
         return self._core.cache_scope()
+
+    def jev_is_unscripted(self) -> bool:
+        """A client of such a mock also reads, and never writes, a cache's entries for its bare URL."""
+        core = self._core
+        default = Settings(seed=core.settings.seed)
+        return core.settings == default and not (core.script.rules or core.replay or core.recorder)
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         delivery = _Delivery(request, dispatch(self._core, _incoming(request, request.read())))

@@ -164,7 +164,8 @@ class AsyncJevClient(BaseClient):
         **options: Unpack[BatchOptions],
     ) -> Any:
         """See `JevClient.ask_many`. The items may also come from an async iterable."""
-        return await self._collect("ask_many", Items(states, questions, state, key), return_errors, options)
+        items = Items(states, questions, state, key, prefer_async=True)
+        return await self._collect("ask_many", items, return_errors, options)
 
     @overload
     def stream_many(
@@ -267,7 +268,7 @@ class AsyncJevClient(BaseClient):
         **options: Unpack[BatchOptions],
     ) -> AbstractAsyncContextManager[AsyncStream[Any]]:
         """See `JevClient.stream_many`. The items may also come from an async iterable."""
-        return self._stream(Items(states, questions, state, key), return_errors, options)
+        return self._stream(Items(states, questions, state, key, prefer_async=True), return_errors, options)
 
     @overload
     async def ask_repeated(

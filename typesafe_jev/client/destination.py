@@ -1,8 +1,8 @@
 """Where requests go, and with which key.
 
 A key and a URL travel as a pair. A gateway's key is read only when that provider is named, and goes only to
-the provider's own URL or to one given with it: as a keyword, or in `TYPESAFE_BASE_URL` when
-`TYPESAFE_PROVIDER` named it. The service's key never goes to a gateway's own URL. Messages leave URLs out,
+the provider's own URL or to one given with it: both as keywords, or both as `TYPESAFE_*` variables. A
+loopback keyword will do too. The service's key never goes to a gateway's own URL. Messages leave URLs out,
 since one may hold a password.
 """
 
@@ -36,12 +36,23 @@ def variable(name: str | None) -> str:
     return os.environ.get(name or "", "").strip()
 
 
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    return host in ("localhost", "::1") or bool(re.fullmatch(r"127(\.\d+){3}", host))
+
+
 def find_destination(
     name: str | None, base_url: str | None, endpoint: str | None, api_key: str | None, envelope: str | None
 ) -> Destination:
     provider = _provider(name or variable("TYPESAFE_PROVIDER") or "typesafe", envelope)
     key_variables = provider.key_variables
+    given_url = base_url if endpoint is None else endpoint
+    if name is None and given_url is not None and not is_loopback(_checked(str(given_url)).geturl()):
+        key_variables = _SERVICE.key_variables  # The program chose this host without knowing of the gateway.
     if endpoint is not None:
+        provider = replace(
+            provider, own_models={k: replace(v, path="") for k, v in provider.own_models.items()}
+        )
         if base_url is not None:
             raise ConfigurationError("Pass base_url or endpoint, not both.")
         url = _checked(str(endpoint))
@@ -86,12 +97,12 @@ def _preset_url(provider: Provider) -> str:
     if not provider.url.startswith("{}"):
         return provider.url.format(quote(value, safe=""))
     # The hosts' own tools take these variables without a scheme, and Ollama's without a port too.
-    if "://" not in value:
-        default = urlsplit(provider.url_default or "https://")
-        has_port = re.search(r":\d+(/|$)", value) or not default.port
-        value = f"{default.scheme}://{value}" + ("" if has_port else f":{default.port}")
+    default = urlsplit(provider.url_default or "https://")
+    url = _checked(value if "://" in value else f"{default.scheme}://{value}")
+    if "://" not in value and default.port and not url.port:
+        url = url._replace(netloc=f"{url.netloc}:{default.port}")
     suffix = provider.url.removeprefix("{}")
-    return value.rstrip("/").removesuffix("/v1").removesuffix(suffix) + suffix
+    return url._replace(path=url.path.rstrip("/").removesuffix("/v1").removesuffix(suffix) + suffix).geturl()
 
 
 def _key(given: str | None, provider: Provider, variables: tuple[str, ...], host: str) -> str:

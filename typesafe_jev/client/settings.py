@@ -6,7 +6,7 @@ import os
 import re
 import ssl
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, cast
 from urllib.parse import urlsplit
 
 from ..errors import ConfigurationError
@@ -16,7 +16,7 @@ from ..wire.providers import ProviderName
 from .admission.pacing import RateLimit
 from .admission.retry import RetryPolicy
 from .cache import Cache
-from .destination import SERVICE_HOST, find_destination, variable
+from .destination import SERVICE_HOST, find_destination, is_loopback, variable
 from .events import Event, logger
 
 if TYPE_CHECKING:
@@ -70,6 +70,24 @@ class ClientOptions(TypedDict, total=False):
     """An OpenTelemetry tracer, for a span for each call and a child for each request."""
 
 
+class MockTransport(Protocol):
+    def jev_cache_scope(self) -> str:
+        """A digest of all that decides the mock's answers."""
+
+    def jev_is_unscripted(self) -> bool:
+        """True if it has no answers of its own to insist on, so that a cache's will do."""
+
+
+class Secrets(list[str]):
+    def __repr__(self) -> str:
+        return "[redacted]"  # For tools that print a traceback's variables.
+
+
+class SecretHeaders(dict[str, str]):
+    def __repr__(self) -> str:
+        return f"Headers({', '.join(self)})"
+
+
 class Settings:
     def __init__(self, options: ClientOptions, transport: object = None) -> None:
         if unknown := options.keys() - ClientOptions.__annotations__.keys():
@@ -112,9 +130,9 @@ class Settings:
 
         extra = _checked_headers(options.get("headers") or {})
         # Short values such as "true" are no secret, and hiding them would garble messages.
-        self.secrets = [
+        self.secrets = Secrets(
             secret for secret in (key, *(v for v in extra.values() if len(v) >= 12)) if len(secret) > 3
-        ]
+        )
         self.headers = {
             "host": self.host,
             "accept-encoding": "identity",
@@ -126,8 +144,8 @@ class Settings:
         }
         cache = options.get("cache")
         self.cache = cache if cache is None or isinstance(cache, Cache) else Cache(cache)
-        self._transport_scope: Callable[[], str] | None = getattr(transport, "jev_cache_scope", None)
-        self._scope = _cache_scope(self.ask_url)
+        self._mock = cast(MockTransport, transport) if hasattr(transport, "jev_cache_scope") else None
+        self._served_scope = _cache_scope(self.ask_url)
         _apply_log_level()
 
     def model_id(self, model: str | None) -> str:
@@ -139,12 +157,17 @@ class Settings:
     def limits(self, model: str | None = None) -> Limits:
         return self._limits or self.provider.serving(model or self.model or "").limits or Limits()
 
-    def cache_key(self, url: str, body: bytes) -> bytes:
-        """A mock gives a scope, which stands in for its host: its answers are then never taken for a real
-        server's or another mock's, and are found again on another port."""
-        if scope := self._transport_scope() if self._transport_scope else self._scope:
-            url = f"{scope} {urlsplit(url).path}"
-        return hashlib.sha256(b"%b\n%b" % (url.encode(), body)).digest()
+    def cache_keys(self, url: str, body: bytes) -> list[bytes]:
+        """The key to store an answer under, and then any other at which one may be found.
+
+        A mock gives a scope, so that its answers are never taken for a real server's or another mock's.
+        """
+        endpoints = [url]
+        if self._mock:
+            endpoints = [f"{self._mock.jev_cache_scope()} {url}", *endpoints * self._mock.jev_is_unscripted()]
+        elif self._served_scope:  # It stands in for the host, since the port changes from run to run.
+            endpoints = [f"{self._served_scope} {urlsplit(url).path}"]
+        return [hashlib.sha256(b"%b\n%b" % (endpoint.encode(), body)).digest() for endpoint in endpoints]
 
     def seconds(self, timeout: float | None) -> float:
         """The time for one request, given the call's own `timeout`."""
@@ -159,8 +182,7 @@ def _cache_scope(url: str) -> str:
     `*` is every origin but loopback, where a sealed run lets requests through to the user's own servers.
     """
     *origins, scope = variable("TYPESAFE_CACHE_SCOPE").split() or [""]
-    host = urlsplit(url).hostname or ""
-    remote = not (host in ("localhost", "::1") or host.startswith("127."))
+    remote = not is_loopback(url)
     return scope if any(remote if one == "*" else url.startswith(f"{one}/") for one in origins) else ""
 
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..answers import Response
 from .flows.batches import Batch
-from .flows.steps import END
 
 if TYPE_CHECKING:
     from .runtime.tasks import TaskDriver
@@ -31,9 +30,10 @@ class Stream(_Unread, Iterator[Result_co]):
         self._batch, self._driver = _batch, _driver
 
     def __next__(self) -> Result_co:
-        result: Result_co = self._driver.run(self._batch.next())
-        if result is END:
+        if (slot := self._driver.run(self._batch.next())) is None:
             raise StopIteration
+        result: Result_co = self._batch.result_of(slot)
+        slot.given = True  # Python raises Ctrl-C at calls and loops, and none follows this.
         return result
 
 
@@ -44,7 +44,8 @@ class AsyncStream(_Unread, AsyncIterator[Result_co]):
         self._batch, self._driver = _batch, _driver
 
     async def __anext__(self) -> Result_co:
-        result: Result_co = await self._driver.run(self._batch.next())
-        if result is END:
+        if (slot := await self._driver.run(self._batch.next())) is None:
             raise StopAsyncIteration
+        result: Result_co = self._batch.result_of(slot)
+        slot.given = True
         return result

@@ -6,13 +6,14 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
 
 import anyio
 import pytest
 
-from tests.support import ONE, eventually
-from typesafe_jev import BatchError, ConfigurationError, JevError, Limits, Text
+from tests.support import ONE, eventually, reply, socket_server
+from typesafe_jev import AsyncJevClient, BatchError, ConfigurationError, JevError, Limits, RateLimit, Text
 
 
 def then(error, count=3):
@@ -173,3 +174,84 @@ next(unfinished)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=25)
     assert (done.returncode, done.stdout, done.stderr) == (0, "2\n", "")
+
+
+def test_a_batch_inside_a_source_keeps_its_answers_too(jev_client):
+    def source():
+        yield "outer"
+        jev_client.ask_many(then(OSError()), ONE)
+
+    with pytest.raises(OSError, match="answers had arrived") as caught:
+        jev_client.ask_many(source(), ONE)
+    assert [len(one) for one in (caught.value.responses, *caught.value.inner_responses)] == [1, 3]
+
+
+def test_ctrl_c_while_a_worker_starts_hangs_nothing(jev_mock, jev_client, monkeypatch):
+    start, started = threading.Thread.start, []
+
+    def start_then_interrupt(thread):
+        start(thread)
+        started.append(thread)
+        if len(started) == 3:
+            raise KeyboardInterrupt
+
+    jev_mock.when().fail("stall")
+    monkeypatch.setattr(threading.Thread, "start", start_then_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        jev_client.ask_many(["x"] * 10, ONE)
+    eventually(lambda: not any(thread.is_alive() for thread in started))
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_leaving_reads_the_replies_that_came_while_the_loop_was_busy(backend):
+    go, replied = threading.Event(), []
+
+    def answer(handler):
+        if b"later" in handler.body:
+            go.wait(10)
+        handler.respond(reply())
+        replied.append(True)
+
+    async def main():
+        client = AsyncJevClient(api_key="k", base_url=server.url)
+        async with client, client.stream_many(["first", *["later"] * 4], ONE) as results:
+            await anext(results)
+            await anyio.to_thread.run_sync(eventually, lambda: len(server.seen) == 5)
+            go.set()
+            eventually(lambda: len(replied) == 5)
+            time.sleep(0.05)
+        return results.responses
+
+    with socket_server(answer) as server:
+        assert list(anyio.run(main, backend=backend)) == [1, 2, 3, 4]
+
+
+def test_a_fatal_error_empties_the_pacing_queue(connect, jev_mock):
+    jev_mock.when().fail("bad_key")
+    with pytest.raises(BatchError):
+        connect(jev_mock, rate_limit=RateLimit(requests_per_second=5)).ask_many(["x"] * 30, ONE)
+    assert jev_mock.request_count < 15
+
+
+def test_an_idle_source_does_not_hide_an_error(jev_mock):
+    jev_mock.when().fail("bad_key")
+
+    async def source():
+        yield "x"
+        await anyio.sleep_forever()
+
+    with pytest.raises(BatchError):
+        anyio.run(jev_mock.async_client().ask_many, source(), ONE)
+
+
+def test_a_source_of_both_kinds_suits_both_clients(jev_mock, jev_client):
+    class Rows:
+        def __iter__(self):
+            return iter("a")
+
+        async def __aiter__(self):
+            for row in "ab":
+                yield row
+
+    assert len(jev_client.ask_many(Rows(), ONE)) == 1
+    assert len(anyio.run(jev_mock.async_client().ask_many, Rows(), ONE)) == 2

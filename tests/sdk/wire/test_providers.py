@@ -90,6 +90,7 @@ def test_a_preset(monkeypatch, provider, url, key, default, pinned):
     [
         ("ollama", "OLLAMA_HOST", "", "http://localhost:11434"),
         ("ollama", "OLLAMA_HOST", "box", "http://box:11434"),
+        ("ollama", "OLLAMA_HOST", "box/path", "http://box:11434/path"),
         ("ollama", "OLLAMA_HOST", "box:9", "http://box:9"),
         ("openrouter", "OPENROUTER_BASE_URL", "http://box/api/v1/", "http://box/api"),
         ("litellm", "LITELLM_PROXY_API_BASE", "http://box/typesafe", "http://box/typesafe"),
@@ -107,6 +108,8 @@ def test_a_key_goes_only_with_its_own_url(monkeypatch):
     assert sent_by(base_url="https://openrouter.ai/api")[1] == KEYS[0]
     monkeypatch.setenv("TYPESAFE_PROVIDER", "openrouter")
     assert sent_by()[:2] == ("http://127.0.0.1/v1/systemone", KEYS[1])
+    assert sent_by(base_url="https://other.example")[1] == KEYS[0]
+    assert sent_by(base_url="https://other.example", provider="openrouter")[1] == KEYS[1]
     with pytest.raises(ConfigurationError, match="TypeSafe's own"):
         client_of(base_url="https://api.typesafe.ai")
     monkeypatch.delenv("OPENROUTER_API_KEY")
@@ -147,6 +150,12 @@ def test_cloudflares_own_model_has_its_own_route_body_price_and_limits():
     response = client.ask("x", ONE)
     assert (script.requests[0].url, script.sent["state"]) == (f"{CLOUDFLARE}/@cf/cloudflare/clef", "x")
     assert (response.usage.cost, response.request_id, client.limits.questions) == (0.000072, "ray", 64)
+
+
+def test_an_endpoint_is_exact_for_that_model_too():
+    assert (
+        sent_by(provider="cloudflare", model="clef", endpoint="http://127.0.0.1/e")[0] == "http://127.0.0.1/e"
+    )
 
 
 def test_openrouter_lists_decision_models_only_when_asked():

@@ -24,6 +24,7 @@ from .. import clock
 from ..admission.gate import Gate
 from ..admission.ledger import Reservation
 from ..admission.retry import RETRIED, Retries, says_slow_down
+from ..settings import SecretHeaders
 from ..tracing import describe
 from .state import Call
 from .steps import ExchangeFailed, Flow, Send
@@ -47,7 +48,7 @@ class Request:
         self._sent_at = 0.0
 
     def run(self, method: str, url: str, headers: dict[str, str], body: bytes, read: Reader[T]) -> Flow[T]:
-        headers, pacer = {**self._settings.headers, **headers}, self._client.pacer
+        headers, pacer = SecretHeaders(self._settings.headers | headers), self._client.pacer
         send = Send(method, url, headers, body, 0.0)
         retries = Retries(self._settings.retry, pacer.successes)
         for number in itertools.count(1):
@@ -86,12 +87,18 @@ class Request:
         yield from self._enter(queues.slots, held)
         if self._client.pacer.active(clock.now()):
             yield from self._enter(queues.pacing, held)
-            while wait := self._client.pacer.admit(start := clock.now(), self._tokens):
-                if wait > self._deadline.remaining_in_queue():
-                    raise self._out_of_time()
-                yield from self._call.pause(wait)
-                self._deadline.queued_since(start)
+            yield from self._wait_for_turn()
             held.pop().leave()
+
+    def _wait_for_turn(self) -> Flow[None]:
+        while not self._call.fatal_error:
+            if not (wait := self._client.pacer.admit(start := clock.now(), self._tokens)):
+                return
+            if wait > self._deadline.remaining_in_queue():
+                raise self._out_of_time()
+            yield from self._call.pause(wait)
+            self._deadline.queued_since(start)
+        raise self._call.fatal_error  # This request would meet it too, after a long wait.
 
     def _enter(self, gate: Gate, held: list[Gate]) -> Flow[None]:
         if not (yield from pass_gate(gate, self._deadline)):
@@ -133,6 +140,8 @@ class Request:
             except JevError as error:
                 ending = {name: getattr(error, name) for name in ("status", "request_id", "usage")}
                 ending["error"] = type(error).__name__
+                if error.fatal:
+                    call.fatal_error = error
                 raise
             finally:
                 self.emit("response", attempt=number, seconds=clock.now() - self._sent_at, **ending)

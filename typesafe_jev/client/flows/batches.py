@@ -3,7 +3,7 @@
 Four invariants hold, whatever fails, times out or is interrupted:
 
 1. **An answer that arrived can be reached.** The request puts it in its item's slot the moment it is read,
-   and a slot is dropped only as its result is given. Whatever is left is in `responses`.
+   and a slot is dropped only after its result is given. Whatever is left is in `responses`.
 2. **A stream ends only when its source has ended and every result is given, or with an error.** The error
    is raised again on every later read. A source that was interrupted has not ended.
 3. **What is sent is the item as it was when it was yielded.** It is encoded before anything else runs.
@@ -37,15 +37,17 @@ from .waiting import Deadline, News
 # How far a stream may run ahead of its reader, as a multiple of its concurrency.
 _STREAM_WINDOW = 4
 _SLOW_PULL = 0.005
+_PATIENCE_FOR_A_PULL = 1.0
 
 
 @dataclass(slots=True)
-class _Slot:
+class Slot:
     position: int
     key: Hashable
     answer: Response[Any] | None = None
     result: Response[Any] | JevError | None = None
     """What the reader is given: set once the request is over, unless it stops the batch."""
+    given: bool = False
 
     def keep(self, answer: Response[Any]) -> None:
         self.answer = answer
@@ -74,12 +76,14 @@ class Batch:
         self._width = call.settings.batch_width
         self._window: float = self._width * _STREAM_WINDOW
         self._news = News(call.queues.new_signal)
-        self._slots: dict[int, _Slot] = {}
+        self._slots: dict[int, Slot] = {}
         self._running: set[int] = set()
         self._taken = self._given = self._reported = 0
         self._failures: dict[int, tuple[Hashable, JevError]] = {}
         self._callers_error: BaseException | None = None
-        self._taking = self._fed = self._source_ended = self._collecting = self._closed = False
+        self._left_on_error: dict[Any, Response[Any]] = {}
+        self._taking: int | None = None
+        self._fed = self._source_ended = self._source_is_slow = self._collecting = self._closed = False
 
     def __enter__(self) -> Self:
         self._call.__enter__()
@@ -88,29 +92,28 @@ class Batch:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, *_: object) -> None:
         self._closed = True
         if self._collecting and error is not None and not isinstance(error, Exception):
-            with_responses(error, self.responses)  # Ctrl-C, or a cancellation.
+            self._leave_responses_on(error)  # Ctrl-C, or a cancellation.
         self._progress.close()
         self._call.__exit__(kind)
 
     @property
     def responses(self) -> dict[Any, Response[Any]]:
         """The answers that arrived and have not been given, by key or position."""
-        return {slot.key: slot.answer for slot in list(self._slots.values()) if slot.answer}
+        return {
+            slot.key: slot.answer for slot in list(self._slots.values()) if slot.answer and not slot.given
+        }
 
-    def next(self) -> Flow[Any]:
-        """The next result, with its key if there are keys, or `END`."""
+    def next(self) -> Flow[Slot | None]:
+        """The next slot to give, or None at the end. It stays the next until the reader marks it `given`."""
         if self._closed:
             raise ConfigurationError("This stream is closed. Read it inside its `with` block.")
         yield from self._run_until_readable()
         if (slot := self._next_slot()) is None:
             self._raise_if_stopped()
-            return END
-        result = (slot.key, slot.result) if self._items.keyed else slot.result
-        if self._has_feeder and self._taken - self._given >= self._window:
-            self._news.announce()
-        del self._slots[slot.position]
-        self._given += 1
-        return result
+        return slot
+
+    def result_of(self, slot: Slot) -> Any:
+        return (slot.key, slot.result) if self._items.keyed else slot.result
 
     def all(self) -> Flow[Any]:
         """Every result: a list, or a dict if there are keys."""
@@ -122,8 +125,12 @@ class Batch:
 
     # Reading
 
-    def _next_slot(self) -> _Slot | None:
-        slot = self._slots.get(self._given)
+    def _next_slot(self) -> Slot | None:
+        if (slot := self._slots.get(self._given)) and slot.given:
+            self._given += 1
+            del self._slots[slot.position]
+            self._news.announce()  # The feeder may be waiting for room.
+            slot = self._slots.get(self._given)
         return slot if slot and slot.result is not None and not self._collecting else None
 
     def _run_until_readable(self) -> Flow[None]:
@@ -131,18 +138,22 @@ class Batch:
         if self._has_feeder and not self._fed:
             self._fed = True
             yield Start(self._feed(), self._feeder_ended)
-        elif not self._has_feeder and self._taking:
-            self._taking = False
-            self._fail(self._taken, None, JevError("An interrupt came while an item was being taken."))
-        while True:
+        elif not self._has_feeder and self._taking is not None:
+            self._running.discard(self._taking)  # It may never report, and must not be waited for.
+            self._fail(self._taking, None, JevError("An interrupt came while an item was being taken."))
+            self._taking = None
+        while isinstance(self._callers_error, Exception | None):  # An exit waits for nothing.
             seen = self._news.count
-            # A stream does not keep its error waiting for a source that may be idle for long.
-            over = not (self._running or self._wants_items() or (self._taking and self._collecting))
+            over = not (self._running or self._wants_items())
             self._report_progress()
             readable = self._next_slot() is not None
-            # Only a source with a length is sure not to block, so only that is read ahead of a ready result.
-            if not self._has_feeder and self._may_take() and not (readable and self._items.total is None):
+            if not self._has_feeder and self._may_take() and not (readable and self._source_is_slow):
                 yield from self._take()
+            elif over and self._collecting and self._taking is not None:
+                # Cancelling a pull ends a generator that the caller may mean to go on with.
+                yield from self._news.wait(seen, _PATIENCE_FOR_A_PULL)
+                if self._news.count == seen:
+                    return
             elif readable or over:
                 return
             elif self._running or self._has_feeder:
@@ -179,16 +190,19 @@ class Batch:
                 yield Wait(took / 10)  # A plain iterator holds up the event loop, so let the requests run.
 
     def _feeder_ended(self, outcome: BaseException | None) -> None:
-        self._taking = False
+        self._taking = None
         if outcome is not None:
             self._stop_for(outcome)
         self._news.announce()
 
     def _take(self) -> Flow[None]:
         """An interrupt leaves `_taking` set: it may have ended a generator, or lost the item in hand."""
-        self._taking = True
+        self._taking, start = self._taken, clock.now()
         try:
-            if (item := (yield Pull(self._items.iterator))) is END:
+            item = yield Pull(self._items.iterator)
+            # A source with a length is in memory, and a pause there is only another thread's turn.
+            self._source_is_slow |= self._items.total is None and clock.now() - start > _SLOW_PULL
+            if item is END:
                 self._source_ended = True
             else:
                 yield from self._start(item)
@@ -196,10 +210,10 @@ class Batch:
             self._fail(self._taken, None, InvalidRequestError(str(error)))
         except Exception as error:
             self._stop_for(error)
-        self._taking = False
+        self._taking = None
 
     def _start(self, item: object) -> Flow[None]:
-        slot = _Slot(self._taken, self._items.key(item, self._taken))
+        slot = Slot(self._taken, self._items.key(item, self._taken))
         try:
             deadline = Deadline(self._seconds, patient=True)
             payload = self._items.payload(item)
@@ -209,20 +223,16 @@ class Batch:
             self._finish(slot, error)
         else:
             self._add(slot)
-            try:
-                yield Start(request, partial(self._finish, slot))
-            except BaseException:
-                self._running.discard(slot.position)  # It may never report, and must not be waited for.
-                raise
+            yield Start(request, partial(self._finish, slot))
 
-    def _add(self, slot: _Slot) -> None:
+    def _add(self, slot: Slot) -> None:
         self._slots[slot.position] = slot
         self._running.add(slot.position)
         self._taken += 1
 
     # Ending
 
-    def _finish(self, slot: _Slot, outcome: Response[Any] | BaseException) -> None:
+    def _finish(self, slot: Slot, outcome: Response[Any] | BaseException) -> None:
         if isinstance(outcome, Response):
             slot.answer = slot.result = outcome
         elif not isinstance(outcome, JevError):
@@ -248,7 +258,7 @@ class Batch:
 
     def _raise_if_stopped(self) -> None:
         if self._callers_error is not None:
-            raise with_responses(self._callers_error, self.responses)
+            raise self._leave_responses_on(self._callers_error)
         if not self._failures:
             return
         # An error that ends every request matters more than an earlier one that ended its own.
@@ -266,3 +276,9 @@ class Batch:
             status=cause.status,
             fatal=cause.fatal,
         ) from cause
+
+    def _leave_responses_on(self, error: BaseException) -> BaseException:
+        # Always the same dict, by which a second raising knows it from an inner batch's.
+        self._left_on_error.clear()
+        self._left_on_error |= self.responses
+        return with_responses(error, self._left_on_error)

@@ -8,10 +8,10 @@ Before a request is sent, an unusable cache is an error. Afterwards it is only r
 has been paid for.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from ...answers import Response
 from ...errors import CacheError
@@ -23,8 +23,6 @@ from ..events import logger
 from .state import Call
 from .steps import Flow, Wait, Work
 from .waiting import Deadline, News
-
-T = TypeVar("T")
 
 _SECONDS_BETWEEN_TRIES = 0.05
 _PATIENCE_FOR_STORING = 5.0  # An answer is not held back for longer than this by someone else's lock.
@@ -39,11 +37,13 @@ class SharedRequest:
 def through_cache(
     call: Call,
     cache: Cache,
-    key: bytes,
+    keys: Sequence[bytes],
     questions: EncodedQuestions,
     deadline: Deadline,
     send: Flow[Response[Any]],
 ) -> Flow[Response[Any]]:
+    """The answer is stored under the first key, and looked for under each."""
+    key = keys[0]
     under_way, own = call.queues.under_way, SharedRequest(News(call.queues.new_signal))
     try:
         while (leader := under_way.setdefault(key, own)) is not own:
@@ -55,13 +55,15 @@ def through_cache(
             if deadline.remaining() <= 0:
                 raise deadline.error()
 
-        own.entry = yield from _when_free(partial(cache._get, key, call.model), deadline, deadline.seconds)
-        if own.entry:
-            return cache._response(own.entry, questions)
+        for readable in keys:
+            look = Work(partial(cache._get, readable, call.model))
+            if found := (yield from _when_free(look, deadline, deadline.seconds)):
+                own.entry = found
+                return cache._response(found, questions)
         response = yield from send
         own.entry = entry = Entry.of(response)
         try:
-            store = partial(cache._put, key, call.model, entry)
+            store = Work(partial(cache._put, key, call.model, entry), even_if_cancelled=True)
             if earlier := (yield from _when_free(store, deadline, _PATIENCE_FOR_STORING)):
                 stored, own.entry = cache._response(earlier, questions), earlier
                 return replace(response, answers=stored.answers, model=stored.model)
@@ -75,13 +77,13 @@ def through_cache(
             own.ended.announce()
 
 
-def _when_free(use: Callable[[], T], deadline: Deadline, patience: float) -> Flow[T]:
+def _when_free(use: Work, deadline: Deadline, patience: float) -> Flow[Entry | None]:
     """Wait for another program's lock here and not in SQLite, where nothing could interrupt it."""
     give_up = clock.now() + patience
     while True:
         start = clock.now()
         try:
-            result: T = yield Work(use)
+            result: Entry | None = yield use
         except CacheBusy as busy:
             wait = _SECONDS_BETWEEN_TRIES * jitter_source.random()
             if wait >= min(deadline.remaining(), give_up - clock.now()):

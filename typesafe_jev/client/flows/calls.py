@@ -53,8 +53,8 @@ def ask(
     url, body = settings.ask_url + provider.path, provider.envelope.wrap(call.model, payload.members)
     send = _send(call, url, body, payload, deadline, planned_tokens, keep)
     if cached and settings.cache:
-        key = settings.cache_key(url, body)
-        return through_cache(call, settings.cache, key, payload.encoded_questions, deadline, send)
+        keys = settings.cache_keys(url, body)
+        return through_cache(call, settings.cache, keys, payload.encoded_questions, deadline, send)
     return send
 
 

@@ -26,6 +26,8 @@ class Items:
         questions: QuestionsOf,
         state: Callable[[Any], object] | None = None,
         key: Callable[[Any], Hashable] | None = None,
+        *,
+        prefer_async: bool = False,
     ) -> None:
         items = rows_of(items)
         if isinstance(items, str | bytes | Mapping):
@@ -45,7 +47,7 @@ class Items:
         self._positions: dict[Hashable, int] = {}
         self.total = len(items) if isinstance(items, Sized) else None
         self.iterator: Iterator[object] | AsyncIterator[object]
-        if isinstance(items, AsyncIterable):
+        if isinstance(items, AsyncIterable) and (prefer_async or not isinstance(items, Iterable)):
             self.iterator = aiter(items)
         else:
             iterable: Iterable[object] = items  # type: ignore[assignment]

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from ...answers import Usage
-from ...errors import ConfigurationError
+from ...errors import ConfigurationError, JevError
 from ...wire.request import EncodedQuestions, Questions
 from ..admission.gate import Gate, Signal
 from ..admission.ledger import Ledger
@@ -83,6 +83,7 @@ class Call:
         self.client, self.settings, self.queues, self._method = client, client.settings, queues, method
         self.model, self.provider = "", self.settings.provider
         self.usage = Usage()
+        self.fatal_error: JevError | None = None
         self.trace: CallTrace | None = None
 
     def choose_model(self, model: str | None) -> None:

@@ -46,9 +46,10 @@ class ExchangeFailed(Exception):
 
 
 class Work(NamedTuple):
-    """Call something slow, off the event loop if there is one. Once asked for, it runs to its end."""
+    """Call something slow, off the event loop if there is one. Once begun, it runs to its end."""
 
     call: Callable[[], object]
+    even_if_cancelled: bool = False
 
 
 class Pull(NamedTuple):

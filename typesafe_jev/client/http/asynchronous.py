@@ -50,30 +50,38 @@ class AsyncConnection(AsyncExchanges, httpcore.AsyncNetworkBackend):
     def __init__(self, route: Route) -> None:
         self._own_transport = _Transport()
         super().__init__(self._own_transport)
-        self._route = route
+        self._route, self._closed = route, False
         self.stream: httpcore.AsyncNetworkStream | None = None
 
     async def exchange(self, send: Send) -> Reply:
         try:
             if not (self.stream and self._route.reusable(self._own_transport._pool)):
-                await self.aclose()
+                await self._drop_stream()
                 self._own_transport._pool = self._route.open(
                     self, httpcore.AsyncHTTPConnection, httpcore.AsyncConnectionPool
                 )
             return await super().exchange(send)
         except BaseException:
-            await self.aclose()
+            await self._drop_stream()
             raise
 
     async def connect_tcp(
         self, host: str, port: int, *_: object, **__: object
     ) -> httpcore.AsyncNetworkStream:
         if sniffio.current_async_library() == "asyncio":
-            return _Stream(await AsyncioStream.connect(host, port), self)
-        backend: Any = httpcore.AnyIOBackend()
-        return _Stream(await backend.connect_tcp(host, port), self)
+            stream = _Stream(await AsyncioStream.connect(host, port), self)
+        else:
+            backend: Any = httpcore.AnyIOBackend()
+            stream = _Stream(await backend.connect_tcp(host, port), self)
+        if self._closed:
+            raise httpcore.ConnectError("The client was closed meanwhile.")
+        return stream
 
     async def aclose(self) -> None:
+        self._closed = True
+        await self._drop_stream()
+
+    async def _drop_stream(self) -> None:
         stream, self.stream = self.stream, None
         if stream is not None:
             with anyio.CancelScope(shield=True):

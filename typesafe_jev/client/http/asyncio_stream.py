@@ -9,13 +9,16 @@ It has no timeouts: the caller cancels the whole exchange.
 
 import asyncio
 import select
+import socket
 import ssl
+from contextlib import suppress
 from typing import Any, Self
 
+import anyio
 import httpcore
 
 _MOST_UNREAD = 2**20
-_SECONDS_BEFORE_NEXT_ADDRESS = 0.25
+_SECONDS_FOR_ONE_FAMILY = 3.0
 
 
 class AsyncioStream(asyncio.Protocol, httpcore.AsyncNetworkStream):
@@ -30,14 +33,23 @@ class AsyncioStream(asyncio.Protocol, httpcore.AsyncNetworkStream):
 
     @classmethod
     async def connect(cls, host: str, port: int) -> Self:
-        stream = cls()
-        options: dict[str, Any] = {}
-        if isinstance(stream._loop, asyncio.BaseEventLoop):  # uvloop lacks this option.
-            options["happy_eyeballs_delay"] = _SECONDS_BEFORE_NEXT_ADDRESS
+        """Falls back on IPv4 where IPv6 is silently dropped. asyncio's own race can leak sockets."""
         try:
-            stream._transport, _ = await stream._loop.create_connection(lambda: stream, host, port, **options)
+            with suppress(TimeoutError):
+                return await cls._connect(host, port, socket.AF_UNSPEC, _SECONDS_FOR_ONE_FAMILY)
+            with suppress(OSError):
+                return await cls._connect(host, port, socket.AF_INET, _SECONDS_FOR_ONE_FAMILY)
+            return await cls._connect(host, port, socket.AF_UNSPEC, None)
         except OSError as error:
             raise httpcore.ConnectError(error) from error
+
+    @classmethod
+    async def _connect(cls, host: str, port: int, family: int, seconds: float | None) -> Self:
+        stream = cls()
+        with anyio.fail_after(seconds):
+            stream._transport, _ = await stream._loop.create_connection(
+                lambda: stream, host, port, family=family
+            )
         return stream
 
     def data_received(self, data: bytes) -> None:

@@ -41,7 +41,9 @@ def _trusting(
     if isinstance(verify, ssl.SSLContext):
         return verify
     environment = map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR"))
-    return _context(os.fspath(verify or ""), beside_defaults, *environment)
+    return _context(
+        "" if isinstance(verify, bool | None) else os.fspath(verify), beside_defaults, *environment
+    )
 
 
 @lru_cache(maxsize=8)

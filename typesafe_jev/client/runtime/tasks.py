@@ -22,6 +22,8 @@ from ..http.pool import AsyncExchanger, ConnectionPool
 
 T = TypeVar("T")
 
+_TURNS_TO_READ_A_REPLY = 25
+
 
 class TaskDriver:
     """Serves one call. It needs an `async with` block only if the flow starts others."""
@@ -29,25 +31,37 @@ class TaskDriver:
     def __init__(self, pool: ConnectionPool[AsyncExchanger]) -> None:
         self._pool = pool
         self._tasks: dict[anyio.CancelScope, object] = {}
+        self._sending: set[anyio.CancelScope] = set()
         self._all_ended: anyio.Event | None = None
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        if self._tasks:
-            self._all_ended = anyio.Event()
-            for scope in self._tasks:
-                scope.cancel()
-            with anyio.CancelScope(shield=True):
-                await self._all_ended.wait()
+        if not self._tasks:
+            return
+        self._all_ended = anyio.Event()
+        with anyio.CancelScope(shield=True):
+            try:
+                # If the caller kept the loop busy, paid replies lie unread in their sockets.
+                for _turn in range(_TURNS_TO_READ_A_REPLY):
+                    for scope in self._tasks.keys() - self._sending:
+                        scope.cancel()
+                    if self._sending:
+                        await anyio.sleep(0)
+            finally:
+                for scope in self._tasks:
+                    scope.cancel()
+            await self._all_ended.wait()
 
-    async def run(self, flow: Flow[T]) -> T:
+    async def run(self, flow: Flow[T], scope: anyio.CancelScope | None = None) -> T:
         resume: Callable[[Any], Step] = flow.send
         value = None
         try:
             while True:
                 step = resume(value)
+                if scope is not None:
+                    await self._note_step(scope, step)
                 try:
                     resume, value = flow.send, await self._perform(step)
                 except Exception as error:
@@ -58,6 +72,14 @@ class TaskDriver:
         finally:
             flow.close()
 
+    async def _note_step(self, scope: anyio.CancelScope, step: Step) -> None:
+        self._sending.discard(scope)
+        if self._all_ended and isinstance(step, Send | Pull):  # Nothing new begins once the call is over.
+            scope.cancel()
+            await anyio.sleep_forever()
+        elif isinstance(step, Send):
+            self._sending.add(scope)
+
     async def _perform(self, step: Step) -> object:
         match step:
             case Send():
@@ -65,8 +87,8 @@ class TaskDriver:
             case Wait(seconds, signal):
                 with anyio.move_on_after(seconds):
                     await (signal.wait() if isinstance(signal, anyio.Event) else anyio.sleep_forever())
-            case Work(call):
-                with anyio.CancelScope(shield=True):  # So that a paid answer reaches the cache.
+            case Work(call, even_if_cancelled):
+                with anyio.CancelScope(shield=even_if_cancelled):
                     return await anyio.to_thread.run_sync(call)
             case Pull(items):
                 return await anext(items, END) if isinstance(items, AsyncIterator) else next(items, END)
@@ -79,13 +101,20 @@ class TaskDriver:
     async def _run_alongside(self, step: Start, scope: anyio.CancelScope) -> None:
         try:
             with scope:
-                step.report(await self.run(step.flow))
+                step.report(await self.run(step.flow, scope))
         except anyio.get_cancelled_exc_class():
             step.report(JevError("Something outside the client cancelled one of its tasks."))
             raise
         except BaseException as error:
             step.report(error)
+            # asyncio stops its loop for these. trio would take them for a fault of its own.
+            if (
+                isinstance(error, KeyboardInterrupt | SystemExit)
+                and sniffio.current_async_library() != "trio"
+            ):
+                raise
         finally:
+            self._sending.discard(scope)
             del self._tasks[scope]
             if self._all_ended and not self._tasks:
                 self._all_ended.set()
@@ -113,4 +142,6 @@ def _spawn(function: Callable[[], Coroutine[Any, Any, None]]) -> object:
 
         return trio.lowlevel.spawn_system_task(function, context=contextvars.copy_context())
     # Made directly, because the loop's task factory may be an eager one, which would run it right here.
-    return asyncio.Task(function())
+    task = asyncio.Task(function())
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())  # It has been reported.
+    return task

@@ -46,12 +46,11 @@ class ThreadDriver:
 
     def __exit__(self, *_: object) -> None:
         self._stopped = True
-        if not self._workers or sys.is_finalizing():  # By then daemon threads are frozen, and never end.
+        if sys.is_finalizing():  # By then daemon threads are frozen, and never end.
             return
         for wake in self._wakers.copy():
             wake()
-        for _worker in self._workers:
-            self._jobs.put(None)
+        self._jobs.put(None)
         # The garbage collector may close an abandoned stream on one of its own workers, under any lock.
         if threading.current_thread() not in self._workers:
             for worker in self._workers:
@@ -105,6 +104,8 @@ class ThreadDriver:
     def _work(self) -> None:
         while job := self._jobs.get():
             job[0].run(self._run_alongside, job[1])
+        # Passed on and not counted out, since Ctrl-C can strike between starting a worker and listing it.
+        self._jobs.put(None)
 
     def _run_alongside(self, step: Start) -> None:
         try:
