@@ -41,6 +41,7 @@ nav:
       - splitting.md
   - Rules:
       - SDK: [questions.md, batches.md, inputs.md, errors.md, evaluation.md]
+      - command-rules.md
       - Gates:
           - Settings, formats and waivers: gates.md
           - cookbook/slopcheck.md

@@ -18,7 +18,14 @@ _is_credential = lru_cache(256)(re.compile(r"auth|key|token|secret|cookie|passw|
 
 @dataclass(frozen=True, kw_only=True)
 class LoggedRequest:
-    """One request and the mock's reply. The content is None where a body is not JSON, or was never opened."""
+    """One request and the mock's reply. The content is None where a body is not JSON, or was never opened.
+
+    Example:
+        ```python
+        (request,) = mock.requests
+        assert (request.status, request.state) == (200, "The site is down.")
+        ```
+    """
 
     method: str
     path: str

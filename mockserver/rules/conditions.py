@@ -44,7 +44,13 @@ def _texts(value: Any) -> list[str]:
 
 @dataclass(slots=True)
 class Asked:
-    """One question of one request, as a rule's function sees it."""
+    """One question of one request, as a rule's function sees it.
+
+    Example:
+        ```python
+        mock.when(question="urgent").answer(lambda asked: 0.9 if "down" in asked.state else 0.1)
+        ```
+    """
 
     id: str
     type: str
