@@ -120,12 +120,14 @@ def test_an_abandoned_async_generator_cancels_only_its_stream(jev_mock):
     assert asyncio.run(main()).answers
 
 
-def test_a_task_cancelled_from_outside_is_an_error_and_no_hang(jev_mock):
+@pytest.mark.parametrize("turns", [1, 2, 20])  # The first two catch a task before its first step.
+def test_a_task_cancelled_from_outside_is_an_error_and_no_hang(jev_mock, turns):
     jev_mock.when().fail("stall")
 
     async def main():
         batch = asyncio.create_task(jev_mock.async_client().ask_many(["x"], ONE))
-        await asyncio.to_thread(eventually, lambda: jev_mock.request_count)
+        for _ in range(turns):
+            await asyncio.sleep(0)
         for task in asyncio.all_tasks() - {batch, asyncio.current_task()}:
             task.cancel()
         await batch

@@ -9,6 +9,7 @@ a group: every task is cancelled, and has ended.
 import asyncio
 import contextvars
 from collections.abc import AsyncIterator, Callable, Coroutine
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import anyio
@@ -95,7 +96,8 @@ class TaskDriver:
             case Start():
                 scope = anyio.CancelScope()
                 if self._all_ended is None:
-                    self._tasks[scope] = _spawn(lambda: self._run_alongside(step, scope))
+                    run, ended = partial(self._run_alongside, step, scope), partial(self._ended, step, scope)
+                    self._tasks[scope] = _spawn(run, ended)
         return None
 
     async def _run_alongside(self, step: Start, scope: anyio.CancelScope) -> None:
@@ -103,21 +105,20 @@ class TaskDriver:
             with scope:
                 step.report(await self.run(step.flow, scope))
         except anyio.get_cancelled_exc_class():
-            step.report(JevError("Something outside the client cancelled one of its tasks."))
             raise
         except BaseException as error:
             step.report(error)
             # asyncio stops its loop for these. trio would take them for a fault of its own.
-            if (
-                isinstance(error, KeyboardInterrupt | SystemExit)
-                and sniffio.current_async_library() != "trio"
-            ):
+            if isinstance(error, KeyboardInterrupt | SystemExit) and not _on_trio():
                 raise
-        finally:
-            self._sending.discard(scope)
-            del self._tasks[scope]
-            if self._all_ended and not self._tasks:
-                self._all_ended.set()
+
+    def _ended(self, step: Start, scope: anyio.CancelScope, cancelled_from_outside: bool) -> None:
+        if cancelled_from_outside:
+            step.report(JevError("Something outside the client cancelled one of its tasks."))
+        self._sending.discard(scope)
+        del self._tasks[scope]
+        if self._all_ended and not self._tasks:
+            self._all_ended.set()
 
     async def _send(self, send: Send) -> Reply:
         connection = self._pool.take()
@@ -127,21 +128,42 @@ class TaskDriver:
             self._pool.give_back(connection)
 
 
+def _on_trio() -> bool:
+    return sniffio.current_async_library() == "trio"
+
+
 def current_loop() -> object:
-    if sniffio.current_async_library() == "trio":
+    if _on_trio():
         import trio
 
         return trio.lowlevel.current_trio_token()
     return asyncio.get_running_loop()
 
 
-def _spawn(function: Callable[[], Coroutine[Any, Any, None]]) -> object:
-    """A task with the caller's context variables. asyncio keeps it alive only while we hold it."""
-    if sniffio.current_async_library() == "trio":
+def _spawn(function: Callable[[], Coroutine[Any, Any, None]], ended: Callable[[bool], None]) -> object:
+    """A task with the caller's context variables, which asyncio keeps alive only while we hold it.
+
+    `ended` is told whether it was cancelled, even if that happened before its first step.
+    """
+    if _on_trio():
         import trio
 
-        return trio.lowlevel.spawn_system_task(function, context=contextvars.copy_context())
+        async def run() -> None:
+            try:
+                await function()
+            except trio.Cancelled:
+                ended(True)
+                raise
+            ended(False)
+
+        return trio.lowlevel.spawn_system_task(run, context=contextvars.copy_context())
+
+    def done(task: asyncio.Task[None]) -> None:
+        if not task.cancelled():
+            task.exception()  # It has been reported, so asyncio need not log it.
+        ended(task.cancelled())
+
     # Made directly, because the loop's task factory may be an eager one, which would run it right here.
     task = asyncio.Task(function())
-    task.add_done_callback(lambda done: done.cancelled() or done.exception())  # It has been reported.
+    task.add_done_callback(done)
     return task
