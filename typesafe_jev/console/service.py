@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from ..client.blocking import JevClient
 from ..client.settings import ClientOptions, Settings
-from ..limits import DOLLARS_PER_TOKEN, Limits
+from ..limits import Limits
 from ..split.results import Plan
 from .exits import print_note
 
@@ -22,14 +22,10 @@ def planning_limits(args: argparse.Namespace) -> Limits:
     return _offline_settings(args).limits()
 
 
-def report_dry_run(
-    plans: Iterable[Plan[Any]], args: argparse.Namespace | None = None, *, as_json: bool = False
-) -> None:
+def report_dry_run(plans: Iterable[Plan[Any]], args: argparse.Namespace, *, as_json: bool = False) -> None:
     """Print what the plans would send in all, at the price of the provider that `args` names."""
-    price, limits = DOLLARS_PER_TOKEN, Limits()
-    if args is not None:
-        settings = _offline_settings(args)
-        price, limits = settings.provider.serving(settings.model or "").price, settings.limits()
+    settings = _offline_settings(args)
+    price, limits = settings.provider.serving(settings.model or "").price, settings.limits()
     requests = tokens = too_large = 0
     for planned in plans:  # One at a time, so that a million rows fit in memory.
         requests += len(planned.requests)

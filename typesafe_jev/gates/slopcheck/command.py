@@ -53,7 +53,7 @@ def slopcheck(args: argparse.Namespace) -> ExitCode:
     if args.dry_run:
         limits = planning_limits(args)
         plans = (plan(one.diff, one.questions, state=one.state, per="file", limits=limits) for one in to_ask)
-        report_dry_run(plans, as_json=args.format == "json")
+        report_dry_run(plans, args, as_json=args.format == "json")
         for one in unjudged:
             print_note(f"Would not be judged: {one.path}. {one.reason}")
         return ExitCode.PASSED
