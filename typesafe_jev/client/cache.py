@@ -18,10 +18,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..answers import Answer, BoxCoordinates, Response, Usage, by_key
 from ..errors import CacheError, InvalidResponseError
+from ..forks import fork_safe_lock
 from ..limits import require_number
 from ..wire.reply import read_answers
 from ..wire.request import EncodedQuestions, shaped
-from .locks import fork_safe_lock
 
 if TYPE_CHECKING:
     import sqlite3

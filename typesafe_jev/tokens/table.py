@@ -11,6 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ..forks import fork_safe_lock
+
+_LOADING = fork_safe_lock()
 PATH = Path(__file__).with_name("table.bin")
 _SEPARATOR = b"\xff"
 
@@ -27,8 +30,13 @@ def pack(whole: Iterable[bytes], merges: Iterable[bytes]) -> bytes:
     return zlib.compress((_SEPARATOR * 2).join(map(_SEPARATOR.join, lists)), 9)
 
 
-@cache
 def load() -> Table:
+    with _LOADING:  # Or each thread of a batch would build a table of its own.
+        return _read()
+
+
+@cache
+def _read() -> Table:
     whole, merges = zlib.decompress(PATH.read_bytes()).split(_SEPARATOR * 2)
     ranks = {token: rank for rank, token in enumerate(merges.split(_SEPARATOR))}
     return Table(frozenset(whole.split(_SEPARATOR)), ranks)
