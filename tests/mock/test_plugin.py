@@ -76,7 +76,9 @@ def run(pytester, monkeypatch):
 
     def start(tests, *flags):
         pytester.makepyfile(test_tool=PRELUDE + textwrap.dedent(tests))
-        return pytester.runpytest("-p", "jev_mock_entry.plugin", "-rA", "--strict-markers", *flags)
+        # Older pytests warn that they cannot rewrite the assertions of a plugin that is already imported.
+        flags = ("--assert=plain", "-rA", "--strict-markers", *flags)
+        return pytester.runpytest("-p", "jev_mock_entry.plugin", *flags)
 
     return start
 

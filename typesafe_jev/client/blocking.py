@@ -63,7 +63,11 @@ class JevClient(BaseClient):
         self, state: object, questions: QuestionMap[KeyT, AnswerT], **options: Unpack[CallOptions]
     ) -> Response[Mapping[KeyT, AnswerT]]: ...
     def ask(self, state: object, questions: Questions, **options: Unpack[CallOptions]) -> Response[Any]:
-        """Ask about one state in one request, and check every answer against its question."""
+        """Ask about one state in one request, and check every answer against its question.
+
+        Example:
+            `jev.ask({"ticket": "The site is down."}, Triage).answers.urgent.noul`
+        """
         call, driver = self._begin("ask")
         return driver.run(calls.single(call, state, questions, **options))
 
@@ -311,7 +315,11 @@ class JevClient(BaseClient):
     def ask_repeated(
         self, state: object, questions: Questions, *, times: int = 3, **options: Unpack[CallOptions]
     ) -> Repeated[Any]:
-        """Send one request several times, past the cache, for the mean and the spread of its readings."""
+        """Send one request several times, past the cache, for the mean and the spread of its readings.
+
+        Example:
+            `jev.ask_repeated("The site is down.", Triage, times=5).spread["urgent"]`
+        """
         items = Items(repeats.copies(state, times), questions)
         uncached = BatchOptions(cached=False, progress=None, **options)
         return repeats.summary(self._collect("ask_repeated", items, False, uncached), questions)

@@ -49,11 +49,15 @@ class ClientOptions(TypedDict, total=False):
     its wait in the client's own queues. Default: 120 for each request, so that a split of any size can
     finish."""
     retry: RetryPolicy | None
+    """How often to try again, and after how long."""
     max_concurrency: int | None
     """Requests under way at once. Default: 64, growing to 256 while they succeed, and 32 for one batch."""
     headers: Mapping[str, str] | None
+    """Added to every request."""
     rate_limit: RateLimit | None
+    """Limits that you know in advance. Others are learned from the server."""
     cache: Cache | str | os.PathLike[str] | None
+    """A `Cache`, or the path of one, so that an answer is paid for once."""
     budget: float | None
     """Dollars that this client may spend."""
     limits: Limits | None
@@ -63,9 +67,11 @@ class ClientOptions(TypedDict, total=False):
     compression: Literal["gzip"] | None
     """Compress request bodies of 1 kB or more."""
     envelope: Literal["typesafe", "cloudflare"]
+    """What is wrapped around a request and a reply. Default: the provider's."""
     verify: ssl.SSLContext | str | os.PathLike[str] | None
     """A file of trusted certificates, or a context. Default: the system's and certifi's."""
     on_event: Callable[[Event], object] | None
+    """Called for each attempt, response, retry and split. Its errors are logged and go no further."""
     tracer: Tracer | None
     """An OpenTelemetry tracer, for a span for each call and a child for each request."""
 

@@ -24,7 +24,15 @@ class _Unread:
 
 
 class Stream(_Unread, Iterator[Result_co]):
-    """The results of `JevClient.stream_many`, in order."""
+    """The results of `JevClient.stream_many`, in order.
+
+    Example:
+        ```python
+        with jev.stream_many(tickets, Triage) as results:
+            first = next(results)
+        also_paid_for = results.responses
+        ```
+    """
 
     def __init__(self, _batch: Batch, _driver: "ThreadDriver") -> None:
         self._batch, self._driver = _batch, _driver

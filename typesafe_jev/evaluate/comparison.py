@@ -98,7 +98,7 @@ class Comparison(_Outcome):
         if not in_both.any():
             raise EvaluationError("No case has an answer in both runs, so there is nothing to compare.")
         self.failed: list[Hashable] = [old.keys[row] for row in old_rows[~in_both]]
-        self.complete = not (self.failed or self.only_before or self.only_after)
+        self.complete: bool = not (self.failed or self.only_before or self.only_after)
         self._loss_changes = (after._losses[new_rows] - before._losses[old_rows])[in_both]
 
         known_before = old.answered[old_rows]
@@ -124,7 +124,7 @@ class Comparison(_Outcome):
     def _decide(self, p_value: float) -> None:
         self.p_value: float = p_value
         leaning: Verdict = "worse" if len(self.broken) > len(self.fixed) else "better"
-        self.verdict = leaning if p_value <= _SIGNIFICANCE else "no evidence"
+        self.verdict: Verdict = leaning if p_value <= _SIGNIFICANCE else "no evidence"
 
     @property
     def flipped(self) -> list[Hashable]:
@@ -192,9 +192,13 @@ class RunComparison(_Outcome, Mapping[str, Comparison]):
             change._decide(p_value)
         self.only_before: list[str] = [name for name in before if name not in after]
         self.only_after: list[str] = [name for name in after if name not in before]
-        self.complete = all(one.complete for one in changes) and not (self.only_before or self.only_after)
+        self.complete: bool = all(one.complete for one in changes) and not (
+            self.only_before or self.only_after
+        )
         verdicts = {one.verdict for one in changes}
-        self.verdict = "worse" if "worse" in verdicts else "better" if "better" in verdicts else "no evidence"
+        self.verdict: Verdict = (
+            "worse" if "worse" in verdicts else "better" if "better" in verdicts else "no evidence"
+        )
 
     def __getitem__(self, name: str) -> Comparison:
         return self._changes[name]

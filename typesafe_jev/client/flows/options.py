@@ -13,7 +13,9 @@ class CallOptions(TypedDict, total=False):
     """Keywords that override the client's for one call."""
 
     model: str | None
+    """An alias such as `jev-latest`, or a version such as `jev-1.14.0`."""
     timeout: float | None
+    """Seconds for the whole call or, in a batch, for each item."""
 
 
 class _LongCallOptions(CallOptions, total=False):
