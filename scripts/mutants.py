@@ -129,7 +129,8 @@ def functions_by_line(body: list[ast.stmt], prefix: str = "") -> dict[int, str]:
 
 def difference(before: str, after: str) -> tuple[int, str]:
     """The line where two sources part, and that line with the change marked."""
-    old, new = (re.findall(r"[\w.]+|[<>=!+*/-]+|.|\n", text) for text in (before, after))
+    unindented = (re.sub(r"\n +", "\n", text) for text in (before, after))
+    old, new = (re.findall(r"[\w.]+|[<>=!+*/-]+|.|\n", text) for text in unindented)
     head = next(n for n, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
     pairs = zip(reversed(old[head:]), reversed(new[head:]), strict=False)
     tail = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
