@@ -46,7 +46,7 @@ class MergeCheck:
         for key in self._rules if fixed_questions else ():
             if key not in fixed_questions:
                 raise InvalidRequestError(f"merge names {key!r}, which is not one of the questions.")
-        self._unasked = list(self._rules)
+        self._unasked: list[Hashable] = []
         self._planned = False
 
     def require_mergeable(self, parts: Iterable[Mapping[Any, Question[Any]]]) -> None:
