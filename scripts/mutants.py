@@ -59,17 +59,15 @@ GROUPS = {
     },
     "merging": {"split/merge.py": "sdk/split/test_merge.py"},
     "cache": {
-        "client/cache.py": "sdk/client/test_cache.py",
-        "client/flows/caching.py": "sdk/client/test_cache.py",
+        "client/cache.py": "sdk/client/test_cache_file.py",
+        "client/flows/caching.py": "sdk/client/test_cache_flow.py",
     },
     "thresholds": {
         "evaluate/sequence.py": "evaluate/test_sequence.py",
         "evaluate/threshold.py": "evaluate/test_threshold.py",
     },
 }
-# The async clients run the same flows as the sync one, and another process would not see the mutant.
-SELECTED = "not asyncio and not trio and not processes"
-PYTEST = ["-qq", "--disable-warnings", "-p", "jev_mock_entry.plugin", "-k", SELECTED]
+PYTEST = ["-qq", "--disable-warnings", "-p", "jev_mock_entry.plugin"]
 ON_IMPORT = "<module>"
 
 

@@ -51,6 +51,10 @@ def test_a_reading_between_steps_goes_down_and_no_reading_is_below_every_cut():
     assert hundredths(np.array([0.299, 0.2999999, 0.301, 0.1 + 0.7, np.nan])).tolist() == [29, 29, 30, 80, -1]
 
 
+def test_readings_can_be_counted_by_cut():
+    assert accepted_by_cut(hundredths(np.array([0.29, 0.3, np.nan])))[29:32].tolist() == [2, 1, 0]
+
+
 def test_a_cut_accepts_its_own_step_and_those_above():
     accepted = accepted_by_cut(np.array([0, 1, 1, 99, 100, UNANSWERED]))
     assert accepted.tolist() == [5, 4, *[2] * 98, 1]

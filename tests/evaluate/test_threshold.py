@@ -40,6 +40,11 @@ def test_precision_and_what_it_costs():
     assert pickle.loads(pickle.dumps(gate)) == gate
 
 
+def test_a_threshold_cannot_be_moved_from_under_its_promise():
+    with pytest.raises(AttributeError):
+        NOULS.threshold(precision=0.9).value = 0.1
+
+
 def test_recall_and_what_it_costs():
     gate = NOULS.threshold(recall=0.9)
     assert (gate.value, gate.recall.value, gate.precision.value) == (0.3, 1, 70 / 90)
@@ -129,6 +134,12 @@ def test_a_refusal_for_too_few_positives_among_enough_cases():
     assert "20 of the 100 readings from 0.10 up are right, and it takes at least 29 right ones." in str(error)
 
 
+def test_a_refusal_counts_the_readings_of_zero_too():
+    assert "there are only 20." in str(refusal(card_of((10, 0.9, True), (10, 0.0, False)), precision=0.9))
+    just_enough = card_of((28, 0.9, True), (5, 0.9, False), (1, 0.0, True))
+    assert "right ones" not in str(refusal(just_enough, precision=0.9))
+
+
 def test_a_refusal_for_a_question_that_is_not_good_enough():
     error = refusal(card_of((70, 0.9, True), (30, 0.9, False)), precision=0.9)
     assert (error.cases_needed, error.supported) == (None, 0.61)
@@ -178,7 +189,7 @@ def test_a_positive_outcome_needs_cases_on_both_sides():
     [
         (NoulAnswer(noul=1), "is for a Choice, not a Noul"),
         (choice(x=1, y=0), "is for 'a', which is not an outcome here"),
-        (JevError("down"), "not a JevError"),
+        (JevError("down"), "judges one question's answer, not a JevError"),
     ],
 )
 def test_a_threshold_refuses_to_judge_another_questions_answer(answer, cause):

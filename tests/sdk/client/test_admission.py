@@ -2,6 +2,7 @@
 
 import math
 import threading
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -69,6 +70,13 @@ def test_a_gate_with_no_line_does_not_widen():
     assert gate.enter() is gate.enter() is None
     gate.leave(succeeded=True)
     assert width(gate) == 1
+
+
+def test_leaving_is_no_success_unless_it_is_said_to_be():
+    gate = Gate(threading.Event, 1, 2)
+    _, first, second = (gate.enter() for _ in range(3))
+    gate.leave()
+    assert (first.is_set(), second.is_set()) == (True, False)
 
 
 def test_a_gate_is_one_wide_by_default():
@@ -199,6 +207,14 @@ def test_answers_that_come_after_a_cut_count_if_they_were_sent_in_the_second_bef
     assert (rate_at(pacer, 104), pacer.successes) == (pytest.approx(22 * 0.9), 74)
 
 
+def test_a_request_sent_a_whole_second_before_a_cut_does_not_count(no_jitter):
+    pacer = Pacer(None)
+    for sent_at in [99] * 10 + [99.5] * 50:
+        pacer.accepted(sent_at)
+    pacer.throttled(100, 100, 0)
+    assert rate_at(pacer, 100) == pytest.approx(50)
+
+
 def test_requests_that_were_under_way_do_not_cut_again(no_jitter):
     pacer = throttled_twice(20)
     pacer.throttled(103, 103.8, 0.2)
@@ -277,6 +293,7 @@ def test_without_a_budget_usage_is_only_added_up():
     ledger = Ledger(None)
     for _ in range(2):
         ledger.settle(ledger.reserve("m", 10**9, 1.0), billed(5))
+    ledger.release(ledger.reserve("m", 1, 1.0))
     assert (ledger.usage.cost, ledger.has_seen_price("m")) == (10, False)
 
 
@@ -340,5 +357,19 @@ def test_no_retries_means_none():
 )
 def test_a_policy_names_its_bad_setting(setting):
     RetryPolicy(backoff_initial=0, backoff_max=0, backoff_jitter=1, attempt_timeout=None)
-    with pytest.raises(ConfigurationError, match=next(iter(setting))):
+    with pytest.raises(ConfigurationError, match=f"^{next(iter(setting))} "):
         RetryPolicy(**setting)
+
+
+def test_an_attempt_has_thirty_seconds_by_default():
+    assert RetryPolicy().attempt_timeout == 30
+
+
+@pytest.mark.parametrize(("kind", "name"), [(RateLimit, "requests_per_second"), (RetryPolicy, "max_retries")])
+def test_settings_go_by_name_and_cannot_change_once_checked(kind, name):
+    with pytest.raises(TypeError):
+        kind(1)
+    with pytest.raises(AttributeError):
+        setattr(kind(), name, -1)
+    with pytest.raises(ConfigurationError):
+        replace(kind(), **{name: -1})

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import math
+import pickle
 import random
 from enum import IntEnum
 
@@ -87,13 +88,18 @@ def test_each_kind_is_built_whole():
         answer = read(case)
         assert (answer, repr(answer)) == (expected, repr(expected))
         assert answer.model_dump_json() == expected.model_dump_json()
-        assert answer.model_copy(deep=True) == expected
+        assert answer.model_copy(deep=True) == pickle.loads(pickle.dumps(answer)) == expected
         assert answer.model_fields_set >= expected.model_fields_set
 
 
-def test_every_two_decimal_noul_is_itself():
-    for hundredths in range(101):
-        assert read(noul(hundredths / 100)).noul == hundredths / 100
+@pytest.mark.parametrize("steps", [100, 101])
+def test_every_noul_is_itself_whether_it_has_two_decimals_or_more(steps):
+    for step in range(steps + 1):
+        assert read(noul(step / steps)).noul == step / steps
+
+
+def test_equal_two_decimal_nouls_take_no_memory_of_their_own():
+    assert read(noul(0.25)) is read(noul(0.25))
 
 
 def test_outcomes_come_back_as_given_and_in_the_order_asked():
