@@ -116,7 +116,7 @@ def nodes_under(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
 
 def functions_by_line(body: list[ast.stmt], prefix: str = "") -> dict[int, str]:
     """The outermost function whose body holds each line."""
-    found = {}
+    found: dict[int, str] = {}
     for node in body:
         if isinstance(node, ast.ClassDef):
             found |= functions_by_line(node.body, f"{prefix}{node.name}.")

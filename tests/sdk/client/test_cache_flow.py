@@ -35,12 +35,12 @@ class Client:
     def new_emitter(self):
         return lambda kind, **fields: self.events.append((kind, fields))
 
-    def ask(self, deadline=None, key=b"key"):
+    def ask(self, deadline=None, keys=(b"key",)):
         def send():
             yield SENDING
             return answered(0.9)
 
-        return through_cache(self, self.cache, key, EncodedQuestions(ONE), deadline or Deadline(60), send())
+        return through_cache(self, self.cache, keys, EncodedQuestions(ONE), deadline or Deadline(60), send())
 
     def sending(self, *args, **options):
         """A flow that has missed the cache and awaits its reply."""
@@ -75,14 +75,32 @@ def reading(response):
 
 
 def test_a_key_is_paid_for_once(client):
-    responses = [client.finish(client.ask(key=key)) for key in (b"a", b"b", b"a")]
+    responses = [client.finish(client.ask(keys=[key])) for key in (b"a", b"b", b"a")]
     assert [reading(one) for one in responses] == [(0.9, False), (0.9, False), (0.9, True)]
     assert (client.queues.under_way, client.events) == ({}, [])
 
 
+def test_an_answer_is_looked_for_under_each_key_and_stored_under_the_first(client):
+    orders = [b"a", b"b"], [b"b"], [b"c", b"a"], [b"c"]
+    assert [client.finish(client.ask(keys=keys)).cached for keys in orders] == [False, False, True, False]
+
+
+def test_a_paid_answer_is_stored_even_if_the_call_is_cancelled(client):
+    assert next(client.sending()).even_if_cancelled
+
+
+def test_a_hit_is_shared_with_those_who_waited_for_the_look(client):
+    client.finish(client.ask())
+    leader, follower = client.ask(), client.ask()
+    look, _ = next(leader), next(follower)
+    with pytest.raises(StopIteration):
+        leader.send(look.call())
+    assert reading(client.finish(follower, CacheError())) == (0.9, True)
+
+
 def test_only_identical_requests_wait_and_they_need_no_file(client):
     leader, follower = client.sending(), client.ask()
-    client.sending(key=b"other").close()
+    client.sending(keys=[b"other"]).close()
     wait = next(follower)
     assert (wait.seconds, wait.signal.is_set()) == (60, False)
     client.finish(leader)
