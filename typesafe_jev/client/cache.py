@@ -80,6 +80,7 @@ class Cache:
 
     @contextmanager
     def _open(self, begin: str) -> Iterator["sqlite3.Connection"]:
+        """A connection inside a transaction. Whatever the caller does not commit is rolled back."""
         import sqlite3
 
         try:
@@ -91,7 +92,6 @@ class Cache:
                 database.execute(begin)
                 self._check_format(database)
                 yield database
-                database.commit()
         except (sqlite3.OperationalError, OSError) as error:
             busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
             raise (CacheBusy if busy else CacheError)(
