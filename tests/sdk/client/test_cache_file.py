@@ -153,6 +153,12 @@ def test_a_writer_elsewhere_holds_up_writing_and_an_exclusive_one_reading_too(pa
             cache._get(b"a", PINNED)
 
 
+def test_sqlite_itself_hardly_waits_as_nothing_could_interrupt_it(path):
+    with Cache(path)._open("BEGIN") as database:
+        (milliseconds,) = database.execute("PRAGMA busy_timeout").fetchone()
+    assert milliseconds <= 50
+
+
 # Size
 
 
