@@ -188,12 +188,12 @@ class Trial:
         self._seconds = seconds
         self._ids = list(seconds)
         self._running = multiprocessing.RawValue("i")  # Shared, so that the parent learns which test killed.
-        self._kills: dict[str, float] = {}
+        self._killed_at: dict[str, float] = {}
 
     def passes(self, run: Callable[[], object]) -> bool:
         if child := os.fork():
             if failed := os.waitpid(child, 0)[1]:
-                self._kills[self._ids[self._running.value]] = time.monotonic()
+                self._killed_at[self._ids[self._running.value]] = time.monotonic()
             return not failed
         try:
             for stream in sys.stdout, sys.stderr:
@@ -210,7 +210,7 @@ class Trial:
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         """The latest killers go first, as neighbouring mutants tend to fail the same test."""
-        items.sort(key=lambda item: (-self._kills.get(item.nodeid, 0), self._seconds.get(item.nodeid, 0)))
+        items.sort(key=lambda item: (-self._killed_at.get(item.nodeid, 0), self._seconds.get(item.nodeid, 0)))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._running.value = self._ids.index(nodeid)
@@ -286,7 +286,19 @@ class Bench:
 # Scoring
 
 
-def score_module(bench: Bench, module: str, tests: str) -> Counter[str]:
+def read_equivalents() -> dict[str, set[str]]:
+    """The names of each module's equivalent mutants. Those without a reason do not count."""
+    try:
+        listed = tomllib.loads(EQUIVALENTS.read_text(encoding="utf-8-sig"))
+        return {
+            module: {name for entry in entries if entry["why"] for name in entry["mutants"]}
+            for module, entries in listed.items()
+        }
+    except (ValueError, KeyError, TypeError) as error:
+        sys.exit(f'{EQUIVALENTS.name} must be UTF-8 TOML, with "why" and "mutants" in each entry: {error}')
+
+
+def score_module(bench: Bench, module: str, tests: str, equivalent: set[str]) -> Counter[str]:
     path, test_file = Path("typesafe_jev", module).resolve(), Path("tests", tests).resolve()
     source = path.read_text(encoding="utf-8")
     mutants = list(mutants_of(source))
@@ -294,22 +306,20 @@ def score_module(bench: Bench, module: str, tests: str) -> Counter[str]:
     for function in {mutant.function for mutant in mutants}:
         if not bench.survives(Mutant("unchanged", 0, function, source), path, test_file):
             pytest.exit(f"{tests} fails when it is run again, with {function} of {module} unchanged.")
-    listed = tomllib.loads(EQUIVALENTS.read_text(encoding="utf-8")).get(module, [])
-    equivalent = {name for entry in listed for name in entry["mutants"] if entry["why"]}
-    counts = Counter(mutants=len(mutants))
+    counts, unmatched = Counter(mutants=len(mutants)), set(equivalent)
     for mutant in mutants:
         if not bench.survives(mutant, path, test_file):
             counts["killed"] += 1
         elif mutant.name in equivalent:
-            equivalent.remove(mutant.name)
+            unmatched.remove(mutant.name)
             counts["equivalent"] += 1
         else:
             print(f"typesafe_jev/{module}:{mutant.line}: {mutant.name}", flush=True)
         for folder in Path("scratch").iterdir():
             shutil.rmtree(folder, ignore_errors=True)
-    for name in sorted(equivalent):
+    for name in sorted(unmatched):
         print(f"{EQUIVALENTS.name} lists a mutant of {module} that is gone or was killed: {name}")
-    counts["wrongly listed"] = len(equivalent)
+    counts["wrongly listed"] = len(unmatched)
     return counts
 
 
@@ -345,7 +355,7 @@ def chosen_modules() -> dict[str, str]:
 
 
 def main() -> None:
-    modules, started = chosen_modules(), time.monotonic()
+    modules, equivalents, started = chosen_modules(), read_equivalents(), time.monotonic()
     if not hasattr(os, "fork"):
         sys.exit("This needs fork. On Windows, run it in WSL.")
     scores: dict[str, Counter[str]] = {}
@@ -353,7 +363,7 @@ def main() -> None:
     def score_all(bench: Bench) -> None:
         print("\nSurvivors:", flush=True)
         for module, tests in modules.items():
-            scores[module] = score_module(bench, module, tests)
+            scores[module] = score_module(bench, module, tests, equivalents.get(module, set()))
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for package in PACKAGES:
