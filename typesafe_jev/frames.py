@@ -12,7 +12,7 @@ Row_co = TypeVar("Row_co", covariant=True)
 _ROWS_AT_ONCE = 1000
 
 
-class Frame(Protocol[Row_co]):  # type: ignore[misc]
+class Frame(Protocol[Row_co]):
     """A pandas or Polars frame, for the type checker.
 
     Nothing determines the parameter. That stops it from taking a frame's items for what iterating it

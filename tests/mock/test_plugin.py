@@ -74,11 +74,12 @@ def run(pytester, monkeypatch):
     # pytester forgets the modules that a run imports, and cryptography cannot be imported twice.
     importlib.import_module("mockserver.serving.sealing.seal")
 
+    # Older pytests warn about a plugin that is already imported.
+    monkeypatch.delitem(sys.modules, "jev_mock_entry.plugin", raising=False)
+
     def start(tests, *flags):
         pytester.makepyfile(test_tool=PRELUDE + textwrap.dedent(tests))
-        # Older pytests warn that they cannot rewrite the assertions of a plugin that is already imported.
-        flags = ("--assert=plain", "-rA", "--strict-markers", *flags)
-        return pytester.runpytest("-p", "jev_mock_entry.plugin", *flags)
+        return pytester.runpytest("-p", "jev_mock_entry.plugin", "-rA", "--strict-markers", *flags)
 
     return start
 
