@@ -67,12 +67,14 @@ def test_it_all_stands_aside_for_another_package_called_mockserver(pytester, mon
     assert (result.ret, len(result.errlines), "hides the Jev mock" in result.errlines[0]) == (2, 1, True)
 
 
+# pytester forgets the modules imported after it is set up, and cryptography cannot be imported twice.
+importlib.import_module("mockserver.serving.sealing.seal")
+
+
 @pytest.fixture
 def run(pytester, monkeypatch):
     """Runs tests in this process, with only our plugin."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    # pytester forgets the modules that a run imports, and cryptography cannot be imported twice.
-    importlib.import_module("mockserver.serving.sealing.seal")
 
     # Older pytests warn about a plugin that is already imported.
     monkeypatch.delitem(sys.modules, "jev_mock_entry.plugin", raising=False)
