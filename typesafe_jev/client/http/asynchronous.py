@@ -14,6 +14,7 @@ from .asyncio_stream import AsyncioStream
 from .exchanges import TRANSPORT_ERRORS, exchange_failed, headers_of, request_for
 from .library import httpx
 from .route import Route
+from .writes import HeldWrites
 
 
 class AsyncExchanges:
@@ -89,20 +90,17 @@ class AsyncConnection(AsyncExchanges, httpcore.AsyncNetworkBackend):
 
 
 class _Stream(httpcore.AsyncNetworkStream):
-    """Holds what is written until the next read, so that a request's head and body leave together."""
-
     def __init__(self, inner: httpcore.AsyncNetworkStream, connection: AsyncConnection) -> None:
-        self._inner, self._connection, self._held = inner, connection, b""
+        self._inner, self._connection, self._held = inner, connection, HeldWrites()
         connection.stream = inner
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        self._held += buffer
+        self._held.add(buffer)
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        held, self._held = self._held, b""
-        if held:
-            with suppress(httpcore.WriteError):  # A server that refuses an upload may still have said why.
-                await self._inner.write(held)
+        with suppress(httpcore.WriteError):  # A server that refuses an upload may still have said why.
+            for piece in self._held.take():
+                await self._inner.write(piece)
         return await self._inner.read(max_bytes)
 
     async def start_tls(

@@ -11,13 +11,14 @@ import asyncio
 import select
 import socket
 import ssl
+from collections import deque
 from contextlib import suppress
 from typing import Any, Self
 
 import anyio
 import httpcore
 
-_MOST_UNREAD = 2**20
+_MOST_UNREAD_CHUNKS = 8
 _SECONDS_FOR_ONE_FAMILY = 3.0
 
 
@@ -26,7 +27,7 @@ class AsyncioStream(asyncio.Protocol, httpcore.AsyncNetworkStream):
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._unread = bytearray()
+        self._unread: deque[bytes] = deque()
         self._paused = self._ended = False
         self._error: Exception | None = None
         self._news: asyncio.Future[None] | None = None
@@ -53,8 +54,8 @@ class AsyncioStream(asyncio.Protocol, httpcore.AsyncNetworkStream):
         return stream
 
     def data_received(self, data: bytes) -> None:
-        self._unread += data
-        if len(self._unread) > _MOST_UNREAD and not self._paused:
+        self._unread.append(data)
+        if len(self._unread) > _MOST_UNREAD_CHUNKS and not self._paused:
             self._paused = True
             self._transport.pause_reading()
         self._wake()
@@ -79,9 +80,10 @@ class AsyncioStream(asyncio.Protocol, httpcore.AsyncNetworkStream):
             await self._news
         if self._error and not self._unread:
             raise httpcore.ReadError(self._error) from self._error
-        data = bytes(self._unread[:max_bytes])
-        del self._unread[:max_bytes]
-        return data
+        data = self._unread.popleft() if self._unread else b""
+        if len(data) > max_bytes:
+            self._unread.appendleft(data[max_bytes:])
+        return data[:max_bytes]
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:
         if not self._transport.is_closing():

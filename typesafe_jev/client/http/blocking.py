@@ -13,6 +13,7 @@ from ..flows.steps import Send
 from .exchanges import BlockingExchanges
 from .library import httpx
 from .route import Route
+from .writes import HeldWrites
 
 _LONGEST_CONNECT = 10.0  # Connecting cannot be interrupted, so this bounds the wait after Ctrl-C.
 _BYTES_AT_ONCE = 2**18  # The deadline is checked between writes.
@@ -70,20 +71,18 @@ class BlockingConnection(BlockingExchanges, httpcore.NetworkBackend):
 
 
 class _Stream(httpcore.NetworkStream):
-    """Holds what is written until the next read, so that a request's head and body leave together."""
-
     def __init__(self, inner: httpcore.NetworkStream, connection: BlockingConnection) -> None:
-        self._inner, self._connection, self._held = inner, connection, b""
+        self._inner, self._connection, self._held = inner, connection, HeldWrites()
         connection.stream = inner
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        self._held += buffer
+        self._held.add(buffer)
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        held, self._held = self._held, b""
         with suppress(httpcore.WriteError):  # A server that refuses an upload may still have said why.
-            for start in range(0, len(held), _BYTES_AT_ONCE):
-                self._inner.write(held[start : start + _BYTES_AT_ONCE], self._connection.remaining())
+            for piece in self._held.take():
+                for start in range(0, len(piece), _BYTES_AT_ONCE):
+                    self._inner.write(piece[start : start + _BYTES_AT_ONCE], self._connection.remaining())
         return self._inner.read(max_bytes, self._connection.remaining())
 
     def start_tls(
