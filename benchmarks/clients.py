@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from .canned import LEVELS, OPTIONS
-from .tools import compile_sources, interleaved, python, running, table, verdict
+from .tools import compile_sources, paired, python, running, table, verdict
 
 SMALL_STATE = {"ticket": "The export has failed twice since Monday, and I was charged for both runs."}
 LARGE_STATE = {"log": "".join(f"{n:05} worker finished its batch without errors\n" for n in range(2128))}
@@ -188,13 +188,14 @@ def main() -> None:
 def _row(
     title: str, peers: dict[str, Peer], measure: Callable[[Peer], float], target: float, columns: list[str]
 ) -> list[str]:
-    medians = interleaved({name: partial(measure, peer) for name, peer in peers.items()}, rounds=7)
-    ratios = {name: value / medians["official"] for name, value in medians.items()}
+    contenders = {name: partial(measure, peer) for name, peer in peers.items()}
+    results = paired(contenders, "official", rounds=31 if title.startswith("CPU") else 11)
     cells = {
-        name: f"{value:,.0f}" + f" ({ratios[name]:.2f}x)" * (name != "official")
-        for name, value in medians.items()
+        name: f"{value:,.0f}" + f" ({ratio:.2f}x)" * (name != "official")
+        for name, (value, ratio) in results.items()
     }
-    met = ratios["ours"] >= target if target > 1 else ratios["ours"] <= target
+    ours = results["ours"][1]
+    met = ours >= target if target > 1 else ours <= target
     return [
         title,
         *(cells.get(name, "") for name in columns),

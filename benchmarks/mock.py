@@ -14,7 +14,7 @@ from mockserver import MockJev
 
 from .canned import read_message
 from .clients import FEW, PEERS, SMALL_STATE
-from .tools import compile_sources, interleaved, running, table, verdict
+from .tools import compile_sources, interleaved, paired, running, table, verdict
 
 SERVERS = {"ours": ("jev-mock", "serve"), "jevcompat": ("jevcompat", "mock")}
 _QUESTIONS = {
@@ -91,16 +91,18 @@ def in_process() -> float:
 
 def main() -> None:
     compile_sources()
-    rates = interleaved({name: partial(rate, command) for name, command in SERVERS.items()}, rounds=5)
+    rates = paired(
+        {name: partial(rate, command) for name, command in SERVERS.items()}, "jevcompat", rounds=11
+    )
     starts = interleaved({name: partial(start_time, command) for name, command in SERVERS.items()}, rounds=5)
-    call, ratio = interleaved({"ours": in_process}, rounds=5)["ours"], rates["ours"] / rates["jevcompat"]
+    call, ratio = interleaved({"ours": in_process}, rounds=5)["ours"], rates["ours"][1]
     table(
         ["Mock", "ours", "jevcompat", "Target for ours"],
         [
             [
                 "Requests/s, 4 connections",
-                f"{rates['ours']:,.0f} ({ratio:.1f}x)",
-                f"{rates['jevcompat']:,.0f}",
+                f"{rates['ours'][0]:,.0f} ({ratio:.1f}x)",
+                f"{rates['jevcompat'][0]:,.0f}",
                 f"≥ 3x: {verdict(ratio >= 3)}",
             ],
             [

@@ -16,6 +16,23 @@ def interleaved(contenders: Mapping[str, Callable[[], float]], rounds: int) -> d
     return {name: statistics.median(sample[name] for sample in samples) for name in contenders}
 
 
+def paired(
+    contenders: Mapping[str, Callable[[], float]], base: str, rounds: int
+) -> dict[str, tuple[float, float]]:
+    """Each contender's median, and the median of its ratios to `base` in the same round.
+
+    A shared machine changes speed from one second to the next, which a ratio of two medians does not cancel.
+    """
+    samples = [{name: measure() for name, measure in contenders.items()} for _ in range(rounds)]
+    return {
+        name: (
+            statistics.median(sample[name] for sample in samples),
+            statistics.median(sample[name] / sample[base] for sample in samples),
+        )
+        for name in contenders
+    }
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
