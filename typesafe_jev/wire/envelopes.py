@@ -15,8 +15,8 @@ class Envelope:
         root = base_url.removesuffix("/v1/systemone").removesuffix("/v1")
         return f"{root}/v1/systemone", f"{root}/v1/models"
 
-    def wrap(self, model: str, members: bytes) -> bytes:
-        return b'{"model":%b,%b}' % (to_json(model), members)
+    def wrap(self, model: str, members: list[bytes]) -> bytes:
+        return b"".join([b'{"model":%b,' % to_json(model), *members, b"}"])
 
     def unwrap(self, document: dict[str, Any]) -> dict[str, Any]:
         return document
@@ -26,8 +26,8 @@ class Cloudflare(Envelope):
     def routes(self, base_url: str) -> tuple[str, str | None]:
         return base_url.removesuffix("/ai/run") + "/ai/run", None
 
-    def wrap(self, model: str, members: bytes) -> bytes:
-        return b'{"model":%b,"input":{%b}}' % (to_json(model), members)
+    def wrap(self, model: str, members: list[bytes]) -> bytes:
+        return b"".join([b'{"model":%b,"input":{' % to_json(model), *members, b"}}"])
 
     def unwrap(self, document: dict[str, Any]) -> dict[str, Any]:
         match document:

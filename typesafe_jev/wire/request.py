@@ -123,7 +123,8 @@ class Payload(NamedTuple):
     state: Any
     encoded_questions: EncodedQuestions
     images: Images
-    members: bytes
+    members: list[bytes]
+    """The body's JSON members, in pieces that are joined once."""
     """The body's `state`, `questions` and `assets`, without the braces around them."""
 
 
@@ -131,15 +132,15 @@ def encode(state: object, encoded_questions: EncodedQuestions) -> Payload:
     """Check and copy the state, and write it beside the questions and any images."""
     images = dict(encoded_questions.images)
     content = as_json_value(state, "state", images)
-    members = b'"state":%b,"questions":{%b}' % (to_json(content), encoded_questions.json)
+    members = [b'"state":', to_json(content), b',"questions":{', encoded_questions.json, b"}"]
     if images:
         assets = {
             name: {"type": "image", "format": image.format, "data_base64": base64.b64encode(image.data)}
             for name, image in images.items()
         }
-        members += b',"assets":' + to_json(assets)
-    if len(members) > MAX_BODY_BYTES:
+        members += [b',"assets":', to_json(assets)]
+    if (size := sum(map(len, members))) > MAX_BODY_BYTES:
         raise TooLargeError(
-            f"The request is {len(members):,} bytes, over the limit of {MAX_BODY_BYTES:,}. Use ask_split."
+            f"The request is {size:,} bytes, over the limit of {MAX_BODY_BYTES:,}. Use ask_split."
         )
     return Payload(content, encoded_questions, images, members)
