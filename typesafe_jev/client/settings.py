@@ -4,7 +4,6 @@ import hashlib
 import logging
 import os
 import re
-import ssl
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, cast
 from urllib.parse import urlsplit
@@ -20,9 +19,11 @@ from .destination import SERVICE_HOST, find_destination, is_loopback, variable
 from .events import Event, logger
 
 if TYPE_CHECKING:
+    from ssl import SSLContext
+
     from opentelemetry.trace import Tracer
 else:
-    Tracer = Any  # OpenTelemetry is optional, and the annotation must still resolve.
+    SSLContext = Tracer = Any  # One is slow to import and one optional, but annotations must resolve.
 
 _DEFAULT_TIMEOUT = 120.0
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -68,7 +69,7 @@ class ClientOptions(TypedDict, total=False):
     """Compress request bodies of 1 kB or more."""
     envelope: Literal["typesafe", "cloudflare"]
     """What is wrapped around a request and a reply. Default: the provider's."""
-    verify: ssl.SSLContext | str | os.PathLike[str] | None
+    verify: SSLContext | str | os.PathLike[str] | None
     """A file of trusted certificates, or a context. Default: the system's and certifi's."""
     on_event: Callable[[Event], object] | None
     """Called for each attempt, response, retry and split. Its errors are logged and go no further."""

@@ -12,7 +12,6 @@ It then reserves its cost, is sent, and is read. Each attempt ends with exactly 
 
 import itertools
 import math
-import ssl
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, TypeAlias, TypeVar
@@ -149,6 +148,8 @@ class Request:
                     describe(span, **ending)
 
     def _explained(self, failure: ExchangeFailed) -> JevError:
+        import ssl
+
         if failure.timed_out and self._deadline.remaining() < _TIMER_SLACK:
             return self._out_of_time()
         if failure.timed_out:

@@ -1,6 +1,7 @@
 """One exchange through an httpx transport, ours or the caller's: within its time, and its size limit."""
 
 import threading
+from collections.abc import Iterable
 from functools import lru_cache
 
 from ...errors import InvalidResponseError
@@ -43,6 +44,16 @@ def exchange_failed(error: Exception) -> ExchangeFailed:
     )
 
 
+def _chunks(response: httpx.Response, headers: dict[str, str]) -> Iterable[bytes]:
+    """httpx's decoding layers are a twentieth of a small call, so they are used only when needed."""
+    plain = "content-encoding" not in headers and not response.is_stream_consumed
+    return (
+        response.stream
+        if plain and isinstance(response.stream, httpx.SyncByteStream)
+        else response.iter_bytes()
+    )
+
+
 class BlockingExchanges:
     """Any blocking transport. It cannot be broken off, so the deadline is checked as the body arrives."""
 
@@ -62,7 +73,7 @@ class BlockingExchanges:
             response = self._transport.handle_request(request_for(send, sleep=self._aborted.wait))
             try:
                 headers = headers_of(response)
-                for chunk in response.iter_bytes():
+                for chunk in _chunks(response, headers):
                     append_within_limit(body, chunk)
                     # A reply that is there whole is an answer that arrived, however late.
                     if clock.now() > self._deadline and str(len(body)) != headers.get("content-length"):
