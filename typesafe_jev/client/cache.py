@@ -85,7 +85,7 @@ class Cache:
 
         try:
             os.makedirs(os.path.dirname(self._path), exist_ok=True)
-            with _IN_USE, closing(sqlite3.connect(self._path, _SECONDS_IN_SQLITE)) as database:
+            with _IN_USE, closing(sqlite3.connect(self._path, timeout=_SECONDS_IN_SQLITE)) as database:
                 database.isolation_level = None
                 if not os.path.getsize(self._path):
                     _create(database)
