@@ -257,3 +257,18 @@ def test_a_source_of_both_kinds_suits_both_clients(jev_mock, jev_client):
 
     assert len(jev_client.ask_many(Rows(), ONE)) == 1
     assert len(anyio.run(jev_mock.async_client().ask_many, Rows(), ONE)) == 2
+
+
+def test_an_answer_that_is_waiting_for_the_cache_can_be_reached(connect, tmp_path):
+    other = sqlite3.connect(tmp_path / "cache", isolation_level=None, check_same_thread=False)
+
+    def lock_then_answer(_):
+        other.execute("BEGIN EXCLUSIVE")
+        return reply()
+
+    with closing(other):
+        client = connect(lock_then_answer, cache=tmp_path / "cache")
+        with client.stream_many([None, "x"], ONE, return_errors=True) as results:
+            assert isinstance(next(results), JevError)
+            eventually(lambda: client.usage.requests)
+    assert list(results.responses) == [1]
