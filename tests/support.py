@@ -39,7 +39,24 @@ class Blocking:
     @contextmanager
     def stream_many(self, *args, **options):
         with self._portal.wrap_async_context_manager(self._client.stream_many(*args, **options)) as results:
-            yield iter(lambda: self._portal.call(_next, results), None)
+            yield _BlockingStream(self._portal, results)
+
+
+class _BlockingStream:
+    def __init__(self, portal, results):
+        self._portal, self._results = portal, results
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if (result := self._portal.call(_next, self._results)) is None:
+            raise StopIteration
+        return result
+
+    @property
+    def responses(self):
+        return self._results.responses
 
 
 async def _next(results):
