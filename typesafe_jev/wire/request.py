@@ -92,6 +92,19 @@ class EncodedQuestions:
         )
 
 
+class QuestionEncoder:
+    """Callers mostly ask the same questions again, so the last encoding is kept."""
+
+    def __init__(self) -> None:
+        self._last: EncodedQuestions | None = None
+
+    def encode(self, questions: Questions) -> EncodedQuestions:
+        encoded = self._last
+        if encoded is None or not encoded.is_of(questions):
+            encoded = self._last = EncodedQuestions(questions)
+        return encoded
+
+
 def _wire_ids(keys: list[Any]) -> list[str]:
     """Text keys go as they are. Others get a readable id that is the same in every process."""
     as_written = [type(key) is str and key != "" and (key.isascii() or key.isprintable()) for key in keys]

@@ -32,7 +32,7 @@ def single(
     call.choose_model(model)
     deadline = Deadline(call.settings.seconds(timeout))
     with call:
-        response = yield from ask(call, encode(state, call.client.encoded_questions(questions)), deadline)
+        response = yield from ask(call, encode(state, call.client.encoder.encode(questions)), deadline)
         if call.trace:
             describe(call.trace.span, model=response.model, request_id=response.request_id)
         return response

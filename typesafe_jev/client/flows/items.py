@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 from ...errors import InvalidRequestError
 from ...frames import rows_of
-from ...wire.request import EncodedQuestions, Payload, Questions, encode
+from ...wire.request import EncodedQuestions, Payload, QuestionEncoder, Questions, encode
 
 QuestionsOf: TypeAlias = Questions | Callable[[Any], Questions]
 
@@ -38,12 +38,7 @@ class Items:
                     f'{name} is a function of the item, such as `lambda row: row["id"]`.'
                 )
         self._state_of, self._key_of, self.keyed = state, key, key is not None
-        self._questions_of: Callable[[Any], Questions] | None = None
-        self._encoded: EncodedQuestions | None = None
-        if callable(questions) and not isinstance(questions, type):
-            self._questions_of = questions
-        else:
-            self._encoded = EncodedQuestions(questions)
+        self._encoded_for = _encoding(questions)
         self._positions: dict[Hashable, int] = {}
         self.total = len(items) if isinstance(items, Sized) else None
         self.iterator: Iterator[object] | AsyncIterator[object]
@@ -64,13 +59,17 @@ class Items:
 
     def payload(self, item: object) -> Payload:
         """A copy of all that is sent, so that the caller may change or reuse the item."""
-        encoded = self._encoded
-        if self._questions_of:
-            questions = self._questions_of(item)
-            if encoded is None or not encoded.is_of(questions):
-                encoded = self._encoded = EncodedQuestions(questions)
-        assert encoded
+        encoded = self._encoded_for(item)
         return encode(self._state_of(item) if self._state_of else item, encoded)
+
+
+def _encoding(questions: QuestionsOf) -> Callable[[Any], EncodedQuestions]:
+    """What gives an item's encoded questions. Fixed ones are checked now, before any item is taken."""
+    if callable(questions) and not isinstance(questions, type):
+        encoder = QuestionEncoder()
+        return lambda item: encoder.encode(questions(item))
+    fixed = EncodedQuestions(questions)
+    return lambda _: fixed
 
 
 class RepeatedKey(Exception):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from ...answers import Usage
 from ...errors import ConfigurationError, JevError
-from ...wire.request import EncodedQuestions, Questions
+from ...wire.request import QuestionEncoder
 from ..admission.gate import Gate, Signal
 from ..admission.ledger import Ledger
 from ..admission.pacing import Pacer
@@ -36,14 +36,7 @@ class ClientState:
         self.pacer = Pacer(settings.rate_limit)
         self.ledger = Ledger(settings.budget)
         self.closed = False
-        self._last_questions: EncodedQuestions | None = None
-
-    def encoded_questions(self, questions: Questions) -> EncodedQuestions:
-        """Callers mostly ask the same questions again, so the last encoding is kept."""
-        encoded = self._last_questions
-        if encoded is None or not encoded.is_of(questions):
-            encoded = self._last_questions = EncodedQuestions(questions)
-        return encoded
+        self.encoder = QuestionEncoder()
 
     def require_open(self) -> None:
         if self.closed:
