@@ -32,8 +32,8 @@ class Destination(NamedTuple):
     key: str
 
 
-def variable(name: str | None) -> str:
-    return os.environ.get(name or "", "").strip()
+def variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
 
 
 def is_loopback(url: str) -> bool:
@@ -46,8 +46,10 @@ def find_destination(
 ) -> Destination:
     provider = _provider(name or variable("TYPESAFE_PROVIDER") or "typesafe", envelope)
     key_variables = provider.key_variables
+    is_service = provider.name == _SERVICE.name
+    named_by_variable = name is None and not is_service
     given_url = base_url if endpoint is None else endpoint
-    if name is None and given_url is not None and not is_loopback(_checked(str(given_url)).geturl()):
+    if named_by_variable and given_url is not None and not is_loopback(_checked(str(given_url)).geturl()):
         key_variables = _SERVICE.key_variables  # The program chose this host without knowing of the gateway.
     if endpoint is not None:
         provider = replace(
@@ -58,16 +60,16 @@ def find_destination(
         url = _checked(str(endpoint))
         host, ask_url, models_url = url.netloc, url.geturl(), None
     else:
-        if base_url is None and provider.name != _SERVICE.name:
+        if base_url is None and not is_service:
             if mock := variable("TYPESAFE_MOCK_URL"):
                 path = urlsplit(provider.url.format(_stand_in(provider))).path
                 base_url = f"{mock}/as/{provider.name}{path}"  # Where the mock plays that provider.
                 key_variables = _SERVICE.key_variables
-            elif name is None and (base_url := variable("TYPESAFE_BASE_URL") or None):
+            elif named_by_variable and (base_url := variable("TYPESAFE_BASE_URL") or None):
                 key_variables += _SERVICE.key_variables
         base_url = _preset_url(provider) if base_url is None else str(base_url)
         host, ask_url, models_url = _routes(base_url, provider.envelope, provider.models_query)
-    if host == SERVICE_HOST and provider.name != _SERVICE.name:
+    if host == SERVICE_HOST and not is_service:
         raise ConfigurationError(f"The provider is {provider.name}, but the URL is TypeSafe's own. Drop one.")
     return Destination(provider, host, ask_url, models_url, _key(api_key, provider, key_variables, host))
 

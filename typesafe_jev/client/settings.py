@@ -171,7 +171,9 @@ class Settings:
         """
         endpoints = [url]
         if self._mock:
-            endpoints = [f"{self._mock.jev_cache_scope()} {url}", *endpoints * self._mock.jev_is_unscripted()]
+            endpoints = [f"{self._mock.jev_cache_scope()} {url}"]
+            if self._mock.jev_is_unscripted():
+                endpoints.append(url)
         elif self._served_scope:  # It stands in for the host, since the port changes from run to run.
             endpoints = [f"{self._served_scope} {urlsplit(url).path}"]
         return [hashlib.sha256(b"%b\n%b" % (endpoint.encode(), body)).digest() for endpoint in endpoints]
