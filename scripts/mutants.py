@@ -43,7 +43,7 @@ except ImportError:
 
 ROOT = Path(__file__).resolve().parent.parent
 EQUIVALENTS = ROOT / "scripts" / "equivalent_mutants.toml"
-PACKAGES = ("typesafe_jev", "mockserver", "jev_mock_entry", "tests")
+PACKAGES = ("typesafe_jev", "mockserver", "tests")
 LOWEST_SCORE = 0.9
 
 # Each group's modules under typesafe_jev/, with their test files under tests/.
@@ -54,7 +54,7 @@ GROUPS = {
     },
     "replies": {
         "wire/reply.py": "sdk/wire/test_reply_checks.py",
-        "rounding.py": "sdk/wire/test_reply_checks.py",
+        "wire/rounding.py": "sdk/wire/test_reply_checks.py",
         "wire/unseen.py": "sdk/wire/test_unseen.py",
     },
     "merging": {"split/merge.py": "sdk/split/test_merge.py"},
@@ -67,7 +67,7 @@ GROUPS = {
         "evaluate/threshold.py": "evaluate/test_threshold.py",
     },
 }
-PYTEST = ["-qq", "--disable-warnings", "-p", "jev_mock_entry.plugin"]
+PYTEST = ["-qq", "--disable-warnings", "-p", "typesafe_jev.mock_entry.plugin"]
 ON_IMPORT = "<module>"
 
 

@@ -186,7 +186,7 @@ class _AnswersField:
 
     @staticmethod
     def __get_pydantic_core_schema__(annotation: object, handler: GetCoreSchemaHandler) -> CoreSchema:
-        from .schemas import answers_schema
+        from .wire.schemas import answers_schema
 
         return answers_schema(annotation, handler)
 

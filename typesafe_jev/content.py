@@ -22,9 +22,9 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from .errors import InvalidRequestError
+from .frames import from_numpy, is_missing, is_numpy
 from .images import Image
 from .limits import MAX_BODY_BYTES, MAX_DEPTH
-from .scientific import from_numpy, is_missing, is_numpy
 
 Content: TypeAlias = str | Image | Mapping[str, Any] | Sequence[Any] | BaseModel
 Images: TypeAlias = dict[str, Image]

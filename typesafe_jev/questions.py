@@ -309,7 +309,7 @@ class QuestionSet:
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
-        from .schemas import question_set_schema
+        from .wire.schemas import question_set_schema
 
         return question_set_schema(cls)
 

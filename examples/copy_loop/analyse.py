@@ -7,8 +7,8 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
-from typesafe_jev.console.command import InputError, Parser, print_json, run
-from typesafe_jev.console.terminal import say, table
+from typesafe_jev.cli.shared.loading import InputError, Parser, print_json, run
+from typesafe_jev.cli.shared.terminal import say, table
 
 from . import log
 

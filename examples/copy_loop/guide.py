@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from typesafe_jev import Text
-from typesafe_jev.console.command import InputError
+from typesafe_jev.cli.shared.loading import InputError
 
 from .policy import WordCheck
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from typesafe_jev import JevClient, Response, Text
-from typesafe_jev.console.command import InputError
+from typesafe_jev.cli.shared.loading import InputError
 
 from . import policy
 from .brief import Brief

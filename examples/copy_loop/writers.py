@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from typesafe_jev import Text
-from typesafe_jev.console.command import InputError
+from typesafe_jev.cli.shared.loading import InputError
 
 Writer: TypeAlias = Callable[[str], str | None]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from playwright.sync_api import Error, Page, sync_playwright
 
 from typesafe_jev import Choice, JevClient
-from typesafe_jev.console.command import InputError, run
+from typesafe_jev.cli.shared.loading import InputError, run
 
 OPERATIONS = {
     "CLICK": "Click the target.",

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from typesafe_jev import Choice, JevClient, Noul, QuestionSet, Score
-from typesafe_jev.console.command import run
+from typesafe_jev.cli.shared.loading import run
 
 
 class Command(QuestionSet):

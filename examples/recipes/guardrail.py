@@ -3,7 +3,7 @@
 from typing import Literal
 
 from typesafe_jev import JevClient, JevError, Noul
-from typesafe_jev.console.command import run
+from typesafe_jev.cli.shared.loading import run
 
 SUPPORTED = Noul("Does the source state what the claim says?")
 REQUESTED = Noul("Did the user ask for what the tool call does?")

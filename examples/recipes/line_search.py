@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from typesafe_jev import Choice, JevClient, Noul, Text
-from typesafe_jev.console.command import run
+from typesafe_jev.cli.shared.loading import run
 
 
 def search(jev: JevClient, document: Text, query: str) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from typesafe_jev import Choice, JevClient
-from typesafe_jev.console.command import run
+from typesafe_jev.cli.shared.loading import run
 
 HEAT = 255
 SITE = {

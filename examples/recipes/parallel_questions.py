@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from typesafe_jev import JevClient, Noul, Text, count_tokens
-from typesafe_jev.console.command import run
+from typesafe_jev.cli.shared.loading import run
 
 TOPICS = [
     "the monthly rent",

@@ -5,7 +5,7 @@ import time
 from enum import IntEnum
 
 from typesafe_jev import AsyncJevClient, Choice, JevError, RetryPolicy
-from typesafe_jev.console.command import run
+from typesafe_jev.cli.shared.loading import run
 
 TICK = 0.1
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from typesafe_jev import JevClient
-from typesafe_jev.console.command import Parser, load, print_json, run
-from typesafe_jev.console.terminal import ASK, GOOD, MILD, QUIET, progress_bar, say, say_usage, table
+from typesafe_jev.cli.shared.loading import Parser, load, print_json, run
+from typesafe_jev.cli.shared.terminal import ASK, GOOD, MILD, QUIET, progress_bar, say, say_usage, table
 
 from . import report
 from .analysis import Figures, analyse

@@ -3,7 +3,7 @@
 import sys
 
 from typesafe_jev.cli.main import run_subcommand
-from typesafe_jev.console.exits import ExitCode
+from typesafe_jev.cli.shared.stops import ExitCode
 
 if __name__ == "__main__":
     code = run_subcommand("review", prog="python -m examples.spec_review")

@@ -58,5 +58,5 @@ def jev(offline, jev_mock, monkeypatch):
 
     for name, value in jev_mock.environment("http://127.0.0.1").items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("typesafe_jev.console.service.JevClient", client)
+    monkeypatch.setattr("typesafe_jev.cli.shared.service.JevClient", client)
     return offline

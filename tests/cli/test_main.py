@@ -79,7 +79,7 @@ def test_a_missing_extra_says_what_to_install_before_any_request(
 ):
     (tmp_path / "rows.csv").write_text("id,text\n1,a\n")
     for name in ("terminal", "results"):
-        monkeypatch.delitem(sys.modules, f"typesafe_jev.console.{name}", raising=False)
+        monkeypatch.delitem(sys.modules, f"typesafe_jev.cli.shared.{name}", raising=False)
     monkeypatch.setitem(sys.modules, library, None)
     assert 'pip install "typesafe-jev[cli]"' in jev(*arguments, stdin=b"text").refusal
     assert not jev_mock.requests

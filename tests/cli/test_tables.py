@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from typesafe_jev.console.exits import InputError
-from typesafe_jev.console.tables import lines
-from typesafe_jev.console.tables.reading import Table
-from typesafe_jev.console.tables.writing import inert_cell
+from typesafe_jev.cli.shared.stops import InputError
+from typesafe_jev.cli.shared.tables import lines
+from typesafe_jev.cli.shared.tables.reading import Table
+from typesafe_jev.cli.shared.tables.writing import inert_cell
 
 CLEAN = 'id,text,note\n1,"Café, twice",a;b\n2,"He said ""no""\nand left",\n'
 ROWS = [

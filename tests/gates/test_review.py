@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.gates.project import Project
-from typesafe_jev.gates.review import policy
-from typesafe_jev.gates.review.config import Config
-from typesafe_jev.gates.review.places import find_places
+from typesafe_jev.cli.review import policy
+from typesafe_jev.cli.review.config import Config
+from typesafe_jev.cli.review.places import find_places
 
 UNITS = """\
 spec = "spec.md"

@@ -10,14 +10,14 @@ import pytest
 
 from tests.support import DATA, SAVED_AS, new_file
 from typesafe_jev import Diff, Skipped
-from typesafe_jev.console.arguments import CommandParser, add_service_flags
-from typesafe_jev.console.command import InputError, Strict
-from typesafe_jev.gates.findings import Finding, Rule
-from typesafe_jev.gates.formats import emit, say_waivers
-from typesafe_jev.gates.options import add_gate_flags
-from typesafe_jev.gates.settings import load_settings
-from typesafe_jev.gates.waivers import inline_waivers
-from typesafe_jev.gates.waiving import settle
+from typesafe_jev.cli.gates.findings import Finding, Rule
+from typesafe_jev.cli.gates.formats import emit, say_waivers
+from typesafe_jev.cli.gates.options import add_gate_flags
+from typesafe_jev.cli.gates.settings import load_settings
+from typesafe_jev.cli.gates.waivers import inline_waivers
+from typesafe_jev.cli.gates.waiving import settle
+from typesafe_jev.cli.shared.flags import CommandParser, add_service_flags
+from typesafe_jev.cli.shared.loading import InputError, Strict
 
 LEAK = Rule("leak", "Leak", "A file stays open.", "Close it.")
 FOUND = Finding(rule=LEAK, level="error", message="Left open.", path="a.py", line=2, anchor="f = open(p)")

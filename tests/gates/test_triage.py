@@ -5,8 +5,8 @@ import pytest
 
 from tests.gates.project import Project
 from tests.support import ROOT
-from typesafe_jev.gates.triage import policy
-from typesafe_jev.gates.triage.policy import Readings, Thresholds
+from typesafe_jev.cli.triage import policy
+from typesafe_jev.cli.triage.policy import Readings, Thresholds
 
 HERE = ROOT / "examples" / "review_triage"
 STRONG = Readings(0.98, 0.97, 0.96, 0.95, 0.96, 4.0)

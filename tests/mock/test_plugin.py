@@ -61,9 +61,11 @@ def test_it_all_stands_aside_for_another_package_called_mockserver(pytester, mon
     pytester.mkpydir("mockserver")
     pytester.makepyfile("def test_other(): pass\ndef test_ours(jev_mock): pass")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    result = pytester.runpytest_subprocess("-p", "jev_mock_entry.plugin")
+    result = pytester.runpytest_subprocess("-p", "typesafe_jev.mock_entry.plugin")
     result.assert_outcomes(passed=1, errors=1)
-    result = pytester.runpython_c("import jev_mock_entry; raise SystemExit(jev_mock_entry.main())")
+    result = pytester.runpython_c(
+        "import typesafe_jev.mock_entry; raise SystemExit(typesafe_jev.mock_entry.main())"
+    )
     assert (result.ret, len(result.errlines), "hides the Jev mock" in result.errlines[0]) == (2, 1, True)
 
 
@@ -77,11 +79,11 @@ def run(pytester, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
 
     # Older pytests warn about a plugin that is already imported.
-    monkeypatch.delitem(sys.modules, "jev_mock_entry.plugin", raising=False)
+    monkeypatch.delitem(sys.modules, "typesafe_jev.mock_entry.plugin", raising=False)
 
     def start(tests, *flags):
         pytester.makepyfile(test_tool=PRELUDE + textwrap.dedent(tests))
-        return pytester.runpytest("-p", "jev_mock_entry.plugin", "-rA", "--strict-markers", *flags)
+        return pytester.runpytest("-p", "typesafe_jev.mock_entry.plugin", "-rA", "--strict-markers", *flags)
 
     return start
 

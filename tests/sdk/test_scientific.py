@@ -128,6 +128,6 @@ Noul({datetime.date.min: (1,)})
 try:
     Noul([object()])
 except InvalidRequestError:
-    print({"numpy", "pandas", "typesafe_jev.schemas"} & set(sys.modules))
+    print({"numpy", "pandas", "typesafe_jev.wire.schemas"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "set()"

@@ -10,9 +10,9 @@ Exit codes: 0 answered, 2 a mistake in the input or set-up, 3 not judged.
 import argparse
 import sys
 
-from ..console.arguments import add_json_flag, add_output_flag, add_question_flags, add_service_flags
-from ..console.exits import ExitCode, InputError, is_mistake, print_error
 from ..errors import JevError, TooLargeError
+from .shared.flags import add_json_flag, add_output_flag, add_question_flags, add_service_flags
+from .shared.stops import ExitCode, InputError, is_mistake, print_error
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,12 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> ExitCode:
     from ..client.planning import plan_many
-    from ..console.files import printing_to, read_state, require_writable
-    from ..console.questions import questions_from
-    from ..console.results import report_response
-    from ..console.service import make_client, report_dry_run
-    from ..console.splitting import judge_in_parts
     from ..split.text import Text
+    from .shared.files import printing_to, read_state, require_writable
+    from .shared.questions import questions_from
+    from .shared.results import report_response
+    from .shared.service import make_client, report_dry_run
+    from .shared.splitting import judge_in_parts
 
     questions = questions_from(args)
     if args.file is None and sys.stdin.isatty():

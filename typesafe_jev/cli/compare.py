@@ -10,8 +10,8 @@ Exit codes: 0 better or no evidence, 1 worse, 2 a mistake in the input,
 import argparse
 from pathlib import Path
 
-from ..console.arguments import add_json_flag, add_output_flag, name_and_value
-from ..console.exits import ExitCode
+from .shared.flags import add_json_flag, add_output_flag, name_and_value
+from .shared.stops import ExitCode
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,9 +38,9 @@ def _threshold(text: str) -> tuple[str, float]:
 
 
 def run(args: argparse.Namespace) -> ExitCode:
-    from ..console.files import printing_to, require_writable
     from ..evaluate import Run, compare
-    from .scoring import report_comparison
+    from .eval.scoring import report_comparison
+    from .shared.files import printing_to, require_writable
 
     require_writable(args.output, inputs=[args.before, args.after])
     change = compare(Run.load(args.before), Run.load(args.after), threshold=dict(args.threshold))

@@ -10,8 +10,8 @@ Exit codes: 0 answered or no changes, 2 a mistake in the input or set-up, 3 some
 import argparse
 import sys
 
-from ..console.arguments import add_json_flag, add_output_flag, add_question_flags, add_service_flags
-from ..console.exits import ExitCode
+from .shared.flags import add_json_flag, add_output_flag, add_question_flags, add_service_flags
+from .shared.stops import ExitCode
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,10 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> ExitCode:
-    from ..console.files import require_writable
-    from ..console.questions import questions_from
-    from ..console.splitting import judge_in_parts
     from ..split.diff import Diff
+    from .shared.files import require_writable
+    from .shared.questions import questions_from
+    from .shared.splitting import judge_in_parts
 
     questions = questions_from(args)
     require_writable(args.output, inputs=[args.patch, args.questions, args.cache])

@@ -7,7 +7,7 @@ A subcommand is a module in this folder, listed in `SUBCOMMANDS`, with three thi
 - `run(args)`, which returns an `ExitCode`, or raises `InputError` or a `JevError` for one line and code 2.
 
 `--help` has to be quick and to work without the `cli` extra. So only the chosen subcommand is imported, and
-at its top it imports nothing but the standard library, `console.arguments` and `console.exits`. The rest it
+at its top it imports nothing but the standard library, `shared.flags` and `shared.stops`. The rest it
 imports inside `run`.
 
 Another program runs a subcommand under its own name, as `python -m examples.slopcheck` does, with
@@ -20,9 +20,9 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from ..console.arguments import CommandParser
-from ..console.exits import exit_code_of
 from ..version import __version__
+from .shared.flags import CommandParser
+from .shared.stops import exit_code_of
 
 SUBCOMMANDS = {
     "ask": "ask questions about one text or JSON document",

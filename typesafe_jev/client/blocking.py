@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack, overlo
 
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
+from ..locks import COUNTERS_LOCK
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
 from .base import BaseClient
 from .flows import calls, repeats, splits
@@ -16,7 +17,6 @@ from .flows.items import Items, QuestionsOf
 from .flows.options import BatchOptions, CallOptions, SplitOptions
 from .flows.state import Call, Queues
 from .http.pool import BlockingExchanger, ConnectionPool
-from .locks import COUNTERS_LOCK
 from .runtime.threads import ThreadDriver
 from .settings import ClientOptions
 from .signatures import IdT, ItemT, MappedQuestions, PartT, SetQuestions, Source

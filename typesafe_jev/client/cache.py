@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..answers import Answer, BoxCoordinates, Response, Usage, by_key
 from ..errors import CacheError, InvalidResponseError
-from ..forks import fork_safe_lock
 from ..limits import require_number
+from ..locks import fork_safe_lock
 from ..wire.reply import read_answers
 from ..wire.request import EncodedQuestions, shaped
 

@@ -21,7 +21,7 @@ from ..limits import MAX_BODY_BYTES, Limits
 from ..questions import Question, QuestionSet
 from ..tokens.request import QUESTION_OVERHEAD, REQUEST_OVERHEAD, Counter
 from ..wire.request import Questions, collect
-from .per import Per, take_apart
+from .diff.per import Per, take_apart
 from .protocol import Splittable
 from .results import Plan, PlannedRequest
 

@@ -28,8 +28,8 @@ from ..answers import (
 )
 from ..errors import InvalidResponseError, RefusalError
 from ..questions import Encoded
-from ..rounding import SCORE_LEEWAY, SUM_LEEWAY, could_be_likeliest, score_is_possible, sum_is_possible
 from .request import EncodedQuestions
+from .rounding import SCORE_LEEWAY, SUM_LEEWAY, could_be_likeliest, score_is_possible, sum_is_possible
 
 A = TypeVar("A", bound=Answer)
 Fields: TypeAlias = dict[str, Any]

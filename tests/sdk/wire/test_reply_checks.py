@@ -23,9 +23,9 @@ from typesafe_jev import (
     Score,
     ScoreAnswer,
 )
-from typesafe_jev.rounding import score_is_possible, sum_is_possible
 from typesafe_jev.wire.reply import read_answers
 from typesafe_jev.wire.request import EncodedQuestions
+from typesafe_jev.wire.rounding import score_is_possible, sum_is_possible
 
 Size = IntEnum("Size", ["SMALL", "LARGE"])
 NOT_NUMBERS = ["0.5", True, False, [0.5], {}, math.nan, math.inf, 10**400]

@@ -17,7 +17,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from ...limits import require_number
-from ..locks import COUNTERS_LOCK
+from ...locks import COUNTERS_LOCK
 from .retry import jitter_source
 
 _LONGEST_PAUSE = 60.0

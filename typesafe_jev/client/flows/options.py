@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, TypedDict
 from ..progress import Progress
 
 if TYPE_CHECKING:
+    from ...split.diff.per import Per
     from ...split.merge import Merge
-    from ...split.per import Per
 
 
 class CallOptions(TypedDict, total=False):

@@ -17,8 +17,8 @@ from .steps import Flow, Start, Work
 from .waiting import Deadline, News
 
 if TYPE_CHECKING:
+    from ...split.diff.per import Per
     from ...split.merge import Merge
-    from ...split.per import Per
     from ...split.refusals import Job
     from ...split.results import SplitResult
     from ...split.run import SplitRun

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Self
 
 from ...answers import Usage
 from ...errors import ConfigurationError, JevError
+from ...locks import COUNTERS_LOCK
 from ...wire.request import QuestionEncoder
 from ..admission.gate import Gate, Signal
 from ..admission.ledger import Ledger
 from ..admission.pacing import Pacer
 from ..events import emit
-from ..locks import COUNTERS_LOCK
 from ..settings import Settings
 from ..tracing import CallTrace, describe
 from .steps import Flow

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 
 from ...errors import DeadlineError, JevError
+from ...locks import COUNTERS_LOCK
 from .. import clock
 from ..admission.gate import Gate, Signal
-from ..locks import COUNTERS_LOCK
 from .steps import Flow, Wait
 
 

@@ -16,11 +16,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar
 
 from ...errors import ConfigurationError
+from ...locks import COUNTERS_LOCK
 from ...wire.failures import Reply
 from ..admission.gate import Signal
 from ..flows.steps import END, Flow, Pull, Send, Start, Step, Wait, Work
 from ..http.pool import BlockingExchanger, ConnectionPool
-from ..locks import COUNTERS_LOCK
 
 T = TypeVar("T")
 

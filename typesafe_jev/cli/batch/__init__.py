@@ -1,0 +1,52 @@
+"""Ask questions about each row of a table, and write the rows with their answers.
+
+example:
+  jev batch tickets.csv -q questions.toml --key id -o judged.csv --cache answers.sqlite
+
+A row that fails has its error in the column `error`. With --cache, a run that is started again
+pays only for the rows that have no answer yet.
+
+Exit codes: 0 every row was judged, 2 a mistake in the input or set-up, 3 some row was not judged.
+"""
+
+import argparse
+
+from ..shared.flags import add_output_flag, add_question_flags, add_service_flags, add_table_arguments
+from ..shared.stops import ExitCode
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_output_flag(parser, "a .csv, .tsv or .jsonl file (default: standard output)")
+    parser.add_argument(
+        "--format", choices=["csv", "tsv", "jsonl"], help="default: by the name of -o, or else as the input"
+    )
+    parser.add_argument("--probabilities", action="store_true", help="add a column for each option and level")
+    add_question_flags(parser)
+    add_table_arguments(parser)
+    add_service_flags(parser)
+
+
+def run(args: argparse.Namespace) -> ExitCode:
+    from ..shared.files import require_writable
+    from ..shared.questions import questions_from
+    from ..shared.rows import RowsToJudge
+    from ..shared.service import make_client, report_dry_run
+    from ..shared.tables.writing import format_of
+    from .judging import judge_table
+
+    questions = questions_from(args)
+    require_writable(args.output, inputs=[args.table, args.questions, args.cache])
+    chosen_format = args.format or (args.output and format_of(args.output))
+    rows = RowsToJudge(args)
+    if args.dry_run:
+        report_dry_run(rows.plans(questions), args, as_json=args.format == "jsonl")
+        return ExitCode.PASSED
+    with make_client(args) as jev:
+        return judge_table(
+            jev,
+            rows,
+            questions,
+            args.output,
+            format=chosen_format or rows.table.format,
+            probabilities=args.probabilities,
+        )

@@ -1,0 +1,147 @@
+"""What all gates report in: rules, findings and waivers.
+
+A finding is known by its gate, rule, path and anchor, and never by its line number, its reading or its
+message. So its fingerprint stays the same when lines move or the model's answer drifts. Fingerprints are
+stored in users' baselines and code-scanning alerts: the way that they are computed must not change.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+from ...split.protocol import Skipped
+
+Level: TypeAlias = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A kind of finding. A waiver names it by `id`."""
+
+    id: str
+    title: str
+    meaning: str
+    fix: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiver:
+    """A person's decision that a finding may stand."""
+
+    source: Literal["line", "baseline"]
+    rule: str
+    path: str
+    reason: str
+    line: int | None = None
+    """The line that a comment waives, which is the next one if the comment has a line to itself."""
+    fingerprint: str | None = None
+    """The finding that a baseline entry waives."""
+    added: bool = False
+    """The change under review brought this waiver with it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One thing that a gate has to say about one place."""
+
+    rule: Rule
+    level: Level
+    """An error is what fails the gate."""
+    message: str
+    path: str
+    line: int | None = None
+    """In the version under review. None stands for the whole file."""
+    anchor: str = ""
+    """What tells it from the rule's other findings in the file, such as its code or its claim."""
+    fingerprint: str = ""
+    """Set by `settle`."""
+    waiver: Waiver | None = None
+    """Set by `settle`, unless the gate has accepted the finding in a way of its own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """A gate's findings, after waivers."""
+
+    gate: str
+    findings: Sequence[Finding]
+    stale: Sequence[Waiver] = ()
+    """Waivers for something that was judged, and not found."""
+    idle: Sequence[Waiver] = ()
+    """Waivers for something that this run did not judge."""
+    unusable: Sequence[tuple[Waiver, str]] = ()
+    """Waivers that waive nothing, each with what is wrong with it."""
+    unjudged: Sequence[Skipped] = ()
+    """Nothing can waive these."""
+
+    @property
+    def active(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.waiver is None]
+
+    @property
+    def used(self) -> list[Waiver]:
+        """The waiver of each waived finding."""
+        return [finding.waiver for finding in self.findings if finding.waiver]
+
+    @property
+    def added(self) -> list[Waiver]:
+        """Those that came with the change. An idle one counts, as it would waive a later change unseen."""
+        return [waiver for waiver in dict.fromkeys([*self.used, *self.idle]) if waiver.added]
+
+    def remarks(self) -> list[Finding]:
+        """What was not judged, and the waivers that need attention, for formats that hold only findings."""
+        unjudged = [
+            Finding(rule=NOT_JUDGED, level="error", message=missed.reason, path=missed.path)
+            for missed in self.unjudged
+        ]
+        about_waivers = [
+            *(_about(one, NEW_WAIVER, f"was added by this change: {one.reason}") for one in self.added),
+            *(_about(one, STALE_WAIVER, f"no longer fires: {one.reason}") for one in self.stale),
+            *(_about(one, UNUSABLE_WAIVER, f"waives nothing: {problem}") for one, problem in self.unusable),
+        ]
+        return fingerprinted(self.gate, unjudged + about_waivers)
+
+
+NOT_JUDGED = Rule(
+    "not_judged", "Not judged", "Jev gave no answer for this file.", "Run the gate again, or read the file."
+)
+NEW_WAIVER = Rule(
+    "new_waiver", "New waiver", "The change under review adds a waiver.", "Check that the reason holds."
+)
+STALE_WAIVER = Rule("stale_waiver", "Stale waiver", "What it waives is no longer found.", "Delete it.")
+UNUSABLE_WAIVER = Rule(
+    "unusable_waiver", "Unusable waiver", "A waiver needs a rule and a reason.", "Correct it."
+)
+
+
+def _about(waiver: Waiver, rule: Rule, news: str) -> Finding:
+    kind = "baseline entry" if waiver.source == "baseline" else "waiver"
+    return Finding(
+        rule=rule,
+        level="warning",
+        message=f"The {kind}{f' for {waiver.rule}' if waiver.rule else ''} {news}",
+        path=waiver.path,
+        line=waiver.line,
+        anchor=f"{waiver.rule} {waiver.fingerprint or waiver.reason}",
+    )
+
+
+def fingerprint(gate: str, rule: str, path: str, anchor: str, repeat: int = 0) -> str:
+    """Spacing in the anchor is ignored, so indenting a line keeps its fingerprint."""
+    identity = json.dumps([gate, rule, path, "".join(anchor.split()), repeat])
+    return hashlib.sha256(identity.encode()).hexdigest()[:32]
+
+
+def fingerprinted(gate: str, findings: Sequence[Finding]) -> list[Finding]:
+    """The findings in the same order. Those that are alike are numbered from the top of their file."""
+    seen: Counter[str] = Counter()
+    done = list(findings)
+    for index, finding in sorted(enumerate(findings), key=lambda pair: pair[1].line or 0):
+        identity = (gate, finding.rule.id, finding.path, finding.anchor)
+        first = fingerprint(*identity)
+        done[index] = replace(finding, fingerprint=fingerprint(*identity, seen[first]))
+        seen[first] += 1
+    return done

@@ -1,0 +1,38 @@
+"""The reviews as the terminal shows them."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from ...answers import Usage
+from ..gates.findings import Report
+from ..gates.formats import say_waivers
+from ..shared.terminal import ASK, BAD, GOOD, MILD, QUIET, say, say_usage, stacked, styled, table
+from .policy import Check
+from .review import UnitReview
+
+_COLOURS = {"ok": GOOD, "FLAGGED": BAD}
+
+
+def show(units: Sequence[UnitReview], report: Report, usage: Usage) -> None:
+    for unit in units:
+        say(f"{unit.name}: {unit.tokens:,} tokens. Weakest area: {unit.weakest}.", "bold")
+        if unit.parts > 1:
+            say(f"Judged in {unit.parts} parts, none of which saw all the code and tests.", MILD)
+        table(["Status", "Reading", "Check"], map(_row, unit.checks))
+    for missed in report.unjudged:
+        say(missed.reason, ASK)
+    say_waivers(report)
+    if report.unjudged:
+        say(f"Flags: {len(report.active)}. Units not judged: {len(report.unjudged)}", f"bold {ASK}")
+    else:
+        say(f"Flags: {len(report.active)}", f"bold {BAD if report.active else GOOD}")
+    say_usage(usage)
+
+
+def _row(check: Check) -> list[str | Text]:
+    return [
+        styled(check.status, _COLOURS.get(check.status, MILD)),
+        f"{check.reading:.2f}{' (within noise)' * check.within_noise}",
+        stacked(styled(check.name), *([styled(check.note, QUIET)] if check.note else [])),
+    ]

@@ -1,0 +1,102 @@
+"""The argument parser, and the flags that commands share. Light enough to load for `--help`."""
+
+import argparse
+import math
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from .stops import InputError
+
+
+class CommandParser(argparse.ArgumentParser):
+    """Keeps the description's layout, and reports a mistake in one line."""
+
+    def __init__(self, prog: str, description: str | None, *, usage: str | None = None) -> None:
+        super().__init__(prog, usage, description, formatter_class=argparse.RawDescriptionHelpFormatter)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See --help.")
+
+
+def add_json_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the report")
+
+
+def add_output_flag(
+    parser: argparse.ArgumentParser, help: str = "write here, not to standard output"
+) -> None:
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=help)
+
+
+def add_question_flags(parser: argparse.ArgumentParser) -> None:
+    """`shared.questions` acts on these."""
+    group = parser.add_argument_group("the questions")
+    group.add_argument(
+        "-q", "--questions", metavar="FILE", help="a TOML file of questions, or module:QuestionSet"
+    )
+    group.add_argument(
+        "--noul", action="append", default=[], metavar="TEXT", help="a yes-or-no question; may be repeated"
+    )
+
+
+def add_table_arguments(parser: argparse.ArgumentParser) -> None:
+    """`shared.rows` acts on these."""
+    parser.add_argument("table", type=Path, metavar="TABLE", help="a CSV, TSV or JSON Lines file")
+    group = parser.add_argument_group("the rows")
+    group.add_argument(
+        "--state",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="a column to send; may be repeated (default: all but the key and the labels)",
+    )
+    group.add_argument("--key", metavar="COLUMN", help="the column that names each row")
+    group.add_argument(
+        "--header-line", type=whole_number, metavar="N", help="the header's line, if it cannot be told"
+    )
+
+
+def add_service_flags(parser: argparse.ArgumentParser) -> None:
+    """The flags of every command that calls the service. `shared.service` acts on them."""
+    group = parser.add_argument_group("the service")
+    group.add_argument(
+        "--provider", metavar="NAME", help="a gateway or local server (default: TYPESAFE_PROVIDER)"
+    )
+    group.add_argument("--model", metavar="NAME", help="the model (default: TYPESAFE_DEFAULT_MODEL)")
+    group.add_argument("--cache", type=Path, metavar="FILE", help="keep answers here, and pay for each once")
+    group.add_argument("--budget", type=_dollars, metavar="DOLLARS", help="spend no more than this")
+    group.add_argument("--dry-run", action="store_true", help="show requests, tokens and cost; send nothing")
+
+
+def _dollars(text: str) -> float:
+    if not 0 <= (amount := _number(text.removeprefix("$"))) < math.inf:
+        raise argparse.ArgumentTypeError(f"give dollars, such as 0.50, not {text!r}")
+    return amount
+
+
+def name_and_value(text: str) -> tuple[str, str]:
+    """For a flag that is about one question, as in `--label urgent=is_urgent`."""
+    name, _, value = text.rpartition("=")
+    if not (name and value):
+        raise argparse.ArgumentTypeError(f"give QUESTION=VALUE, not {text!r}")
+    return name, value
+
+
+def rate(text: str) -> float:
+    if not 0 < (number := _number(text)) < 1:
+        raise argparse.ArgumentTypeError(f"give a number between 0 and 1, such as 0.95, not {text!r}")
+    return number
+
+
+def whole_number(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= sys.maxsize):
+        raise argparse.ArgumentTypeError(f"give a whole number from 1, not {text!r}")
+    return int(text)
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan

@@ -1,0 +1,109 @@
+"""Reporting the answers about one input, for a person or as JSON."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, Response, ScoreAnswer, by_key, spelling
+from ...split.diff import Diff
+from ...split.results import SplitResult
+from ...split.text import Text
+from .loading import print_json
+from .terminal import ASK, QUIET, say, say_usage, table
+
+_HEADERS = ["Question", "Answer", "Confidence"]
+_PATHS_SHOWN = 3
+
+
+def report_response(response: Response[Any], *, as_json: bool) -> None:
+    answers = by_key(response.answers)
+    if as_json:
+        print_json(
+            {"answers": answers, "model": response.model, "cached": response.cached, "usage": response.usage}
+        )
+    else:
+        table(_HEADERS, _rows(answers))
+        say_usage(response.usage)
+
+
+def report_split(result: SplitResult[Any, Any], *, per: str | None = None, as_json: bool) -> None:
+    """The merged answers; with `per`, each file's or hunk's too; and whatever was left out."""
+    answers = by_key(result.answers)
+    by_place = _answers_by_place(result, per)
+    unjudged = [
+        {"where": _place(one.part), "questions": one.questions, "reason": one.reason}
+        for one in result.unjudged
+    ]
+    if as_json:
+        print_json(
+            {
+                "answers": answers,
+                **({f"by_{per}": by_place} if per else {}),
+                "complete": result.complete,
+                "parts": len(result.parts),
+                "skipped": result.skipped,
+                "unjudged": unjudged,
+                "models": result.models,
+                "usage": result.usage,
+            }
+        )
+        return
+    if per:
+        rows = ([place, *row] for place, its_answers in by_place.items() for row in _rows(its_answers))
+        table([per.title(), *_HEADERS], rows)
+    if result.combined:
+        say(f"Merged from {len(result.parts)} parts: the highest reading, or for a Choice the mean.", QUIET)
+    table(_HEADERS, _rows(answers))
+    for skipped in result.skipped:
+        say(f"Skipped: {skipped.path} ({skipped.reason}).", QUIET)
+    for missed in unjudged:
+        say(f"Not judged: {missed['where']}. {missed['reason']}", ASK)
+    if not result.judged:
+        say("Nothing was judged.", ASK)
+    say_usage(result.usage)
+
+
+def _answers_by_place(result: SplitResult[Any, Any], per: str | None) -> dict[str, dict[Any, Answer]]:
+    if per == "file":
+        return {path: by_key(one.answers) for path, one in result.by_file.items()}
+    places: dict[str, dict[Any, Answer]] = {}
+    for one in result.parts if per == "hunk" else ():
+        (file,) = one.part.files
+        place = f"{file.path}:{file.hunks[0].new_start}" if file.hunks else file.path
+        while place in places:  # Another piece of a hunk that had to be cut.
+            place += "+"
+        places[place] = by_key(one.answers)
+    return places
+
+
+def _place(part: Diff | Text) -> str:
+    if isinstance(part, Text):
+        return f"lines {part.first_line} to {part.last_line}"
+    paths = [file.path for file in part.files]
+    more = f" and {len(paths) - _PATHS_SHOWN} more" if len(paths) > _PATHS_SHOWN else ""
+    return ", ".join(paths[:_PATHS_SHOWN]) + more
+
+
+def _rows(answers: Mapping[Any, Answer]) -> Iterator[list[str]]:
+    for name, answer in answers.items():
+        confidence = getattr(answer, "confidence", None)
+        yield [name, _reading(answer), "" if confidence is None else f"{confidence:.2f}"]
+
+
+def _reading(answer: Answer) -> str:
+    match answer:
+        case NoulAnswer():
+            return f"{answer.noul:.2f}"
+        case ChoiceAnswer():
+            return spelling(answer.choice)
+        case ScoreAnswer():
+            label = (
+                answer.label
+                if isinstance(answer.label, str)
+                else json.dumps(answer.label, ensure_ascii=False)
+            )
+            return f"{answer.score:.2f} (likeliest: {label})"
+        case BoxAnswer():
+            return ", ".join(f"{edge} {position:.2f}" for edge, position in answer.box)
+        case _:
+            raise TypeError(f"A {type(answer).__name__} cannot be shown.")

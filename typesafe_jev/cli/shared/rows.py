@@ -1,0 +1,61 @@
+"""A table as things to ask about: what is sent for each row, and what that would cost."""
+
+import argparse
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from ...client.planning import plan_many
+from ...errors import InvalidRequestError
+from ...split.results import Plan
+from .questions import QuestionsByName
+from .stops import InputError, print_note
+from .tables.reading import Row, Table
+
+_ROWS_IN_A_PLAN = 256
+
+
+class RowsToJudge:
+    """The table that the flags of `add_table_arguments` describe. Every column named is known to exist.
+
+    Args:
+        label_columns: Columns that hold the right answers, and so are not sent by default.
+    """
+
+    def __init__(self, args: argparse.Namespace, label_columns: Collection[str] = ()) -> None:
+        withheld = [*([] if args.key is None else [args.key]), *label_columns]
+        self.table = table = Table(args.table, [*args.state, *withheld], args.header_line)
+        self.key_column = None if args.key is None else table.column(args.key)
+        # A column goes under the name that the user typed, so a header in capitals sends the same request.
+        self._column_by_field = {name: table.column(name) for name in args.state}
+        if not args.state:
+            left_out = {"", *map(table.column, withheld)}  # A column with no name is an index.
+            self._column_by_field = {name: name for name in table.columns if name not in left_out}
+        if leaked := set(map(table.column, label_columns)) & set(self._column_by_field.values()):
+            raise InputError(f"--state {min(leaked)} would show the model its label. Leave it out.")
+        if not self._column_by_field:
+            raise InputError(f"{table.path} has no column left to send. Name one with --state.")
+        if table.header_line not in (None, 1, args.header_line):
+            print_note(f"{table.path}: the header is on line {table.header_line}.")
+
+    def state(self, row: Row) -> dict[str, Any]:
+        """What is sent for a row. An empty one is refused, as any answer about it would be made up."""
+        fields = self._column_by_field.items()
+        state = {field: row.cells[column] for field, column in fields if column in row.cells}
+        if all(value in (None, "") for value in state.values()):
+            raise InvalidRequestError("There is nothing to judge: every column to send is empty.")
+        return state
+
+    def plans(self, questions: QuestionsByName) -> Iterator[Plan[Any]]:
+        """What would be sent, a few rows at a time. Rows that cannot be are counted on standard error."""
+        states, empty = [], 0
+        for row in self.table:
+            try:
+                states.append(self.state(row))
+            except InvalidRequestError:
+                empty += 1
+            if len(states) == _ROWS_IN_A_PLAN:
+                yield plan_many(states, questions)
+                states = []
+        yield plan_many(states, questions)
+        if empty:
+            print_note(f"Rows with nothing to judge: {empty:,}.")

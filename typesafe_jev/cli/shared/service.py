@@ -1,0 +1,53 @@
+"""Acting on the flags of `add_service_flags`: the client that they describe, and a dry run's report."""
+
+import argparse
+import json
+from collections.abc import Iterable
+from typing import Any, cast
+
+from ...client.blocking import JevClient
+from ...client.settings import ClientOptions, Settings
+from ...limits import Limits
+from ...split.results import Plan
+from .stops import print_note
+
+
+def make_client(args: argparse.Namespace) -> JevClient:
+    """A client for the flags. Whatever they leave out comes from the environment."""
+    return JevClient(**_given(args, "provider", "model", "cache", "budget"))
+
+
+def planning_limits(args: argparse.Namespace) -> Limits:
+    """What `make_client(args)` would pack to, for a dry run."""
+    return _offline_settings(args).limits()
+
+
+def report_dry_run(plans: Iterable[Plan[Any]], args: argparse.Namespace, *, as_json: bool = False) -> None:
+    """Print what the plans would send in all, at the price of the provider that `args` names."""
+    settings = _offline_settings(args)
+    price, limits = settings.provider.serving(settings.model or "").price, settings.limits()
+    requests = tokens = too_large = 0
+    for planned in plans:  # One at a time, so that a million rows fit in memory.
+        requests += len(planned.requests)
+        tokens += planned.tokens
+        too_large += sum(
+            one.longest > limits.longest or one.tokens > limits.total for one in planned.requests
+        )
+    if too_large:
+        print_note(f"Requests that may be refused as too large: {too_large:,}.")
+    if as_json:
+        print(json.dumps({"requests": requests, "tokens": tokens, "cost": tokens * price}, indent=2))
+    else:
+        print(f"Dry run: {requests:,} requests, {tokens:,} tokens, ${tokens * price:.4f}.")
+
+
+def _offline_settings(args: argparse.Namespace) -> Settings:
+    """The provider and the model, without needing their key or account, or opening the cache."""
+    return Settings(
+        ClientOptions(api_key="", base_url="http://127.0.0.1") | _given(args, "provider", "model")
+    )
+
+
+def _given(args: argparse.Namespace, *flags: str) -> ClientOptions:
+    given = {flag: value for flag in flags if (value := getattr(args, flag)) is not None}
+    return cast("ClientOptions", given)

@@ -1,0 +1,52 @@
+"""Which review findings are worth the author's time?
+
+examples:
+  jev triage findings.json --sonar page1.json --sonar page2.json
+  jev triage --print-skill        # tells a coding agent how to write findings.json
+
+Waive a finding on its line, or on the line above. The rule is defect or upkeep:
+  # jev triage: ignore[defect] Only one worker runs.
+
+Settings are read from [tool.jev.triage] in pyproject.toml, or [triage] in jev.toml.
+Exit codes: 0 nothing to act on; 1 at least one COMMENT; 2 error; 3 at least one ESCALATE.
+"""
+
+import argparse
+from pathlib import Path
+
+from ..gates.options import add_gate_flags
+from ..shared.flags import add_service_flags
+from ..shared.stops import ExitCode
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    task = parser.add_mutually_exclusive_group(required=True)
+    task.add_argument("findings", nargs="?", type=Path, help="a JSON list of findings")
+    task.add_argument("--print-skill", action="store_true", help="print the skill for coding agents")
+    task.add_argument("--install-skill", type=Path, metavar="FOLDER", help="write FOLDER/jev-triage/SKILL.md")
+    parser.add_argument(
+        "--sonar",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a SonarQube issues export, to find duplicates; repeat it for each page",
+    )
+    parser.add_argument(
+        "--show-dropped", action="store_true", help="also show what was dropped or waived, and why"
+    )
+    parser.add_argument("--config", type=Path, metavar="FILE", help="thresholds that override the project's")
+    parser.add_argument("--base", metavar="REF", help="mark the waivers that this branch added since REF")
+    add_gate_flags(parser)
+    add_service_flags(parser)
+
+
+def run(args: argparse.Namespace) -> ExitCode:
+    if args.findings is None:
+        from .skill import install_skill, print_skill
+
+        return print_skill() if args.print_skill else install_skill(args.install_skill)
+
+    from .command import run_triage
+
+    return run_triage(args)

@@ -1,0 +1,56 @@
+"""The outcomes as the terminal shows them."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from ...answers import Usage
+from ..gates.findings import Report
+from ..gates.formats import say_waivers
+from ..shared.terminal import ASK, BAD, MILD, QUIET, say, say_usage, stacked, styled, table
+from .policy import Verdict
+from .triage import Outcome
+
+_COLOURS = {Verdict.COMMENT: BAD, Verdict.ESCALATE: ASK, Verdict.NOTE: MILD}
+# Programs match on the JSON's short label, which alone would mislead a reader about an injection.
+_LONGER_LABELS = {"silent wrong result": "silent wrong result or security hole"}
+
+
+def severity_of(outcome: Outcome) -> str:
+    if not (outcome.readings and outcome.severity):
+        return "unknown"
+    label = _LONGER_LABELS.get(outcome.severity, outcome.severity)
+    return f"{label} ({outcome.readings.severity:.1f} of 4, confidence {outcome.severity_confidence:.2f})"
+
+
+def show(
+    outcomes: Sequence[Outcome], report: Report, usage: Usage, *, caveat: str | None, dropped: bool
+) -> None:
+    standing = [one for one in outcomes if one.verdict.survives and not one.waiver]
+    set_aside = [one for one in outcomes if one.waiver or not one.verdict.survives]
+    table(["Verdict", "Finding"], map(_row, standing + set_aside if dropped else standing))
+    verdicts = [one.verdict for one in outcomes if not one.waiver]
+    say(", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in Verdict), "bold")
+    say_waivers(report)
+    if caveat:
+        say(caveat, MILD)
+    say_usage(usage)
+
+
+def _row(outcome: Outcome) -> list[Text]:
+    claim, waiver = outcome.finding, outcome.waiver
+    notes = [
+        outcome.reason,
+        outcome.duplicate_of,
+        outcome.possibly_older and "possibly older than this change",
+        waiver and f"{outcome.verdict} waived: {waiver.reason}",
+    ]
+    return [
+        styled("waived", QUIET) if waiver else styled(outcome.verdict, _COLOURS.get(outcome.verdict, QUIET)),
+        stacked(
+            styled(f"{claim.file}:{claim.line}", "bold"),
+            styled(claim.claim),
+            styled(severity_of(outcome)),
+            styled("; ".join(note for note in notes if note), QUIET),
+        ),
+    ]

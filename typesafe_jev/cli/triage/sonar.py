@@ -1,0 +1,75 @@
+"""The issues that SonarQube already knows, from pages saved from its `api/issues/search`."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ..shared.loading import load
+from .inputs import Claim
+
+_NEARBY_LINES = 5
+
+
+class KnownIssue(BaseModel):
+    key: str
+    component: str
+    """`project:path`. A project's key may itself hold colons."""
+    message: str
+    line: int | None = None
+    issueStatus: str | None = None
+    resolution: str | None = None
+    """What older servers send in place of `issueStatus`."""
+
+    @property
+    def gone(self) -> bool:
+        """The same defect, found again, would be news."""
+        return self.issueStatus == "FIXED" or self.resolution in ("FIXED", "REMOVED")
+
+
+class _Paging(BaseModel):
+    total: int = 0
+
+
+class _Page(BaseModel):
+    issues: list[KnownIssue]
+    paging: _Paging = _Paging()
+    total: int = 0
+    """What older servers send in place of `paging`."""
+
+
+class KnownIssues:
+    """The pages of one export. An issue on two pages counts once."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        pages = [load(path, _Page, json.loads) for path in paths]
+        issues = {issue.key: issue for page in pages for issue in page.issues}
+        self.given = bool(pages)
+        self.held = len(issues)
+        self.total = max([self.held, *(max(page.total, page.paging.total) for page in pages)])
+        self._by_line: dict[int | None, list[KnownIssue]] = defaultdict(list)
+        for issue in issues.values():
+            if not issue.gone:
+                self._by_line[issue.line].append(issue)
+
+    def near(self, claim: Claim) -> list[KnownIssue]:
+        return [
+            issue
+            for line in range(claim.line - _NEARBY_LINES, claim.line + _NEARBY_LINES + 1)
+            for issue in self._by_line.get(line, ())
+            if f":{issue.component}".endswith(f":{claim.path}")
+        ]
+
+    @property
+    def caveat(self) -> str | None:
+        """What a report has to admit about its duplicate check."""
+        if not self.given:
+            return "There was no duplicate check: give --sonar for one."
+        if self.held < self.total:
+            return (
+                f"The duplicate check is partial: the export holds {self.held:,} of {self.total:,} issues. "
+                "Give --sonar once for each page."
+            )
+        return None

@@ -1,0 +1,296 @@
+"""Answers as Pydantic fields: how they are written, read back, checked and described.
+
+Every answer is written in the service's own JSON form, where an option is its name and a level is its
+number as text. Data is checked as a reply is, and against the questions where the annotation names a
+`QuestionSet`. Answers that are objects already are taken as they are, as Pydantic takes any instance.
+
+This module is loaded only when a model has such a field.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from enum import Enum
+from functools import partial
+from types import UnionType
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
+
+from pydantic import GetCoreSchemaHandler
+from pydantic_core import CoreSchema, PydanticSerializationUnexpectedValue
+from pydantic_core import core_schema as core
+
+from ..answers import (
+    Answer,
+    BoxAnswer,
+    BoxCoordinates,
+    ChoiceAnswer,
+    NoulAnswer,
+    ScoreAnswer,
+    by_key,
+    spelling,
+)
+from ..limits import MAX_LEVELS, MAX_OPTIONS
+from .rounding import could_be_likeliest, score_is_possible, sum_is_possible
+
+if TYPE_CHECKING:
+    from ..questions import Encoded, QuestionSet
+
+Fields: TypeAlias = dict[str, Any]
+
+_KINDS: dict[type[Answer], str] = {
+    NoulAnswer: "noul",
+    ChoiceAnswer: "choice",
+    ScoreAnswer: "score",
+    BoxAnswer: "box",
+}
+
+
+# All the answers of a result
+
+
+def question_set_schema(shape: "type[QuestionSet]") -> CoreSchema:
+    """One answer to each of the set's questions. Answers to other questions are dropped."""
+    questions = shape.__questions__
+    if not questions:  # A base class, which cannot say what its subclasses ask.
+        return core.is_instance_schema(shape, serialization=_writer())
+
+    def read(value: object, check: core.ValidatorFunctionWrapHandler) -> object:
+        if isinstance(value, shape):
+            if missing := [name for name in questions if name not in vars(value)]:
+                raise ValueError(f"Nothing was judged for {missing[0]!r}")
+            return value
+        answers = object.__new__(shape)
+        vars(answers).update(check(value))
+        return answers
+
+    answers = {name: _read_as_data(_answer_to(question._encoded)) for name, question in questions.items()}
+    return core.no_info_wrap_validator_function(
+        read,
+        _object(answers),
+        serialization=_writer(shape),
+        ref=f"{shape.__module__}.{shape.__qualname__}:{id(shape)}",  # Names it in an OpenAPI document.
+    )
+
+
+def answers_schema(annotation: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+    """For the `X` of `Response[X]`. Without one, that is answers of any kind under keys that are text."""
+    unspecified = _is_unspecified(annotation)
+    if not unspecified and (get_origin(annotation) or annotation) not in (dict, Mapping):
+        return handler(annotation)
+    key_type, answer_type = get_args(annotation) or (Any, Any)
+    by_class = _answers_of_type(answer_type)
+
+    def read(value: object, check: core.ValidatorFunctionWrapHandler) -> object:
+        if isinstance(value, dict) and all(isinstance(one, tuple(by_class)) for one in value.values()):
+            return value
+        return value if unspecified and _is_question_set(value) else check(value)
+
+    answer = core.tagged_union_schema(
+        {_KINDS[kind]: schema for kind, schema in by_class.items()},
+        _type_field,
+    )
+    mapping = core.dict_schema(_key(key_type, handler), _read_as_data(answer))
+    return core.no_info_wrap_validator_function(read, mapping, serialization=_writer())
+
+
+def _is_unspecified(annotation: object) -> bool:
+    return annotation is Any or annotation is object or isinstance(annotation, TypeVar)
+
+
+def _is_question_set(value: object) -> bool:
+    return hasattr(type(value), "__questions__")
+
+
+def _type_field(value: object) -> str | None:
+    kind = value.get("type") if isinstance(value, dict) else None
+    return kind if isinstance(kind, str) else None
+
+
+def _key(annotation: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    if _is_unspecified(annotation):
+        return core.any_schema()
+    if not (members := _members(annotation)):
+        return handler.generate_schema(annotation)
+    named = core.no_info_after_validator_function(members.__getitem__, core.literal_schema(list(members)))
+    return core.no_info_before_validator_function(spelling, named)
+
+
+def _members(annotation: object) -> dict[str, Any]:
+    """What an Enum or a Literal allows, by name. Empty for any other type."""
+    if isinstance(annotation, type) and issubclass(annotation, Enum):
+        return {spelling(member): member for member in annotation}
+    return {spelling(one): one for one in get_args(annotation)} if get_origin(annotation) is Literal else {}
+
+
+# One answer
+
+
+def _answer_to(asked: "Encoded") -> CoreSchema:
+    """An answer with exactly the outcomes of this question."""
+    if asked.kind == "choice":
+        return _choice(asked.outcomes, _each(asked.outcomes, _share()))
+    if asked.kind == "score":
+        levels = asked.outcomes
+        return _score(len(levels), _each(levels, _share()), _each(levels, core.any_schema()), asked.legend)
+    return _noul() if asked.kind == "noul" else _box()
+
+
+def _answers_of_type(annotation: Any) -> dict[type[Answer], CoreSchema]:
+    """For each class of answer that the annotation allows, an answer to any question of that kind."""
+    if get_origin(annotation) in (Union, UnionType):
+        return {
+            kind: schema for one in get_args(annotation) for kind, schema in _answers_of_type(one).items()
+        }
+    if _is_unspecified(annotation):
+        annotation = Answer
+    if not (isinstance(annotation, type) and issubclass(annotation, Answer)):
+        raise TypeError(f"A result holds answers, such as NoulAnswer, not {annotation!r}.")
+    generic = annotation.__pydantic_generic_metadata__
+    options = _members(next(iter(generic["args"]), None))
+    name = core.literal_schema(list(options)) if options else core.str_schema()
+    by_level = partial(core.dict_schema, core.literal_schema([str(level) for level in range(MAX_LEVELS)]))
+    schemas: dict[type[Answer], CoreSchema] = {
+        NoulAnswer: _noul(),
+        ChoiceAnswer: _choice(options, core.dict_schema(name, _share(), max_length=MAX_OPTIONS)),
+        ScoreAnswer: _score(MAX_LEVELS, by_level(_share()), by_level(), None),
+        BoxAnswer: _box(),
+    }
+    return {kind: one for kind, one in schemas.items() if issubclass(kind, generic["origin"] or annotation)}
+
+
+def _noul() -> CoreSchema:
+    return _answer("noul", NoulAnswer.model_validate, noul=_share())
+
+
+def _choice(options: Mapping[str, Any], probabilities: CoreSchema) -> CoreSchema:
+    """`options` gives the caller's object for each name. Without any, an option is its name."""
+
+    def build(fields: Fields) -> Answer:
+        name, shown = fields["choice"], fields["probabilities"]
+        _require(name in shown, "The choice has no probability")
+        _require(sum_is_possible(shown.values()), "The probabilities do not sum to 1")
+        _require(could_be_likeliest(shown[name], shown.values()), "The choice is not the likeliest option")
+        return ChoiceAnswer(
+            choice=options.get(name, name),
+            confidence=fields["confidence"],
+            probabilities={options.get(option, option): p for option, p in shown.items()},
+        )
+
+    name = core.literal_schema(list(options)) if options else core.str_schema()
+    return _answer("choice", build, choice=name, confidence=_share(), probabilities=probabilities)
+
+
+def _score(
+    most_levels: int, probabilities: CoreSchema, legend: CoreSchema, asked_legend: Mapping[int, Any] | None
+) -> CoreSchema:
+    def build(fields: Fields) -> Answer:
+        levels = [str(level) for level in range(len(fields["probabilities"]))]
+        _require(
+            fields["probabilities"].keys() == fields["legend"].keys() == set(levels),
+            "The probabilities and the legend must have the same levels, numbered from 0",
+        )
+        shown = [fields["probabilities"][level] for level in levels]
+        described = dict(enumerate(fields["legend"][level] for level in levels))
+        _require(asked_legend in (None, described), "The legend is not that of this question")
+        _require(sum_is_possible(shown), "The probabilities do not sum to 1")
+        _require(
+            fields["score"] <= len(levels) - 1 and score_is_possible(fields["score"], shown),
+            "The probabilities contradict the score",
+        )
+        return ScoreAnswer(
+            score=fields["score"],
+            confidence=fields["confidence"],
+            legend=described,
+            probabilities=dict(enumerate(shown)),
+        )
+
+    score = _number(most_levels - 1)
+    return _answer(
+        "score", build, score=score, confidence=_share(), legend=legend, probabilities=probabilities
+    )
+
+
+def _box() -> CoreSchema:
+    def build(fields: Fields) -> Answer:
+        box = BoxCoordinates(**fields["box"])
+        _require(box.top <= box.bottom and box.left <= box.right, "The edges of the box cross")
+        return BoxAnswer(box=box, confidence=fields["confidence"])
+
+    edges = _each(BoxCoordinates.model_fields, _share())
+    return _answer("box", build, box=edges, confidence=core.nullable_schema(_share()))
+
+
+def _answer(kind: str, build: Callable[[Fields], Answer], **fields: CoreSchema) -> CoreSchema:
+    return core.no_info_after_validator_function(
+        build, _object({"type": core.literal_schema([kind]), **fields})
+    )
+
+
+def _object(fields: Mapping[str, CoreSchema], extra: core.ExtraBehavior = "ignore") -> CoreSchema:
+    required = {name: core.typed_dict_field(schema, required=True) for name, schema in fields.items()}
+    return core.typed_dict_schema(required, extra_behavior=extra)
+
+
+def _each(names: Iterable[str], value: CoreSchema) -> CoreSchema:
+    """An object with exactly these names."""
+    return _object(dict.fromkeys(names, value), extra="forbid")
+
+
+def _number(top: int) -> CoreSchema:
+    return core.float_schema(ge=0, le=top, allow_inf_nan=False, strict=True)
+
+
+def _share() -> CoreSchema:
+    return _number(1)
+
+
+def _require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+# The JSON form
+
+
+def _read_as_data(answer: CoreSchema) -> CoreSchema:
+    """Take an answer object, and what `model_dump()` makes of one, as well as the JSON form."""
+    return core.no_info_before_validator_function(_json_form, answer)
+
+
+def _json_form(answer: object) -> object:
+    fields = answer.model_dump() if isinstance(answer, Answer) else answer
+    if not isinstance(fields, dict):
+        return fields
+    named = {name: _by_name(fields[name]) for name in ("probabilities", "legend") if name in fields}
+    if isinstance(fields.get("choice"), Enum):
+        named["choice"] = spelling(fields["choice"])
+    return fields | named
+
+
+def _by_name(values: object) -> object:
+    if not isinstance(values, dict):
+        return values
+    keys: dict[str, Hashable] = {}
+    for key in values:
+        if (name := spelling(key)) in keys:
+            raise ValueError(f"The keys {keys[name]!r} and {key!r} are both written as {name!r}")
+        keys[name] = key
+    return {name: values[key] for name, key in keys.items()}
+
+
+def _writer(shape: "type[QuestionSet] | None" = None) -> core.SerSchema:
+    """Writes the answers to the questions of `shape`, or without one, all that there are."""
+
+    def write(
+        value: object, finish: core.SerializerFunctionWrapHandler, info: core.SerializationInfo
+    ) -> object:
+        if not (isinstance(value, shape) if shape else isinstance(value, dict) or _is_question_set(value)):
+            # In a union, Pydantic then tries the next member.
+            raise PydanticSerializationUnexpectedValue(f"Expected answers, not {type(value).__name__}")
+        answers = by_key(value)
+        if shape and shape.__questions__:
+            answers = {name: answers[name] for name in shape.__questions__ if name in answers}
+        if info.mode_is_json():
+            return finish(_by_name({key: _json_form(answer) for key, answer in answers.items()}))
+        return finish(answers)
+
+    # Passing the result on to Pydantic lets `include` and `exclude` reach inside it.
+    return core.wrap_serializer_function_ser_schema(write, info_arg=True, schema=core.any_schema())
