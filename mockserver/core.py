@@ -94,8 +94,9 @@ class Core:
         self.was_reached = True
         exchange = Exchange(incoming, self.settings, self.intercepted)
         try:
+            exchange.due = self.script.due(exchange, exchange.settings.seed)
             reply = self._reply(exchange)
-            disturbances = self._disturbances(exchange)
+            disturbances = [] if reply.delivery == "refuse" else self._disturbances(exchange)
         except MockError as error:
             self.errors.append(str(error))
             self._misses.append(str(error))
@@ -191,7 +192,7 @@ class Core:
             status=reply.status,
             headers=without_credentials(exchange.arrived.headers),
             faults=tuple(exchange.faults),
-            provider=exchange.dialect.provider,
+            provider=exchange.provider,
             _sent=exchange.json_for_the_log(),
             _replied=reply.body,
         )

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from .providers.dialect import Call, named_model
 from .providers.table import SERVICE, find_route
 from .rules.conditions import Asked, StateView
+from .rules.rule import Rule
 from .service.assets import image_bytes, with_stable_references
 from .service.body import Body, read_body
 from .service.checks import ASK, MODELS, Accepted
@@ -36,6 +37,8 @@ class Exchange:
     def __init__(self, incoming: Incoming, settings: Settings, intercepted: Iterable[str]) -> None:
         self.arrived, self.settings = incoming, settings
         self.faults: list[str] = []
+        self.due: set[Rule] = set()
+        """The fault rules whose schedule is on for this request."""
         self._body: Body | Outgoing | None = None
         self._call: Call | Outgoing | None = None
         self._accepted: Accepted | Outgoing | None = None
@@ -43,6 +46,7 @@ class Exchange:
         self.dialect, self.purpose, self.incoming = find_route(
             incoming, settings.provider, intercepted, self._named_model
         )
+        self.provider = self.dialect.provider
 
     def _named_model(self) -> str | None:
         return named_model(body) if isinstance(body := self._read(), Body) else None
@@ -83,7 +87,15 @@ class Exchange:
             view = StateView(accepted.state)
             model = (self.opened_call and self.opened_call.model) or accepted.model
             self._questions = [
-                Asked(name, fields["type"], fields.get("instructions"), fields.get("criteria"), model, view)
+                Asked(
+                    name,
+                    fields["type"],
+                    fields.get("instructions"),
+                    fields.get("criteria"),
+                    model,
+                    view,
+                    self.provider,
+                )
                 for name, fields in accepted.questions.items()
             ]
         return self._questions

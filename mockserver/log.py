@@ -30,7 +30,7 @@ class LoggedRequest:
     method: str
     path: str
     status: int
-    """For a `stall`, `cut` or `reset`, that of the reply that was never delivered."""
+    """For a `stall`, `cut` or `reset`, that of the reply that was never delivered. 0 if refused."""
     headers: Mapping[str, str] = field(repr=False)
     """With credentials redacted."""
     faults: tuple[str, ...]

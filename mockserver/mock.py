@@ -89,6 +89,7 @@ class MockJev:
         state: Match | Mapping[str, Any] | None = None,
         model: Match | None = None,
         where: Callable[[Asked], object] | None = None,
+        provider: Match | None = None,
     ) -> Rule:
         """Start a rule; finish it with `answer` or `fail`. Each condition may also be a regex or a function.
 
@@ -99,6 +100,7 @@ class MockJev:
             state: A substring of the state, or a mapping from dotted field paths to their values.
             model: The model as the request named it.
             where: A function of the whole question.
+            provider: Whose route the request came by, such as `"typesafe"` or `"openrouter"`.
         """
         conditions = {
             "question": question,
@@ -107,6 +109,7 @@ class MockJev:
             "text": text,
             "state": state,
             "where": where,
+            "provider": provider,
         }
         return Rule(conditions, self._core.add)
 

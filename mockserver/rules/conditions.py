@@ -58,6 +58,7 @@ class Asked:
     criteria: Any
     model: str
     _view: StateView = field(repr=False)
+    _provider: str = field(default="typesafe", repr=False)
 
     @property
     def state(self) -> Any:
@@ -102,7 +103,7 @@ def may_be_slow(wanted: Any) -> bool:
     return callable(wanted) or isinstance(wanted, re.Pattern)
 
 
-def _is(wanted: Any, actual: Any) -> bool:
+def is_wanted(wanted: Any, actual: Any) -> bool:
     if isinstance(wanted, re.Pattern):
         return isinstance(actual, str) and _found(wanted, actual)
     return bool(wanted(actual)) if callable(wanted) else bool(wanted == actual)
@@ -118,7 +119,7 @@ def _has_field(state: Any, path: str, wanted: Any) -> bool:
             state = state[int(step)] if isinstance(state, list) else state[step]
         except (LookupError, TypeError, ValueError):
             return False
-    return _is(wanted, state)
+    return is_wanted(wanted, state)
 
 
 def _state_matches(wanted: Any, asked: Asked) -> bool:
@@ -128,9 +129,10 @@ def _state_matches(wanted: Any, asked: Asked) -> bool:
 
 
 TESTS: dict[str, Callable[[Any, Asked], object]] = {
-    "question": lambda wanted, asked: _is(wanted, asked.id),
-    "type": lambda wanted, asked: _is(wanted, asked.type),
-    "model": lambda wanted, asked: _is(wanted, asked.model),
+    "question": lambda wanted, asked: is_wanted(wanted, asked.id),
+    "type": lambda wanted, asked: is_wanted(wanted, asked.type),
+    "model": lambda wanted, asked: is_wanted(wanted, asked.model),
+    "provider": lambda wanted, asked: is_wanted(wanted, asked._provider),
     "text": lambda wanted, asked: (
         wanted(asked.text) if callable(wanted) else _holds(wanted, _texts(asked.instructions))
     ),

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..service.checks import wrong_key
 from ..service.messages import Outgoing, named_error, too_many_tokens, usage_error
+from .schedule import Schedule
 
 
 def _page(status: int, title: str) -> Outgoing:
@@ -29,6 +30,7 @@ EDGE: dict[str, Callable[[], Outgoing]] = {
     ),
     "bad_gateway": lambda: _page(502, "Bad Gateway"),
     "no_healthy_upstream": lambda: Outgoing(503, b"no healthy upstream", {"content-type": "text/plain"}),
+    "connection_refused": lambda: Outgoing(0, b"", delivery="refuse"),
 }
 REFUSALS: dict[str, Callable[[], Outgoing]] = {
     "rate_limited": _rate_limited,
@@ -50,6 +52,7 @@ REFUSALS: dict[str, Callable[[], Outgoing]] = {
     "too_large": too_many_tokens().reply,
     "server_error": lambda: Outgoing.json(500, {"detail": {"error_type": "internal_error"}}),
 }
+WITH_STATUS = (EDGE.keys() | REFUSALS.keys()) - {"connection_refused"}
 # With the default for `seconds`.
 DELIVERY = {"latency": 1.0, "stall": 3600.0, "drip": 0.3, "cut": 0.0, "reset": 0.0}
 
@@ -91,6 +94,7 @@ class Fault:
     rate: float | None = None
     seconds: float | None = None
     retry_after: float | None = None
+    schedule: Schedule | None = None
 
     def refusal(self) -> Outgoing:
         reply = (EDGE | REFUSALS)[self.name]()

@@ -9,13 +9,19 @@ from enum import Enum
 from typing import Any
 
 from ..errors import MockError
+from ..providers.table import PROVIDERS
 from ..service.messages import shortened
 from . import faults
-from .conditions import TESTS, Asked, may_be_slow
+from .conditions import TESTS, Asked, is_wanted, may_be_slow
 from .faults import Fault
+from .schedule import Schedule
 from .values import reading_for
 
 _TYPES = ("noul", "choice", "score", "box")
+_PROVIDERS = (*PROVIDERS, "other")
+# What a condition may be besides a function, where that is not just a text or a regex.
+_KINDS: dict[str, tuple[type, ...]] = {"where": (), "state": (str, re.Pattern, Mapping)}
+_DAY = 86_400
 _counting = threading.Lock()  # Held only to count a hit, never while a user's function runs.
 
 
@@ -36,17 +42,14 @@ class Rule:
     def __init__(self, conditions: dict[str, Any], register: Callable[["Rule"], None]) -> None:
         self._conditions = {name: wanted for name, wanted in conditions.items() if wanted is not None}
         for name, wanted in self._conditions.items():
-            kinds = (
-                ()
-                if name == "where"
-                else (str, re.Pattern, Mapping)
-                if name == "state"
-                else (str, re.Pattern)
-            )
-            if not (callable(wanted) or isinstance(wanted, kinds)):
+            if not (callable(wanted) or isinstance(wanted, _KINDS.get(name, (str, re.Pattern)))):
                 raise MockError(f"{name} cannot be matched against {wanted!r}.")
         if isinstance(kind := conditions.get("type"), str) and kind not in _TYPES:
             raise MockError(f"type is one of {', '.join(_TYPES)}, not {kind!r}.")
+        if isinstance(provider := conditions.get("provider"), str):
+            self._conditions["provider"] = provider.strip().lower()
+            if self._conditions["provider"] not in _PROVIDERS:
+                raise MockError(f"provider is one of {', '.join(_PROVIDERS)}, not {provider!r}.")
         self._register = register
         self._values: tuple[Any, ...] = ()
         self._fault: Fault | None = None
@@ -78,6 +81,10 @@ class Rule:
         rate: float | None = None,
         seconds: float | None = None,
         retry_after: float | None = None,
+        after: int | None = None,
+        after_seconds: float | None = None,
+        for_seconds: float | None = None,
+        run_length: int | None = None,
     ) -> "Rule":
         """Disturb every request that holds a matching question.
 
@@ -87,29 +94,47 @@ class Rule:
             rate: Only this share of them, picked by the seed.
             seconds: For `latency` and `stall`, the delay. For `drip`, the pause after every 10 bytes.
             retry_after: Seconds to ask for in the retry headers of an error.
+            after: Begin once so many matching requests have arrived.
+            after_seconds: Begin so long after the next request that reaches the mock.
+            for_seconds: End so long after beginning.
+            run_length: With `rate`, strike so many requests in a row each time.
         """
         if fault not in faults.NAMES:
             raise MockError(f"fail is one of {', '.join(faults.NAMES)}; not {fault!r}.")
-        for name, value, top in (
-            ("rate", rate, 1),
-            ("seconds", seconds, 86_400),
-            ("retry_after", retry_after, 86_400),
-        ):
-            if value is not None and (type(value) not in (int, float) or not 0 <= value <= top):
-                raise MockError(f"{name} is a number from 0 to {top}, not {value!r}.")
+        _check_number("rate", rate, 1)
+        _check_number("seconds", seconds, _DAY)
+        _check_number("retry_after", retry_after, _DAY)
+        _check_number("after_seconds", after_seconds, _DAY)
+        _check_number("for_seconds", for_seconds, _DAY)
+        _check_count("after", after, 0)
+        _check_count("run_length", run_length, 1)
         if seconds is not None and not faults.DELIVERY.get(fault):
-            raise MockError(f"seconds goes with latency, stall or drip, not with {fault}.")
-        if retry_after is not None and fault not in faults.EDGE | faults.REFUSALS:
+            raise MockError(
+                f"seconds goes with latency, stall or drip, not with {fault}. To end it, give for_seconds."
+            )
+        if retry_after is not None and fault not in faults.WITH_STATUS:
             raise MockError(f"retry_after goes with an error status, not with {fault}.")
-        return self._finished((), Fault(fault, rate, seconds, retry_after), times)
+        if after is not None and after_seconds is not None:
+            raise MockError("Give after or after_seconds, not both.")
+        if run_length is not None and rate is None:
+            raise MockError("run_length goes with rate. For a single run, give after and times.")
+        schedule = None
+        if after or after_seconds or for_seconds is not None or run_length:
+            schedule = Schedule(after or 0, after_seconds or 0, for_seconds, run_length, rate or 0)
+        # Runs go by the order of arrival, so their schedule draws, and not each request's content.
+        rate_by_content = None if run_length else rate
+        return self._finished((), Fault(fault, rate_by_content, seconds, retry_after, schedule), times)
 
     def _finished(self, values: tuple[Any, ...], fault: Fault | None, times: int | None) -> "Rule":
-        if times is not None and (type(times) is not int or times < 1):
-            raise MockError(f"times is a whole number above 0, not {times!r}.")
+        _check_count("times", times, 1)
         rule = Rule(self._conditions, self._register)
         rule._values, rule._fault, rule._times = values, fault, times
         self._register(rule)
         return rule
+
+    def _covers_provider(self, provider: str) -> bool:
+        wanted = self._conditions.get("provider", provider)
+        return bool(self._guarded(is_wanted, wanted, provider))
 
     def _unmet(self, asked: Asked) -> Iterable[str]:
         for name, wanted in self._conditions.items():
@@ -173,6 +198,16 @@ class Rule:
             f"fail({self._fault.name!r}" if self._fault else f"answer({', '.join(map(show, self._values))}"
         )
         return f"when({conditions}).{action}{f', times={self._times}' if self._times else ''})"
+
+
+def _check_number(name: str, value: Any, most: float) -> None:
+    if value is not None and (type(value) not in (int, float) or not 0 <= value <= most):
+        raise MockError(f"{name} is a number from 0 to {most}, not {value!r}.")
+
+
+def _check_count(name: str, value: Any, least: int) -> None:
+    if value is not None and (type(value) is not int or value < least):
+        raise MockError(f"{name} is a whole number of {least} or more, not {value!r}.")
 
 
 def _comparable(value: Any) -> Any:

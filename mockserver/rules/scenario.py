@@ -23,8 +23,22 @@ _CONDITIONS = {
     "state": "state",
     "state_regex": "state",
     "model": "model",
+    "provider": "provider",
 }
-_ACTIONS = {"answer": {"times"}, "sequence": {"times"}, "fail": {"times", "rate", "seconds", "retry_after"}}
+_ACTIONS = {
+    "answer": {"times"},
+    "sequence": {"times"},
+    "fail": {
+        "times",
+        "rate",
+        "seconds",
+        "retry_after",
+        "after",
+        "after_seconds",
+        "for_seconds",
+        "run_length",
+    },
+}
 _KEYS = [*_CONDITIONS, *_ACTIONS, *sorted(_ACTIONS["fail"])]
 
 

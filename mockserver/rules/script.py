@@ -2,7 +2,7 @@
 
 Requests read the rules with no lock, since a rule may run a user's function for any length of time. So the
 list is never changed in place: adding a rule makes a new one. The only state that requests share is each
-rule's count of hits and the count of repeats, and each has a lock that is held for the counting alone.
+rule's hits and schedule, and the count of repeats, and each has a lock that is held for the counting alone.
 """
 
 import difflib
@@ -22,7 +22,10 @@ MAX_RULES = 10_000
 
 
 class Request(Protocol):
-    """What a fault rule may need to know. Each costs opening the body, so it is asked for only then."""
+    """What a fault rule may need to know. The methods open the body, so they are called only then."""
+
+    provider: str
+    due: set[Rule]
 
     def questions(self) -> list[Asked]: ...
 
@@ -91,14 +94,25 @@ class Script:
         unmet = " and ".join(nearest._unmet(asked))
         return f"The nearest is {nearest}, {f'whose {unmet} did not match' if unmet else 'which is used up'}."
 
+    def due(self, request: Request, seed: int) -> set[Rule]:
+        """Show a request to every schedule, once. Gives the rules whose schedule is on for it."""
+        due = set()
+        for index, rule in enumerate(self._fault_rules):
+            schedule = rule._fault and rule._fault.schedule
+            if schedule and not rule._spent:
+                matches = _culprit(rule, request) is not None
+                if schedule.is_due(matches, fingerprint(seed, index)):
+                    due.add(rule)
+        return due
+
     def fault(self, names: Collection[str], request: Request, seed: int) -> tuple[Fault, str] | None:
         """The first of these faults that fires, with the id of the question that set it off, if any did."""
         for index, rule in enumerate(self._fault_rules):
             if not (fault := rule._fault) or fault.name not in names or rule._spent:
                 continue
-            culprit: str | None = ""
-            if rule._conditions or fault.name in faults.MALFORMED:
-                culprit = next((one.id for one in request.questions() if rule._matches(one)), None)
+            if fault.schedule and rule not in request.due:
+                continue
+            culprit = _culprit(rule, request)
             if culprit is None:
                 continue
             if fault.rate is not None:
@@ -108,3 +122,13 @@ class Script:
             if rule._take_turn() is not None:
                 return fault, culprit
         return None
+
+
+def _culprit(rule: Rule, request: Request) -> str | None:
+    """The id of the first question that a fault rule matches, or "" if it matches the request as a whole."""
+    if not rule._covers_provider(request.provider):
+        return None
+    damages_an_answer = rule._fault is not None and rule._fault.name in faults.MALFORMED
+    if rule._conditions.keys() <= {"provider"} and not damages_an_answer:
+        return ""
+    return next((asked.id for asked in request.questions() if rule._matches(asked)), None)

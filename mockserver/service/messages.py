@@ -34,7 +34,7 @@ class Outgoing:
     headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
     delay: float = 0.0
     """Seconds before anything is sent."""
-    delivery: Literal["whole", "drip", "cut", "reset"] = "whole"
+    delivery: Literal["whole", "drip", "cut", "reset", "refuse"] = "whole"
     drip_seconds: float = 0.0
     from_service: bool = True
     """False for a reply made in front of the service: by its edge, or by a gateway in its own words."""

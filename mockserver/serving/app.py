@@ -59,7 +59,7 @@ class _Endpoint:
             reply = await asyncio.to_thread(dispatch, core, incoming)
         else:
             reply = dispatch(core, incoming)
-        if unread:
+        if unread and reply.delivery != "refuse":
             await self._refuse_upload(reply, receive, send)
         else:
             await self._deliver(reply, scope, receive, send)
@@ -78,7 +78,9 @@ class _Endpoint:
     async def _deliver(self, reply: Outgoing, scope: Scope, receive: Receive, send: Send) -> None:
         if reply.delay and await _client_left(receive, reply.delay):
             return
-        if reply.delivery != "reset":
+        # Every provider and the control API share the port, so a reset is the nearest thing to a refusal.
+        is_reset = reply.delivery in ("reset", "refuse")
+        if not is_reset:
             await _start(reply, send)
         if reply.delivery == "whole":
             await send({"type": "http.response.body", "body": reply.body})
@@ -97,7 +99,7 @@ class _Endpoint:
                         "more_body": True,
                     }
                 )
-            self._drop(scope["client"], reply.delivery == "reset")
+            self._drop(scope["client"], is_reset)
             await _client_left(receive, 5)
 
 

@@ -30,6 +30,8 @@ class _Delivery(httpx.SyncByteStream, httpx.AsyncByteStream):
             raise httpx.ReadTimeout("The mock is stalling.")
 
     def head(self) -> Iterator[float]:
+        if self._reply.delivery == "refuse":
+            raise httpx.ConnectError("Connection refused by the mock.")
         yield from self._pause(self._reply.delay)
         if self._reply.delivery == "reset":
             raise httpx.ReadError("Connection reset by the mock.")
