@@ -37,6 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> ExitCode:
-    from .command import slopcheck
+    from ..check.command import slopcheck
 
     return slopcheck(args)

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from ..check.syntax.constructs import Kind
 from ..gates.findings import Rule
 from ..shared.loading import Strict, load
-from .syntax.constructs import Kind
 
 _TEST_FILE = re.compile(
     r"(?:^|/)(?:(?:tests?|__tests__|__mocks__|testdata)/|test_[^/]*$|conftest\.py$)|(?:_test|\.test|\.spec)\.\w+$"

@@ -29,19 +29,19 @@ from ...split.planner import plan
 from ...split.protocol import Skipped
 from ..gates.formats import emit
 from ..gates.settings import load_settings
+from ..gates.sources import MAX_SOURCE_BYTES, THE_REST, Source, from_git
 from ..shared.service import make_client, planning_limits, report_dry_run
 from ..shared.stops import ExitCode, InputError, print_note
 from ..shared.terminal import progress_bar
+from ..slopcheck.patterns import PATTERNS
 from .candidates import Survey, survey
 from .changes import Change
-from .patterns import PATTERNS
 from .policy import Table, Verdict, worst
 from .pull_requests import from_pull_request
 from .questions import Round, rounds
 from .readings import Result, line_readings, whole_readings
 from .report import show
 from .review import Review, file_verdicts, grouped
-from .sources import MAX_SOURCE_BYTES, THE_REST, Source, from_git
 from .syntax import language_of
 from .waived import GATE, apply_waivers
 

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ..shared.loading import Strict
 from ..shared.stops import ExitCode
-from .patterns import PATTERNS
+from ..slopcheck.patterns import PATTERNS
 
 Standing: TypeAlias = Literal["found", "evidence", "close call", "clear"]
 

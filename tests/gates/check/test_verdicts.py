@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from tests.support import DATA, new_file
-from typesafe_jev.cli.slopcheck import policy
+from typesafe_jev.cli.check import policy
+from typesafe_jev.cli.check.policy import Thresholds
 from typesafe_jev.cli.slopcheck.patterns import PATTERNS
-from typesafe_jev.cli.slopcheck.policy import Thresholds
 
 LIMITS = Thresholds()
 HANDLER = new_file("a.py", ["try:", "    load()", "except Exception:", "    pass"])

@@ -12,8 +12,8 @@ import pytest
 import yaml
 
 from tests.support import ROOT
+from typesafe_jev.cli.check.policy import Table
 from typesafe_jev.cli.slopcheck.patterns import PATTERNS
-from typesafe_jev.cli.slopcheck.policy import Table
 
 SWALLOWS = "try:\n    load()\nexcept OSError:\n    pass\n"
 (HOOK,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text("utf-8"))

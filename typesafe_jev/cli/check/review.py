@@ -7,8 +7,8 @@ from typing import Literal, TypeAlias
 
 from ...answers import Usage
 from ...split.protocol import Skipped
+from ..slopcheck.patterns import PATTERNS
 from . import policy
-from .patterns import PATTERNS
 from .policy import Thresholds, Verdict
 from .readings import Reading, WholeReading
 

@@ -11,8 +11,8 @@ from ..gates.findings import Finding, Report, Waiver, fingerprint
 from ..gates.settings import Settings
 from ..gates.waivers import inline_waivers
 from ..gates.waiving import settle
+from ..slopcheck.patterns import PATTERNS, RULES
 from .candidates import Candidate, Survey
-from .patterns import PATTERNS, RULES
 from .policy import Table
 from .questions import Key
 from .readings import Reading, WholeReading

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from typesafe_jev import Diff
-from typesafe_jev.cli.slopcheck.candidates import survey
-from typesafe_jev.cli.slopcheck.changes import Change
+from typesafe_jev.cli.check.candidates import survey
+from typesafe_jev.cli.check.changes import Change
 
 
 def candidates(path, before, after, *, whole=True, context=3, heading=""):

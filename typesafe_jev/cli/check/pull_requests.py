@@ -21,8 +21,8 @@ from ...errors import DiffError
 from ...files import as_text
 from ...split.diff import Diff
 from ...split.protocol import Skipped
+from ..gates.sources import MAX_SOURCE_BYTES, THE_REST, Source, read_from_git
 from ..shared.stops import InputError
-from .sources import MAX_SOURCE_BYTES, THE_REST, Source, read_from_git
 
 _REPOSITORY = "repos/{owner}/{repo}"  # gh fills these in.
 _MOST_LISTED = 3000

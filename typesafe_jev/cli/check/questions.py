@@ -15,9 +15,9 @@ from ...answers import NoulAnswer, ScoreAnswer
 from ...questions import Noul, NoulCriteria, Question, Score
 from ...split.diff import Diff
 from ...split.hunks import DiffLine
+from ..slopcheck.patterns import Pattern
 from .candidates import QUOTED_LENGTH, Candidate, Survey, unwaived
 from .changes import Place, place
-from .patterns import Pattern
 from .references import MARKERS, References
 
 # How far a part is widened on each side of a change, to show the function, test or handler around it.

@@ -1,0 +1,1 @@
+"""The engine that asks about the lines of a change."""
