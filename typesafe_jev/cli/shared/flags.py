@@ -1,6 +1,8 @@
 """The argument parser, and the flags that commands share. Light enough to load for `--help`."""
 
 import argparse
+import codecs
+import io
 import math
 import sys
 from pathlib import Path
@@ -42,7 +44,9 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     """`shared.rows` acts on these."""
-    parser.add_argument("table", type=Path, metavar="TABLE", help="a CSV, TSV or JSON Lines file")
+    parser.add_argument(
+        "table", type=Path, metavar="TABLE", help="a CSV, TSV or JSON Lines file, or - for a pipe"
+    )
     group = parser.add_argument_group("the rows")
     group.add_argument(
         "--state",
@@ -55,6 +59,31 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--header-line", type=whole_number, metavar="N", help="the header's line, if it cannot be told"
     )
+    group.add_argument(
+        "--delimiter", type=_delimiter, metavar="CHAR", help="between cells: a character, tab, or none"
+    )
+    group.add_argument("--quoting", choices=["on", "off"], help="off if a quote is text like any other")
+    group.add_argument(
+        "--encoding", type=_encoding, metavar="NAME", help="such as windows-1252 (default: UTF-8, or by BOM)"
+    )
+
+
+def _delimiter(text: str) -> str:
+    """The character, or "" for a table of one column."""
+    words = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "none": ""}
+    if text.lower() in words:
+        return words[text.lower()]
+    if len(text) != 1 or text in ' "\r\n':
+        raise argparse.ArgumentTypeError(f"give a character such as ';', or tab, or none, not {text!r}")
+    return text
+
+
+def _encoding(text: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), text)  # Unlike `lookup`, this refuses codecs such as base64.
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"give an encoding, such as windows-1252, not {text!r}") from None
+    return codecs.lookup(text).name
 
 
 def add_service_flags(parser: argparse.ArgumentParser) -> None:
