@@ -56,6 +56,16 @@ _FIREWALL: _Verdict = (
     "A firewall blocked the request",
     "Text that looks like an attack, such as a shell command or a system path, sets it off; leave that out.",
 )
+_CONTENT_FILTER: _Verdict = (
+    errors.FirewallError,
+    "A content filter blocked this input",
+    "Leave that part out, or change the gateway's guardrail.",
+)
+_IN_FLIGHT_BUDGET: _Verdict = (
+    errors.RateLimitError,
+    "Too much is under way for the account's balance",
+    "Lower max_concurrency, or add credit.",
+)
 # An error's own name outranks the status, which gateways change.
 _STATUS_BY_NAME = {
     "authentication_error": 401,
@@ -75,7 +85,7 @@ _STATUS_BY_NAME = {
     "4006": 402,
     "5021": 413,
 }
-# Where a host gives these two no name, or a relay has dropped it, only the wording is left.
+# Where a host gives these errors no name, or a relay has dropped it, only the wording is left.
 _TOO_LARGE = (
     r"max_tokens_exceeded|too large to process|has \d+ tokens; expected|too many (input )?tokens"
     r"|(prompt|input) is too long|maximum context length"
@@ -86,6 +96,13 @@ _NO_CREDIT = (
     r"budget has been exceeded|exceeded.?budget|insufficient (credits?|balance|funds|quota)"
     r"|(out of|requires more) credits?|used up your daily|credit balance is too low"
 )
+# These three start the message, or follow the prefix of a gateway that relays it.
+_NO_SUCH_MODEL = (
+    r"(^|: )(unknown model\b|invalid model name|no such model|model must be clef"
+    r"|(the )?model (\S+ )?(not found|does not exist)|\S+ is not a valid model)"
+)
+_NO_KEY_DATABASE = r"(^|: )no connected db"  # LiteLLM without a database says this of any key but its own.
+_BLOCKED_INPUT = r"(^|: )request blocked( by content filter|: prompt injection)"
 _MESSAGE_LENGTH = 500
 
 
@@ -119,23 +136,62 @@ def _classify(
         name, message = "", title[1] if title else "a web page"
     else:
         name, message = _explain(text if document is None else document)
-    status = _STATUS_BY_NAME.get(name, reply.status)
-    if status < 300 and re.fullmatch(r"[45][0-9][0-9]", name):
-        status = int(name)
-    if name != "mock_error" and not is_page:
-        if status in (400, 403, 413, 422, 429, 500) and re.search(_NO_CREDIT, message, re.I):
-            status = 402
-        elif status in (400, 422, 500) and re.search(_TOO_LARGE, message, re.I):
-            status = 413
-    if status == 403 and (is_page or message.startswith("error code:")):
+    status = _meant_status(reply.status, name, "" if is_page else message)
+    limit_source = _limit_source(document)
+    if limit_source == "openrouter_in_flight_budget":
+        kind, what, advice = _IN_FLIGHT_BUDGET
+    elif status == 403 and limit_source:
+        kind, what, advice = _BY_STATUS[402]
+    elif status == 403 and (is_page or message.startswith("error code:")):
         kind, what, advice = _FIREWALL
+    elif status == 403 and re.search(_BLOCKED_INPUT, message, re.I):
+        kind, what, advice = _CONTENT_FILTER
     else:
         unknown = (errors.InvalidResponseError, "The reply holds no answers", _CHECK_URL)
         kind, what, advice = _BY_STATUS.get(status) or _BY_CLASS.get(status // 100, unknown)
     if kind is errors.AuthenticationError:
         advice = f"Check {' or '.join(['api_key', *provider.key_variables[:1]])}."
+    # An unknown model keeps the class of its status, which callers catch, but no other request can succeed.
+    lacks_model = status in (400, 404, 422) and _says_no_such_model(name, message)
+    if lacks_model:
+        what, advice = "The host has no such model", "Check the model's name."
     said = one_line(message, secrets).rstrip(".")
-    return kind(f"{what} (HTTP {reply.status}{': ' if said else ''}{said}). {advice}")
+    error = kind(f"{what} (HTTP {reply.status}{': ' if said else ''}{said}). {advice}")
+    if lacks_model:
+        error.fatal = True
+    return error
+
+
+def _meant_status(sent: int, name: str, message: str) -> int:
+    """The status that the error's name or wording stands for, whichever one the host sent."""
+    status = _STATUS_BY_NAME.get(name, sent)
+    if status < 300 and re.fullmatch(r"[45][0-9][0-9]", name):
+        status = int(name)
+    if name == "mock_error":
+        return status
+    if status == 403 and re.search(_BLOCKED_INPUT, message, re.I):
+        return status  # The rest of the message is a filter's label, which can say anything.
+    if status in (400, 403, 413, 422, 429, 500) and re.search(_NO_CREDIT, message, re.I):
+        return 402
+    if status in (400, 422, 500) and re.search(_TOO_LARGE, message, re.I):
+        return 413
+    if status == 400 and re.search(_NO_KEY_DATABASE, message, re.I):
+        return 401
+    return status
+
+
+def _says_no_such_model(name: str, message: str) -> bool:
+    if name == "mock_error":
+        return False
+    return name == "model_not_found" or re.search(_NO_SUCH_MODEL, message, re.I) is not None
+
+
+def _limit_source(document: object) -> str | None:
+    """Which of OpenRouter's budgets refused the request, if one did."""
+    match document:
+        case {"error": {"metadata": {"limit_source": str(source)}}}:
+            return source
+    return None
 
 
 def _explain(body: object, depth: int = 0) -> tuple[str, str]:
