@@ -7,7 +7,7 @@ number as text. Data is checked as a reply is, and against the questions where t
 This module is loaded only when a model has such a field.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from functools import partial
 from types import UnionType
@@ -28,19 +28,13 @@ from ..answers import (
     spelling,
 )
 from ..limits import MAX_LEVELS, MAX_OPTIONS
+from .answers import answer_as_json, by_name, with_names
 from .rounding import could_be_likeliest, score_is_possible, sum_is_possible
 
 if TYPE_CHECKING:
     from ..questions import Encoded, QuestionSet
 
 Fields: TypeAlias = dict[str, Any]
-
-_KINDS: dict[type[Answer], str] = {
-    NoulAnswer: "noul",
-    ChoiceAnswer: "choice",
-    ScoreAnswer: "score",
-    BoxAnswer: "box",
-}
 
 
 # All the answers of a result
@@ -84,7 +78,7 @@ def answers_schema(annotation: object, handler: GetCoreSchemaHandler) -> CoreSch
         return value if unspecified and _is_question_set(value) else check(value)
 
     answer = core.tagged_union_schema(
-        {_KINDS[kind]: schema for kind, schema in by_class.items()},
+        {kind.model_fields["type"].default: schema for kind, schema in by_class.items()},
         _type_field,
     )
     mapping = core.dict_schema(_key(key_type, handler), _read_as_data(answer))
@@ -256,24 +250,9 @@ def _read_as_data(answer: CoreSchema) -> CoreSchema:
 
 
 def _json_form(answer: object) -> object:
-    fields = answer.model_dump() if isinstance(answer, Answer) else answer
-    if not isinstance(fields, dict):
-        return fields
-    named = {name: _by_name(fields[name]) for name in ("probabilities", "legend") if name in fields}
-    if isinstance(fields.get("choice"), Enum):
-        named["choice"] = spelling(fields["choice"])
-    return fields | named
-
-
-def _by_name(values: object) -> object:
-    if not isinstance(values, dict):
-        return values
-    keys: dict[str, Hashable] = {}
-    for key in values:
-        if (name := spelling(key)) in keys:
-            raise ValueError(f"The keys {keys[name]!r} and {key!r} are both written as {name!r}")
-        keys[name] = key
-    return {name: values[key] for name, key in keys.items()}
+    if isinstance(answer, Answer):
+        return answer_as_json(answer)
+    return with_names(answer) if isinstance(answer, dict) else answer
 
 
 def _writer(shape: "type[QuestionSet] | None" = None) -> core.SerSchema:
@@ -289,7 +268,7 @@ def _writer(shape: "type[QuestionSet] | None" = None) -> core.SerSchema:
         if shape and shape.__questions__:
             answers = {name: answers[name] for name in shape.__questions__ if name in answers}
         if info.mode_is_json():
-            return finish(_by_name({key: _json_form(answer) for key, answer in answers.items()}))
+            return finish(by_name({key: _json_form(answer) for key, answer in answers.items()}))
         return finish(answers)
 
     # Passing the result on to Pydantic lets `include` and `exclude` reach inside it.
