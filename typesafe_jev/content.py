@@ -34,6 +34,16 @@ _BINARY = (bytes, bytearray, memoryview)
 _TOO_DEEP = f"nests deeper than the limit of {MAX_DEPTH} levels, or contains itself"
 
 
+class SentAsText:
+    """The base of a dataclass that stands for its `text`, such as a diff. Its fields are never sent."""
+
+    __slots__ = ()
+
+    @property
+    def text(self) -> str:
+        raise NotImplementedError
+
+
 class _Unsendable(Exception):
     """Collects its path while it unwinds, so that good input pays nothing for paths."""
 
@@ -105,6 +115,8 @@ def _simplify(value: Any, images: Images) -> Any:
         return None
     if isinstance(value, _WRITTEN_AS_TEXT):
         return str(value) if isinstance(value, PurePath) else to_jsonable_python(value)
+    if isinstance(value, SentAsText):
+        return value.text
     if isinstance(value, BaseModel):
         return _dump(value, images)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

@@ -13,8 +13,8 @@ from .providers import PROVIDERS, Place, Provider
 
 # A header is the outermost gateway's, and that is the one that sends the bill.
 _COSTS = sorted(
-    ((place, one.own_key_cost) for one in PROVIDERS.values() for place in one.cost),
-    key=lambda places: places[0][0] != "header",
+    ((place, one) for one in PROVIDERS.values() for place in one.cost),
+    key=lambda entry: entry[0][0] != "header",
 )
 # Any site behind Cloudflare's network sends cf-ray, so it is an id only where Cloudflare is the provider.
 _REQUEST_IDS = tuple(
@@ -29,12 +29,14 @@ def read_usage(headers: Mapping[str, str], document: dict[str, Any], provider: P
     usage = usage if isinstance(usage, dict) else {}
     tokens, output = _amount(usage.get("input_tokens")), _amount(usage.get("output_tokens"))
     cost = listed = (tokens or 0) * provider.price
-    for place, own_key_place in _COSTS:
+    for place, gateway in _COSTS:
         if (charged := _amount(_find(place, headers, document))) is not None:
             cost = charged
+            if gateway.surcharge:
+                cost += _amount(_find(gateway.surcharge, headers, document)) or 0
             # With the user's own key, the gateway charges at most a fee, and the vendor bills the rest.
-            if own_key_place and _used_own_key(usage, document):
-                billed = _amount(_find(own_key_place, headers, document))
+            if gateway.own_key_cost and _used_own_key(usage, document):
+                billed = _amount(_find(gateway.own_key_cost, headers, document))
                 cost += listed if billed is None else billed
             break
     return Usage(

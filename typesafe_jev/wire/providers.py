@@ -15,6 +15,9 @@ Place: TypeAlias = tuple[str, ...]
 """Where a reply holds something: `("header", name)`, or `("body", *keys)`."""
 
 _SERVICE_MODEL = re.compile(r"jev-(\d+)\.(\d+)\.(\d+)")
+_VERSION_IN_ID = re.compile(r"jev-(\d+)[.-](\d+)(?:[.-](\d{1,3})\b)?")
+_RELEASE_DATE = re.compile(r"-\d{8}$")
+_NEWEST_KNOWN_VERSION = (1, 16, 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,23 +36,35 @@ class Provider:
     """Its id for a version of Jev."""
     ids: Mapping[str, str] = field(default_factory=dict)
     """Exceptions to that pattern."""
+    versions: tuple[str, ...] | None = None
+    """The versions of Jev that it lists. None if it takes whatever the service does."""
     envelope: Envelope = ENVELOPES["typesafe"]
     path: str = ""
     """Added to the URL for this model."""
     models_query: str = ""
     limits: Limits | None = None
+    cuts_at: int | None = None
+    """The window in tokens, if the host cuts a longer state to fit and does not say so."""
     price: float = DOLLARS_PER_TOKEN
     """Dollars for an input token, where a reply states no cost."""
     cost: tuple[Place, ...] = ()
+    surcharge: Place | None = None
+    """What the gateway bills on top of `cost`."""
     own_key_cost: Place | None = None
     """What the vendor bills beside `cost`, when the gateway called it with the user's own key."""
     request_id: tuple[Place, ...] = ()
     reads_images: bool = True
     """Whether images are known to reach the model in the service's `assets` field."""
+    reads_gzip: bool = True
+    """False if a compressed body is known to fail."""
+    needs_plain_ids: bool = False
+    """Whether a question's id must be 1 to 100 letters, digits, `_`, `.` and `-`."""
+    needs_instructions_key: bool = False
+    """Whether a question without instructions must say `"instructions": null`."""
     names_model: bool = True
     """False if a reply's `model` may be an internal id."""
     own_models: Mapping[str, "Provider"] = field(default_factory=dict)
-    """Models of the host's own that behave otherwise."""
+    """The models that behave otherwise than the rest, by the host's id."""
 
     def model_id(self, model: str) -> str:
         """The host's id for one of the service's names. Any other name is sent as it is."""
@@ -57,6 +72,35 @@ class Provider:
             return self.latest or model
         version = _SERVICE_MODEL.fullmatch(model)
         return self.ids.get(model) or (self.version.format(*version.groups()) if version else model)
+
+    def service_name(self, model: str) -> str | None:
+        """The service's name for one of the host's ids, or None if the id does not stand for Jev."""
+        if self.versions == ():
+            return None
+        if model in ("jev-latest", "jev-preview") or _SERVICE_MODEL.fullmatch(model):
+            return model
+        for name, host_id in self.ids.items():
+            if model == host_id:
+                return name
+        if version := _VERSION_IN_ID.search(model):
+            name = "jev-{}.{}.{}".format(*version.groups("0"))
+            if self.model_id(name) == _RELEASE_DATE.sub("", model):
+                return name
+        return "jev-latest" if model == self.latest else None
+
+    def serves(self, name: str) -> bool:
+        """Whether the host has the model that the service calls `name`.
+
+        A version newer than this table is taken on trust wherever Jev is served.
+        """
+        if self.versions is None:
+            return True
+        if not self.versions:
+            return False
+        if name == "jev-latest" or name in self.versions:
+            return True
+        version = _SERVICE_MODEL.fullmatch(name)
+        return version is not None and tuple(map(int, version.groups())) > _NEWEST_KNOWN_VERSION
 
     def serving(self, model: str) -> "Provider":
         return self.own_models.get(model, self)
@@ -66,20 +110,60 @@ _CLOUDFLARE = Provider(
     name="cloudflare",
     url="https://api.cloudflare.com/client/v4/accounts/{}/ai/run",
     url_variable="CLOUDFLARE_ACCOUNT_ID",
-    key_variables=("CLOUDFLARE_API_TOKEN", "CLOUDFLARE_API_KEY"),
+    key_variables=("CLOUDFLARE_API_TOKEN", "CLOUDFLARE_API_KEY", "CLOUDFLARE_AUTH_TOKEN"),
     latest="typesafe/jev-1.14.0",
     version="typesafe/jev-{0}.{1}.{2}",
     ids={"jev-1.13.0": "typesafe/jev"},
+    versions=("jev-1.13.0", "jev-1.14.0"),
     envelope=ENVELOPES["cloudflare"],
     request_id=(("header", "cf-ai-req-id"), ("header", "cf-ray")),
     reads_images=False,
 )
-_CLEF = replace(
-    _CLOUDFLARE,
-    envelope=ENVELOPES["clef"],
-    limits=Limits(longest=32_400, total=60_000, questions=64),
-    price=0.24e-6,
+_VERCEL = Provider(
+    name="vercel",
+    url="https://ai-gateway.vercel.sh/typesafe",
+    key_variables=("AI_GATEWAY_API_KEY", "VERCEL_OIDC_TOKEN"),
+    latest="typesafe-ai/jev",
+    version="typesafe-ai/jev-{0}.{1}.{2}",
+    versions=("jev-1.13.0", "jev-1.14.0", "jev-1.16.0"),
+    limits=Limits(longest=31_400, total=31_700),
+    cost=(("body", "provider_metadata", "gateway", "cost"),),
+    surcharge=("body", "provider_metadata", "gateway", "surchargeCost"),
+    own_key_cost=("body", "provider_metadata", "gateway", "marketCost"),
+    request_id=(("body", "provider_metadata", "gateway", "generationId"), ("body", "generationId")),
+    reads_images=False,
 )
+# The local servers' limits leave room for their own prompt and tokenizer, within a default context of
+# 2,048 tokens for Ollama and a default batch of 512 for llama.cpp.
+_OLLAMA = Provider(
+    name="ollama",
+    url="{}",
+    url_variable="OLLAMA_HOST",
+    url_default="http://localhost:11434",
+    key_variables=("OLLAMA_API_KEY",),
+    needs_key=False,
+    latest=None,
+    versions=(),
+    limits=Limits(longest=1_600, total=12_000, questions=64),
+    price=0.0,
+    reads_images=False,
+)
+# Each of this model's prompts holds all the questions, so they share the context.
+_NIMBLE = replace(_OLLAMA, limits=Limits(longest=1_600, total=1_900, questions=64))
+
+
+def _clef(name: str, *, window: int, packed_to: int, price: float) -> Provider:
+    """One of Cloudflare's own models. Its window holds the state and all the questions."""
+    return replace(
+        _CLOUDFLARE,
+        envelope=ENVELOPES["clef"],
+        path=f"/@cf/cloudflare/{name}",
+        limits=Limits(longest=min(packed_to, Limits.longest), total=packed_to, questions=64),
+        cuts_at=window,
+        price=price,
+        needs_plain_ids=True,
+    )
+
 
 PROVIDERS: dict[str, Provider] = {
     provider.name: provider
@@ -100,27 +184,24 @@ PROVIDERS: dict[str, Provider] = {
             key_variables=("OPENROUTER_API_KEY",),
             latest="~typesafe/jev-latest",
             version="typesafe/jev-{0}.{1}",
+            versions=("jev-1.13.0", "jev-1.14.0"),
             models_query="output_modalities=decisions",
             cost=(("body", "usage", "cost"),),
             own_key_cost=("body", "usage", "cost_details", "upstream_inference_cost"),
             request_id=(("body", "id"),),
         ),
-        Provider(
-            name="vercel",
-            url="https://ai-gateway.vercel.sh/typesafe",
-            key_variables=("AI_GATEWAY_API_KEY", "VERCEL_OIDC_TOKEN"),
-            latest="typesafe-ai/jev",
-            version="typesafe-ai/jev-{0}.{1}.{2}",
-            limits=Limits(longest=31_400, total=31_700),
-            cost=(("body", "provider_metadata", "gateway", "cost"),),
-            own_key_cost=("body", "provider_metadata", "gateway", "marketCost"),
-            request_id=(("body", "provider_metadata", "gateway", "generationId"), ("body", "generationId")),
-            reads_images=False,
-        ),
+        replace(_VERCEL, own_models={"typesafe-ai/jev-1.16.0": replace(_VERCEL, price=0.021e-6)}),
         replace(
             _CLOUDFLARE,
+            reads_images=True,
+            needs_instructions_key=True,
             own_models={
-                name: replace(_CLEF, path=f"/@cf/cloudflare/{name}") for name in ("clef", "clef-flash")
+                # Version 1.13, under both of its ids, has neither habit.
+                "typesafe/jev": _CLOUDFLARE,
+                "typesafe/jev-1.13.0": _CLOUDFLARE,
+                "clef": _clef("clef", window=65_536, packed_to=60_000, price=0.24e-6),
+                "clef-flash": _clef("clef-flash", window=24_576, packed_to=24_000, price=0.038e-6),
+                "clef-omni": _clef("clef-omni", window=64_000, packed_to=60_000, price=0.15e-6),
             },
         ),
         Provider(
@@ -130,6 +211,7 @@ PROVIDERS: dict[str, Provider] = {
             url_default="http://localhost:4000",
             key_variables=("LITELLM_PROXY_API_KEY", "LITELLM_API_KEY"),
             needs_key=False,
+            reads_gzip=False,
             cost=(("header", "x-litellm-response-cost"),),
             request_id=(("header", "x-litellm-call-id"),),
         ),
@@ -140,27 +222,16 @@ PROVIDERS: dict[str, Provider] = {
             key_variables=("DATABRICKS_TOKEN",),
             latest="system.ai.typesafeai-jev-1-14-0",
             version="system.ai.typesafeai-jev-{0}-{1}-{2}",
+            versions=("jev-1.14.0", "jev-1.16.0"),
             names_model=False,
         ),
-        # The local servers' limits leave room for their own prompt and tokenizer, within a default context
-        # of 2,048 tokens and a default batch of 512.
-        Provider(
-            name="ollama",
-            url="{}",
-            url_variable="OLLAMA_HOST",
-            url_default="http://localhost:11434",
-            key_variables=("OLLAMA_API_KEY",),
-            needs_key=False,
-            latest=None,
-            limits=Limits(longest=1_600, total=12_000, questions=64),
-            price=0.0,
-            reads_images=False,
-        ),
+        replace(_OLLAMA, own_models={"nimble": _NIMBLE, "nimble:latest": _NIMBLE}),
         Provider(
             name="llamacpp",
             url="http://127.0.0.1:8080",
             needs_key=False,
             latest="local",
+            versions=(),
             limits=Limits(longest=400, total=12_000),
             price=0.0,
             reads_images=False,

@@ -26,7 +26,7 @@ AnswerT = TypeVar("AnswerT", bound=Answer, default=Any)
 QuestionMap: TypeAlias = Mapping[KeyT, Question[AnswerT] | Mapping[str, Any]]
 Questions: TypeAlias = type[QuestionSet] | QuestionMap[Any, Any]
 
-_TYPES: dict[str, Any] = {"noul": Noul, "choice": Choice, "score": Score, "box": Box}
+QUESTION_TYPES: dict[str, Any] = {"noul": Noul, "choice": Choice, "score": Score, "box": Box}
 
 
 def collect(questions: Questions) -> tuple[dict[Any, Question[Any]], type[QuestionSet] | None]:
@@ -45,7 +45,7 @@ def collect(questions: Questions) -> tuple[dict[Any, Question[Any]], type[Questi
 
 
 def _from_wire(key: object, fields: object) -> Question[Any]:
-    kind = _TYPES.get(str(fields.get("type"))) if isinstance(fields, Mapping) else None
+    kind = QUESTION_TYPES.get(str(fields.get("type"))) if isinstance(fields, Mapping) else None
     if kind is None or not isinstance(fields, Mapping):
         raise InvalidRequestError(f"Question {key!r} is not a Noul, Choice, Score or Box, nor a dict of one.")
     if unknown := [name for name in fields if name not in kind.model_fields]:
@@ -138,7 +138,12 @@ class Payload(NamedTuple):
     images: Images
     members: list[bytes]
     """The body's JSON members, in pieces that are joined once."""
-    """The body's `state`, `questions` and `assets`, without the braces around them."""
+
+    def with_questions(self, other: EncodedQuestions) -> "Payload":
+        """The same request, with its questions written another way."""
+        written = self.encoded_questions.json
+        members = [other.json if piece is written else piece for piece in self.members]
+        return self._replace(encoded_questions=other, members=members)
 
 
 def encode(state: object, encoded_questions: EncodedQuestions) -> Payload:

@@ -10,26 +10,35 @@ from .request import Payload
 
 # Only Jev reads images from `assets`. Its open clones, such as "openjev", ignore that field.
 _JEV = re.compile(r"(?<![a-z])jev(?![a-z])", re.I)
+_FULL_WINDOW = 0.99  # A cut need not land on the window's last token.
 
 
 def refuse_unseen_images(payload: Payload, provider: Provider) -> None:
     if payload.images and not provider.reads_images:
         raise InvalidRequestError(
-            f"{provider.name} is not known to pass images on in the service's format, so the answer might "
-            "ignore them. Leave the image out, or use another provider."
+            f"This model on {provider.name} is not known to read images in the service's format, so the "
+            "answer might ignore them. Leave the image out, or use another model or provider."
         )
 
 
-def require_all_was_read(payload: Payload, document: dict[str, Any], model: str) -> None:
+def require_all_was_read(
+    payload: Payload, document: dict[str, Any], model: str, cuts_at: int | None = None
+) -> None:
+    """`cuts_at` is the provider's. A bill that fills that window is the only sign of a cut there."""
     usage = document.get("usage")
     usage = usage if isinstance(usage, dict) else {}
+    billed = usage.get("input_tokens")
+    if cuts_at and isinstance(billed, int | float) and billed >= cuts_at * _FULL_WINDOW:
+        raise TooLargeError(
+            f"The request filled the model's window of {cuts_at:,} tokens, and this host cuts a longer state "
+            "to fit. Use ask_split to send it in parts."
+        )
     if usage.get("truncated") or usage.get("state_tokens_dropped"):
         raise TooLargeError(
             "The server cut the state short and answered about the rest. Use ask_split to send it in parts."
         )
     if not payload.images:
         return
-    billed = usage.get("input_tokens")
     needed = sum(image_tokens(image.width, image.height) for image in payload.images.values())
     # Half, to allow for a version that counts images otherwise.
     if not _JEV.search(model) or (isinstance(billed, int) and 0 < billed < needed / 2):

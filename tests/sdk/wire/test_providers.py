@@ -246,9 +246,18 @@ def test_an_answer_about_a_cut_state_is_billed_and_refused_and_a_split_cuts_agai
     assert result.usage.requests == client.usage.requests - 1 > len(result.parts) > 2
 
 
-@pytest.mark.parametrize("provider", ["ollama", "llamacpp", "vercel", "cloudflare"])
-def test_an_image_is_not_sent_where_it_may_be_ignored(provider):
-    client, script = client_of(provider=provider, model="m")
+@pytest.mark.parametrize(
+    ("provider", "model"),
+    [
+        ("ollama", "m"),
+        ("llamacpp", "m"),
+        ("vercel", "m"),
+        ("cloudflare", "clef"),
+        ("cloudflare", "jev-1.13.0"),
+    ],
+)
+def test_an_image_is_not_sent_where_it_may_be_ignored(provider, model):
+    client, script = client_of(provider=provider, model=model, base_url="http://127.0.0.1")
     with pytest.raises(InvalidRequestError, match="images"):
         client.ask(Image(png()), ONE)
     assert not script.requests
