@@ -18,6 +18,7 @@ from pydantic_core import to_json
 from .errors import MockError
 from .exchange import Exchange
 from .log import LoggedRequest, RequestLog, without_credentials
+from .recordings.format import repeat_of
 from .recordings.recorder import Recorder
 from .recordings.replay import Replay
 from .rules import faults
@@ -148,9 +149,10 @@ class Core:
     def _recorded(self, exchange: Exchange) -> Outgoing | None:
         """The upstream's or the recording's reply, if this mock has either."""
         body = exchange.opened_call and exchange.opened_call.body
+        repeat = repeat_of(exchange.arrived.headers)
         if recorder := self.recorder:
-            return recorder.reply(exchange.for_the_service(), body)
-        return self.replay.reply(body) if self.replay else None
+            return recorder.reply(exchange.for_the_service(), body, repeat)
+        return self.replay.reply(body, repeat) if self.replay else None
 
     def _answer(self, exchange: Exchange) -> Outgoing:
         if isinstance(call := exchange.call(), Outgoing):

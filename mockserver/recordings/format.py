@@ -2,10 +2,15 @@
 
 Format 1 is JSON Lines. The first line is `{"format": "jev-recording", "version": 1}`. Each other line has
 `request` (the JSON body, with images named by their hash and their bytes left out), `status` and `response`.
+
+Two optional counts tell equal requests apart. A batch of ours numbers its own repeats in a header, since its
+threads reach the mock in no fixed order, and `repeat` holds that number. Other requests go by their arrival.
+Lines are written as replies finish, so `overtaken_by` counts the equal requests above that arrived later.
 """
 
 import json
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import webencodings
@@ -15,6 +20,7 @@ from ..service import assets
 from ..service.body import Body
 
 HEADER = {"format": "jev-recording", "version": 1}
+REPEAT_HEADER = "x-jev-mock-repeat"
 _MAX_BYTES = 2**30
 
 
@@ -24,6 +30,17 @@ def content_of(body: Body | None) -> Any:
         return None
     fields = {name: body.document[name] for name in sorted(body.document) if name != "assets"}
     return assets.with_stable_references(fields, assets.image_bytes(body))
+
+
+def repeat_of(headers: Mapping[str, str]) -> int:
+    """How many equal requests come before this one in its batch."""
+    text = headers.get(REPEAT_HEADER, "")
+    return int(text) if text.isdecimal() and len(text) < 10 else 0
+
+
+def count_in(entry: dict[str, Any], name: str) -> int:
+    count = entry.get(name)
+    return count if isinstance(count, int) else 0
 
 
 def read_recording(path: str | os.PathLike[str]) -> tuple[list[dict[str, Any]], int]:

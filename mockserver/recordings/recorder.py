@@ -1,22 +1,35 @@
 """Passing requests on to an upstream, and keeping its replies."""
 
+import itertools
+import json
 import os
 import re
 import threading
+from bisect import bisect
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, Literal
 
 import httpx
 from pydantic import SecretStr
 
+from typesafe_jev.errors import InvalidRequestError, JevError, TooLargeError
+from typesafe_jev.wire.failures import Reply, read_document
+from typesafe_jev.wire.providers import PROVIDERS
+
 from ..errors import MockError
+from ..providers.dialect import questions_of
 from ..service.body import Body
 from ..service.checks import ASK, bearer
 from ..service.messages import Incoming, Outgoing, compact, mock_error
-from .format import HEADER, content_of, read_recording
+from .format import HEADER, REPEAT_HEADER, content_of, read_recording
 from .replay import Replay
 
-_NOT_FORWARDED = {"host", "connection", "content-length", "transfer-encoding", "accept-encoding", "expect"}
+# These describe the connection to the mock, and not the request.
+_NOT_FORWARDED = {
+    *("host", "content-length", "transfer-encoding", "accept-encoding", "expect"),
+    *("connection", "keep-alive", "te", "upgrade", "http2-settings", REPEAT_HEADER),
+}
 _KEY = re.compile("[!-~]+")
 _RELAYED = ("content-type", "retry-after", "retry-after-ms", "x-typesafe-request-id")
 
@@ -49,6 +62,8 @@ class Recorder:
         self._real_keys, self._known = real_keys, known
         self.digest = os.urandom(16).hex()  # So that no cache keeps a request from being recorded.
         self.kept = 0
+        self._arrivals = itertools.count()
+        self._kept_arrivals: dict[int, list[int]] = {}
         self.unanswered: set[int] = set()
         """Hashes of the requests that the upstream has not judged: it was down, or refused the account."""
         try:
@@ -75,24 +90,30 @@ class Recorder:
         line = compact(entry)
         if len(key) >= 8:  # A shorter one is a stand-in, and would match ordinary text.
             line = line.replace(compact(key)[1:-1], "[redacted]")
-        with self._lock, open(self._path, "ab") as file:
+        with open(self._path, "ab") as file:
             file.write(line.encode(errors="backslashreplace") + b"\n")
             file.flush()
             os.fsync(file.fileno())
 
-    def reply(self, incoming: Incoming, body: Body | None) -> Outgoing:
+    def reply(self, incoming: Incoming, body: Body | None, repeat: int) -> Outgoing:
+        arrival = next(self._arrivals)
         if self._known and self._known.holds(body):
-            return self._known.reply(body)
+            return self._known.reply(body, repeat)
         if key := self._real_keys.get(bearer(incoming.headers)):
             headers = {**incoming.headers, "authorization": f"Bearer {key.get_secret_value()}"}
             incoming = replace(incoming, headers=headers)
-        self.unanswered.add(hash(incoming.body))
-        reply = self._forward(incoming, body)
-        if reply.status in (200, 400, 413, 422):
-            self.unanswered.discard(hash(incoming.body))
+        request = content_of(body)
+        identity = hash(compact(request))
+        self.unanswered.add(identity)
+        reply = self._forward(incoming)
+        outcome = _outcome(reply, request)
+        if outcome != "unanswered":
+            self.unanswered.discard(identity)
+        if outcome == "lasting" and (request is not None or incoming.path != ASK):
+            self._keep(request, reply, arrival, repeat, bearer(incoming.headers))
         return reply
 
-    def _forward(self, incoming: Incoming, body: Body | None) -> Outgoing:
+    def _forward(self, incoming: Incoming) -> Outgoing:
         headers = {
             name.encode("latin-1"): value.encode("latin-1")
             for name, value in incoming.headers.items()
@@ -104,32 +125,48 @@ class Recorder:
             )
         except httpx.HTTPError as error:
             return mock_error(502, f"the upstream failed ({type(error).__name__}).").reply()
-        # A refusal for size is kept too: replaying a split needs it to cut the same way.
-        if got.status_code in (200, 413) or (
-            got.status_code == 400 and b"max_tokens_exceeded" in got.content
-        ):
-            self._keep(incoming, body, got)
-        return Outgoing(
-            got.status_code,
-            got.content,
-            {name: got.headers[name] for name in _RELAYED if name in got.headers},
-        )
+        relayed = {name: got.headers[name] for name in _RELAYED if name in got.headers}
+        return Outgoing(got.status_code, got.content, relayed)
 
-    def _keep(self, incoming: Incoming, body: Body | None, got: httpx.Response) -> None:
+    def _keep(self, request: Any, reply: Outgoing, arrival: int, repeat: int, key: str) -> None:
         try:
-            response = got.json()
+            response = json.loads(reply.body)
         except ValueError:
             return
-        request = content_of(body)
-        if isinstance(response, dict) and (request is not None or incoming.path != ASK):
+        if reply.status not in (200, 400, 413) or not isinstance(response, dict):
+            return  # The format has no place for it.
+        entry = {"request": request, "status": reply.status, "response": response}
+        if repeat:
+            entry["repeat"] = repeat
+        with self._lock:
+            arrivals = self._kept_arrivals.setdefault(hash(compact(request)), [])
+            place = bisect(arrivals, arrival)
+            if place < len(arrivals):
+                entry["overtaken_by"] = len(arrivals) - place
             try:
-                self._append(
-                    {"request": request, "status": got.status_code, "response": response},
-                    bearer(incoming.headers),
-                )
+                self._append(entry, key)
             except OSError as error:
                 raise MockError(f"{self._path}: {error.strerror}.") from None
+            arrivals.insert(place, arrival)
             self.kept += 1
 
     def close(self) -> None:
         self._client.close()
+
+
+def _outcome(reply: Outgoing, request: Any) -> Literal["lasting", "invalid", "unanswered"]:
+    """Goes by the body as well as the status, since gateways send outages as 200 and spent budgets as 400."""
+    try:
+        document = read_document(Reply(reply.status, reply.headers, reply.body), (), PROVIDERS["typesafe"])
+    except TooLargeError:
+        return "lasting"  # A replayed split needs the refusal, to cut the same way.
+    except InvalidRequestError:
+        return "invalid"
+    except JevError:
+        return "unanswered"
+    if request is None:
+        return "lasting"
+    answers = document.get("answers")
+    if isinstance(answers, dict) and answers.keys() >= questions_of(request).keys():
+        return "lasting"
+    return "unanswered"

@@ -1,12 +1,24 @@
 import json
 import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
 from mockserver import MockError, MockJev
-from tests.support import KEY, ONE, SAVED_AS, files, png
-from typesafe_jev import AuthenticationError, Diff, Image, InvalidRequestError, JevClient, Noul, RetryPolicy
+from mockserver.recordings import cassette, nearest
+from tests.support import KEY, ONE, SAVED_AS, files, png, socket_server
+from typesafe_jev import (
+    AuthenticationError,
+    Diff,
+    Image,
+    InvalidRequestError,
+    JevClient,
+    JevError,
+    Noul,
+    RetryPolicy,
+)
 
 STATE = {"goal": "Ship the parcel by Friday.", "tries": 3}
 
@@ -139,3 +151,98 @@ def test_a_replay_says_when_an_alias_has_moved(tmp_path, caplog, asked, answered
     (tmp_path / "r.jsonl").write_text("\n".join(map(json.dumps, lines)))
     MockJev(replay=tmp_path / "r.jsonl")
     assert re.findall(r"was '(.*?)' when", caplog.text) == stale
+
+
+def post(mock, state="x", **headers):
+    body = {"model": "jev-latest", "state": state, "questions": {"q": {"type": "noul", "instructions": "?"}}}
+    with httpx.Client(transport=mock.transport, headers={"authorization": "Bearer k", **headers}) as http:
+        return http.post("http://127.0.0.1/v1/systemone", json=body).json()
+
+
+def reading(mock, **headers):
+    return post(mock, **headers)["answers"]["q"]["noul"]
+
+
+def test_equal_requests_replay_in_the_order_that_they_arrived(tmp_path):
+    arrived, released = threading.Event(), threading.Event()
+
+    def slowly(_):
+        arrived.set()
+        released.wait(30)
+        return 0.1
+
+    upstream, mock = MockJev(), MockJev()
+    upstream.when().answer(slowly, 0.2, 0.3)
+    with upstream.serve() as url, mock.record(url, tmp_path / "r.jsonl"), ThreadPoolExecutor() as pool:
+        first = pool.submit(reading, mock)
+        arrived.wait(30)
+        later = [reading(mock), reading(mock)]
+        released.set()
+        assert [first.result(), *later] == [0.1, 0.2, 0.3]
+    replay = MockJev(replay=tmp_path / "r.jsonl")
+    assert [reading(replay) for _ in range(4)] == [0.1, 0.2, 0.3, 0.3]
+
+
+def test_numbered_repeats_replay_in_any_order(tmp_path):
+    upstream, mock = MockJev(), MockJev()
+    upstream.when().answer(0.2, 0.0, 0.1)
+    with upstream.serve() as url, mock.record(url, tmp_path / "r.jsonl"):
+        for number in "201":
+            reading(mock, **{"x-jev-mock-repeat": number})
+    replay = MockJev(replay=tmp_path / "r.jsonl")
+    assert [reading(replay, **{"x-jev-mock-repeat": number}) for number in "102"] == [0.1, 0.0, 0.2]
+    replay.reset()
+    assert sorted(reading(replay) for _ in range(3)) == [0.0, 0.1, 0.2]
+    assert not any("x-jev-mock-repeat" in request.headers for request in upstream.requests)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        httpx.Response(200, json={"error": {"message": "No provider is up.", "code": 503}}),
+        httpx.Response(200, json={"success": False, "errors": [{"code": 3040, "message": "No capacity."}]}),
+        httpx.Response(200, json={"answers": {}, "error": "Timed out."}),
+        httpx.Response(200, json={"status": "maintenance"}),
+        httpx.Response(200, html="<title>Back soon</title>"),
+        httpx.Response(400, json={"error": {"message": "Budget has been exceeded!"}}),
+    ],
+)
+def test_a_reply_that_judged_nothing_is_not_kept_and_replaces_no_cassette(record, reply):
+    record(lambda jev: jev.ask("x", ONE))
+    good, mock = record.path.read_bytes(), MockJev()
+    with (
+        socket_server(lambda handler: handler.respond(reply)) as host,
+        cassette.recording(record.path, host.url, {}, None) as mock._core.recorder,
+    ):
+        with pytest.raises(JevError):
+            mock.client(retry=RetryPolicy(max_retries=0)).ask("x", ONE)
+        assert (len(host.seen), mock._core.recorder.kept) == (1, 0)
+        reply = httpx.Response(200, json={"answers": {"q": {"type": "noul", "noul": 0.5}}})
+        post(mock, "another")
+    assert record.path.read_bytes() == good
+    assert "another" in record.path.with_suffix(".new").read_text()
+
+
+@pytest.mark.parametrize(
+    ("state", "question", "words"),
+    [
+        ("Order 617 is late.", "Is this urgent?", "Is it urgent.*is now .*Is this urgent"),
+        ("Order 617 is lost.", "Is it urgent?", "617 is late.*is now .*617 is lost"),
+        ("An order 617 is late.", "Is it urgent?", "Order 617.*is now .*An order 617"),
+    ],
+)
+def test_a_miss_in_a_long_recording_looks_at_few_and_finds_the_nearest(
+    tmp_path, monkeypatch, state, question, words
+):
+    asked = {"model": "jev-latest", "questions": {"q": {"type": "noul", "instructions": "Is it urgent?"}}}
+    lines = [{"format": "jev-recording", "version": 1}]
+    for number in range(1000):
+        lines.append(
+            {"request": asked | {"state": f"Order {number} is late."}, "status": 200, "response": {}}
+        )
+    (tmp_path / "r.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    compared, distance = [], nearest._distance
+    monkeypatch.setattr(nearest, "_distance", lambda found: compared.append(found) or distance(found))
+    with pytest.raises(InvalidRequestError, match=rf'nearest differs: [^;]*{words}[^;]*"\)'):
+        MockJev(replay=tmp_path / "r.jsonl").client().ask(state, {"q": Noul(question)})
+    assert 0 < len(compared) <= 16
