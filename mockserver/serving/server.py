@@ -15,9 +15,9 @@ from ..errors import MockError
 
 try:
     import uvicorn
-    from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
     from .app import create_app
+    from .protocol import Protocol
 except ImportError as error:
     raise MockError(
         f"Serving the mock needs {error.name}. Install the server extra: pip install 'typesafe-jev[server]'"
@@ -30,46 +30,12 @@ def reset_on_close(connection: socket.socket) -> None:
     )
 
 
-class _JoinedWrites:
-    """A transport that sends a reply's head and body as one packet. uvicorn writes them apart."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self._soon = transport, asyncio.get_running_loop().call_soon
-        self._waiting = b""
-        self.is_closing = transport.is_closing
-
-    def write(self, data: bytes) -> None:
-        if self._waiting:
-            self._waiting += data
-            self._flush()
-        else:
-            self._waiting = data
-            self._soon(self._flush)
-
-    def _flush(self) -> None:
-        if self._waiting and not self.is_closing():
-            self._transport.write(self._waiting)
-        self._waiting = b""
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-
-class _Protocol(AutoHTTPProtocol):  # type: ignore[valid-type,misc]
-    def connection_made(self, transport: asyncio.Transport) -> None:
-        super().connection_made(_JoinedWrites(transport))
-
-
 class _Server(uvicorn.Server):
     def __init__(self, core: Callable[[], Core]) -> None:
         super().__init__(
             uvicorn.Config(
                 create_app(core, self.drop),
-                http=_Protocol,
+                http=Protocol,
                 log_config=None,
                 access_log=False,
                 lifespan="off",
