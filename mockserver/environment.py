@@ -36,6 +36,10 @@ _SHARED_URLS = {
 }
 # Read by tools that no URL variable moves. Unsealed, a placeholder would only send them on to a real host.
 _OTHER_KEYS = ("JEV_API_KEY", "JEV_GATEWAY_API_KEY", "LAYA_API_KEY", "SYSTEM_ONE_API_KEY")
+# Other names under which LiteLLM and the providers' own tools look for a provider's key.
+_KEY_ALIASES = ("DATABRICKS_API_KEY", "VERCEL_AI_GATEWAY_API_KEY", "OR_API_KEY", "CLOUDFLARE_AUTH_TOKEN")
+# Setting one of these changes how a tool signs in, so each is replaced only where it was set.
+_OPTIONAL_SECRETS = ("DATABRICKS_CLIENT_SECRET", "LITELLM_MASTER_KEY")
 _PROXY_ENDINGS = ("http_proxy", "https_proxy", "all_proxy", "no_proxy", "_config_proxy", "_config_noproxy")
 
 
@@ -66,9 +70,14 @@ def pointing_at(url: str, key: str, provider: str | None, cache_scope: str) -> d
 
 def for_every_provider(url: str, key: str) -> dict[str, str]:
     """What a seal adds: each provider's URL, and a placeholder for each key, whether or not it was set."""
-    variables = dict.fromkeys(_OTHER_KEYS, key)
-    for name, provider in PROVIDERS.items():
-        variables |= _shared_urls(url, name) | dict.fromkeys(provider.key_variables, key)
+    variables = dict.fromkeys([*JEV_KEYS, *_OTHER_KEYS, *_KEY_ALIASES], key)
+    for provider in PROVIDERS.values():
+        variables |= dict.fromkeys(provider.key_variables, key)
+    secrets = {*variables, *_OPTIONAL_SECRETS}
+    # Some readers, such as pydantic-settings, ignore the case of a name.
+    variables |= {name: key for name in os.environ if name.upper() in secrets}
+    for name in PROVIDERS:
+        variables |= _shared_urls(url, name)
     return variables | {
         # Their readers send any gateway's name for the model here, and sealed they find every gateway's key.
         "JEV_URL": f"{url}{ANY_GATEWAY}/v1/systemone",

@@ -1,5 +1,7 @@
 """The sealing proxy. Every client is given it explicitly, and all that it may reach is on loopback."""
 
+import os
+import shlex
 import socket
 import ssl
 from pathlib import Path
@@ -15,6 +17,7 @@ from mockserver.serving.sealing.hosts import Address, Hosts
 from mockserver.serving.sealing.seal import sealing
 from tests.support import KEY, ONE, socket_server
 from typesafe_jev import JevClient
+from typesafe_jev.wire.providers import PROVIDERS
 
 BODY = {"model": "jev-latest", "state": "x", "questions": {"q": {"type": "noul", "instructions": "Late?"}}}
 
@@ -163,8 +166,32 @@ def test_the_variables_hide_keys_and_leave_no_way_round(seal, monkeypatch):
     assert (variables["NO_PROXY"], variables["NPM_CONFIG_NOPROXY"]) == ("127.0.0.1,::1", None)
     keys = """TYPESAFE_API_KEY TYPESAFE_AI_API_KEY JEV_API_KEY OPENROUTER_API_KEY AI_GATEWAY_API_KEY
         VERCEL_OIDC_TOKEN CLOUDFLARE_API_TOKEN CLOUDFLARE_API_KEY LITELLM_PROXY_API_KEY LITELLM_API_KEY
-        DATABRICKS_TOKEN OLLAMA_API_KEY"""
+        DATABRICKS_TOKEN OLLAMA_API_KEY DATABRICKS_API_KEY VERCEL_AI_GATEWAY_API_KEY OR_API_KEY
+        CLOUDFLARE_AUTH_TOKEN"""
     assert {variables[name] for name in keys.split()} == {"jev-mock-dummy-key"}
+
+
+def test_no_key_stays_real_in_any_spelling(seal, monkeypatch):
+    names = [name for provider in PROVIDERS.values() for name in provider.key_variables]
+    names += ["DATABRICKS_CLIENT_SECRET", "openrouter_api_key", "Typesafe_Api_Key"]
+    for name in names:
+        monkeypatch.setenv(name, KEY)
+    variables = seal.variables("scope")
+    assert KEY not in (os.environ | variables).values()
+    assert "LITELLM_MASTER_KEY" not in variables
+
+
+def test_java_is_given_the_proxy_and_the_certificates(seal, monkeypatch):
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Dmine=1 -Dhttps.proxyPort=1 -Dhttp.nonProxyHosts=*")
+    variables = seal.variables("scope")
+    given = dict(word[2:].split("=") for word in shlex.split(variables["JAVA_TOOL_OPTIONS"]))
+    assert f"http://{given['https.proxyHost']}:{given['https.proxyPort']}" == variables["HTTPS_PROXY"]
+    assert (given["mine"], given["http.nonProxyHosts"]) == ("1", "localhost|127.*|[::1]")
+    store = Path(given["javax.net.ssl.trustStore"]).read_bytes()
+    authority = ssl.PEM_cert_to_DER_cert(Path(variables["DENO_CERT"]).read_text())
+    roots = Path(variables["SSL_CERT_FILE"]).read_text("utf-8").count("BEGIN CERTIFICATE")
+    assert store.startswith(bytes.fromhex(f"feedfeed 00000002 {roots:08x} 00000002"))
+    assert b"X.509" + len(authority).to_bytes(4) + authority in store
 
 
 @pytest.mark.parametrize("url", ["https://eu.gateway.invalid", "http://localhost:1"])

@@ -12,6 +12,7 @@ from pathlib import Path
 import certifi
 
 from ...errors import MockError
+from . import java
 
 try:
     import trustme
@@ -32,6 +33,10 @@ class Authority:
         self._contexts: dict[str, ssl.SSLContext] = {}
         self._lock = threading.Lock()
         self.variables = {name: self._trust_file(name) for name in (*_REPLACING, *_ADDING)}
+        self.java_trust_store = folder / "trusted.jks"
+        self.java_trust_store.write_bytes(
+            java.trust_store(Path(self.variables["SSL_CERT_FILE"]).read_bytes())
+        )
 
     def _trust_file(self, variable: str) -> str:
         trusted = os.environ.get(variable, "")
