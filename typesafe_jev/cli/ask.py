@@ -9,6 +9,7 @@ Exit codes: 0 answered, 2 a mistake in the input or set-up, 3 not judged.
 
 import argparse
 import sys
+from pathlib import Path
 
 from ..errors import JevError, TooLargeError
 from .shared.flags import add_json_flag, add_output_flag, add_question_flags, add_service_flags
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> ExitCode:
     from ..client.planning import plan_many
     from ..split.text import Text
-    from .shared.files import printing_to, read_state, require_writable
+    from .shared.files import printing_to, require_writable
     from .shared.questions import questions_from
     from .shared.results import report_response
     from .shared.service import make_client, report_dry_run
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> ExitCode:
     if args.file is None and sys.stdin.isatty():
         raise InputError("Name a file to ask about, or pipe text in. See --help.")
     require_writable(args.output, inputs=[args.file, args.questions, args.cache])
-    state = read_state(args.file or "-")
+    state = _read_state(args.file or "-")
     if args.split:
         if not isinstance(state, str):
             raise InputError("--split cuts text, not JSON or an image.")
@@ -59,3 +60,24 @@ def run(args: argparse.Namespace) -> ExitCode:
     with printing_to(args.output):
         report_response(response, as_json=args.json)
     return ExitCode.PASSED
+
+
+def _read_state(name: str) -> object:
+    """What to ask about: an image or a JSON document if the file's name says so, and otherwise text."""
+    from pydantic_core import from_json
+
+    from ..images import Image
+    from .shared.files import read_text
+
+    suffix = Path(name).suffix.lower()
+    if suffix in (".png", ".jpg", ".jpeg"):
+        return Image(name)
+    text = read_text(name)
+    if not text.strip():
+        raise InputError(f"{'The input' if name == '-' else name} is empty, so there is nothing to judge.")
+    if suffix != ".json":
+        return text
+    try:
+        return from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        raise InputError(f"{name} is not valid JSON: {error}.") from None

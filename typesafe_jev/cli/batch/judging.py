@@ -31,10 +31,10 @@ from ...questions import Question
 from ..shared.files import open_output
 from ..shared.questions import QuestionsByName
 from ..shared.rows import RowsToJudge
-from ..shared.stops import ExitCode, is_mistake, print_note
+from ..shared.stops import ExitCode, is_mistake, print_note, usage_line
 from ..shared.tables.reading import Row
 from ..shared.tables.writing import row_writer
-from ..shared.terminal import progress_bar, usage_line
+from ..shared.terminal import progress_bar
 
 Outcome: TypeAlias = Response[Any] | JevError
 
@@ -103,7 +103,8 @@ def judge_table(
         progress_bar("Judging", hidden=bar_would_cross_rows) as progress,
     ):
         first = next(outcomes)  # A wrong key shows here, before the output is touched.
-        with open_output(output) as stream:
+        with open_output(output) as opened:
+            stream = opened.stream
             write = row_writer(stream, format, columns.names)
             for row, outcome in chain([first], outcomes):
                 write(columns.cells(row, outcome))

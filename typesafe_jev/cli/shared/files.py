@@ -1,92 +1,155 @@
 """A command's input and output: a named file, or the standard stream."""
 
 import io
+import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-import webencodings
-from pydantic_core import from_json
-
-from ...errors import InvalidRequestError
-from ...files import as_text, read_bytes
-from ...images import Image
-from .stops import InputError
+from ... import files
+from .stops import InputError, NotSaved, print_note
 
 
 def read_text(name: str | Path) -> str:
-    """A file, or standard input for `-`, with LF line ends. It is UTF-8, unless a BOM says UTF-16."""
-    data = read_bytes(sys.stdin.buffer if name == "-" else name, InvalidRequestError)
-    try:
-        text = as_text(webencodings.decode(data, "utf-8", errors="strict")[0])
-    except UnicodeDecodeError:
-        raise InputError(f"{_title(name)} is not UTF-8 text. Save it as UTF-8.") from None
-    if "\0" in text:
-        raise InputError(f"{_title(name)} has a NUL character, as binary files and UTF-16 without a BOM do.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """A file, or standard input for `-`, with LF line ends. Bytes that are not UTF-8 are refused."""
+    if name == "-":
+        return files.read_text(sys.stdin.buffer, InputError, "The input")
+    return files.read_text(name, InputError)
 
 
-def read_state(name: str) -> object:
-    """What to ask about: an image or a JSON document if the file's name says so, and otherwise text."""
-    suffix = Path(name).suffix.lower()
-    if suffix in (".png", ".jpg", ".jpeg"):
-        return Image(name)
-    text = read_text(name)
-    if not text.strip():
-        raise InputError(f"{_title(name)} is empty, so there is nothing to judge.")
-    try:
-        return from_json(text, allow_inf_nan=False) if suffix == ".json" else text
-    except ValueError as error:
-        raise InputError(f"{name} is not valid JSON: {error}.") from None
-
-
-def _title(name: str | Path) -> str:
-    return "The input" if name == "-" else str(name)
-
-
-def require_writable(path: Path | None, *, inputs: Iterable[str | Path | None]) -> None:
+def require_writable(path: Path | None, *, inputs: Iterable[str | Path | None] = ()) -> None:
     """Refuse, before anything is paid for, an output that cannot be written or would replace an input."""
     if path is None:
         return
-    if any(one is not None and Path(one).resolve() == path.resolve() for one in inputs):
+    if any(one is not None and os.path.realpath(one) == os.path.realpath(path) for one in inputs):
         raise InputError(f"{path} is already in use by this command. Write to another file.")
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder.")
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
+    if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"Cannot write {path}: permission denied.")
+    if not _is_device(path):
+        files.require_writable(path, InputError)
+
+
+def has_content(path: Path | None) -> bool:
+    """True if there is an earlier result at `path`, which a worse one must not replace."""
+    return path is not None and path.is_file() and path.stat().st_size > 0
+
+
+@dataclass
+class Output:
+    stream: TextIO
+    is_worse: bool = False
+    """Set this to leave an earlier file alone. What was written then stays in `NAME.partial`."""
+    is_worthless: bool = False
+    """Set this if nothing was judged. What was written is then dropped, unless it is the only result."""
 
 
 @contextmanager
-def open_output(path: Path | None) -> Iterator[TextIO]:
+def open_output(path: Path | None) -> Iterator[Output]:
     """A UTF-8 stream to `path`, or to standard output.
 
     The file grows as `NAME.partial` and takes its name at the end. So a run that is killed leaves an earlier
     result alone, and what it wrote cannot be taken for the whole.
+
+    Raises:
+        NotSaved: The file could not be written, as on a full disk.
     """
     if path is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-        yield sys.stdout
+        yield Output(sys.stdout)
         return
-    is_device = path.exists() and not path.is_file()
-    final = path if is_device else path.resolve()
-    growing = path if is_device else final.with_name(f"{final.name}.partial")
-    with growing.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
-        yield stream
-    if not is_device:
-        growing.replace(final)
+    try:
+        if _is_device(path):
+            with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
+                yield Output(stream)
+        else:
+            yield from _growing_beside(path)
+    except BrokenPipeError:
+        raise
+    except OSError as cause:
+        raise NotSaved(files.cannot_write(path, cause)) from None
+
+
+def _growing_beside(path: Path) -> Iterator[Output]:
+    draft, leftovers = _new_partial(path)
+    with draft:
+        output = Output(draft.stream)
+        try:
+            yield output
+        except BaseException:
+            draft.kept = not output.is_worthless and has_content(draft.path)
+            if draft.kept:
+                print_note(f"What was written so far is in {draft.path}.")
+            raise
+        if has_content(path) and output.is_worthless:
+            print_note(f"{path} is left as it was, because nothing was judged.")
+        elif has_content(path) and output.is_worse:
+            draft.stream.flush()
+            draft.kept = True
+            print_note(f"{path} is left as it was, because this run is incomplete. See {draft.path}.")
+        else:
+            draft.commit()
+            if not output.is_worse:
+                _delete_abandoned(leftovers)
+
+
+def _new_partial(path: Path) -> tuple[files.Draft, list[Path]]:
+    """A draft under the first free name of `NAME.partial`, `NAME.2.partial`, ..., and the taken ones."""
+    target = Path(os.path.realpath(path))
+    taken = []
+    for number in itertools.count(1):
+        name = f"{target.name}.partial" if number == 1 else f"{target.name}.{number}.partial"
+        try:
+            draft = files.Draft(target, name)
+        except FileExistsError:
+            taken.append(target.with_name(name))
+        else:
+            with suppress(OSError):  # Some file systems have no locks.
+                _lock(draft.stream)
+            return draft, taken
+    raise AssertionError
+
+
+def _delete_abandoned(partials: Iterable[Path]) -> None:
+    """A run that is still going holds a lock on its file. On Windows, its file cannot be deleted."""
+    for partial in partials:
+        with suppress(OSError):
+            with partial.open(encoding="utf-8") as stream:
+                _lock(stream)
+            partial.unlink()
+
+
+def _lock(stream: TextIO) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _is_device(path: Path) -> bool:
+    return path.exists() and not path.is_file()
 
 
 @contextmanager
-def printing_to(path: Path | None) -> Iterator[None]:
-    """Send what is printed to `path`, if there is one."""
+def printing_to(path: Path | None, *, is_worse: bool = False) -> Iterator[None]:
+    """Send what is printed to `path`, if there is one. If it cannot be written, it is printed after all."""
     if path is None:
         yield
-    else:
-        with open_output(path) as stream, redirect_stdout(stream):
-            yield
+        return
+    with redirect_stdout(io.StringIO()) as report:
+        yield
+    try:
+        with open_output(path) as output:
+            output.is_worse = is_worse
+            output.stream.write(report.getvalue())
+    except NotSaved:
+        print(report.getvalue(), end="")
+        raise

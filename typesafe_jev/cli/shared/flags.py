@@ -93,15 +93,33 @@ def add_service_flags(parser: argparse.ArgumentParser) -> None:
         "--provider", metavar="NAME", help="a gateway or local server (default: TYPESAFE_PROVIDER)"
     )
     group.add_argument("--model", metavar="NAME", help="the model (default: TYPESAFE_DEFAULT_MODEL)")
+    group.add_argument(
+        "--endpoint", metavar="URL", help="the exact URL to post to (default: TYPESAFE_ENDPOINT)"
+    )
+    group.add_argument(
+        "--give-up-after",
+        type=_seconds,
+        default=120.0,
+        metavar="SECONDS",
+        help="stop after this long with no answer (default: 120)",
+    )
     group.add_argument("--cache", type=Path, metavar="FILE", help="keep answers here, and pay for each once")
     group.add_argument("--budget", type=_dollars, metavar="DOLLARS", help="spend no more than this")
     group.add_argument("--dry-run", action="store_true", help="show requests, tokens and cost; send nothing")
 
 
 def _dollars(text: str) -> float:
-    if not 0 <= (amount := _number(text.removeprefix("$"))) < math.inf:
+    amount = _number(text.removeprefix("$"))
+    if not 0 <= amount < math.inf:
         raise argparse.ArgumentTypeError(f"give dollars, such as 0.50, not {text!r}")
     return amount
+
+
+def _seconds(text: str) -> float:
+    seconds = _number(text)
+    if not 0 < seconds < math.inf:
+        raise argparse.ArgumentTypeError(f"give seconds, such as 300, not {text!r}")
+    return seconds
 
 
 def name_and_value(text: str) -> tuple[str, str]:
@@ -113,7 +131,8 @@ def name_and_value(text: str) -> tuple[str, str]:
 
 
 def rate(text: str) -> float:
-    if not 0 < (number := _number(text)) < 1:
+    number = _number(text)
+    if not 0 < number < 1:
         raise argparse.ArgumentTypeError(f"give a number between 0 and 1, such as 0.95, not {text!r}")
     return number
 

@@ -9,14 +9,16 @@ from typing import Any, NoReturn, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from ...split.text import Text
 from ...wording import visible
+from .files import read_text
 from .flags import CommandParser, add_json_flag
 from .stops import InputError, exit_code_of
 
 __all__ = ["InputError", "Parser", "Strict", "load", "print_json", "run", "visible"]
 
 T = TypeVar("T")
+
+_NOT_VALID: dict[object, str] = {tomllib.loads: "not valid TOML: ", json.loads: "not valid JSON: "}
 
 
 class Strict(BaseModel):
@@ -38,21 +40,36 @@ def run(main: Callable[[], int | None]) -> NoReturn:
     sys.exit(int(exit_code_of(main)))
 
 
-def load(path: Path, kind: type[T], parse: Callable[[str], Any] = tomllib.loads) -> T:
+def parse_file(path: Path, parse: Callable[[str], Any] = tomllib.loads) -> Any:
+    """What `parse` makes of the file's text. Bytes that are not UTF-8 are refused."""
+    return parse_text(read_text(path), path, parse)
+
+
+def parse_text(text: str, source: str | Path, parse: Callable[[str], Any] = tomllib.loads) -> Any:
     try:
-        return TypeAdapter(kind).validate_python(parse(Text.read(path).text))
+        return parse(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source}: {_NOT_VALID.get(parse, '')}{error}") from None
+
+
+def checked(document: object, kind: type[T], source: str | Path, *, under: str = "") -> T:
+    """The document as a `kind`, or else its first fault. `under` is its key in the file, as "tool.jev"."""
+    try:
+        return TypeAdapter(kind).validate_python(document)
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the cause.
         first = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
-        where = ".".join(str(step + 1 if isinstance(step, int) else step) for step in first["loc"])
-        problem = (
-            "unknown key"
-            if first["type"] == "extra_forbidden"
-            else first["msg"].removeprefix("Value error, ")
-        )
-        raise InputError(f"{path}: {where}{': ' if where else ''}{problem}") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from None
+    problem = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "extra_forbidden":
+        problem = "unknown key"
+    steps = [str(step + 1 if isinstance(step, int) else step) for step in first["loc"]]
+    where = ".".join([under, *steps] if under else steps)
+    raise InputError(f"{source}: {where}: {problem}" if where else f"{source}: {problem}")
+
+
+def load(path: Path, kind: type[T], parse: Callable[[str], Any] = tomllib.loads) -> T:
+    """Read, parse and check a file."""
+    return checked(parse_file(path, parse), kind, path)
 
 
 def print_json(document: object) -> None:

@@ -9,14 +9,13 @@ import importlib
 import os
 import re
 import sys
-import tomllib
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ...errors import InvalidRequestError
 from ...questions import Noul, Question
 from ...wire.request import collect
-from .files import read_text
+from .loading import parse_file
 from .stops import InputError
 
 QuestionsByName: TypeAlias = dict[str, Question[Any]]
@@ -54,10 +53,7 @@ def load_questions(source: str) -> QuestionsByName:
 
 
 def _read(path: Path) -> dict[str, dict[str, Any]]:
-    try:
-        document = tomllib.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+    document = parse_file(path)
     version = document.get("version")
     if type(version) is int and version > _FORMAT:
         raise InputError(

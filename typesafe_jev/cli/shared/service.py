@@ -2,19 +2,35 @@
 
 import argparse
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 from ...client.blocking import JevClient
 from ...client.settings import ClientOptions, Settings
 from ...limits import Limits
 from ...split.results import Plan
-from .stops import print_note
+from ...wording import counted, dollars
+from .stops import print_note, usage_line
+from .waits import WaitReporter
 
 
-def make_client(args: argparse.Namespace) -> JevClient:
-    """A client for the flags. Whatever they leave out comes from the environment."""
-    return JevClient(**_given(args, "provider", "model", "cache", "budget"))
+@contextmanager
+def make_client(args: argparse.Namespace) -> Iterator[JevClient]:
+    """A client for the flags, which says why it waits. Whatever they leave out comes from the environment.
+
+    If an exception or Ctrl-C ends the block, what was paid for is still reported.
+    """
+    waits = WaitReporter(args.give_up_after)
+    options = _given(args, "provider", "model", "endpoint", "cache", "budget")
+    options["on_event"] = waits.on_event
+    with waits, JevClient(**options) as jev:
+        try:
+            yield jev
+        except BaseException:
+            if jev.usage.requests:
+                print_note(f"Stopped. {usage_line(jev.usage)}")
+            raise
 
 
 def planning_limits(args: argparse.Namespace) -> Limits:
@@ -38,7 +54,9 @@ def report_dry_run(plans: Iterable[Plan[Any]], args: argparse.Namespace, *, as_j
     if as_json:
         print(json.dumps({"requests": requests, "tokens": tokens, "cost": tokens * price}, indent=2))
     else:
-        print(f"Dry run: {requests:,} requests, {tokens:,} tokens, ${tokens * price:.4f}.")
+        print(
+            f"Dry run: {counted(requests, 'request')}, {counted(tokens, 'token')}, {dollars(tokens * price)}."
+        )
 
 
 def _offline_settings(args: argparse.Namespace) -> Settings:

@@ -1,16 +1,42 @@
-"""How a command ends: its exit code, and one line for an error. Light enough to load for `--help`."""
+"""What an error means for a run, and how a command ends. Light enough to load for `--help`.
+
+Every subcommand follows one policy, by adding each outcome to a `Tally`:
+
+| What happened | Output | Exit code |
+|---|---|---|
+| A mistake in the set-up, such as a wrong key or model, before any answer | Untouched | 2 |
+| Any error after an answer; or an outage or a spent budget at any time | What arrived is reported | 3 |
+| Everything was judged, or there was nothing to judge | Written | The subcommand's own |
+"""
+
+from __future__ import annotations
 
 import io
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import IntEnum
+from typing import TYPE_CHECKING, Any
 
-from ...errors import BudgetError, DiffError, InvalidRequestError, JevError
-from ...wording import visible
+from ... import errors
+from ...errors import JevError
+from ...wording import counted, dollars, listed, visible
+from .advice import with_flags
+
+if TYPE_CHECKING:
+    from ...answers import Response, Usage
+    from ...split.results import SplitResult
 
 # What the `cli` extra installs, by how its modules' names begin.
 _EXTRA_MODULES = ("clevercsv", "matplotlib", "numpy", "rich", "scipy", "sklearn", "tree_sitter")
+
+_OUTAGES = (errors.DeadlineError, errors.NetworkError, errors.RateLimitError, errors.ServerError)
+# The same command may succeed later, or with a larger budget.
+_PASSING = (*_OUTAGES, errors.BudgetError)
+# The input itself would be refused again, however the service is doing.
+_OF_THE_INPUT = (errors.InvalidRequestError, errors.DiffError, errors.FirewallError, errors.RefusalError)
 
 
 class ExitCode(IntEnum):
@@ -26,18 +52,112 @@ class ExitCode(IntEnum):
 
 
 class InputError(Exception):
-    """A mistake in what the user gave."""
+    """A mistake in what the user gave. It ends the command with code 2."""
+
+
+class NotSaved(Exception):
+    """A result could not be written. It ends the command with code 3, since the answers were paid for."""
+
+
+def is_outage(error: JevError) -> bool:
+    """True if the service was down, out of reach or too busy."""
+    return isinstance(error, _OUTAGES)
+
+
+def is_setup_mistake(error: JevError) -> bool:
+    """True if every request would meet this error until the user changes something, such as the key."""
+    return error.fatal and not isinstance(error, _PASSING)
 
 
 def is_mistake(error: JevError) -> bool:
     """True if the input or the set-up is at fault, and false if the service failed or the budget ran out."""
-    if isinstance(error, BudgetError):
-        return False
-    return error.fatal or isinstance(error, InvalidRequestError | DiffError)
+    return is_setup_mistake(error) or isinstance(error, errors.InvalidRequestError | errors.DiffError)
+
+
+@dataclass
+class _Cause:
+    first: JevError
+    where: str
+    count: int = 0
+
+
+class Tally:
+    """What became of the things that a run was to judge.
+
+    Args:
+        noun: What one of them is called, such as "row".
+    """
+
+    def __init__(self, noun: str) -> None:
+        self._noun = noun
+        self.judged = self.cached = self.failed = 0
+        self.cut_short = False
+        """True if something failed through no fault of its own, so that another run could do better."""
+        self._causes: dict[str, _Cause] = {}
+        self._models = Counter[str]()
+        self._mistake: JevError | None = None
+
+    def add(self, outcome: Response[Any] | JevError, where: str = "") -> None:
+        """Count an answer or an error. `where` places it for the user, as "line 7" does."""
+        if not isinstance(outcome, JevError):
+            self.judged += 1
+            self.cached += outcome.cached
+            self._models[outcome.model] += 1
+            return
+        self.failed += 1
+        self._causes.setdefault(type(outcome).__name__, _Cause(outcome, where)).count += 1
+        if outcome.fatal or not isinstance(outcome, _OF_THE_INPUT):
+            self.cut_short = True
+        if self._mistake is None and is_setup_mistake(outcome):
+            self._mistake = outcome
+
+    def add_split(self, result: SplitResult[Any, Any]) -> None:
+        """Count each part of an `ask_split(..., allow_partial=True)`."""
+        self.judged += len(result.parts)
+        self._models.update(result.models)
+        for missed in result.unjudged:
+            self.add(missed.error)
+
+    def stop_if_mistaken(self) -> None:
+        """Raise a mistake in the set-up, unless there are answers to report. Call it before any output."""
+        if self._mistake is not None and not self.judged:
+            raise self._mistake from None
+
+    def print_summary(self, usage: Usage) -> None:
+        """On standard error: how many were judged and at what cost, and then `print_problems`."""
+        line = f"{self._noun.capitalize()}s judged: {self.judged:,} of {self.judged + self.failed:,}"
+        if self.cached:
+            line += f", {self.cached:,} from the cache"
+        print_note(f"{line}. {usage_line(usage)}")
+        self.print_problems()
+
+    def print_problems(self) -> None:
+        """On standard error: a line for each cause of failure, and one if several models answered."""
+        for name, cause in sorted(self._causes.items(), key=lambda item: -item[1].count):
+            first = f", first at {cause.where}" if cause.where else ""
+            message = with_flags(str(cause.first))
+            print_note(f"Not judged: {counted(cause.count, self._noun)}{first}. {name}: {message}")
+        if len(self._models) > 1:
+            print_note(
+                f"The readings come from {len(self._models)} models: {listed(sorted(self._models))}. "
+                "A threshold for one does not hold for another. Name one version with --model."
+            )
+
+    def exit_code(self, if_all_judged: ExitCode = ExitCode.PASSED) -> ExitCode:
+        return ExitCode.NOT_JUDGED if self.failed else if_all_judged
+
+
+def usage_line(usage: Usage) -> str:
+    """What was paid for. Replies that gave no token count make the figures unknown, and never zero."""
+    tokens, cost = f"{usage.input_tokens:,}", dollars(usage.cost)
+    if usage.unreported:
+        tokens = f"at least {tokens}" if usage.input_tokens else "unknown"
+        cost = f"at least {cost}" if usage.cost else "unknown"
+    return f"Requests: {usage.requests:,}. Input tokens: {tokens}. Cost: {cost}."
 
 
 def exit_code_of(command: Callable[[], int | None]) -> int:
-    """Run a command. An error that the user can mend becomes one line on standard error, and code 2."""
+    """Run a command. An error that is no bug becomes one line on standard error, and its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe may not be UTF-8.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -47,10 +167,18 @@ def exit_code_of(command: Callable[[], int | None]) -> int:
     except BrokenPipeError:  # As after `| head`. Python's last flush would meet it again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return ExitCode.READER_LEFT
-    except (InputError, JevError, OSError) as error:
+    except NotSaved as error:
+        print_error(str(error))
+        return ExitCode.NOT_JUDGED
+    except JevError as error:
+        print_error(with_flags(str(error)))
+        if isinstance(error, _PASSING):
+            return ExitCode.NOT_JUDGED
+    except (InputError, OSError) as error:
         print_error(str(error))
     except ImportError as error:
-        if not (missing := _missing_from_extra(error)):
+        missing = _missing_from_extra(error)
+        if missing is None:
             raise
         print_error(f'This needs {missing}. Install it with: pip install "typesafe-jev[cli]"')
     except KeyboardInterrupt:
@@ -72,4 +200,4 @@ def print_error(message: str) -> None:
 
 def print_note(message: str) -> None:
     """One line on standard error, where it stays out of the results."""
-    print(visible(message), file=sys.stderr)
+    sys.stderr.write(visible(message) + "\n")  # One write, so that two threads cannot mix their lines.

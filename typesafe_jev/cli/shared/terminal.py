@@ -11,6 +11,7 @@ from rich.text import Text
 
 from ...answers import Usage
 from ...wording import visible
+from .stops import usage_line
 
 GOOD, MILD, BAD, ASK, QUIET = "green", "yellow", "red", "magenta", "dim"
 
@@ -37,10 +38,6 @@ def stacked(*lines: Text) -> Text:
     return Text("\n").join(lines)
 
 
-def usage_line(usage: Usage) -> str:
-    return f"Requests: {usage.requests:,}. Input tokens: {usage.input_tokens:,}. Cost: ${usage.cost:.4f}."
-
-
 def say_usage(usage: Usage) -> None:
     say(usage_line(usage), QUIET)
 
@@ -49,7 +46,9 @@ def say_usage(usage: Usage) -> None:
 def progress_bar(title: str, *, hidden: bool = False) -> Iterator[Callable[[int, int | None], None]]:
     """A callback for the SDK's `progress`. It draws on a terminal's standard error, and nowhere else."""
     console = Console(stderr=True)
-    console.quiet = hidden or not console.is_terminal
+    if hidden or not console.is_terminal:
+        yield lambda done, total: None
+        return
     with Progress(console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
