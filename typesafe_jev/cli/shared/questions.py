@@ -14,14 +14,18 @@ from typing import Any, TypeAlias
 
 from ...errors import InvalidRequestError
 from ...questions import Noul, Question
+<<<<<<< ours
 from ...wire.request import collect
 from .loading import parse_file
+=======
+from ...wire.request import QUESTION_TYPES, collect
+from .files import read_text
+>>>>>>> theirs
 from .stops import InputError
 
 QuestionsByName: TypeAlias = dict[str, Question[Any]]
 
 _FORMAT = 1
-_TYPES = ("noul", "choice", "score", "box")
 _FIELDS = ("type", "instructions", "criteria")
 _MODULE_AND_NAME = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<name>\w+)")
 
@@ -73,8 +77,8 @@ def _wire_fields(table: dict[str, Any], where: str) -> dict[str, Any]:
     if unknown := [key for key in table if key not in _FIELDS]:
         raise InputError(f"{where}: unknown key {unknown[0]!r}. The keys are {', '.join(_FIELDS)}.")
     kind = str(table.get("type")).strip().lower()
-    if kind not in _TYPES:
-        raise InputError(f"{where}: type must be one of {', '.join(_TYPES)}.")
+    if kind not in QUESTION_TYPES:
+        raise InputError(f"{where}: type must be one of {', '.join(QUESTION_TYPES)}.")
     return table | {"type": kind}
 
 
