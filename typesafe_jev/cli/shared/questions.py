@@ -14,13 +14,8 @@ from typing import Any, TypeAlias
 
 from ...errors import InvalidRequestError
 from ...questions import Noul, Question
-<<<<<<< ours
-from ...wire.request import collect
-from .loading import parse_file
-=======
 from ...wire.request import QUESTION_TYPES, collect
-from .files import read_text
->>>>>>> theirs
+from .loading import parse_file
 from .stops import InputError
 
 QuestionsByName: TypeAlias = dict[str, Question[Any]]
