@@ -4,9 +4,11 @@ import argparse
 import os
 import signal
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any, NoReturn
 
 from . import environment
@@ -158,19 +160,23 @@ def _run(args: argparse.Namespace, command: list[str]) -> int:
             changes |= environment.pointing_at(url, key, core.settings.provider, core.cache_scope())
         if core.recorder:  # The upstream needs the real key.
             changes |= {name: os.environ.get(name) for name in environment.JEV_KEYS}
+        # The pytest plugin creates this file if a request reaches one of its own mocks.
+        mark = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jev-mock-")), "reached")
+        changes["JEV_MOCK_RUN_MARK"] = str(mark)
         _say(f"serving on {url} {'Sealed. ' if seal else ''}{readings}")
         try:
             code = run_child(command, environment.changed(changes))
         except OSError as error:
             _say(f"Cannot run {command[0]!r}: {error.strerror}.")
             return 127 if isinstance(error, FileNotFoundError) else 126
+        was_reached = core.was_reached or mark.exists()
 
     problems = seal.take_problems() if seal else core.take_misses()
     for problem in problems:
         _say(problem)
     for rule in mock.unused_rules:
         _say(f"unused: {rule}")
-    if not core.was_reached:
+    if not was_reached:
         cause = "ignores proxy variables" if seal else "reads no URL variable"
         _say(f"warning: no request arrived. If the command's client {cause}, it may have called a real host.")
     if seal and problems and not code:

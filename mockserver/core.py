@@ -45,6 +45,7 @@ class Core:
         self.settings = settings
         self.intercepted: tuple[str, ...] = ()
         """Hosts of no known provider that a seal sends here."""
+        self.errors_were_read = False
         # A seal judges the whole run by these three, so `reset` leaves them.
         self.was_reached = False
         self._misses: deque[str] = deque(maxlen=_KEPT_ERRORS)
@@ -71,6 +72,19 @@ class Core:
         with self.lock:
             for rule in rules:
                 self.script.add(rule)
+
+    def inherit(self, wider: "Core") -> None:
+        """Take another's rules as if unused, its recording, and the settings that were not given here."""
+        own_settings = self.settings.model_dump(exclude_unset=True)
+        self.configure(wider.settings.changed(own_settings))
+        if self.replay is None and wider.replay:
+            self.replay = wider.replay
+            self.replay.rewind()
+        self.recorder = self.recorder or wider.recorder
+        for rule in wider.script.rules:
+            rule._rewind()
+        own_rules, self.script = self.script.rules, Script()
+        self.add(*wider.script.rules, *own_rules)
 
     @property
     def may_be_slow(self) -> bool:

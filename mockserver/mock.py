@@ -58,7 +58,6 @@ class MockJev:
         self._core = Core(Settings(), api_key and api_key.strip())
         self._own_cache_scope = os.urandom(16).hex()
         self._real_key = real_key()  # For `record`: by then, the variable may hold the placeholder.
-        self._errors_were_read = False
         if replay is not None:
             self.replay(replay)
         if scenario is not None:
@@ -175,13 +174,13 @@ class MockJev:
     @property
     def errors(self) -> list[str]:
         """The latest strict-mode misses, replay misses and rules that did not fit their question."""
-        self._errors_were_read = True
+        self._core.errors_were_read = True
         return list(self._core.errors)
 
     @property
     def transport(self) -> MockTransport:
         """An httpx transport, sync and async, that reaches this mock in process."""
-        return MockTransport(self._core)
+        return MockTransport(lambda: self._core)
 
     def client(self, **options: Unpack[ClientOptions]) -> JevClient:
         """A client that reaches this mock in process. Its retries wait only milliseconds by default."""

@@ -5,12 +5,12 @@ pytest imports this in every run, so the mock itself is loaded only by a test th
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import warnings
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
@@ -20,10 +20,13 @@ if TYPE_CHECKING:
     from typesafe_jev import AsyncJevClient, JevClient
 
     from .mock import MockJev
+    from .pytest_scopes import WideMocks
     from .pytest_session import SealedSession
 
 _MOCK: pytest.StashKey[MockJev] = pytest.StashKey()
 _SEALED: pytest.StashKey[SealedSession] = pytest.StashKey()
+_WIDE: pytest.StashKey[WideMocks] = pytest.StashKey()
+_RUN_MARK: pytest.StashKey[str] = pytest.StashKey()
 _REAL_KEY: pytest.StashKey[SecretStr] = pytest.StashKey()
 _PASSED: pytest.StashKey[bool] = pytest.StashKey()
 _OWN_KEYWORDS = ("sealed", "intercept", "allow", "cassette")
@@ -69,6 +72,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers",
         "jev_mock(sealed=, intercept=, allow=, cassette=, **keywords): set up this test's MockJev",
     )
+    config.stash[_RUN_MARK] = os.environ.get("JEV_MOCK_RUN_MARK", "")  # Tests may clear the environment.
     if config.getoption("jev_mock_record"):  # Read now, before a seal or a fixture replaces it.
         from .environment import real_key
 
@@ -118,16 +122,28 @@ def jev_mock(request: pytest.FixtureRequest) -> Iterator[MockJev]:
     mock = MockJev(**{name: value for name, value in keywords.items() if name not in _OWN_KEYWORDS})
     item.stash[_MOCK] = mock
     with ExitStack() as stack:
+        if wide := request.config.stash.get(_WIDE, None):
+            for wider in wide.used_by(request.fixturenames):
+                mock._core.inherit(wider._core)
+            stack.enter_context(wide.standing_for(mock))
         if keywords.get("cassette"):
             _insert_cassette(request, mock, stack)
         yield mock
+    _tell_the_run(request.config, mock)
     for notice in mock._core.replay.notices if mock._core.replay else ():
         _warn(item, notice)
     if keywords.get("cassette"):
         _fail_on(mock._core.take_misses())
-    elif item.stash.get(_PASSED, False) and not mock._errors_were_read:
+    elif item.stash.get(_PASSED, False) and not mock._core.errors_were_read:
         for miss in mock._core.take_misses():
             _warn(item, f"The test passed, though the mock could not answer. {miss}")
+
+
+def _tell_the_run(config: pytest.Config, mock: MockJev) -> None:
+    """`jev-mock run` warns if no request arrived, and cannot see those that reach a fixture's mock."""
+    if mock._core.was_reached and config.stash[_RUN_MARK]:
+        with suppress(OSError):
+            Path(config.stash[_RUN_MARK]).touch()
 
 
 def _insert_cassette(request: pytest.FixtureRequest, mock: MockJev, stack: ExitStack) -> None:
@@ -157,6 +173,9 @@ def _insert_cassette(request: pytest.FixtureRequest, mock: MockJev, stack: ExitS
 def _jev_mock_seal(request: pytest.FixtureRequest) -> Iterator[None]:
     """Applies the marker and the setting, which hold whether or not the test names a fixture."""
     item, keywords = request.node, _keywords(request.node)
+    wide = request.config.stash.get(_WIDE, None)
+    if wide and wide.mocks:
+        request.getfixturevalue("jev_mock")
     if _is_sealed(item):
         mock, session = request.getfixturevalue("jev_mock"), _sealed_session(request.config)
         with session.sealing(mock, keywords.get("intercept", ()), keywords.get("allow", ())):
@@ -171,20 +190,23 @@ def _jev_mock_seal(request: pytest.FixtureRequest) -> Iterator[None]:
             stack.enter_context(sealed.lifted())
         if keywords.get("cassette"):
             _keep_own_clients_in(request, stack)
+        elif wide and wide.url:  # Set again, for this test's own settings and cache scope.
+            from .pytest_session import pointed_at
+
+            stack.enter_context(pointed_at(request.getfixturevalue("jev_mock"), wide.url))
         yield
 
 
 def _keep_own_clients_in(request: pytest.FixtureRequest, stack: ExitStack) -> None:
     """Under a cassette, code that makes its own client must not call the service."""
-    from .environment import JEV_KEYS, OUTSIDE_CHOICES
-    from .pytest_session import changed_environment
+    from .pytest_session import pointed_at, serve_if_possible
 
     mock = request.getfixturevalue("jev_mock")
-    if importlib.util.find_spec("uvicorn"):
-        changes = mock.environment(request.getfixturevalue("_jev_mock_served"))
+    if "jev_url" in request.fixturenames:
+        url = request.getfixturevalue("_jev_mock_served")
     else:
-        changes = dict.fromkeys(JEV_KEYS)
-    stack.enter_context(changed_environment(dict.fromkeys(OUTSIDE_CHOICES) | changes))
+        url = serve_if_possible(mock, stack)
+    stack.enter_context(pointed_at(mock, url))
 
 
 @pytest.fixture
@@ -231,6 +253,31 @@ def jev_url(request: pytest.FixtureRequest, jev_mock: MockJev, monkeypatch: pyte
     url: str = request.getfixturevalue("_jev_mock_served")
     apply(monkeypatch, dict.fromkeys(OUTSIDE_CHOICES) | jev_mock.environment(url))
     return url
+
+
+def _wide_fixtures(scope: Literal["class", "module", "session"]) -> tuple[object, object]:
+    @pytest.fixture(scope=scope, name=f"jev_mock_{scope}")
+    def wide_mock(request: pytest.FixtureRequest) -> Iterator[MockJev]:
+        """A mock for wider fixtures. During each test it is that test's `jev_mock`."""
+        from .pytest_scopes import WideMocks
+
+        with request.config.stash.setdefault(_WIDE, WideMocks()).opened(scope) as mock:
+            yield mock
+        _tell_the_run(request.config, mock)
+
+    @pytest.fixture(scope=scope, name=f"jev_url_{scope}")
+    def wide_url(request: pytest.FixtureRequest) -> Iterator[str]:
+        """`jev_url` for wider fixtures."""
+        mock = request.getfixturevalue(f"jev_mock_{scope}")
+        with request.config.stash[_WIDE].served(mock) as url:
+            yield url
+
+    return wide_mock, wide_url
+
+
+jev_mock_class, jev_url_class = _wide_fixtures("class")
+jev_mock_module, jev_url_module = _wide_fixtures("module")
+jev_mock_session, jev_url_session = _wide_fixtures("session")
 
 
 def _fail_on(problems: list[str]) -> None:

@@ -5,15 +5,19 @@ the environment stays sealed too. Problems are kept across each change of mock, 
 """
 
 import os
+import socket
 import urllib.request
+import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import pytest
 
 from .environment import OUTSIDE_CHOICES, Changes
 from .mock import MockJev
 from .serving.sealing.hosts import Hosts
+
+_NOWHERE = "http://127.0.0.1:1"
 
 
 def apply(patch: pytest.MonkeyPatch, changes: Changes) -> None:
@@ -31,6 +35,21 @@ def changed_environment(changes: Changes) -> Iterator[None]:
         # `urlopen` keeps an opener with the proxies that it first saw.
         patch.setattr(urllib.request, "_opener", None, raising=False)
         yield
+
+
+def pointed_at(mock: MockJev, url: str) -> AbstractContextManager[None]:
+    return changed_environment(dict.fromkeys(OUTSIDE_CHOICES) | mock.environment(url))
+
+
+def serve_if_possible(mock: MockJev, stack: ExitStack) -> str:
+    """The mock's URL. Without the server extra, or where a plugin forbids sockets, one that leads nowhere."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # pytest-socket warns as well as raises.
+            socket.socket().close()
+        from .serving import server  # noqa: F401
+    except Exception:
+        return _NOWHERE
+    return stack.enter_context(mock.serve())
 
 
 class SealedSession:

@@ -32,7 +32,7 @@ class Settings(BaseModel):
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         try:
-            return self.model_validate({**dict(self), **changes})
+            return self.model_validate({**self.model_dump(exclude_unset=True), **changes})
         except ValidationError as error:
             first = error.errors()[0]
             known = ", ".join(type(self).model_fields)

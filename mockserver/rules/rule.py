@@ -160,6 +160,11 @@ class Rule:
     def _may_be_slow(self) -> bool:
         return any(map(may_be_slow, (*self._conditions.values(), *self._values)))
 
+    def _rewind(self) -> None:
+        self.hits = 0
+        if self._fault and self._fault.schedule:
+            self._fault.schedule.rewind()
+
     def _take_turn(self) -> int | None:
         """Count a hit, and give the number of earlier ones. None if another request took the last."""
         with _counting:

@@ -20,9 +20,12 @@ class Schedule:
         self._after, self._after_seconds = after, after_seconds
         self._for_seconds = math.inf if for_seconds is None else for_seconds
         self._run_length, self._rate = run_length, rate
+        self._lock = threading.Lock()
+        self.rewind()
+
+    def rewind(self) -> None:
         self._matched = 0
         self._begins: float | None = None
-        self._lock = threading.Lock()
 
     def is_due(self, matches: bool, seed_key: bytes) -> bool:
         """Note that a request arrived, and say whether the fault is on for it."""

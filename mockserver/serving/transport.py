@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 
 import anyio
 import anyio.lowlevel
@@ -71,28 +71,29 @@ def _incoming(request: httpx.Request, body: bytes) -> Incoming:
 
 
 class MockTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Callable[[], Core]) -> None:
+        """`core()` is the mock to answer with now."""
         self._core = core
 
     def jev_cache_scope(self) -> str:
         """What a client's cache files this mock's answers under."""
-        return self._core.cache_scope()
+        return self._core().cache_scope()
 
     def jev_is_unscripted(self) -> bool:
         """A client of such a mock also reads, and never writes, a cache's entries for its bare URL."""
-        core = self._core
+        core = self._core()
         default = Settings(seed=core.settings.seed)
         return core.settings == default and not (core.script.rules or core.replay or core.recorder)
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        delivery = _Delivery(request, dispatch(self._core, _incoming(request, request.read())))
+        delivery = _Delivery(request, dispatch(self._core(), _incoming(request, request.read())))
         for seconds in delivery.head():
             delivery._sleep(seconds)
         return delivery.response()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         await anyio.lowlevel.checkpoint()  # As a socket would, so that a loop of calls can be cancelled.
-        core, incoming = self._core, _incoming(request, await request.aread())
+        core, incoming = self._core(), _incoming(request, await request.aread())
         reply = await dispatch_on_thread(core, incoming) if core.may_be_slow else dispatch(core, incoming)
         delivery = _Delivery(request, reply)
         for seconds in delivery.head():

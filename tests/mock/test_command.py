@@ -156,6 +156,16 @@ def test_a_mistake_starts_no_command(capfd, flags, words):
     assert (out, err.count("\n"), words in err) == ("", 1, True)
 
 
+@pytest.mark.parametrize(("body", "warns"), [("jev_mock_client.models()", False), ("pass", True)])
+def test_a_request_to_a_fixtures_mock_counts_as_arrived(capfd, monkeypatch, tmp_path, body, warns):
+    (tmp_path / "test_tool.py").write_text(f"def test_it(jev_mock_client):\n    {body}\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    tests = [sys.executable, "-m", "pytest", "-p", "typesafe_jev.mock_entry.plugin"]
+    assert main(["run", "--sealed", "--", *tests]) == 0
+    assert ("no request arrived" in capfd.readouterr().err) == warns
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Windows has none of these signals")
 @pytest.mark.parametrize("name", ["SIGHUP", "SIGTERM", "SIGUSR1"])
 def test_a_signal_is_passed_on(name):
