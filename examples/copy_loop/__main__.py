@@ -5,10 +5,8 @@ Exit codes: 0 a draft passed; 1 none did; 2 error.
 
 from pathlib import Path
 
+from examples.shared import Parser, load, print_json, print_note, progress_bar, run, say_usage
 from typesafe_jev import JevClient
-from typesafe_jev.cli.shared.loading import Parser, load, print_json, run
-from typesafe_jev.cli.shared.stops import print_note
-from typesafe_jev.cli.shared.terminal import progress_bar, say_usage
 
 from . import analyst, log, report, writers
 from .brief import Brief

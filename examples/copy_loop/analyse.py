@@ -7,8 +7,7 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
-from typesafe_jev.cli.shared.loading import InputError, Parser, print_json, run
-from typesafe_jev.cli.shared.terminal import say, table
+from examples.shared import InputError, Parser, print_json, run, say, table
 
 from . import log
 

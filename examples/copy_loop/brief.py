@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from typesafe_jev.cli.shared.loading import Strict
+from examples.shared import Strict
 
 from .policy import THRESHOLDS
 

@@ -9,8 +9,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from examples.shared import InputError
 from typesafe_jev import Text
-from typesafe_jev.cli.shared.loading import InputError
 
 from .policy import WordCheck
 

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Discriminator, Tag, field_validator
 
-from typesafe_jev.cli.shared.loading import load
+from examples.shared import load
 
 from . import policy
 from .history import Round

@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Iterator
 from itertools import pairwise
 
+from examples.shared import InputError
 from typesafe_jev import JevClient, Response, Text
-from typesafe_jev.cli.shared.loading import InputError
 
 from . import policy
 from .brief import Brief

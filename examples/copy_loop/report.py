@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from typesafe_jev.cli.shared.terminal import BAD, GOOD, MILD, say, styled, table
+from examples.shared import BAD, GOOD, MILD, say, styled, table
 
 from .history import Round, Summary, best_of
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
+from examples.shared import InputError
 from typesafe_jev import Text
-from typesafe_jev.cli.shared.loading import InputError
 
 Writer: TypeAlias = Callable[[str], str | None]
 

@@ -1,7 +1,7 @@
 """Jev always answers, even about a text that says nothing. A second Noul in the same request catches that."""
 
+from examples.shared import run
 from typesafe_jev import JevClient, Noul, QuestionSet, Score
-from typesafe_jev.cli.shared.loading import run
 
 
 class Feedback(QuestionSet):

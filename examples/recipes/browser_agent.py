@@ -5,8 +5,8 @@ from pathlib import Path
 
 from playwright.sync_api import Error, Page, sync_playwright
 
+from examples.shared import InputError, run
 from typesafe_jev import Choice, JevClient
-from typesafe_jev.cli.shared.loading import InputError, run
 
 OPERATIONS = {
     "CLICK": "Click the target.",

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from examples.shared import run
 from typesafe_jev import Choice, JevClient, Noul, QuestionSet, Score
-from typesafe_jev.cli.shared.loading import run
 
 
 class Command(QuestionSet):

@@ -6,8 +6,8 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, cross_val_score
 
+from examples.shared import run
 from typesafe_jev import JevClient, Noul
-from typesafe_jev.cli.shared.loading import run
 
 # Made-up reviews with their stars. In real use another model proposes each round's questions.
 FOOD = {"The food was superb.": 2, "The food was bland.": 0}

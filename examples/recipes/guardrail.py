@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from examples.shared import run
 from typesafe_jev import JevClient, JevError, Noul
-from typesafe_jev.cli.shared.loading import run
 
 SUPPORTED = Noul("Does the source state what the claim says?")
 REQUESTED = Noul("Did the user ask for what the tool call does?")

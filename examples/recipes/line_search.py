@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from examples.shared import run
 from typesafe_jev import Choice, JevClient, Noul, Text
-from typesafe_jev.cli.shared.loading import run
 
 
 def search(jev: JevClient, document: Text, query: str) -> str | None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from examples.shared import run
 from typesafe_jev import Choice, JevClient
-from typesafe_jev.cli.shared.loading import run
 
 HEAT = 255
 SITE = {

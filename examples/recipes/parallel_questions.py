@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from examples.shared import run
 from typesafe_jev import JevClient, Noul, Text, count_tokens
-from typesafe_jev.cli.shared.loading import run
 
 TOPICS = [
     "the monthly rent",

@@ -4,8 +4,8 @@ import asyncio
 import time
 from enum import IntEnum
 
+from examples.shared import run
 from typesafe_jev import AsyncJevClient, Choice, JevError, RetryPolicy
-from typesafe_jev.cli.shared.loading import run
 
 TICK = 0.1
 

@@ -3,8 +3,8 @@
 import re
 from decimal import Decimal
 
+from examples.shared import run
 from typesafe_jev import Choice, JevClient
-from typesafe_jev.cli.shared.loading import run
 
 EMAIL = "Order 4471 came to 86.40, with 6.90 for shipping. After your 10.00 voucher, 76.40 is due by 1.12."
 NONE = "none of these"

@@ -7,9 +7,21 @@ import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from examples.shared import (
+    ASK,
+    GOOD,
+    MILD,
+    QUIET,
+    Parser,
+    load,
+    print_json,
+    progress_bar,
+    run,
+    say,
+    say_usage,
+    table,
+)
 from typesafe_jev import JevClient
-from typesafe_jev.cli.shared.loading import Parser, load, print_json, run
-from typesafe_jev.cli.shared.terminal import ASK, GOOD, MILD, QUIET, progress_bar, say, say_usage, table
 
 from . import report
 from .analysis import Figures, analyse

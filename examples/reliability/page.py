@@ -2,7 +2,7 @@
 
 from html import escape
 
-from typesafe_jev.cli.shared.loading import visible
+from examples.shared import visible
 
 from .analysis import Figures
 from .report import CAVEAT, Section, sections, short

@@ -4,7 +4,7 @@ import math
 import statistics
 from typing import NamedTuple
 
-from typesafe_jev.cli.shared.loading import visible
+from examples.shared import visible
 
 from .analysis import Figures, TextFigures
 from .model import MAX_R_HAT, MIN_TEXTS, Fit, Interval

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 from pydantic import Field, model_validator
 from pydantic_core import to_json
 
+from examples.shared import InputError, Strict
 from typesafe_jev import Choice, Noul, NoulCriteria, Score
-from typesafe_jev.cli.shared.loading import InputError, Strict
 
 Kind: TypeAlias = Literal["repeat", "irrelevant change", "paraphrase"]
 KINDS: tuple[Kind, ...] = ("repeat", "irrelevant change", "paraphrase")

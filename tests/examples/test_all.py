@@ -163,7 +163,6 @@ def test_text_under_review_stays_text(tool, tmp_path, name, old, escape):
 
 
 def test_examples_use_only_public_names_and_no_mock():
-    """Beside them, they may use the package's plumbing for commands, which has nothing to teach about Jev."""
     for path in EXAMPLES.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             module = (isinstance(node, ast.ImportFrom) and node.module) or ""
