@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 from ..errors import JevError, TooLargeError
+from .shared.advice import with_flags
 from .shared.flags import add_json_flag, add_output_flag, add_question_flags, add_service_flags
 from .shared.stops import ExitCode, InputError, is_mistake, print_error
 
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> ExitCode:
     except TooLargeError:
         raise InputError("The input is too large for one request. --split cuts a text into parts.") from None
     except JevError as error:
-        print_error(str(error))
+        print_error(with_flags(str(error)))
         return ExitCode.MISTAKE if is_mistake(error) else ExitCode.NOT_JUDGED
     with printing_to(args.output):
         report_response(response, as_json=args.json)

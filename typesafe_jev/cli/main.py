@@ -35,6 +35,8 @@ SUBCOMMANDS = {
     "triage": "sort review findings by whether they are worth the author's time",
 }
 
+_GATES = ("check", "slopcheck", "review", "triage")  # Only these read `[tool.jev]`.
+
 _ABOUT = """\
 Ask Jev typed questions, and get probabilities.
 
@@ -72,6 +74,11 @@ def run_subcommand(name: str, argv: Sequence[str] | None = None, *, prog: str, *
         parser = CommandParser(prog, subcommand.__doc__)
         subcommand.add_arguments(parser)
         parser.set_defaults(**defaults)
-        return int(subcommand.run(parser.parse_args(argv)))
+        args = parser.parse_args(argv)
+        if name not in _GATES and "budget" in args:
+            from .shared.project import note_settings_passed_over
+
+            note_settings_passed_over(args)
+        return int(subcommand.run(args))
 
     return exit_code_of(parse_and_run)

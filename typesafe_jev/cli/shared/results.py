@@ -8,11 +8,12 @@ from ...answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, Response, Sc
 from ...split.diff import Diff
 from ...split.results import SplitResult
 from ...split.text import Text
+from ...wording import listed
+from .advice import with_flags
 from .loading import print_json
 from .terminal import ASK, QUIET, say, say_usage, table
 
 _HEADERS = ["Question", "Answer", "Confidence"]
-_PATHS_SHOWN = 3
 
 
 def report_response(response: Response[Any], *, as_json: bool) -> None:
@@ -31,7 +32,7 @@ def report_split(result: SplitResult[Any, Any], *, per: str | None = None, as_js
     answers = by_key(result.answers)
     by_place = _answers_by_place(result, per)
     unjudged = [
-        {"where": _place(one.part), "questions": one.questions, "reason": one.reason}
+        {"where": _place(one.part), "questions": one.questions, "reason": with_flags(one.reason)}
         for one in result.unjudged
     ]
     if as_json:
@@ -60,6 +61,8 @@ def report_split(result: SplitResult[Any, Any], *, per: str | None = None, as_js
         say(f"Not judged: {missed['where']}. {missed['reason']}", ASK)
     if not result.judged:
         say("Nothing was judged.", ASK)
+        if any(skipped.reason == "untracked" for skipped in result.skipped):
+            say("Give --untracked to judge new files.", ASK)
     say_usage(result.usage)
 
 
@@ -79,9 +82,7 @@ def _answers_by_place(result: SplitResult[Any, Any], per: str | None) -> dict[st
 def _place(part: Diff | Text) -> str:
     if isinstance(part, Text):
         return f"lines {part.first_line} to {part.last_line}"
-    paths = [file.path for file in part.files]
-    more = f" and {len(paths) - _PATHS_SHOWN} more" if len(paths) > _PATHS_SHOWN else ""
-    return ", ".join(paths[:_PATHS_SHOWN]) + more
+    return listed(file.path for file in part.files)
 
 
 def _rows(answers: Mapping[Any, Answer]) -> Iterator[list[str]]:
@@ -97,11 +98,9 @@ def _reading(answer: Answer) -> str:
         case ChoiceAnswer():
             return spelling(answer.choice)
         case ScoreAnswer():
-            label = (
-                answer.label
-                if isinstance(answer.label, str)
-                else json.dumps(answer.label, ensure_ascii=False)
-            )
+            label = answer.label
+            if not isinstance(label, str):
+                label = json.dumps(label, ensure_ascii=False)
             return f"{answer.score:.2f} (likeliest: {label})"
         case BoxAnswer():
             return ", ".join(f"{edge} {position:.2f}" for edge, position in answer.box)

@@ -10,7 +10,7 @@ from .files import printing_to
 from .questions import QuestionsByName
 from .results import report_split
 from .service import make_client, planning_limits, report_dry_run
-from .stops import ExitCode, is_mistake
+from .stops import ExitCode, Tally
 from .terminal import progress_bar
 
 
@@ -26,11 +26,18 @@ def judge_in_parts(
         return ExitCode.PASSED
     with make_client(args) as jev, progress_bar("Judging") as progress:
         result = jev.ask_split(source, questions, per=per, allow_partial=True, progress=progress)
-    for missed in result.unjudged:
-        # Such as a wrong key. Once something has been paid for, it is reported instead.
-        if missed.error.fatal and is_mistake(missed.error) and not result.judged:
-            raise missed.error
-    with printing_to(args.output):
+    tally = Tally("part")
+    tally.add_split(result)
+    tally.stop_if_mistaken()
+    is_whole = result.complete or _has_nothing_to_judge(source)
+    with printing_to(args.output, is_worse=tally.cut_short or (tally.failed > 0 and not tally.judged)):
         report_split(result, per=per, as_json=args.json)
-    has_no_changes = isinstance(source, Diff) and not source.files
-    return ExitCode.PASSED if result.complete or has_no_changes else ExitCode.NOT_JUDGED
+    tally.print_problems()
+    return ExitCode.PASSED if is_whole else ExitCode.NOT_JUDGED
+
+
+def _has_nothing_to_judge(source: Diff | Text) -> bool:
+    """True for a diff with no changes but those that the user excluded."""
+    if isinstance(source, Text) or source.files:
+        return False
+    return all(one.reason.startswith("excluded") for one in source.skipped)
