@@ -252,3 +252,18 @@ def test_a_description_may_open_a_patch(opening):
 def test_what_is_not_understood_is_refused_by_line_and_cause(patch, line, words):
     with pytest.raises(DiffError, match=f"^Line {line}: .*{words}"):
         Diff.parse(patch)
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "first", [A, mail(A), A + "commit 1234567\n\n"], ids=["plain", "mail", "in a message"]
+)
+@pytest.mark.parametrize("second", [B, "\n" + B, mail(B)], ids=["plain", "shifted by a byte", "mail"])
+def test_utf8_appended_to_utf16_is_refused_by_name(codec, first, second):
+    line = first.count("\n") + 1
+    with pytest.raises(DiffError, match=f"^Line {line}: .*UTF-16.*UTF-8"):
+        Diff.parse(("\ufeff" + first).encode(codec) + second.encode())
+
+
+def test_a_description_in_chinese_is_not_taken_for_appended_utf8():
+    assert paths(("修复\n退款金额的计算错误\n\n" + A).encode("utf-16")) == ["a"]

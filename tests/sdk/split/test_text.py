@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 
 from tests.support import ONE, ROOT
 from typesafe_jev import Limits, Text, count_tokens, plan
+from typesafe_jev.split.text.markdown import outline
 
 
 def titles(markdown):
@@ -99,6 +100,26 @@ def test_code_is_cut_only_if_it_cannot_fit():
         found = parts(text, longest := chance.randint(150, 500))
         for block in blocks:
             assert any(block in part for part in found) or count_tokens(block + "\n", ONE).longest > longest
+
+
+@pytest.mark.parametrize("mark", ["~~~", "~~~~", "```"])
+@pytest.mark.parametrize("lead", ["Run this:", "Or:", "Then run this", "It prints this.", "## Use"])
+def test_code_right_under_a_line_of_prose_is_kept_whole(mark, lead):
+    blocks = [
+        f"{mark}\n" + "".join(f"step({n}, {row})\n" for row in range(12)) + f"{mark}\n" for n in range(12)
+    ]
+    text = "".join(f"{'It says more. ' * n}So.\n{lead}\n{block}" for n, block in enumerate(blocks))
+    for longest in 200, 330:
+        found = parts(text, longest)
+        assert all(any(block in part for part in found) for block in blocks)
+
+
+@pytest.mark.parametrize(
+    "title", ["FAQ\n~~~", "Usage:\n~~~~~~", "A longer title\n~~~~~~~~", "\nOptions\n~~~"]
+)
+def test_tildes_that_underline_a_title_are_no_fence(title):
+    text = (f"{title}\n" + "It says a little more\n" * 9) * 20
+    assert outline(text) == ([], [])
 
 
 def test_a_fence_moves_no_cut_that_lay_outside_it():

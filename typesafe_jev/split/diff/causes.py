@@ -27,6 +27,13 @@ DIFF_IN_MESSAGE = (
 )
 COMMAND_FAILED = "this is an error from the command that made the diff. Mend that, and run it again"
 NUL = "the line has NUL bytes, so it is binary data or UTF-16 without a BOM. Save the whole diff as UTF-8"
+UTF8_AFTER_UTF16 = (
+    "the input starts as UTF-16, and a UTF-8 diff was appended here. Save each diff as UTF-8, then join them"
+)
+
+# Read as UTF-16, each two bytes of UTF-8 give one character that is not ASCII, and no line ever ends.
+_FOREIGN_LINE = re.compile(r"\n([^\x00-\x7f].*)")
+_CHANGE_AS_BYTES = re.compile(rb"diff -[-a-z]|\n@@ -[0-9]|Binary files? |Index: |Only in ")
 
 # No commit message has a reason to hold these unindented.
 _NEVER_PROSE = {
@@ -73,6 +80,15 @@ def _compiled(causes: dict[str, str]) -> list[tuple[re.Pattern[str], str]]:
 
 
 _IN_MESSAGES, _ELSEWHERE = _compiled(_NEVER_PROSE), _compiled(_NEVER_PROSE | _QUOTABLE)
+
+
+def line_of_appended_utf8(text: str) -> int | None:
+    """The number of the line that is a UTF-8 diff read as UTF-16, if there is one."""
+    for found in () if text.isascii() else _FOREIGN_LINE.finditer(text):
+        for codec in "utf-16-le", "utf-16-be":
+            if _CHANGE_AS_BYTES.search(found[1].encode(codec, "replace")):
+                return text.count("\n", 0, found.start(1)) + 1
+    return None
 
 
 def sign_of_change(line: str, *, in_message: bool = False) -> str | None:

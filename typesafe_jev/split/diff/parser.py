@@ -74,6 +74,8 @@ def parse(text: str) -> tuple[list[DiffFile], list[Skipped]]:
             text = as_text(base64.b64decode("".join(text.split()), validate=True))
     if "\n" not in text and "\r" in text.strip():
         raise detailed(DiffError("Line 1: the lines end in CR alone. Save the diff with LF or CRLF."), line=1)
+    if line := causes.line_of_appended_utf8(text):  # Checked first, as it could pass for a commit message.
+        raise detailed(DiffError(f"Line {line}: {causes.UTF8_AFTER_UTF16}."), line=line)
     reader = _Reader(text)
     entries = reader.read()
     if not (entries.files or entries.skipped) and text.strip():

@@ -23,6 +23,7 @@ _FRESH_START = re.compile(r"\n\n(?=[^ \t\n])")
 _MARKUP = re.compile(r"```|~~~|<!--|-->|</?(?i:pre|script|style)\b|^ {0,3}(?:#|==|--)", re.M)
 _RAW_HTML = re.compile(r"<!--|<(?i:pre|script|style)\b")
 _QUOTATION_LINES = 32
+_USUAL_FENCE = 4  # Tildes, at most.
 _HASHES = re.compile(r" {0,3}#{1,6}[ \t]")
 _UNDERLINE = re.compile(r" {0,3}(?:={2,}|-{2,})[ \t]*")
 # CommonMark reads an underlined "1. Definitions" as a list and a rule. Its author meant a heading.
@@ -47,15 +48,30 @@ def outline(text: str) -> tuple[list[Heading], list[Fence]]:
         first, last = token.map[0], token.map[1] - 1
         if token.type == "fence":
             closed = last > first and token.markup in lines[last]
-            # Right under a line of text, bare tildes are far likelier to be an underline.
-            underline = "~" in token.markup and not token.info and first > 0 and lines[first - 1].strip()
-            if closed and not underline:
+            is_bare_tildes = "~" in token.markup and not token.info
+            if closed and not (is_bare_tildes and _are_underlines(lines, first, last)):
                 fences.append((offsets[first], min(offsets[last] + len(lines[last]) + 1, len(text))))
         elif first == last and _HASHES.match(lines[first]):
             headings.append((offsets[first], len(token.markup)))
         elif first < last and _UNDERLINE.fullmatch(lines[last]):
             headings.append((offsets[last - 1], 1 if token.markup == "=" else 2))
     return headings, fences
+
+
+def _are_underlines(lines: list[str], first: int, last: int) -> bool:
+    """True if two lines of tildes underline titles, as in reStructuredText, and are no fence."""
+    above = lines[first - 1].strip() if first else ""
+    tildes = lines[first].count("~")
+    if not above or above.startswith(("#", "~~~", "```")):
+        return False
+    if tildes == len(above) and tildes > _USUAL_FENCE:
+        return True
+    if above.endswith((":", ".")):  # A sentence that leads in to code.
+        return False
+    if tildes >= len(above) or tildes > _USUAL_FENCE:
+        return True
+    # Underlines that are too short still have titles that stand alone.
+    return all(at < 2 or not lines[at - 2].strip() for at in (first, last))
 
 
 def _stretches_with_markup(text: str) -> Iterator[tuple[int, int]]:
