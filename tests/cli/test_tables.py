@@ -2,13 +2,14 @@ import csv
 import io
 import tempfile
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from typesafe_jev.cli.shared.stops import InputError
-from typesafe_jev.cli.shared.tables import lines
+from typesafe_jev.cli.shared.tables import source
 from typesafe_jev.cli.shared.tables.reading import Table
 from typesafe_jev.cli.shared.tables.writing import inert_cell
 
@@ -24,11 +25,11 @@ JSON_LINES = (
 )
 
 
-def read(content, *named, name="rows.csv", header_line=None):
+def read(content, *named, name="rows.csv", header_line=None, **options):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        table = Table(path, named, header_line)
+        table = Table(path, named, header_line, **options)
         rows = [row.cells for row in table]
     assert len(table) == len(rows)
     return rows
@@ -43,6 +44,9 @@ SAVED_AS = {
     "semicolons": SEMICOLONS,
     "tabs": 'id\ttext\tnote\n1\tCafé, twice\ta;b\n2\t"He said ""no""\nand left"\t\n',
     "separator line": "sep=;\n" + SEMICOLONS,
+    "another separator, declared": "sep=|\n" + SEMICOLONS.replace(";", "|").replace("a|b", "a;b"),
+    "typed title with a comma": "Tickets, March\n\n" + SEMICOLONS,
+    "title that is a column's name": "Text\n\n" + CLEAN,
     "padded title": "Tickets,,\n,,\n" + CLEAN,
     "padded title with a comma": "Tickets, March;;\n" + SEMICOLONS,
     "typed title": "Tickets\n\n" + CLEAN,
@@ -104,6 +108,67 @@ def test_tab_separated_without_quoting():
     ]
 
 
+def test_quotes_that_would_fuse_whole_rows_are_asked_about():
+    content = 'id\ttext\n1\ta\n2\t"Never\n3\tb\n4\ta nail of 5"\n'
+    with pytest.raises(InputError, match=r"line 3: .* --quoting off .* --quoting on"):
+        read(content)
+    assert [row["id"] for row in read(content, quoted=False)] == ["1", "2", "3", "4"]
+    assert [row["id"] for row in read(content, quoted=True)] == ["1", "2"]
+
+
+def test_a_stack_trace_is_not_taken_for_rows():
+    trace = "Crash:" + "\n\tat a.B(B.java:1)" * 300
+    assert read(f'id\ttext\n1\t"{trace}"\n') == [{"id": "1", "text": trace}]
+
+
+@pytest.mark.parametrize(
+    ("content", "how", "row"),
+    [
+        ("a,b;c\n1,2;3\n", {"delimiter": ";"}, {"a,b": "1,2", "c": "3"}),
+        ("a,b;c\n1,2;3\n", {"delimiter": ""}, {"a,b;c": "1,2;3"}),
+        ("a,b;c\n1,2;3\n", {"named": ["A"]}, {"a": "1", "b;c": "2;3"}),
+        ("a,b;c\n1,2;3\n", {"named": ["a,b;c"]}, {"a,b;c": "1,2;3"}),
+        ("sep=;\na,b;c\n1,2;3\n", {}, {"a,b": "1,2", "c": "3"}),
+        ("a,b;c\n1,2;3\n4;5\n", {}, {"a,b": "1,2", "c": "3"}),
+        ("a,b\tc\n1,2\t3\n", {"name": "a.TSV"}, {"a,b": "1,2", "c": "3"}),
+        ("a,b\n1,2\n", {"name": "a.tsv"}, {"a": "1", "b": "2"}),
+        ("id;price, EUR\n1;2,50\n", {}, {"id": "1", "price, EUR": "2,50"}),
+        ("Why, and when?\nRain\n", {"name": "a.tsv"}, {"Why, and when?": "Rain"}),
+        ("Notes; any\nRain\n", {}, {"Notes; any": "Rain"}),
+        ("Tickets, March\n\nid,text\n1,a\n", {"named": ["text"]}, {"id": "1", "text": "a"}),
+        ("Tickets, March\n\nid;price;note\n1;2,50\n", {}, {"id": "1", "price": "2,50", "note": ""}),
+        ("Tickets, March;\n;\nid;price, EUR\n1;2,50\n", {}, {"id": "1", "price, EUR": "2,50"}),
+        ('id;text;note\n1;"Hi\n\na, b\nc"\n', {}, {"id": "1", "text": "Hi\n\na, b\nc", "note": ""}),
+    ],
+)
+def test_what_settles_the_separator(content, how, row):
+    options = dict(how)
+    assert read(content, *options.pop("named", ()), **options)[0] == row
+
+
+def test_a_header_of_any_length():
+    names = [f"How content were you with part {number} of your last visit?" for number in range(1000)]
+    assert list(read(";".join(names) + "\n" + "3;" * 999 + "3\n")[0]) == names
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-32", "mac-roman"])
+def test_an_encoding_that_is_named(encoding):
+    assert read(CLEAN.encode(encoding), encoding=encoding) == ROWS
+
+
+def test_a_bom_outranks_the_encoding_that_is_named():
+    assert read(CLEAN.encode("utf-8-sig"), encoding="cp1252") == ROWS
+
+
+@pytest.mark.parametrize(
+    ("encoding", "bad"), [("utf-8", b"\x92"), ("utf-16-le", b"\x00\xd8"), ("cp1252", b"\x81")]
+)
+def test_a_bad_byte_is_located(encoding, bad):
+    content = ("id,text\r\n" + "1,é\r\n" * 9000 + "2,").encode(encoding) + bad + "a\n".encode(encoding)
+    with pytest.raises(InputError, match=f"line 9002: this is not {encoding.upper()}"):
+        read(content, encoding=encoding)
+
+
 def test_quoted_indentation_is_kept():
     assert read('id,code\n1,"    pass"\n')[0]["code"] == "    pass"
 
@@ -113,7 +178,7 @@ def test_a_cell_longer_than_the_csv_module_allows_by_default():
 
 
 def test_a_line_past_the_limit(monkeypatch):
-    monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 100)
+    monkeypatch.setattr(source, "MAX_LINE_CHARACTERS", 100)
     with pytest.raises(InputError, match="line 2: a line must be under 100 characters"):
         read("id,text\n1," + "a" * 200)
 
@@ -123,11 +188,18 @@ def test_a_line_past_the_limit(monkeypatch):
     [
         ("a.csv", "", "no header"),
         ("a.csv", "id,text\n", "has no rows"),
-        ("a.csv", CLEAN.encode("cp1252"), "not UTF-8"),
-        ("a.csv", CLEAN.replace("é", "e").encode("utf-16-le"), "without a BOM"),
+        ("a.csv", CLEAN.encode("cp1252"), "line 2: this is not UTF-8.*--encoding"),
+        ("a.csv", CLEAN.replace("é", "e").encode("utf-16-le"), "without a BOM.*--encoding"),
         ("a.csv", CLEAN + '3,"open,\n4,b,\n', "line 5: a quoted cell is not closed"),
-        ("a.csv", CLEAN + "3,one,two,three\n", "line 5: column 4 has a value but no name"),
-        ("a.csv", "id,text,text\n1,a,b\n", "2 columns are named 'text'"),
+        ("a.csv", CLEAN + "3,one,two,three\n", "line 5: column 4 has a value but no name.*--delimiter"),
+        ("a.csv", '"id,text\n1,a\n', "line 1: a quoted cell is not closed.*--quoting off.*--delimiter"),
+        ("a.csv", "a,b;c\n1,2;3\n", "line 1: .* --delimiter ',' or --delimiter ';'"),
+        ("a.csv", "id|text\n1|a\n", r"line 1: .* --delimiter '\|' or --delimiter none"),
+        ("a.tsv", "Why, and when?\nRain, today\n", "line 1: .* --delimiter ',' or --delimiter none"),
+        ("a.csv", "Tickets, March\n\nid,text\n1,a\n", "--header-line 1 or --header-line 3"),
+        ("a.csv", "Tickets; March\nid,text\n1,a\n", "--header-line 1 or --header-line 2"),
+        ("a.csv", 'id;text\n1;"Hi,\n\nlate, again\nBye, Ann\n', "line 2: a quoted cell is not closed"),
+        ("a.txt", '[\n  {"a": 1}\n]\n', "line 1: JSON Lines has one JSON object a line"),
         ("a.csv", "Tickets\n\ntext\na\nb\n", "--header-line 1 or --header-line 3"),
         ("a.XLSX", b"PK\x03\x04", "is a workbook"),
         ("a.jsonl", '{"a": 1}\n{"a": \n', "line 2: JSON Lines has one JSON object a line"),
@@ -170,6 +242,30 @@ def test_a_saved_table_is_read_back_or_refused_but_never_misread(rows, separator
         refusal = None
         assert found == [dict(zip(header, row, strict=True)) for row in rows]
     assert refusal is None or (not named and "--header-line" in refusal)
+
+
+CELL_PIECES = ["Hello,", "late, again", "a;b", "; ", '"', '""', "\n", "\n\n", "\t", "1,50", "é", "word ", "'"]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("line_end", ["\r\n", "\n", "\r"])
+def test_what_the_csv_module_writes_is_read_back(separator, quoting, line_end):
+    random = Random(f"{separator}{quoting}{line_end}")
+    for _ in range(40):
+        header = random.sample(["id", "text", "team", "note", "Amount"], random.randint(2, 5))
+        rows = [
+            {
+                name: "x" + "".join(random.choices(CELL_PIECES, k=random.randint(0, 6))).strip()
+                for name in header
+            }
+            for _ in range(random.choice([1, 3, 30]))
+        ]
+        saved = io.StringIO()
+        writer = csv.DictWriter(saved, header, delimiter=separator, quoting=quoting, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+        assert read(saved.getvalue().replace("\n", line_end)) == rows
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,14 @@ from .tables.reading import Row, Table
 _ROWS_IN_A_PLAN = 256
 
 
+def open_table(args: argparse.Namespace, named: Collection[str]) -> Table:
+    """The table that the flags of `add_table_arguments` describe, which must have the columns named."""
+    quoted = None if args.quoting is None else args.quoting == "on"
+    return Table(
+        args.table, named, args.header_line, delimiter=args.delimiter, quoted=quoted, encoding=args.encoding
+    )
+
+
 class RowsToJudge:
     """The table that the flags of `add_table_arguments` describe. Every column named is known to exist.
 
@@ -23,19 +31,21 @@ class RowsToJudge:
 
     def __init__(self, args: argparse.Namespace, label_columns: Collection[str] = ()) -> None:
         withheld = [*([] if args.key is None else [args.key]), *label_columns]
-        self.table = table = Table(args.table, [*args.state, *withheld], args.header_line)
+        self.table = table = open_table(args, [*args.state, *withheld])
         self.key_column = None if args.key is None else table.column(args.key)
         # A column goes under the name that the user typed, so a header in capitals sends the same request.
         self._column_by_field = {name: table.column(name) for name in args.state}
         if not args.state:
             left_out = {"", *map(table.column, withheld)}  # A column with no name is an index.
             self._column_by_field = {name: name for name in table.columns if name not in left_out}
+            for name in table.repeated:
+                table.column(name)  # This refuses it, as every column is to be sent.
         if leaked := set(map(table.column, label_columns)) & set(self._column_by_field.values()):
             raise InputError(f"--state {min(leaked)} would show the model its label. Leave it out.")
         if not self._column_by_field:
-            raise InputError(f"{table.path} has no column left to send. Name one with --state.")
+            raise InputError(f"{table.name} has no column left to send. Name one with --state.")
         if table.header_line not in (None, 1, args.header_line):
-            print_note(f"{table.path}: the header is on line {table.header_line}.")
+            print_note(f"{table.name}: the header is on line {table.header_line}.")
 
     def state(self, row: Row) -> dict[str, Any]:
         """What is sent for a row. An empty one is refused, as any answer about it would be made up."""

@@ -9,7 +9,7 @@ from typing import TextIO, TypeAlias
 
 from ....wording import visible
 from ..stops import InputError
-from .reading import JSON_LINES_SUFFIXES
+from .reading import JSON_LINES_SUFFIXES, RepeatedName
 
 WriteRow: TypeAlias = Callable[[Mapping[str, object]], object]
 
@@ -36,7 +36,7 @@ def row_writer(stream: TextIO, format: str, columns: Sequence[str]) -> WriteRow:
         cells = (inert_cell(row.get(column)) for column in columns)
         writer.writerow(map(visible, cells) if on_terminal else cells)
 
-    write({column: column for column in columns})
+    write({name: name.heading if isinstance(name, RepeatedName) else name for name in columns})
     return write
 
 

@@ -1,0 +1,78 @@
+"""Tables as the command takes them: its flags, pipes, and repeated column names."""
+
+import os
+import threading
+from pathlib import Path
+
+import pytest
+
+from typesafe_jev.cli.shared.tables import source
+from typesafe_jev.cli.shared.tables.reading import Table
+
+JIRA = "Key,Labels,Labels,Labels (2),Text\nW-1,auth,web,x,It fails.\n"
+
+
+@pytest.fixture
+def batch(jev):
+    def run(content, *flags):
+        Path("rows.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return jev("batch", "rows.csv", "--noul", "urgent", *flags)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "state"),
+    [
+        ("a|b\n1|2\n", ["--delimiter", "|"], {"a": "1", "b": "2"}),
+        ("a,b\tc\n1,2\t3\n", ["--delimiter", "TAB"], {"a,b": "1,2", "c": "3"}),
+        ("a,b\n1,2\n", ["--delimiter", "none"], {"a,b": "1,2"}),
+        ('a,b\n"1,2"\n', ["--quoting", "off"], {"a": '"1', "b": '2"'}),
+        (b"a\nCaf\xe9\n", ["--encoding", "Windows-1252"], {"a": "Café"}),
+    ],
+)
+def test_flags_say_how_to_read(batch, jev_mock, content, flags, state):
+    assert batch(content, *flags).code == 0
+    assert [request.state for request in jev_mock.requests] == [state]
+
+
+@pytest.mark.parametrize("flags", [("--delimiter", ";;"), ("--encoding", "base64"), ("--encoding", "utf-16")])
+def test_a_flag_that_cannot_work_is_refused(batch, flags):
+    assert flags[0] in batch("a\n1\n", *flags).refusal
+
+
+def test_a_repeated_name_is_kept_if_it_is_not_sent(batch):
+    header, row = batch(JIRA, "--state", "text").out.splitlines()
+    assert header.startswith("Key,Labels,Labels,Labels (2),Text,")
+    assert row.startswith("W-1,auth,web,x,It fails.,")
+    as_json = batch(JIRA, "--state", "text", "--format", "jsonl").json
+    assert [as_json[name] for name in ("Labels", "Labels (3)", "Labels (2)")] == ["auth", "web", "x"]
+
+
+@pytest.mark.parametrize("flags", [(), ("--state", "labels"), ("--state", "Text", "--key", "Labels")])
+def test_a_repeated_name_is_refused_if_it_is_used(batch, flags):
+    assert "line 1: 2 columns are named 'Labels'" in batch(JIRA, *flags).refusal
+
+
+@pytest.mark.parametrize(
+    ("piped", "start"), [("id\ttext\n1\ta\n", "id\ttext\t"), ('{ "id": 1, "text": "a"}\n', '{"id": 1, ')]
+)
+def test_standard_input_comes_out_in_its_own_format(jev, jev_mock, piped, start):
+    done = jev("batch", "-", "--noul", "urgent", "--key", "id", stdin=piped.encode("utf-16"))
+    assert done.out.startswith(start)
+    assert [request.state for request in jev_mock.requests] == [{"text": "a"}]
+
+
+def test_a_pipe_past_the_limit(jev, monkeypatch):
+    monkeypatch.setattr(source, "MAX_INPUT_BYTES", 1 << 20)
+    assert "over 1 MiB" in jev("batch", "-", "--noul", "urgent", stdin=b"a\n" * (1 << 20)).refusal
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_named_pipe_can_be_read_by_two_loops_at_once(tmp_path):
+    texts = [f"row {number}" for number in range(5000)]
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_text, args=["\n".join(["text", *texts])], daemon=True).start()
+    table = Table(pipe)
+    pairs = [(one.cells["text"], other.cells["text"]) for one, other in zip(table, table, strict=True)]
+    assert pairs == [(text, text) for text in texts]
