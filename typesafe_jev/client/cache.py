@@ -4,16 +4,22 @@ Format 1 is one table, `answers(key, model, readings, created)`. `key` is the SH
 exact request body. `readings` is a JSON array with one array of numbers for each question, in order, so
 that no text of the caller's is stored: not even option names, which are often cut from the state.
 
-Every use opens the file, makes one short transaction and closes it, so no connection crosses a fork and
-nothing waits on a lock for long: a locked file raises `CacheBusy`, and the caller tries again.
+Every use is one short transaction, and nothing waits on a lock for long: a locked file raises `CacheBusy`,
+and the caller tries again. The file is closed after each use, except that a batch keeps it open for lookups.
+A write always opens it anew, and so notices a file that was deleted, replaced or damaged meanwhile.
+
+An answer is committed before its caller gets it, so a kill loses only what was in flight. A commit is slow,
+so whichever thread gets the file commits the answers of all the threads that are waiting for it.
 """
 
 import json
 import os
 import re
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..answers import Answer, BoxCoordinates, Response, Usage, by_key
@@ -32,6 +38,27 @@ _PINNED = re.compile(r"(?:\d+[.-]\d+[.-]\d+|-\d{8})$")
 _SECONDS_IN_SQLITE = 0.01
 # A full file is pruned to this share of its limit, so that it is not rewritten for every answer.
 _SHARE_KEPT = 0.75
+
+# These are not attributes of a `Cache`, which users pickle and copy.
+_keepers: list[str] = []
+"""The path of each `_kept_open` block that is under way."""
+_idle: "dict[str, sqlite3.Connection]" = {}
+"""For those paths, the connection that was used last. It is in no transaction."""
+_waiting: "list[_Write]" = []
+
+
+def _close(path: str) -> None:
+    if database := _idle.pop(path, None):
+        database.close()
+
+
+def _close_all() -> None:
+    for path in list(_idle):
+        _close(path)
+
+
+if hasattr(os, "register_at_fork"):  # Hooks run in reverse order, so this one runs under the lock below.
+    os.register_at_fork(before=_close_all)
 # One use at a time in a process: SQLite's own waiting is by polling, and no connection may cross a fork.
 _IN_USE = fork_safe_lock()
 
@@ -49,6 +76,18 @@ class Entry(NamedTuple):
     @classmethod
     def of(cls, response: Response[Any]) -> Self:
         return cls(response.model, json.dumps([_numbers(one) for one in by_key(response.answers).values()]))
+
+
+@dataclass(eq=False)
+class _Write:
+    """An entry whose thread waits for it to be committed."""
+
+    cache: "Cache"
+    key: bytes
+    asked_model: str
+    entry: Entry
+    committed: bool = False
+    earlier: Entry | None = None
 
 
 class Cache:
@@ -79,19 +118,39 @@ class Cache:
             pass
 
     @contextmanager
+    def _kept_open(self) -> Iterator[None]:
+        """Within this block, as for a batch, lookups share one connection."""
+        _keepers.append(self._path)
+        try:
+            yield
+        finally:
+            _keepers.remove(self._path)
+            # At exit, a frozen thread may hold the lock for good.
+            if self._path not in _keepers and not sys.is_finalizing():
+                with _IN_USE:
+                    _close(self._path)
+
+    @contextmanager
     def _open(self, begin: str) -> Iterator["sqlite3.Connection"]:
-        """A connection inside a transaction. Whatever the caller does not commit is rolled back."""
+        """A new connection inside a transaction. Whatever the caller does not commit is rolled back."""
         import sqlite3
 
         try:
-            os.makedirs(os.path.dirname(self._path), exist_ok=True)
-            with _IN_USE, closing(sqlite3.connect(self._path, timeout=_SECONDS_IN_SQLITE)) as database:
+            with _IN_USE, ExitStack() as closing:
+                _close(self._path)
+                os.makedirs(os.path.dirname(self._path), exist_ok=True)
+                database = sqlite3.connect(self._path, timeout=_SECONDS_IN_SQLITE, check_same_thread=False)
+                closing.callback(database.close)
                 database.isolation_level = None
                 if not os.path.getsize(self._path):
                     _create(database)
                 database.execute(begin)
                 self._check_format(database)
                 yield database
+                if self._path in _keepers:
+                    database.rollback()
+                    closing.pop_all()
+                    _idle[self._path] = database
         except (sqlite3.OperationalError, OSError) as error:
             busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
             raise (CacheBusy if busy else CacheError)(
@@ -116,19 +175,37 @@ class Cache:
             raise self._corrupt()
 
     def _get(self, key: bytes, asked_model: str) -> Entry | None:
-        with self._open("BEGIN") as database:
-            return self._find(database, key, asked_model)
+        with _IN_USE:
+            if database := _idle.get(self._path):
+                with suppress(database.Error):  # A new connection either works or names the cause.
+                    return self._find(database, key, asked_model)
+            with self._open("BEGIN") as database:
+                return self._find(database, key, asked_model)
 
     def _put(self, key: bytes, asked_model: str, entry: Entry) -> Entry | None:
         """Store an entry. If another caller stored one first, that one stands, and is returned."""
+        own = _Write(self, key, asked_model, entry)
+        _waiting.append(own)
+        try:
+            with _IN_USE:
+                if not own.committed:
+                    self._commit([one for one in _waiting.copy() if one.cache is self and not one.committed])
+        finally:
+            _waiting.remove(own)
+        return own.earlier
+
+    def _commit(self, writes: list[_Write]) -> None:
         with self._open("BEGIN IMMEDIATE") as database:
-            if earlier := self._find(database, key, asked_model):
-                return earlier
-            database.execute("REPLACE INTO answers VALUES (?, ?, ?, ?)", (key, *entry, time.time()))
+            for write in writes:
+                write.earlier = self._find(database, write.key, write.asked_model)
+                if not write.earlier:
+                    row = (write.key, *write.entry, time.time())
+                    database.execute("REPLACE INTO answers VALUES (?, ?, ?, ?)", row)
             database.commit()
+            for write in writes:
+                write.committed = True
             if self._max_bytes is not None:
                 _prune(database, self._max_bytes)
-        return None
 
     def _find(self, database: "sqlite3.Connection", key: bytes, asked_model: str) -> Entry | None:
         oldest = 0 if _PINNED.search(asked_model) else time.time() - self._alias_ttl
