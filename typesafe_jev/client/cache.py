@@ -22,10 +22,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from ..answers import Answer, BoxCoordinates, Response, Usage, by_key
+from ..answers import Response, Usage, by_key
 from ..errors import CacheError, InvalidResponseError
 from ..limits import require_number
 from ..locks import fork_safe_lock
+from ..wire.answers import answer_as_numbers, numbers_as_json
 from ..wire.reply import read_answers
 from ..wire.request import EncodedQuestions, shaped
 
@@ -75,7 +76,9 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, response: Response[Any]) -> Self:
-        return cls(response.model, json.dumps([_numbers(one) for one in by_key(response.answers).values()]))
+        return cls(
+            response.model, json.dumps([answer_as_numbers(one) for one in by_key(response.answers).values()])
+        )
 
 
 @dataclass(eq=False)
@@ -218,7 +221,9 @@ class Cache:
         """Stored numbers are checked again, so that a damaged file is never taken for an answer."""
         try:
             stored = zip(questions.ids, questions.encoded, json.loads(entry.readings), strict=True)
-            raw = {name: _fields(one.kind, list(one.outcomes), numbers) for name, one, numbers in stored}
+            raw = {
+                name: numbers_as_json(one.kind, list(one.outcomes), numbers) for name, one, numbers in stored
+            }
             answers = shaped(read_answers(raw, questions, stored=True), questions.shape)
         except (ValueError, LookupError, TypeError, InvalidResponseError):
             raise self._corrupt() from None
@@ -259,29 +264,3 @@ def _create(database: "sqlite3.Connection") -> None:
         PRAGMA user_version = {_FORMAT};
         COMMIT;"""
     )
-
-
-def _numbers(answer: Answer) -> list[Any]:
-    fields = vars(answer)
-    if fields["type"] == "noul":
-        return [fields["noul"]]
-    if fields["type"] == "box":
-        return [fields["confidence"], *vars(fields["box"]).values()]
-    outcomes = fields["probabilities"]
-    value = fields["score"] if fields["type"] == "score" else list(outcomes).index(fields["choice"])
-    return [value, fields["confidence"], *outcomes.values()]
-
-
-def _fields(kind: str, outcomes: list[str], numbers: list[Any]) -> dict[str, Any]:
-    if kind == "noul":
-        return {"type": kind, "noul": numbers[0]}
-    if kind == "box":
-        box = dict(zip(BoxCoordinates.model_fields, numbers[1:], strict=True))
-        return {"type": kind, "confidence": numbers[0], "box": box}
-    value, confidence, *values = numbers
-    return {
-        "type": kind,
-        kind: value if kind == "score" else outcomes[value],
-        "confidence": confidence,
-        "probabilities": dict(zip(outcomes, values, strict=True)),
-    }

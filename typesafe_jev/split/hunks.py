@@ -12,6 +12,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
+from ..content import SentAsText
 from .protocol import runs, slices
 
 Kind: TypeAlias = Literal["added", "removed", "context"]
@@ -30,7 +31,7 @@ class DiffLine(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Hunk:
+class Hunk(SentAsText):
     """A run of changed lines with their context."""
 
     old_start: int
@@ -67,7 +68,7 @@ def _range(start: int, count: int) -> str:
 
 
 @dataclass(frozen=True)
-class DiffFile:
+class DiffFile(SentAsText):
     """One file's change. In a part, `hunks`, `added` and `removed` cover that part alone."""
 
     path: str

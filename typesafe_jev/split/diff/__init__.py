@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import chain, groupby
 from typing import Self
 
+from ...content import SentAsText
 from ...errors import DiffError
 from ...files import File, as_text, read_bytes
 from .. import hunks
@@ -17,7 +18,7 @@ from .parser import parse
 
 
 @dataclass(frozen=True, repr=False)
-class Diff:
+class Diff(SentAsText):
     """A git or unified diff, or a part of one. Make it with `read`, `parse` or `from_git`.
 
     It is cut between files, then between hunks, then between lines, then inside a line.
