@@ -10,6 +10,7 @@ import dataclasses
 import datetime
 import json
 import math
+import re
 from collections import deque
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -23,7 +24,7 @@ from pydantic_core import to_jsonable_python
 
 from .errors import InvalidRequestError
 from .frames import from_numpy, is_missing, is_numpy
-from .images import Image
+from .images import MENTION, MENTION_START, MENTIONED, Image
 from .limits import MAX_BODY_BYTES, MAX_DEPTH
 
 Content: TypeAlias = str | Image | Mapping[str, Any] | Sequence[Any] | BaseModel
@@ -70,6 +71,8 @@ def as_json_value(value: object, name: str, images: Images, *, scalar_ok: bool =
 def _convert(value: Any, images: Images, depth: int) -> Any:
     kind = type(value)
     if kind is str:
+        if MENTION_START in value:
+            value = _with_references(value, images)
         return value if value.isascii() else _unicode(value)
     if kind is int or kind is bool or value is None:
         return value
@@ -90,6 +93,8 @@ def _convert(value: Any, images: Images, depth: int) -> Any:
         members = {}
         for step, item in value.items():
             key = step if type(step) is str and step.isascii() else _key(step)
+            if MENTION_START in key and MENTION.search(key):
+                raise _Unsendable("has an image in its key, where the model cannot see one")
             if key in members:
                 raise _Unsendable("repeats a key once keys are written as text")
             members[key] = _convert(item, images, depth + 1)
@@ -97,6 +102,22 @@ def _convert(value: Any, images: Images, depth: int) -> Any:
     except _Unsendable as error:
         error.path.append(step)
         raise
+
+
+def _with_references(text: str, images: Images) -> str:
+    """Text that an image was formatted into, with the image's reference in that place."""
+
+    def reference(mention: re.Match[str]) -> str:
+        image = MENTIONED.get(mention[0])
+        if image is None:
+            raise _Unsendable(
+                "mentions an Image that no longer exists in this process; keep it in a variable until the "
+                'call, or pass a list such as ["The customer sent", image]'
+            )
+        images[image._reference] = image
+        return image._reference
+
+    return MENTION.sub(reference, text)
 
 
 def _simplify(value: Any, images: Images) -> Any:
@@ -157,6 +178,8 @@ def _refuse_lossy_within(value: object) -> None:
     _refuse_lossy(value)
     if isinstance(value, str):
         _unicode(value)
+    elif isinstance(value, dict) and _is_dump_of_text(value):
+        raise _Unsendable("is a diff, whose private fields Pydantic would send; give the model its text")
     elif isinstance(value, dict | list | tuple | deque):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             try:
@@ -169,6 +192,14 @@ def _refuse_lossy_within(value: object) -> None:
         _convert(value, {}, 1)
     else:
         _refuse_missing_date(value)
+
+
+def _is_dump_of_text(members: dict[Any, Any]) -> bool:
+    """Pydantic takes any dataclass apart without asking, so a `SentAsText` is known only by its fields."""
+    return any(
+        dataclasses.is_dataclass(kind) and members.keys() == kind.__dataclass_fields__.keys()
+        for kind in SentAsText.__subclasses__()
+    )
 
 
 def _refuse_missing_date(value: object) -> None:

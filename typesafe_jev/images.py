@@ -1,13 +1,28 @@
-"""Images, which may stand anywhere in state or questions."""
+"""Images, which may stand anywhere in state or questions.
+
+A request names an image by its *reference*, a digest of its content. `str(image)` gives a *mention* instead,
+which is replaced by the reference when the text is encoded. A mention cannot be guessed, so text from
+outside cannot pull in an image that this process happens to hold.
+"""
 
 import hashlib
 import io
 import math
 import os
+import re
+from weakref import WeakValueDictionary
 
 from .errors import InvalidRequestError
 from .files import read_bytes
 from .limits import MAX_IMAGE_BYTES, MAX_IMAGE_SIDE, MIN_IMAGE_SIDE
+
+MENTION_START = "<jev-image:"
+MENTION = re.compile(MENTION_START + "[0-9a-f]{32}>")
+MENTIONED: "WeakValueDictionary[str, Image]" = WeakValueDictionary()
+"""By mention, the images that have been written into text and are still alive."""
+
+_MENTION_SALT = os.urandom(16).hex()
+_EXIF_MARK = b"Exif\x00\x00"
 
 
 def inspect_image(data: bytes) -> tuple[str, int, int] | None:
@@ -18,8 +33,11 @@ def inspect_image(data: bytes) -> tuple[str, int, int] | None:
     animated = is_png and b"acTL" in data.partition(b"IDAT")[0]
     if animated or not (is_png or data.startswith(b"\xff\xd8\xff")):
         return None
+    # The service ignores a photo's EXIF rotation. Newer versions of imagesize apply it, and older ones have
+    # no option about it, so the EXIF block is hidden from both.
+    unrotated = data if is_png else data.replace(_EXIF_MARK, bytes(len(_EXIF_MARK)))
     try:
-        width, height = imagesize.get(io.BytesIO(data))
+        width, height = imagesize.get(io.BytesIO(unrotated))
     except Exception:  # A damaged header surfaces as any of several builtin errors.
         return None
     return ("png" if is_png else "jpeg", width, height) if min(width, height) > 0 else None
@@ -45,6 +63,8 @@ class Image:
     ```python
     jev.ask({"photo": Image("desk.png")}, {"tidy": Noul("Is the desk tidy?")})
     ```
+
+    It can also stand inside text, as in `f"The customer sent {photo}."`, for as long as you keep the object.
     """
 
     data: bytes
@@ -74,6 +94,12 @@ class Image:
 
     def __hash__(self) -> int:
         return hash(self._reference)
+
+    def __str__(self) -> str:
+        digest = hashlib.sha256(f"{_MENTION_SALT}{id(self)}{self._reference}".encode()).hexdigest()
+        mention = f"{MENTION_START}{digest[:32]}>"
+        MENTIONED[mention] = self
+        return mention
 
     def __repr__(self) -> str:
         return f"Image({self.format}, {self.width}x{self.height})"

@@ -20,6 +20,7 @@ from typing_extensions import TypeVar
 from .answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, ScoreAnswer, spelling  # noqa: F401 - quoted below
 from .content import Content, Images, as_json_value
 from .errors import InvalidRequestError, NotJudgedError
+from .images import MENTIONED
 from .limits import MAX_LEVELS, MAX_OPTIONS, MIN_LEVELS
 
 Answer_co = TypeVar("Answer_co", bound=Answer, covariant=True)
@@ -89,6 +90,11 @@ class _QuestionModel(BaseModel):
 
     def __reduce__(self) -> tuple[Any, ...]:
         kind = self.__pydantic_generic_metadata__["origin"] or self.__class__
+        # Text that an image was formatted into means nothing in another process without that image.
+        if images := vars(self)["_encoded"].images:
+            mentions = {text: one for text, one in MENTIONED.copy().items() if one._reference in images}
+            if mentions:
+                return _rebuild_with_images, (kind, dict(self), mentions)
         return _rebuild, (kind, dict(self))
 
     def __hash__(self) -> int:
@@ -109,6 +115,12 @@ def _rebuild(kind: type[_QuestionModel], fields: dict[str, Any]) -> Any:
     question = kind.__new__(kind)
     question._fill(kind.model_fields["type"].default, fields.pop("type"), **fields)
     return question
+
+
+def _rebuild_with_images(kind: type[_QuestionModel], fields: dict[str, Any], mentions: Images) -> Any:
+    for mention, image in mentions.items():
+        MENTIONED.setdefault(mention, image)
+    return _rebuild(kind, fields)
 
 
 @dataclass(frozen=True)
@@ -258,7 +270,12 @@ def option_name(option: object) -> str:
         return spelling(option)
     if not isinstance(option, str):
         raise InvalidRequestError(f"An option is text or an Enum member, not {type(option).__name__}.")
-    name: str = as_json_value(option, "An option", {})
+    images: Images = {}
+    name: str = as_json_value(option, "An option", images)
+    if images:
+        raise InvalidRequestError(
+            "An option's name cannot hold an image. Put it in the option's description."
+        )
     return name
 
 
