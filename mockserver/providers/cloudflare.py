@@ -8,12 +8,14 @@ from ..service.checks import Accepted
 from ..service.messages import Incoming, shortened
 from ..service.readings import wire_answer
 from .dialect import (
+    IMAGES,
     Call,
     Dialect,
     Failure,
     OwnRejection,
     Purpose,
     named_model,
+    questions_of,
     random_id,
     reshaped,
 )
@@ -25,8 +27,10 @@ _MODELS = {
     "typesafe/jev-1.14.0": "jev-1.14.0",
 }
 _BASE = r"(/client/v4/accounts/[^/]+)?/ai/run"
-_CLEF = Abilities(questions=64, options=255, images=4, images_are_urls=True)
-_CLEF_TOKENS, _CLEF_BYTES = 65_536, 512 * 1024
+_CLEF = Abilities(questions=64, options=255, images=4, images_are_urls=True, needs_instructions=True)
+_CLEF_WINDOWS = {"clef": 65_536, "clef-flash": 24_576, "clef-omni": 64_000}
+_CLEF_BYTES = 512 * 1024
+_CLEF_ID = re.compile(r"[A-Za-z0-9_.-]{1,100}")
 
 
 def _error(status: int, code: int, message: str) -> OwnRejection:
@@ -36,6 +40,19 @@ def _error(status: int, code: int, message: str) -> OwnRejection:
 
 def _success(result: dict[str, Any]) -> dict[str, Any]:
     return {"result": result, "success": True, "errors": [], "messages": []}
+
+
+def _check_schema(given: dict[str, Any]) -> None:
+    """What Cloudflare's schema for Jev 1.14 asks beyond the service's."""
+    for name, fields in questions_of(given).items():
+        where = f"questions.{shortened(name)}"
+        if "instructions" not in fields:
+            raise _error(400, 7003, f"{where}.instructions is required, though it may be null.")
+        if unknown := fields.keys() - {"type", "instructions", "criteria"}:
+            raise _error(400, 7003, f"{where} has an unknown field: {shortened(min(unknown))}")
+        levels = fields.get("criteria")
+        if fields.get("type") == "score" and isinstance(levels, list) and len(levels) < 2:
+            raise _error(400, 7003, f"{where}.criteria needs at least 2 levels.")
 
 
 class Jev(Dialect):
@@ -52,7 +69,11 @@ class Jev(Dialect):
             raise _error(400, 7003, "The body must hold model and input.")
         if model not in _MODELS:
             raise _error(404, 7003, f"Model not found: {shortened(model)}")
-        return Call(reshaped(body, given | {"model": _MODELS[model]}, model), incoming.headers, model)
+        headers = incoming.headers
+        if _MODELS[model] == "jev-1.14.0":
+            _check_schema(given)
+            headers = {**headers, **IMAGES}  # It opts in by itself.
+        return Call(reshaped(body, given | {"model": _MODELS[model]}, model), headers, model)
 
     def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:
         return _success({"state": "Completed", "result": document})
@@ -74,20 +95,28 @@ class Jev(Dialect):
 
 class Clef(Jev):
     reshapes_requests = False
-    _path = re.compile(rf"{_BASE}/@cf/cloudflare/clef(-flash)?")
+    _path = re.compile(rf"{_BASE}/@cf/cloudflare/clef(-flash|-omni)?")
 
     def unwrap(self, body: Body, incoming: Incoming) -> Call:
-        if named_model(body) not in ("clef", "clef-flash"):
-            raise _error(422, 5012, "model must be clef or clef-flash")
-        if unknown := body.document.keys() - {"model", "state", "questions", "images"}:
+        model = named_model(body)
+        if model not in _CLEF_WINDOWS:
+            raise _error(422, 5012, "model must be clef, clef-flash or clef-omni")
+        known = {"model", "state", "questions", "images"}
+        if model == "clef-omni":
+            known |= {"audio", "videos"}
+        if unknown := body.document.keys() - known:
             raise _error(422, 5012, f"unknown field: {shortened(min(unknown))}")
+        for name in questions_of(body.document):
+            if not _CLEF_ID.fullmatch(name):
+                raise _error(422, 5012, f"question id {shortened(name)!r} must match {_CLEF_ID.pattern}")
         return Call(body, {})
 
     def accept(self, call: Call, token_factor: float) -> Accepted:
-        accepted = accept_for_other_model(call, _CLEF, token_factor)
-        if accepted.tokens > _CLEF_TOKENS or call.body.size > _CLEF_BYTES:
+        if call.body.size > _CLEF_BYTES:
             raise self._too_large()
-        return accepted
+        accepted = accept_for_other_model(call, _CLEF, token_factor)
+        # The host cuts a longer state to fit, and only the bill shows it.
+        return accepted._replace(tokens=min(accepted.tokens, _CLEF_WINDOWS[accepted.model]))
 
     def answer(self, question: dict[str, Any], reading: list[float]) -> dict[str, Any]:
         return wire_answer(question, reading, decimals=4)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from typesafe_jev.tokens.request import REQUEST_OVERHEAD
+
 from ..service.body import Body
 from ..service.checks import ASK, MODELS, Accepted
 from ..service.messages import Incoming, Rejection, compact, shortened
@@ -62,8 +64,12 @@ class Ollama(_LocalServer):
         if not sent.get("state"):
             raise Rejection(400, "state must not be empty")
         accepted = accept_for_other_model(call, able, token_factor)
-        if accepted.longest > _OLLAMA_TOKENS:
-            raise self._too_large(accepted.longest)
+        prompt = accepted.longest
+        if model.removesuffix(":latest") == "nimble":  # Each of its prompts holds every question and id.
+            ids = sum(map(accepted.counter.text, accepted.questions))
+            prompt = accepted.tokens + round((ids - REQUEST_OVERHEAD) * token_factor)
+        if prompt > _OLLAMA_TOKENS:
+            raise self._too_large(prompt)
         return accepted
 
     def answer(self, question: dict[str, Any], reading: list[float]) -> dict[str, Any]:

@@ -52,10 +52,6 @@ def _check_question(name: str, fields: dict[str, Any]) -> None:
         raise _invalid(
             "invalid_union", ["questions", name, "type"], f"Invalid discriminator value. Expected {expected}"
         )
-    if fields["type"] == "noul" and isinstance(criteria := fields.get("criteria"), dict):
-        for side in ("true", "false"):
-            if criteria.get(side) is None:
-                raise _invalid("invalid_union", ["questions", name, "criteria", side], "Invalid input")
 
 
 def _without_point_zero(value: Any) -> Any:
@@ -70,6 +66,8 @@ class OpenRouter(Dialect):
     models_paths = ("/api/v1/models",)
 
     def unwrap(self, body: Body, incoming: Incoming) -> Call:
+        if body.parts:
+            raise _error(400, "The body must be JSON, with each asset in data_base64.")
         if (model := named_model(body)) is None:
             raise _invalid("invalid_type", ["model"], "Invalid input: expected string")
         if model not in _MODELS:

@@ -24,6 +24,7 @@ _DATABRICKS_MODELS = {
     "system.ai.typesafeai-jev-1-14-0": "jev-1.14.0",
     "system.ai.typesafeai-jev-1-16-0": "jev-1.16.0",
 }
+_LITELLM_MODELS = ("jev-latest", "jev-preview", "jev-1.13.0", "jev-1.14.0", "jev-1.16.0")
 _ANY_SPELLING = re.compile(r"~?(?:typesafe(?:-ai)?[/:-])?jev(?:[-@](?:(latest|preview)|(1\.\d+)(?:\.0)?))?")
 
 
@@ -39,10 +40,16 @@ class LiteLlm(Dialect):
     models_paths = ("/typesafe/v1/models",)
 
     def unwrap(self, body: Body, incoming: Incoming) -> Call:
+        if incoming.headers.get("content-encoding") == "gzip":
+            status = 400 if incoming.path == ASK else 500
+            raise _litellm_error(status, "None", "The body is not valid JSON.")
         model = named_model(body)
         if model is None or incoming.path != ASK:  # Only the proxy's own route takes the proxy's names.
             return Call(body, incoming.headers)
-        return Call(with_model(body, model.removeprefix("typesafe/")), incoming.headers, model)
+        name = model.removeprefix("typesafe/")
+        if name not in _LITELLM_MODELS:
+            raise _litellm_error(400, "None", f"Invalid model name passed in model={shortened(model)}.")
+        return Call(with_model(body, name), incoming.headers, model)
 
     def reword(self, failure: Failure) -> OwnRejection | None:
         if failure.is_about_key:

@@ -50,7 +50,8 @@ def _service_name(model: str) -> str:
 def _billing(document: dict[str, Any], call: Call) -> dict[str, str]:
     dollars = input_tokens(document) * DOLLARS_PER_TOKEN / (2 if call.model == _HALF_PRICE else 1)
     cost = f"{dollars:.12f}".rstrip("0").rstrip(".")
-    return {"cost": cost, "marketCost": cost, "generationId": f"gen_{random_id()}"}
+    costs = {"cost": cost, "marketCost": cost, "surchargeCost": "0", "gatewayCost": cost}
+    return costs | {"generationId": f"gen_{random_id()}"}
 
 
 class PassThrough(Dialect):

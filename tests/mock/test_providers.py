@@ -1,6 +1,7 @@
 """Each provider's routes, names, envelopes and errors, as raw HTTP and through the SDK's presets."""
 
 import base64
+import gzip
 import json
 import os
 
@@ -187,10 +188,21 @@ def test_databricks_takes_basic_auth():
 OLLAMA, LLAMACPP = "/as/ollama/v1/systemone", "/as/llamacpp/v1/systemone"
 WIDE = {**CHOICE, "criteria": dict.fromkeys(map(str, range(27)))}
 MANY = {str(n): NOUL for n in range(65)}
+LONG = {**NOUL, "instructions": "7" * 800}
+
+
+def inside(question, **more):
+    return {"model": "typesafe/jev-1.14.0", "input": {"state": "x", "questions": {"q": question}, **more}}
+
+
 REFUSED = [
     ("/v1/systemone", body("typesafe/jev-1.14"), 400, "Unknown model"),
     ("/api/v1/systemone", body("typesafe/jev-9"), 400, '{"error":{"message":"Model typesafe/jev-9 does not'),
-    ("/api/v1/systemone", body("jev-latest", q={**NOUL, "criteria": {"true": "y"}}), 400, "invalid_union"),
+    ("/api/v1/systemone", body("jev-latest", q={**NOUL, "type": "boolean"}), 400, "invalid_union"),
+    ("/as/litellm/v1/systemone", body("typesafe/jev-9"), 400, "Invalid model name"),
+    (CLOUDFLARE, inside({"type": "choice", "criteria": {"a": None}}), 400, "instructions is required"),
+    (CLOUDFLARE, inside({**NOUL, "weight": 1}), 400, "unknown field: weight"),
+    (CLOUDFLARE, inside({**NOUL, "type": "score", "criteria": ["a"]}), 400, "2 levels"),
     ("/api/v1/systemone", body("jev-latest", "7" * 270_000), 400, r"HTTP 400: {\"detail\":{\"error_type"),
     ("/typesafe/v1/systemone", body("typesafe-ai/jev-9"), 404, "model_not_found"),
     ("/typesafe/v1/systemone", body("typesafe-ai/jev", "7" * 40_000), 400, '{"detail":{"error_type":"max_'),
@@ -200,7 +212,12 @@ REFUSED = [
     (CLOUDFLARE, {"model": "jev-latest", "input": {}}, 404, '"code":7003'),
     (CLEF, body("clef", assets={}), 422, '"code":5012'),
     (CLEF, body("clef", questions=MANY), 422, '"code":5012'),
-    (CLEF, body("clef", "7" * 66_000), 413, '"code":5021'),
+    (CLEF, body("clef", "7" * 530_000), 413, '"code":5021'),
+    (CLEF, body("clef", questions={"a:b": NOUL}), 422, "question id 'a:b'"),
+    (CLEF, body("clef", questions={"a" * 101: NOUL}), 422, "question id 'aaa"),
+    (CLEF, body("clef", q={**CHOICE, "instructions": ""}), 422, "instructions must not be empty"),
+    (CLEF, body("clef", audio=[]), 422, "unknown field: audio"),
+    (OLLAMA, body("nimble", questions=dict.fromkeys("abc", LONG)), 400, "never truncated"),
     (OLLAMA, body("jev-latest"), 404, '{"error":"model \'jev-latest\' not found"}'),
     (OLLAMA, body("nimble", questions=MANY), 400, "64 fields"),
     (OLLAMA, body("nimble", q=WIDE), 400, "26 candidates"),
@@ -221,6 +238,38 @@ REFUSED = [
 def test_each_host_refuses_in_its_own_words(path, document, status, words):
     reply = send(MockJev(), path, document)
     assert (reply.status_code, words in reply.text) == (status, True), reply.text
+
+
+@pytest.mark.parametrize(
+    ("path", "document"),
+    [
+        ("/api/v1/systemone", body("jev-latest", q={"type": "noul", "criteria": {"true": "It is late."}})),
+        (CLOUDFLARE, inside({**CHOICE, "instructions": None})),
+        (CLOUDFLARE, inside(NOUL, state="REF", assets={"REF": {"format": "png", "data_base64": PICTURE}})),
+        (CLOUDFLARE, inside({"type": "choice", "criteria": {"a": None}}) | {"model": "typesafe/jev"}),
+        (f"{CLEF}-omni", body("clef-omni", audio=[], questions={"A_b.c-1": NOUL})),
+        (OLLAMA, body("tev1", questions=dict.fromkeys("abc", LONG))),
+    ],
+)
+def test_each_host_takes_what_its_documents_allow(path, document):
+    reply = send(MockJev(), path, document)
+    assert reply.status_code == 200, reply.text
+
+
+@pytest.mark.parametrize(
+    ("model", "window"), [("clef", 65_536), ("clef-flash", 24_576), ("clef-omni", 64_000)]
+)
+def test_clef_answers_about_a_state_beyond_its_window_and_bills_the_window(model, window):
+    reply = send(MockJev(), f"{CLOUDFLARE}/@cf/cloudflare/{model}", body(model, "7" * 70_000))
+    assert reply.json()["result"]["usage"]["input_tokens"] == window
+
+
+@pytest.mark.parametrize(("path", "status"), [("/typesafe/v1/systemone", 500), ("/v1/systemone", 400)])
+def test_litellm_cannot_read_a_compressed_body(path, status):
+    content = gzip.compress(json.dumps(body("jev-latest")).encode())
+    headers = {"authorization": "Bearer k", "content-type": "application/json", "content-encoding": "gzip"}
+    with httpx.Client(transport=MockJev(provider="litellm").transport, base_url="http://127.0.0.1") as http:
+        assert http.post(path, content=content, headers=headers).status_code == status
 
 
 def test_ollama_needs_no_key_reads_images_and_drops_assets():
@@ -283,6 +332,13 @@ def test_a_fault_is_the_same_error_on_every_host(host, fault, error):
     with pytest.raises(JevError) as caught:
         client().ask("x", ONE)
     assert type(caught.value) is error
+
+
+@pytest.mark.parametrize("provider", [name for name in PROVIDERS if name != "llamacpp"])
+def test_an_unknown_model_is_fatal_on_every_host(provider):
+    with pytest.raises(JevError, match="no such model") as caught:
+        MockJev(provider=provider).client(model="jev-9.0.0").ask("x", ONE)
+    assert caught.value.fatal
 
 
 def test_a_wrong_key_and_a_miss_on_every_host(host):

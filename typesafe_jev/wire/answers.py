@@ -18,10 +18,12 @@ def answer_as_json(answer: Answer, *, legend: bool = True) -> dict[str, Any]:
 
 def with_names(fields: dict[str, Any]) -> dict[str, Any]:
     """An answer's fields, with each option and level as text."""
-    named = {name: by_name(fields[name]) for name in ("probabilities", "legend") if name in fields}
+    named = dict(fields)
+    for name in fields.keys() & {"probabilities", "legend"}:
+        named[name] = by_name(fields[name])
     if isinstance(fields.get("choice"), Enum):
         named["choice"] = spelling(fields["choice"])
-    return fields | named
+    return named
 
 
 def by_name(values: object) -> object:

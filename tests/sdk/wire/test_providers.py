@@ -169,10 +169,10 @@ def test_a_local_server_is_free_and_its_limits_can_be_replaced():
     assert (client.ask("x", ONE).usage.cost, client.limits) == (0, Limits())
 
 
-def vercel(credential, success=True):
+def vercel(credential, success=True, **more):
     attempts = [{"providerAttempts": [{"credentialType": credential, "success": success}]}]
     gateway = {"cost": "1", "marketCost": "2", "generationId": "id", "routing": {"modelAttempts": attempts}}
-    return reply(headers={}, provider_metadata={"gateway": gateway})
+    return reply(headers={}, provider_metadata={"gateway": gateway | more})
 
 
 UPSTREAM = {"input_tokens": 1_000_000, "cost": 1, "cost_details": {"upstream_inference_cost": 2}}
@@ -187,6 +187,8 @@ UPSTREAM = {"input_tokens": 1_000_000, "cost": 1, "cost_details": {"upstream_inf
         (vercel("system"), 1),
         (vercel("byok", success=False), 1),
         (vercel("byok"), 3),
+        (vercel("system", surchargeCost="0.5", gatewayCost="1.5"), 1.5),
+        (vercel("byok", surchargeCost="0.5", gatewayCost="1.5"), 3.5),
         (reply(headers={"x-litellm-response-cost": "5", "x-litellm-call-id": "id"}, usage=UPSTREAM), 5),
     ],
 )
