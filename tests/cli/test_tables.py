@@ -1,6 +1,7 @@
 import csv
 import io
 import tempfile
+from collections import Counter
 from pathlib import Path
 from random import Random
 
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from typesafe_jev.cli.shared.stops import InputError
 from typesafe_jev.cli.shared.tables import source
 from typesafe_jev.cli.shared.tables.reading import Table
-from typesafe_jev.cli.shared.tables.writing import inert_cell
+from typesafe_jev.cli.shared.tables.writing import inert_cell, row_writer
 
 CLEAN = 'id,text,note\n1,"Café, twice",a;b\n2,"He said ""no""\nand left",\n'
 ROWS = [
@@ -288,3 +289,11 @@ def test_a_formula_gets_an_apostrophe(text):
 )
 def test_other_values_stay_as_they_are(value, cell):
     assert inert_cell(value) == cell
+
+
+def test_cells_that_gain_an_apostrophe_are_counted_by_column():
+    guarded = Counter()
+    write = row_writer(io.StringIO(), "csv", ["phone", "amount"], guarded)
+    for phone in "+44 20", "'+44 20", "+1 555":
+        write({"phone": phone, "amount": "-5"})
+    assert guarded == {"phone": 2}

@@ -76,3 +76,12 @@ def test_a_named_pipe_can_be_read_by_two_loops_at_once(tmp_path):
     table = Table(pipe)
     pairs = [(one.cells["text"], other.cells["text"]) for one, other in zip(table, table, strict=True)]
     assert pairs == [(text, text) for text in texts]
+
+
+def test_a_judged_sheet_sends_the_states_that_its_source_sent(jev, jev_mock):
+    Path("rows.csv").write_text("+text,note\n- refund me,'tis late\n@sam look,=1\n")
+    jev("batch", "rows.csv", "--noul", "Urgent?", "-o", "judged.csv")
+    again = jev("batch", "judged.csv", "--noul", "Urgent?")
+    assert "not sent: Urgent?" in again.err
+    states = [request.state for request in jev_mock.requests]
+    assert sorted(states[2:], key=str) == sorted(states[:2], key=str)

@@ -7,6 +7,7 @@ from typing import Any
 from ...client.planning import plan_many
 from ...errors import InvalidRequestError
 from ...split.results import Plan
+from .judged import EarlierRun
 from .questions import QuestionsByName
 from .stops import InputError, print_note
 from .tables.reading import Row, Table
@@ -27,17 +28,31 @@ class RowsToJudge:
 
     Args:
         label_columns: Columns that hold the right answers, and so are not sent by default.
+        questions: The names of the questions, by which the answers of an earlier run are known.
     """
 
-    def __init__(self, args: argparse.Namespace, label_columns: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        args: argparse.Namespace,
+        label_columns: Collection[str] = (),
+        *,
+        questions: Collection[str] = (),
+    ) -> None:
         withheld = [*([] if args.key is None else [args.key]), *label_columns]
         self.table = table = open_table(args, [*args.state, *withheld])
+        self._earlier = earlier = EarlierRun(table, questions)
         self.key_column = None if args.key is None else table.column(args.key)
         # A column goes under the name that the user typed, so a header in capitals sends the same request.
         self._column_by_field = {name: table.column(name) for name in args.state}
         if not args.state:
-            left_out = {"", *map(table.column, withheld)}  # A column with no name is an index.
-            self._column_by_field = {name: name for name in table.columns if name not in left_out}
+            left_out = {
+                "",
+                *map(table.column, withheld),
+                *earlier.columns,
+            }  # A column with no name is an index.
+            self._column_by_field = {
+                earlier.unguarded(name): name for name in table.columns if name not in left_out
+            }
             for name in table.repeated:
                 table.column(name)  # This refuses it, as every column is to be sent.
         if leaked := set(map(table.column, label_columns)) & set(self._column_by_field.values()):
@@ -46,11 +61,16 @@ class RowsToJudge:
             raise InputError(f"{table.name} has no column left to send. Name one with --state.")
         if table.header_line not in (None, 1, args.header_line):
             print_note(f"{table.name}: the header is on line {table.header_line}.")
+        earlier.print_note(self._column_by_field.values())
+
+    def cell(self, row: Row, column: str) -> Any:
+        """A row's value as the user wrote it, without an apostrophe that `jev batch` put before it."""
+        return self._earlier.unguarded(row.cells.get(column))
 
     def state(self, row: Row) -> dict[str, Any]:
         """What is sent for a row. An empty one is refused, as any answer about it would be made up."""
         fields = self._column_by_field.items()
-        state = {field: row.cells[column] for field, column in fields if column in row.cells}
+        state = {field: self.cell(row, column) for field, column in fields if column in row.cells}
         if all(value in (None, "") for value in state.values()):
             raise InvalidRequestError("There is nothing to judge: every column to send is empty.")
         return state

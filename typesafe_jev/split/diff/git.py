@@ -151,6 +151,12 @@ def _tree_around(folder: str | os.PathLike[str], top: Path | None, inherited: _G
     return tree if top is None or ("GIT_WORK_TREE" in os.environ and tree.is_relative_to(top)) else None
 
 
+def read_commit(repository: str | os.PathLike[str], commit: str) -> bytes:
+    """One commit's patch: what `read_changes` gives against its parent, or all its files if it has none."""
+    options = ("-r", "--root", "--no-commit-id", *_FORMAT, "--unified=3")
+    return _open(repository).run("diff-tree", *options, "--end-of-options", commit, "--")
+
+
 def read_changes(
     repository: str | os.PathLike[str],
     staged: bool,

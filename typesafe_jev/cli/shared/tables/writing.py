@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TextIO, TypeAlias
@@ -25,15 +26,27 @@ def format_of(path: Path) -> str:
     return found
 
 
-def row_writer(stream: TextIO, format: str, columns: Sequence[str]) -> WriteRow:
-    """Write the header, if the format has one, and give a function that writes a row."""
+def row_writer(
+    stream: TextIO, format: str, columns: Sequence[str], guarded: Counter[str] | None = None
+) -> WriteRow:
+    """Write the header, if the format has one, and give a function that writes a row.
+
+    `guarded` counts, by column, the cells that gain an apostrophe.
+    """
     on_terminal = stream.isatty()
     if format == "jsonl":
         return lambda row: stream.write(json.dumps(row, ensure_ascii=on_terminal) + "\n")
     writer = csv.writer(stream, delimiter="\t" if format == "tsv" else ",", lineterminator="\n")
 
     def write(row: Mapping[str, object]) -> None:
-        cells = (inert_cell(row.get(column)) for column in columns)
+        cells = []
+        for column in columns:
+            text = _as_text(row.get(column))
+            if _is_formula(text):
+                text = f"'{text}"
+                if guarded is not None:
+                    guarded[column] += 1
+            cells.append(text)
         writer.writerow(map(visible, cells) if on_terminal else cells)
 
     write({name: name.heading if isinstance(name, RepeatedName) else name for name in columns})
@@ -42,9 +55,17 @@ def row_writer(stream: TextIO, format: str, columns: Sequence[str]) -> WriteRow:
 
 def inert_cell(value: object) -> str:
     """A value as a cell that no spreadsheet runs: what would be a formula gets an apostrophe before it."""
+    text = _as_text(value)
+    return f"'{text}" if _is_formula(text) else text
+
+
+def _is_formula(text: str) -> bool:
+    return bool(_STARTS_FORMULA.match(text)) and not _SIGNED_NUMBER.fullmatch(text)
+
+
+def _as_text(value: object) -> str:
     if value is None:
         return ""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     # The csv module leaves a lone CR unquoted, and to a spreadsheet what follows it would be a new row.
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return f"'{text}" if _STARTS_FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
