@@ -4,11 +4,13 @@ The nearest folder that has either is used, looking from the current one up to t
 """
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ...wording import listed
-from .loading import parse_file
+from .files import read_text
+from .loading import parse_text
 from .stops import InputError, print_note
 
 
@@ -21,17 +23,26 @@ def folders_up_to_the_root() -> tuple[list[Path], Path | None]:
     return folders, None
 
 
-def find_settings() -> tuple[Path | None, Any]:
-    """The file that holds the settings, and what it holds, unchecked. Without one, None and no keys."""
+def _on_disk(file: Path) -> str | None:
+    return read_text(file) if file.is_file() else None
+
+
+def find_settings(read: Callable[[Path], str | None] = _on_disk) -> tuple[Path | None, Any]:
+    """The file that holds the settings, and what it holds, unchecked. Without one, None and no keys.
+
+    Args:
+        read: Gives a file's text, or None if there is no such file.
+    """
     for folder in folders_up_to_the_root()[0]:
         own, pyproject = folder / "jev.toml", folder / "pyproject.toml"
-        tools = parse_file(pyproject).get("tool") if pyproject.is_file() else None
+        own_text = read(own)
+        tools = parse_text(read(pyproject) or "", pyproject).get("tool")
         if isinstance(tools, dict) and "jev" in tools:
-            if own.is_file():
+            if own_text is not None:
                 raise InputError(f"Both {own} and [tool.jev] in {pyproject} hold settings. Keep one of them.")
             return pyproject, tools["jev"]
-        if own.is_file():
-            return own, parse_file(own)
+        if own_text is not None:
+            return own, parse_text(own_text, own)
     return None, {}
 
 
