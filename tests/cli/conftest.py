@@ -2,9 +2,10 @@ import csv
 import io
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.support import ROOT
@@ -49,12 +50,27 @@ def offline(capsys, monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def jev(offline, jev_mock, monkeypatch):
+def reply_changes():
+    """Append a function to have `jev` see each reply's JSON as that function returns it."""
+    return []
+
+
+@pytest.fixture
+def jev(offline, jev_mock, reply_changes, monkeypatch):
     """Runs `jev` with the mock as its transport, which is much quicker to start than a server."""
     from typesafe_jev import JevClient, RetryPolicy
 
-    def client(**options):
-        return JevClient(transport=jev_mock.transport, retry=RetryPolicy(backoff_initial=0.001), **options)
+    def changed(request):
+        reply = jev_mock.transport.handle_request(request)
+        document = json.loads(reply.read())
+        for change in reply_changes:
+            document = change(document)
+        return httpx.Response(reply.status_code, json=document)
+
+    def client(retry=None, **options):
+        transport = httpx.MockTransport(changed) if reply_changes else jev_mock.transport
+        quick = replace(retry or RetryPolicy(), backoff_initial=0.001)
+        return JevClient(transport=transport, retry=quick, **options)
 
     for name, value in jev_mock.environment("http://127.0.0.1").items():
         monkeypatch.setenv(name, value)

@@ -162,3 +162,12 @@ def test_diff_reads_the_index(jev, jev_mock):
     subprocess.run(["git", "add", "staged.py"], check=True)
     result = jev("diff", "--staged", "--noul", "leaks", "--per", "file", "--json").json
     assert list(result["by_file"]) == ["staged.py"]
+
+
+def test_a_change_of_only_new_files_does_not_pass_unread(jev, jev_mock):
+    subprocess.run(["git", "init", "-q"], check=True)
+    done = jev("diff", "--noul", "leaks")
+    assert (done.code, jev_mock.requests) == (3, [])
+    assert "--untracked" in done.out
+    assert jev("diff", "--noul", "leaks", "--untracked").code == 0
+    assert jev("diff", "--noul", "leaks", "--exclude", "*.toml").code == 0

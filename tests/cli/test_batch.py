@@ -110,7 +110,8 @@ def test_a_failed_row_has_its_error_in_its_place(batch, jev_mock):
         "InvalidRequestError",
     ]
     assert [bool(row["urgent"]) for row in done.rows] == [False, True, True, False]
-    assert "Rows not judged: 2. The first is on line 2" in done.err
+    assert "Not judged: 1 row, first at line 2. FirewallError: " in done.err
+    assert "Not judged: 1 row, first at line 5. InvalidRequestError: " in done.err
     assert len(jev_mock.requests) == 3
 
 
@@ -122,11 +123,32 @@ def test_at_the_budget_every_row_is_written_and_nothing_paid_for_is_lost(batch, 
     assert all(row["urgent"] or row["error"].startswith("BudgetError") for row in done.rows)
 
 
-def test_a_wrong_key_leaves_an_earlier_output_alone(batch, jev_mock):
+def test_a_wrong_key_prints_no_rows_even_after_an_empty_one(batch, jev_mock):
     jev_mock.when().fail("bad_key")
-    Path("out.csv").write_text("earlier")
-    assert "401" in batch("-o", "out.csv").refusal
-    assert [path.read_text() for path in Path().glob("out.csv*")] == ["earlier"]
+    assert "401" in batch("--key", "id", rows="id,text\n1,\n2,Hello\n").refusal
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+@pytest.mark.parametrize(
+    ("fault", "count", "is_replaced"),
+    [("server_error", 5, False), ("server_error", 6, True), ("firewall", 2, True), ("firewall", 1, False)],
+)
+def test_which_incomplete_run_replaces_five_answers(batch, jev_mock, name, fault, count, is_replaced):
+    batch("-o", name, rows=numbered(5))
+    earlier = Path(name).read_text()
+    jev_mock.when(state="Ticket 0").fail(fault)
+    done = batch("-o", name, rows=numbered(count))
+    assert done.code == 3
+    assert (Path(name).read_text() != earlier) == is_replaced == ("left as it was" not in done.err)
+    if (fault, is_replaced) == ("server_error", False):
+        assert "Ticket 4" in Path(f"{name}.partial").read_text()
+
+
+def test_it_says_when_a_column_holds_two_models(batch, reply_changes):
+    models = iter(["jev-1.13.0", "jev-1.14.0", "jev-1.14.0"])
+    assert "models" not in batch().err
+    reply_changes.append(lambda reply: reply | {"model": next(models)})
+    assert "2 models: jev-1.13.0, jev-1.14.0" in batch().err
 
 
 @pytest.mark.parametrize(

@@ -70,18 +70,11 @@ def test_a_mistake_is_one_line_and_code_2(offline, monkeypatch, arguments, cause
     assert cause in offline(*arguments, stdin=b"text").refusal
 
 
-@pytest.mark.parametrize(
-    ("library", "arguments"),
-    [("rich", ["ask", "-q", "q.toml"]), ("clevercsv", ["batch", "rows.csv", "-q", "q.toml"])],
-)
-def test_a_missing_extra_says_what_to_install_before_any_request(
-    jev, jev_mock, monkeypatch, tmp_path, library, arguments
-):
-    (tmp_path / "rows.csv").write_text("id,text\n1,a\n")
+def test_a_missing_extra_says_what_to_install_before_any_request(jev, jev_mock, monkeypatch):
     for name in ("terminal", "results"):
         monkeypatch.delitem(sys.modules, f"typesafe_jev.cli.shared.{name}", raising=False)
-    monkeypatch.setitem(sys.modules, library, None)
-    assert 'pip install "typesafe-jev[cli]"' in jev(*arguments, stdin=b"text").refusal
+    monkeypatch.setitem(sys.modules, "rich", None)
+    assert 'pip install "typesafe-jev[cli]"' in jev("ask", "-q", "q.toml", stdin=b"text").refusal
     assert not jev_mock.requests
 
 
@@ -91,3 +84,18 @@ def test_another_program_runs_a_subcommand_under_its_own_name_and_defaults(offli
     with pytest.raises(SystemExit):
         run_subcommand("ask", ["--help"], prog="mine")
     assert "usage: mine" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("file", "table"), [("jev.toml", ""), ("pyproject.toml", "[tool.jev]")])
+def test_a_subcommand_that_is_no_gate_says_which_settings_it_passes_over(jev, tmp_path, file, table):
+    (tmp_path / file).write_text(f'{table}\nmodel = "jev-1.13.0"\nbudget = 0')
+    done = jev("ask", "-q", "q.toml", "--model", "jev-1.14.0", stdin=b"text")
+    assert done.code == 0
+    assert done.err.endswith(f"{file} sets budget for the gates only. For this subcommand, give --budget.\n")
+    (tmp_path / file).write_text("[broken")
+    assert jev("ask", "-q", "q.toml", stdin=b"text").err == ""
+
+
+def test_the_endpoint_is_used_as_given(offline, jev_mock, jev_url):
+    done = offline("ask", "-q", "q.toml", "--endpoint", f"{jev_url}/elsewhere", stdin=b"text")
+    assert "HTTP 404" in done.refusal

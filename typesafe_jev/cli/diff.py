@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> ExitCode:
     from ..split.diff import Diff
+    from ..split.diff.globs import Globs
     from .shared.files import require_writable
     from .shared.questions import questions_from
     from .shared.splitting import judge_in_parts
@@ -40,4 +41,7 @@ def run(args: argparse.Namespace) -> ExitCode:
         diff = Diff.from_git(staged=args.staged, base=args.base, untracked=args.untracked)
     else:
         diff = Diff.read(sys.stdin.buffer if args.patch == "-" else args.patch)
-    return judge_in_parts(args, diff.exclude(*args.exclude), questions, args.per)
+    diff, excluded = diff.exclude(*args.exclude), Globs(args.exclude)
+    code = judge_in_parts(args, diff, questions, args.per)
+    has_nothing_to_judge = not diff.files and all(excluded.match(one.path) for one in diff.skipped)
+    return ExitCode.PASSED if has_nothing_to_judge else code

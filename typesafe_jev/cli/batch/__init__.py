@@ -32,21 +32,16 @@ def run(args: argparse.Namespace) -> ExitCode:
     from ..shared.rows import RowsToJudge
     from ..shared.service import make_client, report_dry_run
     from ..shared.tables.writing import format_of
+    from .columns import OutputColumns
     from .judging import judge_table
 
     questions = questions_from(args)
     require_writable(args.output, inputs=[args.table, args.questions, args.cache])
     chosen_format = args.format or (args.output and format_of(args.output))
-    rows = RowsToJudge(args)
+    rows = RowsToJudge(args, questions=questions)
     if args.dry_run:
         report_dry_run(rows.plans(questions), args, as_json=args.format == "jsonl")
         return ExitCode.PASSED
     with make_client(args) as jev:
-        return judge_table(
-            jev,
-            rows,
-            questions,
-            args.output,
-            format=chosen_format or rows.table.format,
-            probabilities=args.probabilities,
-        )
+        columns = OutputColumns(rows.table.columns, questions, probabilities=args.probabilities)
+        return judge_table(jev, rows, questions, columns, chosen_format or rows.table.format, args)

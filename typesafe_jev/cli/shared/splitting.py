@@ -29,15 +29,8 @@ def judge_in_parts(
     tally = Tally("part")
     tally.add_split(result)
     tally.stop_if_mistaken()
-    is_whole = result.complete or _has_nothing_to_judge(source)
-    with printing_to(args.output, is_worse=tally.cut_short or (tally.failed > 0 and not tally.judged)):
+    all_failed = tally.failed > 0 and not tally.judged
+    with printing_to(args.output, is_worse=tally.cut_short or all_failed):
         report_split(result, per=per, as_json=args.json)
     tally.print_problems()
-    return ExitCode.PASSED if is_whole else ExitCode.NOT_JUDGED
-
-
-def _has_nothing_to_judge(source: Diff | Text) -> bool:
-    """True for a diff with no changes but those that the user excluded."""
-    if isinstance(source, Text) or source.files:
-        return False
-    return all(one.reason.startswith("excluded") for one in source.skipped)
+    return ExitCode.PASSED if result.complete else ExitCode.NOT_JUDGED

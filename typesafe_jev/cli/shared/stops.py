@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from ...split.results import SplitResult
 
 # What the `cli` extra installs, by how its modules' names begin.
-_EXTRA_MODULES = ("clevercsv", "matplotlib", "numpy", "rich", "scipy", "sklearn", "tree_sitter")
+_EXTRA_MODULES = ("matplotlib", "numpy", "rich", "scipy", "sklearn", "tree_sitter")
 
 _OUTAGES = (errors.DeadlineError, errors.NetworkError, errors.RateLimitError, errors.ServerError)
 # The same command may succeed later, or with a larger budget.

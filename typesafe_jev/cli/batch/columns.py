@@ -1,0 +1,68 @@
+"""The columns of a judged table, and one row's cells."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from ...answers import (
+    Answer,
+    Answered,
+    BoxAnswer,
+    BoxCoordinates,
+    ChoiceAnswer,
+    NoulAnswer,
+    Response,
+    ScoreAnswer,
+    Usage,
+)
+from ...errors import JevError
+from ...questions import Question
+from ..shared.advice import with_flags
+from ..shared.judged import CLASH_PREFIX
+from ..shared.questions import QuestionsByName
+from ..shared.stops import print_note
+from ..shared.tables.reading import Row
+
+Outcome: TypeAlias = Response[Any] | JevError
+
+
+class OutputColumns:
+    """The input's columns, then the answers' and `error`. A name that is taken gets `jev.` before it."""
+
+    def __init__(self, kept: Sequence[str], questions: QuestionsByName, *, probabilities: bool) -> None:
+        self._probabilities = probabilities
+        # The header is written before any answer is in hand, so blank answers show what `row` will give.
+        blank = Answered(answers={name: _blank_answer(one) for name, one in questions.items()}, usage=Usage())
+        self.names = list(kept)
+        self._answers = {name: self._add(name) for name in blank.row(probabilities=probabilities)}
+        self._error = self._add("error")
+
+    def _add(self, wanted: str) -> str:
+        name = wanted
+        while name in self.names:
+            name = CLASH_PREFIX + name
+        if name != wanted:
+            print_note(f"There is a column {wanted!r} already, so the new one is {name!r}.")
+        self.names.append(name)
+        return name
+
+    def cells(self, row: Row, outcome: Outcome) -> Mapping[str, object]:
+        if isinstance(outcome, JevError):
+            answers, error = {}, f"{type(outcome).__name__}: {with_flags(str(outcome))}"
+        else:
+            answers, error = outcome.row(probabilities=self._probabilities), None
+        added = {column: answers.get(name) for name, column in self._answers.items()}
+        return {**row.cells, **added, self._error: error}
+
+
+def _blank_answer(question: Question[Any]) -> Answer:
+    encoded = question._encoded
+    zeros = dict.fromkeys(encoded.outcomes.values(), 0.0)
+    match encoded.kind:
+        case "noul":
+            return NoulAnswer(noul=0)
+        case "choice":
+            return ChoiceAnswer(choice=next(iter(zeros)), confidence=0, probabilities=zeros)
+        case "score":
+            return ScoreAnswer(score=0, confidence=0, legend={}, probabilities=zeros)
+        case _:
+            return BoxAnswer(box=BoxCoordinates(top=0, bottom=0, left=0, right=0), confidence=0)
