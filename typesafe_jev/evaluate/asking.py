@@ -11,14 +11,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeAlias, Unpack, overload
 
-from ..answers import Response, Usage, by_key
+from ..answers import Response, Usage, by_key, spelling
 from ..client.asynchronous import AsyncJevClient
 from ..client.blocking import JevClient
 from ..client.flows.options import BatchOptions
 from ..errors import BatchError, JevError, detailed
 from ..limits import require_number
 from ..wire.request import Questions
-from .cases import MAX_CASES, Case, Cases, KeyOf, LabelsOf, check, question_name
+from .cases import MAX_CASES, Case, Cases, KeyOf, LabelsOf, check
 from .errors import EvaluationError, StoppedError, quoted
 from .run import Run
 from .runfile import Contents
@@ -228,7 +228,7 @@ def _attach(run: Run, error: BaseException) -> None:
 
 def _with_results(case: Case, repeats: list[Result | None]) -> Case:
     answers = tuple(
-        {question_name(key): answer for key, answer in by_key(one.answers).items()}
+        {spelling(key): answer for key, answer in by_key(one.answers).items()}
         for one in repeats
         if isinstance(one, Response)
     )

@@ -11,7 +11,7 @@ from uuid import UUID
 
 import numpy as np
 
-from ..answers import Answer
+from ..answers import Answer, spelling
 from ..frames import Frame, rows_of
 from ..questions import Question, option_name
 from ..wire.request import EncodedQuestions, Questions
@@ -78,16 +78,9 @@ def check(cases: Cases, questions: Questions, labels: LabelsOf, key: KeyOf | Non
     return Checked(items, list(map(Case, keys, rows)), asked)
 
 
-def question_name(key: object) -> str:
-    """A question's key as text, which is how a run holds it."""
-    if isinstance(key, tuple):
-        return ":".join(map(question_name, key))
-    return option_name(key) if isinstance(key, Enum) else str(key)
-
-
 def _by_name(questions: Questions) -> dict[str, Question[Any]]:
     by_key = EncodedQuestions(questions).questions
-    by_name = {question_name(key): question for key, question in by_key.items()}
+    by_name = {spelling(key): question for key, question in by_key.items()}
     if len(by_name) < len(by_key):
         raise EvaluationError("Two questions have the same key once it is written as text. Rename one.")
     return by_name
@@ -159,7 +152,7 @@ def _labels_of(
                 f"label, not {quoted(given)}."
             )
         return dict.fromkeys(asked, given)
-    by_name = {question_name(name): label for name, label in given.items()}
+    by_name = {spelling(name): label for name, label in given.items()}
     if unknown := [name for name in by_name if name not in asked]:
         raise LabelError(
             f"Case {quoted(key)} has a label for {quoted(unknown[0])}, but the questions are "

@@ -4,10 +4,10 @@ import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from ..answers import Usage
+from ..answers import Usage, spelling
 from ..errors import JevError
 from ..questions import Question
-from .cases import Case, question_name
+from .cases import Case
 from .errors import EvaluationError, quoted
 from .readings import gather
 from .report import contents
@@ -52,7 +52,7 @@ class Run(Reported, Mapping[str, Scorecard]):
         self, path: str | os.PathLike[str], thresholds: Mapping[str, Threshold] | None = None
     ) -> None:
         """Write one self-contained HTML file, with each question's threshold marked on its curve."""
-        marked = {question_name(name): threshold for name, threshold in (thresholds or {}).items()}
+        marked = {spelling(name): threshold for name, threshold in (thresholds or {}).items()}
         if stray := [name for name in marked if name not in self]:
             raise EvaluationError(
                 f"There is a threshold for {quoted(stray[0])}, which has no labels in this run."
@@ -102,7 +102,7 @@ class Run(Reported, Mapping[str, Scorecard]):
         return all(len(case.answers) >= self.repeats for case in self.cases)
 
     def __getitem__(self, question: object) -> Scorecard:
-        name = question_name(question)
+        name = spelling(question)
         if name not in self:
             raise KeyError(f"{quoted(name)} is not among the labelled questions, {quoted(list(self))}")
         if name not in self._cards:
@@ -110,7 +110,7 @@ class Run(Reported, Mapping[str, Scorecard]):
         return self._cards[name]
 
     def __contains__(self, question: object) -> bool:
-        return question_name(question) in self.cases[0].labels
+        return spelling(question) in self.cases[0].labels
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.cases[0].labels)

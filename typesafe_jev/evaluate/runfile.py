@@ -13,10 +13,11 @@ from typing import Any
 import webencodings
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..answers import Answer, ChoiceAnswer, Usage
+from ..answers import Usage
 from ..errors import JevError
 from ..files import read_bytes
-from ..questions import Question, option_name
+from ..questions import Question
+from ..wire.answers import answer_as_json
 from ..wire.reply import read_answers
 from ..wire.request import EncodedQuestions
 from .cases import Case, storable_key
@@ -73,20 +74,13 @@ def _documents(run: Contents) -> Iterator[dict[str, object]]:
         "usage": asdict(run.usage),
     }
     for case in run.cases:
-        answers = [{name: _wire_form(one) for name, one in repeat.items()} for repeat in case.answers]
+        # The header has each Score's levels.
+        answers = [
+            {name: answer_as_json(one, legend=False) for name, one in repeat.items()}
+            for repeat in case.answers
+        ]
         errors = {"errors": case.errors} if case.errors else {}
         yield {"key": case.key, "labels": case.labels, "answers": answers, **errors}
-
-
-def _wire_form(answer: Answer) -> dict[str, object]:
-    if not isinstance(answer, ChoiceAnswer):
-        return answer.model_dump(exclude={"legend"})  # The header has the levels.
-    return {
-        "type": answer.type,
-        "choice": option_name(answer.choice),
-        "confidence": answer.confidence,
-        "probabilities": {option_name(option): p for option, p in answer.probabilities.items()},
-    }
 
 
 def read_run(path: str | os.PathLike[str]) -> Contents:
