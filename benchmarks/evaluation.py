@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,7 +90,8 @@ def rates_by_cut(metric: str, readings: NDArray[np.float64], truth: NDArray[np.b
 
 def our_cut(metric: str, target: float, card: Scorecard) -> int | None:
     try:
-        return round(card.threshold(**{metric: target}).value * 100)
+        wanted: dict[str, Any] = {metric: target}
+        return round(card.threshold(**wanted).value * 100)
     except NoThresholdError:
         return None
 

@@ -3,8 +3,8 @@
 import csv
 from pathlib import Path
 
+from examples.shared import run
 from typesafe_jev import JevClient, Noul
-from typesafe_jev.cli.shared.loading import run
 from typesafe_jev.evaluate import NoThresholdError, Run, compare, evaluate
 
 # Made-up, model-labelled tickets from a few templates. Yours should be a random sample of real ones.

@@ -85,7 +85,7 @@ def test_keys_of_every_kind_pair_with_their_saved_selves(path):
 def test_a_save_that_fails_leaves_the_old_file(path, monkeypatch):
     run = Run.load(SAMPLE)
     path.write_text("old")
-    monkeypatch.setattr(runfile, "_wire_form", lambda answer: 1 / 0)
+    monkeypatch.setattr(runfile, "answer_as_json", lambda answer, legend: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run.save(path)
     assert [one.read_text() for one in path.parent.iterdir()] == ["old"]

@@ -18,8 +18,10 @@ from typesafe_jev.evaluate.sequence import (
     choose,
     growth_needed,
     hundredths,
+    middle_of_gap,
     most_confident,
-    start,
+    passed_cuts,
+    starts,
 )
 
 NINETY = Goal(0.9, 0.05)
@@ -40,7 +42,7 @@ def recall(*groups):
 
 
 def start_of(*groups):
-    return start(precision(*((step, count, 0) for step, count in groups)).tried, False, NINETY)
+    return starts(precision(*((step, count, 0) for step, count in groups)).tried, False, NINETY)
 
 
 def test_every_hundredth_is_its_own_step():
@@ -106,16 +108,39 @@ def test_the_chance_to_pass():
         pytest.param([(90, 39), (80, 1), (70, 1), (50, 39)], 80, id="half"),
         pytest.param([(90, 39), (80, 1), (70, 1), (50, 40)], 70, id="half, rounded up"),
         pytest.param([(90, 39), (80, 1), (70, 1), (50, 39), (49, 500)], 80, id="not those under 0.50"),
-        pytest.param([(90, 173), (80, 1), (70, 1), (60, 900)], 80, id="held to six times the fewest"),
     ],
 )
 def test_where_the_walk_starts(groups, first):
-    assert start_of(*groups) == first
+    assert start_of(*groups) == ([] if first is None else [first])
+
+
+def test_a_large_sample_has_three_starts():
+    top = (99, 57), (95, 1), (90, 115), (80, 1), (70, 87), (60, 1)
+    assert start_of(*top, (50, 86)) == [80]
+    assert start_of(*top, (50, 87)) == [95, 80, 60]
+    assert start_of((90, 1000)) == [90]
+
+
+def test_three_starts_share_the_risk_and_the_loosest_pass_is_taken():
+    assert passed_cuts(precision((99, 57, 1), (90, 60, 60), (60, 90, 90)), NINETY) == list(range(99, 90, -1))
+    assert passed_cuts(precision((99, 59, 2), (90, 60, 60), (60, 90, 90)), NINETY) == []
+    assert NINETY.is_shown_by(np.array([59]), np.array([61]))
+    assert choose(precision((99, 50, 8), (90, 100, 16), (60, 900, 0), (10, 0, 900)), NINETY) == 11
+
+
+def test_doubtful_cases_count_as_wrong_and_do_not_move_the_start():
+    steps, good = cases((90, 28, 0), (80, 17, 0), (10, 0, 50))
+    assert [choose(among_accepted(steps, good, doubtful), NINETY) for doubtful in (1, 2)] == [11, None]
+
+
+def test_the_middle_of_a_gap_is_among_the_cuts_that_passed():
+    accepted = precision((90, 30, 0), (40, 0, 30)).tried
+    assert [middle_of_gap(90, passed, accepted) for passed in (range(20, 91), range(80, 91))] == [66, 85]
 
 
 def test_recall_starts_at_zero_if_there_are_enough_good_cases():
-    starts = [start(recall((90, good, 100)).tried, True, NINETY) for good in (28, 29)]
-    assert starts == [None, 0]
+    firsts = [starts(recall((90, good, 100)).tried, True, NINETY) for good in (28, 29)]
+    assert firsts == [[], [0]]
 
 
 @pytest.mark.parametrize(
@@ -143,20 +168,24 @@ def test_the_chosen_cut(tally, cut):
 def by_the_book(steps, good, target):
     """The method for precision again, in plain loops and exact arithmetic."""
     fewest = next(n for n in range(1, 1000) if target**n <= Fraction(1, 20))
-    wanted = min(max((sum(step >= 50 for step in steps) + 1) // 2, fewest), 6 * fewest)
-    if len(steps) < wanted:
-        return None
-    chosen = None
-    for cut in range(sorted(steps)[-wanted], -1, -1):
-        kept = [one for step, one in zip(steps, good, strict=True) if step >= cut]
-        n = len(kept)
-        if sum(math.comb(n, k) * target**k * (1 - target) ** (n - k) for k in range(sum(kept), n + 1)) > 0.05:
-            break
-        chosen = cut
-    return chosen
+    likely = sum(step >= 50 for step in steps)
+    sizes = [max((likely + 1) // 2, fewest)]
+    if (likely + 1) // 2 > 6 * fewest:
+        sizes = [2 * fewest, 6 * fewest, math.ceil(likely * 3 / 4)]
+    firsts = {sorted(steps)[-size] for size in sizes if size <= len(steps)}
+    passed = []
+    for first in firsts:
+        for cut in range(first, -1, -1):
+            kept = [one for step, one in zip(steps, good, strict=True) if step >= cut]
+            n = len(kept)
+            tail = sum(math.comb(n, k) * target**k * (1 - target) ** (n - k) for k in range(sum(kept), n + 1))
+            if tail > 0.05 / len(firsts):
+                break
+            passed.append(cut)
+    return min(passed, default=None)
 
 
-@given(st.lists(st.tuples(st.integers(0, 100), st.integers(0, 15), st.integers(0, 2)), max_size=8))
+@given(st.lists(st.tuples(st.integers(0, 100), st.integers(0, 30), st.integers(0, 2)), max_size=8))
 def test_it_agrees_with_the_method_as_written(groups):
     steps, good = cases(*groups)
     expected = by_the_book(steps.tolist(), good.tolist(), Fraction(7, 10))

@@ -35,7 +35,8 @@ def test_precision_and_what_it_costs():
     assert accepted(gate, 0.56, 0.569, 0.57, 1) == [False, False, True, True]
     assert str(gate) == (
         "Accept when the probability of yes is 0.57 or more: precision is at least 0.90, with 95% "
-        "confidence.\nOn these cases: precision 1.000 (0.940 to 1.000), recall 0.857 (0.757 to 0.921)."
+        "confidence, for new rows like these.\n"
+        "On these cases: precision 1.000, recall 0.857 (0.757 to 0.921)."
     )
     assert pickle.loads(pickle.dumps(gate)) == gate
 
@@ -56,7 +57,7 @@ def test_accuracy_cuts_on_the_top_probability_whichever_way_it_points():
     assert (gate.precision, gate.recall, gate.positive) == (None, None, None)
     assert accepted(gate, 0.29, 0.3, 0.7, 0.71) == [True, False, False, True]
     assert "the top probability is 0.71" in str(gate)
-    assert "accuracy 1.000 (0.969 to 1.000), coverage 0.800" in str(gate)
+    assert "accuracy 1.000, coverage 0.800" in str(gate)
 
 
 def test_a_threshold_for_no():
@@ -86,7 +87,20 @@ def test_a_score_counts_the_levels_above_as_positive_too():
     gate = SCORES.threshold(precision=0.9, positive="cross")
     assert (gate.value, gate.positive, gate.recall.value) == (0.8, 1, 1)
     assert (gate.accepts(score(0.2, 0.1, 0.7)), gate.accepts(score(0.21, 0.79, 0))) == (True, False)
-    assert "level 1 or higher" in str(gate)
+    assert "the level 'cross' or higher" in str(gate)
+
+
+def test_a_scores_threshold_follows_a_reworded_level_and_refuses_a_moved_one():
+    gate = SCORES.threshold(precision=0.9, positive="cross")
+    assert gate.accepts(score(0, 1, 0, legend=["calm", "annoyed", "furious"]))
+    assert gate.accepts(score(0, 1, 0, 0, legend=["calm", "cross", "furious", "gone"]))
+    for legend in (
+        ["glad", "calm", "cross", "furious"],
+        ["glad", "calm", "furious"],
+        ["cross", "mad", "worse"],
+    ):
+        with pytest.raises(EvaluationError, match="for the level 'cross', but the levels have changed"):
+            gate.accepts(score(1, *[0] * (len(legend) - 1), legend=legend))
 
 
 def test_more_confidence_takes_more_cases():
@@ -104,14 +118,37 @@ def test_repeats_are_not_more_evidence():
 
 def test_failed_cases_are_never_accepted_and_stay_in_the_totals():
     card = card_of((60, 0.9, True), (30, 0.1, False), (10, None, True))
-    gate = card.threshold(accuracy=0.9)
-    assert (gate.value, gate.coverage.value) == (0, 0.9)
-    assert str(gate).startswith("Accept every answer: accuracy is at least 0.90")
     assert card.threshold(precision=0.9).recall.value == 60 / 70
     assert str(refusal(card, recall=0.9)) == (
         "These 100 cases cannot support recall 0.90 with 95% confidence: only 60 of the 70 positive cases "
         "have an answer. More cases would not help while so many fail. They do support recall 0.76."
     )
+
+
+def test_scattered_failures_are_left_out_of_the_promise():
+    card = card_of(
+        *[(5, 0.9, True), (4, 0.1, False), (1, None, True), (4, 0.9, True), (5, 0.1, False), (1, None, False)]
+        * 5
+    )
+    gate = card.threshold(accuracy=0.9)
+    assert (gate.value, gate.coverage.value, gate.right, gate.tried) == (0, 0.9, 90, 90)
+    assert str(gate).startswith("Accept every answer: accuracy is at least 0.90")
+
+
+@pytest.mark.parametrize("metric", ["precision", "accuracy"])
+@pytest.mark.parametrize(
+    "groups",
+    [
+        pytest.param(
+            [*[(1, 0.9, True), (1, 0.1, False)] * 60, *[(1, None, True), (1, None, False)] * 20], id="a stop"
+        ),
+        pytest.param([(3, 0.9, True), (1, None, False), (1, 0.1, False)] * 30, id="one class"),
+    ],
+)
+def test_failures_that_are_no_random_part_count_as_wrong(groups, metric):
+    error = refusal(card_of(*groups), **{metric: 0.9})
+    assert "had to count as wrong. Get their answers first." in str(error)
+    assert (error.cases_needed, error.supported) == (None, None)
 
 
 def test_a_refusal_for_too_few_cases():

@@ -16,13 +16,14 @@ from ..client.asynchronous import AsyncJevClient
 from ..client.blocking import JevClient
 from ..client.flows.options import BatchOptions
 from ..errors import BatchError, JevError, detailed
+from ..files import require_writable
 from ..limits import require_number
 from ..wire.request import Questions
 from .cases import MAX_CASES, Case, Cases, KeyOf, LabelsOf, check
 from .errors import EvaluationError, StoppedError, quoted
 from .run import Run
 from .runfile import Contents
-from .writing import require_writable
+from .states import StatesSeen
 
 Result: TypeAlias = Response[Any] | JevError
 
@@ -99,7 +100,7 @@ def evaluate(
         options["cached"] = False
 
     def prepare(ready: Cases) -> _Job:
-        return _Job(ready, questions, labels, state, key, repeats, save)
+        return _Job(ready, questions, labels, state, key, repeats, save, mock=is_mock(jev))
 
     if isinstance(jev, AsyncJevClient):
         return _evaluate_async(jev, cases, questions, prepare, options)
@@ -135,6 +136,13 @@ async def _collected(cases: AsyncIterable[Any]) -> list[Any]:
     return items
 
 
+def is_mock(jev: JevClient | AsyncJevClient) -> bool:
+    settings = jev._state.settings
+    host: Any = getattr(settings, "hosts", [settings])[0]
+    transport = getattr(host, "transport", None) or getattr(host, "_mock", None)
+    return hasattr(transport, "jev_cache_scope") or bool(host._served_scope)
+
+
 class _Job:
     """The checked cases of one call. Requests are numbered through all the cases, then through them again."""
 
@@ -147,7 +155,10 @@ class _Job:
         key: KeyOf | None,
         repeats: int,
         save: str | os.PathLike[str] | None,
+        *,
+        mock: bool,
     ) -> None:
+        self._seen, self._mock = StatesSeen(), mock
         self._items, self._cases, self._questions = check(cases, questions, labels, key)
         self._state, self._repeats, self._save = state, repeats, save
         if state is None:
@@ -155,7 +166,7 @@ class _Job:
         if len(self._cases) * repeats > MAX_REQUESTS:
             raise EvaluationError(f"Cases times repeats is over the limit of {MAX_REQUESTS:,}.")
         if save is not None:
-            require_writable(save)
+            require_writable(save, EvaluationError)
         self.requests = range(len(self._cases) * repeats)
 
     def _require_plain_text(self) -> None:
@@ -168,7 +179,10 @@ class _Job:
 
     def state_of(self, request: int) -> object:
         item = self._items[request % len(self._items)]
-        return item if self._state is None else self._state(item)
+        state = item if self._state is None else self._state(item)
+        if request < len(self._items):
+            self._seen.add(state)
+        return state
 
     def finish(self, results: Iterable[Result]) -> Run:
         run = self._run_of(dict(enumerate(results)))
@@ -217,7 +231,17 @@ class _Job:
                 errors[case.key] = error
         models = dict.fromkeys(one.model for one in results.values() if isinstance(one, Response))
         usage = usage or sum((one.usage for one in results.values() if one.usage), Usage())
-        return Run(Contents(tuple(models), self._questions, tuple(cases), self._repeats, usage), errors)
+        contents = Contents(
+            models=tuple(models),
+            questions=self._questions,
+            cases=tuple(cases),
+            repeats=self._repeats,
+            usage=usage,
+            state_fields=self._seen.fields,
+            copies=self._seen.copies,
+            mock=self._mock,
+        )
+        return Run(contents, errors)
 
 
 def _attach(run: Run, error: BaseException) -> None:

@@ -15,18 +15,22 @@ from typing import Literal, NoReturn, TypeAlias, overload
 import numpy as np
 from scipy.stats import binomtest, bootstrap
 
+from ..policy import Policy
+from ..policy.rules import Promise, QuestionRule
 from .errors import EvaluationError, LabelError, quoted
+from .kept import RateCheck, check_rate
 from .metrics import Estimate, wilson
 from .readings import Floats, Readings, cut_reading
 from .report import contents
 from .report.blocks import Block, Reported
 from .run import Run
-from .scale import Label
+from .scale import Label, Scale
 from .scorecard import Scorecard
 from .sequence import Counts, Flags
 from .threshold import Threshold
 
 Verdict: TypeAlias = Literal["better", "worse", "no evidence"]
+Cut: TypeAlias = Threshold | float
 
 _SIGNIFICANCE = 0.05
 _RESAMPLES = 2000
@@ -56,11 +60,13 @@ class _Outcome(Reported):
     verdict: Verdict
     complete: bool
     """True if both runs answered the same cases."""
+    promise_broken: bool = False
+    """True if the new run clearly misses the target of a `Threshold` or a `Policy` that was given."""
 
     @property
     def passed(self) -> bool:
-        """True if it is complete and not worse."""
-        return self.complete and self.verdict != "worse"
+        """True if it is complete and not worse, and no promise is broken."""
+        return self.complete and self.verdict != "worse" and not self.promise_broken
 
     def assert_no_worse(self) -> None:
         """Raise `AssertionError`, with the report as its message, unless it `passed`."""
@@ -87,10 +93,11 @@ class Comparison(_Outcome):
         only_after: The keys that only the new run has.
     """
 
-    def __init__(self, before: Scorecard, after: Scorecard, threshold: Threshold | float | None) -> None:
+    _checks: Sequence[RateCheck] = ()
+
+    def __init__(self, before: Scorecard, after: Scorecard, threshold: Cut | QuestionRule | None) -> None:
         old, new = before._readings, after._readings
         self._scale = old.scale
-        self._cut = threshold.value if isinstance(threshold, Threshold) else threshold
         old_rows, new_rows = _pair(old, new)
         self.only_before: list[Hashable] = old.keys_where(~np.isin(np.arange(before.total), old_rows))
         self.only_after: list[Hashable] = new.keys_where(~np.isin(np.arange(after.total), new_rows))
@@ -103,7 +110,15 @@ class Comparison(_Outcome):
 
         known_before = old.answered[old_rows]
         old_rows, new_rows = old_rows[known_before], new_rows[known_before]
-        (old_reading, was_right), (new_reading, is_right) = _judged(old, threshold), _judged(new, threshold)
+        self._cut, old_position = _cut_on(old.scale, threshold)
+        _, new_position = _cut_on(new.scale, threshold)
+        old_reading, was_right = _judged(old, self._cut, old_position)
+        new_reading, is_right = _judged(new, self._cut, new_position)
+        self._checks = [
+            check_rate(promise, (old, old_rows, old_position), (new, new_rows, new_position))
+            for promise in _promises_of(threshold)
+        ]
+        self.promise_broken = any(check.missed for check in self._checks)
         self.paired: int = len(old_rows)
         self.accuracy_before: Estimate = wilson(was_right[old_rows].sum(), self.paired)
         self.accuracy_after: Estimate = wilson(is_right[new_rows].sum(), self.paired)
@@ -125,6 +140,11 @@ class Comparison(_Outcome):
         self.p_value: float = p_value
         leaning: Verdict = "worse" if len(self.broken) > len(self.fixed) else "better"
         self.verdict: Verdict = leaning if p_value <= _SIGNIFICANCE else "no evidence"
+        fallen = [check for check in self._checks if check.fell_under]
+        if any(check.missed for check in fallen):
+            self.verdict = "worse"
+        elif fallen and self.verdict == "better":
+            self.verdict = "no evidence"
 
     @property
     def flipped(self) -> list[Hashable]:
@@ -176,7 +196,7 @@ class RunComparison(_Outcome, Mapping[str, Comparison]):
         only_after: The labelled questions that only the new run has. They do too.
     """
 
-    def __init__(self, before: Run, after: Run, thresholds: Mapping[str, Threshold | float]) -> None:
+    def __init__(self, before: Run, after: Run, thresholds: Mapping[str, Cut | QuestionRule]) -> None:
         shared = [name for name in before if name in after]
         if not shared:
             raise EvaluationError(
@@ -195,6 +215,7 @@ class RunComparison(_Outcome, Mapping[str, Comparison]):
         self.complete: bool = all(one.complete for one in changes) and not (
             self.only_before or self.only_after
         )
+        self.promise_broken = any(one.promise_broken for one in changes)
         verdicts = {one.verdict for one in changes}
         self.verdict: Verdict = (
             "worse" if "worse" in verdicts else "better" if "better" in verdicts else "no evidence"
@@ -219,19 +240,20 @@ def compare(
 ) -> Comparison: ...
 @overload
 def compare(
-    before: Run, after: Run, *, threshold: Mapping[str, Threshold | float] | None = None
+    before: Run, after: Run, *, threshold: Mapping[str, Threshold | float] | Policy | None = None
 ) -> RunComparison: ...
 def compare(
     before: Scorecard | Run,
     after: Scorecard | Run,
     *,
-    threshold: Threshold | float | Mapping[str, Threshold | float] | None = None,
+    threshold: Threshold | float | Mapping[str, Threshold | float] | Policy | None = None,
 ) -> Comparison | RunComparison:
     """Compare two scorecards, or two runs question by question, pairing their cases by key.
 
     Args:
         threshold: Judge each case at the cut that you act on: a precision or recall `Threshold`, or for a
-            Noul a number. For runs, a mapping from question to one of those.
+            Noul a number. For runs, a mapping from question to one of those, or a `Policy`. The rate
+            that a threshold or a policy promises is checked too.
 
     Example:
         ```python
@@ -240,12 +262,14 @@ def compare(
         ```
     """
     if isinstance(before, Run) and isinstance(after, Run):
+        if isinstance(threshold, Policy):
+            return RunComparison(before, after, {rule.name: rule for rule in threshold._contents.rules})
         if threshold is not None and not isinstance(threshold, Mapping):
             raise EvaluationError('For two runs, give thresholds by question: threshold={"urgent": gate}.')
         return RunComparison(before, after, threshold or {})
     if isinstance(before, Scorecard) and isinstance(after, Scorecard):
-        if isinstance(threshold, Mapping):
-            raise EvaluationError("For two scorecards, give one threshold and not a mapping.")
+        if isinstance(threshold, Mapping | Policy):
+            raise EvaluationError("For two scorecards, give one threshold and not a mapping or a policy.")
         return Comparison(before, after, threshold)
     raise EvaluationError(
         f"compare takes two Runs or two Scorecards, not a {type(before).__name__} and a "
@@ -286,16 +310,22 @@ def _pair(old: Readings, new: Readings) -> tuple[Counts, Counts]:
     return old_rows, new_rows
 
 
-def _judged(readings: Readings, threshold: Threshold | float | None) -> tuple[Floats, Flags]:
-    """Each case's reading, and whether the decision made from it is right."""
-    scale, is_noul = readings.scale, readings.scale.kind == "noul"
+def _cut_on(scale: Scale, threshold: Cut | QuestionRule | None) -> tuple[float | None, int | None]:
+    """The cut that decides yes or no, and the outcome that counts as yes."""
     if threshold is None:
-        shown = np.ones_like(readings.truth) if is_noul else readings.truth
-        return readings.probabilities[np.arange(len(shown)), shown], readings.right
+        return None, None
+    if isinstance(threshold, QuestionRule):
+        if threshold.positive is None:
+            return None, None
+        if threshold.positive not in scale.labels:
+            raise EvaluationError(
+                f"The policy is for {quoted(threshold.positive)}, which is no outcome here."
+            )
+        return threshold.promises[0].cut, scale.labels.index(threshold.positive)
     if isinstance(threshold, Threshold):
         cut, positive = threshold.value, threshold._position_on(scale)
     elif isinstance(threshold, Real) and 0 <= threshold <= 1:
-        cut, positive = float(threshold), 1 if is_noul else None
+        cut, positive = float(threshold), 1 if scale.kind == "noul" else None
     else:
         raise EvaluationError(f"A threshold is a Threshold or a number from 0 to 1, not {quoted(threshold)}.")
     if positive is None:
@@ -303,5 +333,19 @@ def _judged(readings: Readings, threshold: Threshold | float | None) -> tuple[Fl
             "Comparing at a threshold needs one that decides yes or no: a precision or recall Threshold, "
             "or a number for a Noul."
         )
-    reading = cut_reading(readings.probabilities, scale, positive)
+    return cut, positive
+
+
+def _promises_of(threshold: Cut | QuestionRule | None) -> list[Promise]:
+    if isinstance(threshold, QuestionRule):  # A run does not hold a second judge's answers.
+        return [promise for promise in threshold.promises if not promise.with_second_judge]
+    return [threshold._promise()] if isinstance(threshold, Threshold) else []
+
+
+def _judged(readings: Readings, cut: float | None, positive: int | None) -> tuple[Floats, Flags]:
+    """Each case's reading, and whether the decision made from it is right."""
+    if cut is None or positive is None:
+        shown = np.ones_like(readings.truth) if readings.scale.kind == "noul" else readings.truth
+        return readings.probabilities[np.arange(len(shown)), shown], readings.right
+    reading = cut_reading(readings.probabilities, readings.scale, positive)
     return reading, readings.answered & ((reading >= cut) == readings.is_positive(positive))

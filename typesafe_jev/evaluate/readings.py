@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats.contingency import chi2_contingency, crosstab
 
 from ..answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
 from .errors import EvaluationError, quoted
@@ -20,6 +21,8 @@ from .sequence import UNANSWERED, Counts, Flags
 Floats: TypeAlias = NDArray[np.float64]
 
 _DECIMALS = 12  # As in the answers' own arithmetic, so that 0.1 + 0.7 meets a threshold of 0.8.
+
+_BY_CHANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,30 @@ class Readings:
         totals = self.probabilities.sum(axis=1, keepdims=True)
         return np.asarray(np.round(self.probabilities / totals, _DECIMALS))
 
+    @cached_property
+    def doubtful(self) -> Flags:
+        """The cases without an answer, unless they are scattered. A promise must assume the worst of them."""
+        missing = ~self.answered
+        return np.zeros_like(missing) if is_scattered(missing, self.truth) else missing
+
     def keys_where(self, flags: Flags) -> list[Hashable]:
         return [self.keys[row] for row in np.flatnonzero(flags).tolist()]
 
     def is_positive(self, positive: int) -> Flags:
         """The cases labelled with this outcome, or for a Score with this level or a higher one."""
         return np.asarray(self.truth >= positive if self.scale.kind == "score" else self.truth == positive)
+
+
+def is_scattered(missing: Flags, *groupings: Counts) -> bool:
+    """Whether chance could have picked these cases, to judge by their positions and by each grouping.
+
+    Tables are often sorted. So the cases that are left after a stop or an outage are no random sample.
+    """
+    if missing.all() or not missing.any():
+        return not missing.any()
+    tenths = np.arange(len(missing)) * 10 // len(missing)
+    tables = (crosstab(missing, groups).count for groups in (tenths, *groupings))
+    return all(chi2_contingency(table).pvalue > _BY_CHANCE for table in tables)
 
 
 def cut_reading(probabilities: Floats, scale: Scale, positive: int | None) -> Floats:

@@ -1,14 +1,16 @@
 """The answers to labelled cases, which can be saved and scored without a client."""
 
 import os
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from ..answers import Usage, spelling
 from ..errors import JevError
+from ..policy import Policy
 from ..questions import Question
 from .cases import Case
 from .errors import EvaluationError, quoted
+from .policies import policy_of
 from .readings import gather
 from .report import contents
 from .report.blocks import Block, Reported
@@ -17,6 +19,8 @@ from .runfile import Contents, read_run, write_run
 from .scale import Scale
 from .scorecard import Scorecard
 from .threshold import Threshold
+
+_TARGET_KEYS = ("precision", "recall", "accuracy", "confidence", "positive", "escalate_to")
 
 
 class Run(Reported, Mapping[str, Scorecard]):
@@ -51,15 +55,64 @@ class Run(Reported, Mapping[str, Scorecard]):
     def save_report(
         self, path: str | os.PathLike[str], thresholds: Mapping[str, Threshold] | None = None
     ) -> None:
-        """Write one self-contained HTML file, with each question's threshold marked on its curve."""
-        marked = {spelling(name): threshold for name, threshold in (thresholds or {}).items()}
-        if stray := [name for name in marked if name not in self]:
+        """Write one self-contained HTML file, with each question's figures at its threshold."""
+        marked = {spelling(name): [threshold] for name, threshold in (thresholds or {}).items()}
+        self._require_labels_for(marked, "threshold")
+        self._save_report(path, marked, {})
+
+    def _save_report(
+        self,
+        path: str | os.PathLike[str],
+        found: Mapping[str, Sequence[Threshold]],
+        refused: Mapping[str, str],
+    ) -> None:
+        blocks = contents.of_run(self, found, refused, full=True)
+        save_page(path, f"Evaluation of {self.model or 'no answers'}", blocks)
+
+    def policy(self, targets: Mapping[Any, Mapping[str, Any]]) -> Policy:
+        """A policy that meets every target. Of the cuts that hold, it takes the one with the best F1.
+
+        Args:
+            targets: By question, the keywords of `Scorecard.threshold`. Precision and recall may come
+                together, and then share the risk.
+
+        Raises:
+            NoThresholdError: The cases cannot support a target.
+            EvaluationError: Several models answered, or the version is not known.
+
+        Example:
+            ```python
+            run.policy({"urgent": {"precision": 0.9, "recall": 0.95}}).save("policy.toml")
+            ```
+        """
+        wanted = {spelling(name): target for name, target in targets.items()}
+        if not wanted or not all(_is_target(target) for target in wanted.values()):
             raise EvaluationError(
-                f"There is a threshold for {quoted(stray[0])}, which has no labels in this run."
+                'Give targets by question, as in {"urgent": {"precision": 0.9}}. '
+                f"Their keys are {', '.join(_TARGET_KEYS)}."
             )
-        save_page(
-            path, f"Evaluation of {self.model or 'no answers'}", contents.of_run(self, marked, full=True)
+        self._require_labels_for(wanted, "target")
+        found = {}
+        for name, target in wanted.items():
+            try:
+                found[name] = self[name]._for_policy(**target)
+            except EvaluationError as refusal:
+                refusal.args = (f"{quoted(name)}: {refusal}",)
+                raise
+        return self._policy_of(found)
+
+    def _policy_of(self, found: Mapping[str, Sequence[Threshold]]) -> Policy:
+        fields, mock = self._contents.state_fields, self._contents.mock
+        return policy_of(
+            found, self.questions, self.models, state_fields=fields, repeats=self.repeats, mock=mock
         )
+
+    def _require_labels_for(self, names: Iterable[str], what: str) -> None:
+        for name in names:
+            if name not in self:
+                raise EvaluationError(
+                    f"There is a {what} for {quoted(name)}, which has no labels in this run."
+                )
 
     @property
     def models(self) -> Sequence[str]:
@@ -131,4 +184,8 @@ class Run(Reported, Mapping[str, Scorecard]):
         return Scorecard._of(gather(scale, [case.key for case in self.cases], truth, repeats), name)
 
     def _blocks(self) -> list[Block]:
-        return contents.of_run(self, {}, full=False)
+        return contents.of_run(self, {}, {}, full=False)
+
+
+def _is_target(target: object) -> bool:
+    return isinstance(target, Mapping) and all(key in _TARGET_KEYS for key in target)

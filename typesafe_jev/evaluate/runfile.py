@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..answers import Usage
 from ..errors import JevError
-from ..files import read_bytes
+from ..files import read_bytes, write_whole
 from ..questions import Question
 from ..wire.answers import answer_as_json
 from ..wire.reply import read_answers
@@ -23,10 +23,10 @@ from ..wire.request import EncodedQuestions
 from .cases import Case, storable_key
 from .errors import EvaluationError, LabelError, quoted
 from .scale import Label, Scale
-from .writing import write_whole
 
 FORMAT, VERSION = "typesafe-jev-run", 1
 MAX_RUN_BYTES = 2**30
+_OPTIONAL = ("state_fields", "copies", "mock")  # A file may lack these, and older releases pass over them.
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,11 @@ class Contents:
     cases: tuple[Case, ...]
     repeats: int
     usage: Usage
+    state_fields: tuple[str, ...] | None = None
+    """The fields of the states, if every state was a mapping."""
+    copies: int = 0
+    """How many cases have the same state as an earlier one."""
+    mock: bool = False
 
 
 class _Header(BaseModel):
@@ -48,6 +53,9 @@ class _Header(BaseModel):
     cases: int = Field(ge=1)
     repeats: int = Field(ge=1)
     usage: Usage
+    state_fields: tuple[str, ...] | None = None
+    copies: int = 0
+    mock: bool = False
 
 
 class _CaseLine(BaseModel):
@@ -60,7 +68,9 @@ class _CaseLine(BaseModel):
 
 
 def write_run(path: str | os.PathLike[str], run: Contents) -> None:
-    write_whole(path, (json.dumps(line, ensure_ascii=False) + "\n" for line in _documents(run)))
+    write_whole(
+        path, (json.dumps(line, ensure_ascii=False) + "\n" for line in _documents(run)), EvaluationError
+    )
 
 
 def _documents(run: Contents) -> Iterator[dict[str, object]]:
@@ -72,6 +82,7 @@ def _documents(run: Contents) -> Iterator[dict[str, object]]:
         "cases": len(run.cases),
         "repeats": run.repeats,
         "usage": asdict(run.usage),
+        **{name: value for name in _OPTIONAL if (value := getattr(run, name))},
     }
     for case in run.cases:
         # The header has each Score's levels.
@@ -105,7 +116,9 @@ def read_run(path: str | os.PathLike[str]) -> Contents:
             f"{where} has {len(cases):,} cases, but its first line says {header.cases:,}. "
             "It was cut short or edited."
         )
-    return Contents(header.models, reader.asked.questions, tuple(cases), header.repeats, header.usage)
+    optional = {name: getattr(header, name) for name in _OPTIONAL}
+    questions = reader.asked.questions
+    return Contents(header.models, questions, tuple(cases), header.repeats, header.usage, **optional)
 
 
 def _lines(path: str | os.PathLike[str]) -> list[str]:

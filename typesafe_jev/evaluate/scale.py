@@ -93,6 +93,11 @@ class Scale:
         """The keys of an answer's `probabilities`, in the outcomes' order."""
         return self._given if self.kind == "choice" else self.labels
 
+    @property
+    def level_texts(self) -> tuple[str, ...] | None:
+        """A Score's levels as they are described."""
+        return tuple(map(str, self._given)) if self.kind == "score" else None
+
     def title(self, label: Label) -> str:
         return self.titles[self.labels.index(label)]
 

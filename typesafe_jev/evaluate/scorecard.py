@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import brier_score_loss, confusion_matrix, roc_auc_score
@@ -14,7 +14,9 @@ from ..answers import Answer, NoulAnswer
 from ..errors import JevError
 from . import metrics
 from .cases import is_missing
+from .choosing import balanced_thresholds, loosest_threshold
 from .errors import EvaluationError, LabelError, quoted
+from .escalation import escalating_threshold
 from .metrics import CalibrationBin, Estimate, Rates
 from .readings import Floats, Readings, gather
 from .report import contents
@@ -22,7 +24,8 @@ from .report.blocks import Block, Reported
 from .report.page import save_page
 from .scale import Label, Scale
 from .sequence import UNANSWERED, Counts
-from .threshold import Metric, Threshold, find_threshold
+from .target import require_one_rate, targets_of
+from .threshold import Threshold
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,6 +185,7 @@ class Scorecard(Reported):
         accuracy: float | None = None,
         confidence: float = 0.95,
         positive: object = None,
+        escalate_to: Iterable[object] | None = None,
     ) -> Threshold:
         """A threshold that meets one target on new cases, and not just on these.
 
@@ -194,25 +198,40 @@ class Scorecard(Reported):
                 misses its target.
             positive: What precision and recall are of: yes for a Noul unless this is False, an option of a
                 Choice, or a level of a Score together with those above it.
+            escalate_to: A second judge's outcome for each case, in order. It answers under the cut, and
+                `accuracy` is then that of the pair, over all cases.
 
         Raises:
             NoThresholdError: The cases cannot support the target. It says what would.
         """
-        offered: dict[Metric, float | None] = {"precision": precision, "recall": recall, "accuracy": accuracy}
-        targets = [(metric, target) for metric, target in offered.items() if target is not None]
-        if len(targets) != 1:
-            raise EvaluationError(
-                "A threshold promises one thing: give one of precision, recall and accuracy."
-            )
-        ((metric, target),) = targets
-        return find_threshold(self._readings, metric, target, confidence, positive)
+        require_one_rate(precision, recall, accuracy)
+        (target,) = targets_of(
+            self._readings.scale,
+            precision=precision,
+            recall=recall,
+            accuracy=accuracy,
+            confidence=confidence,
+            positive=positive,
+        )
+        if escalate_to is not None:
+            return escalating_threshold(self._readings, target, _column("escalate_to", escalate_to))
+        return loosest_threshold(self._readings, target)
+
+    def _for_policy(self, escalate_to: Iterable[object] | None = None, **wanted: Any) -> list[Threshold]:
+        """The thresholds that a policy takes. `wanted` is as for `threshold`, but may hold two rates."""
+        targets = targets_of(self._readings.scale, **wanted)
+        if escalate_to is not None:
+            second = _column("escalate_to", escalate_to)
+            return [escalating_threshold(self._readings, targets[0], second, mid_gap=True)]
+        return balanced_thresholds(self._readings, targets)
 
     def save_report(self, path: str | os.PathLike[str], threshold: Threshold | None = None) -> None:
         """Write one self-contained HTML file, with `threshold` marked on its curve."""
-        save_page(path, self._name or "Scorecard", contents.of_scorecard(self, threshold, full=True))
+        found = [threshold] if threshold else []
+        save_page(path, self._name or "Scorecard", contents.of_scorecard(self, found, full=True))
 
     def _blocks(self) -> list[Block]:
-        return contents.of_scorecard(self, None, full=False)
+        return contents.of_scorecard(self, [], full=False)
 
     @cached_property
     def _table(self) -> Counts:
@@ -231,6 +250,16 @@ class Scorecard(Reported):
         readings = self._readings
         is_noul = readings.scale.kind == "noul"
         return metrics.brier_by_case(readings.distributions, readings.truth, is_noul=is_noul)
+
+    @cached_property
+    def _calibration_by_answer(self) -> dict[str, list[CalibrationBin]]:
+        """For a Noul, the calibration of its answers of yes, and of those of no."""
+        readings = self._readings
+        given, right = readings.given[readings.answered], readings.right[readings.answered]
+        return {
+            title: metrics.calibration(self._top[given == outcome], right[given == outcome])
+            for title, outcome in (("yes", 1), ("no", 0))
+        }
 
     @cached_property
     def _top(self) -> Floats:

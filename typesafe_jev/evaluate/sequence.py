@@ -4,14 +4,17 @@ A cut is a whole number of hundredths, 0 to 100, and accepts the readings at or 
 exact binomial test of "the true rate is under the target". The cuts are tested in an order that the labels
 play no part in, and the walk ends at the first failure. To end on a bad cut, it must pass the first bad cut
 in that order, and that one test errs with a chance of `risk` at most. So two things must stay true: the
-start never looks at `right`, and no second start is tried when the first fails.
+starts never look at the labels, and walks from several starts share the risk between them. Every cut that
+passed then keeps the promise at once, so any of them may be picked afterwards.
 
-The published proof takes an order that is fixed in advance. Our start depends on the readings, which is
+The published proof takes an order that is fixed in advance. Our starts depend on the readings, which is
 checked by simulation and not proved.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,7 +29,7 @@ UNANSWERED = -1
 """The hundredths of a case without a reading, which no cut accepts."""
 
 _EVEN_ODDS = 50
-_LARGEST_START = 6  # As a multiple of the fewest cases that can pass.
+_SMALL_START, _LARGEST_START = 2, 6  # As multiples of the fewest cases that can pass.
 
 # An estimate of the cases needed is the first of these multiples of the sample that passes 4 times in 5.
 _GROWTH = [1.1**step for step in range(1, 100)]
@@ -57,6 +60,10 @@ class Goal:
         """The fewest cases that can pass, which they do only if all are right."""
         return math.ceil(math.log(self.risk) / math.log(self.target))
 
+    def shared_by(self, tests: int) -> "Goal":
+        """The goal of each of that many tests, if their risks are to add up to this one's."""
+        return Goal(self.target, self.risk / tests)
+
     def is_shown_by(self, right: Counts, tried: Counts) -> Flags:
         return np.asarray(binom.sf(right - 1, tried, self.target) <= self.risk)
 
@@ -76,11 +83,13 @@ class Tally(NamedTuple):
     tried: Counts
     upwards: bool
     """Whether the walk starts at 0 and grows stricter. Otherwise it starts strict and loosens."""
+    doubtful: int = 0
+    """How many of `tried`, at every cut, have no reading and were counted as wrong to be safe."""
 
 
-def among_accepted(steps: Counts, good: Flags) -> Tally:
+def among_accepted(steps: Counts, good: Flags, doubtful: int = 0) -> Tally:
     """Precision or accuracy: how many of the accepted cases are good."""
-    return Tally(accepted_by_cut(steps[good]), accepted_by_cut(steps), upwards=False)
+    return Tally(accepted_by_cut(steps[good]), accepted_by_cut(steps) + doubtful, False, doubtful)
 
 
 def among_good(steps: Counts, good: Flags) -> Tally:
@@ -88,7 +97,7 @@ def among_good(steps: Counts, good: Flags) -> Tally:
     return Tally(accepted_by_cut(steps[good]), np.full(STEPS + 1, good.sum()), upwards=True)
 
 
-def _strictest_accepting(accepted: Counts, count: int) -> int | None:
+def strictest_accepting(accepted: Counts, count: int) -> int | None:
     cuts = np.flatnonzero(accepted >= count)
     return int(cuts[-1]) if len(cuts) else None
 
@@ -97,26 +106,54 @@ def _half_of_the_likely(accepted: Counts) -> int:
     return math.ceil(int(accepted[_EVEN_ODDS]) / 2)
 
 
-def start(tried: Counts, upwards: bool, goal: Goal) -> int | None:
-    """The first cut to test, or None if no cut has enough cases. It is given no labels to look at."""
+def starts(tried: Counts, upwards: bool, goal: Goal) -> list[int]:
+    """The first cut of each walk. There is none if no cut has enough cases. No label is looked at."""
     if upwards:
-        return 0 if tried[0] >= goal.fewest else None
+        return [0] if tried[0] >= goal.fewest else []
     # A small start fails on one unlucky case. A large one reaches down into doubtful readings.
-    wanted = min(max(_half_of_the_likely(tried), goal.fewest), _LARGEST_START * goal.fewest)
-    return _strictest_accepting(tried, wanted)
+    half, largest = _half_of_the_likely(tried), _LARGEST_START * goal.fewest
+    if half <= largest:
+        sizes = [max(half, goal.fewest)]
+    else:  # There are enough cases to pay for trying both kinds.
+        sizes = [_SMALL_START * goal.fewest, largest, math.ceil(0.75 * tried[_EVEN_ODDS])]
+    cuts = {strictest_accepting(tried, size) for size in sizes}
+    return sorted((cut for cut in cuts if cut is not None), reverse=True)
+
+
+def starts_of(tally: Tally, goal: Goal) -> list[int]:
+    return starts(tally.tried - tally.doubtful, tally.upwards, goal)
+
+
+def walk(cuts: Iterable[int], passes: Flags) -> list[int]:
+    """The cuts before the first that fails."""
+    return list(takewhile(passes.__getitem__, cuts))
+
+
+def passed_cuts(tally: Tally, goal: Goal) -> list[int]:
+    """Every cut that keeps the promise. The last is the one that gives up least of the other rate."""
+    firsts = starts_of(tally, goal)
+    if not firsts:
+        return []
+    passes = goal.shared_by(len(firsts)).is_shown_by(tally.right, tally.tried)
+    if tally.upwards:
+        return walk(range(STEPS + 1), passes)
+    passed = {cut for first in firsts for cut in walk(range(first, -1, -1), passes)}
+    return sorted(passed, reverse=True)
 
 
 def choose(tally: Tally, goal: Goal) -> int | None:
-    """The last cut that passes before the first that fails, or None if the start does not pass."""
-    first = start(tally.tried, tally.upwards, goal)
-    if first is None:
-        return None
-    passes, chosen = goal.is_shown_by(tally.right, tally.tried), None
-    for cut in range(first, STEPS + 1) if tally.upwards else range(first, -1, -1):
-        if not passes[cut]:
-            break
-        chosen = cut
-    return chosen
+    """The last of `passed_cuts`, or None if there are none."""
+    passed = passed_cuts(tally, goal)
+    return passed[-1] if passed else None
+
+
+def middle_of_gap(cut: int, passed: Iterable[int], accepted: Counts) -> int:
+    """The middle one of the passed cuts that accept the same cases as `cut`.
+
+    A cut at the edge of a gap sits next to a reading, which the noise between repeats would carry across it.
+    """
+    alike = sorted(one for one in passed if accepted[one] == accepted[cut])
+    return alike[len(alike) // 2]
 
 
 def best_supported(tally: Tally, goal: Goal) -> float | None:
@@ -135,7 +172,7 @@ def most_confident(tally: Tally, goal: Goal) -> int:
     if tally.upwards:
         return 0
     enough = min(_half_of_the_likely(tally.tried) or goal.fewest, goal.fewest)
-    return _strictest_accepting(tally.tried, enough) or 0
+    return strictest_accepting(tally.tried, enough) or 0
 
 
 def growth_needed(tally: Tally, goal: Goal) -> float | None:
@@ -143,10 +180,10 @@ def growth_needed(tally: Tally, goal: Goal) -> float | None:
     strictest = most_confident(tally, goal)
     for growth in _GROWTH:
         tried = (tally.tried * growth).astype(np.int64)
-        first = start(tried, tally.upwards, goal)
-        if first is None:
-            continue
-        known = min(first, strictest)
-        if goal.chance_to_show(int(tried[first]), tally.right[known] / tally.tried[known]) >= _POWER:
-            return growth
+        firsts = starts(tried, tally.upwards, goal)
+        for first in firsts:
+            known = min(first, strictest)
+            rate = tally.right[known] / tally.tried[known]
+            if goal.shared_by(len(firsts)).chance_to_show(int(tried[first]), rate) >= _POWER:
+                return growth
     return None

@@ -1,22 +1,19 @@
-"""A threshold for one question's readings, or the reason that there is none. `sequence` does the choosing."""
+"""`Threshold`: a cut on one question's readings, with what it promises."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
-from typing import Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ..answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
-from ..errors import detailed
+from ..policy.rules import Metric, Promise, reading_name
 from . import sequence
-from .errors import EvaluationError, LabelError, NoThresholdError, quoted
-from .metrics import Estimate, wilson
-from .readings import Readings, cut_reading, probabilities_of
+from .errors import EvaluationError, quoted
+from .metrics import Estimate
+from .readings import cut_reading, probabilities_of
 from .scale import Kind, Label, Scale
-from .sequence import STEPS, Goal, Tally
-
-Metric: TypeAlias = Literal["precision", "recall", "accuracy"]
+from .sequence import STEPS
+from .target import Target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +21,7 @@ class Threshold:
     """A cut that keeps `metric` at `target` or above on new cases drawn like the labelled ones.
 
     The rates are those seen on the cases that chose the cut, so they flatter it a little. The promise is
-    `target`.
+    `target`. A threshold knows neither its model nor its wording, so keep a `Policy` for production.
 
     Example:
         ```python
@@ -48,7 +45,18 @@ class Threshold:
     precision: Estimate | None = None
     recall: Estimate | None = None
     accuracy: Estimate | None = None
-    """Among the accepted answers. A threshold has either this, or `precision` and `recall`."""
+    """Among the accepted answers. With `escalate_to`, it is that of the two judges over all cases."""
+    right: int | None = None
+    tried: int | None = None
+    """The promise rests on `right` cases out of these."""
+    levels: tuple[str, ...] | None = None
+    """A Score's levels, as they were described."""
+    escalated: Estimate | None = None
+    """With `escalate_to`, the share of all cases that is sent on to the second judge."""
+    fixed: int | None = None
+    """Of the cases sent on, how many only the second judge got right."""
+    broken: int | None = None
+    """Of the cases sent on, how many only Jev got right."""
 
     def accepts(self, answer: Answer) -> bool:
         """Whether this answer's reading is at or above the threshold."""
@@ -56,7 +64,11 @@ class Threshold:
             raise EvaluationError(f"A threshold judges one question's answer, not a {type(answer).__name__}.")
         scale = Scale.of_answer(answer)
         reading = cut_reading(np.array([probabilities_of(answer, scale)]), scale, self._position_on(scale))
-        return bool(sequence.hundredths(reading)[0] >= round(self.value * STEPS))
+        return bool(sequence.hundredths(reading)[0] >= self._cut)
+
+    @property
+    def _cut(self) -> int:
+        return round(self.value * STEPS)
 
     def _position_on(self, scale: Scale) -> int | None:
         if scale.kind != self.kind:
@@ -67,131 +79,75 @@ class Threshold:
             raise EvaluationError(
                 f"This threshold is for {quoted(self.positive)}, which is not an outcome here."
             )
-        return scale.labels.index(self.positive)
+        position = scale.labels.index(self.positive)
+        if self.levels and scale.level_texts and _has_moved(position, self.levels, scale.level_texts):
+            raise EvaluationError(
+                f"This threshold is for the level {quoted(self.levels[position])}, but the levels have "
+                f"changed, and {quoted(scale.level_texts[position])} is now in its place."
+            )
+        return position
+
+    def _target_on(self, scale: Scale) -> Target:
+        return Target(self.metric, self.target, self.confidence, self._position_on(scale))
+
+    def _promise(self) -> Promise:
+        return Promise(
+            metric=self.metric,
+            cut=self.value,
+            target=self.target,
+            confidence=self.confidence,
+            right=self.right or 0,
+            tried=self.tried or 0,
+            with_second_judge=self.escalated is not None,
+        )
 
     def __str__(self) -> str:
-        if self.positive is None:
-            reading, seen = "the top probability", f"accuracy {self.accuracy}, coverage {self.coverage}"
+        reading = reading_name(self.kind, self.positive, self.levels)
+        if self.value > 1:
+            rule = "no answer"
+        elif self.value:
+            rule = f"when {reading} is {self.value:.2f} or more"
         else:
-            outcome = {
-                "noul": "yes" if self.positive else "no",
-                "choice": quoted(self.positive),
-                "score": f"level {self.positive} or higher",
-            }[self.kind]
-            reading, seen = (
-                f"the probability of {outcome}",
-                f"precision {self.precision}, recall {self.recall}",
-            )
-        rule = f"when {reading} is {self.value:.2f} or more" if self.value else "every answer"
-        return (
-            f"Accept {rule}: {self.metric} is at least "
-            f"{_figure(self.target)}, with {self.confidence * 100:g}% confidence.\nOn these cases: {seen}."
-        )
+            rule = "every answer"
+        if self.escalated is not None:
+            rule += ", and send the rest on"
+        return f"Accept {rule}: {self._promise()}.\nOn these cases: {self._seen()}.{self._second_judge()}"
+
+    def _seen(self) -> str:
+        rates = {"precision": self.precision, "recall": self.recall, "accuracy": self.accuracy}
+        # The promise is one-sided. A two-sided interval beside it can start under the target, and confuse.
+        promised = rates.pop(self.metric)
+        figures = [f"{self.metric} {promised.value:.3f}"] if promised else []
+        others = [f"{name} {rate}" for name, rate in rates.items() if rate]
+        if self.escalated:
+            others = [f"sent on {self.escalated}"]
+        return ", ".join(figures + (others or [f"coverage {self.coverage}"]))
+
+    def _second_judge(self) -> str:
+        if self.escalated is None or self.fixed is None or self.broken is None:
+            return ""
+        if not self.escalated.value:
+            return " The second judge does not help, as Jev meets the target alone."
+        if self.fixed <= self.broken:
+            return f" The second judge does not help: it fixed {self.fixed:,} and broke {self.broken:,}."
+        return f" The second judge fixed {self.fixed:,} and broke {self.broken:,}."
 
 
-def _figure(rate: float) -> str:
-    return f"{rate:.2f}" if round(rate, 2) == rate else str(rate)
-
-
-def _between_0_and_1(name: str, value: object) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        certain = " No number of cases can show that nothing is ever wrong." if value == 1 else ""
-        raise EvaluationError(f"{name} is above 0 and below 1, such as 0.95, not {quoted(value)}.{certain}")
-    return float(value)
-
-
-def _positive_position(scale: Scale, metric: Metric, positive: object) -> int | None:
-    if metric == "accuracy":
-        if positive is not None:
-            raise EvaluationError("positive goes with precision or recall. Accuracy is over every outcome.")
-        return None
-    if positive is None and scale.kind != "noul":
-        which = "option" if scale.kind == "choice" else "lowest level"
-        raise EvaluationError(
-            f"{metric.title()} for a {scale.kind.title()} needs positive=, the {which} that counts as yes. "
-            "Or ask for accuracy."
-        )
-    try:
-        return scale.position(True if positive is None else positive)
-    except LabelError as problem:
-        raise EvaluationError(f"positive {problem}") from None
-
-
-def find_threshold(
-    readings: Readings, metric: Metric, target: float, confidence: float, positive: object
-) -> Threshold:
-    target, confidence = _between_0_and_1(metric, target), _between_0_and_1("confidence", confidence)
-    scale, goal = readings.scale, Goal(target, risk=1 - confidence)
-    position = _positive_position(scale, metric, positive)
-    good = readings.right if position is None else readings.is_positive(position)
-    if position is not None and (good.all() or not good.any()):
-        raise LabelError(
-            f"{'Every' if good.any() else 'No'} case counts as {quoted(scale.titles[position])}, so there is "
-            "one class only. A threshold needs cases on both sides."
-        )
-    steps = sequence.hundredths(cut_reading(readings.probabilities, scale, position))
-    tally = (sequence.among_good if metric == "recall" else sequence.among_accepted)(steps, good)
-    cut = sequence.choose(tally, goal)
-    if cut is None:
-        raise _refusal(tally, goal, metric, cases=len(steps))
-    accepted, hits = int((steps >= cut).sum()), int(tally.right[cut])
-    among_accepted = wilson(hits, accepted)
+def threshold_at(cut: int, target: Target, scale: Scale, **measured: Any) -> Threshold:
     return Threshold(
         value=cut / STEPS,
-        metric=metric,
-        target=target,
-        confidence=confidence,
+        metric=target.metric,
+        target=target.rate,
+        confidence=target.confidence,
         kind=scale.kind,
-        positive=None if position is None else scale.labels[position],
-        coverage=wilson(accepted, len(steps)),
-        accuracy=among_accepted if position is None else None,
-        precision=None if position is None else among_accepted,
-        recall=None if position is None else wilson(hits, good.sum()),
+        positive=None if target.position is None else scale.labels[target.position],
+        levels=scale.level_texts,
+        **measured,
     )
 
 
-def _refusal(tally: Tally, goal: Goal, metric: Metric, cases: int) -> NoThresholdError:
-    growth, supported = sequence.growth_needed(tally, goal), sequence.best_supported(tally, goal)
-    needed = None if growth is None else _rounded_up(cases * growth)
-    sentences = [
-        f"These {cases:,} cases cannot support {metric} {_figure(goal.target)} with "
-        f"{(1 - goal.risk) * 100:g}% confidence: {_what_was_seen(tally, goal)}.",
-        _why_more_would_not_help(tally, goal)
-        if needed is None
-        else f"More cases could help: about {needed:,} in all, if they are like these.",
-        f"They support no {metric} target."
-        if supported is None
-        else f"They do support {metric} {supported:.2f}.",
-    ]
-    return detailed(NoThresholdError(" ".join(sentences)), cases_needed=needed, supported=supported)
-
-
-def _what_was_seen(tally: Tally, goal: Goal) -> str:
-    first = sequence.start(tally.tried, tally.upwards, goal)
-    if first is None:
-        which = "positive" if tally.upwards else "accepted"
-        return f"that takes at least {goal.fewest:,} {which} cases, and there are only {tally.tried[0]:,}"
-    counts = f"{tally.right[first]:,} of the {tally.tried[first]:,}"
-    if tally.upwards:
-        return f"only {counts} positive cases have an answer"
-    seen = f"{counts} readings from {first / STEPS:.2f} up are right"
-    if tally.right[0] < goal.fewest:
-        return f"{seen}, and it takes at least {goal.fewest:,} right ones"
-    return seen
-
-
-def _why_more_would_not_help(tally: Tally, goal: Goal) -> str:
-    cut = sequence.most_confident(tally, goal)
-    right, tried = int(tally.right[cut]), int(tally.tried[cut])
-    if tally.upwards or not tried:
-        return "More cases would not help while so many fail."
-    seen = f"More cases like these would not help: of the {tried:,} most confident, {right:,} are right"
-    if goal.is_refuted_by(right, tried):
-        return f"{seen}. Improve the question, or check the labels."
-    return f"{seen}, though that is too few to rule the target out."
-
-
-def _rounded_up(count: float) -> int:
-    """To two significant figures, as more would claim a precision that the estimate lacks."""
-    unit: int = 10 ** max(0, len(str(int(count))) - 2)
-    return math.ceil(count / unit) * unit
+def _has_moved(position: int, old: tuple[str, ...], new: tuple[str, ...]) -> bool:
+    """Whether another level has taken this position. One that is only reworded has not moved."""
+    if new[position] == old[position]:
+        return False
+    return len(new) != len(old) or old[position] in new or new[position] in old

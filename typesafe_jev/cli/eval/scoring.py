@@ -109,7 +109,7 @@ def report_run(
             else:
                 print(f"\nNo threshold for {visible(name)}\n{refused[name]}")
     if page is not None:
-        run.save_report(page, found)
+        run._save_report(page, {name: [one] for name, one in found.items()}, refused)
     if not run.complete:
         return ExitCode.NOT_JUDGED
     return ExitCode.FINDING if refused else ExitCode.PASSED

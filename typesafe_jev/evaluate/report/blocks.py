@@ -11,14 +11,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ...wording import visible
+from ...wording import legible, visible
 
 _WIDEST_CELL = 32
 _UNFOLDED_ROWS = 20
 
 
 def escaped(text: str) -> str:
-    return html.escape(visible(text))
+    return html.escape(legible(text))
 
 
 def _width(text: str) -> int:

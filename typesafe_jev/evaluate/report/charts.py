@@ -1,16 +1,22 @@
 """The two charts. No user's text is drawn in them, since Matplotlib would read some of it as mathematics."""
 
+from __future__ import annotations
+
 import io
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..extra import needs_the_extra
-from ..metrics import CalibrationBin
+from ..metrics import wilson
 from ..readings import Readings, cut_reading
 from ..sequence import STEPS, accepted_by_cut, hundredths
 from ..threshold import Threshold
 from .blocks import Chart
+
+if TYPE_CHECKING:
+    from ..scorecard import Scorecard
 
 with needs_the_extra():
     from matplotlib import rc_context
@@ -20,27 +26,36 @@ with needs_the_extra():
 _BLUE, _ORANGE, _GREY, _INK = "#0b6bb3", "#c2610a", "#8a93a0", "#1c2430"
 
 
-def reliability(bins: Sequence[CalibrationBin]) -> Chart:
+def reliability(card: Scorecard) -> Chart:
+    """A Noul's yes and no are drawn apart, because it can be too sure of one and too shy of the other."""
     axes = _axes("Reliability", "Top probability", "Share that was right")
     axes.plot([0, 1], [0, 1], color=_GREY, linestyle="--", linewidth=1, label="calibrated")
-    probabilities = [one.probability for one in bins]
-    lows, highs = [one.accuracy.low for one in bins], [one.accuracy.high for one in bins]
-    axes.vlines(probabilities, lows, highs, color=_BLUE, alpha=0.45, linewidth=2)
-    axes.plot(probabilities, [one.accuracy.value for one in bins], "o", color=_BLUE, label="these answers")
-    for one in bins:
-        axes.text((one.low + one.high) / 2, -0.06, f"{one.cases:,}", ha="center", fontsize=8, color=_BLUE)
-    axes.set_xlim(bins[0].low - 0.02, 1.02)
-    axes.set_ylim(-0.08, 1.03)
+    series = {"these answers": card.calibration}
+    if card._readings.scale.kind == "noul":
+        series = {f"answered {title}": bins for title, bins in card._calibration_by_answer.items()}
+    for row, (name, bins) in enumerate(series.items()):
+        colour = (_BLUE, _ORANGE)[row]
+        probabilities = [one.probability for one in bins]
+        lows, highs = [one.accuracy.low for one in bins], [one.accuracy.high for one in bins]
+        axes.vlines(probabilities, lows, highs, color=colour, alpha=0.45, linewidth=2)
+        axes.plot(probabilities, [one.accuracy.value for one in bins], "os"[row], color=colour, label=name)
+        for one in bins:
+            middle = (one.low + one.high) / 2
+            axes.text(middle, -0.06 - 0.05 * row, f"{one.cases:,}", ha="center", fontsize=8, color=colour)
+    axes.set_xlim(card.calibration[0].low - 0.02, 1.02)
+    axes.set_ylim(-0.13, 1.03)
     return _chart(
         axes,
         "Points under the dashed line are overconfident. Bars are 95% intervals. Cases are counted below.",
     )
 
 
-def trade_off(readings: Readings, threshold: Threshold | None) -> Chart:
+def trade_off(readings: Readings, thresholds: Sequence[Threshold]) -> Chart:
     """Precision and recall at every cut; or, where no outcome counts as yes, accuracy and coverage."""
     scale = readings.scale
-    positive = threshold._position_on(scale) if threshold else 1 if scale.kind == "noul" else None
+    positive = 1 if scale.kind == "noul" else None
+    if thresholds:
+        positive = thresholds[0]._position_on(scale)
     steps = hundredths(cut_reading(readings.probabilities, scale, positive))
     good = readings.right if positive is None else readings.is_positive(positive)
     accepted, hits = accepted_by_cut(steps), accepted_by_cut(steps[good])
@@ -52,15 +67,22 @@ def trade_off(readings: Readings, threshold: Threshold | None) -> Chart:
 
     axes = _axes(f"{names[0].title()} and {names[1]}", f"Threshold on the {reading}", "Rate on these cases")
     cuts = np.arange(STEPS + 1) / STEPS
+    band = list(map(wilson, hits, accepted))
+    lows, highs = [one.low for one in band], [one.high for one in band]
+    axes.fill_between(cuts, lows, highs, where=(accepted > 0).tolist(), color=_BLUE, alpha=0.15, linewidth=0)
+    marked = [threshold._cut for threshold in thresholds if threshold._cut <= STEPS]
     for name, rates, colour in zip(names, (purity, kept), (_BLUE, _ORANGE), strict=True):
         axes.plot(cuts, rates, color=colour, label=name)
-        if threshold:
-            axes.plot(threshold.value, rates[round(threshold.value * STEPS)], "o", color=colour, zorder=3)
-    caption = f"What each threshold would do to {names[0]} and {names[1]} on these cases."
-    if threshold:
+        axes.plot(cuts[marked], rates[marked], "o", color=colour, zorder=3)
+    caption = (
+        f"What each threshold would do to {names[0]} and {names[1]} on these cases. "
+        f"The band is the 95% interval of {names[0]}."
+    )
+    for threshold in thresholds:
         axes.axvline(threshold.value, color=_INK, linewidth=1, label=f"threshold {threshold.value:.2f}")
-        axes.axhline(threshold.target, color=_GREY, linestyle="--", linewidth=1, label="target")
-        caption += f" The upright line is the threshold, {threshold.value:.2f}."
+        label = "target" if threshold is thresholds[0] else None
+        axes.axhline(threshold.target, color=_GREY, linestyle="--", linewidth=1, label=label)
+        caption += f" An upright line is the threshold, {threshold.value:.2f}."
     axes.set_xlim(-0.02, 1.02)
     axes.set_ylim(-0.08, 1.03)
     return _chart(axes, caption)

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from ...wording import counted, dollars, listed
+from ..metrics import wilson
 from .blocks import Block, Heading, Note, Table
 
 if TYPE_CHECKING:
@@ -23,23 +25,34 @@ _SHORT_GRID, _FULL_GRID = 6, 20
 _WIDEST_HEADER = 50  # Past this, its columns are numbered in place of named.
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _rest(entries: Sequence[object], shown: int) -> list[Block]:
     return [Note(f"And {len(entries) - shown:,} more.", "quiet")] if len(entries) > shown else []
 
 
 def _keys(keys: Sequence[Hashable], shown: int = _SHORT_LIST) -> str:
-    more = f" and {len(keys) - shown:,} more" if len(keys) > shown else ""
-    return ", ".join(map(str, keys[:shown])) + more
+    return listed(map(str, keys), shown)
 
 
-def of_run(run: Run, thresholds: Mapping[str, Threshold], *, full: bool) -> list[Block]:
+def copies_warning(copies: int, total: int) -> str:
+    return (
+        f"{copies:,} of {total:,} cases repeat the state of an earlier one. If they are copies, as from a "
+        "join, and not how your traffic comes, every interval and promise here claims too much."
+    )
+
+
+def of_run(
+    run: Run, thresholds: Mapping[str, Sequence[Threshold]], refusals: Mapping[str, str], *, full: bool
+) -> list[Block]:
     repeats = f", each the mean of {run.repeats} repeats" if run.repeats > 1 else ""
-    summary = f"{_count(len(run.cases), 'case')}{repeats}. Model: {run.model or 'none answered'}."
-    blocks: list[Block] = [Note(f"{summary} Cost: ${run.usage.cost:.4f}.")]
+    summary = f"{counted(len(run.cases), 'case')}{repeats}. Model: {run.model or 'none answered'}."
+    cost = dollars(run.usage.cost)
+    if run.usage.unreported:
+        cost = f"at least {cost}" if run.usage.cost else "unknown"
+    blocks: list[Block] = [Note(f"{summary} Cost: {cost}.")]
+    if run._contents.mock and full:
+        blocks.append(Note("These readings are the mock's, and mean nothing.", "warning"))
+    if run._contents.copies:
+        blocks.append(Note(copies_warning(run._contents.copies, len(run.cases)), "warning"))
     if len(run.models) > 1:
         blocks.append(
             Note("More than one model answered, so these figures mix them. Pin the model.", "warning")
@@ -49,7 +62,9 @@ def of_run(run: Run, thresholds: Mapping[str, Threshold], *, full: bool) -> list
         blocks.append(Heading(name))
         if full and (asked := run.questions[name]._encoded.fields.get("instructions")):
             blocks.append(Note(asked if isinstance(asked, str) else json.dumps(asked, ensure_ascii=False)))
-        blocks += _scores(card, thresholds.get(name), full)
+        if name in refusals:
+            blocks.append(Note(f"No threshold. {refusals[name]}", "warning"))
+        blocks += _scores(card, thresholds.get(name, []), full)
     return blocks
 
 
@@ -58,9 +73,9 @@ def _unanswered(run: Run, shown: int) -> list[Block]:
     if not lacking:
         return []
     failed = len(run.failed)
-    sentences = [f"{_count(failed, 'case')} failed, counting against accuracy and recall."] if failed else []
+    sentences = [f"{counted(failed, 'case')} failed, counting against accuracy and recall."] if failed else []
     if partial := len(lacking) - failed:
-        sentences.append(f"{_count(partial, 'case')} had only some repeats answered.")
+        sentences.append(f"{counted(partial, 'case')} had only some repeats answered.")
     rows = [
         [str(case.key), ", ".join(dict.fromkeys(case.errors)), f"{len(case.answers)} of {run.repeats}"]
         for case in lacking[:shown]
@@ -72,30 +87,55 @@ def _unanswered(run: Run, shown: int) -> list[Block]:
     ]
 
 
-def of_scorecard(card: Scorecard, threshold: Threshold | None, *, full: bool) -> list[Block]:
-    blocks: list[Block] = [Note(f"{_count(card.total, 'case')}.")]
+def of_scorecard(card: Scorecard, thresholds: Sequence[Threshold], *, full: bool) -> list[Block]:
+    blocks: list[Block] = [Note(f"{counted(card.total, 'case')}.")]
     if card.failed:
-        listed = _keys(card.failed, _FULL_LIST if full else _SHORT_LIST)
+        keys = _keys(card.failed, _FULL_LIST if full else _SHORT_LIST)
         blocks.append(
-            Note(f"{len(card.failed):,} failed, counting against accuracy and recall: {listed}.", "warning")
+            Note(f"{len(card.failed):,} failed, counting against accuracy and recall: {keys}.", "warning")
         )
-    return blocks + _scores(card, threshold, full)
+    return blocks + _scores(card, thresholds, full)
 
 
-def _scores(card: Scorecard, threshold: Threshold | None, full: bool) -> list[Block]:
+def _scores(card: Scorecard, thresholds: Sequence[Threshold], full: bool) -> list[Block]:
     if len(card.failed) == card.total:
         return [Note("No case was answered, so there is nothing to score.", "warning")]
-    blocks = _figures(card)
+    blocks: list[Block] = []
+    for threshold in thresholds:
+        blocks += [Note(str(threshold).replace("\n", " "), "promise"), *_at_threshold(card, threshold)]
+    blocks += _figures(card)
     if full:
         from . import charts  # Matplotlib takes a while to load, and only a page needs it.
 
-        if threshold:
-            blocks.append(Note(str(threshold).replace("\n", " "), "promise"))
-        blocks += [charts.trade_off(card._readings, threshold), charts.reliability(card.calibration)]
+        blocks += [charts.trade_off(card._readings, thresholds), charts.reliability(card)]
     blocks += _confusion(card, full)
     if full:
         blocks += _by_label(card) + _bins(card)
     return blocks + _mistakes(card, _FULL_LIST if full else _SHORT_LIST)
+
+
+def _at_threshold(card: Scorecard, threshold: Threshold) -> list[Block]:
+    """Counted on this scorecard, which need not be the one that chose the threshold."""
+    readings = card._readings
+    target = threshold._target_on(readings.scale)
+    accepted, good = target.steps(readings) >= threshold._cut, target.good(readings)
+    hits = int((accepted & good).sum())
+    shares = {"accuracy of the accepted": (hits, accepted.sum())}
+    if target.position is not None:
+        shares = {"precision": (hits, accepted.sum()), "recall": (hits, good.sum())}
+    shares["accepted"] = (accepted.sum(), card.total)
+    rows = []
+    for name, (count, among) in shares.items():
+        rate = wilson(count, among)
+        rows.append(
+            [name, f"{count:,} of {among:,}", f"{rate.value:.3f}", f"{rate.low:.3f} to {rate.high:.3f}"]
+        )
+    return [
+        Table([f"at the threshold of {threshold.value:.2f}", "cases", "value", "95% interval"], rows),
+        Note(
+            "An interval is two-sided and the promise one-sided, so one may start under the target.", "quiet"
+        ),
+    ]
 
 
 def _figures(card: Scorecard) -> list[Block]:
@@ -109,10 +149,10 @@ def _figures(card: Scorecard) -> list[Block]:
     }
     rows = [[name, f"{one.value:.3f}", f"{one.low:.3f} to {one.high:.3f}"] for name, one in rates.items()]
     losses = {"Brier": card.brier, "RPS": card.rps, "AUC": card.auc}
-    listed = "".join(f"{name} {value:.3f}. " for name, value in losses.items() if value is not None)
+    figures = "".join(f"{name} {value:.3f}. " for name, value in losses.items() if value is not None)
     return [
         Table(["yes is above 0.5" if is_noul else "likeliest answer", "value", "95% interval"], rows),
-        Note(f"{listed}ECE {card.ece:.3f}, where perfect calibration would show {card.ece_floor:.3f}."),
+        Note(f"{figures}ECE {card.ece:.3f}, where perfect calibration would show {card.ece_floor:.3f}."),
     ]
 
 
@@ -150,9 +190,18 @@ def _by_label(card: Scorecard) -> list[Block]:
 
 
 def _bins(card: Scorecard) -> list[Block]:
+    series = {"": card.calibration}
+    if card._readings.scale.kind == "noul":
+        series = {f"{title}, ": bins for title, bins in card._calibration_by_answer.items()}
     rows = [
-        [f"{one.low:.1f} to {one.high:.1f}", f"{one.cases:,}", f"{one.probability:.3f}", str(one.accuracy)]
-        for one in card.calibration
+        [
+            f"{name}{one.low:.1f} to {one.high:.1f}",
+            f"{one.cases:,}",
+            f"{one.probability:.3f}",
+            str(one.accuracy),
+        ]
+        for name, bins in series.items()
+        for one in bins
     ]
     return [Heading("Calibration", 3), Table(["top probability", "cases", "mean", "accuracy"], rows)]
 
@@ -166,7 +215,7 @@ def _mistakes(card: Scorecard, shown: int) -> list[Block]:
         for one in card.mistakes[:shown]
     ]
     return [
-        Heading(f"{_count(len(card.mistakes), 'mistake')}, most confident first", 3),
+        Heading(f"{counted(len(card.mistakes), 'mistake')}, most confident first", 3),
         Table(["case", "label", "answer", "its probability"], rows, 3),
         *_rest(card.mistakes, shown),
     ]
@@ -179,9 +228,10 @@ def of_comparison(change: Comparison) -> list[Block]:
     blocks: list[Block] = [
         Note(
             f"{verdict}{at}: {len(change.broken):,} broken and {len(change.fixed):,} fixed, of "
-            f"{_count(change.paired, 'case')} ({p_value}).",
+            f"{counted(change.paired, 'case')} ({p_value}).",
             "warning" if change.verdict == "worse" else "plain",
         ),
+        *(Note(str(check), "warning" if check.missed else "plain") for check in change._checks),
         Note(f"Accuracy went from {change.accuracy_before} to {change.accuracy_after}."),
         Note(f"Brier changed by {change.brier_change}; lower is better."),
         *_gaps(
@@ -223,7 +273,7 @@ def of_run_comparison(changes: RunComparison) -> list[Block]:
 
 def _gaps(groups: Mapping[str, Sequence[Hashable]], noun: str) -> list[Block]:
     return [
-        Note(f"Incomplete: {_count(len(keys), noun)} {where}: {_keys(keys)}.", "warning")
+        Note(f"Incomplete: {counted(len(keys), noun)} {where}: {_keys(keys)}.", "warning")
         for where, keys in groups.items()
         if keys
     ]

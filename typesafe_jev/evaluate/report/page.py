@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterable
 
-from ..writing import write_whole
+from ...files import write_whole
+from ..errors import EvaluationError
 from .blocks import Block, as_html, escaped
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -48,4 +49,4 @@ def save_page(path: str | os.PathLike[str], title: str, blocks: Iterable[Block])
 </body>
 </html>
 """
-    write_whole(path, [page])
+    write_whole(path, page, EvaluationError)
