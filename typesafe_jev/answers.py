@@ -1,7 +1,7 @@
 """What comes back: one answer type for each question type, usage, and the response around them."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from numbers import Number
 from typing import Annotated, Any, Generic, Literal, NoReturn, TypeAlias, TypeVar
@@ -311,6 +311,8 @@ class Response(Answered[Answers_co]):
     request_id: str | None = None
     cached: bool = False
     """True if it came from the cache, at no cost."""
+    host: str | None = field(default=None, compare=False)
+    """Who answered: the provider's name, or else the URL's host and port."""
 
 
 @dataclass(frozen=True, kw_only=True)

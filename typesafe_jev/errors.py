@@ -68,6 +68,12 @@ def detailed(error: E, /, **attributes: object) -> E:
     return error
 
 
+def reworded(error: E, message: str) -> E:
+    """A new error of the same class and details, so that each call has one of its own to raise."""
+    details = {name: value for name, value in vars(error).items() if name != "__notes__"}
+    return detailed(type(error)(message), **details)
+
+
 def with_responses(error: BaseException, responses: Sized) -> BaseException:
     """Leave paid answers on someone else's exception, which keeps its class and so its handlers."""
     attributes = vars(error)  # Set directly, since the exception may be frozen.
@@ -93,7 +99,10 @@ class EndpointError(ConfigurationError):
 
 
 class InvalidRequestError(JevError):
-    """The request was refused, here or by the server, and would be refused again."""
+    """The request was refused, here or by the server, and would be refused again.
+
+    It is `fatal` if the host has no such model.
+    """
 
 
 class TooLargeError(InvalidRequestError):
@@ -130,7 +139,7 @@ class RegionError(JevError):
 
 
 class FirewallError(JevError):
-    """A firewall in front of the service blocked the request."""
+    """A firewall, or a gateway's content filter, blocked the request."""
 
 
 class BudgetError(JevError):

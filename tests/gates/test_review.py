@@ -2,8 +2,7 @@ import json
 import tomllib
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.gates.project import Project
 from typesafe_jev.cli.review import policy

@@ -7,8 +7,7 @@ import os
 
 import httpx
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from mockserver import MockError, MockJev
 from tests.support import KEY, ONE, png

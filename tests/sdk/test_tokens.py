@@ -4,8 +4,7 @@ import unicodedata
 
 import pytest
 import regex
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.support import ONE, png
 from typesafe_jev import Box, Choice, Image, Noul, Score, count_text, count_tokens

@@ -15,7 +15,7 @@ from .base import BaseClient
 from .flows import calls, repeats, splits
 from .flows.batches import Batch
 from .flows.items import Items, QuestionsOf
-from .flows.options import BatchOptions, CallOptions, SplitOptions
+from .flows.options import BatchOptions, CallOptions, RepeatOptions, SplitOptions, check_keywords
 from .flows.state import Call, Queues
 from .http.pool import AsyncExchanger, ConnectionPool
 from .runtime.tasks import TaskDriver, current_loop
@@ -49,7 +49,6 @@ class AsyncJevClient(BaseClient):
         self, *, transport: "httpx.AsyncBaseTransport | None" = None, **options: Unpack[ClientOptions]
     ) -> None:
         super().__init__(options, transport, "handle_async_request")
-        self._transport = transport
         self._loops: dict[tuple[int, object], _InLoop] = {}
 
     @overload
@@ -62,6 +61,7 @@ class AsyncJevClient(BaseClient):
     ) -> Response[Mapping[KeyT, AnswerT]]: ...
     async def ask(self, state: object, questions: Questions, **options: Unpack[CallOptions]) -> Response[Any]:
         """See `JevClient.ask`."""
+        check_keywords("ask", options)
         call, driver = await self._begin("ask")
         return await driver.run(calls.single(call, state, questions, **options))
 
@@ -164,6 +164,7 @@ class AsyncJevClient(BaseClient):
         **options: Unpack[BatchOptions],
     ) -> Any:
         """See `JevClient.ask_many`. The items may also come from an async iterable."""
+        check_keywords("ask_many", options)
         items = Items(states, questions, state, key, prefer_async=True)
         return await self._collect("ask_many", items, return_errors, options)
 
@@ -268,11 +269,12 @@ class AsyncJevClient(BaseClient):
         **options: Unpack[BatchOptions],
     ) -> AbstractAsyncContextManager[AsyncStream[Any]]:
         """See `JevClient.stream_many`. The items may also come from an async iterable."""
+        check_keywords("stream_many", options)
         return self._stream(Items(states, questions, state, key, prefer_async=True), return_errors, options)
 
     @overload
     async def ask_repeated(
-        self, state: object, questions: type[SetT], *, times: int = 3, **options: Unpack[CallOptions]
+        self, state: object, questions: type[SetT], *, times: int = 3, **options: Unpack[RepeatOptions]
     ) -> Repeated[SetT]: ...
     @overload
     async def ask_repeated(
@@ -281,14 +283,15 @@ class AsyncJevClient(BaseClient):
         questions: QuestionMap[KeyT, AnswerT],
         *,
         times: int = 3,
-        **options: Unpack[CallOptions],
+        **options: Unpack[RepeatOptions],
     ) -> Repeated[Mapping[KeyT, AnswerT]]: ...
     async def ask_repeated(
-        self, state: object, questions: Questions, *, times: int = 3, **options: Unpack[CallOptions]
+        self, state: object, questions: Questions, *, times: int = 3, **options: Unpack[RepeatOptions]
     ) -> Repeated[Any]:
         """See `JevClient.ask_repeated`."""
+        check_keywords("ask_repeated", options)
         items = Items(repeats.copies(state, times), questions)
-        uncached = BatchOptions(cached=False, progress=None, **options)
+        uncached = BatchOptions(cached=False, **options)
         responses = await self._collect("ask_repeated", items, False, uncached)
         return repeats.summary(responses, questions)
 
@@ -319,6 +322,7 @@ class AsyncJevClient(BaseClient):
         **options: Unpack[SplitOptions],
     ) -> "SplitResult[Any, Any]":
         """See `JevClient.ask_split`."""
+        check_keywords("ask_split", options)
         call, driver = await self._begin("ask_split")
         with splits.Split(call, source, questions, state, **options) as split:
             async with driver:
@@ -333,11 +337,11 @@ class AsyncJevClient(BaseClient):
         """Close the connections. Calls under way in this loop, and later ones, raise `ConfigurationError`."""
         self._state.closed = True
         if here := self._loops.get((os.getpid(), current_loop())):
-            here.queues.closing.announce()
+            here.queues.changes.announce()
             await here.lifetime.aclose()
         self._forget_closed_loops()
-        if self._transport is not None:
-            await self._transport.aclose()
+        for transport in self._transports():
+            await transport.aclose()
 
     async def __aenter__(self) -> Self:
         return self
@@ -349,7 +353,7 @@ class AsyncJevClient(BaseClient):
         self._state.require_open()
         if (here := self._loops.get(place := (os.getpid(), current_loop()))) is None:
             self._forget_closed_loops()
-            queues, pool = Queues(self._state.settings, anyio.Event), ConnectionPool(self._new_connection)
+            queues, pool = Queues(self._state.settings, anyio.Event), ConnectionPool(_new_connection)
             here = self._loops[place] = _InLoop(queues, pool, self._lifetime(place, pool))
             await anext(here.lifetime)
         return Call(self._state, here.queues, method), TaskDriver(here.pool)
@@ -371,11 +375,6 @@ class AsyncJevClient(BaseClient):
             if isinstance(loop, asyncio.AbstractEventLoop) and loop.is_closed():
                 self._loops.pop((pid, loop), None)
 
-    def _new_connection(self) -> AsyncExchanger:
-        from .http.asynchronous import AsyncConnection, AsyncExchanges
-
-        return AsyncConnection(self._route) if self._transport is None else AsyncExchanges(self._transport)
-
     async def _collect(self, method: str, items: Items, return_errors: bool, options: BatchOptions) -> Any:
         call, driver = await self._begin(method)
         with Batch(call, items, return_errors, has_feeder=True, **options) as batch:
@@ -390,3 +389,9 @@ class AsyncJevClient(BaseClient):
         with Batch(call, items, return_errors, has_feeder=True, **options) as batch:
             async with driver:
                 yield AsyncStream(batch, driver)
+
+
+def _new_connection(has_transport: bool) -> AsyncExchanger:
+    from .http.asynchronous import AsyncConnection, AsyncExchanges
+
+    return AsyncExchanges() if has_transport else AsyncConnection()

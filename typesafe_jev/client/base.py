@@ -1,27 +1,32 @@
 """What the two clients have in common, apart from their flows."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, NoReturn
+from typing import Any, NoReturn, cast
 
 from ..answers import Usage
-from ..errors import ConfigurationError
+from ..errors import ConfigurationError, JevError
 from ..limits import Limits
+from .admission.stopping import Stop
 from .flows.state import ClientState
+from .secrets import without_frames
 from .settings import ClientOptions, Settings
-
-if TYPE_CHECKING:
-    from .http.route import Route
 
 
 class BaseClient:
     def __init__(self, options: ClientOptions, transport: object, method: str) -> None:
-        if transport is not None:
-            _check_transport(transport, method)
-        self._state = ClientState(Settings(options, transport))
+        """`method` is the one that this kind of client calls on a transport."""
+        try:
+            settings = Settings(options, transport)
+        except (JevError, TypeError) as error:
+            raise without_frames(error) from None
+        finally:
+            cast(dict[str, object], options).clear()  # It is a variable of the constructor's frames.
+        self._state = ClientState(settings)
+        for given in self._transports():
+            _check_transport(given, method)
 
     @property
     def usage(self) -> Usage:
-        """Everything billed so far, including calls whose answers were rejected."""
+        """Everything billed so far, including calls whose answers were rejected, and hedged copies."""
         return self._state.ledger.usage
 
     @property
@@ -29,15 +34,22 @@ class BaseClient:
         """What `ask_split` packs to. Pass it to `plan` for the same parts."""
         return self._state.settings.limits()
 
-    @cached_property
-    def _route(self) -> "Route":
-        from .http.route import Route
+    def _finish_from_cache(self) -> None:
+        """For the commands, where one client is one run.
 
-        return Route(self._state.settings)
+        After a fatal error, or giving up, no call sends anything more. A batch with `return_errors` and a
+        split with `allow_partial` still go on to their end, so that what is in the cache is filled in.
+        """
+        self._state.lasting_stop = Stop(self._state.settings.retry.give_up_after)
+
+    def _transports(self) -> list[Any]:
+        """Those that the caller gave, each once."""
+        given = [host.transport for host in self._state.settings.hosts if host.transport is not None]
+        return list({id(transport): transport for transport in given}.values())
 
     def __repr__(self) -> str:
         settings = self._state.settings
-        return f"<{type(self).__name__} {settings.host} {settings.model}>"
+        return f"<{type(self).__name__} {settings.hosts[0].authority} {settings.model}>"
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("A client holds a key, so it is never pickled or copied. Make one in each worker.")

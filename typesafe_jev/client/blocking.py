@@ -1,20 +1,19 @@
 """`JevClient`: signatures for the type checker around the shared flows."""
 
 import os
-import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack, overload
 
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
-from ..locks import COUNTERS_LOCK
+from ..locks import COUNTERS_LOCK, ThreadSignal
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
 from .base import BaseClient
 from .flows import calls, repeats, splits
 from .flows.batches import Batch
 from .flows.items import Items, QuestionsOf
-from .flows.options import BatchOptions, CallOptions, SplitOptions
+from .flows.options import BatchOptions, CallOptions, RepeatOptions, SplitOptions, check_keywords
 from .flows.state import Call, Queues
 from .http.pool import BlockingExchanger, ConnectionPool
 from .runtime.threads import ThreadDriver
@@ -53,7 +52,6 @@ class JevClient(BaseClient):
         self, *, transport: "httpx.BaseTransport | None" = None, **options: Unpack[ClientOptions]
     ) -> None:
         super().__init__(options, transport, "handle_request")
-        self._transport = transport
         self._in_process: _InProcess | None = None
 
     @overload
@@ -68,6 +66,7 @@ class JevClient(BaseClient):
         Example:
             `jev.ask({"ticket": "The site is down."}, Triage).answers.urgent.noul`
         """
+        check_keywords("ask", options)
         call, driver = self._begin("ask")
         return driver.run(calls.single(call, state, questions, **options))
 
@@ -188,6 +187,7 @@ class JevClient(BaseClient):
             print(responses["T-17"].row())
             ```
         """
+        check_keywords("ask_many", options)
         return self._collect("ask_many", Items(states, questions, state, key), return_errors, options)
 
     @overload
@@ -297,11 +297,12 @@ class JevClient(BaseClient):
                     print(ticket_id, response.answers.urgent.noul)
             ```
         """
+        check_keywords("stream_many", options)
         return self._stream(Items(states, questions, state, key), return_errors, options)
 
     @overload
     def ask_repeated(
-        self, state: object, questions: type[SetT], *, times: int = 3, **options: Unpack[CallOptions]
+        self, state: object, questions: type[SetT], *, times: int = 3, **options: Unpack[RepeatOptions]
     ) -> Repeated[SetT]: ...
     @overload
     def ask_repeated(
@@ -310,18 +311,19 @@ class JevClient(BaseClient):
         questions: QuestionMap[KeyT, AnswerT],
         *,
         times: int = 3,
-        **options: Unpack[CallOptions],
+        **options: Unpack[RepeatOptions],
     ) -> Repeated[Mapping[KeyT, AnswerT]]: ...
     def ask_repeated(
-        self, state: object, questions: Questions, *, times: int = 3, **options: Unpack[CallOptions]
+        self, state: object, questions: Questions, *, times: int = 3, **options: Unpack[RepeatOptions]
     ) -> Repeated[Any]:
         """Send one request several times, past the cache, for the mean and the spread of its readings.
 
         Example:
             `jev.ask_repeated("The site is down.", Triage, times=5).spread["urgent"]`
         """
+        check_keywords("ask_repeated", options)
         items = Items(repeats.copies(state, times), questions)
-        uncached = BatchOptions(cached=False, progress=None, **options)
+        uncached = BatchOptions(cached=False, **options)
         return repeats.summary(self._collect("ask_repeated", items, False, uncached), questions)
 
     @overload
@@ -369,6 +371,7 @@ class JevClient(BaseClient):
             print(result.by_file["shop/cart.py"].answers.leaks.noul)
             ```
         """
+        check_keywords("ask_split", options)
         call, driver = self._begin("ask_split")
         with splits.Split(call, source, questions, state, **options) as split, driver:
             return driver.run(split.run())
@@ -382,12 +385,12 @@ class JevClient(BaseClient):
         """Close the connections. Calls under way, and later ones, raise `ConfigurationError`."""
         self._state.closed = True
         if self._in_process and self._in_process.pid == os.getpid():
-            self._in_process.queues.closing.announce()
+            self._in_process.queues.changes.announce()
             for connection in self._in_process.pool.opened:
                 connection.abort()  # Wakes any other thread that is still reading from it.
                 connection.close()
-        if self._transport is not None:
-            self._transport.close()
+        for transport in self._transports():
+            transport.close()
 
     def __enter__(self) -> Self:
         return self
@@ -397,20 +400,15 @@ class JevClient(BaseClient):
 
     def _begin(self, method: str) -> tuple[Call, ThreadDriver]:
         self._state.require_open()
-        with COUNTERS_LOCK:
-            # A forked child that used its parent's sockets would read other calls' answers.
-            if self._in_process is None or self._in_process.pid != os.getpid():
-                queues = Queues(self._state.settings, threading.Event)
-                self._in_process = _InProcess(os.getpid(), queues, ConnectionPool(self._new_connection))
-            return Call(self._state, self._in_process.queues, method), ThreadDriver(self._in_process.pool)
-
-    def _new_connection(self) -> BlockingExchanger:
-        from .http.blocking import BlockingConnection
-        from .http.exchanges import BlockingExchanges
-
-        return (
-            BlockingConnection(self._route) if self._transport is None else BlockingExchanges(self._transport)
-        )
+        here = self._in_process
+        # A forked child that used its parent's sockets would read other calls' answers.
+        if here is None or here.pid != os.getpid():
+            queues = Queues(self._state.settings, ThreadSignal)
+            with COUNTERS_LOCK:
+                if self._in_process is None or self._in_process is here:
+                    self._in_process = _InProcess(os.getpid(), queues, ConnectionPool(_new_connection))
+                here = self._in_process
+        return Call(self._state, here.queues, method), ThreadDriver(here.pool)
 
     def _collect(self, method: str, items: Items, return_errors: bool, options: BatchOptions) -> Any:
         call, driver = self._begin(method)
@@ -422,3 +420,10 @@ class JevClient(BaseClient):
         call, driver = self._begin("stream_many")
         with Batch(call, items, return_errors, has_feeder=False, **options) as batch, driver:
             yield Stream(batch, driver)
+
+
+def _new_connection(has_transport: bool) -> BlockingExchanger:
+    from .http.blocking import BlockingConnection
+    from .http.exchanges import BlockingExchanges
+
+    return BlockingExchanges() if has_transport else BlockingConnection()

@@ -2,7 +2,8 @@
 
 A key and a URL travel as a pair. A gateway's key is read only when that provider is named, and goes only to
 the provider's own URL or to one given with it: both as keywords, or both as `TYPESAFE_*` variables. A
-loopback keyword will do too. The service's key never goes to a gateway's own URL. Messages leave URLs out,
+loopback keyword will do too. A fallback that is only a URL is given no key from the environment.
+ The service's key never goes to a gateway's own URL. Messages leave URLs out,
 since one may hold a password.
 """
 
@@ -26,7 +27,10 @@ _KEPT_IN_URLS = "%/:@&=+,;?"
 
 class Destination(NamedTuple):
     provider: Provider
-    host: str
+    name: str
+    """The provider's, if one was chosen, or else the authority."""
+    authority: str
+    """The URL's host and port."""
     ask_url: str
     models_url: str | None
     key: str
@@ -42,36 +46,61 @@ def is_loopback(url: str) -> bool:
 
 
 def find_destination(
-    name: str | None, base_url: str | None, endpoint: str | None, api_key: str | None, envelope: str | None
+    name: str | None,
+    base_url: str | None,
+    endpoint: str | None,
+    api_key: str | None,
+    envelope: str | None,
+    *,
+    is_fallback: bool = False,
 ) -> Destination:
-    provider = _provider(name or variable("TYPESAFE_PROVIDER") or "typesafe", envelope)
-    key_variables = provider.key_variables
+    if base_url is not None and endpoint is not None:
+        raise ConfigurationError("Pass base_url or endpoint, not both.")
+    chosen = name or (None if is_fallback else variable("TYPESAFE_PROVIDER"))
+    provider = _provider(chosen or _SERVICE.name, envelope)
     is_service = provider.name == _SERVICE.name
     named_by_variable = name is None and not is_service
+    key_variables = provider.key_variables
     given_url = base_url if endpoint is None else endpoint
-    if named_by_variable and given_url is not None and not is_loopback(_checked(str(given_url)).geturl()):
-        key_variables = _SERVICE.key_variables  # The program chose this host without knowing of the gateway.
-    if endpoint is not None:
-        provider = replace(
-            provider, own_models={k: replace(v, path="") for k, v in provider.own_models.items()}
-        )
-        if base_url is not None:
-            raise ConfigurationError("Pass base_url or endpoint, not both.")
-        url = _checked(str(endpoint))
-        host, ask_url, models_url = url.netloc, url.geturl(), None
-    else:
-        if base_url is None and not is_service:
-            if mock := variable("TYPESAFE_MOCK_URL"):
-                path = urlsplit(provider.url.format(_stand_in(provider))).path
-                base_url = f"{mock}/as/{provider.name}{path}"  # Where the mock plays that provider.
-                key_variables = _SERVICE.key_variables
-            elif named_by_variable and (base_url := variable("TYPESAFE_BASE_URL") or None):
-                key_variables += _SERVICE.key_variables
+    if given_url is not None:
+        url = _checked(str(given_url))
+        if named_by_variable and not is_loopback(url.geturl()):
+            key_variables = (
+                _SERVICE.key_variables
+            )  # The program chose this host without knowing of the gateway.
+        elif is_fallback and name is None and url.netloc != SERVICE_HOST:
+            provider, key_variables = replace(provider, needs_key=False), ()
+    elif not is_service and (mock := variable("TYPESAFE_MOCK_URL")):
+        path = urlsplit(provider.url.format(_stand_in(provider))).path
+        base_url = f"{mock}/as/{provider.name}{path}"  # Where the mock plays that provider.
+        key_variables = _SERVICE.key_variables
+    elif name is None and not is_fallback:
+        base_url, endpoint = _urls_in_variables()
+        if named_by_variable and (base_url or endpoint):
+            key_variables += _SERVICE.key_variables
+
+    if endpoint is None:
         base_url = _preset_url(provider) if base_url is None else str(base_url)
-        host, ask_url, models_url = _routes(base_url, provider.envelope, provider.models_query)
-    if host == SERVICE_HOST and not is_service:
+        authority, ask_url, models_url = _routes(base_url, provider.envelope, provider.models_query)
+    else:
+        url = _checked(str(endpoint))
+        authority, ask_url, models_url = url.netloc, url.geturl(), None
+        own_models = {model: replace(own, path="") for model, own in provider.own_models.items()}
+        provider = replace(provider, own_models=own_models)
+    if authority == SERVICE_HOST and not is_service:
         raise ConfigurationError(f"The provider is {provider.name}, but the URL is TypeSafe's own. Drop one.")
-    return Destination(provider, host, ask_url, models_url, _key(api_key, provider, key_variables, host))
+    key = _key(api_key, provider, key_variables, authority)
+    shown = provider.name if chosen or authority == SERVICE_HOST else authority
+    return Destination(provider, shown, authority, ask_url, models_url, key)
+
+
+def _urls_in_variables() -> tuple[str | None, str | None]:
+    """The base URL and the endpoint. Under the mock, a real endpoint left in the shell leads nowhere."""
+    base_url = variable("TYPESAFE_BASE_URL") or None
+    endpoint = None if variable("TYPESAFE_MOCK_URL") else variable("TYPESAFE_ENDPOINT") or None
+    if base_url and endpoint:
+        raise ConfigurationError("Set TYPESAFE_BASE_URL or TYPESAFE_ENDPOINT, not both.")
+    return base_url, endpoint
 
 
 def _provider(name: str, envelope: str | None) -> Provider:
@@ -100,6 +129,8 @@ def _preset_url(provider: Provider) -> str:
         return provider.url.format(quote(value, safe=""))
     # The hosts' own tools take these variables without a scheme, and Ollama's without a port too.
     default = urlsplit(provider.url_default or "https://")
+    if value.startswith(":") and default.hostname:  # OLLAMA_HOST is also an address to listen on.
+        value = default.hostname + value
     url = _checked(value if "://" in value else f"{default.scheme}://{value}")
     if "://" not in value and default.port and not url.port:
         url = url._replace(netloc=f"{url.netloc}:{default.port}")

@@ -10,7 +10,7 @@ from ..answers import Usage
 logger = logging.getLogger("typesafe_jev")
 logger.addHandler(logging.NullHandler())
 
-EventKind: TypeAlias = Literal["attempt", "response", "retry", "split", "cache"]
+EventKind: TypeAlias = Literal["attempt", "response", "retry", "unsent", "split", "cache"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,8 @@ class Event:
 
     kind: EventKind
     """`attempt`: about to send. `response`: that attempt ended, well or not. `retry`: about to wait and
-    send again. `split`: an input, or a refused part of one, was planned. `cache`: an answer could not
+    send again. `unsent`: the client ended a request itself, as when its host is down or its budget is spent.
+    `split`: an input, or a refused part of one, was planned. `cache`: an answer could not
     be stored, and is returned all the same."""
     call: int
     """The same for all events of one request, or of one split."""
@@ -39,15 +40,49 @@ class Event:
     """How many requests the split planned."""
     model: str | None = None
     """The model that answered, on a good `response`. Otherwise the one that was asked for."""
+    host: str | None = None
+    """As in `Response.host`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallRecord:
+    """How one call ended. In a batch each item is a call, and in a split each part's request is.
+
+    Example:
+        `JevClient(on_call=lambda call: print(call.outcome, call.host, call.seconds))`
+    """
+
+    outcome: str
+    """`answered`, `cancelled`, or the name of the error's class."""
+    host: str | None = None
+    """The host that answered, or whose error was raised. None if it came to no host."""
+    model: str
+    """The model that answered. Otherwise the one that was asked for."""
+    seconds: float = 0.0
+    attempts: int = 0
+    """Requests that were sent, to all hosts, copies included."""
+    cached: bool = False
+    usage: Usage | None = None
+    """What was billed, if anything was."""
+    request_id: str | None = None
 
 
 def emit(hook: Callable[[Event], object] | None, kind: EventKind, call: int, **fields: Any) -> None:
-    level = logging.INFO if kind in ("retry", "split") else logging.DEBUG
+    level = logging.INFO if kind in ("retry", "unsent", "split") else logging.DEBUG
     if logger.isEnabledFor(level):
         details = " ".join(f"{name}={value!r}" for name, value in fields.items() if value is not None)
         logger.log(level, "%s call=%d %s", kind, call, details)
     if hook is not None:
-        try:
-            hook(Event(kind=kind, call=call, **fields))
-        except Exception:  # Broken telemetry must not lose an answer that was paid for.
-            logger.exception("The on_event hook failed")
+        _call_hook("on_event", hook, Event(kind=kind, call=call, **fields))
+
+
+def report_call(hook: Callable[[CallRecord], object] | None, record: CallRecord) -> None:
+    if hook is not None:
+        _call_hook("on_call", hook, record)
+
+
+def _call_hook(name: str, hook: Callable[[Any], object], argument: object) -> None:
+    try:
+        hook(argument)
+    except Exception:  # Broken telemetry must not lose an answer that was paid for.
+        logger.exception("The %s hook failed", name)

@@ -20,37 +20,43 @@ class CallTrace:
     def __init__(self, tracer: "Tracer", method: str, provider: str, model: str) -> None:
         from opentelemetry.trace import SpanKind
 
-        self._tracer, self._name = tracer, f"decide {model}"
-        self._attributes = {
-            "gen_ai.operation.name": "decide",
-            "gen_ai.provider.name": provider,
-            "gen_ai.request.model": model,
-            "openinference.span.kind": "DECISION",
-            "decision.system": "typesafe",
-            "decision.provider": provider,
-            "decision.model_name": model,
-            "decision.request.model_name": model,
-        }
-        if method == "models":
-            self._name, self._attributes = "list models", {"gen_ai.provider.name": provider}
+        self._tracer = tracer
+        name, attributes = _named(provider, model)
         self.span = tracer.start_span(
-            self._name, kind=SpanKind.CLIENT, attributes={**self._attributes, "typesafe_jev.method": method}
+            name, kind=SpanKind.CLIENT, attributes={**attributes, "typesafe_jev.method": method}
         )
 
     @contextmanager
-    def request(self, attempt: int) -> Iterator["Span"]:
+    def request(self, attempt: int, provider: str, model: str) -> Iterator["Span"]:
         """The span is current within the block, so that those of an instrumented httpx nest under it."""
         from opentelemetry.trace import SpanKind, set_span_in_context
 
+        name, attributes = _named(provider, model)
         with self._tracer.start_as_current_span(
-            self._name,
+            name,
             context=set_span_in_context(self.span),
             kind=SpanKind.CLIENT,
-            attributes={**self._attributes, "typesafe_jev.attempt": attempt},
+            attributes={**attributes, "typesafe_jev.attempt": attempt},
             record_exception=False,
             set_status_on_exception=False,
         ) as span:
             yield span
+
+
+def _named(provider: str, model: str) -> tuple[str, dict[str, str]]:
+    """A span's name and first attributes. Only the listing of models has no model."""
+    if not model:
+        return "list models", {"gen_ai.provider.name": provider}
+    return f"decide {model}", {
+        "gen_ai.operation.name": "decide",
+        "gen_ai.provider.name": provider,
+        "gen_ai.request.model": model,
+        "openinference.span.kind": "DECISION",
+        "decision.system": "typesafe",
+        "decision.provider": provider,
+        "decision.model_name": model,
+        "decision.request.model_name": model,
+    }
 
 
 def describe(

@@ -29,11 +29,20 @@ class SplitRun:
     Making one, `result`, and `record` where `is_slow` says so, may take long and call the user's functions.
     """
 
-    def __init__(self, planner: Planner, limits: Limits, merge: Merge | None, allow_partial: bool) -> None:
+    def __init__(
+        self,
+        planner: Planner,
+        limits: Limits,
+        merge: Merge | None,
+        allow_partial: bool,
+        *,
+        stops_at_fatal_error: bool = True,
+    ) -> None:
         parts = planner.parts(limits, keep_unfit=allow_partial)
         check = MergeCheck(merge, planner.fixed_questions)
         check.require_mergeable(measured.questions for measured in parts)
         self._planner, self._allow_partial = planner, allow_partial
+        self._stops_at_fatal_error = stops_at_fatal_error
         self._recutter = Recutter(planner, limits, check)
         self._outcomes = Outcomes(parts, planner, merge)
         self._planned = deque(
@@ -85,7 +94,7 @@ class SplitRun:
             self._outcomes.answer(job, outcome)
         else:
             self._outcomes.give_up(job, outcome)
-            if outcome.fatal:
+            if outcome.fatal and self._stops_at_fatal_error:
                 self._stopped_by = outcome
         released = job.waiting if self._stopped_by else self._recutter.release(job)
         self._pieces += released

@@ -14,8 +14,7 @@ from types import UnionType
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
 
 from pydantic import GetCoreSchemaHandler
-from pydantic_core import CoreSchema, PydanticSerializationUnexpectedValue
-from pydantic_core import core_schema as core
+from pydantic_core import CoreSchema, PydanticSerializationUnexpectedValue, core_schema as core
 
 from ..answers import (
     Answer,

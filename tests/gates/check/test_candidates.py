@@ -4,8 +4,7 @@ import difflib
 import textwrap
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from typesafe_jev import Diff
 from typesafe_jev.cli.check.candidates import survey

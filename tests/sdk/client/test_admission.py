@@ -3,7 +3,6 @@
 import math
 import threading
 from dataclasses import replace
-from itertools import pairwise
 
 import pytest
 
@@ -18,7 +17,7 @@ from typesafe_jev import (
     ServerError,
     Usage,
 )
-from typesafe_jev.client.admission.gate import Gate
+from typesafe_jev.client.admission.gate import Gate, Ticket
 from typesafe_jev.client.admission.ledger import Ledger
 from typesafe_jev.client.admission.pacing import Pacer
 from typesafe_jev.client.admission.retry import Retries, jitter_source, says_slow_down
@@ -27,99 +26,92 @@ from typesafe_jev.errors import detailed
 # The gate
 
 
-def width(gate):
-    """How many more it admits. They leave again."""
-    count = 0
-    while (signal := gate.enter()) is None:
-        count += 1
-    gate.stop_waiting(signal)
-    for _ in range(count):
-        gate.leave()
-    return count
+def fill(gate, count):
+    """So many callers' tickets, and for each the signal that it waits on, or None."""
+    tickets = [Ticket() for _ in range(count)]
+    return tickets, [gate.enter(ticket) for ticket in tickets]
+
+
+def inside(gate, tickets):
+    return [number for number, ticket in enumerate(tickets) if gate.holds(ticket)]
 
 
 def test_a_gate_admits_in_order_and_nobody_overtakes():
     gate = Gate(threading.Event)
-    assert gate.enter() is None
-    first, second = gate.enter(), gate.enter()
-    gate.leave()
-    late = gate.enter()
-    assert [one.is_set() for one in (first, second, late)] == [True, False, False]
-    assert (gate.stop_waiting(first), gate.stop_waiting(second)) == (True, False)
-    gate.leave()
-    assert (second.is_set(), late.is_set()) == (False, True)
+    tickets, signals = fill(gate, 3)
+    assert (signals[0], gate.crowd) == (None, 3)
+    gate.leave(tickets[0])
+    (late,), (late_signal,) = fill(gate, 1)
+    assert [one.is_set() for one in (*signals[1:], late_signal)] == [True, False, False]
+    gate.leave(tickets[2])  # It gives up its place in line.
+    assert inside(gate, tickets) == [1]
+    gate.leave(tickets[1])
+    assert (signals[2].is_set(), late_signal.is_set(), gate.holds(late), gate.crowd) == (False, True, True, 1)
 
 
 def test_a_gate_widens_by_one_for_each_success_while_others_wait():
     gate = Gate(threading.Event, 2, 4)
-    line = [gate.enter() for _ in range(12)][2:]
-    admitted = []
-    for succeeded in False, True, True, True:
-        gate.leave(succeeded=succeeded)
-        admitted.append(sum(one.is_set() for one in line))
-    assert admitted == [1, 3, 5, 6]
-    for _ in range(7):
-        gate.leave()
-    assert width(gate) == 3
-    gate.leave()
-    assert width(gate) == 2  # Idle, it starts low again.
+    tickets, _ = fill(gate, 12)
+    widths = []
+    for ticket, succeeded in zip(tickets, [False, True, True, True], strict=False):
+        gate.leave(ticket, succeeded=succeeded)
+        widths.append(len(inside(gate, tickets)))
+    assert widths == [2, 3, 4, 4]
+    for ticket in tickets[:-1]:
+        gate.leave(ticket)
+    more, _ = fill(gate, 5)
+    assert inside(gate, more) == [0, 1, 2]
+    for ticket in [*more, tickets[-1]]:
+        gate.leave(ticket)
+    assert inside(gate, fill(gate, 5)[0]) == [0, 1]  # Idle, it starts low again.
 
 
 def test_a_gate_with_no_line_does_not_widen():
     gate = Gate(threading.Event, 2, 4)
-    assert gate.enter() is gate.enter() is None
-    gate.leave(succeeded=True)
-    assert width(gate) == 1
+    gate.leave(fill(gate, 2)[0][0], succeeded=True)
+    assert inside(gate, fill(gate, 3)[0]) == [0]
 
 
 def test_leaving_is_no_success_unless_it_is_said_to_be():
     gate = Gate(threading.Event, 1, 2)
-    _, first, second = (gate.enter() for _ in range(3))
-    gate.leave()
-    assert (first.is_set(), second.is_set()) == (True, False)
+    tickets, _ = fill(gate, 3)
+    gate.leave(tickets[0])
+    assert inside(gate, tickets) == [1]
 
 
 def test_a_gate_is_one_wide_by_default():
     gate = Gate(threading.Event)
-    _, first, second = (gate.enter() for _ in range(3))
-    gate.leave(succeeded=True)
-    assert (first.is_set(), second.is_set()) == (True, False)
+    tickets, _ = fill(gate, 3)
+    gate.leave(tickets[0], succeeded=True)
+    assert inside(gate, tickets) == [1]
+
+
+def test_leaving_again_finishes_what_an_interrupt_left_half_done():
+    class Interrupted(threading.Event):
+        def set(self):
+            self.set = super().set
+            raise KeyboardInterrupt
+
+    gate = Gate(Interrupted)
+    tickets, signals = fill(gate, 3)
+    with pytest.raises(KeyboardInterrupt):
+        gate.leave(tickets[0])
+    gate.leave(tickets[0])
+    assert (inside(gate, tickets), signals[1].is_set(), gate.crowd) == ([1], True, 2)
 
 
 # The pacer
 
 
-@pytest.fixture
-def no_jitter(monkeypatch):
-    monkeypatch.setattr(jitter_source, "uniform", lambda low, high: (low + high) / 2)
-
-
-def turns(pacer, start, count, tokens=0):
+def turns(pacer, start, count, tokens=0, learned_rate=None):
     """When a caller that is always ready may send."""
     times, now = [], start
     while len(times) < count:
-        if wait := pacer.admit(now, tokens):
+        if wait := pacer.take_turn(now, pacer.gap(tokens, learned_rate)):
             now += max(wait, 1e-12)
         else:
             times.append(now)
     return times
-
-
-def rate_at(pacer, now):
-    assert pacer.admit(now, 0) == 0
-    wait = pacer.admit(now, 0)
-    return 1 / wait if wait else math.inf
-
-
-def accept(pacer, count, start, end):
-    for number in range(count):
-        pacer.accepted(start + (end - start) * number / count)
-
-
-def test_without_limits_nothing_waits():
-    pacer = Pacer(None)
-    assert (pacer.active(0), pacer.counts_tokens, pacer.successes) == (False, False, 0)
-    assert turns(pacer, 5, 3, tokens=10**6) == [5, 5, 5]
 
 
 @pytest.mark.parametrize(
@@ -133,105 +125,26 @@ def test_without_limits_nothing_waits():
     ],
 )
 def test_known_limits_space_turns_by_the_stricter(limit, gap):
-    pacer = Pacer(limit)
-    assert (pacer.active(0), pacer.counts_tokens) == (True, limit.tokens_per_second is not None)
-    assert turns(pacer, 10, 4, tokens=100) == [10 + gap * n for n in range(4)]
+    assert turns(Pacer(limit), 10, 4, tokens=100) == [10 + gap * n for n in range(4)]
+
+
+@pytest.mark.parametrize(("known", "gap"), [(None, 0.125), (2, 0.5), (16, 0.125)])
+def test_a_learned_rate_is_one_more_limit(known, gap):
+    pacer = Pacer(known and RateLimit(requests_per_second=known))
+    assert turns(pacer, 0, 3, learned_rate=8) == [0, gap, gap * 2]
 
 
 @pytest.mark.parametrize(("late", "wait"), [(0.009, 0.991), (0.011, 1), (30, 1)])
 def test_a_late_timer_is_made_up_for_but_idle_time_is_not_saved(late, wait):
-    pacer = Pacer(RateLimit(requests_per_second=1))
-    assert pacer.admit(0, 0) == pacer.admit(1 + late, 0) == 0
-    assert pacer.admit(1 + late, 0) == pytest.approx(wait)
+    pacer = Pacer(None)
+    assert pacer.take_turn(0, 1) == pacer.take_turn(1 + late, 1) == 0
+    assert pacer.take_turn(1 + late, 1) == pytest.approx(wait)
 
 
 @pytest.mark.parametrize("value", [0, -1, math.inf, "1"])
 def test_a_limit_is_a_positive_number(value):
     with pytest.raises(ConfigurationError, match="tokens_per_second"):
         RateLimit(tokens_per_second=value)
-
-
-def test_a_pause_holds_every_call_is_never_shortened_and_lasts_a_minute_at_most():
-    pacer = Pacer(None)
-    pacer.throttled(99, 100, 5)
-    pacer.throttled(99, 101, 1)
-    assert pacer.admit(102, 0) == 3
-    pacer.throttled(99, 102, 86_400)
-    assert pacer.admit(102, 0) == 60
-
-
-@pytest.mark.parametrize(("accepted", "first_rate"), [(0, 40), (20, 40), (100, 100)])
-def test_after_one_pause_the_rate_doubles_each_second_and_is_free_after_ten(no_jitter, accepted, first_rate):
-    pacer = Pacer(None)
-    accept(pacer, accepted, 99.1, 100)
-    pacer.throttled(100, 100, 2)
-    assert [rate_at(pacer, 102 + n) for n in range(3)] == pytest.approx([first_rate * n for n in (1, 2, 4)])
-    assert (pacer.active(111.99), pacer.active(112), rate_at(pacer, 112)) == (True, False, math.inf)
-
-
-def test_turns_after_a_pause_are_jittered_by_a_fifth():
-    gaps = []
-    for _ in range(300):
-        pacer = Pacer(None)
-        pacer.throttled(0, 0, 0)
-        gaps.append(40 / rate_at(pacer, 0))
-    assert 0.8 <= min(gaps) < 0.85
-    assert 1.15 < max(gaps) <= 1.2
-
-
-def throttled_twice(accepted):
-    """Resumes at 104, having had this many accepted in the second before its last cut."""
-    pacer = Pacer(None)
-    pacer.throttled(100, 100, 0)
-    accept(pacer, 50, 100.5, 101.9)
-    accept(pacer, accepted, 102.1, 102.9)
-    pacer.throttled(102.95, 103, 1)
-    return pacer
-
-
-@pytest.mark.parametrize(("accepted", "held"), [(20, 20), (3, 10)])
-def test_repeated_throttling_holds_just_under_what_was_accepted(no_jitter, accepted, held):
-    pacer = throttled_twice(accepted)
-    rates = [rate_at(pacer, 104 + seconds) for seconds in (0, 2, 3.8, 4, 5, 6)]
-    assert rates == pytest.approx([held * share for share in (0.9, 0.95, 0.995, 1, 2, 4)])
-
-
-def test_repeated_throttling_with_nothing_accepted_probes_again(no_jitter):
-    assert rate_at(throttled_twice(0), 104) == pytest.approx(40)
-
-
-def test_answers_that_come_after_a_cut_count_if_they_were_sent_in_the_second_before(no_jitter):
-    pacer = throttled_twice(20)
-    for sent_at in 102, 102.01, 103, 103.01:
-        pacer.accepted(sent_at)
-    assert (rate_at(pacer, 104), pacer.successes) == (pytest.approx(22 * 0.9), 74)
-
-
-def test_a_request_sent_a_whole_second_before_a_cut_does_not_count(no_jitter):
-    pacer = Pacer(None)
-    for sent_at in [99] * 10 + [99.5] * 50:
-        pacer.accepted(sent_at)
-    pacer.throttled(100, 100, 0)
-    assert rate_at(pacer, 100) == pytest.approx(50)
-
-
-def test_requests_that_were_under_way_do_not_cut_again(no_jitter):
-    pacer = throttled_twice(20)
-    pacer.throttled(103, 103.8, 0.2)
-    assert rate_at(pacer, 104) == pytest.approx(18)
-
-
-def test_throttling_after_the_cap_has_gone_is_a_first_one_again(no_jitter):
-    pacer = throttled_twice(20)
-    accept(pacer, 20, 199.1, 200)
-    pacer.throttled(200, 200, 0)
-    assert rate_at(pacer, 200) == pytest.approx(40)
-
-
-def test_a_known_limit_still_holds_after_a_pause():
-    pacer = Pacer(RateLimit(requests_per_second=2))
-    pacer.throttled(0, 0, 1)
-    assert [later - sooner for sooner, later in pairwise(turns(pacer, 0, 3))] == [0.5, 0.5]
 
 
 # The ledger
@@ -353,6 +266,7 @@ def test_no_retries_means_none():
         {"backoff_jitter": -0.1},
         {"backoff_jitter": 1.01},
         {"attempt_timeout": 0},
+        {"give_up_after": 0},
     ],
 )
 def test_a_policy_names_its_bad_setting(setting):

@@ -182,6 +182,6 @@ from typesafe_jev import JevClient, Noul, RetryPolicy
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
 jev = JevClient(max_concurrency=100, retry=RetryPolicy(max_retries=0), cache=sys.argv[1])
 assert len(jev.ask_many(map(str, range(100)), {"q": Noul("?")})) == 100
-assert not {"rich", "click", "pandas", "polars", "numpy", "opentelemetry"} & sys.modules.keys()
+assert not {"pandas", "polars", "numpy", "opentelemetry"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program, tmp_path / "cache"], check=True, timeout=60)

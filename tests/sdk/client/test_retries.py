@@ -5,7 +5,7 @@ from itertools import pairwise
 import httpx
 import pytest
 
-from tests.support import KEY, ONE, Script, reply, socket_server
+from tests.support import KEY, ONE, Script, eventually, reply, socket_server
 from typesafe_jev import (
     DeadlineError,
     NetworkError,
@@ -117,20 +117,16 @@ def test_the_timeout_covers_dripping_headers(connect):
         assert not finished
 
 
-def test_one_429_makes_the_whole_client_wait(connect, jev_mock):
-    jev_mock.when().fail("rate_limited", times=1, retry_after=0.4)
-    log = []
-    client = connect(jev_mock, on_event=lambda event: log.append((event.kind, time.monotonic())))
-    with ThreadPoolExecutor(8) as workers:
-        first = workers.submit(client.ask, "x", ONE)
-        while "retry" not in dict(log):
-            time.sleep(0.001)
-        list(workers.map(client.ask, "abcdefg", [ONE] * 7))
-        first.result()
-    attempts = [at for kind, at in log if kind == "attempt"]
-    assert len(attempts) == 9
-    assert attempts[1] - attempts[0] >= 0.4
-    assert attempts[-1] - attempts[1] > 0.05  # They resume spread out, not as one burst.
+def test_after_a_stray_429_only_the_refused_call_waits(connect, jev_mock):
+    jev_mock.when().fail("rate_limited", times=1, retry_after=4)
+    events = []
+    client = connect(jev_mock, on_event=events.append)
+    with ThreadPoolExecutor(1) as workers:
+        refused = workers.submit(client.ask, "x", ONE)
+        eventually(lambda: events and events[-1].kind == "retry")
+        assert len(client.ask_many(list("abcdefg"), ONE)) == 7
+        assert not refused.done()
+        client.close()
 
 
 def test_a_burst_over_the_rate_limit_loses_nothing(connect, jev_mock, jev_url):

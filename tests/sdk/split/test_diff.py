@@ -2,8 +2,7 @@ import io
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.support import DATA, SAVED_AS, files, new_file
 from typesafe_jev import Diff, DiffError, DiffLine, TooLargeError

@@ -4,8 +4,7 @@ import random
 from dataclasses import dataclass
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from mockserver import MockJev
 from tests.support import ONE, SAVED_AS, files, new_file, png

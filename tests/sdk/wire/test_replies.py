@@ -5,8 +5,7 @@ import traceback
 
 import httpx
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.support import KEY, ONE, YES, Script, reply
 from typesafe_jev import (

@@ -1,1 +1,1 @@
-"""May this request go now? The gate, the pacer, the ledger and the retry policy. No I/O."""
+"""May this request go now, and to this host? These modules only decide: they read no clock and do no I/O."""

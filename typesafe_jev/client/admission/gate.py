@@ -1,8 +1,10 @@
-"""A first-come, first-served limit on how many calls are inside, for threads and tasks alike.
+"""A first-come, first-served limit on how many requests are inside, for threads and tasks alike.
 
-A caller that cannot enter gets a signal and waits for it in its own way. Whoever leaves hands its place to
-the first in line before setting that signal, so a newcomer can never overtake. A waiter may be admitted just
-as it gives up, so it must always `stop_waiting`, which says whether it holds a place.
+A caller makes a `Ticket` before it enters, and leaves with the same ticket whether or not it got in. Whoever
+leaves hands its place to the first in line before waking it, so a newcomer can never overtake.
+
+Ctrl-C can strike between any two lines here. So the gate counts nothing: it holds tickets, and `leave` may be
+repeated, which finishes whatever an interrupt left half done.
 """
 
 from collections import OrderedDict
@@ -13,9 +15,13 @@ from ...locks import COUNTERS_LOCK
 
 
 class Signal(Protocol):
-    """A `threading.Event` or an `anyio.Event`."""
+    """What a thread or a task waits on. Setting it twice does no harm."""
 
     def set(self) -> object: ...
+
+
+class Ticket:
+    """One caller's identity at the gates."""
 
 
 class Gate:
@@ -27,33 +33,42 @@ class Gate:
     def __init__(self, new_signal: Callable[[], Signal], first: int = 1, most: int = 1) -> None:
         self._new_signal = new_signal
         self._first, self._most, self._width = first, most, first
-        self._inside = 0
-        self._waiting: OrderedDict[Signal, None] = OrderedDict()
+        self._inside: set[Ticket] = set()
+        self._line: OrderedDict[Ticket, Signal] = OrderedDict()
 
-    def enter(self) -> Signal | None:
-        """None if the caller is inside, and must `leave`. Otherwise the signal of its place in line."""
+    @property
+    def crowd(self) -> int:
+        """How many are inside or in line."""
+        return len(self._inside) + len(self._line)
+
+    def enter(self, ticket: Ticket) -> Signal | None:
+        """None if the caller is inside. Otherwise it is in line, and the signal is set when it gets in."""
         with COUNTERS_LOCK:
-            if self._inside < self._width:
-                self._inside += 1
+            if len(self._inside) < self._width and not self._line:
+                self._inside.add(ticket)
                 return None
-            signal = self._new_signal()
-            self._waiting[signal] = None
+            signal = self._line[ticket] = self._new_signal()
             return signal
 
-    def stop_waiting(self, signal: Signal) -> bool:
-        """Step out of the line. True if the caller was admitted meanwhile, and must `leave`."""
-        with COUNTERS_LOCK:
-            admitted = signal not in self._waiting
-            self._waiting.pop(signal, None)
-            return admitted
+    def holds(self, ticket: Ticket) -> bool:
+        return ticket in self._inside
 
-    def leave(self, *, succeeded: bool = False) -> None:
+    def leave(self, ticket: Ticket, *, succeeded: bool = False) -> None:
+        """Give up a place inside or in line, if the ticket has one."""
         with COUNTERS_LOCK:
-            self._inside -= 1
-            if succeeded and self._waiting:
+            self._line.pop(ticket, None)
+            self._inside.discard(ticket)
+            if succeeded and self._line:
                 self._width = min(self._width + 1, self._most)
-            while self._waiting and self._inside < self._width:
-                self._inside += 1
-                self._waiting.popitem(last=False)[0].set()
+            self._admit_from_line()
             if not self._inside:
                 self._width = self._first
+
+    def _admit_from_line(self) -> None:
+        while self._line:
+            ticket, signal = next(iter(self._line.items()))
+            if len(self._inside) >= self._width and ticket not in self._inside:
+                return
+            self._inside.add(ticket)
+            signal.set()
+            del self._line[ticket]

@@ -50,6 +50,11 @@ class Ledger:
         with COUNTERS_LOCK:
             self._committed -= reservation.cost
 
+    def add_estimate(self, usage: Usage) -> None:
+        """For a request whose reply was never read. Its reservation stands."""
+        with COUNTERS_LOCK:
+            self.usage += usage
+
     def settle(self, reservation: Reservation, usage: Usage) -> None:
         model, tokens, reserved = reservation
         with COUNTERS_LOCK:

@@ -1,15 +1,16 @@
-"""How fast a client sends: the limits it was told, and those it learns when a server says to slow down.
+"""How fast to send to one host: the limits that the user gave, and the rate that its refusals point to.
 
-The pacer gives out turns. Each turn sets the time of the next, one gap later, and the gap is the widest that
+`Pacer` gives out turns. Each turn sets the time of the next, one gap later, and the gap is the widest that
 any limit asks for: requests a second, tokens a second, or the learned rate.
 
-A throttled reply pauses every call, and *cuts*: it notes how many requests the server accepted in the second
-before. Sending then resumes at a capped rate that doubles each second, and ten seconds later the cap is gone.
-If throttling comes back while the cap still stands, the limit is real: the rate first holds for a while just
-under what was accepted.
+`LearnedRate` runs an experiment. When half of the latest replies are 429, it guesses that the limit
+is what the host accepted in the last second. It then sends at one rate for a period, and reviews it:
 
-Invariants: no turn is given during a pause; a pause is never shortened, nor longer than a minute; and
-requests that were already under way at a cut do not cut again. The pacer never reads a clock or sleeps.
+- Few were refused, so the rate is not the cause. The rate rises, and is dropped once it holds nothing back.
+- Many were refused while others were accepted, so the limit is real. The rate holds at what was
+  accepted for some seconds, and then rises again, in case the limit has gone.
+
+The rate stays a little above what the host accepts. That costs a few refusals, and wastes no allowance.
 """
 
 import math
@@ -18,14 +19,16 @@ from dataclasses import dataclass
 
 from ...limits import require_number
 from ...locks import COUNTERS_LOCK
-from .retry import jitter_source
 
-_LONGEST_PAUSE = 60.0
-_PROBING_RATE = 40.0
-_LOWEST_RATE = 10.0  # Below this the pauses do the pacing, so stray errors cannot slow a client to a crawl.
-_HOLD_SECONDS = 4.0
-_DOUBLINGS = 6.0
 _OVERSLEEP = 0.01  # Timers run late; this much is made up for.
+
+_REPLIES_WATCHED = 10
+_MANY_REFUSED = 0.25  # A share. Stray refusals stay under it.
+_MOST_REFUSED = 0.5
+_MARGIN, _RISE = 1.05, 1.5
+_LOWEST_RATE = 10.0  # So that refusals which ignore our rate cannot slow a client to a crawl.
+_TRIAL_SECONDS = 1.0
+_HOLD_SECONDS, _HOLDS = 2.0, 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,57 +49,111 @@ class RateLimit:
 
 
 class Pacer:
-    """Shared by all of a client's threads and tasks. Times come from the caller's monotonic clock."""
+    """Shared by all of a client's threads and tasks."""
 
     def __init__(self, known: RateLimit | None) -> None:
-        self._known = known
-        self.counts_tokens = bool(known and known.tokens_per_second)
-        self.successes = 0
-        self._recent: deque[float] = deque()  # When the latest accepted requests were sent.
-        self._next_at = self._cut_at = self._resume_at = -math.inf
-        self._accepted_before_cut = 0
-        self._repeated = False
+        self.known = known
+        self._next_at = -math.inf
 
-    def active(self, now: float) -> bool:
-        return self._known is not None or self._capped(now)
+    def gap(self, tokens: int, learned_rate: float | None) -> float:
+        """The seconds that a request of this size takes up."""
+        gap = 1 / (learned_rate or math.inf)
+        if self.known:
+            gap = max(gap, 1 / (self.known.requests_per_second or math.inf))
+            gap = max(gap, tokens / (self.known.tokens_per_second or math.inf))
+        return gap
 
-    def _capped(self, now: float) -> bool:
-        return now < self._resume_at + _HOLD_SECONDS + _DOUBLINGS
+    def wait(self, now: float) -> float:
+        """The seconds until the next turn."""
+        return max(0.0, self._next_at - now)
 
-    def admit(self, now: float, tokens: int) -> float:
+    def take_turn(self, now: float, gap: float) -> float:
         """Take the turn to send and return 0, or return the seconds until it is worth asking again."""
         with COUNTERS_LOCK:
-            if (wait := max(self._next_at, self._resume_at) - now) > 0:
+            if wait := self.wait(now):
                 return wait
-            gap = jitter_source.uniform(0.8, 1.2) / self._learned_rate(now) if self._capped(now) else 0.0
-            if known := self._known:
-                gap = max(gap, 1 / (known.requests_per_second or math.inf))
-                gap = max(gap, tokens / (known.tokens_per_second or math.inf))
-            self._next_at = (self._next_at if now - self._next_at < _OVERSLEEP else now) + gap
+            only_overslept = now - self._next_at < _OVERSLEEP
+            self._next_at = (self._next_at if only_overslept else now) + gap
             return 0.0
 
-    def _learned_rate(self, now: float) -> float:
-        elapsed, accepted = now - self._resume_at, self._accepted_before_cut
-        if not (self._repeated and accepted):
-            return max(_PROBING_RATE, accepted) * math.exp2(elapsed)
-        held = elapsed / _HOLD_SECONDS
-        return max(_LOWEST_RATE, accepted) * (
-            0.9 + 0.1 * held if held < 1 else math.exp2(elapsed - _HOLD_SECONDS)
-        )
 
-    def accepted(self, sent_at: float) -> None:
-        with COUNTERS_LOCK:
-            self.successes += 1
-            # Refusals come back faster than answers, so some of the evidence for a cut arrives after it.
-            self._accepted_before_cut += self._cut_at - 1 < sent_at <= self._cut_at
-            self._recent.append(sent_at)
-            while self._recent[0] < sent_at - 1:
-                self._recent.popleft()
+class LearnedRate:
+    """It counts a request as accepted until it is refused, because refusals come back before answers."""
 
-    def throttled(self, sent_at: float, now: float, wait: float) -> None:
-        with COUNTERS_LOCK:
-            self._repeated = self._capped(now)
-            if sent_at > self._cut_at:  # Requests that were already under way do not cut again.
-                self._cut_at = now
-                self._accepted_before_cut = sum(at > now - 1 for at in self._recent)
-            self._resume_at = max(self._resume_at, now + min(wait, _LONGEST_PAUSE))
+    def __init__(self) -> None:
+        self.rate: float | None = None
+        """Requests a second, or None while there is no reason to hold back."""
+        self.confirmed = False
+        """True once a review has found that refusals follow the rate."""
+        self._unrefused: deque[float] = deque()  # When the last second's requests were sent.
+        self._were_refused: deque[bool] = deque(maxlen=_REPLIES_WATCHED)
+        self._is_guess = False
+        self._began = self._review_at = 0.0
+        self._holds_left = 0
+        self._sent = self._refused = 0
+
+    def sent(self, now: float) -> None:
+        if self.rate is not None and now >= self._review_at:
+            self._review(self.rate, now)
+        self._sent += 1
+        self._unrefused.append(now)
+        self._forget_before(now - 1)
+
+    def answered(self) -> None:
+        self._were_refused.append(False)
+
+    def refused(self, sent_at: float, now: float) -> None:
+        self._were_refused.append(True)
+        if sent_at in self._unrefused:
+            self._unrefused.remove(sent_at)
+        if self.rate is None:
+            if sum(self._were_refused) >= _REPLIES_WATCHED * _MOST_REFUSED:
+                self._forget_before(now - 1)
+                self._begin(self._just_above(len(self._unrefused)), now, _TRIAL_SECONDS)
+                self._is_guess = True
+        elif self._is_guess and sent_at <= self._began:
+            self.rate = max(_LOWEST_RATE, self.rate - _MARGIN)  # The guess counted this one as accepted.
+        else:
+            self._refused += 1
+
+    def resume(self, now: float) -> None:
+        """After a time in which nothing was accepted, which says nothing about the rate."""
+        if self.rate is not None:
+            self._begin(self.rate, now, _TRIAL_SECONDS)
+
+    def drop(self) -> None:
+        self.rate, self.confirmed, self._holds_left = None, False, 0
+        self._were_refused.clear()
+
+    def _review(self, rate: float, now: float) -> None:
+        seconds = now - self._began
+        if self._sent / seconds < rate / 2:
+            self.drop()
+            return
+        share_refused = self._refused / self._sent
+        accepted = (self._sent - self._refused) / seconds
+        if share_refused >= _MANY_REFUSED and accepted:
+            self.confirmed, self._holds_left = True, _HOLDS
+        if share_refused >= _MOST_REFUSED:
+            # A window may have filled, and would then refuse any rate. So the rate falls slowly.
+            lowest = rate if self._is_guess else rate / 2
+            self._begin(max(self._just_above(accepted), lowest), now, _TRIAL_SECONDS)
+        elif self._holds_left and self._refused:
+            self._holds_left -= 1
+            self._begin(self._just_above(accepted), now, _HOLD_SECONDS)
+        else:
+            self._holds_left = 0
+            self._begin(rate * _RISE, now, _TRIAL_SECONDS)
+
+    def _begin(self, rate: float, now: float, seconds: float) -> None:
+        self.rate, self._is_guess = rate, False
+        self._began, self._review_at = now, now + seconds
+        self._sent = self._refused = 0
+
+    def _forget_before(self, moment: float) -> None:
+        while self._unrefused and self._unrefused[0] < moment:
+            self._unrefused.popleft()
+
+    @staticmethod
+    def _just_above(accepted: float) -> float:
+        return max(_LOWEST_RATE, accepted * _MARGIN)

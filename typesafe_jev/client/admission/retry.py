@@ -4,8 +4,11 @@ import random
 from dataclasses import dataclass
 
 from ...errors import (
+    BudgetError,
     ConfigurationError,
     DeadlineError,
+    InvalidRequestError,
+    InvalidResponseError,
     JevError,
     NetworkError,
     OverloadedError,
@@ -15,6 +18,7 @@ from ...errors import (
 from ...limits import require_number
 
 RETRIED = (DeadlineError, NetworkError, RateLimitError, ServerError)
+_NOT_THE_HOSTS = (BudgetError, InvalidRequestError)
 
 # Not the shared generator: callers seed that, and forked workers would wait in step.
 jitter_source = random.SystemRandom()
@@ -37,6 +41,8 @@ class RetryPolicy:
     """The share of each wait, from 0 to 1, that is left to chance."""
     attempt_timeout: float | None = 30.0
     """Seconds for one attempt. With None, only the call's `timeout` bounds it."""
+    give_up_after: float | None = None
+    """Seconds with no answer after which a batch or a split stops. With None, it tries every item."""
 
     def __post_init__(self) -> None:
         require_number("max_retries", self.max_retries, zero=True, whole=True)
@@ -44,8 +50,9 @@ class RetryPolicy:
             require_number(name, getattr(self, name), zero=True)
         if self.backoff_jitter > 1:
             raise ConfigurationError(f"backoff_jitter must be from 0 to 1, not {self.backoff_jitter}.")
-        if self.attempt_timeout is not None:
-            require_number("attempt_timeout", self.attempt_timeout)
+        for name in ("attempt_timeout", "give_up_after"):
+            if getattr(self, name) is not None:
+                require_number(name, getattr(self, name))
 
 
 def says_slow_down(error: JevError) -> bool:
@@ -55,24 +62,34 @@ def says_slow_down(error: JevError) -> bool:
     return error.status == 503 and error.retry_after is not None
 
 
+def is_about_host(error: JevError) -> bool:
+    """True if another host might answer the same request."""
+    if isinstance(error, InvalidResponseError):
+        return error.usage is None  # Not the API's reply at all, such as a maintenance page.
+    return isinstance(error, RETRIED) or (error.fatal and not isinstance(error, _NOT_THE_HOSTS))
+
+
 class Retries:
-    """One request's account of its retries. `successes` counts the whole client's, so far."""
+    """One request's account of its retries at one host. `successes` counts all that host's answers so far."""
 
     def __init__(self, policy: RetryPolicy, successes: int) -> None:
         self._policy, self._successes = policy, successes
         self._used = 0
 
-    def wait_after(self, error: JevError) -> float:
+    def wait_after(self, error: JevError, *, jitter: bool = True) -> float:
         if error.retry_after is not None:
             return error.retry_after
         policy = self._policy
         doublings = min(self._used, 30)  # Far past any cap, and short of overflow.
         full = min(policy.backoff_initial * 2.0**doublings, policy.backoff_max)
+        if not jitter:
+            return full
         return full * (1 - policy.backoff_jitter * jitter_source.random())
 
-    def take(self, error: JevError, successes: int) -> bool:
-        """Whether there may be another attempt. Losing a race for a busy server is not held against it."""
+    def take(self, error: JevError, successes: int, *, in_turn: bool = True) -> bool:
+        """Whether there may be another attempt. Losing a fair race for a busy server uses up no retry."""
         others_got_through, self._successes = successes > self._successes, successes
-        if not (says_slow_down(error) and others_got_through and self._policy.max_retries):
+        lost_a_race = in_turn and says_slow_down(error) and others_got_through
+        if not (lost_a_race and self._policy.max_retries):
             self._used += 1
         return self._used <= self._policy.max_retries

@@ -1,184 +1,301 @@
-"""Getting one request through. No I/O happens here.
+"""One attempt at one host: its queues, its exchange and what the host's reply teaches.
 
-An attempt passes up to three queues, always in this order, and holds no place in any of them while it waits
-to retry:
+An attempt passes up to three queues, always in this order:
 
 1. *Pricing*, with a budget on a host whose price is not yet known: one request goes alone, to learn it.
-2. *Slots*: the limit on requests under way.
-3. *Pacing*: only the head of this queue watches the pacer, so a change of rate applies to all at once.
+2. *Pacing*, where there is a rate to keep to. Only the head of this queue takes a slot and watches the pacer,
+   so a change of rate applies to all at once.
+3. *Slots*: the limit on requests under way.
 
-It then reserves its cost, is sent, and is read. Each attempt ends with exactly one `response` event.
+It then reserves its cost, is sent, and is read. Each one that is sent ends with exactly one `response` event.
+
+An attempt raises no `JevError`. It ends with a `result`, with an `error`, or with neither if it *stepped
+back*: its host closed while it queued, or its turn would come too late. One that `insists` never steps back,
+and keeps only to a `rate_limit` that the user gave.
 """
 
-import itertools
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, TypeAlias, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
 from ...answers import Response, Usage
 from ...errors import ConfigurationError, DeadlineError, JevError, NetworkError
+from ...locks import COUNTERS_LOCK
 from ...wire.failures import Reply, one_line, read_document
 from .. import clock
-from ..admission.gate import Gate
+from ..admission.gate import Gate, Ticket
+from ..admission.health import State
 from ..admission.ledger import Reservation
-from ..admission.retry import RETRIED, Retries, says_slow_down
-from ..settings import SecretHeaders
+from ..admission.retry import Retries, is_about_host
+from ..events import logger
+from ..secrets import Secret, without_frames
 from ..tracing import describe
-from .state import Call
+from .messages import Message, Written
+from .state import Call, HostState
 from .steps import ExchangeFailed, Flow, Send
 from .waiting import Deadline, pass_gate
 
 T = TypeVar("T")
-Reader: TypeAlias = Callable[[Reply, dict[str, Any]], T]
 
-_TIMER_SLACK = 0.005
+TIMER_SLACK = 0.005
+_SECONDS_FOR_RETRIES = 8.0  # All of the default policy's waits.
 
 
-class Request:
-    """The attempts at one request. `tokens` is its counted size, where the budget or the pacer needs it."""
+@dataclass(eq=False, slots=True)
+class Leg(Generic[T]):
+    """One request's dealings with one host."""
 
-    def __init__(self, call: Call, deadline: Deadline, tokens: int = 0) -> None:
-        self._call, self._client, self._settings = call, call.client, call.settings
-        self._deadline, self._tokens = deadline, tokens
-        self.emit = call.new_emitter()
-        self._reservation = Reservation(call.model, 0, 0.0)
-        self._last_error: JevError | None = None
-        self._sent_at = 0.0
+    message: Message[T]
+    host: HostState
+    retries: Retries
+    due: float
+    """When its next attempt may go."""
+    written: Written | None = None
+    sent: int = 0
+    error: JevError | None = None
+    """Its latest."""
+    was_hurried: bool = False
 
-    def run(self, method: str, url: str, headers: dict[str, str], body: bytes, read: Reader[T]) -> Flow[T]:
-        headers, pacer = SecretHeaders(self._settings.headers | headers), self._client.pacer
-        send = Send(method, url, headers, body, 0.0)
-        retries = Retries(self._settings.retry, pacer.successes)
-        for number in itertools.count(1):
-            held: list[Gate] = []
-            succeeded = False
+
+@dataclass(slots=True)
+class Errand:
+    """What all the attempts at one request share."""
+
+    call: Call
+    emit: Callable[..., None]
+    tokens: int = 0
+    """The request's counted size, where the budget or a pacer needs it."""
+    sent: int = 0
+    billed: Usage | None = None
+
+
+def time_for_turn(deadline: Deadline, host: HostState) -> float:
+    """How long a request is willing to wait in the host's pacing queue."""
+    spare = deadline.remaining_in_queue() - host.latencies.enough()
+    if host.pacer.known is None:
+        # A learned rate may be wrong, so some time is kept for retries out of turn.
+        spare -= min(deadline.seconds / 4, _SECONDS_FOR_RETRIES)
+    return max(0.0, spare)
+
+
+class Attempt(Ticket, Generic[T]):
+    result: T | None = None
+    error: JevError | None = None
+    sent_at: float | None = None
+    _is_settled = False
+    _reservation: Reservation
+
+    def __init__(self, errand: Errand, leg: Leg[T], deadline: Deadline, *, insists: bool = False) -> None:
+        self._errand, self._call, self._deadline = errand, errand.call, deadline
+        self.leg, self.host, self.insists = leg, leg.host, insists
+        self._gates = errand.call.queues.gates[leg.host.settings.position]
+
+    def run(self) -> Flow[None]:
+        try:
             try:
-                yield from self._queue(held)
-                try:
-                    result = yield from self._attempt(number, send, read)
-                except RETRIED as error:
-                    wait = self._wait_after(error, retries)
-                    name, status = type(error).__name__, error.status
-                else:
-                    succeeded = True
-                    pacer.accepted(self._sent_at)
-                    return result
-            finally:
-                for gate in held:
-                    gate.leave(succeeded=succeeded)
-            self.emit("retry", attempt=number, seconds=wait, error=name, status=status)
-            headers["x-typesafe-retry-count"] = str(number)
-            yield from self._call.pause(wait)
-        raise AssertionError
+                if self.leg.written is None:
+                    self.leg.written = yield from self.leg.message.write()
+                if (yield from self._queue()):
+                    self.result = yield from self._exchange(self.leg.written)
+            except JevError as error:
+                self.error = without_frames(error)
+            if self.sent_at is not None:
+                self._tell_health(self.sent_at, self.error)
+            self._leave_gates()
+        except BaseException:  # Also Ctrl-C inside the line above, which is safe to repeat.
+            self._leave_gates()
+            raise
 
-    def settle(self, usage: Usage) -> None:
-        """For the reader to call as soon as it knows what a reply was billed."""
-        self._client.ledger.settle(self._reservation, usage)
-        self._call.add_usage(usage)
+    def lose(self, winner: Usage, winners_price: float) -> None:
+        """For an attempt that was broken off because another answered. It may be billed all the same."""
+        if self.sent_at is None or self.error is not None:
+            return
+        price = self.leg.message.target.provider.price
+        cost = winner.cost if price == winners_price else winner.input_tokens * price
+        self._bill(replace(winner, cost=cost), is_estimate=True)
 
-    def _queue(self, held: list[Gate]) -> Flow[None]:
-        queues = self._call.queues
+    def note_stall(self) -> None:
+        if self.sent_at is not None and self.error is None and self.result is None:
+            self._tell_health(self.sent_at, DeadlineError("Its attempts stall while others are answered."))
+
+    # Queueing
+
+    def _queue(self) -> Flow[bool]:
+        """False if the attempt steps back."""
+        gates, health = self._gates, self.host.health
         if self._price_is_unknown():
-            yield from self._enter(queues.pricing, held)
+            yield from self._enter(gates.pricing)
             if not self._price_is_unknown():
-                held.pop().leave()
-        yield from self._enter(queues.slots, held)
-        if self._client.pacer.active(clock.now()):
-            yield from self._enter(queues.pacing, held)
-            yield from self._wait_for_turn()
-            held.pop().leave()
+                gates.pricing.leave(self)
+        is_paced = self.host.pacer.known is not None or (health.rate is not None and not self.insists)
+        if is_paced and not (yield from pass_gate(gates.pacing, self, self._deadline, self._time_for_turn())):
+            return self._step_back()
+        yield from self._enter(gates.slots)
+        if is_paced:
+            return (yield from self._wait_for_turn())
+        return self.insists or not (health.closed or health.rate)
 
-    def _wait_for_turn(self) -> Flow[None]:
-        while not self._call.fatal_error:
-            if not (wait := self._client.pacer.admit(start := clock.now(), self._tokens)):
-                return
-            if wait > self._deadline.remaining_in_queue():
-                raise self._out_of_time()
-            yield from self._call.pause(wait)
+    def _wait_for_turn(self) -> Flow[bool]:
+        call, pacer, health = self._call, self.host.pacer, self.host.health
+        while self.insists or not health.closed:
+            call.stop.check()  # This request would meet that error too, after a long wait.
+            start, seen = clock.now(), call.queues.changes.count
+            wait = pacer.take_turn(start, pacer.gap(self._errand.tokens, health.rate))
+            if not wait:
+                self._gates.pacing.leave(self)
+                return True
+            if wait > self._time_for_turn():
+                break
+            yield from call.pause(wait, seen)
             self._deadline.queued_since(start)
-        raise self._call.fatal_error  # This request would meet it too, after a long wait.
+        return self._step_back()
 
-    def _enter(self, gate: Gate, held: list[Gate]) -> Flow[None]:
-        if not (yield from pass_gate(gate, self._deadline)):
+    def _time_for_turn(self) -> float:
+        if self.insists:
+            return self._deadline.remaining_in_queue()
+        return time_for_turn(self._deadline, self.host)
+
+    def _step_back(self) -> bool:
+        if self.insists:
             raise self._out_of_time()
-        held.append(gate)
+        return False
+
+    def _enter(self, gate: Gate) -> Flow[None]:
+        if not (yield from pass_gate(gate, self, self._deadline, self._deadline.remaining_in_queue())):
+            raise self._out_of_time()
+
+    def _leave_gates(self) -> None:
+        pricing, pacing, slots = self._gates
+        slots.leave(self, succeeded=self.result is not None)
+        if pacing.crowd:
+            pacing.leave(self)
+        if pricing.crowd:
+            pricing.leave(self)
 
     def _price_is_unknown(self) -> bool:
         return (
-            self._settings.learns_price
-            and self._tokens > 0
-            and not self._client.ledger.has_seen_price(self._call.model)
+            self._call.settings.budget is not None
+            and self._errand.tokens > 0
+            and self.host.settings.may_charge_more
+            and not self._call.client.ledger.has_seen_price(self._priced_as())
         )
 
-    def _attempt(self, number: int, send: Send, read: Reader[T]) -> Flow[T]:
-        call, ledger = self._call, self._client.ledger
-        self._client.require_open()
-        self._sent_at = clock.now()
+    def _priced_as(self) -> str:
+        return f"{self.host.settings.position} {self.leg.message.target.model}"
+
+    # Sending
+
+    def _exchange(self, written: Written) -> Flow[T]:
+        call, errand, message, host = self._call, self._errand, self.leg.message, self.host.settings
+        ledger, (_, model, provider, _) = call.client.ledger, message.target
+        call.client.require_open()
         if (remaining := self._deadline.remaining()) <= 0:
             raise self._out_of_time()
-        allowed = min(remaining, self._settings.retry.attempt_timeout or math.inf)
-        self._reservation = ledger.reserve(call.model, self._tokens, call.provider.price)
-        self.emit("attempt", attempt=number)
+        self._reservation = ledger.reserve(self._priced_as(), errand.tokens, provider.price)
+        headers = Secret(host.headers.reveal() | written.headers)
+        if self.leg.sent:
+            headers.reveal()["x-typesafe-retry-count"] = str(self.leg.sent)
+        allowed = min(remaining, call.settings.retry.attempt_timeout or math.inf)
+        with COUNTERS_LOCK:
+            self.leg.sent += 1
+            number = errand.sent = errand.sent + 1
+            sent_at = self.sent_at = clock.now()
+            self.host.health.sent(sent_at)
+        errand.emit("attempt", attempt=number, host=host.name, model=model or None)
         ending: dict[str, Any] = {"error": "Cancelled"}
-        with call.trace.request(number) if call.trace else nullcontext() as span:
+        with call.trace.request(number, provider.name, model) if call.trace else nullcontext() as span:
             try:
                 try:
-                    reply: Reply = yield Send(send.method, send.url, send.headers, send.body, allowed)
+                    result, status = self._read(
+                        (yield Send(host, *written[:2], headers, written.body, allowed))
+                    )
                 except ExchangeFailed as failure:
                     if failure.unsent:
                         ledger.release(self._reservation)
                     raise self._explained(failure) from None
-                if reply.status >= 300:
-                    ledger.release(self._reservation)
-                result = read(reply, read_document(reply, self._settings.secrets, call.provider))
-                ending = {"status": reply.status}
+                ending = {"status": status}
                 if isinstance(result, Response):
                     ending.update(model=result.model, request_id=result.request_id, usage=result.usage)
                 return result
             except JevError as error:
                 ending = {name: getattr(error, name) for name in ("status", "request_id", "usage")}
                 ending["error"] = type(error).__name__
-                if error.fatal:
-                    call.fatal_error = error
                 raise
             finally:
-                self.emit("response", attempt=number, seconds=clock.now() - self._sent_at, **ending)
+                details = {"model": model or None, **ending}
+                errand.emit(
+                    "response", attempt=number, host=host.name, seconds=clock.now() - sent_at, **details
+                )
                 if span:
                     describe(span, **ending)
 
-    def _explained(self, failure: ExchangeFailed) -> JevError:
-        import ssl
+    def _read(self, reply: Reply) -> tuple[T, int]:
+        if reply.status >= 300:
+            self._call.client.ledger.release(self._reservation)
+        message = self.leg.message
+        document = read_document(reply, self.host.settings.secrets.reveal(), message.target.provider)
+        return message.read(reply, document, self._bill), reply.status
 
-        if failure.timed_out and self._deadline.remaining() < _TIMER_SLACK:
+    def _bill(self, usage: Usage, *, is_estimate: bool = False) -> None:
+        with COUNTERS_LOCK:
+            if self._is_settled:  # A loser that could not be broken off may still read its reply.
+                return
+            self._is_settled = True
+            if is_estimate:
+                self._call.client.ledger.add_estimate(usage)
+            else:
+                self._call.client.ledger.settle(self._reservation, usage)
+            self._call.add_usage(usage)
+            earlier = self._errand.billed
+            self._errand.billed = usage if earlier is None else earlier + usage
+
+    def _explained(self, failure: ExchangeFailed) -> JevError:
+        if failure.timed_out and self._deadline.remaining() < TIMER_SLACK:
             return self._out_of_time()
         if failure.timed_out:
             return DeadlineError("An attempt got no whole reply in time. Raise attempt_timeout in retry.")
-        host = self._settings.host
-        said = one_line(str(failure.root), self._settings.secrets).rstrip(".") or type(failure.root).__name__
-        if isinstance(failure.root, ssl.SSLCertVerificationError):
+        host = self.host.settings
+        said = one_line(str(failure.root), host.secrets.reveal()).rstrip(".") or type(failure.root).__name__
+        if failure.untrusted:
             return ConfigurationError(f"The server's certificate is not trusted: {said}. Set verify.")
         if not failure.at_proxy:
             return NetworkError(
-                f"The connection to {host} failed: {said}. Check the network and the base URL."
+                f"The connection to {host.authority} failed: {said}. Check the network and the base URL."
             )
         # The message is the proxy's status line.
         if said.startswith("407"):
             return ConfigurationError(f"The proxy wants credentials ({said}). Put them in HTTPS_PROXY.")
         lasting = said.startswith("4") and not said.startswith(("408", "429"))
         return (ConfigurationError if lasting else NetworkError)(
-            f"The proxy did not connect to {host}: {said}. Check HTTPS_PROXY and NO_PROXY."
+            f"The proxy did not connect to {host.authority}: {said}. Check HTTPS_PROXY and NO_PROXY."
         )
 
-    def _wait_after(self, error: JevError, retries: Retries) -> float:
-        """Seconds until the next attempt. Raises `error` if there should be none."""
-        pacer, wait = self._client.pacer, retries.wait_after(error)
-        if says_slow_down(error):
-            pacer.throttled(self._sent_at, clock.now(), wait)
-        if not retries.take(error, pacer.successes) or wait >= self._deadline.remaining():
-            raise error
-        self._last_error = error
-        return wait
-
     def _out_of_time(self) -> DeadlineError:
-        return self._deadline.error(self._last_error)
+        return self._deadline.error(self.leg.error or self.host.health.cause)
+
+    # Learning
+
+    def _tell_health(self, sent_at: float, error: JevError | None) -> None:
+        health, now = self.host.health, clock.now()
+        was_closed = health.closed
+        if error is None:
+            health.answered(sent_at, now)
+            self.host.latencies.add(now - sent_at)
+        elif is_about_host(error) and not self._call.client.closed:
+            health.failed(error, sent_at, now)
+        if state := health.take_change():
+            logger.warning("%s is %s. %s", self.host.settings.name, state.value, self._reason(state, now))
+        if was_closed or health.closed:
+            self._call.queues.changes.announce()
+
+    def _reason(self, state: State, now: float) -> str:
+        health = self.host.health
+        if pause := health.pause_left(now):
+            return f"It asks for a wait of {pause:.0f} s. {health.cause}"
+        if health.cause:
+            return str(health.cause)
+        if state is State.LIMITED:
+            return f"Requests are paced at about {health.rate or 0:.0f} a second."
+        return "Calls go to it as usual."

@@ -71,6 +71,8 @@ class Batch:
         call.choose_model(model)
         self._call, self._items, self._has_feeder = call, items, has_feeder
         self._return_errors, self._cached = return_errors, cached
+        self._outlasts_fatal_errors = return_errors and call.client.lasting_stop is not None
+        self._gave_up = call.stop.error is not None
         self._seconds = call.settings.seconds(timeout)
         self._progress = ProgressReporter(progress)
         self._width = call.settings.batch_width
@@ -157,7 +159,17 @@ class Batch:
             elif readable or over:
                 return
             elif self._running or self._has_feeder:
-                yield from self._news.wait(seen)
+                yield from self._wait_or_give_up(seen)
+
+    def _wait_or_give_up(self, seen: int) -> Flow[None]:
+        seconds = math.inf if self._gave_up else self._call.stop.seconds_left(clock.now())
+        if seconds > 0:
+            yield from self._news.wait(seen, seconds)
+            return
+        # Requests that stall are not waited for. Leaving the driver breaks them off.
+        self._gave_up, error = True, self._call.stop.give_up()
+        for position in sorted(self._running.copy()):
+            self._finish(self._slots[position], self._slots[position].answer or error)
 
     def _report_progress(self) -> None:
         while self._reported < self._taken - len(self._running):
@@ -216,7 +228,7 @@ class Batch:
         slot = Slot(self._taken, self._items.key(item, self._taken))
         try:
             deadline = Deadline(self._seconds, patient=True)
-            payload = self._items.payload(item)
+            payload = calls.encoded(self._call, partial(self._items.payload, item))
             request = calls.ask(self._call, payload, deadline, cached=self._cached, keep=slot.keep)
         except JevError as error:
             self._add(slot)
@@ -233,11 +245,15 @@ class Batch:
     # Ending
 
     def _finish(self, slot: Slot, outcome: Response[Any] | BaseException) -> None:
+        if (
+            self._gave_up and slot.position not in self._running
+        ):  # The batch gave up on it. A late answer is in `responses`.
+            return
         if isinstance(outcome, Response):
             slot.answer = slot.result = outcome
         elif not isinstance(outcome, JevError):
             self._stop_for(outcome)
-        elif outcome.fatal or not self._return_errors:
+        elif (outcome.fatal and not self._outlasts_fatal_errors) or not self._return_errors:
             self._fail(slot.position, slot.key, outcome)
         else:
             slot.result = outcome

@@ -8,10 +8,10 @@ Before a request is sent, an unusable cache is an error. Afterwards it is only r
 has been paid for.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...answers import Response
 from ...errors import CacheError
@@ -28,22 +28,33 @@ _SECONDS_BETWEEN_TRIES = 0.05
 _PATIENCE_FOR_STORING = 5.0  # An answer is not held back for longer than this by someone else's lock.
 
 
+class Shelf(NamedTuple):
+    """Where one host's answer to a request is kept."""
+
+    key: bytes
+    model: str
+    """As it was asked for, which decides when the answer expires."""
+    host: str
+
+
 class SharedRequest:
     def __init__(self, ended: News) -> None:
         self.ended = ended
         self.entry: Entry | None = None
+        self.host: str | None = None
 
 
 def through_cache(
     call: Call,
     cache: Cache,
-    keys: Sequence[bytes],
+    shelves: Sequence[Shelf],
+    answerers_shelf: Callable[[], Shelf],
     questions: EncodedQuestions,
     deadline: Deadline,
     send: Flow[Response[Any]],
 ) -> Flow[Response[Any]]:
-    """The answer is stored under the first key, and looked for under each."""
-    key = keys[0]
+    """An answer is looked for on each shelf. A new one goes on the shelf of the host that gave it."""
+    key = shelves[0].key
     under_way, own = call.queues.under_way, SharedRequest(News(call.queues.new_signal))
     try:
         while (leader := under_way.setdefault(key, own)) is not own:
@@ -51,19 +62,20 @@ def through_cache(
             yield from leader.ended.wait(0, deadline.remaining_in_queue())
             deadline.queued_since(start)
             if leader.entry:
-                return cache._response(leader.entry, questions)
+                return replace(cache._response(leader.entry, questions), host=leader.host)
             if deadline.remaining() <= 0:
                 raise deadline.error()
 
-        for readable in keys:
-            look = Work(partial(cache._get, readable, call.model))
+        for shelf in shelves:
+            look = Work(partial(cache._get, shelf.key, shelf.model))
             if found := (yield from _when_free(look, deadline, deadline.seconds)):
-                own.entry = found
-                return cache._response(found, questions)
+                own.entry, own.host = found, shelf.host
+                return replace(cache._response(found, questions), host=shelf.host)
         response = yield from send
-        own.entry = entry = Entry.of(response)
+        shelf, entry = answerers_shelf(), Entry.of(response)
+        own.entry, own.host = entry, shelf.host
         try:
-            store = Work(partial(cache._put, key, call.model, entry), even_if_cancelled=True)
+            store = Work(partial(cache._put, shelf.key, shelf.model, entry), even_if_cancelled=True)
             if earlier := (yield from _when_free(store, deadline, _PATIENCE_FOR_STORING)):
                 stored, own.entry = cache._response(earlier, questions), earlier
                 return replace(response, answers=stored.answers, model=stored.model)

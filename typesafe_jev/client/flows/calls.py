@@ -1,38 +1,43 @@
-"""The two single requests: asking, with its headers and checks, and listing models."""
+"""The two single requests: asking, through the cache and with a report to `on_call`, and listing models."""
 
-import gzip
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from ...answers import Model, Response
-from ...errors import ConfigurationError, JevError, TooLargeError, detailed
+from ...errors import ConfigurationError, InvalidRequestError, JevError, TooLargeError
 from ...limits import SERVICE, SERVICE_LONG_CONTEXT
 from ...tokens.request import count_payload
-from ...wire.billing import read_request_id, read_usage
-from ...wire.failures import Reply
-from ...wire.models import read_models
-from ...wire.reply import read_answers
-from ...wire.request import Payload, Questions, encode, shaped
-from ...wire.unseen import refuse_unseen_images, require_all_was_read
-from ..settings import Settings
+from ...wire.request import Payload, Questions, encode
+from .. import clock
+from ..events import CallRecord, report_call
 from ..tracing import describe
-from .attempts import Request
-from .caching import through_cache
-from .state import Call
+from .caching import Shelf, through_cache
+from .messages import Ask, ListModels
+from .requests import Request
+from .state import Call, Target
 from .steps import Flow, Work
 from .waiting import Deadline
 
-_SMALLEST_COMPRESSED = 1024
+T = TypeVar("T")
 
 
 def single(
-    call: Call, state: object, questions: Questions, *, model: str | None = None, timeout: float | None = None
+    call: Call,
+    state: object,
+    questions: Questions,
+    *,
+    model: str | None = None,
+    timeout: float | None = None,
+    cached: bool = True,
 ) -> Flow[Response[Any]]:
     call.choose_model(model)
     deadline = Deadline(call.settings.seconds(timeout))
     with call:
-        response = yield from ask(call, encode(state, call.client.encoder.encode(questions)), deadline)
+        payload = encoded(call, lambda: encode(state, call.client.encoder.encode(questions)))
+        response = yield from ask(call, payload, deadline, cached=cached)
         if call.trace:
             describe(call.trace.span, model=response.model, request_id=response.request_id)
         return response
@@ -48,73 +53,88 @@ def ask(
     keep: Callable[[Response[Any]], None] | None = None,
 ) -> Flow[Response[Any]]:
     """One answered request. `keep` is given the answer the moment it is read, before anything can fail."""
-    settings, provider = call.settings, call.provider
-    refuse_unseen_images(payload, provider)
-    url, body = settings.ask_url + provider.path, provider.envelope.wrap(call.model, payload.members)
-    send = _send(call, url, body, payload, deadline, planned_tokens, keep)
-    if cached and settings.cache:
-        keys = settings.cache_keys(url, body)
-        return through_cache(call, settings.cache, keys, payload.encoded_questions, deadline, send)
-    return send
+    messages = [encoded(call, partial(Ask, call.targets[0], payload, keep))]
+    for fallback in call.targets[1:]:
+        with suppress(InvalidRequestError):  # It cannot take this payload, so it is no fallback for it.
+            messages.append(Ask(fallback, payload, keep))
+    request = Request(call, deadline, messages)
+    flow = _send(call, request, payload, planned_tokens)
+    if cached and call.settings.cache:
+        asked = [message for message in messages if _may_answer(message.target, call.targets)]
+        shelves = [shelf for message in asked for shelf in message.shelves()]
+
+        def answerers_shelf() -> Shelf:
+            return next(one for one in messages if one is request.answered_by).shelves()[0]
+
+        questions = payload.encoded_questions
+        flow = through_cache(call, call.settings.cache, shelves, answerers_shelf, questions, deadline, flow)
+    return _reported(call, request, flow) if call.settings.on_call else flow
+
+
+def _may_answer(target: Target, targets: list[Target]) -> bool:
+    """Another model's stored answer is used only when the request would go to that model anyway."""
+    return target.is_same_model or all(one.host.health.closed for one in targets[: targets.index(target)])
 
 
 def _send(
-    call: Call,
-    url: str,
-    body: bytes,
-    payload: Payload,
-    deadline: Deadline,
-    planned_tokens: int | None,
-    keep: Callable[[Response[Any]], None] | None,
+    call: Call, request: Request[Response[Any]], payload: Payload, planned_tokens: int | None
 ) -> Flow[Response[Any]]:
-    settings, provider, questions = call.settings, call.provider, payload.encoded_questions
-    tokens = 0
-    if settings.budget is not None or call.client.pacer.counts_tokens:
-        tokens = planned_tokens or (yield Work(partial(count_payload, payload))).total
-    headers = {"content-type": "application/json"}
-    if payload.images or questions.has_box:
-        headers["typesafe-danger-zone-images"] = "true"
-    if settings.compression and len(body) >= _SMALLEST_COMPRESSED:
-        body = yield Work(partial(gzip.compress, body, 5, mtime=0))
-        headers["content-encoding"] = "gzip"
-    headers["content-length"] = str(len(body))
-    request = Request(call, deadline, tokens)
-
-    def read(reply: Reply, document: dict[str, Any]) -> Response[Any]:
-        request_id = read_request_id(reply.headers, document, provider)
-        usage = None
-        try:
-            document = provider.envelope.unwrap(document)
-            request.settle(usage := read_usage(reply.headers, document, provider))
-            model = named if isinstance(named := document.get("model"), str) else call.model
-            require_all_was_read(payload, document, model if provider.names_model else call.model)
-            answers = shaped(read_answers(document.get("answers"), questions, consume=True), questions.shape)
-        except JevError as error:
-            raise detailed(error, usage=usage, status=reply.status, request_id=request_id) from None
-        response = Response(answers=answers, usage=usage, model=model, request_id=request_id)
-        if keep:
-            keep(response)
-        return response
-
+    errand = request.errand
+    if call.settings.counts_tokens:
+        errand.tokens = planned_tokens or (yield Work(partial(count_payload, payload))).total
     try:
-        return (yield from request.run("POST", url, headers, body, read))
+        response = yield from request.run()
     except TooLargeError as error:
         if planned_tokens is not None:  # A part of a split, which is about to be cut again.
             raise
-        raise (yield Work(partial(_explained, error, payload, settings))) from None
+        long_context = call.hosts[0].settings.long_context
+        raise (yield Work(partial(_explained, error, payload, long_context))) from None
+    if errand.billed is not None and errand.billed is not response.usage:  # A hedge was billed too.
+        return replace(response, usage=errand.billed)
+    return response
+
+
+def _reported(call: Call, request: Request[Response[Any]], flow: Flow[Response[Any]]) -> Flow[Response[Any]]:
+    began = clock.now()
+    ending: dict[str, Any] = {"outcome": "cancelled", "model": call.model}
+    try:
+        response = yield from flow
+        ending = {name: getattr(response, name) for name in ("host", "model", "cached", "request_id")}
+        ending["outcome"] = "answered"
+        return response
+    except Exception as error:
+        ending.update(outcome=type(error).__name__, host=request.failed_at)
+        if isinstance(error, JevError):
+            ending["request_id"] = error.request_id
+        raise
+    finally:
+        errand, seconds = request.errand, clock.now() - began
+        record = CallRecord(seconds=seconds, attempts=errand.sent, usage=errand.billed, **ending)
+        report_call(call.settings.on_call, record)
+
+
+def encoded(call: Call, encoding: Callable[[], T]) -> T:
+    """What `encoding` gives. If it refuses the input, the call has ended, and `on_call` is told so."""
+    try:
+        return encoding()
+    except JevError as error:
+        report_call(call.settings.on_call, CallRecord(outcome=type(error).__name__, model=call.model))
+        raise
 
 
 def list_models(call: Call, timeout: float | None) -> Flow[list[Model]]:
-    if (url := call.settings.models_url) is None:
+    first = call.hosts[0]
+    if (url := first.settings.models_url) is None:
         raise ConfigurationError("This gateway or endpoint has no route that lists models.")
-    request = Request(call, Deadline(call.settings.seconds(timeout)))
+    message = ListModels(Target(first, "", first.settings.provider), url)
+    request = Request(call, Deadline(call.settings.seconds(timeout)), [message])
     with call:
-        return (yield from request.run("GET", url, {}, b"", lambda _, document: read_models(document)))
+        return (yield from request.run())
 
 
-def _explained(error: TooLargeError, payload: Payload, settings: Settings) -> TooLargeError:
+def _explained(error: TooLargeError, payload: Payload, long_context: bool) -> TooLargeError:
     """The service gives no count with its refusal, so ours is added."""
-    count, limits = count_payload(payload), SERVICE_LONG_CONTEXT if settings.long_context else SERVICE
+    count, limits = count_payload(payload), SERVICE_LONG_CONTEXT if long_context else SERVICE
     if count.longest > limits.longest:
         error.tokens, error.limit = count.longest, limits.longest
         found = (

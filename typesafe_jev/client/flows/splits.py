@@ -1,5 +1,6 @@
 """`ask_split` as a flow: plan, send the parts together, and tell the run each outcome."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ...answers import Response
 from ...errors import JevError, with_responses
+from ...locks import IMPORT_LOCK
 from ...wire.request import EncodedQuestions, encode
+from .. import clock
 from ..events import logger
 from ..progress import Progress, ProgressReporter
 from . import calls
@@ -40,16 +43,23 @@ class Split:
         model: str | None = None,
         timeout: float | None = None,
         progress: Progress | bool | None = None,
+        cached: bool = True,
     ) -> None:
-        from ...split.planner import Planner
-        from ...split.run import SplitRun
+        with IMPORT_LOCK:
+            from ...split.planner import Planner
+            from ...split.run import SplitRun
 
         call.choose_model(model)
         self._call, self._seconds = call, call.settings.seconds(timeout)
         # A timeout that was set bounds the whole split. The default one applies to each request.
         self._deadline = Deadline(self._seconds) if timeout or call.settings.timeout else None
-        limits = call.settings.limits(call.model)
-        self._plan = lambda: SplitRun(Planner(source, questions, state, per), limits, merge, allow_partial)
+        limits = call.hosts[0].settings.limits(call.model)
+        stops = not (allow_partial and call.client.lasting_stop)
+        self._plan = lambda: SplitRun(
+            Planner(source, questions, state, per), limits, merge, allow_partial, stops_at_fatal_error=stops
+        )
+        self._cached, self._gave_up = cached, call.stop.error is not None
+        self._running: dict[object, Job] = {}
         self._progress = ProgressReporter(progress)
         self._news = News(call.queues.new_signal)
         self._ended: deque[tuple[Job, Response[Any] | BaseException]] = deque()
@@ -70,15 +80,13 @@ class Split:
         run: SplitRun = yield Work(self._plan)
         emit = self._call.new_emitter()
         emit("split", requests=run.total)
-        running = 0
         while True:
-            while running < self._call.settings.batch_width and (job := run.next_job()):
+            while len(self._running) < self._call.settings.batch_width and (job := run.next_job()):
+                self._running[job.place] = job
                 yield Start(self._ask(job), partial(self._report, job))
-                running += 1
-            if not running:
+            if not self._running:
                 break
             job, outcome = yield from self._next_outcome()
-            running -= 1
             record = partial(run.record, job, outcome)
             if smaller := (yield Work(record)) if run.is_slow(job, outcome) else record():
                 emit("split", requests=smaller, error="TooLargeError")
@@ -98,7 +106,7 @@ class Split:
         payload = encode(job.request.state, EncodedQuestions(job.request.questions))
         deadline = self._deadline or Deadline(self._seconds, patient=True)
         response = yield from calls.ask(
-            self._call, payload, deadline, planned_tokens=job.request.tokens, keep=keep
+            self._call, payload, deadline, planned_tokens=job.request.tokens, cached=self._cached, keep=keep
         )
         keep(response)  # One from the cache was not read from a reply.
         return response
@@ -108,11 +116,23 @@ class Split:
         self._news.announce()
 
     def _next_outcome(self) -> "Flow[tuple[Job, Response[Any] | JevError]]":
-        seen = self._news.count
-        while not self._ended:
-            yield from self._news.wait(seen)
+        while True:
             seen = self._news.count
-        job, outcome = self._ended.popleft()
-        if not isinstance(outcome, Response | JevError):
-            raise outcome
-        return job, outcome
+            if not self._ended:
+                yield from self._wait_or_give_up(seen)
+                continue
+            job, outcome = self._ended.popleft()
+            if not isinstance(outcome, Response | JevError):
+                raise outcome
+            if self._running.get(job.place) is job:  # If not, the split has given up on it.
+                del self._running[job.place]
+                return job, outcome
+
+    def _wait_or_give_up(self, seen: int) -> Flow[None]:
+        seconds = math.inf if self._gave_up else self._call.stop.seconds_left(clock.now())
+        if seconds > 0:
+            yield from self._news.wait(seen, seconds)
+            return
+        # Requests that stall are not waited for. Leaving the driver breaks them off.
+        self._gave_up, error = True, self._call.stop.give_up()
+        self._ended.extend((job, error) for job in self._running.values())

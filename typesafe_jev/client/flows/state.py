@@ -6,16 +6,22 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from ...answers import Usage
-from ...errors import ConfigurationError, JevError
-from ...locks import COUNTERS_LOCK
+from ...errors import ConfigurationError
+from ...locks import COUNTERS_LOCK, IMPORT_LOCK
+from ...wire.providers import Provider
 from ...wire.request import QuestionEncoder
 from ..admission.gate import Gate, Signal
+from ..admission.health import Health
+from ..admission.latency import CopyAllowance, Latencies
 from ..admission.ledger import Ledger
 from ..admission.pacing import Pacer
+from ..admission.stopping import Stop
 from ..events import emit
+from ..hosts import HostSettings
+from ..redirection import Redirection, current_redirection
 from ..settings import Settings
 from ..tracing import CallTrace, describe
 from .steps import Flow
@@ -24,8 +30,17 @@ from .waiting import News
 if TYPE_CHECKING:
     from .caching import SharedRequest
 
+_FIRST_WIDTH, _MOST_WIDTH = 64, 256
 _SPARE_FILES = 32  # For the cache, name lookups, and the caller's own use.
 _event_numbers = itertools.count(1)
+
+
+class HostState:
+    """What a client has learned of one host."""
+
+    def __init__(self, settings: HostSettings) -> None:
+        self.settings = settings
+        self.health, self.pacer, self.latencies = Health(), Pacer(settings.rate_limit), Latencies()
 
 
 class ClientState:
@@ -33,59 +48,106 @@ class ClientState:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.pacer = Pacer(settings.rate_limit)
-        self.ledger = Ledger(settings.budget)
+        self.ledger, self.copies = Ledger(settings.budget), CopyAllowance()
         self.closed = False
         self.encoder = QuestionEncoder()
+        self.lasting_stop: Stop | None = None
+        """Set by `BaseClient._finish_from_cache`, and then shared by all calls."""
+        self._own_hosts = [HostState(host) for host in settings.hosts]
+        self._redirected: tuple[Redirection, list[HostState]] | None = None
+
+    def hosts(self) -> list[HostState]:
+        """The hosts that the client was made with, unless a test has redirected them."""
+        if (redirection := current_redirection()) is None:
+            return self._own_hosts
+        if self._redirected is None or self._redirected[0] is not redirection:
+            pairs = zip(self._own_hosts, self.settings.redirected_hosts(redirection), strict=True)
+            hosts = [own if own.settings is moved else HostState(moved) for own, moved in pairs]
+            self._redirected = redirection, hosts
+        return self._redirected[1]
 
     def require_open(self) -> None:
         if self.closed:
             raise ConfigurationError("This client is closed. Make a new one.")
 
 
+class Gates(NamedTuple):
+    """The queues in front of one host, in the order in which a request passes them."""
+
+    pricing: Gate
+    pacing: Gate
+    slots: Gate
+
+
 class Queues:
     """Where a client's requests wait. Signals belong to one process or event loop, so each has its own."""
 
     def __init__(self, settings: Settings, new_signal: Callable[[], Signal]) -> None:
-        most = min(settings.most_width, _free_files(settings.most_width))
         self.new_signal = new_signal
-        self.slots = Gate(new_signal, min(settings.first_width, most), most)
-        self.pacing = Gate(new_signal)
-        self.pricing = Gate(new_signal)
-        self.closing = News(new_signal)
+        self.gates: list[Gates] = []
+        """By the host's position. Each has slots of its own, or one that stalls would block the others."""
+        sockets = max(1, _free_files() // len(settings.hosts))
+        for host in settings.hosts:
+            most = min(host.width or _MOST_WIDTH, sockets)
+            slots = Gate(new_signal, min(host.width or _FIRST_WIDTH, most), most)
+            self.gates.append(Gates(Gate(new_signal), Gate(new_signal), slots))
+        self.changes = News(new_signal)
+        """Announced when the client closes, and when there is word from a host that is closed."""
         self.under_way: dict[bytes, SharedRequest] = {}
 
 
-def _free_files(wanted: int) -> int:
+def _free_files() -> int:
     """How many sockets this process can still open. macOS allows only 256 files by default."""
     if sys.platform != "win32":
-        import resource
+        with IMPORT_LOCK:
+            import resource
 
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         if limit != resource.RLIM_INFINITY:
             with suppress(OSError):
                 limit -= len(os.listdir("/dev/fd"))
-            return max(1, limit - _SPARE_FILES)
-    return wanted
+            return limit - _SPARE_FILES
+    return sys.maxsize
+
+
+class Target(NamedTuple):
+    """A host, and the model that a call asks it for."""
+
+    host: HostState
+    model: str
+    provider: Provider
+    is_same_model: bool = True
+    """False for a fallback whose `Host` names another model than the call's."""
 
 
 class Call:
     """One use of a client's method, which may send many requests. Within `with`, it has a span."""
 
     def __init__(self, client: ClientState, queues: Queues, method: str) -> None:
-        self.client, self.settings, self.queues, self._method = client, client.settings, queues, method
-        self.model, self.provider = "", self.settings.provider
+        self.client, self.settings, self.queues, self.method = client, client.settings, queues, method
+        self.hosts = client.hosts()
+        self.model = ""
+        self.targets: list[Target] = []
         self.usage = Usage()
-        self.fatal_error: JevError | None = None
+        is_one_request = method in ("ask", "models")
+        self.stop = client.lasting_stop or Stop(None if is_one_request else self.settings.retry.give_up_after)
         self.trace: CallTrace | None = None
 
     def choose_model(self, model: str | None) -> None:
-        self.model = self.settings.model_id(model)
-        self.provider = self.settings.provider.serving(self.model)
+        """Sets the targets. A fallback that lacks this call's model is left out."""
+        first = self.hosts[0].settings
+        self.model = self.settings.model_id(model, first)
+        self.targets = [Target(self.hosts[0], self.model, first.provider.serving(self.model))]
+        for host in self.hosts[1:]:
+            fallback = host.settings
+            same = fallback.same_model(first, self.model)
+            asked = fallback.model_id(fallback.model) if fallback.model else same
+            if asked:
+                self.targets.append(Target(host, asked, fallback.provider.serving(asked), asked == same))
 
     def __enter__(self) -> Self:
         if tracer := self.settings.tracer:
-            self.trace = CallTrace(tracer, self._method, self.provider.name, self.model)
+            self.trace = CallTrace(tracer, self.method, self.hosts[0].settings.provider.name, self.model)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -101,9 +163,8 @@ class Call:
         """Emits the events of one request, or of one split, under a number of their own."""
         return partial(emit, self.settings.on_event, call=next(_event_numbers), model=self.model or None)
 
-    def pause(self, seconds: float) -> Flow[None]:
-        """Sleep, unless the client is closed meanwhile."""
-        seen = self.queues.closing.count
+    def pause(self, seconds: float, seen: int) -> Flow[None]:
+        """Sleep, unless something has changed since `queues.changes.count` was `seen`."""
         self.client.require_open()
-        yield from self.queues.closing.wait(seen, seconds)
+        yield from self.queues.changes.wait(seen, seconds)
         self.client.require_open()

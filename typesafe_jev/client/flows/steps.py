@@ -9,6 +9,8 @@ from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from ..admission.gate import Signal
+from ..hosts import HostSettings
+from ..secrets import Secret
 
 T = TypeVar("T")
 
@@ -23,26 +25,22 @@ class Wait(NamedTuple):
 class Send(NamedTuple):
     """A whole HTTP exchange within this time. Gives a `Reply`, or raises `ExchangeFailed`."""
 
+    host: HostSettings
     method: str
     url: str
-    headers: dict[str, str]
+    headers: Secret[dict[str, str]]
     body: bytes
     seconds: float
-
-    def __repr__(self) -> str:
-        return f"Send({self.method})"  # Tools that print a traceback's variables must not find the key.
 
 
 class ExchangeFailed(Exception):
     """An exchange that ended without a whole reply, whichever transport carried it."""
 
-    def __init__(self, error: BaseException, *, timed_out: bool, unsent: bool, at_proxy: bool) -> None:
-        self.timed_out, self.unsent, self.at_proxy = timed_out, unsent, at_proxy
-        # The HTTP libraries wrap the operating system's error, often without its message.
-        inner: BaseException | None = error
-        while inner is not None and not isinstance(inner, OSError):
-            inner = inner.__cause__ or inner.__context__
-        self.root = inner or error
+    def __init__(
+        self, root: BaseException, *, timed_out: bool, unsent: bool, at_proxy: bool, untrusted: bool
+    ) -> None:
+        self.root = root
+        self.timed_out, self.unsent, self.at_proxy, self.untrusted = timed_out, unsent, at_proxy, untrusted
 
 
 class Work(NamedTuple):
@@ -63,10 +61,16 @@ class Start(NamedTuple):
 
     flow: "Flow[Any]"
     report: Callable[[Any], None]
-    """Given that flow's result or its exception, on its own thread or task. Unless the call ends it."""
+    """Called on that flow's thread or task with its result or its exception, but not if it is broken off."""
 
 
-Step: TypeAlias = Wait | Send | Work | Pull | Start
+class Group(NamedTuple):
+    """Run a flow and give its result. Any flows that it started are broken off when it ends."""
+
+    flow: "Flow[Any]"
+
+
+Step: TypeAlias = Wait | Send | Work | Pull | Start | Group
 Flow: TypeAlias = Generator[Step, Any, T]
 
 END: Any = object()

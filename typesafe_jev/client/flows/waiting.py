@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ...errors import DeadlineError, JevError
 from ...locks import COUNTERS_LOCK
 from .. import clock
-from ..admission.gate import Gate, Signal
+from ..admission.gate import Gate, Signal, Ticket
 from .steps import Flow, Wait
 
 
@@ -29,24 +29,22 @@ class Deadline:
 
     def error(self, earlier: JevError | None = None) -> DeadlineError:
         advice = f"The last attempt gave: {earlier}" if earlier else "Raise timeout to wait longer."
-        return DeadlineError(
+        error = DeadlineError(
             f"The call could not finish within its timeout of {self.seconds:.3g} s. {advice}"
         )
+        if earlier and earlier.retry_after is not None:
+            error.retry_after = earlier.retry_after
+        return error
 
 
-def pass_gate(gate: Gate, deadline: Deadline) -> Flow[bool]:
-    """False if the deadline came first. After True, the caller must `leave`."""
-    if (signal := gate.enter()) is None:
+def pass_gate(gate: Gate, ticket: Ticket, deadline: Deadline, seconds: float) -> Flow[bool]:
+    """False if the seconds ran out first. However it ends, the caller must `leave`."""
+    if (signal := gate.enter(ticket)) is None:
         return True
     start = clock.now()
-    try:
-        yield Wait(deadline.remaining_in_queue(), signal)
-    except BaseException:
-        if gate.stop_waiting(signal):
-            gate.leave()
-        raise
+    yield Wait(seconds, signal)
     deadline.queued_since(start)
-    return gate.stop_waiting(signal)
+    return gate.holds(ticket)
 
 
 class News:
@@ -64,8 +62,8 @@ class News:
     def announce(self) -> None:
         with COUNTERS_LOCK:
             self.count += 1
-            while self._waiting:
-                self._waiting.pop().set()
+            for signal in self._waiting.copy():  # Each waiter removes its own, so Ctrl-C here loses none.
+                signal.set()
 
     def wait(self, seen: int, seconds: float = math.inf) -> Flow[None]:
         with COUNTERS_LOCK:

@@ -6,26 +6,26 @@ from typing import Any
 
 import anyio
 import httpcore
+import httpx
 import sniffio
 
 from ...wire.failures import Reply, append_within_limit
 from ..flows.steps import Send
 from .asyncio_stream import AsyncioStream
 from .exchanges import TRANSPORT_ERRORS, exchange_failed, headers_of, request_for
-from .library import httpx
-from .route import Route
+from .route import Route, route_to
 from .writes import HeldWrites
 
 
 class AsyncExchanges:
-    def __init__(self, transport: httpx.AsyncBaseTransport) -> None:
-        self._transport = transport
-
     async def exchange(self, send: Send) -> Reply:
+        return await self._through(send.host.transport, send)
+
+    async def _through(self, transport: httpx.AsyncBaseTransport, send: Send) -> Reply:
         body = bytearray()
         try:
             with anyio.fail_after(send.seconds):
-                response = await self._transport.handle_async_request(request_for(send))
+                response = await transport.handle_async_request(request_for(send))
                 try:
                     headers = headers_of(response)
                     async for chunk in response.aiter_bytes():
@@ -48,20 +48,21 @@ class _Transport(httpx.AsyncHTTPTransport):
 
 
 class AsyncConnection(AsyncExchanges, httpcore.AsyncNetworkBackend):
-    def __init__(self, route: Route) -> None:
-        self._own_transport = _Transport()
-        super().__init__(self._own_transport)
-        self._route, self._closed = route, False
+    def __init__(self) -> None:
+        self._transport, self._closed = _Transport(), False
+        self._route: Route | None = None
         self.stream: httpcore.AsyncNetworkStream | None = None
 
     async def exchange(self, send: Send) -> Reply:
         try:
-            if not (self.stream and self._route.reusable(self._own_transport._pool)):
+            route = route_to(send.host)
+            if not (self.stream and route is self._route and route.reusable(self._transport._pool)):
                 await self._drop_stream()
-                self._own_transport._pool = self._route.open(
+                self._transport._pool = route.open(
                     self, httpcore.AsyncHTTPConnection, httpcore.AsyncConnectionPool
                 )
-            return await super().exchange(send)
+                self._route = route
+            return await self._through(self._transport, send)
         except BaseException:
             await self._drop_stream()
             raise
@@ -99,9 +100,13 @@ class _Stream(httpcore.AsyncNetworkStream):
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         with suppress(httpcore.WriteError):  # A server that refuses an upload may still have said why.
-            for piece in self._held.take():
-                await self._inner.write(piece)
+            await self._write_held()
         return await self._inner.read(max_bytes)
+
+    async def _write_held(self) -> None:
+        """Apart from `read`, so that the key is in no variable there when the call is cancelled."""
+        for piece in self._held.take():
+            await self._inner.write(piece)
 
     async def start_tls(
         self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None

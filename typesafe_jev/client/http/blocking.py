@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 import httpcore
+import httpx
 
 from ...wire.failures import Reply
 from .. import clock
 from ..flows.steps import Send
 from .exchanges import BlockingExchanges
-from .library import httpx
-from .route import Route
+from .route import Route, route_to
 from .writes import HeldWrites
 
 _LONGEST_CONNECT = 10.0  # Connecting cannot be interrupted, so this bounds the wait after Ctrl-C.
@@ -25,10 +25,10 @@ class _Transport(httpx.HTTPTransport):
 
 
 class BlockingConnection(BlockingExchanges, httpcore.NetworkBackend):
-    def __init__(self, route: Route) -> None:
-        self._own_transport = _Transport()
-        super().__init__(self._own_transport)
-        self._route = route
+    def __init__(self) -> None:
+        super().__init__()
+        self._transport = _Transport()
+        self._route: Route | None = None
         self._ended_cleanly = False
         self.stream: httpcore.NetworkStream | None = None
 
@@ -36,12 +36,12 @@ class BlockingConnection(BlockingExchanges, httpcore.NetworkBackend):
         # Ctrl-C can strike anywhere, cleanup included, so only an exchange known to be whole allows reuse.
         reusable, self._ended_cleanly = self._ended_cleanly, False
         try:
-            if not (reusable and self._route.reusable(self._own_transport._pool)):
+            route = route_to(send.host)
+            if not (reusable and route is self._route and route.reusable(self._transport._pool)):
                 self.close()
-                self._own_transport._pool = self._route.open(
-                    self, httpcore.HTTPConnection, httpcore.ConnectionPool
-                )
-            reply = super().exchange(send)
+                self._transport._pool = route.open(self, httpcore.HTTPConnection, httpcore.ConnectionPool)
+                self._route = route
+            reply = self._through(self._transport, send)
         except BaseException:
             self.close()
             raise
@@ -80,10 +80,14 @@ class _Stream(httpcore.NetworkStream):
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         with suppress(httpcore.WriteError):  # A server that refuses an upload may still have said why.
-            for piece in self._held.take():
-                for start in range(0, len(piece), _BYTES_AT_ONCE):
-                    self._inner.write(piece[start : start + _BYTES_AT_ONCE], self._connection.remaining())
+            self._write_held()
         return self._inner.read(max_bytes, self._connection.remaining())
+
+    def _write_held(self) -> None:
+        """Apart from `read`, so that the key is in no variable there when Ctrl-C strikes."""
+        for piece in self._held.take():
+            for start in range(0, len(piece), _BYTES_AT_ONCE):
+                self._inner.write(piece[start : start + _BYTES_AT_ONCE], self._connection.remaining())
 
     def start_tls(
         self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None

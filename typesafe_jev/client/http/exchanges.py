@@ -1,14 +1,16 @@
 """One exchange through an httpx transport, ours or the caller's: within its time, and its size limit."""
 
-import threading
+import ssl
 from collections.abc import Iterable
 from functools import lru_cache
 
+import httpx
+
 from ...errors import InvalidResponseError
+from ...locks import ThreadSignal
 from ...wire.failures import Reply, append_within_limit
 from .. import clock
 from ..flows.steps import ExchangeFailed, Send
-from .library import httpx
 
 TRANSPORT_ERRORS = (httpx.RequestError, OSError)
 
@@ -20,7 +22,7 @@ def request_for(send: Send, **extensions: object) -> httpx.Request:
     # Given a stream, httpx does not work out headers that are there already.
     body = httpx.ByteStream(send.body)
     request = httpx.Request(
-        send.method, _parsed_url(send.url), headers=send.headers, stream=body, extensions=extensions
+        send.method, _parsed_url(send.url), headers=send.headers.reveal(), stream=body, extensions=extensions
     )
     request.read()  # For transports that look at `content`.
     return request
@@ -36,8 +38,13 @@ def headers_of(response: httpx.Response) -> dict[str, str]:
 
 
 def exchange_failed(error: Exception) -> ExchangeFailed:
+    # The HTTP libraries wrap the operating system's error, often without its message.
+    inner: BaseException | None = error
+    while inner is not None and not isinstance(inner, OSError):
+        inner = inner.__cause__ or inner.__context__
     return ExchangeFailed(
-        error,
+        inner or error,
+        untrusted=isinstance(inner, ssl.SSLCertVerificationError),
         timed_out=isinstance(error, httpx.TimeoutException | TimeoutError),
         unsent=isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError),
         at_proxy=isinstance(error, httpx.ProxyError),
@@ -57,20 +64,22 @@ def _chunks(response: httpx.Response, headers: dict[str, str]) -> Iterable[bytes
 class BlockingExchanges:
     """Any blocking transport. It cannot be broken off, so the deadline is checked as the body arrives."""
 
-    def __init__(self, transport: httpx.BaseTransport) -> None:
-        self._transport = transport
-        self._aborted = threading.Event()
+    def __init__(self) -> None:
+        self._aborted = ThreadSignal()
         self._deadline = 0.0
 
     def arm(self, seconds: float) -> None:
         self._deadline = clock.now() + seconds
-        self._aborted.clear()
+        self._aborted = ThreadSignal()
 
     def exchange(self, send: Send) -> Reply:
+        return self._through(send.host.transport, send)
+
+    def _through(self, transport: httpx.BaseTransport, send: Send) -> Reply:
         body = bytearray()
         try:
             # `sleep` lets an in-process transport, such as the mock's, wait in a way that `abort` ends.
-            response = self._transport.handle_request(request_for(send, sleep=self._aborted.wait))
+            response = transport.handle_request(request_for(send, sleep=self._aborted.wait))
             try:
                 headers = headers_of(response)
                 for chunk in _chunks(response, headers):

@@ -1,10 +1,13 @@
 """The connections of one process or event loop."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Generic, Protocol, TypeVar
 
+from ...locks import IMPORT_LOCK
 from ...wire.failures import Reply
 from ..flows.steps import Send
+from ..hosts import HostSettings
 
 Connection = TypeVar("Connection")
 
@@ -27,21 +30,29 @@ class AsyncExchanger(Protocol):
 
 
 class ConnectionPool(Generic[Connection]):
-    """A stack: the last connection returned, and so the warmest, goes out first. The gate bounds its size."""
+    """A stack for each host: the last connection returned, and so the warmest, goes out first.
 
-    def __init__(self, new_connection: Callable[[], Connection]) -> None:
+    The host's gate bounds its size. `new_connection` is told whether the host has a transport.
+    """
+
+    def __init__(self, new_connection: Callable[[bool], Connection]) -> None:
         self.opened: list[Connection] = []
-        self._idle: list[Connection] = []
+        self._idle: defaultdict[tuple[int, bool], list[Connection]] = defaultdict(list)
         self._new_connection = new_connection
 
-    def take(self) -> Connection:
+    def take(self, host: HostSettings) -> Connection:
         try:
-            return self._idle.pop()
+            return self._stack(host).pop()
         except IndexError:
             pass
-        connection = self._new_connection()
+        with IMPORT_LOCK:  # The first one imports the HTTP libraries.
+            connection = self._new_connection(host.transport is not None)
         self.opened.append(connection)
         return connection
 
-    def give_back(self, connection: Connection) -> None:
-        self._idle.append(connection)
+    def give_back(self, host: HostSettings, connection: Connection) -> None:
+        self._stack(host).append(connection)
+
+    def _stack(self, host: HostSettings) -> list[Connection]:
+        # By position, so that the connections of a redirected host are used again and do not pile up.
+        return self._idle[host.position, host.transport is None]

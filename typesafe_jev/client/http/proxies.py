@@ -3,11 +3,14 @@
 import ipaddress
 import urllib.request
 from contextlib import suppress
+from importlib.util import find_spec
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import httpcore
 
 from ...errors import ConfigurationError
+
+_SOCKS = ("socks5", "socks5h")
 
 
 def proxy_for(url: str) -> httpcore.Proxy | None:
@@ -23,15 +26,22 @@ def proxy_for(url: str) -> httpcore.Proxy | None:
         return None
     with suppress(ValueError, TypeError):
         proxy = urlsplit(named if "://" in named else f"http://{named}")
-        if proxy.scheme in ("http", "https") and proxy.hostname and proxy.port != 0:
+        if proxy.scheme in ("http", "https", *_SOCKS) and proxy.hostname and proxy.port != 0:
+            if proxy.scheme in _SOCKS:
+                _require_socks()
             auth = None
             if proxy.username:
                 auth = unquote(proxy.username).encode(), unquote(proxy.password or "").encode()
             return httpcore.Proxy(f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}", auth=auth)
     # The value is left out, since it may hold a password.
-    raise ConfigurationError(
-        "The proxy variable is not an HTTP or HTTPS URL. For SOCKS, pass an httpx transport."
-    )
+    raise ConfigurationError("The proxy variable is not an http, https, socks5 or socks5h URL.")
+
+
+def _require_socks() -> None:
+    if find_spec("socksio") is None:
+        raise ConfigurationError(
+            'The proxy variable names a SOCKS proxy. Install its support with: pip install "typesafe-jev[socks]"'
+        )
 
 
 def _exempts(entry: str, target: SplitResult) -> bool:

@@ -1,22 +1,24 @@
-"""How to reach the server: certificates and proxy, worked out once for a client's connections."""
+"""How to reach a host: certificates and proxy, worked out once for all the connections to it."""
 
 import os
 import ssl
 from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import httpcore
 
 from ...errors import ConfigurationError
-from ..settings import Settings
+from ...locks import IMPORT_LOCK
+from ..hosts import HostSettings
 from .proxies import proxy_for
 
 _KEEP_ALIVE = 30.0
 
 
 class Route:
-    def __init__(self, settings: Settings) -> None:
-        url, verify = settings.ask_url, settings.verify
+    def __init__(self, host: HostSettings) -> None:
+        url, verify = host.ask_url, host.verify
         self._origin = httpcore.URL(url).origin
         self._tls = _trusting(verify, beside_defaults=False) if url.startswith("https:") else None
         self._proxy = proxy_for(url)
@@ -33,6 +35,16 @@ class Route:
 
     def reusable(self, opened: Any) -> bool:
         return bool(self._proxy or (opened.is_available() and not opened.has_expired()))
+
+
+_routes: WeakKeyDictionary[HostSettings, Route] = WeakKeyDictionary()
+
+
+def route_to(host: HostSettings) -> Route:
+    if (route := _routes.get(host)) is None:
+        with IMPORT_LOCK:  # Certificates and proxies are loaded by modules that are imported on first use.
+            route = _routes.setdefault(host, Route(host))
+    return route
 
 
 def _trusting(

@@ -18,7 +18,7 @@ import sniffio
 
 from ...errors import JevError
 from ...wire.failures import Reply
-from ..flows.steps import END, Flow, Pull, Send, Start, Step, Wait, Work
+from ..flows.steps import END, Flow, Group, Pull, Send, Start, Step, Wait, Work
 from ..http.pool import AsyncExchanger, ConnectionPool
 
 T = TypeVar("T")
@@ -71,14 +71,17 @@ class TaskDriver:
             result: T = done.value
             return result
         finally:
+            value = None  # A reply may repeat the key, and error trackers record this frame.
             flow.close()
 
     async def _note_step(self, scope: anyio.CancelScope, step: Step) -> None:
         self._sending.discard(scope)
-        if self._all_ended and isinstance(step, Send | Pull):  # Nothing new begins once the call is over.
+        if self._all_ended and isinstance(
+            step, Send | Group | Pull
+        ):  # Nothing new begins once the call is over.
             scope.cancel()
             await anyio.sleep_forever()
-        elif isinstance(step, Send):
+        elif isinstance(step, Send | Group):
             self._sending.add(scope)
 
     async def _perform(self, step: Step) -> object:
@@ -98,6 +101,9 @@ class TaskDriver:
                 if self._all_ended is None:
                     run, ended = partial(self._run_alongside, step, scope), partial(self._ended, step, scope)
                     self._tasks[scope] = _spawn(run, ended)
+            case Group(flow):
+                async with TaskDriver(self._pool) as inner:
+                    return await inner.run(flow)
         return None
 
     async def _run_alongside(self, step: Start, scope: anyio.CancelScope) -> None:
@@ -121,11 +127,11 @@ class TaskDriver:
             self._all_ended.set()
 
     async def _send(self, send: Send) -> Reply:
-        connection = self._pool.take()
+        connection = self._pool.take(send.host)
         try:
             return await connection.exchange(send)
         finally:
-            self._pool.give_back(connection)
+            self._pool.give_back(send.host, connection)
 
 
 def _on_trio() -> bool:

@@ -16,16 +16,18 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar
 
 from ...errors import ConfigurationError
-from ...locks import COUNTERS_LOCK
+from ...locks import COUNTERS_LOCK, ThreadSignal
 from ...wire.failures import Reply
 from ..admission.gate import Signal
-from ..flows.steps import END, Flow, Pull, Send, Start, Step, Wait, Work
+from ..flows.steps import END, Flow, Group, Pull, Send, Start, Step, Wait, Work
 from ..http.pool import BlockingExchanger, ConnectionPool
 
 T = TypeVar("T")
 
 # On Windows, Ctrl-C is noticed only between waits.
 _LONGEST_WAIT = 0.2 if sys.platform == "win32" else 3600.0
+# A name lookup, or the caller's transport, cannot be broken off. A hedge's winner does not wait for those.
+_PATIENCE_FOR_A_GROUP = 0.02
 
 
 class _Stopped(BaseException):
@@ -45,16 +47,23 @@ class ThreadDriver:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._finish(patience=None)
+
+    def _stop(self) -> None:
+        self._stopped = True
+        for wake in self._wakers.copy():
+            wake()
+
+    def _finish(self, patience: float | None) -> None:
         self._stopped = True
         if sys.is_finalizing():  # By then daemon threads are frozen, and never end.
             return
-        for wake in self._wakers.copy():
-            wake()
+        self._stop()
         self._jobs.put(None)
         # The garbage collector may close an abandoned stream on one of its own workers, under any lock.
         if threading.current_thread() not in self._workers:
             for worker in self._workers:
-                worker.join()
+                worker.join(patience)
 
     def run(self, flow: Flow[T]) -> T:
         resume: Callable[[Any], Step] = flow.send
@@ -70,6 +79,7 @@ class ThreadDriver:
             result: T = done.value
             return result
         finally:
+            value = None  # A reply may repeat the key, and error trackers record this frame.
             flow.close()
 
     def _perform(self, step: Step) -> object:
@@ -86,7 +96,20 @@ class ThreadDriver:
                 return next(items, END)
             case Start():
                 self._start(step)
+            case Group(flow):
+                return self._run_group(flow)
         return None
+
+    def _run_group(self, flow: Flow[T]) -> T:
+        inner = ThreadDriver(self._pool)
+        self._wakers.add(inner._stop)
+        try:
+            if self._stopped:
+                raise _Stopped
+            return inner.run(flow)
+        finally:
+            self._wakers.discard(inner._stop)
+            inner._finish(_PATIENCE_FOR_A_GROUP)
 
     def _start(self, step: Start) -> None:
         with COUNTERS_LOCK:
@@ -104,7 +127,7 @@ class ThreadDriver:
     def _work(self) -> None:
         while job := self._jobs.get():
             job[0].run(self._run_alongside, job[1])
-        # Passed on and not counted out, since Ctrl-C can strike between starting a worker and listing it.
+        # Each worker hands the stop signal to the next, since Ctrl-C may have left one off the list.
         self._jobs.put(None)
 
     def _run_alongside(self, step: Start) -> None:
@@ -120,7 +143,7 @@ class ThreadDriver:
             step.report(outcome)
 
     def _wait(self, seconds: float, signal: Signal | None) -> None:
-        event = signal if isinstance(signal, threading.Event) else threading.Event()
+        event = signal if isinstance(signal, ThreadSignal) else ThreadSignal()
         self._wakers.add(event.set)
         try:
             while seconds > 0 and not self._stopped and not event.wait(min(seconds, _LONGEST_WAIT)):
@@ -131,7 +154,7 @@ class ThreadDriver:
             raise _Stopped
 
     def _send(self, send: Send) -> Reply:
-        connection = self._pool.take()
+        connection = self._pool.take(send.host)
         connection.arm(send.seconds)
         self._wakers.add(connection.abort)
         try:
@@ -144,4 +167,4 @@ class ThreadDriver:
             raise
         finally:
             self._wakers.discard(connection.abort)
-            self._pool.give_back(connection)
+            self._pool.give_back(send.host, connection)

@@ -1,0 +1,61 @@
+"""How long a host takes to answer, and what follows: the time to leave for an attempt, and when to hedge."""
+
+from collections import deque
+
+from ...locks import COUNTERS_LOCK
+
+_ANSWERS_KEPT = 100
+_UNKNOWN_SECONDS = 1.0  # Above the published 99th percentile.
+_SHORTEST_HEDGE_DELAY = 0.01
+_SCHEDULING_SECONDS = 0.02
+
+# One copy is in hand at the start, so each further one takes a little more than ten requests to earn.
+_REQUESTS_FOR_A_COPY = 11
+_MOST_COPIES_SAVED = 10
+
+
+class Latencies:
+    def __init__(self) -> None:
+        self._seconds: deque[float] = deque(maxlen=_ANSWERS_KEPT)
+
+    def add(self, seconds: float) -> None:
+        self._seconds.append(seconds)
+
+    def fastest(self) -> float | None:
+        """None before the first answer."""
+        return min(self._seconds.copy(), default=None)
+
+    def enough(self) -> float:
+        """The time that a call must keep in hand if its attempt is to be answered."""
+        if not self._seconds:
+            return _UNKNOWN_SECONDS
+        return self._quantile(0.95) * 1.5 + _SCHEDULING_SECONDS
+
+    def hedge_delay(self, remaining: float) -> float:
+        """How long an attempt may take before it counts as slow. `remaining` is what its call has left."""
+        if not self._seconds:
+            return min(_UNKNOWN_SECONDS, remaining / 3)
+        # Where latency hardly varies, the percentile alone would copy requests that are about to be answered.
+        return max(self._quantile(0.95), self._quantile(0.5) * 1.5, _SHORTEST_HEDGE_DELAY)
+
+    def _quantile(self, share: float) -> float:
+        ordered = sorted(self._seconds)
+        return ordered[int(len(ordered) * share)]
+
+
+class CopyAllowance:
+    """Keeps hedged copies to a tenth of a client's requests."""
+
+    def __init__(self) -> None:
+        self._earned = _REQUESTS_FOR_A_COPY
+
+    def earn(self) -> None:
+        with COUNTERS_LOCK:
+            self._earned = min(self._earned + 1, _MOST_COPIES_SAVED * _REQUESTS_FOR_A_COPY)
+
+    def take(self) -> bool:
+        with COUNTERS_LOCK:
+            if self._earned < _REQUESTS_FOR_A_COPY:
+                return False
+            self._earned -= _REQUESTS_FOR_A_COPY
+            return True

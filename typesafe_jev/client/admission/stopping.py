@@ -1,0 +1,59 @@
+"""When a batch or a split stops sending: at a fatal error, or after too long with no answer."""
+
+import math
+
+from ...errors import DeadlineError, JevError, detailed, reworded
+from ...locks import COUNTERS_LOCK
+
+
+class Stop:
+    """Its clock runs only while a request is waiting, so a slow source or a slow reader is not counted."""
+
+    def __init__(self, give_up_after: float | None = None) -> None:
+        self.give_up_after = give_up_after
+        self.error: JevError | None = None
+        """The fatal error, once there is one."""
+        self.last_failure: JevError | None = None
+        self._waiting = 0
+        self._silent_seconds = self._counted_until = 0.0
+
+    def request_began(self, now: float) -> None:
+        with COUNTERS_LOCK:
+            self._count(now)
+            self._waiting += 1
+
+    def request_ended(self, now: float, *, heard: bool) -> None:
+        """`heard` is true if a host answered, or refused the request for what it holds."""
+        with COUNTERS_LOCK:
+            self._count(now)
+            self._waiting -= 1
+            if heard:
+                self._silent_seconds, self.last_failure = 0.0, None
+
+    def seconds_left(self, now: float) -> float:
+        """Until it is time to give up."""
+        if self.give_up_after is None:
+            return math.inf
+        with COUNTERS_LOCK:
+            self._count(now)
+            return self.give_up_after - self._silent_seconds
+
+    def give_up(self) -> JevError:
+        """The fatal error. Unless there is one already, it has the class of the latest failure."""
+        if self.error is None:
+            message = f"No answer came for {self.give_up_after:g} s, so nothing more is sent."
+            cause = self.last_failure
+            error = reworded(cause, f"{message} {cause}") if cause else DeadlineError(message)
+            error.fatal = True
+            self.error = error
+        return self.error
+
+    def check(self) -> None:
+        """Raises a copy of the fatal error, if there is one. Only the first one was billed."""
+        if self.error is not None:
+            raise detailed(reworded(self.error, str(self.error)), usage=None)
+
+    def _count(self, now: float) -> None:
+        if self._waiting:
+            self._silent_seconds += now - self._counted_until
+        self._counted_until = now

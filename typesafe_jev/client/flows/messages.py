@@ -1,0 +1,124 @@
+"""The two kinds of request as one host sees them: what is sent, and how its reply is read."""
+
+import gzip
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from ...answers import Model, Response, Usage
+from ...errors import JevError, TooLargeError, detailed
+from ...limits import Limits
+from ...tokens.request import count_payload
+from ...wire.billing import read_request_id, read_usage
+from ...wire.failures import Reply
+from ...wire.fitting import fit_to_host
+from ...wire.models import read_models
+from ...wire.reply import read_answers
+from ...wire.request import Payload, shaped
+from ...wire.unseen import require_all_was_read
+from .caching import Shelf
+from .state import Target
+from .steps import Flow, Work
+
+T_co = TypeVar("T_co", covariant=True)
+
+_SMALLEST_COMPRESSED = 1024
+
+
+class Written(NamedTuple):
+    method: str
+    url: str
+    headers: dict[str, str]
+    """Beside the host's own."""
+    body: bytes
+
+
+class Message(Protocol[T_co]):
+    target: Target
+
+    def write(self) -> Flow[Written]: ...
+
+    def read(self, reply: Reply, document: dict[str, Any], bill: Callable[[Usage], None]) -> T_co:
+        """`bill` must be called as soon as the cost is known, even if the answers are then refused."""
+
+
+class Ask:
+    """Making one raises `InvalidRequestError` if the host cannot take the payload.
+
+    `keep` is given the answer the moment it is read, before anything can fail.
+    """
+
+    def __init__(
+        self, target: Target, payload: Payload, keep: Callable[[Response[Any]], None] | None = None
+    ) -> None:
+        self.target, self._keep = target, keep
+        self._host = target.host.settings
+        self._payload = fit_to_host(payload, target.provider)
+        self._url = self._host.ask_url + target.provider.path
+        self._body = b""
+
+    def body(self) -> bytes:
+        """Written on first use, so that a fallback which is never asked costs nothing."""
+        if not self._body:
+            envelope = self.target.provider.envelope
+            self._body = envelope.wrap(self.target.model, self._payload.members, self._host.extra_body)
+        return self._body
+
+    def shelves(self) -> list[Shelf]:
+        """Where the cache keeps this host's answer, and then anywhere else that it may be found."""
+        keys = self._host.cache_keys(self._url, self.body())
+        return [Shelf(key, self.target.model, self._host.name) for key in keys]
+
+    def write(self) -> Flow[Written]:
+        host, payload, body = self._host, self._payload, self.body()
+        if host.position > 0 and host.given_limits:  # Splits are packed for the first host.
+            yield Work(partial(_require_within, host.given_limits, payload, host.name))
+        headers = {"content-type": "application/json"}
+        if payload.images or payload.encoded_questions.has_box:
+            headers["typesafe-danger-zone-images"] = "true"
+        if host.compression and self.target.provider.reads_gzip and len(body) >= _SMALLEST_COMPRESSED:
+            body = yield Work(partial(gzip.compress, body, 5, mtime=0))
+            headers["content-encoding"] = "gzip"
+        headers["content-length"] = str(len(body))
+        return Written("POST", self._url, headers, body)
+
+    def read(self, reply: Reply, document: dict[str, Any], bill: Callable[[Usage], None]) -> Response[Any]:
+        provider, asked, questions = self.target.provider, self.target.model, self._payload.encoded_questions
+        request_id = read_request_id(reply.headers, document, provider)
+        usage = None
+        try:
+            document = provider.envelope.unwrap(document)
+            usage = read_usage(reply.headers, document, provider)
+            bill(usage)
+            named = document.get("model")
+            model = named if isinstance(named, str) else asked
+            reader = model if provider.names_model else asked
+            require_all_was_read(self._payload, document, reader, provider.cuts_at)
+            answers = shaped(read_answers(document.get("answers"), questions, consume=True), questions.shape)
+        except JevError as error:
+            raise detailed(error, usage=usage, status=reply.status, request_id=request_id) from None
+        response = Response(
+            answers=answers, usage=usage, model=model, request_id=request_id, host=self._host.name
+        )
+        if self._keep:
+            self._keep(response)
+        return response
+
+
+class ListModels:
+    def __init__(self, target: Target, url: str) -> None:
+        self.target, self._url = target, url
+
+    def write(self) -> Flow[Written]:
+        yield from ()
+        return Written("GET", self._url, {}, b"")
+
+    def read(self, reply: Reply, document: dict[str, Any], bill: Callable[[Usage], None]) -> list[Model]:
+        return read_models(document)
+
+
+def _require_within(limits: Limits, payload: Payload, host: str) -> None:
+    count, questions = count_payload(payload), len(payload.encoded_questions.ids)
+    too_many = limits.questions is not None and questions > limits.questions
+    if too_many or count.longest > limits.longest or count.total > limits.total:
+        raise TooLargeError(f"The request is over the limits given for the fallback {host}.")

@@ -1,0 +1,271 @@
+"""Getting one request answered: which host to try next, when, and when to stop.
+
+A request has a `Leg` for each host, with that host's own retries. Each round takes the first leg that is due
+and whose host *welcomes* it: the host is open and its queue is short enough, or it is closed and a probe is
+due. So after a failure the next host is tried at once, and a wait begins only when no host is left to try.
+
+If no host welcomes it, the request must not fare worse than it would have with plain retries:
+
+- At an open host it goes out of turn, sooner than miss its deadline in the queue.
+- At a closed host it waits for a probe. A probe that fails stands in for every attempt that was due by then,
+  so the request runs through its retries on time, without sending them. If no probe has come when its time
+  is nearly up, it goes itself.
+- If the host asked for a long wait, a request that has the time sits it out, and probes are rarer.
+"""
+
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from ...answers import Response
+from ...errors import DeadlineError, JevError, reworded
+from .. import clock
+from ..admission.retry import RETRIED, Retries, is_about_host
+from .attempts import TIMER_SLACK, Attempt, Errand, Leg, time_for_turn
+from .hedging import race
+from .messages import Message
+from .state import Call
+from .steps import Flow, Group
+from .waiting import Deadline
+
+T = TypeVar("T")
+
+_SHORTEST_GAP_WITH_A_FALLBACK = 1.0
+_GAP_IN_A_LONG_WAIT = 60.0
+_LONGEST_UNWATCHED = 1.0  # Word from a host does not wake a call on another event loop.
+
+
+class Request(Generic[T]):
+    answered_by: Message[T] | None = None
+
+    def __init__(self, call: Call, deadline: Deadline, messages: Sequence[Message[T]]) -> None:
+        self._call, self._deadline = call, deadline
+        self.errand = Errand(call, call.new_emitter())
+        now, policy = clock.now(), call.settings.retry
+        self._all_legs = [
+            Leg(one, one.target.host, Retries(policy, one.target.host.health.answers), now)
+            for one in messages
+        ]
+        self._legs = self._all_legs
+        """Those that may still be tried."""
+        self._request_error: JevError | None = None
+        self._was_sent = False
+        """Whether the latest failure came from an attempt that was sent."""
+        self.failed_at: str | None = None
+
+    def run(self) -> Flow[T]:
+        stop = self._call.stop
+        if stop.give_up_after:
+            stop.request_began(clock.now())
+        try:
+            return (yield from self._until_answered())
+        except JevError as error:
+            if error.fatal and stop.error is None:
+                stop.error = error
+            if not self._was_sent:
+                name = type(error).__name__
+                self.errand.emit("unsent", error=name, status=error.status, host=self.failed_at)
+            raise
+        finally:
+            if stop.give_up_after:
+                heard = self.answered_by is not None or self._request_error is not None
+                stop.request_ended(clock.now(), heard=heard)
+
+    def _until_answered(self) -> Flow[T]:
+        while True:
+            first = yield from self._next_attempt()
+            if self._call.settings.hedge:
+                attempts = yield Group(race(self._call, first, self._deadline, self._copy_of))
+            else:
+                yield from first.run()
+                attempts = [first]
+            for attempt in attempts:
+                if attempt.result is not None:
+                    self.answered_by = attempt.leg.message
+                    if len(attempts) > 1:
+                        _settle_race(attempts, attempt)
+                    result: T = attempt.result
+                    return result
+            self._after_failure(first)
+            copy = attempts[-1]
+            if copy.leg is not first.leg and copy.leg in self._legs and copy.sent_at is not None:
+                self._after_failure(copy)
+
+    # Choosing a host
+
+    def _next_attempt(self) -> Flow[Attempt[T]]:
+        call = self._call
+        while self._legs:
+            call.client.require_open()
+            now, seen = clock.now(), call.queues.changes.count
+            if call.stop.seconds_left(now) <= 0:
+                call.stop.give_up()
+                call.stop.check()
+            if call.client.lasting_stop:
+                call.stop.check()
+            due = [leg for leg in self._legs if leg.due <= now]
+            for leg in due:
+                if attempt := self._if_welcome(leg, now):
+                    return attempt
+            waits = [leg.due - now for leg in self._legs if leg.due > now]
+            # A host with a long queue is a better chance than one that is closed.
+            for leg in sorted(due, key=lambda leg: leg.host.health.closed):
+                wait = self._wait_at_closed_host(leg, now)
+                if wait is None:
+                    return Attempt(self.errand, leg, self._deadline, insists=True)
+                waits.append(wait)
+            if (wait := min(waits)) > 0:
+                yield from call.pause(wait, seen)
+                if due:
+                    self._deadline.queued_since(now)
+        raise self._final_error()
+
+    def _if_welcome(self, leg: Leg[T], now: float) -> Attempt[T] | None:
+        health = leg.host.health
+        if not health.closed:
+            return Attempt(self.errand, leg, self._deadline) if self._turn_comes_in_time(leg, now) else None
+        if all(other.host.health.closed for other in self._legs):
+            return None
+        if health.take_probe(now, max(health.growing_gap, _SHORTEST_GAP_WITH_A_FALLBACK)):
+            return None
+        # The probe may stall, so it leaves half of the call's time for the next host.
+        return Attempt(self.errand, leg, Deadline(self._deadline.remaining() / 2), insists=True)
+
+    def _turn_comes_in_time(self, leg: Leg[T], now: float) -> bool:
+        host = leg.host
+        if host.health.rate is None and host.pacer.known is None:
+            return True
+        ahead = self._call.queues.gates[host.settings.position].pacing.crowd
+        wait = host.pacer.wait(now) + ahead * host.pacer.gap(self.errand.tokens, host.health.rate)
+        if any(not other.host.health.closed for other in self._legs if other is not leg):
+            return wait <= time_for_turn(self._deadline, host) / 2  # The rest is for that other host.
+        return wait <= time_for_turn(self._deadline, host)
+
+    def _wait_at_closed_host(self, leg: Leg[T], now: float) -> float | None:
+        """None if the request goes now. Otherwise the seconds until it is worth looking again."""
+        health = leg.host.health
+        if not isinstance(cause := health.cause, RETRIED):
+            return (
+                None  # The host is open, or closed by an error that nobody retries, so sending adds no load.
+            )
+        self._call.stop.check()
+        self._call.stop.last_failure = cause
+        pause = health.pause_left(now)
+        spare = self._deadline.remaining_in_queue() - leg.host.latencies.enough()
+        if 0 < pause <= spare:
+            leg.due = now
+            # A batch's item can outwait any pause, but fails if its own refusal names one past its timeout.
+            gap = health.growing_gap if pause < self._deadline.remaining() else _GAP_IN_A_LONG_WAIT
+            spare = pause
+        elif health.failed_since(leg.due):
+            self._turn_away(leg, cause, now)
+            return 0.0
+        else:
+            gap = min(health.growing_gap, self._call.settings.retry.backoff_initial)
+        until_probe = health.take_probe(now, gap if spare > 0 else 0)
+        return min(until_probe, spare, _LONGEST_UNWATCHED) if until_probe else None
+
+    def _turn_away(self, leg: Leg[T], cause: JevError, now: float) -> None:
+        """Takes a probe's failure for that of the attempt which was due."""
+        health = leg.host.health
+        error = reworded(cause, f"Not sent, as {leg.host.settings.name} is {health.state.value}. {cause}")
+        error.request_id = None
+        if pause := health.pause_left(now):
+            error.retry_after, leg.due = pause, now
+        self._note_failure(leg, error, was_sent=False)
+        leg.due += leg.retries.wait_after(error, jitter=False)
+        self._plan_retry(leg, error, now, in_turn=False)
+
+    def _copy_of(self, slow: Attempt[T]) -> Attempt[T] | None:
+        """A hedge for an attempt that is slow, if one may go now."""
+        later = self._legs[self._legs.index(slow.leg) + 1 :]
+        now = clock.now()
+        leg = next((one for one in later if one.due <= now and not one.host.health.closed), slow.leg)
+        if leg.host.health.closed:
+            return None
+        # Leaving a host that has closed is failing over, which no allowance limits.
+        if slow.host.health.closed:
+            return Attempt(self.errand, leg, self._deadline)
+        if slow.host.health.rate or leg.host.health.rate or not self._call.client.copies.take():
+            return None
+        return Attempt(self.errand, leg, self._deadline)
+
+    # After a failure
+
+    def _after_failure(self, attempt: Attempt[T]) -> None:
+        leg, error = attempt.leg, attempt.error
+        if error is None:  # It stepped back.
+            leg.due = clock.now()
+            return
+        self._note_failure(leg, error, was_sent=attempt.sent_at is not None)
+        if attempt.sent_at is None:
+            self._call.stop.check()
+        if isinstance(error, DeadlineError) and self._deadline.remaining() < TIMER_SLACK:
+            raise error
+        if not is_about_host(error):
+            # It goes to no further host. An earlier one, which only refused it in passing, may still take it.
+            self._request_error = error
+            earlier = self._legs[: self._legs.index(leg)]
+            self._legs = [one for one in earlier if not one.host.health.closed]
+        elif attempt.sent_at is None:
+            self._drop(leg)  # Its turn there cannot come in time.
+        else:
+            now = clock.now()
+            leg.due = now + leg.retries.wait_after(error)
+            self._plan_retry(leg, error, now, in_turn=not attempt.insists)
+
+    def _note_failure(self, leg: Leg[T], error: JevError, *, was_sent: bool) -> None:
+        leg.error, self._was_sent, self.failed_at = error, was_sent, leg.host.settings.name
+        if is_about_host(error):
+            self._call.stop.last_failure = error
+
+    def _plan_retry(self, leg: Leg[T], error: JevError, now: float, *, in_turn: bool) -> None:
+        """Keeps the leg if it may be tried again when it is next due, and drops it if not."""
+        answers = leg.host.health.answers
+        may_retry = isinstance(error, RETRIED) and leg.retries.take(error, answers, in_turn=in_turn)
+        if may_retry and error.retry_after is None and not self._has_time(leg, now):
+            self._hurry(leg, now)
+        if not (may_retry and self._has_time(leg, now)):
+            self._drop(leg)
+        if self._legs:
+            wait = max(0.0, min(one.due for one in self._legs) - now)
+            details = {"error": type(error).__name__, "status": error.status, "host": leg.host.settings.name}
+            self.errand.emit("retry", attempt=self.errand.sent or None, seconds=wait, **details)
+
+    def _has_time(self, leg: Leg[T], now: float) -> bool:
+        """False if the answer would come too late. It would still be paid for, and use up the host's limit."""
+        return max(0.0, leg.due - now) + (leg.host.latencies.fastest() or 0.0) < self._deadline.remaining()
+
+    def _hurry(self, leg: Leg[T], now: float) -> None:
+        """Shortens our own backoff, once, so that a last attempt fits in."""
+        host = leg.host
+        if leg.was_hurried or not (host.health.answers or host.health.closed):
+            return
+        wait = self._deadline.remaining() - host.latencies.enough()
+        if host.health.closed:  # Early enough for a probe to stand in for it.
+            wait -= self._call.settings.retry.backoff_initial
+            if wait <= 0:
+                return
+        leg.due, leg.was_hurried = now + max(0.0, wait), True
+
+    def _drop(self, leg: Leg[T]) -> None:
+        self._legs = [one for one in self._legs if one is not leg]
+
+    def _final_error(self) -> JevError:
+        """One that may pass outranks a fatal one, which would stop a batch that another host can finish."""
+        errors = {leg: leg.error for leg in self._all_legs if leg.error is not None}
+        chosen = self._request_error or min(errors.values(), key=lambda error: error.fatal)
+        for leg, error in errors.items():
+            if error is chosen:
+                self.failed_at = leg.host.settings.name
+            else:
+                chosen.add_note(f"At {leg.host.settings.name}: {error}")
+        return chosen
+
+
+def _settle_race(attempts: list[Attempt[T]], winner: Attempt[T]) -> None:
+    first, copy = attempts
+    loser = first if winner is copy else copy
+    if loser is first:
+        first.note_stall()
+    if isinstance(winner.result, Response):
+        loser.lose(winner.result.usage, winner.leg.message.target.provider.price)

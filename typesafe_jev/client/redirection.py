@@ -1,0 +1,33 @@
+"""Lets the pytest plugin lead a client that is older than the test to the mock.
+
+A client reads the environment when it is made. Inside `redirected`, each host whose address came from the
+environment or a default is worked out again, once, from the environment as it then is.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass(eq=False)
+class Redirection:
+    transport: object | None
+    """An httpx transport for the redirected hosts, in place of sockets."""
+
+
+_open: list[Redirection] = []
+
+
+def current_redirection() -> Redirection | None:
+    return _open[-1] if _open else None
+
+
+@contextmanager
+def redirected(transport: object | None = None) -> Iterator[None]:
+    """It holds for every thread. Where several are open, the latest counts."""
+    redirection = Redirection(transport)
+    _open.append(redirection)
+    try:
+        yield
+    finally:
+        _open.remove(redirection)
