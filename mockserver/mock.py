@@ -2,11 +2,11 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any, Unpack, cast
 
-from typesafe_jev import AsyncJevClient, ClientOptions, JevClient, RetryPolicy
+from typesafe_jev import AsyncJevClient, ClientOptions, Host, JevClient, RetryPolicy
 from typesafe_jev.wire.providers import ProviderName
 
 from .core import Core
@@ -183,7 +183,10 @@ class MockJev:
         return MockTransport(lambda: self._core)
 
     def client(self, **options: Unpack[ClientOptions]) -> JevClient:
-        """A client that reaches this mock in process. Its retries wait only milliseconds by default."""
+        """A client that reaches this mock in process. So does a fallback that names a provider.
+
+        Its retries wait only milliseconds by default.
+        """
         return JevClient(transport=self.transport, **self._client_options(options))
 
     def async_client(self, **options: Unpack[ClientOptions]) -> AsyncJevClient:
@@ -196,17 +199,37 @@ class MockJev:
         name = str(options.get("provider") or own or "typesafe").strip().lower()
         provider = PROVIDERS.get(name, PROVIDERS["typesafe"])  # The client says what is wrong with a name.
         root = "" if own or name == "typesafe" else root_for(name)
-        origin = (
-            f"http://seed{self._core.settings.seed}.jev-mock.localhost"  # Stored cache keys depend on it.
-        )
         return {
             "api_key": self._core.api_key or DUMMY_KEY,
-            "base_url": None if options.get("endpoint") else f"{origin}{root}{provider.base_path}",
+            "base_url": None if options.get("endpoint") else f"{self._origin}{root}{provider.base_path}",
             "model": (PROVIDERS[own] if own else provider).model,
             "retry": _QUICK_RETRIES,
             **options,
             "provider": cast(ProviderName, name),
+            "fallback": self._fallbacks(options.get("fallback") or []),
         }
+
+    def _fallbacks(self, given: Any) -> Any:
+        """Each preset leads to this mock as that provider. The client explains any mistake."""
+        if isinstance(given, str | Host):
+            given = [given]
+        if not isinstance(given, Sequence):
+            return given
+        hosts = [Host(provider=cast(ProviderName, one)) if isinstance(one, str) else one for one in given]
+        return [self._led_here(host) if isinstance(host, Host) else host for host in hosts]
+
+    def _led_here(self, host: Host) -> Host:
+        options = host._options.reveal()
+        name = str(options.get("provider") or "typesafe").strip().lower()
+        if host._has_own_address() or name not in PROVIDERS:
+            return host
+        key = self._core.api_key or DUMMY_KEY
+        url = self._origin + root_for(name) + PROVIDERS[name].base_path
+        return Host(**cast(Any, {"api_key": key, **options, "base_url": url}))
+
+    @property
+    def _origin(self) -> str:
+        return f"http://seed{self._core.settings.seed}.jev-mock.localhost"  # Stored cache keys depend on it.
 
     def serve(self, *, host: str = "127.0.0.1", port: int = 0) -> AbstractContextManager[str]:
         """Serve over HTTP within a block, on a free loopback port by default. Gives the base URL."""

@@ -206,7 +206,8 @@ def _keep_own_clients_in(request: pytest.FixtureRequest, stack: ExitStack) -> No
         url = request.getfixturevalue("_jev_mock_served")
     else:
         url = serve_if_possible(mock, stack)
-    stack.enter_context(pointed_at(mock, url))
+    # Our own clients need no socket, so the URL is for other clients and for child processes.
+    stack.enter_context(pointed_at(mock, url, mock.transport))
 
 
 @pytest.fixture
@@ -241,18 +242,24 @@ def _jev_mock_served(jev_mock: MockJev) -> Iterator[str]:
 
 
 @pytest.fixture
-def jev_url(request: pytest.FixtureRequest, jev_mock: MockJev, monkeypatch: pytest.MonkeyPatch) -> str:
+def jev_url(
+    request: pytest.FixtureRequest, jev_mock: MockJev, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[str]:
     """The mock's loopback URL, with the environment set so that unmodified code uses it."""
+    from typesafe_jev.client.redirection import redirected
+
     from .environment import OUTSIDE_CHOICES
     from .pytest_session import apply
 
     if _is_sealed(request.node):
         session = _sealed_session(request.config)
+        url = session.url
         apply(monkeypatch, session.variables())
-        return session.url
-    url: str = request.getfixturevalue("_jev_mock_served")
-    apply(monkeypatch, dict.fromkeys(OUTSIDE_CHOICES) | jev_mock.environment(url))
-    return url
+    else:
+        url = request.getfixturevalue("_jev_mock_served")
+        apply(monkeypatch, dict.fromkeys(OUTSIDE_CHOICES) | jev_mock.environment(url))
+    with redirected():
+        yield url
 
 
 def _wide_fixtures(scope: Literal["class", "module", "session"]) -> tuple[object, object]:

@@ -13,6 +13,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import pytest
 
+from typesafe_jev.client.redirection import redirected
+
 from .environment import OUTSIDE_CHOICES, Changes
 from .mock import MockJev
 from .serving.sealing.hosts import Hosts
@@ -29,16 +31,18 @@ def apply(patch: pytest.MonkeyPatch, changes: Changes) -> None:
 
 
 @contextmanager
-def changed_environment(changes: Changes) -> Iterator[None]:
+def changed_environment(changes: Changes, transport: object | None = None) -> Iterator[None]:
+    """Clients of ours that were made earlier follow the change too. Given a transport, they all use it."""
     with pytest.MonkeyPatch.context() as patch:
         apply(patch, changes)
         # `urlopen` keeps an opener with the proxies that it first saw.
         patch.setattr(urllib.request, "_opener", None, raising=False)
-        yield
+        with redirected(transport):
+            yield
 
 
-def pointed_at(mock: MockJev, url: str) -> AbstractContextManager[None]:
-    return changed_environment(dict.fromkeys(OUTSIDE_CHOICES) | mock.environment(url))
+def pointed_at(mock: MockJev, url: str, transport: object | None = None) -> AbstractContextManager[None]:
+    return changed_environment(dict.fromkeys(OUTSIDE_CHOICES) | mock.environment(url), transport)
 
 
 def serve_if_possible(mock: MockJev, stack: ExitStack) -> str:

@@ -10,7 +10,7 @@ import pytest
 from mockserver import MockError, MockJev
 from mockserver.rules import schedule
 from tests.support import ONE
-from typesafe_jev import JevClient, JevError, RateLimitError, RetryPolicy
+from typesafe_jev import CreditError, Host, JevClient, JevError, RateLimitError, RetryPolicy
 
 ASK = {"model": "jev-latest", "state": "x", "questions": {"q": {"type": "noul", "instructions": "?"}}}
 PATHS = {"typesafe": "/v1/systemone", "openrouter": "/as/openrouter/api/v1/systemone"}
@@ -143,3 +143,18 @@ def test_a_mistake_is_named(jev_mock, options, words):
 def test_an_unknown_provider_is_refused(jev_mock):
     with pytest.raises(MockError, match="provider is one of"):
         jev_mock.when(provider="openruoter")
+
+
+@pytest.mark.parametrize("fallback", ["openrouter", ["OpenRouter"], [Host(provider="openrouter")]])
+def test_a_fallback_of_the_mocks_client_needs_no_key_and_stays_in_process(fallback):
+    mock = MockJev(api_key="the-only-key")
+    mock.when(provider="typesafe").fail("out_of_credit")
+    assert mock.client(fallback=fallback).ask("x", ONE).host == "openrouter"
+    assert mock.requests[-1].path.startswith("/as/openrouter/")
+
+
+def test_the_mocks_client_takes_no_fallback_from_the_environment(jev_mock, monkeypatch):
+    monkeypatch.setenv("TYPESAFE_FALLBACK", "litellm")
+    jev_mock.when(provider="typesafe").fail("out_of_credit")
+    with pytest.raises(CreditError):
+        jev_mock.client().ask("x", ONE)
