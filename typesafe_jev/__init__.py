@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from .client.streams import AsyncStream as AsyncStream, Stream as Stream
     from .images import Image as Image
     from .limits import Limits as Limits
+    from .policy import Decision as Decision, Policy as Policy, PolicyError as PolicyError
     from .questions import (
         Box as Box,
         Choice as Choice,
@@ -107,6 +108,7 @@ else:
         ".client.streams": ["AsyncStream", "Stream"],
         ".images": ["Image"],
         ".limits": ["Limits"],
+        ".policy": ["Decision", "Policy", "PolicyError"],
         ".questions": ["Box", "Choice", "Noul", "NoulCriteria", "Question", "QuestionSet", "Score"],
         ".split.diff": ["Diff"],
         ".split.hunks": ["DiffFile", "DiffLine", "Hunk"],

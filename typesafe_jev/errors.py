@@ -23,6 +23,7 @@ JevError
     IncompleteError         some parts of a split were not judged
     BatchError              a batch stopped early
     NotJudgedError          the answer being read does not exist
+    PolicyError             the policy does not cover this; see `policy`
 """
 
 from __future__ import annotations

@@ -171,6 +171,10 @@ class HostSettings:
             return LONG_CONTEXT
         return self.provider.serving(model or self.provider.latest or "").limits or Limits()
 
+    @property
+    def is_mock(self) -> bool:
+        return bool(self._served_scope) or hasattr(self.transport, "jev_cache_scope")
+
     def cache_keys(self, url: str, body: bytes) -> list[bytes]:
         """The key to store an answer under, and then any other at which one may be found.
 

@@ -1,4 +1,4 @@
-"""Runs the client's real flows against made-up hosts on a fake clock, so that a minute's traffic takes a moment.
+"""Runs the client's real flows against made-up hosts on a fake clock, so that a minute takes a moment.
 
 Calls arrive on a timetable, whatever happens to earlier ones. A host is a function of the time and of which
 attempt at which call this is, so the client and plain retries meet the very same day.

@@ -144,9 +144,8 @@ class Request(Generic[T]):
         """None if the request goes now. Otherwise the seconds until it is worth looking again."""
         health = leg.host.health
         if not isinstance(cause := health.cause, RETRIED):
-            return (
-                None  # The host is open, or closed by an error that nobody retries, so sending adds no load.
-            )
+            # The host is open. Or it was closed by an error that nobody retries, so sending adds no load.
+            return None
         self._call.stop.check()
         self._call.stop.last_failure = cause
         pause = health.pause_left(now)
@@ -232,7 +231,7 @@ class Request(Generic[T]):
             self.errand.emit("retry", attempt=self.errand.sent or None, seconds=wait, **details)
 
     def _has_time(self, leg: Leg[T], now: float) -> bool:
-        """False if the answer would come too late. It would still be paid for, and use up the host's limit."""
+        """False if the answer would come too late. It would still be paid for, and count to a limit."""
         return max(0.0, leg.due - now) + (leg.host.latencies.fastest() or 0.0) < self._deadline.remaining()
 
     def _hurry(self, leg: Leg[T], now: float) -> None:

@@ -40,7 +40,7 @@ def proxy_for(url: str) -> httpcore.Proxy | None:
 def _require_socks() -> None:
     if find_spec("socksio") is None:
         raise ConfigurationError(
-            'The proxy variable names a SOCKS proxy. Install its support with: pip install "typesafe-jev[socks]"'
+            'The proxy variable names a SOCKS proxy. For that, run: pip install "typesafe-jev[socks]"'
         )
 
 
