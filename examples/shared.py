@@ -7,7 +7,6 @@ import argparse
 import io
 import json
 import os
-import runpy
 import sys
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -64,12 +63,9 @@ def run(main: Callable[[], int | None]) -> NoReturn:
 
 def run_jev(subcommand: str) -> int:
     """Run `jev SUBCOMMAND` with this program's arguments, and return its exit code."""
-    sys.argv.insert(1, subcommand)
-    try:
-        runpy.run_module("typesafe_jev", run_name="__main__")
-    except SystemExit as ended:
-        return int(ended.code or 0)
-    return 0
+    from typesafe_jev.cli.main import main  # What the installed `jev` script calls.
+
+    return int(main([subcommand, *sys.argv[1:]]))
 
 
 class Strict(BaseModel):
