@@ -43,7 +43,8 @@ def test_help_lists_each_subcommand_and_shows_its_example(capsys, name):
 @pytest.mark.parametrize("name", CALL_THE_SERVICE)
 def test_the_shared_flags(capsys, name):
     shown = help_of(capsys, name)
-    assert all(flag in shown for flag in ("--provider", "--model", "--cache", "--budget", "--dry-run"))
+    flags = "--provider --model --endpoint --fallback --give-up-after --cache --budget --dry-run"
+    assert all(flag in shown for flag in flags.split())
 
 
 def test_python_dash_m_is_the_same_command():
@@ -99,3 +100,17 @@ def test_a_subcommand_that_is_no_gate_says_which_settings_it_passes_over(jev, tm
 def test_the_endpoint_is_used_as_given(offline, jev_mock, jev_url):
     done = offline("ask", "-q", "q.toml", "--endpoint", f"{jev_url}/elsewhere", stdin=b"text")
     assert "HTTP 404" in done.refusal
+
+
+@pytest.mark.parametrize("fault", ["overloaded", "out_of_credit"])
+def test_a_fallback_takes_over_and_the_run_says_why(jev, jev_mock, tmp_path, fault):
+    (tmp_path / "rows.csv").write_text("text\n" + "".join(f"Ticket {n}\n" for n in range(40)))
+    jev_mock.when(provider="typesafe").fail(fault)
+    done = jev("batch", "rows.csv", "--noul", "urgent", "--fallback", "openrouter")
+    assert done.code == 0
+    assert fault == "overloaded" or "is down. The account has no credit" in done.err
+
+
+def test_a_dry_run_needs_no_key_for_a_fallback(offline, monkeypatch):
+    monkeypatch.setenv("TYPESAFE_FALLBACK", "openrouter")
+    assert offline("ask", "-q", "q.toml", "--dry-run", stdin=b"text").code == 0

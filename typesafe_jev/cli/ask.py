@@ -14,7 +14,7 @@ from pathlib import Path
 from ..errors import JevError, TooLargeError
 from .shared.advice import with_flags
 from .shared.flags import add_json_flag, add_output_flag, add_question_flags, add_service_flags
-from .shared.stops import ExitCode, InputError, is_mistake, print_error
+from .shared.stops import ExitCode, InputError, is_mistake, print_error, print_note, usage_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,16 +50,18 @@ def run(args: argparse.Namespace) -> ExitCode:
         report_dry_run([plan_many([state], questions)], args, as_json=args.json)
         return ExitCode.PASSED
 
-    try:
-        with make_client(args) as jev:
-            response = jev.ask(state, questions)
-    except TooLargeError:
-        raise InputError("The input is too large for one request. --split cuts a text into parts.") from None
-    except JevError as error:
-        print_error(with_flags(str(error)))
-        return ExitCode.MISTAKE if is_mistake(error) else ExitCode.NOT_JUDGED
+    with make_client(args) as jev:
+        # As a batch of one, because only a batch gives up on a request that stalls.
+        (outcome,) = jev.ask_many([state], questions, return_errors=True)
+    if isinstance(outcome, TooLargeError):
+        raise InputError("The input is too large for one request. --split cuts a text into parts.")
+    if isinstance(outcome, JevError):
+        print_error(with_flags(str(outcome)))
+        if jev.usage.requests:
+            print_note(usage_line(jev.usage))
+        return ExitCode.MISTAKE if is_mistake(outcome) else ExitCode.NOT_JUDGED
     with printing_to(args.output):
-        report_response(response, as_json=args.json)
+        report_response(outcome, as_json=args.json)
     return ExitCode.PASSED
 
 

@@ -8,13 +8,14 @@ _FOR_THE_COMMAND = {
     "or pass base_url.": "or give --endpoint.",
     "Set verify.": "Name its certificate authority's file in SSL_CERT_FILE.",
     "Raise budget to go on.": "Raise --budget to go on.",
+    "so nothing more is sent.": "so nothing more is sent (--give-up-after).",
     "Allow a longer timeout, or set rate_limit.": "Run again later, or add a --fallback.",
     "Raise timeout to wait longer.": "Run again later, or add a --fallback.",
     "Raise attempt_timeout in retry.": "Run again later, or add a --fallback.",
     "Use ask_split to send it in parts.": "Send less of it.",
     "Use ask_split.": "Send less of it.",
     "set limits on the client.": "name it with --provider.",
-    "give_up_after": "--give-up-after",
+    ", or name the fallback's own, as in Host(provider=..., model=...).": ", with --model.",
 }
 
 

@@ -97,6 +97,12 @@ def add_service_flags(parser: argparse.ArgumentParser) -> None:
         "--endpoint", metavar="URL", help="the exact URL to post to (default: TYPESAFE_ENDPOINT)"
     )
     group.add_argument(
+        "--fallback",
+        action="append",
+        metavar="NAME",
+        help="a provider to use when the first fails; may be repeated (default: TYPESAFE_FALLBACK)",
+    )
+    group.add_argument(
         "--give-up-after",
         type=_seconds,
         default=120.0,

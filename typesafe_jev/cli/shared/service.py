@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 
+from ...client.admission.retry import RetryPolicy
 from ...client.blocking import JevClient
 from ...client.settings import ClientOptions, Settings
 from ...limits import Limits
@@ -19,12 +20,17 @@ from .waits import WaitReporter
 def make_client(args: argparse.Namespace) -> Iterator[JevClient]:
     """A client for the flags, which says why it waits. Whatever they leave out comes from the environment.
 
-    If an exception or Ctrl-C ends the block, what was paid for is still reported.
+    After a fatal error, or giving up, it sends nothing more. A call with `return_errors` or `allow_partial`
+    still goes on to its end, with the cache's answers or that error. If an exception or Ctrl-C ends the
+    block, what was paid for is reported.
     """
     waits = WaitReporter(args.give_up_after)
-    options = _given(args, "provider", "model", "endpoint", "cache", "budget")
+    options = _given(args, "provider", "model", "endpoint", "fallback", "cache", "budget")
     options["on_event"] = waits.on_event
-    with waits, JevClient(**options) as jev:
+    options["retry"] = RetryPolicy(give_up_after=args.give_up_after)
+    with JevClient(**options) as jev, waits:
+        jev._finish_from_cache()
+        waits.has_fallback = len(jev._state.settings.hosts) > 1
         try:
             yield jev
         except BaseException:
@@ -62,7 +68,8 @@ def report_dry_run(plans: Iterable[Plan[Any]], args: argparse.Namespace, *, as_j
 def _offline_settings(args: argparse.Namespace) -> Settings:
     """The provider and the model, without needing their key or account, or opening the cache."""
     return Settings(
-        ClientOptions(api_key="", base_url="http://127.0.0.1") | _given(args, "provider", "model")
+        ClientOptions(api_key="", base_url="http://127.0.0.1", fallback=[])
+        | _given(args, "provider", "model")
     )
 
 

@@ -9,6 +9,7 @@ import threading
 import time
 from typing import Self
 
+from ... import errors
 from ...client.events import Event, logger
 from .advice import with_flags
 from .stops import print_note
@@ -24,6 +25,7 @@ class WaitReporter(logging.Handler):
 
     def __init__(self, give_up_after: float) -> None:
         super().__init__(logging.WARNING)
+        self.has_fallback = False
         self._give_up_after = give_up_after
         self._open_calls: set[int] = set()
         self._answers = 0
@@ -44,7 +46,9 @@ class WaitReporter(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         warning = record.getMessage()
-        if warning != self._last_warning:  # A full cache warns of every answer.
+        # With no other host, such an error ends the run, whose last line will say the same.
+        is_ending = not self.has_fallback and self._failure is not None and _is_fatal(self._failure)
+        if warning != self._last_warning and not is_ending:  # A full cache warns of every answer.
             print_note(with_flags(warning))
         self._last_warning = warning
 
@@ -73,6 +77,11 @@ class WaitReporter(logging.Handler):
                     f"The limit is {self._give_up_after:g} s (--give-up-after)."
                 )
                 speak_after += _SECONDS_BETWEEN_REMINDERS
+
+
+def _is_fatal(failure: Event) -> bool:
+    kind = getattr(errors, failure.error or "", errors.JevError)
+    return kind.fatal or kind is errors.InvalidRequestError  # The latter is an unknown model's class.
 
 
 def _reason(failure: Event | None) -> str:
