@@ -233,3 +233,11 @@ def test_a_killed_run_pays_only_for_the_rest(offline, jev_mock, jev_url):
     assert min(again) >= written
     assert f"200 of 200, {200 - len(again)} from the cache" in done.err
     assert len(Path("out.csv").read_text().splitlines()) == 201
+
+
+def test_cached_rows_are_filled_in_however_far_below_the_stop_they_are(batch, jev_mock, monkeypatch):
+    monkeypatch.setattr("typesafe_jev.cli.batch.judging._MOST_ROWS_HELD_BACK", 10)
+    flags = ["--state", "text", "--cache", "c.db", "-o", "out.csv"]
+    batch(*flags, rows="id,text\nlast,Seen before\n")
+    jev_mock.when().fail("out_of_credit")
+    assert "1 of 201, 1 from the cache" in batch(*flags, rows=numbered(200) + "last,Seen before\n").err

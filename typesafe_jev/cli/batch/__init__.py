@@ -10,6 +10,7 @@ Exit codes: 0 every row was judged, 2 a mistake in the input or set-up, 3 some r
 """
 
 import argparse
+from pathlib import Path
 
 from ..shared.flags import add_output_flag, add_question_flags, add_service_flags, add_table_arguments
 from ..shared.stops import ExitCode
@@ -21,6 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format", choices=["csv", "tsv", "jsonl"], help="default: by the name of -o, or else as the input"
     )
     parser.add_argument("--probabilities", action="store_true", help="add a column for each option and level")
+    parser.add_argument(
+        "--policy", type=Path, metavar="FILE", help="add this policy's decisions, with its model and columns"
+    )
     add_question_flags(parser)
     add_table_arguments(parser)
     add_service_flags(parser)
@@ -34,14 +38,16 @@ def run(args: argparse.Namespace) -> ExitCode:
     from ..shared.tables.writing import format_of
     from .columns import OutputColumns
     from .judging import judge_table
+    from .policy import follow_policy
 
     questions = questions_from(args)
-    require_writable(args.output, inputs=[args.table, args.questions, args.cache])
+    require_writable(args.output, inputs=[args.table, args.questions, args.cache, args.policy])
+    policy = follow_policy(args, questions) if args.policy else None
     chosen_format = args.format or (args.output and format_of(args.output))
     rows = RowsToJudge(args, questions=questions)
     if args.dry_run:
         report_dry_run(rows.plans(questions), args, as_json=args.format == "jsonl")
         return ExitCode.PASSED
     with make_client(args) as jev:
-        columns = OutputColumns(rows.table.columns, questions, probabilities=args.probabilities)
+        columns = OutputColumns(rows.table.columns, questions, policy, probabilities=args.probabilities)
         return judge_table(jev, rows, questions, columns, chosen_format or rows.table.format, args)

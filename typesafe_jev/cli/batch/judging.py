@@ -8,13 +8,14 @@ stopped the run. Only the rows under way are in memory.
 import argparse
 import sys
 from collections import Counter, deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 
 from ...client.blocking import JevClient
-from ...errors import BatchError, CreditError
+from ...errors import CreditError
+from ...policy import PolicyError
 from ...wording import counted, listed
 from ..shared.files import has_content, open_output
 from ..shared.judged import count_answered
@@ -45,32 +46,28 @@ def judge_table(
         closing(_outcomes(jev, rows, questions)) as outcomes,
         progress_bar("Judging", hidden=bar_would_cross_rows) as progress,
     ):
-
-        def tallied() -> Iterator[tuple[Row, Outcome]]:
-            for row, outcome in outcomes:
-                tally.add(outcome, f"line {row.line}")
-                progress(tally.judged + tally.failed, len(rows.table))
-                yield row, outcome
-
+        judged_rows = _tallied(outcomes, columns, tally, lambda done: progress(done, len(rows.table)))
         # Nothing is written before the first answer, so that a wrong key or model touches no output.
-        results, held_back = tallied(), []
-        for result in islice(results, _MOST_ROWS_HELD_BACK):
-            held_back.append(result)
+        held_back = []
+        for cells in islice(judged_rows, _MOST_ROWS_HELD_BACK):
+            held_back.append(cells)
             if tally.judged:
                 break
-        cache_may_still_help = args.cache and isinstance(held_back[-1][1], CreditError)
+        cache_may_still_help = args.cache and isinstance(tally.mistake, CreditError)
         if not cache_may_still_help:
             tally.stop_if_mistaken()
 
         with open_output(args.output) as output:
             write = row_writer(output.stream, format, columns.names, guarded)
-            for row, outcome in chain(held_back, results):
-                write(columns.cells(row, outcome))
+            for cells in chain(held_back, judged_rows):
+                write(cells)
                 output.stream.flush()
             output.is_worthless = not tally.judged
             tally.stop_if_mistaken()
             output.is_worse = tally.cut_short and _has_more_answers(args.output, tally.judged)
     tally.print_summary(jev.usage)
+    if args.policy:
+        print_note(f"Rows for a person to look at: {columns.unsure_rows:,}.")
     if guarded:
         print_note(
             f"{counted(guarded.total(), 'cell')} in {listed(guarded)} gained an apostrophe, so that no "
@@ -79,24 +76,38 @@ def judge_table(
     return tally.exit_code()
 
 
+def _tallied(
+    outcomes: Iterator[tuple[Row, Outcome]],
+    columns: OutputColumns,
+    tally: Tally,
+    progress: Callable[[int], None],
+) -> Iterator[Mapping[str, object]]:
+    """Each row's cells, once it has been counted."""
+    for done, (row, outcome) in enumerate(outcomes, 1):
+        try:
+            cells = columns.cells(row, outcome)
+        except PolicyError as refusal:
+            if not tally.judged:  # The host serves another model, and so will for every row.
+                raise
+            outcome, cells = refusal, columns.cells(row, refusal)
+        tally.add(outcome, f"line {row.line}")
+        progress(done)
+        yield cells
+
+
 def _outcomes(
     jev: JevClient, rows: RowsToJudge, questions: QuestionsByName
 ) -> Generator[tuple[Row, Outcome], None, None]:
-    unread, under_way, given = iter(rows.table), deque[Row](), 0
+    under_way = deque[Row]()
 
     def taken() -> Iterator[Row]:
-        for row in unread:
+        for row in rows.table:
             under_way.append(row)
             yield row
 
-    try:
-        with jev.stream_many(taken(), questions, state=rows.state, return_errors=True) as outcomes:
-            for outcome in outcomes:
-                yield under_way.popleft(), outcome
-                given += 1
-    except BatchError as stop:
-        for position, row in enumerate(chain(under_way, unread), given):
-            yield row, stop.responses.get(position, stop.error)
+    with jev.stream_many(taken(), questions, state=rows.state, return_errors=True) as outcomes:
+        for outcome in outcomes:
+            yield under_way.popleft(), outcome
 
 
 def _has_more_answers(earlier: Path | None, judged: int) -> bool:

@@ -93,9 +93,10 @@ class Tally:
         self.judged = self.cached = self.failed = 0
         self.cut_short = False
         """True if something failed through no fault of its own, so that another run could do better."""
+        self.mistake: JevError | None = None
+        """The first mistake in the set-up."""
         self._causes: dict[str, _Cause] = {}
         self._models = Counter[str]()
-        self._mistake: JevError | None = None
 
     def add(self, outcome: Response[Any] | JevError, where: str = "") -> None:
         """Count an answer or an error. `where` places it for the user, as "line 7" does."""
@@ -108,8 +109,8 @@ class Tally:
         self._causes.setdefault(type(outcome).__name__, _Cause(outcome, where)).count += 1
         if outcome.fatal or not isinstance(outcome, _OF_THE_INPUT):
             self.cut_short = True
-        if self._mistake is None and is_setup_mistake(outcome):
-            self._mistake = outcome
+        if self.mistake is None and is_setup_mistake(outcome):
+            self.mistake = outcome
 
     def add_split(self, result: SplitResult[Any, Any]) -> None:
         """Count each part of an `ask_split(..., allow_partial=True)`."""
@@ -120,8 +121,8 @@ class Tally:
 
     def stop_if_mistaken(self) -> None:
         """Raise a mistake in the set-up, unless there are answers to report. Call it before any output."""
-        if self._mistake is not None and not self.judged:
-            raise self._mistake from None
+        if self.mistake is not None and not self.judged:
+            raise self.mistake from None
 
     def print_summary(self, usage: Usage) -> None:
         """On standard error: how many were judged and at what cost, and then `print_problems`."""

@@ -1,0 +1,84 @@
+import json
+from pathlib import Path
+
+import pytest
+
+POLICY = """
+format = "typesafe-jev-policy"
+version = 1
+model = "jev-1.13.0"
+mock = true
+state = ["body", "subject"]
+
+[questions.urgent]
+type = "noul"
+instructions = "urgent"
+positive = true
+precision = { cut = 0.7, target = 0.9, confidence = 0.975, right = 130, tried = 130 }
+recall = { cut = 0.3, target = 0.9, confidence = 0.975, right = 150, tried = 150 }
+"""
+ROWS = "id,Subject,body\n1,a,high\n2,b,middle\n3,c,low\n4,,\n"
+
+
+@pytest.fixture
+def decide(jev, jev_mock):
+    for word, reading in {"high": 0.7, "middle": 0.5, "low": 0.29}.items():
+        jev_mock.when(state=word).answer(reading)
+
+    def run(*flags, policy=POLICY, rows=ROWS):
+        Path("rows.csv").write_text(rows)
+        Path("policy.toml").write_text(policy)
+        return jev("batch", "rows.csv", "--noul", "urgent", "--policy", "policy.toml", *flags)
+
+    return run
+
+
+def test_each_row_is_yes_no_or_for_a_person(decide):
+    done = decide()
+    assert [(row["urgent.decision"], row["unsure"]) for row in done.rows] == [
+        ("true", ""),
+        ("", "urgent"),
+        ("false", ""),
+        ("", "urgent"),
+    ]
+    assert "Rows for a person to look at: 2." in done.err
+    assert "mock readings" in done.err
+    lines = decide("--format", "jsonl").out.splitlines()
+    assert [json.loads(line)["urgent.decision"] for line in lines] == [True, None, False, None]
+
+
+def test_it_sends_the_policys_columns_to_the_policys_model(decide, jev_mock, monkeypatch):
+    monkeypatch.setenv("TYPESAFE_DEFAULT_MODEL", "jev-1.14.0")
+    decide("--state", "Subject", "--state", "body")
+    assert {(one.model, *one.state) for one in jev_mock.requests} == {("jev-1.13.0", "body", "subject")}
+
+
+@pytest.mark.parametrize(
+    ("flags", "changes", "cause"),
+    [
+        (["--model", "jev-latest"], {}, "is for jev-1.13.0, not jev-latest"),
+        (["--state", "body"], {}, "made by sending body, subject"),
+        (["-o", "policy.toml"], {}, "already in use"),
+        ([], {"rows": "id,body\n1,a\n"}, "no column 'subject'"),
+        ([], {"policy": POLICY.replace('"urgent"', '"Urgent?"')}, "wording"),
+        ([], {"policy": POLICY.replace("mock = true", "repeats = 3")}, "mean of 3 readings"),
+        ([], {"policy": POLICY.replace("state =", "# state =")}, "not made from a table"),
+    ],
+)
+def test_what_the_cuts_do_not_hold_for_is_refused_unpaid(decide, jev_mock, flags, changes, cause):
+    done = decide(*flags, **changes)
+    assert (done.code, done.out, jev_mock.requests) == (2, "", [])
+    assert cause in done.err
+
+
+def test_another_models_answer_is_never_decided(decide, reply_changes):
+    def moved(reply):
+        return reply | {"model": "jev-1.14.0"} if reply["answers"]["urgent"]["noul"] < 0.4 else reply
+
+    reply_changes.append(moved)
+    row = decide().rows[2]
+    assert (row["urgent.decision"], row["unsure"], row["error"][:12]) == ("", "urgent", "PolicyError:")
+    reply_changes.append(lambda reply: reply | {"model": "jev-1.14.0"})
+    done = decide()
+    assert (done.code, done.out) == (2, "")
+    assert "jev-1.14.0 answered" in done.err

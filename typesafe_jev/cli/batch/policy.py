@@ -1,0 +1,38 @@
+"""`--policy`: a policy's cuts hold only for the model and the columns that were evaluated."""
+
+import argparse
+from collections.abc import Iterable
+
+from ...policy import Policy
+from ...policy.rules import pinned_name
+from ...wording import listed
+from ..shared.questions import QuestionsByName
+from ..shared.stops import InputError, print_note
+
+
+def follow_policy(args: argparse.Namespace, questions: QuestionsByName) -> Policy:
+    """Load the policy, and give `args` its model and its columns. Flags that name others are refused."""
+    policy = Policy.load(args.policy, questions)
+    if policy.repeats > 1:
+        raise InputError(
+            f"{args.policy} is for the mean of {policy.repeats} readings, and a batch takes one."
+        )
+
+    if args.model is not None and pinned_name(args.model) != policy.model:
+        raise InputError(f"{args.policy} is for {policy.model}, not {args.model}. Leave out --model.")
+    args.model = args.model or policy.model
+
+    if policy.state_fields is None:
+        raise InputError(f"{args.policy} was not made from a table's columns. Make it with jev eval.")
+    if args.state and _names(args.state) != _names(policy.state_fields):
+        columns = listed(policy.state_fields, 10)
+        raise InputError(f"{args.policy} was made by sending {columns}. Leave out --state.")
+    args.state = list(policy.state_fields)
+
+    if policy.mock:
+        print_note(f"{args.policy} was made from mock readings, so it promises nothing.")
+    return policy
+
+
+def _names(columns: Iterable[str]) -> set[str]:
+    return {column.casefold() for column in columns}
