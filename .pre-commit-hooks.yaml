@@ -7,7 +7,8 @@
   pass_filenames: false
   require_serial: true
   stages: [pre-commit]
-  types: [text]
+  # pre-commit lists no deleted file, and would skip a commit that only deletes a test.
+  always_run: true
   # Polish findings and new waivers pass, and would otherwise never be seen.
   verbose: true
   minimum_pre_commit_version: "3.2.0"

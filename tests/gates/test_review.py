@@ -44,7 +44,7 @@ def statuses(done):
 
 
 def check(name, reading, note):
-    return policy.check(name, reading, note, policy.Thresholds())
+    return policy.check(name, reading, note, policy.CheckThresholds())
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ import pytest
 from tests.gates.project import Project
 from tests.support import ROOT
 from typesafe_jev.cli.triage import policy
-from typesafe_jev.cli.triage.policy import Readings, Thresholds
+from typesafe_jev.cli.triage.policy import Readings, TriageThresholds
 
 HERE = ROOT / "examples" / "review_triage"
 STRONG = Readings(0.98, 0.97, 0.96, 0.95, 0.96, 4.0)
-LIMITS = Thresholds()
+LIMITS = TriageThresholds()
 LEAK = {
     "claim": "The file stays open.",
     "failure_scenario": "Handles run out.",
@@ -112,11 +112,13 @@ def test_every_format_admits_a_missing_page(project, jev_mock, total):
     assert (verdicts(done), done.json["known_issues"]["caveat"]) == (["DUPLICATE"], None)
 
 
-def test_a_failure_needs_a_scenario(project, jev_mock):
-    project.write("findings.json", [LEAK, LEAK | {"failure_scenario": " "}])
-    done = triage(project)
-    assert (done.code, jev_mock.request_count) == (2, 0)
-    assert "2: this finding asserts a failure" in done.err
+@pytest.mark.parametrize(("reading", "verdict"), [(0.9, "COMMENT"), (0.1, "DROP")])
+def test_with_no_scenario_the_failure_in_the_claim_is_judged(project, jev_mock, reading, verdict):
+    jev_mock.when(question="failure").answer(reading)
+    jev_mock.when(type="noul").answer(0.9)
+    project.write("findings.json", [LEAK | {"failure_scenario": " "}])
+    assert verdicts(triage(project, "--json")) == [verdict]
+    assert "failure_scenario" not in str(jev_mock.requests[0].questions)
 
 
 def test_each_noul_names_fields_that_are_sent_and_both_outcomes(project, jev_mock):
@@ -218,6 +220,9 @@ def test_at_the_budget_what_was_paid_for_is_reported(project, jev_mock):
 
 def test_annotations_hold_the_survivors(project, jev_mock):
     jev_mock.load(HERE / "scenario.toml")
+    (project.folder / "shop").mkdir()
+    for name in ("cart", "invoice", "prices"):
+        project.write(f"shop/{name}.py", "x = 1\n" * 80)
     done = project.jev("triage", HERE / "findings.json", "--sonar", HERE / "sonar.json", "--format", "github")
     assert [line.partition(",title")[0] for line in done.out.splitlines()[:-1]] == [
         "::error file=shop/cart.py,line=41",

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,18 +14,29 @@ from typesafe_jev.cli.main import main
 
 
 @pytest.fixture
-def slopcheck(jev_url, capsys, monkeypatch, tmp_path):
-    """Runs `jev slopcheck` in a scratch folder against the served mock. `patch` goes to standard input."""
+def jev(jev_url, capsys, monkeypatch, tmp_path):
+    """Runs `jev` in a scratch folder against the served mock. `patch` goes to standard input."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "200")
 
-    def run(*arguments, patch=None):
+    def run(subcommand, *arguments, patch=None):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO((patch or "").encode())))
-        code = main(["slopcheck", *["-"] * (patch is not None), *map(str, arguments)])
+        code = main([subcommand, *["-"] * (patch is not None), *map(str, arguments)])
         out, err = capsys.readouterr()
-        return SimpleNamespace(code=code, out=out, err=err, json=json.loads(out) if out[:1] == "{" else None)
+        document = json.loads(out) if out.startswith(("{", "[")) else None
+        return SimpleNamespace(code=code, out=out, err=err, json=document)
 
     return run
+
+
+@pytest.fixture
+def slopcheck(jev):
+    return partial(jev, "slopcheck")
+
+
+@pytest.fixture
+def check(jev):
+    return partial(jev, "check")
 
 
 @pytest.fixture

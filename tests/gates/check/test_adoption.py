@@ -12,8 +12,7 @@ import pytest
 import yaml
 
 from tests.support import ROOT
-from typesafe_jev.cli.check.policy import Table
-from typesafe_jev.cli.slopcheck.patterns import PATTERNS
+from typesafe_jev.cli.slopcheck.patterns import PATTERNS, SlopcheckSettings
 
 SWALLOWS = "try:\n    load()\nexcept OSError:\n    pass\n"
 (HOOK,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text("utf-8"))
@@ -29,7 +28,7 @@ def snippets(name, language):
 
 def test_the_hook_judges_what_is_staged_with_the_docs_settings(slopcheck, repository, sees):
     sees("swallowed_error:line")
-    (listed,) = yaml.safe_load(snippets("pull-requests.md", "yaml")[0])["repos"][0]["hooks"]
+    listed, _ = yaml.safe_load(snippets("pull-requests.md", "yaml")[0])["repos"][0]["hooks"]
     command = shlex.split(HOOK["entry"])
     assert (listed["id"], command[:2]) == (HOOK["id"], ["jev", "slopcheck"])
     repository.commit({"pyproject.toml": snippets("pull-requests.md", "toml")[0], "a.py": ""})
@@ -85,4 +84,13 @@ def test_the_docs_list_every_pattern_and_setting():
     settings, _, patterns = page("cookbook/slopcheck.md").partition("| Blocking |")
     blocking, _, polish = patterns.partition("| Polish |")
     assert all(f"`{name}`" in (blocking if one.blocking else polish) for name, one in PATTERNS.items())
-    assert all(f"| `{name}` |" in settings for name in Table.model_fields)
+    assert all(f"| `{name}` |" in settings for name in SlopcheckSettings.model_fields)
+
+
+def test_the_docs_own_rule_runs_as_a_hook(jev, repository, sees):
+    sees("pii_in_logs")
+    _, listed = yaml.safe_load(snippets("pull-requests.md", "yaml")[0])["repos"][0]["hooks"]
+    repository.commit({"pyproject.toml": snippets("pull-requests.md", "toml")[0]})
+    repository.write({"a.rb": "logger.info(user.email)\n"})
+    repository.git("add", "a.rb")
+    assert (listed["id"], jev(*shlex.split(listed["entry"])[1:]).code) == (HOOK["id"], 1)

@@ -15,7 +15,7 @@ def candidates(path, before, after, *, whole=True, context=3, heading=""):
     patch = list(difflib.unified_diff(before, after, f"a/{path}", f"b/{path}", n=context, lineterm=""))
     text = "".join(f"{row} {heading}\n" if row.startswith("@@") else f"{row}\n" for row in patch)
     source = "".join(f"{line}\n" for line in after) if whole else None
-    return survey(Change.of(Diff.parse(text).files, source)).candidates
+    return survey(Change.of(Diff.parse(text).files, source), kinds=()).candidates
 
 
 def check(path, sample, **options):
@@ -319,4 +319,4 @@ def test_any_edit_gives_candidates_that_start_from_a_changed_line(data, path, wh
             assert one.line.text in (
                 before[one.line.old_number - 1] if old else after[one.line.new_number - 1]
             )
-            assert one.kind == "assertion" or not old
+            assert one.kind in ("assertion", "skip", "error_check") or not old

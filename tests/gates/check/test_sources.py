@@ -101,7 +101,7 @@ def test_a_refused_diff_is_made_from_the_commits(slopcheck, gh, repository):
 
 
 def test_a_refused_diff_is_pieced_together_from_every_page(slopcheck, gh):
-    files = [listed(f"f{n}.txt") for n in range(301)]
+    files = [listed(f"f{n}.sh") for n in range(301)]
     pages = "".join(json.dumps(files[start : start + 100]) for start in range(0, 301, 100))
     gh({PULL: pull(changed_files=301), FILES: pages})
     assert slopcheck("--pr", 12, "--dry-run", "--json").json["requests"] == 301

@@ -1,23 +1,25 @@
 """From readings to verdicts and reports."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, example, given, settings, strategies as st
 
 from tests.support import DATA, new_file
 from typesafe_jev.cli.check import policy
-from typesafe_jev.cli.check.policy import Thresholds
+from typesafe_jev.cli.check.policy import LineThresholds
 from typesafe_jev.cli.slopcheck.patterns import PATTERNS
 
-LIMITS = Thresholds()
+LIMITS = LineThresholds()
 HANDLER = new_file("a.py", ["try:", "    load()", "except Exception:", "    pass"])
 CLEAN = new_file("b.py", ["size = 1"])
 
 
 def test_every_pattern_describes_its_outcomes():
     assert (len(PATTERNS), sum(len(one.levels or ()) == 5 for one in PATTERNS.values())) == (19, 2)
-    assert all(one.levels or (one.yes and one.no) for one in PATTERNS.values())
+    assert all(one.levels or (one.whole_yes and one.whole_no) for one in PATTERNS.values())
 
 
 @pytest.mark.parametrize(
@@ -36,7 +38,7 @@ def test_standing(value, strongest, standing):
 
 
 def test_gaps_and_excuses():
-    cases = [(0.85, []), (0.84, []), (0.85, [0.59]), (0.85, [0.60])]
+    cases = [(0.85, []), (0.84, []), (0.85, [0.84]), (0.85, [0.85])]
     assert [policy.is_gap(*case, LIMITS) for case in cases] == [True, False, True, False]
     assert [policy.line_value(0.9, q) for q in (None, 0.05, 0.15, 0.16)] == [0.9, 0.9, 0.85, 0.84]
 
@@ -44,7 +46,7 @@ def test_gaps_and_excuses():
 @pytest.mark.parametrize(
     ("seen", "verdict", "code", "annotation"),
     [
-        ("^$", "MERGE READY", 0, "jev slopcheck. Findings: 0."),
+        ("^$", "MERGE READY", 0, "::notice title=Not looked at"),
         ("impossible_guard:line", "POLISH THEN MERGE", 0, "::warning file=a.py,line=3,"),
         ("swallowed_error:line", "NEEDS REWORK", 1, "::error file=a.py,line=3,"),
         ("leftover:whole", "POLISH THEN MERGE", 0, "::warning file=a.py,title="),
@@ -153,3 +155,42 @@ def test_any_diff_is_planned_or_refused_in_one_line(slopcheck, name):
     done = slopcheck(DATA / "diffs" / name, "--dry-run")
     assert (done.code, (done.out + done.err).count("\n")) in {(0, 1), (2, 1)}
     assert done.code == 2 or not name.startswith("bad_")
+
+
+@pytest.mark.parametrize(
+    ("setting", "code"), [("found = 0.95", 1), ("found = 0.96", 0), ('level = "warn"', 0)]
+)
+def test_a_pattern_takes_its_own_threshold_and_level(slopcheck, sees, setting, code):
+    sees("swallowed_error")
+    Path("jev.toml").write_text(f"[slopcheck.patterns.swallowed_error]\n{setting}\n")
+    assert slopcheck(patch=HANDLER).code == code
+
+
+READINGS = st.sampled_from([0.05, 0.62, 0.75, 0.86, 0.97])
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(
+    pairs=st.lists(st.tuples(READINGS, READINGS), min_size=3, max_size=3),
+    waived=st.sampled_from([None, "on its line", "in the baseline"]),
+    own=st.sampled_from(["", "found = 0.7", "found = 0.9"]),
+)
+@example(pairs=[(0.97, 0.97), (0.05, 0.62), (0.05, 0.05)], waived=None, own="")
+@example(pairs=[(0.97, 0.97), (0.75, 0.86), (0.05, 0.05)], waived="on its line", own="")
+@example(pairs=[(0.97, 0.97), (0.75, 0.86), (0.05, 0.05)], waived="in the baseline", own="")
+def test_raising_a_reading_never_turns_a_failure_into_a_pass(slopcheck, jev_mock, pairs, waived, own):
+    comment = "  # jev slopcheck: ignore[swallowed_error] Agreed" * (waived == "on its line")
+    patch = new_file("a.py", ["try: a()", f"except OSError: pass{comment}", "except KeyError: pass"])
+
+    def run(readings, *flags):
+        jev_mock.reset()
+        for question, reading in zip([":whole", ":line.*OSError", ":line.*KeyError"], readings, strict=True):
+            jev_mock.when(question=re.compile(f"swallowed_error{question}")).answer(reading)
+        jev_mock.when().answer(0)
+        return slopcheck("--json", *flags, patch=patch).code
+
+    Path("jev.toml").write_text(f"[slopcheck.patterns.swallowed_error]\n{own}")
+    Path("jev-baseline.json").unlink(missing_ok=True)
+    if waived == "in the baseline":
+        run([0, 1, 0], "--update-baseline", "Agreed")
+    assert run(map(min, pairs)) == 0 or run(map(max, pairs)) != 0

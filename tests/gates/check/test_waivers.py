@@ -53,7 +53,11 @@ def test_where_a_waiver_holds(slopcheck, repository, text, code):
     [
         ("weakened_assertion", "def test_a():\n    assert a\n    b()\n", "def test_a():\n    {}\n    b()\n"),
         ("fake_implementation", "", "{}\n@cached\ndef a():\n    return 1\n"),
-        ("wordiness", "", 'def a():\n    {}\n    """\n    Words.\n    """\n'),
+        (
+            "wordiness",
+            "",
+            'def a():\n    {}\n    """\n    This is a function that gives back one value.\n    """\n',
+        ),
     ],
 )
 def test_what_has_no_line_for_a_comment_can_be_waived(slopcheck, repository, sees, pattern, before, after):
@@ -118,3 +122,34 @@ def test_a_fingerprint_outlasts_moved_lines_and_a_waiver(slopcheck, repository):
         result = slopcheck("--format", "sarif").json["runs"][0]["results"][0]
         prints.add((result["ruleId"], result["partialFingerprints"]["jev/v1"]))
     assert len(prints) == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.py", module().replace("OSError:", f"(\n        OSError\n    ):  {WAIVER}")),
+        ("a.js", f"try {{\n  a();\n}} catch {{\n  //{WAIVER[1:]}\n}}\n"),
+        ("A.java", f"try {{\n  a();\n}} catch (Exception e) {{\n  //{WAIVER[1:]}\n  b = 1;\n}}\n"),
+        ("a.sh", f"{WAIVER}\nrm scratch || true\n"),
+    ],
+)
+def test_a_waiver_anywhere_in_its_handler_holds(slopcheck, repository, jev_mock, path, text):
+    repository.write({path: text})
+    done = slopcheck("--untracked", "--json")
+    assert (done.code, done.json["waivers"]["on_lines"], done.json["waivers"]["stale"]) == (0, 1, [])
+    assert "optional" not in str([(one.state, one.questions) for one in jev_mock.requests])
+
+
+def test_a_comment_on_an_added_line_waives_a_gap(slopcheck, repository, sees):
+    sees("dead_config:whole")
+    repository.write({"a.py": "LIMIT = 1  # jev slopcheck: ignore[dead_config] A plugin reads it\n"})
+    assert slopcheck().code == 0
+    repository.commit({})
+    repository.write({"a.py": Path("a.py").read_text() + "MORE = 2\n"})
+    assert slopcheck().code == 3
+
+
+def test_a_waiver_that_is_removed_is_not_shown_to_jev(slopcheck, repository, jev_mock):
+    repository.commit({"a.py": module(f"  {WAIVER}")})
+    repository.write({"a.py": module(body="return 1")})
+    assert (slopcheck().code, "optional" in str(jev_mock.requests[0].state)) == (1, False)

@@ -1,27 +1,35 @@
 """The places in a change that are worth a question. A candidate is never a finding: Jev judges each one.
 
-Both versions of a file are parsed. A function, test, handler or comment is a candidate when any of its
-lines changed in either version, so deleting a handler's last line counts. An assertion is one when the
-change edits or removes it. Anything else is one only when its own line is added.
+Both versions of a file are parsed. A function, test or handler is a candidate when any of its code changed
+in either version, so deleting a handler's last line counts, and mending a comment inside it does not. A
+comment is one when any of its lines changed, and an assertion when the change edits or removes it. Anything
+else is one only when its own line is added. `shortcuts` adds what syntax alone does not show.
 """
 
+import hashlib
 import re
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ...split.hunks import DiffLine
 from ..gates.waivers import without_waiver
 from .changes import Change, Place, Run, place
-from .syntax import constructs, language_of
-from .syntax.constructs import Construct, Kind, Language
+from .shortcuts import shortcuts
+from .syntax import constructs
+from .syntax.constructs import Construct, Kind
+from .syntax.fragments import end_of_block
 
 QUOTED_LENGTH = 200
 
 _JUDGED_BY_BODY: tuple[Kind, ...] = ("function", "test", "handler", "comment")
 _SCOPES: tuple[Kind, ...] = ("class", "function", "test")
+# As in git's hunks, changes that are this many lines apart belong together.
+_HUNK_GAP = 6
+# A longer hunk is cut, so that one answer never stands for a whole new file.
+_LONGEST_HUNK = 40
 _WORD = re.compile(r"[^\W_]")
 _LICENCE = re.compile(r"\bcopyright\b|SPDX-License|@license|\bLicensed (?:under|to)\b", re.IGNORECASE)
 
@@ -38,7 +46,9 @@ class Candidate:
     anchor: str
     """What it is known by in a baseline: its scope and its code, but not its line number."""
     new_lines: range
-    """Where a waiver for it may be aimed. For what was removed, that is the lines now in its place."""
+    """Where a waiver for it is best aimed. For what was removed, that is the lines now in its place."""
+    only_text: str | None = None
+    """Set where less than its rows is new: the comment of a line whose code is as it was."""
 
 
 @dataclass
@@ -52,6 +62,30 @@ class Survey:
     removed_functions: list[tuple[str, range]] = field(default_factory=list)
     waiver_comments: dict[int, str] = field(default_factory=dict)
     """By row."""
+    assertion_rows: set[int] = field(default_factory=set)
+    """Those of the new version."""
+    changed_code: set[int] = field(default_factory=set)
+    """The changed rows, without those that only change a comment or are blank."""
+
+    _covered: dict[Kind, set[int]] = field(default_factory=dict)
+
+    def rows_of(self, kind: Kind) -> set[int]:
+        """The rows that the candidates of a kind cover."""
+        if kind not in self._covered:
+            self._covered[kind] = {row for one in self.candidates if one.kind == kind for row in one.rows}
+        return self._covered[kind]
+
+    def text(self, one: Candidate) -> str:
+        """What a rule's `matching` is looked for in."""
+        if one.only_text is not None:
+            return one.only_text
+        if one.kind == "line":
+            return unwaived(self, one.rows.start)
+        rows = self.change.rows
+        if one.kind == "hunk":
+            return "\n".join(unwaived(self, index) for index in one.rows if rows[index].kind != "context")
+        other_side = "added" if one.line.kind == "removed" else "removed"
+        return "\n".join(unwaived(self, index) for index in one.rows if rows[index].kind != other_side)
 
 
 class _Placed(NamedTuple):
@@ -64,61 +98,152 @@ class _Placed(NamedTuple):
     """Its first line, if that is only known from a hunk's heading."""
 
 
-def survey(change: Change) -> Survey:
+class _Version(NamedTuple):
+    """The old or the new version of a run."""
+
+    placed: list[_Placed]
+    code: dict[int, str]
+    """By row, the text without its comments."""
+
+
+def survey(change: Change, kinds: Collection[Kind]) -> Survey:
+    """Every line and every hunk is a candidate only if `kinds` asks for that."""
     found = Survey(change)
-    if language := language_of(change.path):
-        for run in change.runs:
-            _survey_run(found, language, run)
+    for run in change.runs:
+        _survey_run(found, run, kinds)
     return found
 
 
-def _survey_run(found: Survey, language: Language, run: Run) -> None:
-    rows = found.change.rows
+def _survey_run(found: Survey, run: Run, kinds: Collection[Kind]) -> None:
+    change, rows, first = found.change, found.change.rows, len(found.candidates)
+    old = _parse(change, run, without="added", with_lines=False)
+    new = _parse(change, run, without="removed", with_lines="line" in kinds)
     changed = [index for index in run.rows if rows[index].kind != "context"]
-    old, new = (_parse(found.change, language, run, without=kind) for kind in ("added", "removed"))
-
-    def first_change(one: _Placed) -> int | None:
-        position = bisect_left(changed, one.rows.start)
-        return changed[position] if position < len(changed) and changed[position] in one.rows else None
-
-    for one in new:
+    changed_code = _changed_code(change, run, old.code | new.code)
+    found.changed_code.update(changed_code)
+    for one in old.placed + new.placed:
         if one.construct.kind == "waiver":
             found.waiver_comments[one.row] = one.construct.names[0]
-    edited = {(one.construct.kind, one.row, one.heading): first_change(one) for one in old}
-    for one, anchor in _anchored(new, found):
-        kind = one.construct.kind
+
+    def first_change(one: _Placed) -> int | None:
+        among = changed if one.construct.kind == "comment" else changed_code
+        position = bisect_left(among, one.rows.start)
+        return among[position] if position < len(among) and among[position] in one.rows else None
+
+    edited = {(one.construct.kind, one.row, one.heading): first_change(one) for one in old.placed}
+    for one, anchor in _anchored(new.placed, found):
+        kind, trigger = one.construct.kind, None
         if kind in _JUDGED_BY_BODY:
             trigger = first_change(one)
-            trigger = edited.get((kind, one.row, one.heading)) if trigger is None else trigger
-        else:
-            trigger = one.row if rows[one.row].kind == "added" and not one.heading else None
-        if kind not in ("waiver", "assertion"):
+            if trigger is None:
+                trigger = edited.get((kind, one.row, one.heading))
+        elif rows[one.row].kind == "added" and one.row in found.changed_code and not one.heading:
+            trigger = one.row
+
+        if kind == "assertion":
+            found.assertion_rows.update(one.rows)
+        elif kind == "line" and trigger is None and (comment := _new_comment(found, one.row, new)):
+            found.candidates.append(replace(_candidate(found, one, anchor, one.row), only_text=comment))
+        elif kind != "waiver":
             listed = found.untouched if trigger is None else found.candidates
             listed.append(_candidate(found, one, anchor, trigger))
-    for one, anchor in _anchored(old, found):
+    for one, anchor in _anchored(old.placed, found):
         if one.construct.kind == "assertion" and (trigger := first_change(one)) is not None:
             found.candidates.append(_candidate(found, one._replace(row=trigger), anchor, trigger))
         elif one.construct.kind == "function" and one.construct.names and rows[one.row].kind == "removed":
             found.removed_functions.append((one.construct.names[0], one.rows))
 
+    _add_shortcuts(found, run, old, new, found.candidates[first:])
+    if "hunk" in kinds:
+        found.candidates += filter(None, (_hunk(found, indexes, new) for indexes in _hunks(changed)))
 
-def _parse(change: Change, language: Language, run: Run, *, without: str) -> list[_Placed]:
+
+def _changed_code(change: Change, run: Run, code: Mapping[int, str]) -> list[int]:
+    """The changed rows that have code, less the lines that a block starts and ends with in both versions."""
+    changed: list[int] = []
+    for block in change.blocks(run):
+        before = deque(index for index in block if code[index] and change.rows[index].kind == "removed")
+        after = deque(index for index in block if code[index] and change.rows[index].kind == "added")
+        while before and after and code[before[0]] == code[after[0]]:
+            before.popleft()
+            after.popleft()
+        while before and after and code[before[-1]] == code[after[-1]]:
+            before.pop()
+            after.pop()
+        changed += sorted(before + after)
+    return changed
+
+
+def _new_comment(found: Survey, row: int, new: _Version) -> str:
+    """The comment on an added line whose code is not new."""
+    if found.change.rows[row].kind != "added":
+        return ""
+    return unwaived(found, row).removeprefix(new.code[row]).strip()
+
+
+def _add_shortcuts(found: Survey, run: Run, old: _Version, new: _Version, earlier: list[Candidate]) -> None:
+    """`earlier` has the run's candidates so far, which are not listed again."""
+    known = {(one.kind, row) for one in earlier if one.kind in ("skip", "assertion") for row in one.rows}
+    tests = [one.rows for one in old.placed + new.placed if one.construct.kind == "test"]
+    in_tests = {row for rows in tests for row in rows}
+    fresh = [
+        _Placed(Construct(kind, 0, 0, 0), row, range(row, row + 1), None)
+        for kind, row in shortcuts(found.change, run, old.code | new.code, in_tests)
+        if (kind, row) not in known
+    ]
+    found.candidates += (_candidate(found, one, anchor, one.row) for one, anchor in _anchored(fresh, found))
+
+
+def _hunks(changed: Sequence[int]) -> list[list[int]]:
+    hunks: list[list[int]] = []
+    for index in changed:
+        if hunks and index - hunks[-1][-1] <= _HUNK_GAP + 1 and len(hunks[-1]) < _LONGEST_HUNK:
+            hunks[-1].append(index)
+        else:
+            hunks.append([index])
+    return hunks
+
+
+def _hunk(found: Survey, indexes: Sequence[int], new: _Version) -> Candidate | None:
+    """It points at its first added line that has a word, and is known by all that it changes."""
+    rows = found.change.rows
+    worded = [index for index in indexes if _WORD.search(unwaived(found, index))]
+    row = next((index for index in worded if rows[index].kind == "added"), (worded or indexes)[0])
+    placed = _Placed(Construct("hunk", 0, 0, 0), row, range(indexes[0], indexes[-1] + 1), None)
+    written = (rows[index]._replace(text=unwaived(found, index)) for index in worded)
+    hunk = _candidate(found, placed, f"hunk {digest(written)}", row)
+    if not found.changed_code.isdisjoint(indexes):
+        return hunk
+    comments = "\n".join(filter(None, (_new_comment(found, index, new) for index in indexes)))
+    return replace(hunk, only_text=comments) if comments else None
+
+
+def digest(lines: Iterable[DiffLine]) -> str:
+    """A short name for some changed lines, whatever their spacing and their numbers."""
+    changed = "".join(line.kind + "".join(line.text.split()) for line in lines if line.kind != "context")
+    return hashlib.sha256(changed.encode(errors="replace")).hexdigest()[:12]
+
+
+def _parse(change: Change, run: Run, *, without: str, with_lines: bool) -> _Version:
     """One version's constructs in the order written, with at most one of a kind for each line."""
     indexes = [index for index in run.rows if change.rows[index].kind != without]
     lines = [change.rows[index].text for index in indexes]
     if not lines:
-        return []
+        return _Version([], {})
     # The heading encloses the hunk only if the hunk starts indented, and not by a comment's " *".
     headed = bool(run.heading and re.match(r"(?! \*)\s", next(filter(str.strip, lines), "")))
     if headed:
         indexes, lines = [indexes[0], *indexes], [run.heading, *lines]
+    parsed = constructs(change.path, lines, whole=change.whole)
+    if with_lines:
+        parsed += _each_line(lines)
 
     merged: dict[tuple[Kind, int], Construct] = {}
-    for one in _joined_comments(constructs(language, change.path, lines, whole=change.whole), lines):
+    for one in _joined_comments(parsed, lines):
         same = merged.setdefault((one.kind, one.line), one)
         names = tuple(dict.fromkeys(same.names + one.names))[:20]
         merged[one.kind, one.line] = same._replace(last=max(same.last, one.last), names=names)
-    return [
+    placed = [
         _Placed(
             one,
             indexes[one.line],
@@ -128,6 +253,29 @@ def _parse(change: Change, language: Language, run: Run, *, without: str) -> lis
         for one in sorted(merged.values(), key=lambda one: (one.first, -one.last))
         if not (headed and one.line == 0 and (one.kind not in _SCOPES or one.last == 0))
     ]
+    return _Version(placed, dict(zip(indexes, _without_comments(lines, parsed), strict=True)))
+
+
+def _each_line(lines: Sequence[str]) -> Iterator[Construct]:
+    """A line that opens a call runs to the end of that call, where a formatter leaves its waiver."""
+    for number, text in enumerate(lines):
+        if text.strip():
+            last = end_of_block(lines, number) if text.rstrip().endswith("(") else number
+            yield Construct("line", number, number, last)
+
+
+def _without_comments(lines: Sequence[str], parsed: Iterable[Construct]) -> list[str]:
+    code = [bytearray(line.encode(errors="replace")) for line in lines]
+    for one in parsed:
+        if one.kind not in ("comment", "waiver"):
+            continue
+        for number in range(one.first, one.last + 1):
+            start = one.column if number == one.first else 0
+            if one.kind == "waiver":  # In the same comment, a directive to a tool may come before it.
+                start += len(without_waiver(one.names[0]).encode(errors="replace"))
+            span = slice(start, one.end_column if number == one.last else None)
+            code[number][span] = b" " * len(code[number][span])
+    return [line.decode(errors="replace").rstrip() for line in code]
 
 
 def _joined_comments(found: Sequence[Construct], lines: Sequence[str]) -> Iterator[Construct]:
@@ -178,7 +326,7 @@ def _candidate(found: Survey, one: _Placed, anchor: str, trigger: int | None) ->
         new = (n for n in one.rows if rows[n].kind == "added" and _WORD.search(rows[n].text.lstrip(" r")))
         row = next(new, row)
     code = one.heading or _quotation(found, row, one.construct.column if row == one.row else 0)
-    if kind == "assertion":
+    if kind == "assertion" or rows[row].kind == "removed":
         new_lines = _lines_in_place_of(rows, row)
     else:
         new_lines = range(rows[one.rows.start].new_number or 1, (rows[row].new_number or 1) + 1)

@@ -4,15 +4,16 @@ Leaving out the removed rows gives the new version, and leaving out the added on
 whole file is known the rows are one run that covers it. Otherwise each hunk is a run by itself.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
 from typing import NamedTuple, Self
 
 from ...split.diff import Diff
 from ...split.hunks import DiffFile, DiffLine
 
 Place = tuple[bool, int | None]
+MARKERS = {"added": "+", "removed": "-", "context": " "}
 
 
 def place(line: DiffLine) -> Place:
@@ -32,6 +33,8 @@ class Change:
     rows: list[DiffLine]
     runs: list[Run]
     whole: bool
+    old_path: str | None = None
+    """Set if the file was renamed or copied."""
 
     @classmethod
     def of(cls, entries: Sequence[DiffFile], source: str | None) -> Self:
@@ -42,11 +45,34 @@ class Change:
             if first.status in ("added", "deleted"):
                 return cls(first.path, rows, [Run(range(len(rows)))], whole=True)
             if source is not None and (filled := _filled_in(first, rows, source)):
-                return cls(first.path, filled, [Run(range(len(filled)))], whole=True)
+                return cls(first.path, filled, [Run(range(len(filled)))], whole=True, old_path=first.old_path)
         runs, start = [], 0
         for hunk in (hunk for entry in entries for hunk in entry.hunks):
             runs.append(Run(range(start, start := start + hunk.old_count + hunk.added), hunk.heading))
-        return cls(first.path, rows, runs, whole=False)
+        return cls(first.path, rows, runs, whole=False, old_path=first.old_path)
+
+    @property
+    def deleted(self) -> bool:
+        return self.whole and all(row.kind == "removed" for row in self.rows)
+
+    def blocks(self, run: Run) -> Iterator[list[int]]:
+        """Each stretch of changed rows that has no unchanged row in it."""
+        for changed, indexes in groupby(run.rows, lambda index: self.rows[index].kind != "context"):
+            if changed:
+                yield list(indexes)
+
+
+def with_hunks(file: DiffFile, hunks: Iterable[Sequence[DiffLine]]) -> DiffFile:
+    """The file with hunks that are made of these lines. Those of the new version keep their numbers."""
+    text = "--- a/file\n+++ b/file\n"
+    for lines in hunks:
+        old = [line.old_number or 1 for line in lines if line.kind != "added"]
+        new = [line.new_number or 1 for line in lines if line.kind != "removed"]
+        text += f"@@ -{old[0] if old else 0},{len(old)} +{new[0] if new else 0},{len(new)} @@\n"
+        text += "".join(f"{MARKERS[line.kind]}{line.text}\n" for line in lines)
+    (made,) = Diff.parse(text).files
+    status = "modified" if file.status in ("added", "deleted") else file.status
+    return replace(file, hunks=made.hunks, status=status)
 
 
 def _filled_in(file: DiffFile, shown: list[DiffLine], source: str) -> list[DiffLine] | None:

@@ -1,19 +1,25 @@
-"""From readings to verdicts. Nothing here asks Jev anything."""
+"""From readings to verdicts. Nothing here asks Jev anything.
 
-from collections.abc import Iterable
+Invariant: raising a reading never turns a failure into a pass. So only a line that is itself a finding can
+account for a high reading of the whole file. If a close call could, it would pass where less fails.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from ..shared.loading import Strict
 from ..shared.stops import ExitCode
-from ..slopcheck.patterns import PATTERNS
+from .rules import Glob, Pattern, RuleName, TeamRule
 
 Standing: TypeAlias = Literal["found", "evidence", "close call", "clear"]
 
 
-class Thresholds(Strict):
+class LineThresholds(Strict):
     found: float = Field(default=0.85, ge=0, le=1)
     evidence: float = Field(default=0.70, ge=0, le=1)
     close_call: float = Field(default=0.60, ge=0, le=1)
@@ -27,23 +33,28 @@ class Thresholds(Strict):
         return self
 
 
-class Table(Thresholds):
-    """The keys of `[tool.jev.slopcheck]`, and of a `--config` file."""
+class RuleSettings(LineThresholds):
+    """The keys that `[tool.jev.check]` and `[tool.jev.slopcheck]` share."""
 
     off: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
+    exclude: tuple[Glob, ...] = ()
+    include: tuple[Glob, ...] = ()
     allow_all_skipped: bool = False
 
-    @field_validator("off")
-    @classmethod
-    def _known(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        if unknown := [name for name in names if name not in PATTERNS]:
-            raise ValueError(f"there is no pattern {unknown[0]!r}. The patterns are {', '.join(PATTERNS)}")
-        return names
+    @cached_property
+    def thresholds(self) -> LineThresholds:
+        return LineThresholds(**self.model_dump(include=set(LineThresholds.model_fields)))
 
-    @property
-    def thresholds(self) -> Thresholds:
-        return Thresholds(**self.model_dump(include=set(Thresholds.model_fields)))
+    @abstractmethod
+    def all_patterns(self) -> Mapping[str, Pattern]:
+        """The gate's rules by name, with those that are off."""
+
+
+class CheckSettings(RuleSettings):
+    rules: dict[RuleName, TeamRule] = Field(default_factory=dict)
+
+    def all_patterns(self) -> Mapping[str, Pattern]:
+        return {name: Pattern.of(name, rule) for name, rule in self.rules.items()}
 
 
 class Verdict(StrEnum):
@@ -57,9 +68,8 @@ class Verdict(StrEnum):
 
     @property
     def exit_code(self) -> ExitCode:
-        return {Verdict.REWORK: ExitCode.FINDING, Verdict.HUMAN: ExitCode.NOT_JUDGED}.get(
-            self, ExitCode.PASSED
-        )
+        failures = {Verdict.REWORK: ExitCode.FINDING, Verdict.HUMAN: ExitCode.NOT_JUDGED}
+        return failures.get(self, ExitCode.PASSED)
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -71,7 +81,7 @@ def line_value(p: float, excuse: float | None) -> float:
     return p if excuse is None else min(p, round(1 - excuse, 12))
 
 
-def standing(value: float, strongest: float, limits: Thresholds) -> Standing:
+def standing(value: float, strongest: float, limits: LineThresholds) -> Standing:
     """`strongest` is the highest line of the same pattern in the same file."""
     if value >= limits.found:
         return "found"
@@ -80,9 +90,9 @@ def standing(value: float, strongest: float, limits: Thresholds) -> Standing:
     return "close call" if value >= limits.close_call else "clear"
 
 
-def is_gap(whole: float, lines: Iterable[float], limits: Thresholds) -> bool:
-    """Jev sees the pattern in the diff, and no candidate line accounts for it."""
-    return whole >= limits.coverage_gap and all(value < limits.close_call for value in lines)
+def is_gap(whole: float, lines: Iterable[float], limits: LineThresholds) -> bool:
+    """Jev sees the pattern in the diff, and on none of its lines."""
+    return whole >= limits.coverage_gap and all(value < limits.found for value in lines)
 
 
 def verdict_of(*, blocking: bool, gap: bool) -> Verdict:

@@ -7,13 +7,14 @@ the commits, if this clone has them, or else pieced together from GitHub's list 
 
 import json
 import mimetypes
+import os
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -21,8 +22,8 @@ from ...errors import DiffError
 from ...files import as_text
 from ...split.diff import Diff
 from ...split.protocol import Skipped
-from ..gates.sources import MAX_SOURCE_BYTES, THE_REST, Source, read_from_git
-from ..shared.stops import InputError
+from ..gates.sources import MAX_SOURCE_BYTES, THE_REST, Source, commit_of, read_from_git
+from ..shared.stops import InputError, print_note
 
 _REPOSITORY = "repos/{owner}/{repo}"  # gh fills these in.
 _MOST_LISTED = 3000
@@ -31,6 +32,14 @@ _MOST_DOWNLOADS = 300
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _BINARY_TYPES = ("image/", "font/", "audio/", "application/pdf", "application/zip")
 _FETCH = "Fetch the branch, and use --base."
+# With these set, gh colours JSON even in a pipe.
+_FORCE_COLOUR = ("CLICOLOR_FORCE", "GH_FORCE_TTY")
+
+_Api = Callable[..., bytes]
+
+
+class _Repository(BaseModel):
+    url: str
 
 
 class _Commit(BaseModel):
@@ -53,37 +62,54 @@ class _File(BaseModel):
 
 
 def from_pull_request(number: int) -> Source:
-    pull = None
-    with suppress(InputError, ValueError):  # The diff alone can still be judged.
-        pull = _PullRequest.model_validate_json(_gh("api", f"{_REPOSITORY}/pulls/{number}"))
-    read = partial(_read_files, pull)
+    api, pull = _api_of_this_clone(), None
+    try:
+        pull = _PullRequest.model_validate_json(api(f"pulls/{number}"))
+    except (InputError, ValueError) as error:  # The diff alone can still be judged.
+        failure = error
+    read = partial(_read_files, api, pull.head.sha if pull else None)
+    read_base = partial(_read_files, api, pull.base.sha if pull else None)
     try:
         patch = _gh("pr", "diff", "--color=never", "--", str(number))
     except InputError as refusal:
         if pull:
             with suppress(DiffError):
-                return Source(Diff.from_git(base=pull.base.sha, head=pull.head.sha), read)
+                return Source(Diff.from_git(base=pull.base.sha, head=pull.head.sha), read, read_base)
         try:
-            files = _listed_files(number)
+            files = _listed_files(api, number)
         except (InputError, ValueError):
             raise refusal from None
         diff, unavailable = _pieced_together(files, pull.changed_files if pull else None)
-        return Source(diff, read, unavailable)
-    return Source(Diff.parse(patch), read)
+        return Source(diff, read, read_base, unavailable)
+    if pull is None:
+        print_note(f"Only the pull request's diff could be read, and none of its whole files: {failure}")
+    return Source(Diff.parse(patch), read, read_base)
+
+
+def _api_of_this_clone() -> _Api:
+    """`gh pr` goes to the host of the clone's remote. `gh api` goes to the default host unless it is told."""
+    host: list[str] = []
+    with suppress(InputError, ValueError):
+        if name := urlsplit(_Repository.model_validate_json(_gh("repo", "view", "--json", "url")).url).netloc:
+            host = [f"--hostname={name}"]
+    return lambda address, *flags: _gh("api", f"{_REPOSITORY}/{address}", *flags, *host)
 
 
 def _gh(*arguments: str) -> bytes:
     if (program := shutil.which("gh")) is None:
         raise InputError("--pr needs GitHub's gh command. Install it, or fetch the branch and use --base.")
-    done = subprocess.run([program, *arguments], stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    environment = {name: value for name, value in os.environ.items() if name not in _FORCE_COLOUR}
+    done = subprocess.run(
+        [program, *arguments], stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False
+    )
     if done.returncode:
         raise InputError(f"gh failed: {' '.join(done.stderr.decode(errors='replace').split())}")
     return done.stdout
 
 
-def _listed_files(number: int) -> list[_File]:
+def _listed_files(api: _Api, number: int) -> list[_File]:
     """Depending on its version, gh prints the pages as one array, or as one after another."""
-    text = as_text(_gh("api", f"{_REPOSITORY}/pulls/{number}/files?per_page=100", "--paginate")).strip()
+    text = as_text(api(f"pulls/{number}/files?per_page=100", "--paginate")).strip()
     files: list[_File] = []
     while text or not files:
         page, end = json.JSONDecoder().raw_decode(text)
@@ -141,19 +167,20 @@ def _quoted(path: str) -> str:
     return f'"{"".join(escaped)}"'
 
 
-def _read_files(pull: _PullRequest | None, paths: Sequence[str]) -> dict[str, str]:
-    if pull is None:
+def _read_files(api: _Api, commit: str | None, paths: Sequence[str]) -> dict[str, str]:
+    if commit is None:
         return {}
-    texts = read_from_git(pull.head.sha, paths)
-    missing = [path for path in paths if path not in texts][:_MOST_DOWNLOADS]
+    with suppress(InputError):  # Raised if this clone lacks the commit.
+        return read_from_git(commit_of(commit), paths)
+    texts = {}
 
     def download(path: str) -> None:
-        address = f"{_REPOSITORY}/contents/{quote(path)}?ref={quote(pull.head.sha)}"
+        address = f"contents/{quote(path)}?ref={quote(commit)}"
         with suppress(InputError):
-            data = _gh("api", address, "--header", "Accept: application/vnd.github.raw")
+            data = api(address, "--header", "Accept: application/vnd.github.raw")
             if len(data) <= MAX_SOURCE_BYTES:
                 texts[path] = as_text(data)
 
     with ThreadPoolExecutor(max_workers=4) as pool:
-        list(pool.map(download, missing))
+        list(pool.map(download, paths[:_MOST_DOWNLOADS]))
     return texts

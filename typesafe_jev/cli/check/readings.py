@@ -1,17 +1,18 @@
 """Gathering Jev's answers into one reading for each line and pattern, and one for each part and pattern."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ...answers import NoulAnswer, ScoreAnswer
 from ...split.diff import Diff
 from ...split.results import SplitResult
 from ..gates.findings import Waiver
 from . import policy
-from .policy import Standing, Thresholds
-from .questions import Key
+from .policy import Standing
+from .questions import Files, Key
+from .rulebook import Rulebook
 
 Result: TypeAlias = SplitResult[Mapping[Key, NoulAnswer | ScoreAnswer], Diff]
 
@@ -43,12 +44,19 @@ class WholeReading:
     waiver: Waiver | None = None
 
 
-def line_readings(results: Iterable[Result], limits: Thresholds) -> dict[Key, Reading]:
+class PartReading(NamedTuple):
+    reading: WholeReading
+    lines: list[Key]
+    """The same rule's questions about lines in that part."""
+
+
+def line_readings(results: Iterable[Result], files: Files, rulebook: Rulebook) -> dict[Key, Reading]:
     values = {key: pair for result in results for key, pair in _line_values(result.answers).items()}
     strongest: dict[tuple[str, str], float] = defaultdict(float)
     for key, (value, _) in values.items():
         if key.line:
             strongest[key.pattern, key.line.path] = max(value, strongest[key.pattern, key.line.path])
+    limits = {(name, path): rulebook.thresholds(path, files.patterns[path][name]) for name, path in strongest}
     return {
         key: Reading(
             pattern=key.pattern,
@@ -58,7 +66,9 @@ def line_readings(results: Iterable[Result], limits: Thresholds) -> dict[Key, Re
             code=line.text,
             value=value,
             arithmetic=arithmetic,
-            standing=policy.standing(value, strongest[key.pattern, line.path], limits),
+            standing=policy.standing(
+                value, strongest[key.pattern, line.path], limits[key.pattern, line.path]
+            ),
         )
         for key, (value, arithmetic) in values.items()
         if (line := key.line)
@@ -76,18 +86,22 @@ def _line_values(answers: Mapping[Key, NoulAnswer | ScoreAnswer]) -> dict[Key, t
 
 
 def whole_readings(
-    results: Iterable[Result], lines: Mapping[Key, Reading], limits: Thresholds
-) -> Sequence[WholeReading]:
+    results: Iterable[Result], lines: Mapping[Key, Reading], files: Files, rulebook: Rulebook
+) -> list[PartReading]:
     found = []
     for part in (part for result in results for part in result.parts):
-        on_lines = defaultdict(list)
-        for key in part.answers.keys() & lines.keys():
-            on_lines[key.pattern].append(lines[key].value)
+        path, on_lines = part.part.files[0].path, defaultdict(list)
+        for key in filter(lines.__contains__, part.answers):
+            on_lines[key.pattern].append(key)
         for key, answer in part.answers.items():
             if key.role == "whole":
+                limits, own = (
+                    rulebook.thresholds(path, files.patterns[path][key.pattern]),
+                    on_lines[key.pattern],
+                )
                 value, arithmetic = _whole_value(answer, limits.score_level)
-                gap = policy.is_gap(value, on_lines[key.pattern], limits)
-                found.append(WholeReading(key.pattern, value, arithmetic, [part.part.files[0].path], gap))
+                gap = policy.is_gap(value, (lines[one].value for one in own), limits)
+                found.append(PartReading(WholeReading(key.pattern, value, arithmetic, [path], gap), own))
     return found
 
 

@@ -12,11 +12,10 @@ from itertools import chain, islice, zip_longest
 
 from ...split.hunks import DiffLine
 from .candidates import QUOTED_LENGTH, Candidate, Survey, unwaived
-from .changes import Place, place
+from .changes import MARKERS, Place, place
+from .sorts import sort_of
 from .syntax import language_of
 from .syntax.constructs import Kind
-
-MARKERS = {"added": "+", "removed": "-", "context": " "}
 
 # Three uses of a class tell one implementation from two. One use shows that an import is not dead.
 _USES: dict[Kind, int] = {"class": 3, "config": 2, "import": 1, "function": 1}
@@ -74,7 +73,7 @@ class References:
         return "".join(self._printed(where, sorted(rows)) for where, rows in sorted(chosen.items()) if rows)
 
     def _settings(self, path: str, lines: Sequence[DiffLine]) -> list[str]:
-        if language_of(path) or "config" not in self._kinds:
+        if language_of(path) or "config" not in self._kinds or sort_of(path) == "prose":
             return []
         added = (line.text[:QUOTED_LENGTH] for line in lines if line.kind == "added")
         return list(dict.fromkeys(name for text in added for name in _LIKE_A_SETTING.findall(text)))

@@ -7,10 +7,13 @@ from typing import Literal, TypeAlias
 
 from ...answers import Usage
 from ...split.protocol import Skipped
-from ..slopcheck.patterns import PATTERNS
+from ..gates.findings import Missed
 from . import policy
-from .policy import Thresholds, Verdict
+from .policy import LineThresholds, Verdict
+from .questions import Files
 from .readings import Reading, WholeReading
+from .rulebook import Rulebook
+from .rules import Pattern
 
 Status: TypeAlias = Literal["found", "coverage gap", "waived", "close call"]
 
@@ -20,7 +23,7 @@ class Summary:
     """One pattern in one file."""
 
     whole: float | None
-    """None if that question went unanswered."""
+    """None if that question was not asked, or went unanswered."""
     strongest: float | None
     """None if there was no candidate line."""
 
@@ -55,12 +58,12 @@ class Review:
     unjudged: Sequence[Skipped]
     skipped: Sequence[Skipped]
     read_from_hunks: Sequence[str]
-    thresholds: Thresholds
+    thresholds: LineThresholds
     usage: Usage
 
 
 def grouped(
-    paths: Iterable[str], readings: Iterable[Reading], whole: Iterable[WholeReading], limits: Thresholds
+    files: Files, readings: Iterable[Reading], whole: Iterable[WholeReading], rulebook: Rulebook
 ) -> tuple[list[Group], dict[str, dict[str, Summary]]]:
     """The patterns worth a word, worst first within each file, and the two readings of all the others."""
     on_lines, in_parts = defaultdict(list), defaultdict(list)
@@ -71,16 +74,17 @@ def grouped(
 
     groups: list[Group] = []
     others: dict[str, dict[str, Summary]] = {}
-    for path in paths:
+    for path, patterns in files.patterns.items():
         own, others[path] = [], {}
-        for name in PATTERNS:
+        for name, pattern in patterns.items():
             lines, parts = on_lines[path, name], in_parts[path, name]
             summary = Summary(
                 whole=max((one.value for one in parts), default=None),
                 strongest=max((one.value for one in lines), default=None),
             )
             if status := _status(lines, parts):
-                own.append(_group(path, name, status, summary, lines, parts, limits))
+                limits = rulebook.thresholds(path, pattern)
+                own.append(_group(path, name, pattern, status, summary, lines, parts, limits))
             elif lines or parts:
                 others[path][name] = summary
         groups += sorted(own, key=lambda one: (one.status in ("waived", "close call"), not one.blocking))
@@ -100,13 +104,13 @@ def _status(lines: Sequence[Reading], parts: Sequence[WholeReading]) -> Status |
 def _group(
     path: str,
     name: str,
+    pattern: Pattern,
     status: Status,
     summary: Summary,
     lines: Sequence[Reading],
     parts: Sequence[WholeReading],
-    limits: Thresholds,
+    limits: LineThresholds,
 ) -> Group:
-    pattern = PATTERNS[name]
     return Group(
         whole=summary.whole,
         strongest=summary.strongest,
@@ -124,7 +128,7 @@ def _group(
 
 
 def file_verdicts(
-    paths: Iterable[str], groups: Iterable[Group], unjudged: Iterable[Skipped]
+    paths: Iterable[str], groups: Iterable[Group], unjudged: Iterable[Missed]
 ) -> dict[str, Verdict]:
     verdicts = dict.fromkeys(paths, Verdict.READY)
     for one in groups:

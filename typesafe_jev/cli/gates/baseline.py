@@ -7,14 +7,17 @@ from typing import Annotated, Self
 
 from pydantic import StringConstraints, model_validator
 
-from ..shared.loading import Strict, load
+from ...files import write_whole
+from ..shared.files import read_text
+from ..shared.loading import Strict, checked, parse_text
+from ..shared.stops import NotSaved
 from .findings import Finding
 
 VERSION = 1
 
 
 class Entry(Strict):
-    gate: Annotated[str, StringConstraints(pattern="^(slopcheck|review|triage)$")]
+    gate: Annotated[str, StringConstraints(pattern="^(check|slopcheck|review|triage)$")]
     rule: str
     path: str
     anchor: str = ""
@@ -34,7 +37,7 @@ class Entry(Strict):
         )
 
 
-class _File(Strict):
+class _BaselineFile(Strict):
     version: int
     waivers: list[Entry]
 
@@ -49,12 +52,15 @@ class _File(Strict):
         return document
 
 
-def read_baseline(path: Path) -> list[Entry]:
-    return load(path, _File, json.loads).waivers
+def parse_baseline(text: str, path: Path) -> list[Entry]:
+    return checked(parse_text(text, path, json.loads), _BaselineFile, path).waivers
 
 
-def write_baseline(path: Path, entries: Iterable[Entry]) -> None:
-    """Sorted, so that an update shows in a diff as the entries that it changed."""
-    ordered = sorted(entries, key=lambda entry: (entry.gate, entry.path, entry.rule, entry.fingerprint))
-    text = json.dumps(_File(version=VERSION, waivers=ordered).model_dump(), indent=2)
-    path.write_text(text + "\n", encoding="utf-8", newline="\n")
+def update_baseline(path: Path, gate: str, entries: Iterable[Entry]) -> None:
+    """Replace one gate's entries. The file is read again, as another gate may have written it meanwhile."""
+    current = parse_baseline(read_text(path), path) if path.exists() else []
+    kept = [*(entry for entry in current if entry.gate != gate), *entries]
+    # Sorted, so that an update shows in a diff as the entries that it changed.
+    kept.sort(key=lambda entry: (entry.gate, entry.path, entry.rule, entry.fingerprint))
+    text = json.dumps(_BaselineFile(version=VERSION, waivers=kept).model_dump(), indent=2)
+    write_whole(path, text + "\n", NotSaved)

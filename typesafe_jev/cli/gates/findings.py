@@ -8,11 +8,16 @@ stored in users' baselines and code-scanning alerts: the way that they are compu
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from ...errors import JevError
 from ...split.protocol import Skipped
+from ..shared.stops import is_outage
+
+if TYPE_CHECKING:
+    from .baseline import Entry
 
 Level: TypeAlias = Literal["error", "warning", "note"]
 
@@ -61,10 +66,33 @@ class Finding:
     waiver: Waiver | None = None
     """Set by `settle`, unless the gate has accepted the finding in a way of its own."""
 
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.line else self.path
+
+
+@dataclass(frozen=True)
+class Missed:
+    """Something that should have been judged, and was not."""
+
+    path: str
+    reason: str
+    error: JevError | None = None
+    """Set if it was asked about."""
+
+    @property
+    def outage(self) -> bool:
+        return self.error is not None and is_outage(self.error)
+
+    @property
+    def temporary(self) -> bool:
+        """Another run may well judge it."""
+        return self.error is not None and (self.outage or self.error.fatal)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """A gate's findings, after waivers."""
+    """A gate's findings, after waivers, and what it did not look at."""
 
     gate: str
     findings: Sequence[Finding]
@@ -74,8 +102,28 @@ class Report:
     """Waivers for something that this run did not judge."""
     unusable: Sequence[tuple[Waiver, str]] = ()
     """Waivers that waive nothing, each with what is wrong with it."""
-    unjudged: Sequence[Skipped] = ()
+    unjudged: Sequence[Missed] = ()
     """Nothing can waive these."""
+    outage_passes: bool = False
+    """From --on-outage warn."""
+    skipped: Sequence[Skipped] = ()
+    """Files that were left out on purpose, wholly or in part."""
+    caveats: Sequence[str] = ()
+    """Whatever else the run did not look at, as sentences."""
+    settings_changed: Sequence[str] = ()
+    """The files in which the change under review edits the gates' settings."""
+    settings_from: str | None = None
+    absent: Container[str] = ()
+    """Paths that findings name, and that are no file."""
+    new_baseline: "Sequence[Entry] | None" = None
+    """With --update-baseline, the gate's entries to write."""
+
+    def fails_on(self, missed: Missed) -> bool:
+        return not (missed.outage and self.outage_passes)
+
+    def file_of(self, finding: Finding) -> str | None:
+        """The file to point at, if there is one."""
+        return None if finding.path in self.absent else finding.path or None
 
     @property
     def active(self) -> list[Finding]:
@@ -91,18 +139,39 @@ class Report:
         """Those that came with the change. An idle one counts, as it would waive a later change unseen."""
         return [waiver for waiver in dict.fromkeys([*self.used, *self.idle]) if waiver.added]
 
+    def omissions(self) -> list[Finding]:
+        """What was not looked at on purpose, for formats that hold only findings."""
+        said = [(one.path, f"Skipped: {one.path} ({one.reason})") for one in self.skipped]
+        said += [("", caveat) for caveat in self.caveats]
+        notes = [
+            Finding(rule=NOT_LOOKED_AT, level="note", message=text, path=path, anchor=text)
+            for path, text in said
+        ]
+        return fingerprinted(self.gate, notes)
+
     def remarks(self) -> list[Finding]:
-        """What was not judged, and the waivers that need attention, for formats that hold only findings."""
+        """What was not judged, and the settings and waivers that need attention."""
         unjudged = [
-            Finding(rule=NOT_JUDGED, level="error", message=missed.reason, path=missed.path)
+            Finding(
+                rule=NOT_JUDGED,
+                level="error" if self.fails_on(missed) else "warning",
+                message=missed.reason,
+                path=missed.path,
+            )
             for missed in self.unjudged
+        ]
+        in_force = f"those of {self.settings_from}" if self.settings_from else "them as they are now"
+        edit = f"This change edits the gates' settings. The run went by {in_force}."
+        edits = [
+            Finding(rule=SETTINGS_CHANGED, level="warning", message=edit, path=path)
+            for path in self.settings_changed
         ]
         about_waivers = [
             *(_about(one, NEW_WAIVER, f"was added by this change: {one.reason}") for one in self.added),
             *(_about(one, STALE_WAIVER, f"no longer fires: {one.reason}") for one in self.stale),
             *(_about(one, UNUSABLE_WAIVER, f"waives nothing: {problem}") for one, problem in self.unusable),
         ]
-        return fingerprinted(self.gate, unjudged + about_waivers)
+        return fingerprinted(self.gate, unjudged + edits + about_waivers)
 
 
 NOT_JUDGED = Rule(
@@ -115,6 +184,14 @@ STALE_WAIVER = Rule("stale_waiver", "Stale waiver", "What it waives is no longer
 UNUSABLE_WAIVER = Rule(
     "unusable_waiver", "Unusable waiver", "A waiver needs a rule and a reason.", "Correct it."
 )
+SETTINGS_CHANGED = Rule(
+    "settings_changed", "Settings changed", "The change edits the gates' settings.", "Check that it should."
+)
+NOT_LOOKED_AT = Rule("not_looked_at", "Not looked at", "The gate left this out on purpose.")
+RESERVED_IDS = {
+    rule.id
+    for rule in (NOT_JUDGED, NEW_WAIVER, STALE_WAIVER, UNUSABLE_WAIVER, SETTINGS_CHANGED, NOT_LOOKED_AT)
+}
 
 
 def _about(waiver: Waiver, rule: Rule, news: str) -> Finding:

@@ -6,6 +6,7 @@ from ..shared.loading import print_json
 from ..shared.terminal import MILD, QUIET, say
 from .findings import NOT_JUDGED, Report
 from .github import annotations
+from .gitlab import code_quality
 from .options import Format
 from .sarif import sarif
 
@@ -15,17 +16,20 @@ def emit(format: Format, report: Report, *, document: Mapping[str, object], show
 
     Args:
         format: From --format.
-        report: From `settle`. SARIF and annotations are made from this alone.
-        document: The gate's own JSON, which gains the key `waivers`.
-        show: Prints the gate's own text, and calls `say_waivers` where that belongs.
+        report: From `settle`. The other formats are made from this alone.
+        document: The gate's own JSON, which gains the keys `waivers`, `caveats` and `settings_changed`.
+        show: Prints the gate's own text, and calls `say_remarks` where that belongs.
     """
     match format:
         case "text":
             show()
         case "json":
-            print_json({**document, "waivers": _waivers(report)})
+            shared = {"caveats": report.caveats, "settings_changed": report.settings_changed}
+            print_json({**document, **shared, "waivers": _waivers(report)})
         case "sarif":
             print_json(sarif(report))
+        case "gitlab":
+            print_json(code_quality(report))
         case "github":
             for line in annotations(report):
                 print(line)
@@ -35,14 +39,15 @@ def emit(format: Format, report: Report, *, document: Mapping[str, object], show
             )
 
 
-def say_waivers(report: Report) -> None:
-    """Count the waived findings, and name each waiver that is new, stale or unusable."""
+def say_remarks(report: Report) -> None:
+    """Name what was not looked at, edited settings, and each waiver that is new, stale or unusable."""
+    for omission in report.omissions():
+        say(omission.message, MILD)
     if report.used:
         say(_counts(report), QUIET)
     for remark in report.remarks():
         if remark.rule != NOT_JUDGED:
-            where = f"{remark.path}:{remark.line}" if remark.line else remark.path
-            say(f"{remark.rule.title} at {where}. {remark.message}", MILD)
+            say(f"{remark.rule.title} at {remark.place}. {remark.message}", MILD)
 
 
 def _count(report: Report, source: str) -> int:

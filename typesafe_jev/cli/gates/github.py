@@ -1,7 +1,7 @@
 """A report as GitHub Actions workflow commands, which show as annotations on a pull request."""
 
 from ...wording import visible
-from .findings import Finding, Level, Report
+from .findings import NOT_LOOKED_AT, Finding, Level, Report
 
 _COMMANDS: dict[Level, str] = {"error": "error", "warning": "warning", "note": "notice"}
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -9,16 +9,23 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def annotations(report: Report) -> list[str]:
-    """One line for each finding that is not waived. The worst come first, as GitHub shows only a few."""
-    findings = sorted([*report.active, *report.remarks()], key=lambda one: list(_COMMANDS).index(one.level))
-    return [_annotation(report.gate, finding) for finding in findings]
+    """One line for each finding that is not waived, the worst first."""
+    findings = [*report.active, *report.remarks(), *report.omissions()]
+    findings.sort(key=lambda one: list(_COMMANDS).index(one.level))
+    return [_annotation(report, finding) for finding in findings]
 
 
-def _annotation(gate: str, finding: Finding) -> str:
+def _annotation(report: Report, finding: Finding) -> str:
     rule = finding.rule
-    properties = {"file": finding.path, "line": finding.line, "title": f"{rule.title} ({gate}: {rule.id})"}
+    title = f"{rule.title} ({report.gate}: {rule.id})"
+    properties = {"file": report.file_of(finding), "line": finding.line, "title": title}
     listed = ",".join(
         f"{name}={visible(str(value).translate(_IN_PROPERTY))}" for name, value in properties.items() if value
     )
-    message = f"{finding.message}\nFix: {rule.fix}" if rule.fix else finding.message
+    message = finding.message
+    if rule != NOT_LOOKED_AT:
+        # The job's log shows the message alone, and is the only place for those past the tenth.
+        message = f"{finding.place} [{rule.id}] {message}"
+    if rule.fix:
+        message += f"\nFix: {rule.fix}"
     return f"::{_COMMANDS[finding.level]} {listed}::{visible(message.translate(_IN_MESSAGE))}"

@@ -4,18 +4,23 @@ import argparse
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
-Format: TypeAlias = Literal["text", "json", "sarif", "github"]
+from ..shared.flags import add_output_flag, add_service_flags
+
+Format: TypeAlias = Literal["text", "json", "sarif", "github", "gitlab"]
 
 
 def add_gate_flags(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that are read as `args.format`, `args.baseline` and `args.update_baseline`."""
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument(
-        "--format", choices=get_args(Format), default="text", help="github is annotations for Actions"
+        "--format",
+        choices=get_args(Format),
+        default="text",
+        help="github is annotations for Actions; gitlab is Code Quality",
     )
     formats.add_argument(
         "--json", dest="format", action="store_const", const="json", help="the same as --format json"
     )
+    add_output_flag(parser)
     parser.add_argument(
         "--baseline", type=Path, metavar="FILE", help="waived findings (default: jev-baseline.json)"
     )
@@ -25,6 +30,18 @@ def add_gate_flags(parser: argparse.ArgumentParser) -> None:
         metavar="REASON",
         help="waive this run's findings in the baseline, and drop its stale entries",
     )
+    parser.add_argument(
+        "--settings-from",
+        metavar="REF",
+        help="take the settings and the baseline from REF, not from the change",
+    )
+    parser.add_argument(
+        "--on-outage",
+        choices=("fail", "warn"),
+        default="fail",
+        help="what a service that is down does to the gate (default: fail)",
+    )
+    add_service_flags(parser)
 
 
 def _reason(text: str) -> str:

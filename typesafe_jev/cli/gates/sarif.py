@@ -16,10 +16,15 @@ def sarif(report: Report) -> dict[str, object]:
         "version": __version__,
         "rules": [_rule(rule) for _, rule in sorted(rules.items())],
     }
+    # As results, these would be alerts that nobody can close.
+    notes = [{"level": "note", "message": {"text": _plain(one.message)}} for one in report.omissions()]
+    invocation: dict[str, object] = {"executionSuccessful": not report.unjudged}
+    if notes:
+        invocation["toolExecutionNotifications"] = notes
     run = {
         "tool": {"driver": driver},
-        "invocations": [{"executionSuccessful": not report.unjudged}],
-        "results": [_result(finding) for finding in findings],
+        "invocations": [invocation],
+        "results": [_result(report, finding) for finding in findings],
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
@@ -33,16 +38,20 @@ def _rule(rule: Rule) -> dict[str, object]:
     }
 
 
-def _result(finding: Finding) -> dict[str, object]:
+def _result(report: Report, finding: Finding) -> dict[str, object]:
+    uri = quote(report.file_of(finding) or ".", errors="replace")  # Code scanning needs some location.
+    message = finding.message
+    if finding.waiver:  # Code scanning ignores suppressions, and shows the message.
+        message = f"Waived ({finding.waiver.reason}). {message}"
     location = {
-        "artifactLocation": {"uri": quote(finding.path, errors="replace"), "uriBaseId": "%SRCROOT%"},
+        "artifactLocation": {"uri": uri, "uriBaseId": "%SRCROOT%"},
         "region": {"startLine": finding.line or 1},
     }
     result: dict[str, object] = {
         "ruleId": finding.rule.id,
         # A reader that ignores suppressions must still not fail a build on a waived finding.
         "level": "note" if finding.waiver else finding.level,
-        "message": {"text": _plain(finding.message)},
+        "message": {"text": _plain(message)},
         "locations": [{"physicalLocation": location}],
         "partialFingerprints": {"jev/v1": finding.fingerprint},
     }

@@ -1,12 +1,23 @@
-"""Waivers written as comments: `# jev slopcheck: ignore[swallowed_error] The cache is optional.`"""
+"""Waivers: reading them from comments, and matching them with findings.
+
+A comment such as `# jev slopcheck: ignore[swallowed_error] The cache is optional.` covers one rule on one
+line, and a baseline entry covers one fingerprint. A waiver that matches nothing is stale only if this run
+judged its place, because a gate that reads a diff sees little of the repository. Stale and unusable waivers
+are named, and never fail a run.
+"""
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from .findings import Waiver
+from .baseline import Entry
+from .findings import Finding, Missed, Report, Waiver, fingerprinted
+from .settings import GateSettings
+from .sources import Source
 
 _WAIVER = re.compile(
-    r"(?:#|//|/\*|<!--|--)\s*jev[\s-](?P<gate>\w+):\s*ignore\b"
+    r"(?:#|//|/\*|<!--|--|;|%)\s*jev[\s-](?P<gate>\w+):\s*ignore\b"
     r"\s*(?:\[(?P<rules>[^\[\]]*)\])?(?P<reason>.*)",
     re.IGNORECASE,
 )
@@ -55,3 +66,114 @@ def inline_waivers(
 def without_waiver(text: str) -> str:
     """A line as it was before a waiver was written on it, so that waiving keeps its fingerprint."""
     return _WAIVER.sub("", text).rstrip()
+
+
+def waiver_in(text: str) -> str:
+    """The waiver on a line, up to the end of its comment, or nothing."""
+    match = _WAIVER.search(text)
+    if match is None:
+        return ""
+    end = _COMMENT_END.search(match[0])
+    return match[0][: end.end()] if end else match[0]
+
+
+def settle(
+    settings: GateSettings[Any],
+    findings: Sequence[Finding],
+    waivers: Iterable[Waiver] = (),
+    *,
+    unjudged: Sequence[Missed] = (),
+    rules: Collection[str] | None = None,
+    judged: Callable[[Waiver], bool] = lambda waiver: True,
+    change: Source | None = None,
+) -> Report:
+    """Fingerprint the findings and waive them. With --update-baseline, the report has the new entries.
+
+    Args:
+        settings: They name the gate and its baseline.
+        findings: The report keeps their order.
+        waivers: From `inline_waivers`.
+        unjudged: Files with no answer. Their waivers are never stale.
+        rules: The gate's rule ids, so that a misspelt one in a waiver is named.
+        judged: Whether this run would have found what a waiver is for, were it still there.
+        change: The change under review, to tell the baseline entries and the settings that it brings.
+    """
+    gate = settings.gate
+    findings = fingerprinted(gate, findings)
+    checked = [(waiver, _problem(waiver, rules)) for waiver in waivers]
+    on_lines = {(one.path, one.line, one.rule): one for one, problem in checked if not problem}
+    findings = [
+        replace(one, waiver=one.waiver or on_lines.get((one.path, one.line, one.rule.id))) for one in findings
+    ]
+
+    unanswered = {missed.path for missed in unjudged}
+    used = {finding.waiver for finding in findings if finding.waiver}
+    found = {one.fingerprint for one in findings} | {one.fingerprint for one in used if one.fingerprint}
+
+    def fires(waiver: Waiver) -> bool:
+        return waiver in used or waiver.fingerprint in found
+
+    def is_stale(waiver: Waiver) -> bool:
+        return not fires(waiver) and waiver.path not in unanswered and judged(waiver)
+
+    entries = [entry for entry in settings.entries if entry.gate == gate]
+    # A run that was cut short must not replace a baseline that a whole run wrote.
+    reason = None if any(missed.temporary for missed in unjudged) else settings.update_reason
+    if reason:
+        entries = [entry for entry in entries if not is_stale(_waiver(entry))]
+        known = {entry.fingerprint for entry in entries}
+        fresh = [one for one in findings if not one.waiver and one.fingerprint not in known]
+        entries += [Entry.of(gate, finding, reason) for finding in fresh]
+
+    in_baseline = baseline_waivers(settings, entries, change)
+    silent = {one: is_stale(one) for one in (*on_lines.values(), *in_baseline.values()) if not fires(one)}
+    return Report(
+        gate=gate,
+        findings=[replace(one, waiver=one.waiver or in_baseline.get(one.fingerprint)) for one in findings],
+        stale=[waiver for waiver, stale in silent.items() if stale],
+        idle=[waiver for waiver, stale in silent.items() if not stale],
+        unusable=[(waiver, problem) for waiver, problem in checked if problem],
+        unjudged=unjudged,
+        settings_changed=settings.edited_by(change),
+        settings_from=settings.ref,
+        new_baseline=entries if reason else None,
+    )
+
+
+def baseline_waivers(
+    settings: GateSettings[Any], entries: Iterable[Entry], change: Source | None
+) -> dict[str, Waiver]:
+    """The gate's entries as waivers, by fingerprint."""
+    added = _added_words(change, settings.relative(settings.baseline))
+    own = (entry for entry in entries if entry.gate == settings.gate)
+    return {entry.fingerprint: _waiver(entry, added=entry.fingerprint in added) for entry in own}
+
+
+def _problem(waiver: Waiver, rules: Collection[str] | None) -> str | None:
+    if not waiver.rule:
+        return "it names no rule. Write ignore[RULE] and a reason."
+    if rules is not None and waiver.rule not in rules:
+        return "there is no such rule."
+    if not waiver.reason:
+        return "it gives no reason."
+    return None
+
+
+def _waiver(entry: Entry, *, added: bool = False) -> Waiver:
+    return Waiver(
+        source="baseline",
+        rule=entry.rule,
+        path=entry.path,
+        reason=entry.reason,
+        fingerprint=entry.fingerprint,
+        added=added,
+    )
+
+
+def _added_words(change: Source | None, path: str) -> set[str]:
+    """The JSON strings that a change adds to a file, without those that it only moves."""
+    words: dict[str, set[str]] = {"added": set(), "removed": set(), "context": set()}
+    for line in change.diff.lines if change else ():
+        if line.path == path:
+            words[line.kind].update(line.text.split('"'))
+    return words["added"] - words["removed"]

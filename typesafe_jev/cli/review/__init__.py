@@ -20,7 +20,6 @@ import argparse
 from pathlib import Path
 
 from ..gates.options import add_gate_flags
-from ..shared.flags import add_service_flags
 from ..shared.stops import ExitCode
 
 _THRESHOLDS = {
@@ -42,10 +41,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag, type=float, metavar="N", help=meaning)
     parser.add_argument("--base", metavar="REF", help="mark the waivers that this branch added since REF")
     add_gate_flags(parser)
-    add_service_flags(parser)
 
 
 def run(args: argparse.Namespace) -> ExitCode:
-    from .command import run_review
+    from ..gates.run import run_gate
+    from ..gates.settings import load_settings
+    from .config import ReviewSettings
+    from .gate import SpecReview
 
-    return run_review(args)
+    settings = load_settings("review", ReviewSettings, args)
+    return run_gate(SpecReview(settings, args), settings, args)

@@ -6,13 +6,14 @@ from typing import Annotated, Self
 from pydantic import Field, StrictStr, StringConstraints, field_validator, model_validator
 
 from ...split.text import Text
-from ..shared.loading import InputError, Strict
-from .policy import CONTRADICTION, FIXED_IDS, Thresholds
+from ..shared.loading import Strict
+from ..shared.stops import InputError
+from .policy import CONTRADICTION, FIXED_IDS, CheckThresholds
 
 OTHER_NAMES: dict[str | int, str] = {"contradicts_spec": CONTRADICTION}
 
 
-class Table(Thresholds):
+class ReviewSettings(CheckThresholds):
     """The keys of `[tool.jev.review]`."""
 
     config: Path = Path("jev-review.toml")

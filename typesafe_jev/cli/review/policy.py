@@ -21,7 +21,7 @@ class _Limit(NamedTuple):
     noise: float = _PROBABILITY_NOISE
 
 
-class Thresholds(Strict):
+class CheckThresholds(Strict):
     min_coverage: float = Field(default=0.6, ge=0, le=1)
     max_contradiction: float = Field(default=0.4, ge=0, le=1)
     min_thorough: float = Field(default=2.0, ge=0, le=3)
@@ -42,7 +42,7 @@ class Check:
         return self.status in ("FLAGGED", "accepted")
 
 
-def check(name: str, reading: float, acceptance: str | None, thresholds: Thresholds) -> Check:
+def check(name: str, reading: float, acceptance: str | None, thresholds: CheckThresholds) -> Check:
     """`name` is a fixed id or a behaviour."""
     limit = {
         CONTRADICTION: _Limit(thresholds.max_contradiction, high_is_good=False),

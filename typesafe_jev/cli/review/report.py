@@ -6,7 +6,7 @@ from rich.text import Text
 
 from ...answers import Usage
 from ..gates.findings import Report
-from ..gates.formats import say_waivers
+from ..gates.formats import say_remarks
 from ..shared.terminal import ASK, BAD, GOOD, MILD, QUIET, say, say_usage, stacked, styled, table
 from .policy import Check
 from .review import UnitReview
@@ -22,7 +22,7 @@ def show(units: Sequence[UnitReview], report: Report, usage: Usage) -> None:
         table(["Status", "Reading", "Check"], map(_row, unit.checks))
     for missed in report.unjudged:
         say(missed.reason, ASK)
-    say_waivers(report)
+    say_remarks(report)
     if report.unjudged:
         say(f"Flags: {len(report.active)}. Units not judged: {len(report.unjudged)}", f"bold {ASK}")
     else:

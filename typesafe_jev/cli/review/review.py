@@ -1,16 +1,16 @@
-"""Asking about one unit."""
+"""What is asked about one unit, and its checks."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from ...answers import Answer
-from ...client.blocking import JevClient
 from ...questions import Question
+from ...split.results import SplitResult
 from . import policy, questions
 from .config import Config, Unit, read_section
-from .policy import Check, Thresholds
+from .policy import Check, CheckThresholds
 from .sources import Sources
 
 
@@ -49,11 +49,9 @@ class UnitReview:
     parts: int
 
 
-def review(jev: JevClient, subject: Subject, thresholds: Thresholds) -> UnitReview:
-    """Raises `IncompleteError` if any part got no answer, since that part might hold a contradiction."""
+def review(result: SplitResult[Any, Sources], unit: Unit, thresholds: CheckThresholds) -> UnitReview:
     # The default merge suits these: a behaviour is covered, or the spec contradicted, if any part says so.
-    result = jev.ask_split(subject.sources, subject.questions, state=subject.state)
-    unit, weakest = subject.unit, result.choices["weakest"]
+    weakest = result.choices["weakest"]
     readings = {text: result.nouls["behaviour", text].noul for text in unit.behaviours}
     readings |= {
         policy.CONTRADICTION: result.nouls["contradiction"].noul,

@@ -8,15 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...split.diff import Diff
-from ...split.protocol import Skipped
 from ...split.text import Text
-from ..gates.changes import added_lines
-from ..gates.findings import Finding, Report, Rule, Waiver
-from ..gates.settings import Settings
-from ..gates.waivers import inline_waivers
-from ..gates.waiving import settle
-from .config import Config, Table
+from ..gates.findings import Finding, Missed, Report, Rule, Waiver
+from ..gates.settings import GateSettings
+from ..gates.sources import Source, added_lines
+from ..gates.waivers import inline_waivers, settle
+from .config import Config, ReviewSettings
 from .places import find_places
 from .policy import CONTRADICTION, THOROUGHNESS, WEAKEST_AREA, Check
 from .review import UnitReview
@@ -50,12 +47,12 @@ _FIXED = {
 
 
 def waive(
-    settings: Settings[Table],
+    settings: GateSettings[ReviewSettings],
     file: Path,
     config: Config,
     reviews: Mapping[int, UnitReview],
-    unjudged: Sequence[str],
-    change: Diff | None,
+    unjudged: Sequence[Missed],
+    change: Source | None,
 ) -> tuple[list[UnitReview], Report]:
     """The reviews with each waived flag accepted, and the report that SARIF and annotations are made from.
 
@@ -86,7 +83,7 @@ def waive(
         settings,
         list(findings.values()),
         inline_waivers(settings.gate, path, text.lines, added),
-        unjudged=[Skipped(path, reason) for reason in unjudged],
+        unjudged=unjudged,
         rules=(_COVERAGE.id, *_FIXED),
         judged=lambda waiver: waiver.path == path,  # The baseline may serve other units files too.
         change=change,

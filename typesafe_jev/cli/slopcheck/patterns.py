@@ -1,40 +1,32 @@
-"""The patterns, which `patterns.toml` holds as data."""
+"""slopcheck's rules, which `patterns.toml` holds as data, and the settings that adjust them."""
 
-import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ..check.syntax.constructs import Kind
-from ..gates.findings import Rule
-from ..shared.loading import Strict, load
+from pydantic import Field, field_validator
 
-_TEST_FILE = re.compile(
-    r"(?:^|/)(?:(?:tests?|__tests__|__mocks__|testdata)/|test_[^/]*$|conftest\.py$)|(?:_test|\.test|\.spec)\.\w+$"
-)
-
-
-class Pattern(Strict):
-    """The top of `patterns.toml` explains each field."""
-
-    title: str
-    meaning: str
-    fix: str
-    blocking: bool
-    needs_goal: bool = False
-    needs_references: bool = False
-    spares_test_files: bool = False
-    whole: str
-    yes: str | None = None
-    no: str | None = None
-    levels: list[str] | None = None
-    kinds: list[Kind]
-    line: str
-    line_yes: str | None = None
-    line_no: str | None = None
-    excuse: str | None = None
-
-    def applies_to(self, kind: Kind, path: str) -> bool:
-        return kind in self.kinds and not (self.spares_test_files and _TEST_FILE.search(path))
-
+from ..check.policy import RuleSettings
+from ..check.rules import Pattern, Severity
+from ..shared.loading import load
 
 PATTERNS = load(Path(__file__).with_name("patterns.toml"), dict[str, Pattern])
-RULES = {name: Rule(name, one.title, one.meaning, one.fix) for name, one in PATTERNS.items()}
+
+
+class SlopcheckSettings(RuleSettings):
+    """The keys of `[tool.jev.slopcheck]`, and of a `--config` file."""
+
+    patterns: dict[str, Severity] = Field(default_factory=dict)
+
+    @field_validator("off", "patterns")
+    @classmethod
+    def _known(cls, names: Iterable[str]) -> Iterable[str]:
+        if unknown := [name for name in names if name not in PATTERNS]:
+            raise ValueError(f"there is no pattern {unknown[0]!r}. The patterns are {', '.join(PATTERNS)}")
+        return names
+
+    def all_patterns(self) -> Mapping[str, Pattern]:
+        adjusted = {
+            name: PATTERNS[name].model_copy(update=own.model_dump(exclude_unset=True))
+            for name, own in self.patterns.items()
+        }
+        return PATTERNS | adjusted

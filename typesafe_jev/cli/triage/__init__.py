@@ -15,7 +15,6 @@ import argparse
 from pathlib import Path
 
 from ..gates.options import add_gate_flags
-from ..shared.flags import add_service_flags
 from ..shared.stops import ExitCode
 
 
@@ -38,7 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="thresholds that override the project's")
     parser.add_argument("--base", metavar="REF", help="mark the waivers that this branch added since REF")
     add_gate_flags(parser)
-    add_service_flags(parser)
+    # For `python -m examples.review_triage`, whose JSON has this label in place of "rare failure".
+    parser.add_argument("--label-degraded", action="store_true", help=argparse.SUPPRESS)
 
 
 def run(args: argparse.Namespace) -> ExitCode:
@@ -47,6 +47,10 @@ def run(args: argparse.Namespace) -> ExitCode:
 
         return print_skill() if args.print_skill else install_skill(args.install_skill)
 
-    from .command import run_triage
+    from ..gates.run import run_gate
+    from ..gates.settings import load_settings
+    from .gate import Triage
+    from .policy import TriageThresholds
 
-    return run_triage(args)
+    settings = load_settings("triage", TriageThresholds, args, config=args.config)
+    return run_gate(Triage(settings, args), settings, args)

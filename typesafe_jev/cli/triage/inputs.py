@@ -2,10 +2,10 @@
 
 import json
 from pathlib import Path
-from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
+from ..gates.secrets import holds_private_key, is_secret_file
 from ..shared.loading import Strict, load
 
 
@@ -21,15 +21,6 @@ class Claim(Strict):
     conventions: str = ""
     asserts_failure: bool = True
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.asserts_failure and not self.has_scenario:
-            raise ValueError(
-                "this finding asserts a failure and has no failure_scenario. "
-                "Give one, or set asserts_failure to false if it is about style or upkeep"
-            )
-        return self
-
     @property
     def has_scenario(self) -> bool:
         return bool(self.failure_scenario.strip())
@@ -38,6 +29,10 @@ class Claim(Strict):
     def path(self) -> str:
         """`file` as git and SonarQube spell it."""
         return self.file.replace("\\", "/").removeprefix("./")
+
+    @property
+    def is_secret(self) -> bool:
+        return is_secret_file(self.path) or holds_private_key(f"{self.hunk}\n{self.surrounding_code}")
 
 
 def read_claims(path: Path) -> list[Claim]:

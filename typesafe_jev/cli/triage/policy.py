@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from ..shared.loading import Strict
 
 
-class Thresholds(Strict):
+class TriageThresholds(Strict):
     """The keys of `[tool.jev.triage]`."""
 
     drop_under: float = Field(default=0.35, ge=0, le=1)
@@ -42,14 +42,14 @@ class Readings:
     grounding: float
     claim: float
     failure: float | None
-    """None if there was no scenario to ask about."""
+    """None for a finding that asserts no failure and has no scenario."""
     novelty: float
     worth: float
     severity: float
     duplicate: float = 0.0
 
 
-def doubt(limits: Thresholds, **readings: float) -> tuple[Verdict, str] | None:
+def doubt(limits: TriageThresholds, **readings: float) -> tuple[Verdict, str] | None:
     """The verdict and its reason, if the lowest of these readings is too low to go on."""
     name = min(readings, key=readings.__getitem__)
     for verdict, cut in ((Verdict.DROP, limits.drop_under), (Verdict.ESCALATE, limits.escalate_under)):
@@ -58,7 +58,7 @@ def doubt(limits: Thresholds, **readings: float) -> tuple[Verdict, str] | None:
     return None
 
 
-def decide(readings: Readings, limits: Thresholds, *, asserts_failure: bool) -> tuple[Verdict, str]:
+def decide(readings: Readings, limits: TriageThresholds, *, asserts_failure: bool) -> tuple[Verdict, str]:
     if doubted := doubt(limits, grounding=readings.grounding, claim=readings.claim):
         return doubted
     if readings.duplicate >= limits.duplicate_from:
@@ -74,5 +74,5 @@ def decide(readings: Readings, limits: Thresholds, *, asserts_failure: bool) -> 
     return Verdict.COMMENT, f"worth {readings.worth:.2f}"
 
 
-def possibly_older(readings: Readings, limits: Thresholds) -> bool:
+def possibly_older(readings: Readings, limits: TriageThresholds) -> bool:
     return readings.novelty < limits.older_under

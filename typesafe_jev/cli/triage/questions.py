@@ -51,6 +51,15 @@ _JUDGMENT: dict[str, Noul | Score] = {
     "severity": Score("Take `claim` as true. How bad is the defect?", list(SEVERITIES.values())),
 }
 _WITHOUT_SCENARIO = {key: question for key, question in _JUDGMENT.items() if key != "failure"}
+_FAILURE_IN_THE_CLAIM = _JUDGMENT | {
+    "failure": Noul(
+        "Would the code in `hunk` and `surrounding_code` fail in the way that `claim` says?",
+        NoulCriteria(
+            true="Some input that can reach the code leads to the outcome that the claim describes.",
+            false="No such input can occur, or it is stopped on the way, or it leads to another outcome.",
+        ),
+    )
+}
 
 COMPARISON = {
     "same": Noul(
@@ -64,7 +73,9 @@ COMPARISON = {
 
 
 def judgment(claim: Claim) -> dict[str, Noul | Score]:
-    return _JUDGMENT if claim.has_scenario else _WITHOUT_SCENARIO
+    if claim.has_scenario:
+        return _JUDGMENT
+    return _FAILURE_IN_THE_CLAIM if claim.asserts_failure else _WITHOUT_SCENARIO
 
 
 def judgment_state(claim: Claim) -> dict[str, object]:

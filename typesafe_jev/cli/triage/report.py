@@ -6,7 +6,7 @@ from rich.text import Text
 
 from ...answers import Usage
 from ..gates.findings import Report
-from ..gates.formats import say_waivers
+from ..gates.formats import say_remarks
 from ..shared.terminal import ASK, BAD, MILD, QUIET, say, say_usage, stacked, styled, table
 from .policy import Verdict
 from .triage import Outcome
@@ -23,17 +23,13 @@ def severity_of(outcome: Outcome) -> str:
     return f"{label} ({outcome.readings.severity:.1f} of 4, confidence {outcome.severity_confidence:.2f})"
 
 
-def show(
-    outcomes: Sequence[Outcome], report: Report, usage: Usage, *, caveat: str | None, dropped: bool
-) -> None:
+def show(outcomes: Sequence[Outcome], report: Report, usage: Usage, *, dropped: bool) -> None:
     standing = [one for one in outcomes if one.verdict.survives and not one.waiver]
     set_aside = [one for one in outcomes if one.waiver or not one.verdict.survives]
     table(["Verdict", "Finding"], map(_row, standing + set_aside if dropped else standing))
     verdicts = [one.verdict for one in outcomes if not one.waiver]
     say(", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in Verdict), "bold")
-    say_waivers(report)
-    if caveat:
-        say(caveat, MILD)
+    say_remarks(report)
     say_usage(usage)
 
 

@@ -3,6 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
+from ...files import write_whole
 from ..shared.stops import ExitCode, InputError
 
 _NAME = "jev-triage"
@@ -23,6 +24,6 @@ def install_skill(folder: Path) -> ExitCode:
     if target.exists() and target.read_text(encoding="utf-8-sig", errors="replace") != _text():
         raise InputError(f"{target} differs from this release's skill. Delete it to replace it.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_text(_text(), encoding="utf-8", newline="\n")
+    write_whole(target, _text(), InputError)
     print(f"Installed {target}")
     return ExitCode.PASSED

@@ -1,6 +1,7 @@
 """The issues that SonarQube already knows, from pages saved from its `api/issues/search`."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,7 +44,8 @@ class _Page(BaseModel):
 class KnownIssues:
     """The pages of one export. An issue on two pages counts once."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[Path], root: Path) -> None:
+        self._root = root
         pages = [load(path, _Page, json.loads) for path in paths]
         issues = {issue.key: issue for page in pages for issue in page.issues}
         self.given = bool(pages)
@@ -59,8 +61,17 @@ class KnownIssues:
             issue
             for line in range(claim.line - _NEARBY_LINES, claim.line + _NEARBY_LINES + 1)
             for issue in self._by_line.get(line, ())
-            if f":{issue.component}".endswith(f":{claim.path}")
+            if self._is_in(issue, claim.path)
         ]
+
+    def _is_in(self, issue: KnownIssue, path: str) -> bool:
+        """In a monorepo, Sonar's paths start at its project's folder, unless they name a file as they are."""
+        if f":{issue.component}".endswith(f":{path}"):
+            return True
+        own = issue.component.rpartition(":")[2]
+        if not path.endswith(f"/{own}"):
+            return False
+        return Path(path) == self._root / own or not os.path.exists(self._root / own)
 
     @property
     def caveat(self) -> str | None:

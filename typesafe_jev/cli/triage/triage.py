@@ -4,27 +4,24 @@ There are two batches: each finding by itself, and then each that Jev believes b
 it. A finding that lacks any answer it needed is an ESCALATE with no readings, and so is never dropped.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ...answers import Response
-from ...client.blocking import JevClient
 from ...client.planning import plan_many
-from ...errors import BatchError, JevError
-from ...questions import Noul, Score
+from ...errors import InvalidRequestError, JevError
 from ...split.results import Plan
 from ..gates.findings import Waiver
-from ..shared.stops import is_mistake
+from ..gates.run import Service
+from ..shared.advice import with_flags
 from . import policy
 from .inputs import Claim
-from .policy import Readings, Thresholds, Verdict
+from .policy import Readings, TriageThresholds, Verdict
 from .questions import COMPARISON, SEVERITIES, comparison_state, judgment, judgment_state
 from .sonar import KnownIssues
 
-Progress: TypeAlias = Callable[[int, int | None], None]
-_Request: TypeAlias = tuple[dict[str, object], Mapping[str, Noul | Score]]
-_Result: TypeAlias = Response[object] | JevError
+_Result: TypeAlias = Response[Any] | JevError
 
 
 @dataclass(frozen=True)
@@ -41,16 +38,26 @@ class Outcome:
     waiver: Waiver | None = None
 
 
+class Judged(NamedTuple):
+    outcome: Outcome
+    error: JevError | None = None
+    """Why it has no readings."""
+
+
 def plan_triage(claims: Sequence[Claim], known: KnownIssues) -> list[Plan[object]]:
     """The most that `triage` could send: it skips the comparisons of a finding that Jev doubts."""
+    claims = [claim for claim in claims if not claim.is_secret]
     pairs = [comparison_state(claim, issue) for claim in claims for issue in known.near(claim)]
     return [plan_many(claims, judgment, state=judgment_state), plan_many(pairs, COMPARISON)]
 
 
 def triage(
-    jev: JevClient, claims: Sequence[Claim], known: KnownIssues, limits: Thresholds, progress: Progress
-) -> list[Outcome]:
-    judgments = _ask(jev, [(judgment_state(claim), judgment(claim)) for claim in claims], progress)
+    service: Service, claims: Sequence[Claim], known: KnownIssues, limits: TriageThresholds
+) -> list[Judged]:
+    withheld = InvalidRequestError("It quotes a file of secrets or a private key, which is never sent.")
+    to_send = [(judgment_state(claim), judgment(claim)) for claim in claims if not claim.is_secret]
+    answered = iter(service.ask_many("Judging", to_send))
+    judgments = [withheld if claim.is_secret else next(answered) for claim in claims]
     pairs = [
         (position, issue)
         for position, result in enumerate(judgments)
@@ -59,48 +66,39 @@ def triage(
     ]
     requests = [(comparison_state(claims[position], issue), COMPARISON) for position, issue in pairs]
     comparisons: list[dict[str, _Result]] = [{} for _ in claims]
-    for (position, issue), result in zip(pairs, _ask(jev, requests, progress), strict=True):
+    for (position, issue), result in zip(pairs, service.ask_many("Comparing", requests), strict=True):
         comparisons[position][issue.key] = result
 
-    outcomes = [_outcome(*row, limits) for row in zip(claims, judgments, comparisons, strict=True)]
-    # What could not be judged comes first: nobody knows how bad it is.
-    return sorted(
-        outcomes, key=lambda one: (1, -one.readings.severity, -one.readings.claim) if one.readings else (0,)
-    )
+    judged = [_judged(*row, limits) for row in zip(claims, judgments, comparisons, strict=True)]
+    return sorted(judged, key=_rank)
 
 
-def _ask(jev: JevClient, requests: Sequence[_Request], progress: Progress) -> Sequence[_Result]:
-    """An answer or an error for each request. What was paid for is kept when the budget runs out."""
-    try:
-        return jev.ask_many(
-            requests,
-            lambda request: request[1],
-            state=lambda request: request[0],
-            return_errors=True,
-            progress=progress,
-        )
-    except BatchError as stopped:
-        if is_mistake(stopped.error):
-            raise
-        return [stopped.responses.get(position, stopped.error) for position in range(len(requests))]
+def _rank(judged: Judged) -> tuple[float, ...]:
+    """What could not be judged comes first: nobody knows how bad it is."""
+    readings = judged.outcome.readings
+    return (1, -readings.severity, -readings.claim) if readings else (0,)
 
 
-def _believed(result: _Result, limits: Thresholds) -> bool:
+def _not_judged(claim: Claim, error: JevError) -> Judged:
+    return Judged(Outcome(claim, Verdict.ESCALATE, f"not judged: {with_flags(str(error))}"), error)
+
+
+def _believed(result: _Result, limits: TriageThresholds) -> bool:
     return not isinstance(result, JevError) and not policy.doubt(
         limits, grounding=result.nouls["grounding"].noul, claim=result.nouls["claim"].noul
     )
 
 
-def _outcome(
-    claim: Claim, result: _Result, comparisons: Mapping[str, _Result], limits: Thresholds
-) -> Outcome:
+def _judged(
+    claim: Claim, result: _Result, comparisons: Mapping[str, _Result], limits: TriageThresholds
+) -> Judged:
     if isinstance(result, JevError):
-        return Outcome(claim, Verdict.ESCALATE, f"not judged: {result}")
+        return _not_judged(claim, result)
     nouls, severity = result.nouls, result.scores["severity"]
     readings = Readings(
         grounding=nouls["grounding"].noul,
         claim=nouls["claim"].noul,
-        failure=nouls["failure"].noul if claim.has_scenario else None,
+        failure=nouls["failure"].noul if "failure" in judgment(claim) else None,
         novelty=nouls["novelty"].noul,
         worth=nouls["worth"].noul,
         severity=severity.score,
@@ -108,11 +106,11 @@ def _outcome(
     twin = None
     for key, comparison in comparisons.items():
         if isinstance(comparison, JevError):
-            return Outcome(claim, Verdict.ESCALATE, f"not judged: {comparison}")
+            return _not_judged(claim, comparison)
         if (same := comparison.nouls["same"].noul) > readings.duplicate:
             readings, twin = replace(readings, duplicate=same), key
     verdict, reason = policy.decide(readings, limits, asserts_failure=claim.asserts_failure)
-    return Outcome(
+    outcome = Outcome(
         claim,
         verdict,
         reason,
@@ -122,3 +120,4 @@ def _outcome(
         possibly_older=policy.possibly_older(readings, limits),
         duplicate_of=twin if verdict is Verdict.DUPLICATE else None,
     )
+    return Judged(outcome)

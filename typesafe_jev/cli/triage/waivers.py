@@ -6,62 +6,75 @@ given and thrown out: that nobody raised it proves nothing.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
-from ...split.diff import Diff
-from ...split.protocol import Skipped
 from ...split.text import Text
-from ..gates.changes import added_lines
-from ..gates.findings import Finding, Level, Report, Rule, Waiver, fingerprint
-from ..gates.settings import Settings
-from ..gates.waivers import inline_waivers
-from ..gates.waiving import settle
+from ..gates.findings import Finding, Level, Missed, Report, Rule, Waiver, fingerprint
+from ..gates.settings import GateSettings
+from ..gates.sources import Source, added_lines
+from ..gates.waivers import inline_waivers, settle
 from .inputs import Claim
-from .policy import Thresholds, Verdict
+from .policy import TriageThresholds, Verdict
 from .report import severity_of
-from .triage import Outcome
+from .triage import Judged, Outcome
 
 DEFECT = Rule("defect", "Defect", "A reviewer says that this code fails, and Jev did not rule it out.")
 UPKEEP = Rule("upkeep", "Style or upkeep", "A reviewer says that this code is hard to read or to change.")
 _LEVELS: dict[Verdict, Level] = {Verdict.COMMENT: "error", Verdict.ESCALATE: "warning"}
 
+Files: TypeAlias = Mapping[str, Mapping[int, str]]
+"""By path, a file's lines by number."""
+
+
+def read_files(settings: GateSettings[TriageThresholds], claims: Sequence[Claim]) -> Files:
+    """Of the files that the findings name, those that are in the project."""
+    files = {}
+    for path in dict.fromkeys(_path(settings, claim) for claim in claims):
+        file = settings.root / path
+        if os.path.isfile(file) and file.resolve().is_relative_to(settings.root.resolve()):
+            files[path] = Text.read(file).lines
+    return files
+
 
 def read_waivers(
-    settings: Settings[Thresholds], claims: Sequence[Claim], change: Diff | None
+    settings: GateSettings[TriageThresholds], claims: Sequence[Claim], files: Files, change: Source | None
 ) -> list[Waiver]:
-    """The comments in the files that the findings name. A file that is not in the project has none."""
-    by_path: dict[str, list[Claim]] = {}
+    in_hunks: dict[str, set[str]] = defaultdict(set)
     for claim in claims:
-        by_path.setdefault(_path(settings, claim), []).append(claim)
+        added_there = (line[1:].strip() for line in claim.hunk.split("\n") if line.startswith("+"))
+        in_hunks[_path(settings, claim)].update(added_there)
     waivers, in_change = [], added_lines(change)
-    for path, of_file in by_path.items():
-        file = settings.root / path
-        if not (os.path.isfile(file) and file.resolve().is_relative_to(settings.root.resolve())):
-            continue
-        lines = Text.read(file).lines
-        in_hunks = {line[1:].strip() for one in of_file for line in one.hunk.split("\n") if line[:1] == "+"}
-        added = in_change[path] | {number for number in lines if lines[number].strip() in in_hunks}
+    for path, lines in files.items():
+        added = in_change[path] | {number for number in lines if lines[number].strip() in in_hunks[path]}
         waivers += inline_waivers(settings.gate, path, lines, added)
     return waivers
 
 
 def waive(
-    settings: Settings[Thresholds],
-    outcomes: Sequence[Outcome],
+    settings: GateSettings[TriageThresholds],
+    results: Sequence[Judged],
+    files: Files,
     waivers: Iterable[Waiver],
-    change: Diff | None,
+    change: Source | None,
 ) -> tuple[list[Outcome], Report]:
-    """The outcomes with their waivers, and the report that SARIF and annotations are made from."""
+    """The outcomes with their waivers, and the report that the formats for CI are made from."""
+    outcomes = [one.outcome for one in results]
     judged = {position: _finding(settings, one) for position, one in enumerate(outcomes) if one.readings}
     standing = {position: one for position, one in judged.items() if outcomes[position].verdict.survives}
     places = {(one.path, one.line, one.rule.id) for one in judged.values()}
     prints = {fingerprint(settings.gate, one.rule.id, one.path, one.anchor) for one in judged.values()}
     unjudged = [
-        Skipped(_path(settings, one.finding), f"Line {one.finding.line}: {one.finding.claim} ({one.reason})")
-        for one in outcomes
-        if not one.readings
+        Missed(
+            _path(settings, one.finding),
+            f"Line {one.finding.line}: {one.finding.claim} ({one.reason})",
+            error,
+        )
+        for one, error in results
+        if error
     ]
     report = settle(
         settings,
@@ -73,15 +86,28 @@ def waive(
         change=change,
     )
     found = {position: finding.waiver for position, finding in zip(standing, report.findings, strict=True)}
+    absent = {_path(settings, one.finding) for one in outcomes} - files.keys()
+    report = replace(report, findings=[_placed(one, files) for one in report.findings], absent=absent)
     return [replace(one, waiver=found.get(position)) for position, one in enumerate(outcomes)], report
 
 
-def _path(settings: Settings[Thresholds], claim: Claim) -> str:
+def _placed(finding: Finding, files: Files) -> Finding:
+    """A reviewer can be wrong about a place. The finding stands, and points at no more than exists."""
+    if finding.path not in files:
+        doubt = f"It names {finding.place}, and this checkout has no such file."
+    elif finding.line and finding.line not in files[finding.path]:
+        doubt = f"It names line {finding.line}, and the file has no such line."
+    else:
+        return finding
+    return replace(finding, line=None, message=f"{finding.message}\n{doubt}")
+
+
+def _path(settings: GateSettings[TriageThresholds], claim: Claim) -> str:
     """A relative path is already from the repository's root, as in a diff."""
     return settings.relative(Path(claim.path)) if Path(claim.path).is_absolute() else claim.path
 
 
-def _finding(settings: Settings[Thresholds], outcome: Outcome) -> Finding:
+def _finding(settings: GateSettings[TriageThresholds], outcome: Outcome) -> Finding:
     claim = outcome.finding
     older = " It is possibly older than this change." if outcome.possibly_older else ""
     about = f"{outcome.verdict}: {outcome.reason}. Severity: {severity_of(outcome)}.{older}"

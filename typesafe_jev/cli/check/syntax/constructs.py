@@ -26,6 +26,9 @@ Kind: TypeAlias = Literal[
     "debug",
     "assertion",
     "skip",
+    "error_check",
+    "line",
+    "hunk",
     "waiver",
 ]
 
@@ -42,6 +45,8 @@ class Construct(NamedTuple):
     """In bytes."""
     names: tuple[str, ...] = ()
     """What it declares, its own name first. For a waiver, the comment."""
+    end_column: int | None = None
+    """Where it ends on its last line, in bytes. None is the end of that line."""
 
 
 Reader: TypeAlias = Callable[[Node], Iterable[Construct]]
@@ -49,7 +54,7 @@ Reader: TypeAlias = Callable[[Node], Iterable[Construct]]
 
 @dataclass(frozen=True, kw_only=True)
 class Language:
-    grammar: tree_sitter.Language
+    grammar: tree_sitter.Language | None
     readers: Mapping[str, Reader]
     """By the type of node that each reads."""
     prose: frozenset[str]
@@ -91,7 +96,8 @@ def walk(root: Node) -> Iterator[Node]:
 
 def at(kind: Kind, node: Node, *names: str, pointing: Node | None = None) -> Construct:
     line, column = (pointing or node).start_point
-    return Construct(kind, line, node.start_point[0], node.end_point[0], column, tuple(filter(None, names)))
+    last, end_column = node.end_point
+    return Construct(kind, line, node.start_point[0], last, column, tuple(filter(None, names)), end_column)
 
 
 def as_kind(kind: Kind) -> Reader:

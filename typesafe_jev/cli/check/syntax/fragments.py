@@ -13,7 +13,7 @@ from .constructs import Construct, Kind, Language
 # A first line is short. This also bounds the time that the regexes can take.
 _LONGEST_OPENER = 300
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_ONE_LINE: tuple[Kind, ...] = ("import", "skip")
+_ONE_LINE: tuple[Kind, ...] = ("import", "skip", "cast", "config", "debug")
 
 
 def completed(language: Language, lines: Sequence[str]) -> list[str]:
@@ -62,7 +62,7 @@ def by_line(
         for kind, opener in language.openers.items():
             if (number, kind) not in known and (match := re.match(opener, code)):
                 names = tuple(match.groupdict().values())
-                last = number if kind in _ONE_LINE else _end_of_block(lines, number)
+                last = number if kind in _ONE_LINE else end_of_block(lines, number)
                 yield Construct(kind, number, number, last, names=names)
                 if kind in ("class", "function"):
                     yield Construct("name", number, number, number)
@@ -70,11 +70,12 @@ def by_line(
                     known.add((number, "function"))
 
 
-def _end_of_block(lines: Sequence[str], first: int) -> int:
+def end_of_block(lines: Sequence[str], first: int) -> int:
+    """The last of the lines that are indented under the first, or that close its parenthesis."""
     depth, last = _indent(lines[first]), first
     for number in range(first + 1, len(lines)):
         code = lines[number].strip()
-        if code and _indent(lines[number]) <= depth and not code.startswith(")"):
+        if code and _indent(lines[number]) <= depth and not (code.startswith(")") or code == "{"):
             break
         last = number if code else last
     return last

@@ -111,6 +111,8 @@ def _call(node: Node) -> Iterator[Construct]:
     elif name.endswith((".catch", ".forEach")) and _takes_a_function(given) and (word := member(function)):
         step = at("handler" if name.endswith(".catch") else "loop", node, pointing=word)
         yield step._replace(first=step.line)
+    elif name.endswith(".then") and _takes_a_function(given[1:]) and text_of(given[1]) != "undefined":
+        yield at("handler", given[1])
     elif _ASSERTION.fullmatch(name):
         yield at("assertion", node)
     elif _DEBUG.fullmatch(name):

@@ -1,0 +1,48 @@
+"""The engine of `jev check` and `jev slopcheck`: rules in plain words, asked about a change.
+
+Code lists the places worth a question and owns the verdict. Jev only judges. In the order that they run:
+
+| Module | Job |
+|---|---|
+| `rules`, `rulebook` | What a rule is, and which rules apply where |
+| `pull_requests`, `merges`, `notebooks`, `screening` | The files to judge, and those that are passed over |
+| `sorts`, `syntax` | What is written where in a file, for each language |
+| `changes`, `candidates`, `shortcuts` | Which of those things the change touched |
+| `questions`, `references` | What is asked about each file, and what Jev is shown |
+| `readings`, `waived`, `policy`, `review` | From answers to findings, waivers and verdicts |
+| `inspection` | Those steps in order, for one change |
+| `report`, `history` | The text report, and the table for many commits |
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from ...split.diff import Diff
+from ..gates.run import run_gate
+from ..gates.settings import GateSettings
+from ..gates.sources import Source, from_git
+from ..shared.stops import ExitCode, InputError
+from .inspection import Inspection
+from .policy import RuleSettings
+from .pull_requests import from_pull_request
+from .rulebook import Rulebook
+
+
+def run_rules(settings: GateSettings[RuleSettings], args: argparse.Namespace) -> ExitCode:
+    rulebook = Rulebook(settings, args.goal)
+    if args.history:
+        from .history import run_history
+
+        return run_history(settings, rulebook, args)
+    if args.rule:
+        raise InputError("--rule goes with --history. To leave a rule out of a gate, set `off`.")
+    return run_gate(Inspection(settings, rulebook, _source(args, settings.root), args), settings, args)
+
+
+def _source(args: argparse.Namespace, root: Path) -> Source:
+    if args.patch is not None:
+        return Source(Diff.read(sys.stdin.buffer if args.patch == "-" else args.patch))
+    if args.pr is not None:
+        return from_pull_request(args.pr)
+    return from_git(root, staged=args.staged, base=args.base, untracked=args.untracked)

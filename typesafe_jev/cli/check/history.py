@@ -1,0 +1,151 @@
+"""`--history N`: what the gate would have read, and blocked, in each of the last N commits.
+
+Each commit goes through the same `Inspection` as a change under review, with today's settings, so the
+requests are those that the gate would have sent.
+"""
+
+import argparse
+import hashlib
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...limits import Limits
+from ...split.results import Plan
+from ...wording import counted, listed
+from ..gates.findings import Report
+from ..gates.run import check_outputs, dry_run, open_service
+from ..gates.settings import GateSettings
+from ..gates.sources import from_commit, last_commits
+from ..shared.files import open_output
+from ..shared.loading import print_json
+from ..shared.stops import ExitCode, InputError, print_note, usage_line
+from ..shared.tables.writing import format_of, row_writer
+from ..shared.terminal import say, table
+from .inspection import Inspection
+from .policy import RuleSettings
+from .readings import Reading
+from .review import Review
+from .rulebook import Rulebook
+
+COLUMNS = ("key", "commit", "rule", "path", "line", "code", "reading")
+
+
+@dataclass
+class RuleRecord:
+    """One rule over all the commits. The fields are keys of the JSON summary."""
+
+    readings: int = 0
+    findings: int = 0
+    """Those that are not waived, with coverage gaps."""
+    commits_with_findings: int = 0
+    commits_blocked: int = 0
+
+
+@dataclass
+class Summary:
+    commits: int
+    rules: dict[str, RuleRecord]
+    commits_blocked: int = 0
+    commits_not_judged: list[str] = field(default_factory=list)
+    """Those of which some file, or every file, was not judged."""
+    files_skipped: int = 0
+
+    def add(self, commit: str, review: Review, report: Report) -> None:
+        readings = Counter(one.pattern for one in review.readings)
+        findings = Counter(one.rule.id for one in report.active)
+        blocking = {one.rule.id for one in report.active if one.level == "error"}
+        for name, record in self.rules.items():
+            record.readings += readings[name]
+            record.findings += findings[name]
+            record.commits_with_findings += name in findings
+            record.commits_blocked += name in blocking
+        self.commits_blocked += bool(blocking)
+        self.files_skipped += len(report.skipped)
+        if report.unjudged:
+            self.commits_not_judged.append(commit)
+
+
+def run_history(
+    settings: GateSettings[RuleSettings], rulebook: Rulebook, args: argparse.Namespace
+) -> ExitCode:
+    """Findings in past commits fail nothing. The exit code says only whether the table is complete."""
+    asked = [name for name in rulebook.patterns if name not in rulebook.not_asked]
+    _check_flags(args, asked)
+    commits = last_commits(args.history)
+    if len(commits) < args.history:
+        print_note(f"This clone has only {counted(len(commits), 'commit')} to judge.")
+
+    def inspect(commit: str) -> Inspection:
+        return Inspection(settings, rulebook, from_commit(commit), args)
+
+    def plans(limits: Limits) -> Iterator[Plan[Any]]:
+        for commit in commits:
+            yield from inspect(commit).plans(limits)
+
+    if args.dry_run:
+        return dry_run(plans, args)
+    form = format_of(args.output) if args.output else "csv"
+    check_outputs(args, settings)
+    summary = Summary(len(commits), {name: RuleRecord() for name in asked})
+    is_complete = True
+    with open_service(args) as service, open_output(args.output) as output:
+        output.is_worthless = True
+        write = None
+        for number, commit in enumerate(commits, 1):
+            review, report = inspect(commit).review(service, f"Commit {number} of {len(commits)}")
+            summary.add(commit, review, report)
+            is_complete &= not review.unjudged
+            output.is_worse |= any(missed.temporary for missed in report.unjudged)
+            for reading in review.readings:
+                # The header waits for an answer, so that a wrong key or model leaves no output.
+                write = write or row_writer(output.stream, form, COLUMNS)
+                output.is_worthless = False
+                if not args.rule or reading.pattern in args.rule:
+                    write(_row(commit, reading))
+        if write is None:
+            row_writer(output.stream, form, COLUMNS)
+            output.is_worthless = not is_complete
+
+    with redirect_stdout(sys.stdout if args.output else sys.stderr):
+        if args.format == "json":
+            print_json({**vars(summary), "not_asked": rulebook.not_asked, "usage": service.usage})
+        else:
+            _show(summary, rulebook)
+            say(usage_line(service.usage))
+    return ExitCode.PASSED if is_complete else ExitCode.NOT_JUDGED
+
+
+def _check_flags(args: argparse.Namespace, asked: Sequence[str]) -> None:
+    if args.update_baseline or args.format not in ("text", "json"):
+        raise InputError("--history takes no --update-baseline, and no --format but text or json.")
+    if args.format == "json" and not (args.output or args.dry_run):
+        raise InputError("--history with --json prints the summary, so give -o FILE for the table.")
+    if unknown := [name for name in args.rule if name not in asked]:
+        raise InputError(f"--rule: no rule {unknown[0]!r} is asked. The rules are {', '.join(asked)}.")
+
+
+def _row(commit: str, one: Reading) -> dict[str, object]:
+    """The key stays the same from run to run, so that labels can be kept."""
+    identity = ascii((commit, one.pattern, one.path, one.line, one.removed, one.code))
+    key = f"{commit[:8]}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+    return dict(
+        zip(COLUMNS, (key, commit, one.pattern, one.path, one.line, one.code, one.value), strict=True)
+    )
+
+
+def _show(summary: Summary, rulebook: Rulebook) -> None:
+    rows = (
+        [name, *(f"{count:,}" for count in vars(record).values())] for name, record in summary.rules.items()
+    )
+    table(["Rule", "Readings", "Findings", "Commits with one", "Commits blocked"], rows)
+    for name, reason in rulebook.not_asked.items():
+        say(f"Not asked: {name} ({reason})")
+    say(f"Would have blocked {summary.commits_blocked:,} of {counted(summary.commits, 'commit')}.", "bold")
+    if missed := [commit[:8] for commit in summary.commits_not_judged]:
+        say(f"Commits not wholly judged, which also fails the gate: {len(missed):,} ({listed(missed)}).")
+    if summary.files_skipped:
+        say(f"Files skipped: {summary.files_skipped:,}.")

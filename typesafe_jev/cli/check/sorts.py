@@ -1,0 +1,34 @@
+"""What sort of file a path names, which decides what is worth asking about it."""
+
+import re
+from pathlib import PurePosixPath
+from typing import Literal, TypeAlias
+
+Sort: TypeAlias = Literal["code", "settings", "prose"]
+"""Data counts as prose. A file of no known sort counts as code, so that no language is passed over."""
+
+_SETTINGS = re.compile(
+    r"\.(?:toml|ya?ml|json[c5]?|ini|cfg|conf|xml|properties|gradle|gradle\.kts|csproj|plist|mk|cmake)$"
+    r"|^(?:\.[^.]+|(?:gnu)?makefile|justfile|(?:docker|container|jenkins)file.*|cmakelists\.txt|go\.mod)$"
+)
+_PROSE = re.compile(
+    r"\.(?:md|mdx|markdown|rst|txt|adoc|tex|org|po|pot|csv|tsv|jsonl|ndjson|log|diff|patch|snap|css|scss)$"
+    r"|^(?:licen[cs]e|copying|notice|readme|authors|changelog|changes|codeowners|py\.typed|manifest\.in)$"
+)
+_TEST_FILE = re.compile(
+    r"(?:^|/)(?:(?:tests?|spec|__tests__|__mocks__|testdata)/|test_[^/]*$|conftest\.py$|tests\.\w+$)"
+    r"|(?:_tests?|_spec|\.test|\.spec|[a-z]Tests?)\.\w+$"
+)
+
+
+def sort_of(path: str) -> Sort:
+    name = PurePosixPath(path).name.lower()
+    if _SETTINGS.search(name):
+        return "settings"
+    if _PROSE.search(name):
+        return "prose"
+    return "code"
+
+
+def is_test_file(path: str) -> bool:
+    return bool(_TEST_FILE.search(path))

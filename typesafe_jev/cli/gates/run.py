@@ -1,0 +1,153 @@
+"""One run of any gate: read the settings, plan or ask, print the report, and choose the exit code.
+
+Everything is read, and every output is checked, before the first request, so that a mistake costs nothing.
+Once an answer has arrived the report is printed, whatever goes wrong afterwards.
+"""
+
+import argparse
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from ...answers import Response, Usage
+from ...client.blocking import JevClient
+from ...errors import BatchError, JevError
+from ...limits import Limits
+from ...questions import Question
+from ...split.results import Plan, SplitResult
+from ..shared.files import printing_to, require_writable
+from ..shared.service import make_client, planning_limits, report_dry_run
+from ..shared.stops import ExitCode, Tally, print_note
+from ..shared.terminal import progress_bar
+from .baseline import update_baseline
+from .findings import Report
+from .formats import emit
+from .settings import GateSettings
+
+Request = tuple[object, Mapping[str, Question[Any]]]
+"""A state and its questions."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    report: Report
+    """SARIF, annotations and Code Quality are made from this alone."""
+    document: Mapping[str, object]
+    """The gate's own JSON."""
+    show: Callable[[], None]
+    """Prints the gate's own text."""
+    exit_code: ExitCode
+    """For what was judged. The runner accounts for `report.unjudged`."""
+
+
+class Gate(Protocol):
+    """A gate that has read its input."""
+
+    inputs: Sequence[str | Path | None]
+    """The files that no output may replace."""
+
+    def plans(self, limits: Limits) -> Iterable[Plan[Any]]:
+        """What it would send."""
+
+    def judge(self, service: "Service") -> Conclusion:
+        """Ask, and match the findings with their waivers."""
+
+
+class Service:
+    """The client for one run. It is opened by the first question, so a run with none needs no key.
+
+    A failure comes back in the result, unless it is a mistake in the set-up and nothing was answered yet.
+    """
+
+    def __init__(self, args: argparse.Namespace, open_until: ExitStack) -> None:
+        self._args, self._open_until = args, open_until
+        self.tally = Tally("request")
+
+    @cached_property
+    def _jev(self) -> JevClient:
+        return self._open_until.enter_context(make_client(self._args))
+
+    @property
+    def usage(self) -> Usage:
+        return self._jev.usage if "_jev" in vars(self) else Usage()
+
+    def ask_split(
+        self, title: str, source: Any, questions: Any, state: Any, per: Literal["file"] | None = None
+    ) -> SplitResult[Any, Any]:
+        with progress_bar(title) as progress:
+            result = self._jev.ask_split(
+                source, questions, state=state, per=per, allow_partial=True, progress=progress
+            )
+        self.tally.add_split(result)
+        self.tally.stop_if_mistaken()
+        return result
+
+    def ask_many(self, title: str, requests: Sequence[Request]) -> Sequence[Response[Any] | JevError]:
+        if not requests:
+            return []
+        outcomes: Sequence[Response[Any] | JevError]
+        with progress_bar(title) as progress:
+            try:
+                outcomes = self._jev.ask_many(
+                    requests,
+                    lambda request: request[1],
+                    state=lambda request: request[0],
+                    return_errors=True,
+                    progress=progress,
+                )
+            except BatchError as stop:
+                outcomes = [stop.responses.get(position, stop.error) for position in range(len(requests))]
+        for outcome in outcomes:
+            self.tally.add(outcome)
+        self.tally.stop_if_mistaken()
+        return outcomes
+
+
+@contextmanager
+def open_service(args: argparse.Namespace) -> Iterator[Service]:
+    with ExitStack() as stack:
+        service = Service(args, stack)
+        yield service
+    service.tally.print_problems()
+
+
+def dry_run(plans: Callable[[Limits], Iterable[Plan[Any]]], args: argparse.Namespace) -> ExitCode:
+    report_dry_run(plans(planning_limits(args)), args, as_json=args.format == "json")
+    return ExitCode.PASSED
+
+
+def check_outputs(
+    args: argparse.Namespace, settings: GateSettings[Any], inputs: Sequence[str | Path | None] = ()
+) -> None:
+    read = [*inputs, settings.file, settings.config, args.cache]
+    require_writable(args.output, inputs=[*read, settings.baseline])
+    if settings.update_reason:
+        require_writable(settings.baseline, inputs=read)
+
+
+def run_gate(gate: Gate, settings: GateSettings[Any], args: argparse.Namespace) -> ExitCode:
+    if args.dry_run:
+        return dry_run(gate.plans, args)
+    check_outputs(args, settings, gate.inputs)
+    with open_service(args) as service:
+        conclusion = gate.judge(service)
+
+    report = conclusion.report
+    if args.on_outage == "warn" and any(missed.outage for missed in report.unjudged):
+        report = replace(report, outage_passes=True)
+        print_note(
+            "WARNING: the service gave no answer, and some of this run was NOT JUDGED. With --on-outage warn "
+            "that does not fail the gate. Run it again when the service is back."
+        )
+    with printing_to(args.output, is_worse=any(missed.temporary for missed in report.unjudged)):
+        emit(args.format, report, document=conclusion.document, show=conclusion.show)
+    if report.new_baseline is not None:
+        update_baseline(settings.baseline, settings.gate, report.new_baseline)
+    elif settings.update_reason:
+        print_note(f"{settings.baseline} is left as it was, because this run is incomplete.")
+    if any(report.fails_on(missed) for missed in report.unjudged):
+        return ExitCode.NOT_JUDGED
+    return conclusion.exit_code

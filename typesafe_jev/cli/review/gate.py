@@ -1,0 +1,89 @@
+"""`jev review`: do the tests cover the spec?
+
+`config` and `sources` read, `review` has the `questions` for a unit, `policy` decides, `waivers` lets a
+person overrule it, and `report` prints.
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ...errors import JevError
+from ...limits import Limits
+from ...split.planner import plan
+from ...split.results import Plan
+from ..gates.findings import Missed
+from ..gates.run import Conclusion, Service
+from ..gates.settings import GateSettings
+from ..gates.sources import change_since
+from ..shared.advice import with_flags
+from ..shared.loading import load
+from ..shared.stops import ExitCode, InputError, is_outage
+from .config import Config, ReviewSettings
+from .policy import CheckThresholds
+from .report import show
+from .review import Subject, review
+from .sources import Sources
+from .waivers import waive
+
+
+class SpecReview:
+    def __init__(self, settings: GateSettings[ReviewSettings], args: argparse.Namespace) -> None:
+        self._settings = settings
+        self._thresholds = _thresholds(settings.table, args)
+        self._file: Path = args.config or _default_file(settings)
+        self._config = load(self._file, Config)
+        folder = self._file.parent
+        self._subjects = [Subject.read(folder, self._config, unit) for unit in self._config.unit]
+        self._change = change_since(args.base, settings.root)
+        names = [self._config.spec]
+        for unit in self._config.unit:
+            names += [unit.spec, *unit.implementation, *unit.tests]
+        self.inputs: Sequence[str | Path | None] = [self._file, *(folder / name for name in names if name)]
+
+    def plans(self, limits: Limits) -> Iterator[Plan[Sources]]:
+        for one in self._subjects:
+            yield plan(one.sources, one.questions, state=one.state, limits=limits)
+
+    def judge(self, service: Service) -> Conclusion:
+        reviews, unjudged = {}, []
+        for position, one in enumerate(self._subjects):
+            title = f"Reviewing unit {position + 1} of {len(self._subjects)}"
+            result = service.ask_split(title, one.sources, one.questions, one.state)
+            if result.unjudged:  # The part with no answer might hold a contradiction.
+                unjudged.append(self._missed(one, [part.error for part in result.unjudged]))
+            else:
+                reviews[position] = review(result, one.unit, self._thresholds)
+        units, report = waive(self._settings, self._file, self._config, reviews, unjudged, self._change)
+        reasons, usage = [missed.reason for missed in unjudged], service.usage
+        return Conclusion(
+            report,
+            document={"flags": len(report.active), "units": units, "unjudged": reasons, "usage": usage},
+            show=lambda: show(units, report, usage),
+            exit_code=ExitCode.FINDING if report.active else ExitCode.PASSED,
+        )
+
+    def _missed(self, subject: Subject, errors: Sequence[JevError]) -> Missed:
+        error = min(errors, key=is_outage)  # Any other cause wins over one that --on-outage could excuse.
+        reason = f"{subject.unit.name} was not judged: {with_flags(str(error))}"
+        return Missed(self._settings.relative(self._file), reason, error)
+
+
+def _thresholds(table: ReviewSettings, args: argparse.Namespace) -> CheckThresholds:
+    """Each from its flag, or else from the settings."""
+    flags = {name: getattr(args, name) for name in CheckThresholds.model_fields}
+    try:
+        return CheckThresholds(
+            **{name: getattr(table, name) if flag is None else flag for name, flag in flags.items()}
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"--{str(first['loc'][0]).replace('_', '-')}: {first['msg']}") from None
+
+
+def _default_file(settings: GateSettings[ReviewSettings]) -> Path:
+    if not (file := settings.folder / settings.table.config).is_file():
+        raise InputError(f"There is no {file}. Write the units there, or name another file. See --help.")
+    return file

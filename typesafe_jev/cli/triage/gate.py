@@ -1,0 +1,64 @@
+"""`jev triage`: which review findings are worth the author's time?
+
+`inputs` and `sonar` read, `triage` asks the `questions`, `policy` decides, `waivers` lets a person overrule
+it, and `report` prints. `skill` hands out SKILL.md, which tells a coding agent how to write the findings.
+"""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...limits import Limits
+from ...split.results import Plan
+from ..gates.run import Conclusion, Service
+from ..gates.settings import GateSettings
+from ..gates.sources import change_since
+from ..shared.stops import ExitCode
+from .inputs import read_claims
+from .policy import TriageThresholds, Verdict
+from .report import show
+from .sonar import KnownIssues
+from .triage import Outcome, plan_triage, triage
+from .waivers import read_files, read_waivers, waive
+
+
+class Triage:
+    def __init__(self, settings: GateSettings[TriageThresholds], args: argparse.Namespace) -> None:
+        self._settings, self._args = settings, args
+        self.inputs: Sequence[str | Path | None] = [args.findings, *args.sonar]
+        self._claims = read_claims(args.findings)
+        self._known = KnownIssues(args.sonar, settings.root)
+        self._change = change_since(args.base, settings.root)
+        self._files = read_files(settings, self._claims)
+        self._waivers = read_waivers(settings, self._claims, self._files, self._change)
+
+    def plans(self, limits: Limits) -> list[Plan[object]]:
+        return plan_triage(self._claims, self._known)
+
+    def judge(self, service: Service) -> Conclusion:
+        settings, known = self._settings, self._known
+        judged = triage(service, self._claims, known, settings.table)
+        outcomes, report = waive(settings, judged, self._files, self._waivers, self._change)
+        report = replace(report, caveats=[known.caveat] if known.caveat else [])
+
+        verdicts = {one.verdict for one in outcomes if one.readings and not one.waiver}
+        exit_code = ExitCode.FINDING if Verdict.COMMENT in verdicts else ExitCode.PASSED
+        usage = service.usage
+        return Conclusion(
+            report,
+            document={
+                "outcomes": [self._labelled(one) for one in outcomes],
+                "duplicate_check": known.given,
+                "known_issues": {"held": known.held, "total": known.total, "caveat": known.caveat},
+                "thresholds": settings.table,
+                "usage": usage,
+            },
+            show=lambda: show(outcomes, report, usage, dropped=self._args.show_dropped),
+            exit_code=ExitCode.NOT_JUDGED if Verdict.ESCALATE in verdicts else exit_code,
+        )
+
+    def _labelled(self, outcome: Outcome) -> Outcome:
+        if self._args.label_degraded and outcome.severity == "rare failure":
+            return replace(outcome, severity="degraded")
+        return outcome
