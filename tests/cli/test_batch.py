@@ -1,8 +1,10 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -241,3 +243,21 @@ def test_cached_rows_are_filled_in_however_far_below_the_stop_they_are(batch, je
     batch(*flags, rows="id,text\nlast,Seen before\n")
     jev_mock.when().fail("out_of_credit")
     assert "1 of 201, 1 from the cache" in batch(*flags, rows=numbered(200) + "last,Seen before\n").err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sends a signal")
+def test_ctrl_c_keeps_the_answers_that_waited_behind_a_slow_row(offline, jev_mock, jev_url):
+    Path("rows.csv").write_text(numbered(5))
+    jev_mock.when(state="Ticket 0").fail("stall")
+    start = "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    run = "from typesafe_jev.cli.main import main; sys.exit(main())"
+    command = [sys.executable, "-c", f"{start}; {run}", "batch", "rows.csv", "--noul", "x", "-o", "out.csv"]
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "TYPESAFE_LOG_LEVEL": "debug"}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        answered = (line for line in process.stderr if line.startswith("response"))
+        assert len(list(islice(answered, 4))) == 4
+        process.send_signal(signal.SIGINT)
+        notes = process.stderr.read()
+    assert (process.returncode, Path("out.csv").exists()) == (130, False)
+    assert "Stopped. Requests: 4." in notes
+    assert [line[0] for line in Path("out.csv.partial").read_text().splitlines()[1:]] == list("1234")

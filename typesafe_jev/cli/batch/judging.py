@@ -98,16 +98,24 @@ def _tallied(
 def _outcomes(
     jev: JevClient, rows: RowsToJudge, questions: QuestionsByName
 ) -> Generator[tuple[Row, Outcome], None, None]:
-    under_way = deque[Row]()
+    under_way = deque[tuple[int, Row]]()
 
     def taken() -> Iterator[Row]:
-        for row in rows.table:
-            under_way.append(row)
+        for position, row in enumerate(rows.table):
+            under_way.append((position, row))
             yield row
 
-    with jev.stream_many(taken(), questions, state=rows.state, return_errors=True) as outcomes:
-        for outcome in outcomes:
-            yield under_way.popleft(), outcome
+    try:
+        with jev.stream_many(taken(), questions, state=rows.state, return_errors=True) as outcomes:
+            for outcome in outcomes:
+                _, row = under_way.popleft()
+                yield row, outcome
+    except KeyboardInterrupt:
+        # Answers that were waiting behind a slow row are paid for, so they are written too.
+        for position, row in under_way:
+            if position in outcomes.responses:
+                yield row, outcomes.responses[position]
+        raise
 
 
 def _has_more_answers(earlier: Path | None, judged: int) -> bool:
