@@ -30,6 +30,7 @@ SUBCOMMANDS = {
     "diff": "ask questions about a patch of any size",
     "eval": "score the answers against a table's labels, and find thresholds",
     "compare": "say whether one evaluation is better or worse than another",
+    "check": "check a change against your team's own rules",
     "slopcheck": "check a change for careless machine-written code",
     "review": "check how well tests cover a specification",
     "triage": "sort review findings by whether they are worth the author's time",
