@@ -2,8 +2,9 @@
 
 import sys
 
-from typesafe_jev.cli.main import run_subcommand
+from examples.shared import run_jev
 
 if __name__ == "__main__":
     # Scripts that call it by this name know level 2 of the severity as "degraded".
-    sys.exit(run_subcommand("triage", prog="python -m examples.review_triage", label_degraded=True))
+    sys.argv.insert(1, "--label-degraded")
+    sys.exit(run_jev("triage"))

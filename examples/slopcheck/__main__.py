@@ -2,7 +2,7 @@
 
 import sys
 
-from typesafe_jev.cli.main import run_subcommand
+from examples.shared import run_jev
 
 if __name__ == "__main__":
-    sys.exit(run_subcommand("slopcheck", prog="python -m examples.slopcheck"))
+    sys.exit(run_jev("slopcheck"))

@@ -97,6 +97,7 @@ def run_history(
         write = None
         for number, commit in enumerate(commits, 1):
             review, report = inspect(commit).review(service, f"Commit {number} of {len(commits)}")
+            service.tally.stop_if_mistaken()
             summary.add(commit, review, report)
             is_complete &= not review.unjudged
             output.is_worse |= any(missed.temporary for missed in report.unjudged)

@@ -14,7 +14,7 @@ from typing import Any, Literal, Protocol
 
 from ...answers import Response, Usage
 from ...client.blocking import JevClient
-from ...errors import BatchError, JevError
+from ...errors import JevError
 from ...limits import Limits
 from ...questions import Question
 from ...split.results import Plan, SplitResult
@@ -59,7 +59,7 @@ class Gate(Protocol):
 class Service:
     """The client for one run. It is opened by the first question, so a run with none needs no key.
 
-    A failure comes back in the result, unless it is a mistake in the set-up and nothing was answered yet.
+    A failure comes back in the result. After one that stops the run, only the cache answers.
     """
 
     def __init__(self, args: argparse.Namespace, open_until: ExitStack) -> None:
@@ -82,35 +82,31 @@ class Service:
                 source, questions, state=state, per=per, allow_partial=True, progress=progress
             )
         self.tally.add_split(result)
-        self.tally.stop_if_mistaken()
         return result
 
     def ask_many(self, title: str, requests: Sequence[Request]) -> Sequence[Response[Any] | JevError]:
         if not requests:
             return []
-        outcomes: Sequence[Response[Any] | JevError]
         with progress_bar(title) as progress:
-            try:
-                outcomes = self._jev.ask_many(
-                    requests,
-                    lambda request: request[1],
-                    state=lambda request: request[0],
-                    return_errors=True,
-                    progress=progress,
-                )
-            except BatchError as stop:
-                outcomes = [stop.responses.get(position, stop.error) for position in range(len(requests))]
+            outcomes = self._jev.ask_many(
+                requests,
+                lambda request: request[1],
+                state=lambda request: request[0],
+                return_errors=True,
+                progress=progress,
+            )
         for outcome in outcomes:
             self.tally.add(outcome)
-        self.tally.stop_if_mistaken()
         return outcomes
 
 
 @contextmanager
 def open_service(args: argparse.Namespace) -> Iterator[Service]:
+    """Leaving the block raises a mistake in the set-up, unless there are answers to report."""
     with ExitStack() as stack:
         service = Service(args, stack)
         yield service
+        service.tally.stop_if_mistaken()
     service.tally.print_problems()
 
 
