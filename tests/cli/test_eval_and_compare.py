@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from typesafe_jev import Policy
+from typesafe_jev.cli.shared.questions import load_questions
 from typesafe_jev.evaluate import Run
 
 TEAMS = ["support", "billing"]
@@ -67,6 +69,15 @@ def test_a_target_without_evidence_is_no_pass(evaluate):
         (["--precision", "0.9", "--recall", "0.9"], "not allowed with"),
         (["--label", "team=team", "--recall", "0.9", "--positive", "team=sales"], "fits no option"),
         (["--positive", "urgent=no"], "goes with --precision or --recall"),
+        (["--target", "urgent:f1=0.9"], "as in urgent:precision=0.9"),
+        (["--target", "team:accuracy=0.9"], "--target names 'team'"),
+        (["--target", "urgent:recall=0.9", "--target", "recall=0.8"], "recall twice"),
+        (["--target", "urgent:recall=0.9,accuracy=0.9"], "A target is precision"),
+        (["--target", "urgent:recall=0.9", "--precision", "0.9"], "not allowed with"),
+        (["--label", "team=team", "--target", "team:recall=0.9"], "needs --positive team=OUTCOME"),
+        (["--save-policy", "p.toml"], "needs a target"),
+        (["--precision", "0.9", "--save-policy", "r", "-o", "r"], "already in use"),
+        (["--precision", "0.9", "--escalate-to", "urgent=team"], "needs a target of accuracy"),
         (["--report", "absent/r.html"], "there is no folder"),
         (["-o", "rows.csv"], "already in use"),
     ],
@@ -94,7 +105,8 @@ def test_at_the_budget_what_was_paid_for_is_saved(evaluate, jev_mock):
 def test_when_nothing_is_answered(evaluate, jev_mock, fault, code):
     jev_mock.when().fail(fault)
     done = evaluate("--precision", "0.9")
-    assert (done.code, done.out, len(done.err.splitlines())) == (code, "", 1)
+    assert (done.code, done.out) == (code, "")
+    assert done.refusal if code == 2 else "Not judged: 80 rows" in done.err
 
 
 def test_compare_exits_1_only_on_worse(evaluate, jev, jev_mock):
@@ -118,3 +130,67 @@ def test_a_row_that_failed_gives_3_from_both(evaluate, jev, jev_mock):
     jev_mock.when(state="Note 78").fail("firewall")
     assert evaluate("-o", "partial.jsonl").code == 3
     assert jev("compare", "whole.jsonl", "partial.jsonl").code == 3
+
+
+BOTH = ("--target", "urgent:precision=0.9,recall=0.9", "--save-policy", "p.toml")
+
+
+def test_a_policy_holds_the_cuts_that_were_printed_and_the_columns_that_were_sent(evaluate):
+    done = evaluate("--label", "team=team", "--target", "team:accuracy=0.9", *BOTH)
+    assert (done.code, done.out.count("yes is 0.51 or more"), "mock readings" in done.err) == (0, 2, True)
+    policy = Policy.load("p.toml", load_questions("q.toml"))
+    assert (policy.names, policy.state_fields, policy.mock) == (["team", "urgent"], ("text",), True)
+    assert "yes is 0.51 or more, and otherwise no" in str(policy)
+
+
+def test_a_refused_target_is_on_the_page_and_leaves_the_policy_alone(evaluate):
+    Path("p.toml").write_text("earlier")
+    done = evaluate("--target", "urgent:precision=0.99", "--save-policy", "p.toml", "--report", "r.html")
+    assert (done.code, Path("p.toml").read_text()) == (1, "earlier")
+    assert "No threshold. These 80 cases cannot support" in Path("r.html").read_text("utf-8")
+
+
+def test_a_stopped_run_on_a_sorted_table_promises_nothing_and_spares_every_file(evaluate, jev_mock):
+    flags = (*BOTH, "-o", "run.jsonl", "--report", "r.html")
+    evaluate(*flags)
+    earlier = {name: Path(name).read_bytes() for name in ("p.toml", "run.jsonl", "r.html")}
+    jev_mock.when(state="Note").fail("out_of_credit")
+    header, *rows = LABELLED.splitlines()
+    done = evaluate(*flags, "--json", rows="\n".join([header, *sorted(rows, key=lambda row: "Note" in row)]))
+    assert (done.code, done.json["thresholds"]) == (3, {})
+    assert "had to count as wrong" in done.json["no_threshold"]["urgent"]
+    assert {name: Path(name).read_bytes() for name in earlier} == earlier
+    assert not Run.load("run.jsonl.partial").complete
+
+
+def test_copies_of_rows_earn_no_threshold_and_repeated_states_are_pointed_out(evaluate):
+    header, *rows = LABELLED.splitlines()
+    done = evaluate("--precision", "0.9", rows="\n".join([header, *rows[:10] * 8]), key=())
+    assert (done.code, "Only 10 of the 80 rows are distinct" in done.out) == (1, True)
+    done = evaluate("--precision", "0.9", "--state", "team")
+    assert "78 of 80 cases repeat the state" in done.out
+
+
+def test_a_second_judge_from_a_column_is_not_sent(evaluate, jev_mock):
+    rows = "id,text,is_urgent,second\n" + "".join(
+        f"{n},{'Fire' if n % 2 else 'Note'} {n},{n % 2},{n % 2}\n" for n in range(40)
+    )
+    done = evaluate(
+        "--accuracy", "0.9", "--escalate-to", "urgent=second", "--save-policy", "p.toml", rows=rows
+    )
+    assert (done.code, "The second judge does not help" in done.out) == (0, True)
+    assert "The pair's accuracy" in str(Policy.load("p.toml", load_questions("q.toml")))
+    assert {tuple(request.state) for request in jev_mock.requests} == {("text",)}
+
+
+def test_compare_checks_the_promises_of_a_policy(evaluate, jev, jev_mock):
+    evaluate(*BOTH, "-o", "good.jsonl")
+    assert jev("compare", "good.jsonl", "good.jsonl", "--policy", "p.toml").code == 0
+    evaluate("-o", "bad.jsonl", rows=LABELLED.replace("Fire 1", "Note 1").replace("Fire 2", "Note 2"))
+    assert "recall went from 1.000" in jev("compare", "good.jsonl", "bad.jsonl", "--policy", "p.toml").out
+    still_bad = jev("compare", "bad.jsonl", "bad.jsonl", "--policy", "p.toml", "--json")
+    assert (still_bad.code, still_bad.json["verdict"], still_bad.json["promise_broken"]) == (
+        1,
+        "no evidence",
+        True,
+    )

@@ -174,3 +174,26 @@ def test_what_cannot_be_compared(before, after, threshold, cause):
 def test_a_case_whose_label_changed_is_refused():
     with pytest.raises(LabelError, match="Case 0 is labelled False in one run and True in the other"):
         compare(card(), Scorecard([0.9, 0.1], [1, 0]))
+
+
+def test_a_broken_promise_is_worse_though_more_decisions_are_right():
+    before = card_of((70, 0.9, True), (30, 0.4, True), (100, 0.45, False), (300, 0.05, False))
+    after = card_of((70, 0.9, True), (30, 0.1, True), (100, 0.1, False), (300, 0.05, False))
+    gate = before.threshold(recall=0.9)
+    assert compare(before, after, threshold=gate.value).verdict == "better"
+    change = compare(before, after, threshold=gate)
+    assert (change.verdict, change.promise_broken, change.passed) == ("worse", True, False)
+    assert "recall went from 1.000 (0.963 to 1.000) to 0.700" in str(change)
+
+
+@pytest.mark.parametrize(
+    ("was_lost", "lost", "verdict"),
+    [(0, 9, "better"), (0, 11, "worse"), (9, 11, "no evidence")],
+    ids=["over the target", "under it and clearly lower", "under it within the noise"],
+)
+def test_a_rate_near_its_target(was_lost, lost, verdict):
+    def card(missed, alarm):
+        return card_of((100 - missed, 0.9, True), (missed, 0.1, True), (100, alarm, False))
+
+    gate = card(0, 0.05).threshold(recall=0.9)
+    assert compare(card(was_lost, 0.95), card(lost, 0.05), threshold=gate).verdict == verdict

@@ -1,5 +1,6 @@
 """The promises, on seeded simulated readings whose true rates are known exactly."""
 
+import contextlib
 import functools
 
 import numpy as np
@@ -130,3 +131,38 @@ def test_the_intervals_of_a_mean_over_labels_cover_the_truth(shares, monkeypatch
         intervals, value = [getattr(one, name) for one in samples], getattr(truth, name).value
         assert np.mean([one.low <= value <= one.high for one in intervals]) >= 0.92
         assert np.mean([one.high - one.low for one in intervals]) < 0.25
+
+
+@pytest.mark.parametrize(("rate", "least", "most"), [(0.899, 0, 0.05), (0.93, 0.85, 1)])
+def test_three_starts_keep_the_promise_and_pass_a_large_sample_that_deserves_it(rate, least, most):
+    random, passed = np.random.default_rng(0), []
+    for _ in range(500):
+        steps, _ = draw("calibrated", random, 3000)
+        tally = sequence.among_accepted(steps, random.random(3000) < rate)
+        passed.append(sequence.choose(tally, GOAL) is not None)
+    assert least <= np.mean(passed) <= most
+
+
+def test_a_policys_two_promises_hold_together():
+    random, rates, kept = np.random.default_rng(0), true_rates("overconfident"), []
+    for _ in range(100):
+        steps, labels = draw("overconfident", random, 500)
+        with contextlib.suppress(NoThresholdError):
+            yes, no = Scorecard(steps / 100, labels)._for_policy(precision=0.9, recall=0.95)
+            assert no.value <= yes.value
+            kept.append(rates["precision"][yes._cut] >= 0.9 and rates["recall"][no._cut] >= 0.95)
+    assert len(kept) > 60
+    assert kept.count(False) <= 5
+
+
+def test_a_run_that_stops_on_a_sorted_table_keeps_the_promise():
+    random, rates, missed = np.random.default_rng(0), true_rates("calibrated"), 0
+    for _ in range(100):
+        steps, labels = draw("calibrated", random)
+        yes_first, answered = np.argsort(~labels, kind="stable"), random.integers(150, 300)
+        answers = [*(steps[yes_first][:answered] / 100), *[None] * (300 - answered)]
+        with contextlib.suppress(NoThresholdError):
+            missed += (
+                rates["precision"][Scorecard(answers, labels[yes_first]).threshold(precision=0.9)._cut] < 0.9
+            )
+    assert missed <= 5

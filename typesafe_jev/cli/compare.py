@@ -1,10 +1,10 @@
 """Say whether a run of `jev eval` is better or worse than an earlier one. Nothing is sent.
 
 example:
-  jev compare before.jsonl after.jsonl --threshold urgent=0.8
+  jev compare before.jsonl after.jsonl --policy policy.toml
 
-Exit codes: 0 better or no evidence, 1 worse, 2 a mistake in the input,
-3 not worse, but a row or a question was not judged in both runs.
+Exit codes: 0 better or no evidence, 1 worse, or a promise of the policy is broken,
+2 a mistake in the input, 3 not worse, but a row or a question was not judged in both runs.
 """
 
 import argparse
@@ -13,11 +13,26 @@ from pathlib import Path
 from .shared.flags import add_json_flag, add_output_flag, name_and_value
 from .shared.stops import ExitCode
 
+_CHANGES = (
+    "verdict",
+    "p_value",
+    "accuracy_before",
+    "accuracy_after",
+    "broken",
+    "fixed",
+    "complete",
+    "promise_broken",
+)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("before", type=Path, metavar="BEFORE", help="the earlier run")
     parser.add_argument("after", type=Path, metavar="AFTER", help="the new run")
-    parser.add_argument(
+    cuts = parser.add_mutually_exclusive_group()
+    cuts.add_argument(
+        "--policy", type=Path, metavar="FILE", help="judge at its cuts, and check the rates that it promises"
+    )
+    cuts.add_argument(
         "--threshold",
         action="append",
         default=[],
@@ -39,10 +54,23 @@ def _threshold(text: str) -> tuple[str, float]:
 
 def run(args: argparse.Namespace) -> ExitCode:
     from ..evaluate import Run, compare
-    from .eval.scoring import report_comparison
+    from ..policy import Policy
+    from .eval.scoring import fields_of
     from .shared.files import printing_to, require_writable
+    from .shared.loading import print_json
 
-    require_writable(args.output, inputs=[args.before, args.after])
-    change = compare(Run.load(args.before), Run.load(args.after), threshold=dict(args.threshold))
+    require_writable(args.output, inputs=[args.before, args.after, args.policy])
+    before, after = Run.load(args.before), Run.load(args.after)
+    cuts = Policy.load(args.policy, before.questions) if args.policy else dict(args.threshold)
+    change = compare(before, after, threshold=cuts)
     with printing_to(args.output):
-        return report_comparison(change, as_json=args.json)
+        if args.json:
+            questions = {name: fields_of(one, _CHANGES) for name, one in change.items()}
+            print_json(
+                fields_of(change, ("verdict", "complete", "promise_broken")) | {"questions": questions}
+            )
+        else:
+            print(change)
+    if change.verdict == "worse" or change.promise_broken:
+        return ExitCode.FINDING
+    return ExitCode.PASSED if change.complete else ExitCode.NOT_JUDGED

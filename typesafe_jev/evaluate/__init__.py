@@ -11,6 +11,7 @@ with needs_the_extra():
     from .comparison import Comparison, Flip, RunComparison, compare
     from .errors import EvaluationError, LabelError, NoThresholdError, StoppedError
     from .metrics import CalibrationBin, Estimate, Rates
+    from .pool import find_threshold
     from .run import Run
     from .scorecard import Mistake, Scorecard
     from .threshold import Threshold
@@ -34,4 +35,5 @@ __all__ = [
     "check_labels",
     "compare",
     "evaluate",
+    "find_threshold",
 ]

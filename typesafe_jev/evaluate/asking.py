@@ -137,10 +137,7 @@ async def _collected(cases: AsyncIterable[Any]) -> list[Any]:
 
 
 def is_mock(jev: JevClient | AsyncJevClient) -> bool:
-    settings = jev._state.settings
-    host: Any = getattr(settings, "hosts", [settings])[0]
-    transport = getattr(host, "transport", None) or getattr(host, "_mock", None)
-    return hasattr(transport, "jev_cache_scope") or bool(host._served_scope)
+    return any(host.settings.is_mock for host in jev._state.hosts())
 
 
 class _Job:

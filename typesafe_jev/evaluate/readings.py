@@ -7,6 +7,7 @@ answer keeps its row, filled with NaN, so that it stays in every total.
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from scipy.stats.contingency import chi2_contingency, crosstab
 
 from ..answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
+from ..errors import JevError
 from .errors import EvaluationError, quoted
 from .scale import Scale
 from .sequence import UNANSWERED, Counts, Flags
@@ -96,6 +98,19 @@ def probabilities_of(answer: Answer, scale: Scale) -> list[float] | None:
     except KeyError:
         return None
     return row if len(row) == len(answer.probabilities) else None
+
+
+def as_answer(key: Hashable, given: object) -> Answer | None:
+    if isinstance(given, Answer):
+        return given
+    if given is None or isinstance(given, JevError):
+        return None
+    if isinstance(given, Real) and not isinstance(given, bool):
+        return NoulAnswer(noul=float(given))
+    raise EvaluationError(
+        f"Case {quoted(key)}: a {type(given).__name__} is not an answer. Give one question's answers, "
+        'such as response.answers["urgent"].'
+    )
 
 
 def gather(

@@ -68,9 +68,11 @@ class _CaseLine(BaseModel):
 
 
 def write_run(path: str | os.PathLike[str], run: Contents) -> None:
-    write_whole(
-        path, (json.dumps(line, ensure_ascii=False) + "\n" for line in _documents(run)), EvaluationError
-    )
+    write_whole(path, lines_of_run(run), EvaluationError)
+
+
+def lines_of_run(run: Contents) -> Iterator[str]:
+    return (json.dumps(line, ensure_ascii=False) + "\n" for line in _documents(run))
 
 
 def _documents(run: Contents) -> Iterator[dict[str, object]]:

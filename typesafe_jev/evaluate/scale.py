@@ -98,6 +98,15 @@ class Scale:
         """A Score's levels as they are described."""
         return tuple(map(str, self._given)) if self.kind == "score" else None
 
+    @property
+    def spellings_to_store(self) -> list[str]:
+        """For each outcome, text that `position` reads as that outcome."""
+        if self.kind != "score":
+            return self.titles
+        texts = [str(text) for text in self._given]
+        is_clear = all(self._loose.get(_loosely(text)) == {level} for level, text in enumerate(texts))
+        return texts if is_clear else [str(level) for level in self.labels]
+
     def title(self, label: Label) -> str:
         return self.titles[self.labels.index(label)]
 

@@ -4,13 +4,12 @@ import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import brier_score_loss, confusion_matrix, roc_auc_score
 
-from ..answers import Answer, NoulAnswer
+from ..answers import Answer
 from ..errors import JevError
 from . import metrics
 from .cases import is_missing
@@ -18,7 +17,7 @@ from .choosing import balanced_thresholds, loosest_threshold
 from .errors import EvaluationError, LabelError, quoted
 from .escalation import escalating_threshold
 from .metrics import CalibrationBin, Estimate, Rates
-from .readings import Floats, Readings, gather
+from .readings import Floats, Readings, as_answer, gather
 from .report import contents
 from .report.blocks import Block, Reported
 from .report.page import save_page
@@ -274,19 +273,6 @@ def _column(name: str, values: Iterable[object]) -> list[object]:
     return [value.item() if isinstance(value, np.generic) else value for value in values]
 
 
-def _as_answer(key: Hashable, given: object) -> Answer | None:
-    if isinstance(given, Answer):
-        return given
-    if given is None or isinstance(given, JevError):
-        return None
-    if isinstance(given, Real) and not isinstance(given, bool):
-        return NoulAnswer(noul=float(given))
-    raise EvaluationError(
-        f"Case {quoted(key)}: a {type(given).__name__} is not an answer. Give one question's answers, "
-        'such as response.answers["urgent"].'
-    )
-
-
 def _read(entries: list[object], labels: list[object], given_keys: Iterable[Hashable] | None) -> Readings:
     keys = range(len(entries)) if given_keys is None else _column("keys", given_keys)
     for name, column in (("labels", labels), ("keys", keys)):
@@ -296,7 +282,7 @@ def _read(entries: list[object], labels: list[object], given_keys: Iterable[Hash
         raise LabelError("There are no cases.")
     if (unnamed := next((at for at, key in enumerate(keys) if is_missing(key)), None)) is not None:
         raise EvaluationError(f"The answer at position {unnamed}: its key is missing.")
-    answers = list(map(_as_answer, keys, entries))
+    answers = list(map(as_answer, keys, entries))
     first = next((answer for answer in answers if answer is not None), None)
     if first is None:
         raise EvaluationError(f"All {len(answers):,} cases failed, so there is nothing to score.")

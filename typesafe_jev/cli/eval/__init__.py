@@ -1,8 +1,8 @@
-"""Score the answers against a table's labels, and find thresholds that will hold on new rows.
+"""Score the answers against a table's labels, and find thresholds that will hold on new rows like these.
 
 example:
   jev eval labelled.csv -q questions.toml --key id --label urgent=is_urgent \\
-      --precision 0.95 -o run.jsonl --report report.html
+      --target urgent:precision=0.9 --save-policy policy.toml -o run.jsonl --report report.html
 
 Exit codes: 0 scored, 1 the rows cannot support the target, 2 a mistake in the input or set-up,
 3 some row was not judged.
@@ -21,6 +21,7 @@ from ..shared.flags import (
     rate,
 )
 from ..shared.stops import ExitCode
+from .targets import add_target_flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,13 +45,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     target.add_argument(
         "--accuracy", type=rate, metavar="RATE", help="of the answers kept, this share is right"
     )
+    add_target_flags(group)
     group.add_argument(
-        "--positive",
+        "--escalate-to",
         action="append",
         default=[],
         type=name_and_value,
-        metavar="QUESTION=OUTCOME",
-        help="the option, or the lowest level, that counts as yes",
+        metavar="QUESTION=COLUMN",
+        help="a second judge's answers, which are taken under the cut; accuracy is then the pair's",
     )
     add_question_flags(parser)
     add_table_arguments(parser)
@@ -60,16 +62,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> ExitCode:
     from ..shared.files import require_writable
     from ..shared.questions import questions_from
-    from ..shared.service import make_client, report_dry_run
-    from .scoring import LabelledRows, report_run
+    from ..shared.service import report_dry_run
+    from .labels import LabelledRows
+    from .scoring import score_table
 
     questions = questions_from(args)
-    require_writable(args.output, inputs=[args.table, args.questions, args.cache])
-    require_writable(args.report, inputs=[args.table, args.questions, args.cache, args.output])
+    in_use = [args.table, args.questions, args.cache]
+    for output in (args.output, args.report, args.save_policy):
+        require_writable(output, inputs=in_use)
+        in_use.append(output)
     labelled = LabelledRows(args, questions)
     if args.dry_run:
         report_dry_run(labelled.rows.plans(questions), args, as_json=args.json)
         return ExitCode.PASSED
-    with make_client(args) as jev:
-        evaluated = labelled.evaluate(jev, save=args.output)
-    return report_run(evaluated, labelled.targets, page=args.report, as_json=args.json)
+    return score_table(labelled, questions, args)

@@ -1,42 +1,109 @@
-"""What `jev eval` is told about each question: its label's column, and the threshold to find."""
+"""The labelled table of `jev eval` and its targets, all checked before anything is paid for."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
+from ...evaluate import EvaluationError, LabelError, check_labels
+from ...evaluate.scale import Scale
+from ...evaluate.target import targets_of
+from ..label.sheet import mark_column, unguarded
 from ..shared.questions import QuestionsByName
-from ..shared.stops import InputError
-
-_METRICS = ("precision", "recall", "accuracy")
-
-
-def by_question(flag: str, pairs: Iterable[tuple[str, str]], names: Iterable[str]) -> dict[str, str]:
-    """The values of a `QUESTION=VALUE` flag. Each question must be among `names`, and come once."""
-    known, values = list(names), dict[str, str]()
-    for name, value in pairs:
-        if name not in known:
-            raise InputError(f"{flag} names {name!r}, but it can name only {', '.join(map(repr, known))}.")
-        if name in values:
-            raise InputError(f"{flag} names {name!r} twice.")
-        values[name] = value
-    return values
+from ..shared.rows import RowsToJudge
+from ..shared.stops import InputError, print_note
+from ..shared.tables.reading import Row
+from .targets import METRICS, Targets, by_question, named_targets
 
 
-def threshold_targets(
-    args: argparse.Namespace, questions: QuestionsByName, labelled: Iterable[str]
-) -> dict[str, dict[str, Any]]:
-    """By question, the keywords for `Scorecard.threshold`.
+class LabelledRows:
+    def __init__(self, args: argparse.Namespace, questions: QuestionsByName) -> None:
+        columns = by_question("--label", args.label, questions)
+        second_columns = by_question("--escalate-to", args.escalate_to, columns)
+        self.targets = _targets(args, questions, list(columns))
+        self.rows = RowsToJudge(args, [*columns.values(), *second_columns.values()], questions=questions)
+        table = self.rows.table
+        self._mark_column = mark_column(table)
+        self._refuse_chosen_rows()
+        self._columns = {name: table.column(column) for name, column in columns.items()}
+        self.key = None if self.rows.key_column is None else self._key_of
+        # A row without a key is easier to find by its line than by its position.
+        named_by = self.key or (lambda row: f"line {row.line}")
+        check_labels(table, questions, labels=self.labels_of, key=named_by)
+        for name, target in self.targets.items():
+            check_target(name, questions, target)
+        for name, column in second_columns.items():
+            if "accuracy" not in self.targets.get(name, {}):
+                raise InputError(
+                    f"--escalate-to needs a target of accuracy, as in --target {name}:accuracy=0.9."
+                )
+            second = table.column(column)
+            self.targets[name]["escalate_to"] = [self.rows.cell(row, second) for row in table]
 
-    Precision and recall need to know what counts as yes, so they go to each Noul, and to each other question
-    that `--positive` names.
-    """
-    labelled = list(labelled)
+    def labels_of(self, row: Row) -> dict[str, object]:
+        return {name: self.rows.cell(row, column) for name, column in self._columns.items()}
+
+    def _key_of(self, row: Row) -> Hashable:
+        key: Hashable = self.rows.cell(row, self.rows.key_column or "")
+        return key
+
+    def state(self, row: Row) -> dict[str, Any]:
+        state = self.rows.state(row)
+        if self._mark_column is None:
+            return state
+        return {field: unguarded(value) for field, value in state.items() if field != self._mark_column}
+
+    def distinct_rows(self) -> int:
+        return len({hash(repr(row.cells)) for row in self.rows.table})
+
+    def _refuse_chosen_rows(self) -> None:
+        if self._mark_column is None:
+            return
+        table = self.rows.table
+        if any("precision" in str(row.cells.get(self._mark_column)) for row in table):
+            raise InputError(
+                f"`jev label` chose the rows of {table.name} by their readings. They are no random sample, "
+                "so any score from them would be wrong. Use `jev label` again, or label a random sample."
+            )
+        print_note(
+            f"{table.name} is from `jev label`. If the labelling stopped once a cut passed, trust that "
+            "command's threshold, and not one from here."
+        )
+
+
+def check_target(name: str, questions: QuestionsByName, target: Mapping[str, Any]) -> None:
+    """Raise what finding the threshold would, in the command's words."""
+    scale = Scale.of_question(questions[name])
+    if scale is None:
+        raise InputError(f"{name!r} is a Box, which has no threshold.")
+    positive = target.get("positive")
+    if "accuracy" in target and positive is not None:
+        raise InputError("--positive goes with precision or recall.")
+    if "accuracy" not in target and positive is None and scale.kind != "noul":
+        raise InputError(f"Precision or recall for a {scale.kind.title()} needs --positive {name}=OUTCOME.")
+    try:
+        if positive is not None:
+            scale.position(positive)
+        targets_of(scale, **target)
+    except LabelError as problem:
+        raise InputError(f"--positive {problem}") from None
+    except EvaluationError as problem:
+        raise InputError(f"--target for {name!r}: {problem}") from None
+
+
+def _targets(args: argparse.Namespace, questions: QuestionsByName, labelled: list[str]) -> Targets:
+    """`--precision` and `--recall` go to each Noul, and to each other question that `--positive` names."""
+    target = {metric: getattr(args, metric) for metric in METRICS if getattr(args, metric) is not None}
+    if args.target and target:
+        raise InputError(f"--target is not allowed with --{min(target)}.")
+    if args.target:
+        return named_targets(args, labelled)
+    if args.save_policy and not target:
+        raise InputError(f"--save-policy needs a target, as in --target {labelled[0]}:precision=0.9.")
     positives = by_question("--positive", args.positive, labelled)
-    target = {metric: value for metric in _METRICS if (value := getattr(args, metric)) is not None}
     if not target or "accuracy" in target:
         if positives:
             raise InputError("--positive goes with --precision or --recall.")
-        return dict.fromkeys(labelled, target) if target else {}
+        return {name: dict(target) for name in labelled if target}
     targets = {
         name: target | {"positive": positives.get(name)}
         for name in labelled

@@ -1,130 +1,149 @@
-"""Joins a command's table and flags to `typesafe_jev.evaluate`, for `jev eval` and `jev compare`."""
+"""The run of `jev eval`: judging the rows, printing what they show, and then saving it."""
 
 import argparse
-from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any
 
-from ...client.blocking import JevClient
-from ...evaluate import (
-    LabelError,
-    NoThresholdError,
-    Run,
-    RunComparison,
-    StoppedError,
-    Threshold,
-    check_labels,
-    evaluate,
-)
-from ...evaluate.scale import Scale
+from ...errors import JevError
+from ...evaluate import EvaluationError, LabelError, NoThresholdError, Run, StoppedError, Threshold, evaluate
+from ...evaluate.report.contents import copies_warning
+from ...evaluate.runfile import lines_of_run
+from ...policy import Policy, PolicyError
 from ...wording import visible
+from ..shared.files import has_content, open_output
 from ..shared.loading import print_json
 from ..shared.questions import QuestionsByName
-from ..shared.rows import RowsToJudge
-from ..shared.stops import ExitCode, InputError, is_mistake, print_error
-from ..shared.tables.reading import Row
+from ..shared.service import make_client
+from ..shared.stops import ExitCode, NotSaved, Tally, print_note
 from ..shared.terminal import progress_bar
-from .labels import by_question, threshold_targets
+from .labels import LabelledRows
 
 _FIGURES = ("accuracy", "brier", "ece", "rps", "mistakes")
-_CHANGES = ("verdict", "p_value", "accuracy_before", "accuracy_after", "broken", "fixed", "complete")
 
 
-class LabelledRows:
-    """A table with its labels and threshold targets, all checked before anything is paid for."""
-
-    def __init__(self, args: argparse.Namespace, questions: QuestionsByName) -> None:
-        self._questions = questions
-        columns = by_question("--label", args.label, questions)
-        self.targets = threshold_targets(args, questions, columns)
-        self.rows = RowsToJudge(args, columns.values())
-        self._columns = {name: self.rows.table.column(column) for name, column in columns.items()}
-        self._key = None if self.rows.key_column is None else self._key_of
-        # A row without a key is easier to find by its line than by its position.
-        named_by = self._key or (lambda row: f"line {row.line}")
-        check_labels(self.rows.table, questions, labels=self._labels_of, key=named_by)
-        for name, outcome in args.positive:
-            try:
-                if scale := Scale.of_question(questions[name]):
-                    scale.position(outcome)
-            except LabelError as problem:
-                raise InputError(f"--positive {problem}") from None
-
-    def _labels_of(self, row: Row) -> dict[str, object]:
-        return {name: row.cells.get(column) for name, column in self._columns.items()}
-
-    def _key_of(self, row: Row) -> Hashable:
-        return row.cells.get(self.rows.key_column or "")
-
-    def evaluate(self, jev: JevClient, save: Path | None) -> Run:
-        """The run, which is incomplete if something stopped it."""
-        try:
-            with progress_bar("Judging") as progress:
-                return evaluate(
-                    jev,
-                    self.rows.table,
-                    self._questions,
-                    state=self.rows.state,
-                    labels=self._labels_of,
-                    key=self._key,
-                    save=save,
-                    progress=progress,
-                )
-        except StoppedError as stop:
-            if is_mistake(stop.error) and not stop.responses:
-                raise stop.error from None
-            print_error(str(stop))
-            return stop.run
-
-
-def report_run(
-    run: Run, targets: Mapping[str, Mapping[str, Any]], *, page: Path | None, as_json: bool
-) -> ExitCode:
-    """Print the scorecards, and for each target its threshold or what is lacking."""
-    if not run.models:
-        cause = next(iter(run.errors.values()))
-        print_error(f"No row was judged. The first error: {cause}")
+def score_table(labelled: LabelledRows, questions: QuestionsByName, args: argparse.Namespace) -> ExitCode:
+    tally = Tally("row")
+    run = _judge(labelled, questions, args, tally)
+    tally.stop_if_mistaken()
+    tally.print_summary(run.usage)
+    if not tally.judged:
         return ExitCode.NOT_JUDGED
-    found: dict[str, Threshold] = {}
-    refused: dict[str, str] = {}
-    for name, target in targets.items():
+    try:
+        found, refused = _thresholds(run, labelled, for_policy=bool(args.target or args.save_policy))
+        _print(run, found, refused, as_json=args.json)
+    finally:  # The answers were paid for, even if a label or the reader of the output is at fault.
+        _save_run(run, args.output, cut_short=tally.cut_short)
+    if args.report and tally.cut_short and has_content(args.report):
+        print_note(f"{args.report} is left as it was, because this run is incomplete.")
+    elif args.report:
         try:
-            found[name] = run[name].threshold(**target)
+            run._save_report(args.report, found, refused)
+        except EvaluationError as error:
+            raise NotSaved(str(error)) from None
+    if args.save_policy and (refused or tally.cut_short):
+        cause = "this run is incomplete" if tally.cut_short else "a target was not met"
+        print_note(f"No policy was written to {args.save_policy}, because {cause}.")
+    elif args.save_policy:
+        save_policy(run._policy_of(found), args.save_policy)
+    return tally.exit_code(ExitCode.FINDING if refused else ExitCode.PASSED)
+
+
+def _judge(labelled: LabelledRows, questions: QuestionsByName, args: argparse.Namespace, tally: Tally) -> Run:
+    """The run, which is incomplete if an error stopped it. After Ctrl-C it is saved, and not reported."""
+    stop: JevError | None = None
+    with make_client(args) as jev, progress_bar("Judging") as progress:
+        try:
+            run = evaluate(
+                jev,
+                labelled.rows.table,
+                questions,
+                state=labelled.state,
+                labels=labelled.labels_of,
+                key=labelled.key,
+                progress=progress,
+            )
+        except StoppedError as stopped:
+            run, stop = stopped.run, stopped.error
+        except BaseException as error:
+            if hasattr(error, "run"):
+                _save_run(error.run, args.output, cut_short=True)
+            raise
+    failed = run.failed
+    tally.judged = len(run.cases) - len(failed)
+    for key in failed:
+        cause = run.errors.get(key, stop)
+        assert cause is not None  # Only a stop leaves a case with neither an answer nor an error.
+        tally.add(cause, f"row {key}")
+    return run
+
+
+def _thresholds(
+    run: Run, labelled: LabelledRows, *, for_policy: bool
+) -> tuple[dict[str, list[Threshold]], dict[str, str]]:
+    """By question, its thresholds or why there are none."""
+    if labelled.targets and run._contents.copies:
+        distinct = labelled.distinct_rows()
+        if 2 * distinct <= len(run.cases):
+            reason = (
+                f"Only {distinct:,} of the {len(run.cases):,} rows are distinct, and copies are no evidence. "
+                "Remove the copies. If they are separate events, give each its own id with --key."
+            )
+            return {}, dict.fromkeys(labelled.targets, reason)
+    found, refused = {}, {}
+    for name, target in labelled.targets.items():
+        try:
+            found[name] = run[name]._for_policy(**target) if for_policy else [run[name].threshold(**target)]
         except (NoThresholdError, LabelError) as refusal:
             refused[name] = str(refusal)
+    return found, refused
+
+
+def _print(run: Run, found: dict[str, list[Threshold]], refused: dict[str, str], *, as_json: bool) -> None:
     if as_json:
-        print_json(
-            {
-                "questions": {name: _fields(card, _FIGURES) for name, card in run.items()},
-                "thresholds": found,
-                "no_threshold": refused,
-                **_fields(run, ("complete", "failed", "models", "usage")),
-            }
-        )
-    else:
-        print(run)
-        for name in targets:
-            if name in found:
-                print(f"\nThreshold for {visible(name)}\n{found[name]}")
-            else:
-                print(f"\nNo threshold for {visible(name)}\n{refused[name]}")
-    if page is not None:
-        run._save_report(page, {name: [one] for name, one in found.items()}, refused)
-    if not run.complete:
-        return ExitCode.NOT_JUDGED
-    return ExitCode.FINDING if refused else ExitCode.PASSED
+        if run._contents.copies:
+            print_note(copies_warning(run._contents.copies, len(run.cases)))
+        document = {
+            "questions": {name: fields_of(card, _FIGURES) for name, card in run.items()},
+            "thresholds": {name: thresholds[0] for name, thresholds in found.items()},
+            "recall_thresholds": {name: both[1] for name, both in found.items() if len(both) > 1},
+            "no_threshold": refused,
+        }
+        print_json(document | fields_of(run, ("complete", "failed", "models", "usage")))
+        return
+    print(run)
+    for name, thresholds in found.items():
+        print(f"\nThreshold for {visible(name)}", *thresholds, sep="\n")
+        if thresholds[0].value > thresholds[-1].value:
+            print("A reading between the two is unsure.")
+    for name, reason in refused.items():
+        print(f"\nNo threshold for {visible(name)}\n{reason}")
 
 
-def report_comparison(change: RunComparison, *, as_json: bool) -> ExitCode:
-    if as_json:
-        questions = {name: _fields(one, _CHANGES) for name, one in change.items()}
-        print_json({"verdict": change.verdict, "complete": change.complete, "questions": questions})
-    else:
-        print(change)
-    if change.verdict == "worse":
-        return ExitCode.FINDING
-    return ExitCode.PASSED if change.complete else ExitCode.NOT_JUDGED
+def _save_run(run: Run, path: Path | None, *, cut_short: bool) -> None:
+    if path is None or not run.models:
+        return
+    with open_output(path) as output:
+        output.stream.writelines(lines_of_run(run._contents))
+        output.is_worse = cut_short and _answers_in(path) > len(run.cases) - len(run.failed)
 
 
-def _fields(source: object, names: tuple[str, ...]) -> dict[str, object]:
+def _answers_in(path: Path) -> float:
+    if not has_content(path):
+        return 0
+    try:
+        earlier = Run.load(path)
+    except EvaluationError:  # What cannot be compared may well be better.
+        return float("inf")
+    return len(earlier.cases) - len(earlier.failed)
+
+
+def save_policy(policy: Policy, path: Path) -> None:
+    try:
+        policy.save(path)
+    except PolicyError as error:
+        raise NotSaved(str(error)) from None
+    mock = " It was made from mock readings, which mean nothing." if policy.mock else ""
+    print_note(f"The policy for {policy.model} is in {path}.{mock}")
+
+
+def fields_of(source: object, names: tuple[str, ...]) -> dict[str, object]:
     return {name: getattr(source, name) for name in names}

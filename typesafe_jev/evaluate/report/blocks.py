@@ -59,7 +59,7 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: int = 1
@@ -113,7 +113,7 @@ class Chart:
         return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"
 
 
-Block: TypeAlias = Heading | Note | Table | Chart
+Block: TypeAlias = Heading | Note | TableBlock | Chart
 
 
 def as_text(blocks: Sequence[Block]) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ...wording import counted, dollars, listed
 from ..metrics import wilson
-from .blocks import Block, Heading, Note, Table
+from .blocks import Block, Heading, Note, TableBlock
 
 if TYPE_CHECKING:
     from ..comparison import Comparison, RunComparison
@@ -82,7 +82,7 @@ def _unanswered(run: Run, shown: int) -> list[Block]:
     ]
     return [
         Note(" ".join(sentences), "warning"),
-        Table(["case", "cause", "answered"], rows, 2),
+        TableBlock(["case", "cause", "answered"], rows, 2),
         *_rest(lacking, shown),
     ]
 
@@ -131,7 +131,7 @@ def _at_threshold(card: Scorecard, threshold: Threshold) -> list[Block]:
             [name, f"{count:,} of {among:,}", f"{rate.value:.3f}", f"{rate.low:.3f} to {rate.high:.3f}"]
         )
     return [
-        Table([f"at the threshold of {threshold.value:.2f}", "cases", "value", "95% interval"], rows),
+        TableBlock([f"at the threshold of {threshold.value:.2f}", "cases", "value", "95% interval"], rows),
         Note(
             "An interval is two-sided and the promise one-sided, so one may start under the target.", "quiet"
         ),
@@ -151,7 +151,7 @@ def _figures(card: Scorecard) -> list[Block]:
     losses = {"Brier": card.brier, "RPS": card.rps, "AUC": card.auc}
     figures = "".join(f"{name} {value:.3f}. " for name, value in losses.items() if value is not None)
     return [
-        Table(["yes is above 0.5" if is_noul else "likeliest answer", "value", "95% interval"], rows),
+        TableBlock(["yes is above 0.5" if is_noul else "likeliest answer", "value", "95% interval"], rows),
         Note(f"{figures}ECE {card.ece:.3f}, where perfect calibration would show {card.ece_floor:.3f}."),
     ]
 
@@ -163,7 +163,7 @@ def _confusion(card: Scorecard, full: bool) -> list[Block]:
         pairs = Counter((mistake.label, mistake.answer) for mistake in card.mistakes).most_common()
         shown = _FULL_LIST if full else _SHORT_LIST
         rows = [[title(label), title(answer), f"{count:,}"] for (label, answer), count in pairs[:shown]]
-        table = Table(["label", "answer", "cases"], rows, 2)
+        table = TableBlock(["label", "answer", "cases"], rows, 2)
         return [Heading("Most confused", 3), table, *_rest(pairs, shown)] if pairs else []
     down = across = [title(label) for label in labels]
     if readings.scale.kind == "score":
@@ -177,7 +177,7 @@ def _confusion(card: Scorecard, full: bool) -> list[Block]:
         failed = [card.by_label[label].cases - sum(counts)] if card.failed else []
         rows.append([name, *(f"{count:,}" for count in counts + failed)])
     header = ["label \\ answer", *across, *(["(failed)"] if card.failed else [])]
-    return [Heading("Confusion", 3), Table(header, rows, is_confusion=True)]
+    return [Heading("Confusion", 3), TableBlock(header, rows, is_confusion=True)]
 
 
 def _by_label(card: Scorecard) -> list[Block]:
@@ -186,7 +186,7 @@ def _by_label(card: Scorecard) -> list[Block]:
         [title(label), f"{one.cases:,}", str(one.precision), str(one.recall), str(one.f1)]
         for label, one in card.by_label.items()
     ]
-    return [Heading("By label", 3), Table(["label", "cases", "precision", "recall", "F1"], rows)]
+    return [Heading("By label", 3), TableBlock(["label", "cases", "precision", "recall", "F1"], rows)]
 
 
 def _bins(card: Scorecard) -> list[Block]:
@@ -203,7 +203,7 @@ def _bins(card: Scorecard) -> list[Block]:
         for name, bins in series.items()
         for one in bins
     ]
-    return [Heading("Calibration", 3), Table(["top probability", "cases", "mean", "accuracy"], rows)]
+    return [Heading("Calibration", 3), TableBlock(["top probability", "cases", "mean", "accuracy"], rows)]
 
 
 def _mistakes(card: Scorecard, shown: int) -> list[Block]:
@@ -216,7 +216,7 @@ def _mistakes(card: Scorecard, shown: int) -> list[Block]:
     ]
     return [
         Heading(f"{counted(len(card.mistakes), 'mistake')}, most confident first", 3),
-        Table(["case", "label", "answer", "its probability"], rows, 3),
+        TableBlock(["case", "label", "answer", "its probability"], rows, 3),
         *_rest(card.mistakes, shown),
     ]
 
@@ -254,7 +254,7 @@ def of_comparison(change: Comparison) -> list[Block]:
         for flip in change.flips[:_LISTED_FLIPS]
     ]
     if rows:
-        blocks.append(Table(["case", "label", "change", "before", "after"], rows, 3))
+        blocks.append(TableBlock(["case", "label", "change", "before", "after"], rows, 3))
     return blocks + _rest(change.flips, _LISTED_FLIPS)
 
 

@@ -1,0 +1,253 @@
+import csv
+import os
+import random
+import select
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import DATA
+from typesafe_jev import Policy
+from typesafe_jev.cli.shared.questions import load_questions
+
+TARGET = ("--target", "urgent:precision=0.8")  # Without a mistake, that takes 20 rows.
+FROM_READINGS = ("label", "rows.csv", "--readings", "reading", "--key", "id", "--labels", "labels.csv")
+
+
+def write(name, rows, encoding="utf-8", **dialect):
+    with open(name, "w", newline="", encoding=encoding) as file:
+        writer = csv.DictWriter(file, list(rows[0]), **dialect)
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def read(name="labels.csv", **dialect):
+    with open(name, newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file, **dialect))
+
+
+def tickets(count=160):
+    return [{"id": f"{n:04}", "text": f"{'=Fire' if n % 2 else 'Note'} à {n}"} for n in range(count)]
+
+
+def filled(rows, column="urgent"):
+    return [row | {column: "Yes" if "Fire" in row["text"] else "no"} for row in rows]
+
+
+def write_readings(rows=None):
+    write(
+        "rows.csv", [row | {"reading": 0.87 if "Fire" in row["text"] else 0.13} for row in rows or tickets()]
+    )
+
+
+@pytest.fixture
+def label(jev, jev_mock):
+    jev_mock.when(question="urgent", state="Fire").answer(0.87)
+    jev_mock.when(question="urgent").answer(0.13)
+    jev_mock.when(question="team").answer("billing")
+    write("rows.csv", tickets())
+    return lambda *flags: jev(
+        "label", "rows.csv", "-q", "q.toml", "--key", "id", "--labels", "labels.csv", *flags
+    )
+
+
+@pytest.fixture
+def from_readings(offline):
+    write_readings()
+    return lambda *flags: offline(*FROM_READINGS, "--target", "precision=0.8", *flags)
+
+
+def test_from_rows_to_a_policy_through_a_sheet(label, jev, jev_mock):
+    first = label(*TARGET, "--save-policy", "p.toml", "--rows", "30")
+    assert (first.code, "More labels could help" in first.out, Path("p.toml").exists()) == (3, True, False)
+    rows = read()
+    assert (list(rows[0]), len(rows)) == (["id", "text", "urgent", "jev.chosen"], 30)
+    assert all(row["text"].startswith("'=Fire") and not row["urgent"] for row in rows)
+    assert "0.87" not in Path("labels.csv").read_text("utf-8")
+
+    write("labels.csv", filled(rows))
+    second = label(*TARGET, "--save-policy", "p.toml")
+    assert second.code == 0
+    assert (
+        "0.87 or more: precision is at least 0.80, with 95% confidence, for new rows like these" in second.out
+    )
+    assert "the cut could move to 0.13" in second.out
+    assert len(jev_mock.requests) == 160  # The second run read the same answers from its cache.
+    policy = Policy.load("p.toml", load_questions("q.toml"))
+    assert (policy.state_fields, policy.mock) == (("text",), True)
+
+    refusal = jev("eval", "labels.csv", "-q", "q.toml", "--key", "id", "--label", "urgent=urgent").refusal
+    assert "no random sample" in refusal
+
+
+def test_a_second_question_joins_the_policy_and_a_random_sample_can_be_scored(label, jev, jev_mock):
+    flags = ("--target", "urgent:recall=0.8", "--save-policy", "p.toml", "--rows", "70")
+    label(*flags)
+    write("labels.csv", filled(read()))
+    assert label(*flags, "--rows", "1").code == 0
+    write("labels.csv", filled(read()))
+    assert jev("eval", "labels.csv", "-q", "q.toml", "--key", "id", "--label", "urgent=urgent").code == 0
+    assert all(request.state in [{"text": row["text"]} for row in tickets()] for request in jev_mock.requests)
+
+    flags = ("--target", "team:accuracy=0.8", "--save-policy", "p.toml", "--labels", "teams.tsv")
+    label(*flags)
+    write(
+        "teams.tsv", [row | {"team": "Billing"} for row in read("teams.tsv", delimiter="\t")], delimiter="\t"
+    )
+    assert label(*flags).code == 0
+    assert Policy.load("p.toml", load_questions("q.toml")).names == ["urgent", "team"]
+
+
+def test_the_sheet_survives_a_spreadsheet_and_a_new_order_of_the_table(from_readings):
+    from_readings()
+    rows = filled(read(), "label")
+    random.Random(0).shuffle(rows)
+    saved = [{"Notes": "déjà vu"} | {name.upper(): cell for name, cell in row.items()} for row in rows]
+    write("labels.csv", [row | {"ID": int(row["ID"])} for row in saved], "cp1252", delimiter=";")
+    write_readings(tickets()[::-1])
+    done = from_readings("--json")
+    assert (done.code, done.json["labels"], done.json["thresholds"][0]["value"]) == (0, 50, 0.87)
+    kept = read(delimiter=";")[:50]
+    assert [(row["id"], row["label"], row["Notes"]) for row in kept] == [
+        (row["id"], "Yes", "déjà vu") for row in rows
+    ]
+
+
+def test_a_blank_row_holds_back_those_after_it_and_cannot_tell_counts_against(from_readings):
+    from_readings()
+    rows = filled(read(), "label")
+    needed = rows[10]
+    needed["label"] = ""
+    write("labels.csv", rows[:25])
+    done = from_readings("--rows", "5")
+    assert (done.code, f"the first is {needed['id']}" in done.out) == (3, True)
+    needed["label"] = "?"
+    write("labels.csv", rows[:25])
+    assert from_readings().code == 3
+    needed["label"] = "y"
+    write("labels.csv", rows[:25])
+    assert from_readings().code == 0
+
+
+def test_no_threshold_is_to_be_had(from_readings):
+    from_readings()
+    write("labels.csv", [row | {"label": "no"} for row in read()])
+    done = from_readings()
+    assert (done.code, "which is under the target" in done.out, len(read())) == (1, True, 50)
+    write_readings(tickets(12))
+    done = from_readings("--labels", "other.csv")
+    assert (done.code, "Judge a larger pool" in done.out, Path("other.csv").exists()) == (1, True, False)
+
+
+def test_the_stored_sample_opens_and_its_labels_outlast_a_change_of_pool_and_target(from_readings, offline):
+    shutil.copy(DATA / "formats" / "labels-1.csv", "labels.csv")
+    labels = [row["label"] for row in read()]
+    done = from_readings()
+    assert (done.code, done.err) == (0, "")
+    write_readings(tickets(400)[100:])
+    done = offline(*FROM_READINGS, "--target", "precision=0.7")
+    assert "another target or wording" in done.err
+    assert "for rows outside this pool" in done.err
+    assert [row["label"] for row in read()][: len(labels)] == labels
+
+
+def test_where_picks_one_rules_rows(from_readings):
+    write_readings([row | {"rule": "ab"[n % 3 == 0]} for n, row in enumerate(tickets(300))])
+    assert "a pool of 200 rows" in from_readings("--where", "rule=a").out
+    assert {row["rule"] for row in read()} == {"a"}
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda rows: [rows[0] | {"urgent": "maybe"}], "the label 'maybe' is neither yes nor no"),
+        (lambda rows: [rows[0] | {"urgent": one} for one in "yn"], "twice, with different labels"),
+        (lambda rows: [{"id": "0001", "other": "y"}], "no column 'urgent'"),
+        (lambda rows: [rows[0] | {"jev.chosen": rows[0]["jev.chosen"].replace("v1", "v2")}], "newer release"),
+    ],
+)
+def test_a_sheet_that_cannot_be_read_is_left_alone_and_costs_nothing(label, jev_mock, change, cause):
+    label(*TARGET)
+    write("labels.csv", change(read()))
+    earlier = Path("labels.csv").read_bytes(), len(jev_mock.requests)
+    assert cause in label(*TARGET, "--cache", "new.sqlite").refusal
+    assert (Path("labels.csv").read_bytes(), len(jev_mock.requests)) == earlier
+
+
+@pytest.mark.parametrize(
+    ("flags", "rows", "cause"),
+    [
+        ([], None, "Give one question a target"),
+        ([*TARGET, "--target", "team:accuracy=0.9"], None, "Give one question a target"),
+        (["--target", "precision=0.9"], None, "needs its question"),
+        ([*TARGET, "--labels", "rows.csv"], None, "already in use"),
+        ([*TARGET, "--labels", "labels.xlsx"], None, ".csv or .tsv"),
+        ([*TARGET, "--readings", "text"], None, "takes no questions"),
+        ([*TARGET, "--where", "text=none"], None, "fits --where"),
+        (TARGET, [{"id": 1, "text": "a"}] * 2, "line 3: the key '1' is on an earlier line"),
+        (TARGET, [{"id": " ", "text": "a"}], "the key is missing"),
+        (TARGET, [{"id": 1, "text": "a", "Urgent": "y"}], "Name the other columns with --state"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_request(label, jev_mock, flags, rows, cause):
+    if rows:
+        write("rows.csv", rows)
+    assert cause in label(*flags).refusal
+    assert not jev_mock.requests
+
+
+def test_a_reading_must_be_a_probability(from_readings):
+    write("rows.csv", [{"id": n, "text": "a", "reading": one} for n, one in enumerate(["0,5", "", "87"])])
+    assert "line 4: the reading '87'" in from_readings().refusal
+
+
+def test_a_pool_that_was_not_all_judged_gives_no_sheet_but_a_blocked_row_does_no_harm(label, jev_mock):
+    assert (label(*TARGET, "--budget", "0.0005").code, Path("labels.csv").exists()) == (3, False)
+    assert label(*TARGET, "--dry-run").out.startswith("Dry run:")
+    jev_mock.when(state="à 15").fail("firewall")
+    assert "More labels could help" in label(*TARGET).out
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs a pseudo-terminal")
+def test_on_a_terminal_each_key_is_kept_through_an_undo_and_a_kill(offline):
+    import pty
+
+    write_readings([row | {"text": row["text"] + "\x1b]0;owned\x07 [red]"} for row in tickets()])
+    ours, theirs = pty.openpty()
+
+    def start():
+        command = [sys.executable, "-m", "typesafe_jev", *FROM_READINGS, "--target", "precision=0.8"]
+        return subprocess.Popen(
+            command, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | {"NO_COLOR": "1"}
+        )
+
+    def press(keys, until):
+        os.write(ours, keys)
+        seen = b""
+        while until not in seen or not seen.rstrip().endswith(b"[q] stop"):
+            assert select.select([ours], [], [], 60)[0], seen
+            seen += os.read(ours, 65536)
+        return seen
+
+    with start() as process:
+        try:
+            screen = press(b"", b"0 labels so far")
+            assert b"\\x1b]0;owned\\x07 [red]" in screen
+            assert b"0.87" not in screen
+            press(b"yYn", b"3 labels so far")
+            press(b"xu", b"2 labels so far")
+        finally:
+            process.kill()
+    assert [row["label"] for row in read()] == ["yes", "yes", ""]
+    with start() as process:
+        try:
+            press(b"", b"2 labels so far")
+            press(b"y" * 30, b"32 labels so far")
+            os.write(ours, b"q")
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+    os.close(ours), os.close(theirs)
