@@ -1,20 +1,15 @@
-"""Reading a file into a model, printing JSON, and the parser and entry point of an example."""
+"""Reading a TOML or JSON file into a model, and printing JSON."""
 
 import json
-import sys
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from ...wording import visible
 from .files import read_text
-from .flags import CommandParser, add_json_flag
-from .stops import InputError, exit_code_of
-
-__all__ = ["InputError", "Parser", "Strict", "load", "print_json", "run", "visible"]
+from .stops import InputError
 
 T = TypeVar("T")
 
@@ -25,19 +20,6 @@ class Strict(BaseModel):
     """A part of an input file. A misspelt key is an error, not a silent default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class Parser(CommandParser):
-    """The parser of `python -m examples.NAME`."""
-
-    def __init__(self, name: str, description: str | None) -> None:
-        super().__init__(f"python -m examples.{name}", description)
-        add_json_flag(self)
-
-
-def run(main: Callable[[], int | None]) -> NoReturn:
-    """Exit with `main`'s code, or with one line and code 2."""
-    sys.exit(int(exit_code_of(main)))
 
 
 def parse_file(path: Path, parse: Callable[[str], Any] = tomllib.loads) -> Any:
