@@ -14,7 +14,6 @@ from itertools import chain, islice
 from pathlib import Path
 
 from ...client.blocking import JevClient
-from ...errors import CreditError
 from ...policy import PolicyError
 from ...wording import counted, listed
 from ..shared.files import has_content, open_output
@@ -53,9 +52,7 @@ def judge_table(
             held_back.append(cells)
             if tally.judged:
                 break
-        cache_may_still_help = args.cache and isinstance(tally.mistake, CreditError)
-        if not cache_may_still_help:
-            tally.stop_if_mistaken()
+        tally.stop_if_mistaken(more_may_be_cached=bool(args.cache))
 
         with open_output(args.output) as output:
             write = row_writer(output.stream, format, columns.names, guarded)

@@ -93,8 +93,7 @@ class Tally:
         self.judged = self.cached = self.failed = 0
         self.cut_short = False
         """True if something failed through no fault of its own, so that another run could do better."""
-        self.mistake: JevError | None = None
-        """The first mistake in the set-up."""
+        self._mistake: JevError | None = None
         self._causes: dict[str, _Cause] = {}
         self._models = Counter[str]()
 
@@ -109,8 +108,8 @@ class Tally:
         self._causes.setdefault(type(outcome).__name__, _Cause(outcome, where)).count += 1
         if outcome.fatal or not isinstance(outcome, _OF_THE_INPUT):
             self.cut_short = True
-        if self.mistake is None and is_setup_mistake(outcome):
-            self.mistake = outcome
+        if self._mistake is None and is_setup_mistake(outcome):
+            self._mistake = outcome
 
     def add_split(self, result: SplitResult[Any, Any]) -> None:
         """Count each part of an `ask_split(..., allow_partial=True)`."""
@@ -119,10 +118,16 @@ class Tally:
         for missed in result.unjudged:
             self.add(missed.error)
 
-    def stop_if_mistaken(self) -> None:
-        """Raise a mistake in the set-up, unless there are answers to report. Call it before any output."""
-        if self.mistake is not None and not self.judged:
-            raise self.mistake from None
+    def stop_if_mistaken(self, *, more_may_be_cached: bool = False) -> None:
+        """Raise a mistake in the set-up, unless there are answers to report. Call it before any output.
+
+        Args:
+            more_may_be_cached: The run has a cache and more to ask, so having no credit does not end it yet.
+        """
+        if self._mistake is None or self.judged:
+            return
+        if not (more_may_be_cached and isinstance(self._mistake, errors.CreditError)):
+            raise self._mistake from None
 
     def print_summary(self, usage: Usage) -> None:
         """On standard error: how many were judged and at what cost, and then `print_problems`."""
