@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import ROOT
 from typesafe_jev import __version__
-from typesafe_jev.cli.main import SUBCOMMANDS, main, run_subcommand
+from typesafe_jev.cli.main import SUBCOMMANDS, main
 
 CALL_THE_SERVICE = [name for name in SUBCOMMANDS if name != "compare"]
 
@@ -77,14 +77,6 @@ def test_a_missing_extra_says_what_to_install_before_any_request(jev, jev_mock, 
     monkeypatch.setitem(sys.modules, "rich", None)
     assert 'pip install "typesafe-jev[cli]"' in jev("ask", "-q", "q.toml", stdin=b"text").refusal
     assert not jev_mock.requests
-
-
-def test_another_program_runs_a_subcommand_under_its_own_name_and_defaults(offline, capsys, tmp_path):
-    (tmp_path / "note.txt").write_text("Hello")
-    assert run_subcommand("ask", ["note.txt", "--dry-run"], prog="mine", questions="q.toml") == 0
-    with pytest.raises(SystemExit):
-        run_subcommand("ask", ["--help"], prog="mine")
-    assert "usage: mine" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("file", "table"), [("jev.toml", ""), ("pyproject.toml", "[tool.jev]")])

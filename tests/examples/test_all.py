@@ -166,7 +166,7 @@ def test_examples_use_only_public_names_and_no_mock():
     for path in EXAMPLES.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             module = (isinstance(node, ast.ImportFrom) and node.module) or ""
-            if module.startswith(("typesafe_jev.cli.shared.", "typesafe_jev.cli.main")):
+            if (path.name, module) == ("shared.py", "typesafe_jev.cli.main"):  # The `jev` script's entry.
                 continue
             if module.startswith(("typesafe_jev", "mockserver")):
                 assert module in ("typesafe_jev", "typesafe_jev.evaluate") or path.name == "test_your_tool.py"

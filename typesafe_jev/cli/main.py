@@ -4,15 +4,11 @@ A subcommand is a module in this folder, listed in `SUBCOMMANDS`, with three thi
 
 - a docstring, which is its `--help` and shows an example;
 - `add_arguments(parser)`, which calls `add_service_flags(parser)` if it calls the service;
-- `run(args)`, which returns an `ExitCode`, or raises `InputError` or a `JevError` for one line and code 2.
+- `run(args)`, which returns an `ExitCode`, or raises an error that `shared.stops` turns into one.
 
 `--help` has to be quick and to work without the `cli` extra. So only the chosen subcommand is imported, and
 at its top it imports nothing but the standard library, `shared.flags` and `shared.stops`. The rest it
 imports inside `run`.
-
-Another program runs a subcommand under its own name, as `python -m examples.slopcheck` does, with
-
-    sys.exit(run_subcommand("slopcheck", prog="python -m examples.slopcheck"))
 """
 
 import argparse
@@ -59,27 +55,16 @@ def main(argv: Sequence[str] | None = None, *, prog: str = "jev") -> int:
     parser = CommandParser(prog, _ABOUT.format(subcommands=listed), usage="%(prog)s SUBCOMMAND ...")
     parser.add_argument("--version", action="version", version=f"typesafe-jev {__version__}")
     parser.add_argument("subcommand", choices=SUBCOMMANDS, help=argparse.SUPPRESS)
-
-    def dispatch() -> int:
-        name = parser.parse_args(arguments[:1]).subcommand
-        return run_subcommand(name, arguments[1:], prog=f"{prog} {name}")
-
-    return exit_code_of(dispatch)
+    return exit_code_of(lambda: _run(parser.parse_args(arguments[:1]).subcommand, arguments[1:], prog))
 
 
-def run_subcommand(name: str, argv: Sequence[str] | None = None, *, prog: str, **defaults: object) -> int:
-    """Run one subcommand, and return its exit code. `defaults` replace those of its arguments."""
+def _run(name: str, arguments: Sequence[str], prog: str) -> int:
+    subcommand = importlib.import_module(f"{__package__}.{name}")
+    parser = CommandParser(f"{prog} {name}", subcommand.__doc__)
+    subcommand.add_arguments(parser)
+    args = parser.parse_args(arguments)
+    if name not in _GATES and "budget" in args:
+        from .shared.project import note_settings_passed_over
 
-    def parse_and_run() -> int:
-        subcommand = importlib.import_module(f"{__package__}.{name}")
-        parser = CommandParser(prog, subcommand.__doc__)
-        subcommand.add_arguments(parser)
-        parser.set_defaults(**defaults)
-        args = parser.parse_args(argv)
-        if name not in _GATES and "budget" in args:
-            from .shared.project import note_settings_passed_over
-
-            note_settings_passed_over(args)
-        return int(subcommand.run(args))
-
-    return exit_code_of(parse_and_run)
+        note_settings_passed_over(args)
+    return int(subcommand.run(args))
