@@ -10,6 +10,7 @@ import anyio
 
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
+from ..locks import IMPORT_LOCK
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
 from .base import BaseClient
 from .flows import calls, repeats, splits
@@ -353,6 +354,8 @@ class AsyncJevClient(BaseClient):
         self._state.require_open()
         if (here := self._loops.get(place := (os.getpid(), current_loop()))) is None:
             self._forget_closed_loops()
+            with IMPORT_LOCK:
+                anyio.Event()  # anyio imports its support for this kind of loop on first use.
             queues, pool = Queues(self._state.settings, anyio.Event), ConnectionPool(_new_connection)
             here = self._loops[place] = _InLoop(queues, pool, self._lifetime(place, pool))
             await anext(here.lifetime)

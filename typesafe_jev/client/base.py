@@ -5,6 +5,7 @@ from typing import Any, NoReturn, cast
 from ..answers import Usage
 from ..errors import ConfigurationError, JevError
 from ..limits import Limits
+from ..locks import IMPORT_LOCK
 from .admission.stopping import Stop
 from .flows.state import ClientState
 from .secrets import without_frames
@@ -15,7 +16,8 @@ class BaseClient:
     def __init__(self, options: ClientOptions, transport: object, method: str) -> None:
         """`method` is the one that this kind of client calls on a transport."""
         try:
-            settings = Settings(options, transport)
+            with IMPORT_LOCK:  # Checking a host's name and opening a cache import more.
+                settings = Settings(options, transport)
         except (JevError, TypeError) as error:
             raise without_frames(error) from None
         finally:
@@ -48,6 +50,8 @@ class BaseClient:
         return list({id(transport): transport for transport in given}.values())
 
     def __repr__(self) -> str:
+        if not hasattr(self, "_state"):  # An error tracker may look at a client that could not be made.
+            return super().__repr__()
         settings = self._state.settings
         return f"<{type(self).__name__} {settings.hosts[0].authority} {settings.model}>"
 

@@ -12,7 +12,14 @@ from ...wire.failures import Reply, append_within_limit
 from .. import clock
 from ..flows.steps import ExchangeFailed, Send
 
-TRANSPORT_ERRORS = (httpx.RequestError, OSError)
+try:
+    from socksio import SOCKSError
+
+    _PROXY_ERRORS: tuple[type[Exception], ...] = (httpx.ProxyError, SOCKSError)  # httpx lets the second by.
+except ImportError:
+    _PROXY_ERRORS = (httpx.ProxyError,)
+
+TRANSPORT_ERRORS = (httpx.RequestError, OSError, *_PROXY_ERRORS)
 
 _parsed_url = lru_cache(maxsize=32)(httpx.URL)
 
@@ -46,8 +53,8 @@ def exchange_failed(error: Exception) -> ExchangeFailed:
         inner or error,
         untrusted=isinstance(inner, ssl.SSLCertVerificationError),
         timed_out=isinstance(error, httpx.TimeoutException | TimeoutError),
-        unsent=isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError),
-        at_proxy=isinstance(error, httpx.ProxyError),
+        unsent=isinstance(error, (httpx.ConnectError, httpx.ConnectTimeout, *_PROXY_ERRORS)),
+        at_proxy=isinstance(error, _PROXY_ERRORS),
     )
 
 

@@ -1,0 +1,91 @@
+"""Ctrl-C at any point of a call, and a fork at any point of the first one."""
+
+import itertools
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+import typesafe_jev
+from tests.support import KEY, ONE, reply
+from typesafe_jev import JevClient, RateLimit
+
+PACKAGE = os.path.dirname(typesafe_jev.__file__)
+
+
+def interrupt_at(point):
+    """A profiler that raises where Python looks for signals: on entering a function and after a C call."""
+    points = itertools.count()
+
+    def profile(frame, event, argument):
+        if event in ("call", "c_return") and frame.f_code.co_filename.startswith(PACKAGE):
+            is_lock = getattr(argument, "__name__", "") in ("__enter__", "__exit__")
+            if not is_lock and next(points) == point:
+                raise KeyboardInterrupt
+
+    return profile
+
+
+@pytest.mark.parametrize("options", [{}, {"rate_limit": RateLimit(requests_per_second=1e6), "budget": 1}])
+def test_ctrl_c_anywhere_in_a_call_leaks_no_slot_and_no_lock(options):
+    transport = httpx.MockTransport(lambda request: reply())
+    client = JevClient(
+        transport=transport, base_url="http://127.0.0.1", api_key=KEY, max_concurrency=1, timeout=5, **options
+    )
+    client.ask("x", ONE)
+    with ThreadPoolExecutor(1) as other_thread:
+        for point in itertools.count():
+            try:
+                sys.setprofile(interrupt_at(point))
+                client.ask("x", ONE)
+                break
+            except KeyboardInterrupt:
+                sys.setprofile(None)
+                # The traceback is still alive here, as it is at a prompt, so nothing is left to finalisers.
+                assert other_thread.submit(client.ask, "x", ONE).result(10).answers, point
+            finally:
+                sys.setprofile(None)
+    assert point > 100
+
+
+FORK_IN_EACH_IMPORT = """
+import asyncio, os, signal, sys, threading, time
+import typesafe_jev
+
+def ask():
+    questions = {"q": typesafe_jev.Noul("Is it late?")}
+    if sys.argv[1] == "async":
+        asyncio.run(typesafe_jev.AsyncJevClient().ask("x", questions))
+    else:
+        getattr(typesafe_jev.JevClient(), sys.argv[1])("x", questions)
+
+unguarded = []
+class Watcher:
+    def find_spec(self, name, *_):
+        if not lock._is_owned():
+            unguarded.append(name)
+
+from typesafe_jev.locks import IMPORT_LOCK as lock
+sys.meta_path.insert(0, Watcher())
+first = threading.Thread(target=ask)
+first.start()
+time.sleep(0.02)
+if not (child := os.fork()):
+    signal.alarm(30)
+    ask()
+    os._exit(0)
+first.join()
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), unguarded)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("method", ["ask", "ask_split", "async"])
+def test_a_fork_waits_for_every_import_of_the_first_call(jev_url, method):
+    done = subprocess.run(
+        [sys.executable, "-c", FORK_IN_EACH_IMPORT, method], capture_output=True, text=True, timeout=60
+    )
+    assert done.stdout == "0 []\n", done.stderr
