@@ -114,6 +114,19 @@ def test_fallbacks_follow(run, real, monkeypatch, guard, fallback):
     assert not real.requests
 
 
+def test_a_gateways_model_in_the_environment_is_dropped_with_the_gateway(run, real, monkeypatch):
+    monkeypatch.setenv("TYPESAFE_PROVIDER", "openrouter")
+    monkeypatch.setenv("TYPESAFE_DEFAULT_MODEL", "typesafe/jev-1.14")
+    result = run("""
+        JEV = JevClient()
+
+        def test_it(jev_mock, jev_url):
+            with JEV:
+                assert ask(JEV) is not None and jev_mock.requests[0].model == "jev-latest"
+    """)
+    result.assert_outcomes(passed=1)
+
+
 def test_a_url_or_a_transport_in_code_stays(run, real):
     result = run(f"""
         from mockserver import MockJev

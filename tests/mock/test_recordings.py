@@ -16,8 +16,10 @@ from typesafe_jev import (
     InvalidRequestError,
     JevClient,
     JevError,
+    Limits,
     Noul,
     RetryPolicy,
+    Text,
 )
 
 STATE = {"goal": "Ship the parcel by Friday.", "tries": 3}
@@ -246,3 +248,28 @@ def test_a_miss_in_a_long_recording_looks_at_few_and_finds_the_nearest(
     with pytest.raises(InvalidRequestError, match=rf'nearest differs: [^;]*{words}[^;]*"\)'):
         MockJev(replay=tmp_path / "r.jsonl").client().ask(state, {"q": Noul(question)})
     assert 0 < len(compared) <= 16
+
+
+@pytest.mark.parametrize("method", ["ask_many", "ask_split"])
+def test_repeated_rows_and_parts_replay_their_own_readings(tmp_path, connect, method):
+    def readings(mock):
+        jev = connect(mock, limits=Limits(longest=400, total=400))
+        if method == "ask_many":
+            return [response.answers for response in jev.ask_many(["a", "b"] * 40, ONE)]
+        return [part.answers for part in jev.ask_split(Text("Thanks for the word. " * 400), ONE).parts]
+
+    upstream, mock = MockJev(drift=0.3), MockJev()
+    with upstream.serve() as url, mock.record(url, tmp_path / "r.jsonl"):
+        recorded = readings(mock)
+    header, *lines = map(json.loads, (tmp_path / "r.jsonl").read_text().splitlines())
+    assert max(line.get("repeat", 0) for line in lines) > 3
+    # As if they had arrived in the opposite order.
+    lines = [header, *(line | {"overtaken_by": 0} for line in reversed(lines))]
+    (tmp_path / "r.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert readings(MockJev(replay=tmp_path / "r.jsonl")) == recorded
+
+
+def test_no_real_host_is_told_of_repeats(jev_mock):
+    with jev_mock.serve() as url, JevClient(base_url=url, api_key=KEY) as jev:
+        jev.ask_many(["a", "a"], ONE)
+    assert not any("x-jev-mock-repeat" in request.headers for request in jev_mock.requests)

@@ -128,7 +128,10 @@ class Settings:
 
     def model_id(self, model: str | None, first: HostSettings | None = None) -> str:
         """The model of a call, as the first host names it."""
-        return (first or self.hosts[0]).model_id(model or self._model)
+        if first is None or first is self.hosts[0]:
+            return self.hosts[0].model_id(model or self._model)
+        # A test has redirected the host, and the variable may have named a model of the earlier one.
+        return first.model_id(model or first.model or variable("TYPESAFE_DEFAULT_MODEL"))
 
     def limits(self, model: str | None = None) -> Limits:
         return self.hosts[0].limits(model or self._model)

@@ -53,10 +53,11 @@ def ask(
     keep: Callable[[Response[Any]], None] | None = None,
 ) -> Flow[Response[Any]]:
     """One answered request. `keep` is given the answer the moment it is read, before anything can fail."""
-    messages = [encoded(call, partial(Ask, call.targets[0], payload, keep))]
+    repeat = call.count_repeat(payload.members)
+    messages = [encoded(call, partial(Ask, call.targets[0], payload, keep, repeat))]
     for fallback in call.targets[1:]:
         with suppress(InvalidRequestError):  # It cannot take this payload, so it is no fallback for it.
-            messages.append(Ask(fallback, payload, keep))
+            messages.append(Ask(fallback, payload, keep, repeat))
     request = Request(call, deadline, messages)
     flow = _send(call, request, payload, planned_tokens)
     if cached and call.settings.cache:

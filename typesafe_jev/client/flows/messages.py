@@ -49,9 +49,13 @@ class Ask:
     """
 
     def __init__(
-        self, target: Target, payload: Payload, keep: Callable[[Response[Any]], None] | None = None
+        self,
+        target: Target,
+        payload: Payload,
+        keep: Callable[[Response[Any]], None] | None = None,
+        repeat: int = 0,
     ) -> None:
-        self.target, self._keep = target, keep
+        self.target, self._keep, self._repeat = target, keep, repeat
         self._host = target.host.settings
         self._payload = fit_to_host(payload, target.provider)
         self._url = self._host.ask_url + target.provider.path
@@ -76,6 +80,8 @@ class Ask:
         headers = {"content-type": "application/json"}
         if payload.images or payload.encoded_questions.has_box:
             headers["typesafe-danger-zone-images"] = "true"
+        if self._repeat and host.is_mock:
+            headers["x-jev-mock-repeat"] = str(self._repeat)
         if host.compression and self.target.provider.reads_gzip and len(body) >= _SMALLEST_COMPRESSED:
             body = yield Work(partial(gzip.compress, body, 5, mtime=0))
             headers["content-encoding"] = "gzip"

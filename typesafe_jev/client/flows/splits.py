@@ -83,7 +83,7 @@ class Split:
         while True:
             while len(self._running) < self._call.settings.batch_width and (job := run.next_job()):
                 self._running[job.place] = job
-                yield Start(self._ask(job), partial(self._report, job))
+                yield from self._start(job)
             if not self._running:
                 break
             job, outcome = yield from self._next_outcome()
@@ -99,17 +99,30 @@ class Split:
         run.require_complete(result)
         return result
 
-    def _ask(self, job: "Job") -> Flow[Response[Any]]:
+    def _start(self, job: "Job") -> Flow[None]:
         def keep(response: Response[Any]) -> None:
             self._answered[job.place] = job.request.part, response
 
-        payload = encode(job.request.state, EncodedQuestions(job.request.questions))
+        def kept(request: Flow[Response[Any]]) -> Flow[Response[Any]]:
+            response = yield from request
+            keep(response)  # One from the cache was not read from a reply.
+            return response
+
         deadline = self._deadline or Deadline(self._seconds, patient=True)
-        response = yield from calls.ask(
-            self._call, payload, deadline, planned_tokens=job.request.tokens, cached=self._cached, keep=keep
-        )
-        keep(response)  # One from the cache was not read from a reply.
-        return response
+        try:
+            payload = encode(job.request.state, EncodedQuestions(job.request.questions))
+            request = calls.ask(
+                self._call,
+                payload,
+                deadline,
+                planned_tokens=job.request.tokens,
+                cached=self._cached,
+                keep=keep,
+            )
+        except JevError as error:
+            self._report(job, error)
+        else:
+            yield Start(kept(request), partial(self._report, job))
 
     def _report(self, job: "Job", outcome: Response[Any] | BaseException) -> None:
         self._ended.append((job, outcome))

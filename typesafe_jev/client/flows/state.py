@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _FIRST_WIDTH, _MOST_WIDTH = 64, 256
 _SPARE_FILES = 32  # For the cache, name lookups, and the caller's own use.
+_MOST_REPEATS_KEPT = 10_000
 _event_numbers = itertools.count(1)
 
 
@@ -132,6 +133,7 @@ class Call:
         is_one_request = method in ("ask", "models")
         self.stop = client.lasting_stop or Stop(None if is_one_request else self.settings.retry.give_up_after)
         self.trace: CallTrace | None = None
+        self._repeats: dict[int, int] = {}
 
     def choose_model(self, model: str | None) -> None:
         """Sets the targets. A fallback that lacks this call's model is left out."""
@@ -154,6 +156,19 @@ class Call:
         if self.trace:
             describe(self.trace.span, usage=self.usage, error=kind.__name__ if kind else None)
             self.trace.span.end()
+
+    def count_repeat(self, members: list[bytes]) -> int:
+        """How many equal requests this call has made before, if it asks a mock. Call it in the items' order.
+
+        Threads reach the mock in no fixed order, so a replay needs this to give each item its own reading.
+        """
+        if not self.hosts[0].settings.is_mock:
+            return 0
+        if len(self._repeats) >= _MOST_REPEATS_KEPT:
+            self._repeats.clear()
+        key = hash(tuple(members))
+        self._repeats[key] = self._repeats.get(key, -1) + 1
+        return self._repeats[key]
 
     def add_usage(self, usage: Usage) -> None:
         with COUNTERS_LOCK:
