@@ -25,6 +25,7 @@ SUBCOMMANDS = {
     "batch": "ask questions about each row of a table",
     "diff": "ask questions about a patch of any size",
     "eval": "score the answers against a table's labels, and find thresholds",
+    "label": "ask a person for only the labels that a threshold needs",
     "compare": "say whether one evaluation is better or worse than another",
     "check": "check a change against your team's own rules",
     "slopcheck": "check a change for careless machine-written code",
