@@ -163,9 +163,9 @@ def main() -> None:
         url = f"http://127.0.0.1:{int(server.stdout.readline())}"
         work: list[tuple[str, dict[str, Peer], Callable[[Peer], float], float]] = []
         for title, job, target in [
-            ("3 questions", FEW, 0.65),
-            ("500 mixed questions on 100 kB", MIXED, 0.45),
-            ("500 Nouls on 100 kB", NOULS, 0.45),
+            ("3 questions", FEW, 0.7),
+            ("500 mixed questions on 100 kB", MIXED, 0.5),
+            ("500 Nouls on 100 kB", NOULS, 0.5),
         ]:
             measure = partial(on_new_client, url, job, partial(async_cpu, job.calls))
             work.append((f"CPU, {title}, sync (µs)", blocking, partial(sync_cpu, url, job), target))

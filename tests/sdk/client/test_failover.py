@@ -156,7 +156,7 @@ def test_a_split_is_cut_again_for_a_fallback_with_lower_limits(connect):
     small = MockJev()
     client = connect(always(402), fallback=[host(small, limits=Limits(longest=700, total=700))])
     assert client.ask_split(Text("A sentence. " * 600), ONE).complete
-    assert 1 < small.request_count
+    assert small.request_count > 1
     assert client.usage.input_tokens / small.request_count <= 700
 
 

@@ -19,7 +19,7 @@ try:
 except ImportError:
     _PROXY_ERRORS = (httpx.ProxyError,)
 
-TRANSPORT_ERRORS = (httpx.RequestError, OSError, *_PROXY_ERRORS)
+TRANSPORT_ERRORS: tuple[type[Exception], ...] = (httpx.RequestError, OSError, *_PROXY_ERRORS)
 
 _parsed_url = lru_cache(maxsize=32)(httpx.URL)
 
