@@ -224,6 +224,7 @@ def test_sarif_follows_the_schema(printed):
     assert [one["ruleId"] for one in results] == ["leak", "leak", "leak", "not_judged", "stale_waiver"]
     assert len({one["partialFingerprints"]["jev/v1"] for one in results}) == 5
     assert (waived["level"], waived["suppressions"][0]["justification"]) == ("note", "Why")
+    assert waived["message"]["text"] == "Waived (Why). Left open."
     assert first["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "my%20dir/%C3%A9%23.py"
     assert first["message"]["text"] == r"\[click\](https://example.com) {{0}}"
     assert run["invocations"] == [{"executionSuccessful": False}]

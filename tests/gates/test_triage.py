@@ -1,4 +1,8 @@
+import json
+import os
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -242,3 +246,35 @@ def test_the_skill_installs_and_its_example_runs(project, jev_mock):
     assert installed.read_text("utf-8") == skill
     installed.write_text("Mine.")
     assert (project.jev("triage", "--install-skill", "skills").code, installed.read_text()) == (2, "Mine.")
+
+
+@pytest.mark.parametrize(
+    ("file", "verdict"), [("api/b.py", "DUPLICATE"), ("api/a.py", "COMMENT"), ("apib.py", "COMMENT")]
+)
+def test_sonars_paths_may_start_at_a_package_unless_they_name_a_file(project, jev_mock, file, verdict):
+    jev_mock.when(type="noul").answer(0.9)
+    project.write("findings.json", [LEAK | {"file": file}])
+    project.write("s.json", {"issues": [ISSUE, ISSUE | {"key": "K2", "component": "api:b.py"}]})
+    assert verdicts(triage(project, "--json", "--sonar", "s.json")) == [verdict]
+
+
+def test_a_place_that_does_not_exist_is_not_pointed_at(project, jev_mock):
+    jev_mock.when(type="noul").answer(0.9)
+    project.write("findings.json", [LEAK | {"line": 3}, LEAK | {"file": "absent.py"}])
+    done = triage(project, "--format", "github")
+    past_the_end, no_file = done.out.splitlines()[:2]
+    assert (done.code, past_the_end.partition("title")[0]) == (1, "::error file=a.py,")
+    assert (no_file.partition("title")[0], "absent.py:2" in no_file) == ("::error ", True)
+
+
+def test_a_finding_in_a_file_of_secrets_is_not_sent(project, jev_mock):
+    project.write("findings.json", [LEAK | {"file": ".env"}])
+    assert (verdicts(triage(project, "--json")), jev_mock.request_count) == (["ESCALATE"], 0)
+
+
+def test_each_name_of_the_command_keeps_its_label_for_level_2(project, jev_mock):
+    jev_mock.when(question="severity").answer(2)
+    command = [sys.executable, "-m", "examples.review_triage", "findings.json", "--json"]
+    example = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, capture_output=True)
+    reports = json.loads(example.stdout), triage(project, "--json").json
+    assert [one["outcomes"][0]["severity"] for one in reports] == ["degraded", "rare failure"]

@@ -56,7 +56,8 @@ def gh(tmp_path_factory, monkeypatch):
         pytest.skip("the stand-in is a shell script")
     folder = tmp_path_factory.mktemp("gh")
     (folder / "gh").write_text(
-        f'#!/bin/sh\ncat "{folder}/$(printf %s "$2" | tr / _)" 2>/dev/null && exit\n'
+        f'#!/bin/sh\necho "$CLICOLOR_FORCE$GH_FORCE_TTY$*" >> "{folder}/calls"\n'
+        f'cat "{folder}/$(printf %s "$2" | tr / _)" 2>/dev/null && exit\n'
         'echo "HTTP 406: the diff exceeded the maximum number of files (300)" >&2; exit 1\n'
     )
     (folder / "gh").chmod(0o755)
@@ -67,6 +68,7 @@ def gh(tmp_path_factory, monkeypatch):
             text = reply if isinstance(reply, str) else json.dumps(reply)
             (folder / address.replace("/", "_")).write_text(text, encoding="utf-8")
 
+    answer.calls = folder / "calls"
     return answer
 
 
@@ -90,6 +92,19 @@ def test_a_small_pull_request_is_read_with_its_whole_files(slopcheck, gh):
         }
     )
     assert functions(slopcheck("--pr", 12, "--json").json) == ["def verify(self):"]
+
+
+def test_gh_is_sent_to_the_clones_host_without_colour(slopcheck, gh, monkeypatch):
+    monkeypatch.setenv("CLICOLOR_FORCE", "1")
+    gh(
+        {
+            "view": {"url": "https://git.example.invalid/a/b"},
+            "diff": new_file("a.py", ["x = 1"]),
+            PULL: pull(),
+        }
+    )
+    slopcheck("--pr", 12, "--dry-run")
+    assert f"api {PULL} --hostname=git.example.invalid" in gh.calls.read_text().splitlines()
 
 
 def test_a_refused_diff_is_made_from_the_commits(slopcheck, gh, repository):

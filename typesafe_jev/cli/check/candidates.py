@@ -64,10 +64,15 @@ class Survey:
     """By row."""
     assertion_rows: set[int] = field(default_factory=set)
     """Those of the new version."""
+    code: dict[int, str] = field(default_factory=dict)
+    """By row, the text without its comments."""
     changed_code: set[int] = field(default_factory=set)
     """The changed rows, without those that only change a comment or are blank."""
 
     _covered: dict[Kind, set[int]] = field(default_factory=dict)
+
+    def comment(self, row: int) -> str:
+        return unwaived(self, row).removeprefix(self.code[row]).strip()
 
     def rows_of(self, kind: Kind) -> set[int]:
         """The rows that the candidates of a kind cover."""
@@ -81,6 +86,8 @@ class Survey:
             return one.only_text
         if one.kind == "line":
             return unwaived(self, one.rows.start)
+        if one.kind == "comment":
+            return "\n".join(self.comment(index) for index in one.rows if self.change.rows[index].new_number)
         rows = self.change.rows
         if one.kind == "hunk":
             return "\n".join(unwaived(self, index) for index in one.rows if rows[index].kind != "context")
@@ -119,7 +126,8 @@ def _survey_run(found: Survey, run: Run, kinds: Collection[Kind]) -> None:
     old = _parse(change, run, without="added", with_lines=False)
     new = _parse(change, run, without="removed", with_lines="line" in kinds)
     changed = [index for index in run.rows if rows[index].kind != "context"]
-    changed_code = _changed_code(change, run, old.code | new.code)
+    found.code |= old.code | new.code
+    changed_code = _changed_code(change, run, found.code)
     found.changed_code.update(changed_code)
     for one in old.placed + new.placed:
         if one.construct.kind == "waiver":
@@ -142,7 +150,7 @@ def _survey_run(found: Survey, run: Run, kinds: Collection[Kind]) -> None:
 
         if kind == "assertion":
             found.assertion_rows.update(one.rows)
-        elif kind == "line" and trigger is None and (comment := _new_comment(found, one.row, new)):
+        elif kind == "line" and trigger is None and (comment := _new_comment(found, one.row)):
             found.candidates.append(replace(_candidate(found, one, anchor, one.row), only_text=comment))
         elif kind != "waiver":
             listed = found.untouched if trigger is None else found.candidates
@@ -155,7 +163,7 @@ def _survey_run(found: Survey, run: Run, kinds: Collection[Kind]) -> None:
 
     _add_shortcuts(found, run, old, new, found.candidates[first:])
     if "hunk" in kinds:
-        found.candidates += filter(None, (_hunk(found, indexes, new) for indexes in _hunks(changed)))
+        found.candidates += filter(None, (_hunk(found, indexes) for indexes in _hunks(changed)))
 
 
 def _changed_code(change: Change, run: Run, code: Mapping[int, str]) -> list[int]:
@@ -174,11 +182,9 @@ def _changed_code(change: Change, run: Run, code: Mapping[int, str]) -> list[int
     return changed
 
 
-def _new_comment(found: Survey, row: int, new: _Version) -> str:
+def _new_comment(found: Survey, row: int) -> str:
     """The comment on an added line whose code is not new."""
-    if found.change.rows[row].kind != "added":
-        return ""
-    return unwaived(found, row).removeprefix(new.code[row]).strip()
+    return found.comment(row) if found.change.rows[row].kind == "added" else ""
 
 
 def _add_shortcuts(found: Survey, run: Run, old: _Version, new: _Version, earlier: list[Candidate]) -> None:
@@ -188,7 +194,7 @@ def _add_shortcuts(found: Survey, run: Run, old: _Version, new: _Version, earlie
     in_tests = {row for rows in tests for row in rows}
     fresh = [
         _Placed(Construct(kind, 0, 0, 0), row, range(row, row + 1), None)
-        for kind, row in shortcuts(found.change, run, old.code | new.code, in_tests)
+        for kind, row in shortcuts(found.change, run, found.code, in_tests)
         if (kind, row) not in known
     ]
     found.candidates += (_candidate(found, one, anchor, one.row) for one, anchor in _anchored(fresh, found))
@@ -204,7 +210,7 @@ def _hunks(changed: Sequence[int]) -> list[list[int]]:
     return hunks
 
 
-def _hunk(found: Survey, indexes: Sequence[int], new: _Version) -> Candidate | None:
+def _hunk(found: Survey, indexes: Sequence[int]) -> Candidate | None:
     """It points at its first added line that has a word, and is known by all that it changes."""
     rows = found.change.rows
     worded = [index for index in indexes if _WORD.search(unwaived(found, index))]
@@ -214,7 +220,7 @@ def _hunk(found: Survey, indexes: Sequence[int], new: _Version) -> Candidate | N
     hunk = _candidate(found, placed, f"hunk {digest(written)}", row)
     if not found.changed_code.isdisjoint(indexes):
         return hunk
-    comments = "\n".join(filter(None, (_new_comment(found, index, new) for index in indexes)))
+    comments = "\n".join(filter(None, (_new_comment(found, index) for index in indexes)))
     return replace(hunk, only_text=comments) if comments else None
 
 
