@@ -9,13 +9,14 @@ and the caller tries again. The file is closed after each use, except that a bat
 A write always opens it anew, and so notices a file that was deleted, replaced or damaged meanwhile.
 
 An answer is committed before its caller gets it, so a kill loses only what was in flight. A commit is slow,
-so whichever thread gets the file commits the answers of all the threads that are waiting for it.
+so answers that arrive together form a group, and one of their threads commits them all while the rest wait.
 """
 
 import json
 import os
 import re
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -37,6 +38,9 @@ _APPLICATION_ID = int.from_bytes(b"JevC")
 _FORMAT = 1
 _PINNED = re.compile(r"(?:\d+[.-]\d+[.-]\d+|-\d{8})$")
 _SECONDS_IN_SQLITE = 0.01
+# In a batch, a commit waits for as long as answers keep coming this close together, up to so many times.
+_SECONDS_BETWEEN_ANSWERS = 0.005
+_MOST_WAITS = 4
 # A full file is pruned to this share of its limit, so that it is not rewritten for every answer.
 _SHARE_KEPT = 0.75
 
@@ -45,7 +49,8 @@ _keepers: list[str] = []
 """The path of each `_kept_open` block that is under way."""
 _idle: "dict[str, sqlite3.Connection]" = {}
 """For those paths, the connection that was used last. It is in no transaction."""
-_waiting: "list[_Write]" = []
+_gathering: "dict[Cache, _Group]" = {}
+"""The group that a new write joins."""
 
 
 def _close(path: str) -> None:
@@ -59,7 +64,7 @@ def _close_all() -> None:
 
 
 if hasattr(os, "register_at_fork"):  # Hooks run in reverse order, so this one runs under the lock below.
-    os.register_at_fork(before=_close_all)
+    os.register_at_fork(before=_close_all, after_in_child=_gathering.clear)
 # One use at a time in a process: SQLite's own waiting is by polling, and no connection may cross a fork.
 _IN_USE = fork_safe_lock()
 
@@ -85,12 +90,18 @@ class Entry(NamedTuple):
 class _Write:
     """An entry whose thread waits for it to be committed."""
 
-    cache: "Cache"
     key: bytes
     asked_model: str
     entry: Entry
     committed: bool = False
     earlier: Entry | None = None
+
+
+class _Group(NamedTuple):
+    """Writes that the thread of the first one commits together."""
+
+    writes: list[_Write]
+    ended: threading.Event
 
 
 class Cache:
@@ -187,15 +198,30 @@ class Cache:
 
     def _put(self, key: bytes, asked_model: str, entry: Entry) -> Entry | None:
         """Store an entry. If another caller stored one first, that one stands, and is returned."""
-        own = _Write(self, key, asked_model, entry)
-        _waiting.append(own)
-        try:
-            with _IN_USE:
-                if not own.committed:
-                    self._commit([one for one in _waiting.copy() if one.cache is self and not one.committed])
-        finally:
-            _waiting.remove(own)
+        own = _Write(key, asked_model, entry)
+        new_group = _Group([own], threading.Event())
+        group = _gathering.setdefault(self, new_group)
+        if group is new_group:
+            self._lead(group)
+        else:
+            group.writes.append(own)
+            group.ended.wait()
+            if not own.committed:  # It joined too late, or the commit failed.
+                self._commit([own])
         return own.earlier
+
+    def _lead(self, group: _Group) -> None:
+        """Commit the group, which others may join until the file is ours."""
+        try:
+            if self._path in _keepers:
+                _wait_while_it_grows(group.writes)
+            with _IN_USE:
+                del _gathering[self]
+                self._commit(group.writes.copy())
+        finally:
+            if _gathering.get(self) is group:
+                del _gathering[self]
+            group.ended.set()
 
     def _commit(self, writes: list[_Write]) -> None:
         with self._open("BEGIN IMMEDIATE") as database:
@@ -228,6 +254,14 @@ class Cache:
         except (ValueError, LookupError, TypeError, InvalidResponseError):
             raise self._corrupt() from None
         return Response(answers=answers, model=entry.model, usage=Usage(), cached=True)
+
+
+def _wait_while_it_grows(writes: list[_Write]) -> None:
+    for _ in range(_MOST_WAITS):
+        count = len(writes)
+        time.sleep(_SECONDS_BETWEEN_ANSWERS)
+        if len(writes) == count:
+            return
 
 
 def _prune(database: "sqlite3.Connection", max_bytes: int) -> None:

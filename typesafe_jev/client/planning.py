@@ -1,13 +1,19 @@
-"""`plan_many`: what a batch would send and cost."""
+"""`plan_many`: what a batch would send and cost. `stored_in_cache`: which of that is paid for already."""
 
+import threading
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from ..errors import InvalidRequestError
 from ..split.results import Plan, PlannedRequest
 from ..tokens.request import count_payload
-from ..wire.request import Questions
+from ..wire.request import Questions, encode
+from .cache import CacheBusy
+from .flows.calls import messages_for, shelves_to_search
 from .flows.items import Items, RepeatedKey
+from .flows.state import Call, ClientState, Queues
+from .settings import Settings
 from .signatures import ItemT, Source
 
 
@@ -55,3 +61,20 @@ def plan_many(
             )
         )
     return Plan(requests=requests, parts=[request.part for request in requests], skipped=())
+
+
+def stored_in_cache(settings: Settings) -> Callable[[PlannedRequest[Any]], bool]:
+    """What tells whether a client with these settings would answer a request from its cache."""
+    client = ClientState(settings)
+    call = Call(client, Queues(settings, threading.Event), "plan")
+    call.choose_model(None)
+
+    def is_stored(request: PlannedRequest[Any]) -> bool:
+        cache = settings.cache
+        payload = encode(request.state, client.encoder.encode(request.questions))
+        shelves = shelves_to_search(call, messages_for(call, payload))
+        with suppress(CacheBusy):  # While another run writes, the price errs on the high side.
+            return cache is not None and any(cache._get(shelf.key, shelf.model) for shelf in shelves)
+        return False
+
+    return is_stored

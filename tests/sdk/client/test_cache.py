@@ -1,9 +1,11 @@
+import os
 import sqlite3
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from pathlib import Path
 
 import httpx
 import pytest
@@ -242,3 +244,64 @@ def test_a_tiny_limit_shrinks_a_file_to_its_newest_entry(jev_mock, path):
 def test_a_bad_setting_is_named(path, setting):
     with pytest.raises(ConfigurationError, match=next(iter(setting))):
         Cache(path, **setting)
+
+
+def test_a_batch_commits_answers_together_and_gives_none_before_it_is_stored(path, monkeypatch):
+    groups, commit = [], Cache._commit
+    together = threading.Barrier(8, timeout=30)
+    monkeypatch.setattr("typesafe_jev.client.cache._SECONDS_BETWEEN_ANSWERS", 0.2)
+    monkeypatch.setattr(Cache, "_commit", lambda self, writes: (groups.append(writes), commit(self, writes)))
+
+    def answer(_):
+        together.wait()
+        return reply()
+
+    with plain_client(answer, cache=path).stream_many(list("abcdefgh"), ONE) as results:
+        for given, _ in enumerate(results, 1):
+            with closing(sqlite3.connect(path)) as database:
+                assert database.execute("SELECT count(*) FROM answers").fetchone()[0] >= given
+    assert len(groups) < sum(map(len, groups)) == 8
+
+
+def test_each_answer_of_a_failed_commit_is_returned_and_reported(connect, jev_mock, path):
+    Cache(path)
+    run_sql(path, "CREATE TRIGGER broken AFTER INSERT ON answers BEGIN SELECT * FROM missing; END")
+    events = []
+    assert len(connect(jev_mock, cache=path, on_event=events.append).ask_many(list("abcdefgh"), ONE)) == 8
+    assert sum(event.kind == "cache" for event in events) == 8
+
+
+def test_hits_in_a_batch_are_reported_and_checked_like_any_other(connect, jev_mock, path):
+    records = []
+    client = connect(jev_mock, cache=path, on_call=records.append)
+    paid, hits = (client.ask_many(list("abc"), ONE) for _ in range(2))
+    assert [(one.cached, one.host) for one in hits] == [(True, paid[0].host)] * 3
+    assert [record.cached for record in records] == [False] * 3 + [True] * 3
+    run_sql(path, "UPDATE answers SET readings = '[[7]]'")
+    with pytest.raises(BatchError, match="corrupt"):
+        client.ask_many(list("abc"), ONE)
+
+
+def test_a_batch_waits_for_a_lock(connect, jev_mock, path):
+    Cache(path)
+    other = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    other.execute("BEGIN EXCLUSIVE")
+    threading.Timer(0.1, other.close).start()
+    assert len(connect(jev_mock, cache=path).ask_many(list("aab"), ONE)) == 3
+    assert jev_mock.request_count == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="lists open files in /proc")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_the_file_is_open_during_a_batch_but_not_across_a_fork_or_afterwards(jev_mock, path):
+    def is_open():
+        return any(os.path.realpath(link) == str(path) for link in Path("/proc/self/fd").iterdir())
+
+    with jev_mock.client(cache=path).stream_many(["a"], ONE) as results:
+        list(results)
+        assert is_open()
+        if not (child := os.fork()):
+            os._exit(is_open())
+        assert os.waitpid(child, 0)[1] == 0
+    jev_mock.client(cache=path).ask_many(["b"], ONE)
+    assert not is_open()

@@ -19,7 +19,8 @@ sees that nothing is running sees every outcome.
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -31,7 +32,7 @@ from ..progress import Progress, ProgressReporter
 from . import calls
 from .items import Items, RepeatedKey
 from .state import Call
-from .steps import END, Flow, Pull, Start, Wait
+from .steps import DETACH, END, Flow, Pull, Start, Step, Wait
 from .waiting import Deadline, News
 
 # How far a stream may run ahead of its reader, as a multiple of its concurrency.
@@ -71,6 +72,10 @@ class Batch:
         call.choose_model(model)
         self._call, self._items, self._has_feeder = call, items, has_feeder
         self._return_errors, self._cached = return_errors, cached
+        self._cache = call.settings.cache if cached else None
+        # A hit costs less than handing it to a thread. On an event loop, a lookup needs a thread anyway.
+        self._looks_up_in_place = self._cache is not None and not has_feeder
+        self._open_cache = ExitStack()
         self._outlasts_fatal_errors = return_errors and call.client.lasting_stop is not None
         self._gave_up = call.stop.error is not None
         self._seconds = call.settings.seconds(timeout)
@@ -89,6 +94,8 @@ class Batch:
 
     def __enter__(self) -> Self:
         self._call.__enter__()
+        if self._cache:
+            self._open_cache.enter_context(self._cache._kept_open())
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, *_: object) -> None:
@@ -97,6 +104,7 @@ class Batch:
             self._leave_responses_on(error)  # Ctrl-C, or a cancellation.
         self._progress.close()
         self._call.__exit__(kind)
+        self._open_cache.close()
 
     @property
     def responses(self) -> dict[Any, Response[Any]]:
@@ -229,13 +237,19 @@ class Batch:
         try:
             deadline = Deadline(self._seconds, patient=True)
             payload = calls.encoded(self._call, partial(self._items.payload, item))
-            request = calls.ask(self._call, payload, deadline, cached=self._cached, keep=slot.keep)
+            marks = [DETACH] if self._looks_up_in_place else []
+            request = calls.ask(
+                self._call, payload, deadline, cached=self._cached, keep=slot.keep, before_waiting=marks
+            )
         except JevError as error:
             self._add(slot)
             self._finish(slot, error)
         else:
             self._add(slot)
-            yield Start(request, partial(self._finish, slot))
+            if self._looks_up_in_place and (outcome := (yield from _until_detached(request))) is not None:
+                self._finish(slot, outcome)
+            else:
+                yield Start(request, partial(self._finish, slot))
 
     def _add(self, slot: Slot) -> None:
         self._slots[slot.position] = slot
@@ -298,3 +312,26 @@ class Batch:
         self._left_on_error.clear()
         self._left_on_error |= self.responses
         return with_responses(error, self._left_on_error)
+
+
+def _until_detached(request: Flow[Response[Any]]) -> Flow[Response[Any] | Exception | None]:
+    """Run a request as part of this flow. Gives its outcome, or None if it has paused at `DETACH`."""
+    resume: Callable[[Any], Step] = request.send
+    value = None
+    while True:
+        try:
+            step = resume(value)
+        except StopIteration as done:
+            response: Response[Any] = done.value
+            return response
+        except Exception as error:
+            return error
+        if step is DETACH:
+            return None
+        try:
+            resume, value = request.send, (yield step)
+        except Exception as error:
+            resume, value = request.throw, error
+        except BaseException:
+            request.close()
+            raise

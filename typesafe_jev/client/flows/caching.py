@@ -8,7 +8,7 @@ Before a request is sent, an unusable cache is an error. Afterwards it is only r
 has been paid for.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from ..admission.retry import jitter_source
 from ..cache import Cache, CacheBusy, Entry
 from ..events import logger
 from .state import Call
-from .steps import Flow, Wait, Work
+from .steps import Flow, Step, Wait, Work
 from .waiting import Deadline, News
 
 _SECONDS_BETWEEN_TRIES = 0.05
@@ -52,12 +52,18 @@ def through_cache(
     questions: EncodedQuestions,
     deadline: Deadline,
     send: Flow[Response[Any]],
+    before_waiting: Iterable[Step] = (),
 ) -> Flow[Response[Any]]:
-    """An answer is looked for on each shelf. A new one goes on the shelf of the host that gave it."""
+    """An answer is looked for on each shelf. A new one goes on the shelf of the host that gave it.
+
+    The steps of `before_waiting` are yielded once, as soon as it is known that there is no hit at hand.
+    """
+    before_waiting = iter(before_waiting)
     key = shelves[0].key
     under_way, own = call.queues.under_way, SharedRequest(News(call.queues.new_signal))
     try:
         while (leader := under_way.setdefault(key, own)) is not own:
+            yield from before_waiting
             start = clock.now()
             yield from leader.ended.wait(0, deadline.remaining_in_queue())
             deadline.queued_since(start)
@@ -68,9 +74,10 @@ def through_cache(
 
         for shelf in shelves:
             look = Work(partial(cache._get, shelf.key, shelf.model))
-            if found := (yield from _when_free(look, deadline, deadline.seconds)):
+            if found := (yield from _when_free(look, deadline, deadline.seconds, before_waiting)):
                 own.entry, own.host = found, shelf.host
                 return replace(cache._response(found, questions), host=shelf.host)
+        yield from before_waiting
         response = yield from send
         shelf, entry = answerers_shelf(), Entry.of(response)
         own.entry, own.host = entry, shelf.host
@@ -89,7 +96,9 @@ def through_cache(
             own.ended.announce()
 
 
-def _when_free(use: Work, deadline: Deadline, patience: float) -> Flow[Entry | None]:
+def _when_free(
+    use: Work, deadline: Deadline, patience: float, before_waiting: Iterable[Step] = ()
+) -> Flow[Entry | None]:
     """Wait for another program's lock here and not in SQLite, where nothing could interrupt it."""
     give_up = clock.now() + patience
     while True:
@@ -100,6 +109,7 @@ def _when_free(use: Work, deadline: Deadline, patience: float) -> Flow[Entry | N
             wait = _SECONDS_BETWEEN_TRIES * jitter_source.random()
             if wait >= min(deadline.remaining(), give_up - clock.now()):
                 raise CacheError(str(busy)) from None
+            yield from before_waiting
             yield Wait(wait)
         else:
             deadline.queued_since(start)  # The client's own requests take turns at the file.

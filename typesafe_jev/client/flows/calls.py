@@ -1,6 +1,6 @@
 """The two single requests: asking, through the cache and with a report to `on_call`, and listing models."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,7 @@ from .caching import Shelf, through_cache
 from .messages import Ask, ListModels
 from .requests import Request
 from .state import Call, Target
-from .steps import Flow, Work
+from .steps import Flow, Step, Work
 from .waiting import Deadline
 
 T = TypeVar("T")
@@ -51,25 +51,40 @@ def ask(
     planned_tokens: int | None = None,
     cached: bool = True,
     keep: Callable[[Response[Any]], None] | None = None,
+    before_waiting: Iterable[Step] = (),
 ) -> Flow[Response[Any]]:
     """One answered request. `keep` is given the answer the moment it is read, before anything can fail."""
-    repeat = call.count_repeat(payload.members)
-    messages = [encoded(call, partial(Ask, call.targets[0], payload, keep, repeat))]
-    for fallback in call.targets[1:]:
-        with suppress(InvalidRequestError):  # It cannot take this payload, so it is no fallback for it.
-            messages.append(Ask(fallback, payload, keep, repeat))
+    messages = messages_for(call, payload, keep)
     request = Request(call, deadline, messages)
     flow = _send(call, request, payload, planned_tokens)
     if cached and call.settings.cache:
-        asked = [message for message in messages if _may_answer(message.target, call.targets)]
-        shelves = [shelf for message in asked for shelf in message.shelves()]
+        shelves = shelves_to_search(call, messages)
 
         def answerers_shelf() -> Shelf:
             return next(one for one in messages if one is request.answered_by).shelves()[0]
 
         questions = payload.encoded_questions
-        flow = through_cache(call, call.settings.cache, shelves, answerers_shelf, questions, deadline, flow)
+        flow = through_cache(
+            call, call.settings.cache, shelves, answerers_shelf, questions, deadline, flow, before_waiting
+        )
     return _reported(call, request, flow) if call.settings.on_call else flow
+
+
+def messages_for(
+    call: Call, payload: Payload, keep: Callable[[Response[Any]], None] | None = None
+) -> list[Ask]:
+    """One for the first host, and one for each fallback that can take the payload."""
+    repeat = call.count_repeat(payload.members)
+    messages = [encoded(call, partial(Ask, call.targets[0], payload, keep, repeat))]
+    for fallback in call.targets[1:]:
+        with suppress(InvalidRequestError):
+            messages.append(Ask(fallback, payload, keep, repeat))
+    return messages
+
+
+def shelves_to_search(call: Call, messages: list[Ask]) -> list[Shelf]:
+    asked = [message for message in messages if _may_answer(message.target, call.targets)]
+    return [shelf for message in asked for shelf in message.shelves()]
 
 
 def _may_answer(target: Target, targets: list[Target]) -> bool:

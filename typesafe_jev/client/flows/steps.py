@@ -74,3 +74,5 @@ Step: TypeAlias = Wait | Send | Work | Pull | Start | Group
 Flow: TypeAlias = Generator[Step, Any, T]
 
 END: Any = object()
+DETACH: Any = object()
+"""No driver sees this. A request begun on a batch's reading thread yields it before it first waits."""
