@@ -3,9 +3,13 @@
 import csv
 import io
 import json
+import re
+import shlex
 from pathlib import Path
 
 import pytest
+
+from tests.support import ROOT
 
 SWALLOWS = "try:\n    load()\nexcept OSError:\n    pass\n"
 WAIVED = SWALLOWS.replace("OSError:", "OSError:  # jev slopcheck: ignore[swallowed_error] Optional")
@@ -78,3 +82,22 @@ def test_a_run_that_fails_leaves_the_earlier_table(slopcheck, commits, flags, co
 )
 def test_flags_that_do_not_go_with_it_are_refused(slopcheck, commits, jev_mock, flags):
     assert (slopcheck("--history", 4, *flags).code, jev_mock.request_count) == (2, 0)
+
+
+def test_the_manuals_commands_turn_labels_into_a_threshold(jev, repository, jev_mock):
+    jev_mock.when(question=re.compile("swallowed_error:line.*Bad")).answer(0.9)
+    jev_mock.when().answer(0)
+    handlers = [f"except {kind}{n}: pass\n" for n in range(60) for kind in ("Bad", "Fine")]
+    repository.commit({"a.py": "try: load()\n" + "".join(handlers)})
+    (block,) = re.findall(r"```bash\n(.*?)```", (ROOT / "docs" / "pull-requests.md").read_text("utf-8"), re.S)
+    history, label = (shlex.split(line)[1:] for line in block.splitlines())
+    assert jev(*history).code == 0
+    for _ in range(20):
+        if (done := jev(*label)).code != 3:
+            break
+        table = rows(Path("labels.csv").read_text("utf-8"))
+        with open("labels.csv", "w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, list(table[0]))
+            writer.writeheader()
+            writer.writerows(one | {"label": "Bad" in one["code"]} for one in table)
+    assert done.code == 0, done.out + done.err

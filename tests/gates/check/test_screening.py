@@ -103,6 +103,11 @@ def test_a_new_name_does_not_hide_a_change(slopcheck, repository, stage, jev_moc
     assert "hidden" in jev_mock.requests[0].state["diff"]
 
 
+def test_code_that_git_takes_for_binary_is_not_judged(slopcheck, stage):
+    stage({".gitattributes": "*.rs binary\n*.db binary\n", "a.rs": "a();\n", "a.db": b"\0", "b.py": b"#\0"})
+    assert [one["path"] for one in slopcheck("--staged", "--json").json["unjudged"]] == ["a.rs", "b.py"]
+
+
 def notebook(code, output="", **layout):
     result = {
         "output_type": "display_data",

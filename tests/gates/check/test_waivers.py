@@ -153,3 +153,15 @@ def test_a_waiver_that_is_removed_is_not_shown_to_jev(slopcheck, repository, jev
     repository.commit({"a.py": module(f"  {WAIVER}")})
     repository.write({"a.py": module(body="return 1")})
     assert (slopcheck().code, "optional" in str(jev_mock.requests[0].state)) == (1, False)
+
+
+def test_a_baseline_entry_for_code_that_has_no_question_of_its_own_covers_the_gap(
+    slopcheck, repository, sees
+):
+    sees("reinvented_library")
+    repository.write({"a.py": "def largest(a):\n    return a[0]\n"})
+    slopcheck("--update-baseline", "Agreed")
+    repository.commit({})
+    repository.write({"a.py": "def largest(a):\n    return a[-1]\n"})
+    done = slopcheck("--json")
+    assert (done.code, done.json["waivers"]["in_baseline"], done.json["waivers"]["stale"]) == (0, 1, [])

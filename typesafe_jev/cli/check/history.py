@@ -142,7 +142,7 @@ def _show(summary: Summary, rulebook: Rulebook) -> None:
     rows = (
         [name, *(f"{count:,}" for count in vars(record).values())] for name, record in summary.rules.items()
     )
-    table(["Rule", "Readings", "Findings", "Commits with one", "Commits blocked"], rows)
+    table(["Rule", "Readings", "Findings", "In commits", "Blocked"], rows)
     for name, reason in rulebook.not_asked.items():
         say(f"Not asked: {name} ({reason})")
     say(f"Would have blocked {summary.commits_blocked:,} of {counted(summary.commits, 'commit')}.", "bold")

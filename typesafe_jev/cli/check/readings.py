@@ -46,8 +46,7 @@ class WholeReading:
 
 class PartReading(NamedTuple):
     reading: WholeReading
-    lines: list[Key]
-    """The same rule's questions about lines in that part."""
+    part: Diff
 
 
 def line_readings(results: Iterable[Result], files: Files, rulebook: Rulebook) -> dict[Key, Reading]:
@@ -101,7 +100,9 @@ def whole_readings(
                 )
                 value, arithmetic = _whole_value(answer, limits.score_level)
                 gap = policy.is_gap(value, (lines[one].value for one in own), limits)
-                found.append(PartReading(WholeReading(key.pattern, value, arithmetic, [path], gap), own))
+                found.append(
+                    PartReading(WholeReading(key.pattern, value, arithmetic, [path], gap), part.part)
+                )
     return found
 
 

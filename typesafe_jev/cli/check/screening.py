@@ -97,7 +97,7 @@ class Screen:
                 done.skipped.append(Skipped(path, reason))
             elif texts:
                 remaining[path] = texts
-            elif not reason and (language_of(path) or (edits_attributes and sort_of(path) == "code")):
+            elif not reason and _hides_code(own[0], source, edits_attributes):
                 done.unjudged.append(Skipped(path, f"Git treats it as binary. {_EXCLUDE_IT}"))
             else:
                 self._skip(done, Skipped(path, "binary"), passed_over=reason)
@@ -171,6 +171,16 @@ class Screen:
         else:
             done.files += own
             done.changes[path] = change
+
+
+def _hides_code(binary: DiffFile, source: Source, edits_attributes: bool) -> bool:
+    """One NUL byte, or a new line in .gitattributes, makes git show none of a source file's changes."""
+    path = binary.path
+    if binary.status == "deleted":
+        return False
+    if language_of(path):
+        return True
+    return edits_attributes and sort_of(path) == "code" and "\0" not in source.read([path]).get(path, "\0")
 
 
 def _is_minified(file: DiffFile) -> bool:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 from ..gates.findings import Finding, Missed, Report, Waiver, fingerprint
 from ..gates.settings import GateSettings
@@ -22,6 +23,72 @@ from .rules import Pattern
 from .syntax import language_of
 
 
+class _Waivers:
+    """The waivers that bear on one change. A comment is moved to the line of the candidate that it is for."""
+
+    def __init__(
+        self, settings: GateSettings[RuleSettings], source: Source, files: Files, rulebook: Rulebook
+    ) -> None:
+        self._settings, self._files, self._rulebook = settings, files, rulebook
+        self._in_baseline = baseline_waivers(settings, settings.entries, source)
+        self._moved_away = {file.old_path for file in source.diff.files if file.status == "renamed"}
+        self._eligible = cache(self._find_eligible)
+        self._aimed_at: dict[tuple[str, Candidate], Waiver] = {}
+        self.comments: list[Waiver] = []
+        for found in files.surveys.values():
+            for waiver in _written_in(settings.gate, found):
+                self._aim(waiver, found)
+
+    def _aim(self, waiver: Waiver, found: Survey) -> None:
+        targets = _targets(waiver, self._eligible(waiver.path, waiver.rule), found)
+        moved = {one: replace(waiver, line=_line_of(one)) for one in targets}
+        self.comments += dict.fromkeys(moved.values()) or [waiver]
+        if waiver.reason:
+            self._aimed_at |= {(waiver.rule, one): aimed for one, aimed in moved.items()}
+
+    def _find_eligible(self, path: str, name: str) -> list[Candidate]:
+        """All in the file that a waiver for the rule can be for, changed or not."""
+        found, pattern = self._files.surveys[path], self._files.patterns[path].get(name)
+        if pattern is None:
+            return []
+        # A rule about the whole file can be true of a candidate that is not worth a question of its own.
+        kinds = pattern.on if pattern.whole else ()
+        everything = found.candidates + found.untouched
+        return [
+            one
+            for one in everything
+            if one.kind in kinds or self._rulebook.applies(name, pattern, found, one)
+        ]
+
+    def on(self, name: str, one: Candidate) -> Waiver | None:
+        own_print = fingerprint(self._settings.gate, name, one.line.path, one.anchor)
+        return self._aimed_at.get((name, one)) or self._in_baseline.get(own_print)
+
+    def on_gap(self, part: PartReading) -> Waiver | None:
+        """One on a changed candidate in the part. A gap has no line, so one on any added line will do too."""
+        name, path = part.reading.pattern, part.reading.paths[0]
+        on_candidates = (self.on(name, one) for one in self._files.candidates(part.part))
+        own = [one for one in self.comments if (one.path, one.rule) == (path, name) and one.reason]
+        added = {line.new_number for line in part.part.lines if line.kind == "added"}
+        on_added_lines = (one for one in own if one.line in added)
+        return next(filter(None, chain(on_candidates, on_added_lines)), None)
+
+    def was_judged(self, waiver: Waiver) -> bool:
+        """True if what a waiver is for was asked about, or is no longer in its file."""
+        path, name = waiver.path, waiver.rule
+        if path not in self._files.surveys:
+            return path in self._moved_away
+        pattern = self._files.patterns[path].get(name)
+        if pattern is None:
+            return name not in self._rulebook.patterns and self._settings.covers(path)
+        own = [one for one in self._eligible(path, name) if _is_for(self._settings.gate, waiver, one)]
+        if own:
+            return any(name in self._files.asked.get(one, ()) for one in own)
+        # An unchanged hunk is not listed, so it cannot be told from one that is gone.
+        by_hunk = "hunk" in pattern.on or not (language_of(path) or "line" in pattern.on)
+        return self._files.surveys[path].change.whole and not by_hunk
+
+
 def apply_waivers(
     settings: GateSettings[RuleSettings],
     source: Source,
@@ -32,40 +99,8 @@ def apply_waivers(
     unjudged: Sequence[Missed],
 ) -> tuple[list[Reading], list[WholeReading], Report]:
     """The readings again, each with its waiver if it has one, and the report that the formats print."""
-    gate = settings.gate
+    waivers = _Waivers(settings, source, files, rulebook)
     candidates = {Key(name, "line", one.line): one for one, names in files.asked.items() for name in names}
-    in_baseline = baseline_waivers(settings, settings.entries, source)
-
-    @cache
-    def eligible(path: str, name: str) -> list[Candidate]:
-        """All that the rule would ask about in the file, were it changed."""
-        found, pattern = files.surveys[path], files.patterns[path][name]
-        relaxed = pattern.model_copy(update={"only_new": False})
-        return [
-            one for one in found.candidates + found.untouched if rulebook.applies(name, relaxed, found, one)
-        ]
-
-    # Each comment is moved to the line of the candidate that it is for, and is then matched by that line.
-    comments: list[Waiver] = []
-    aimed_at: dict[tuple[str, Candidate], Waiver] = {}
-    for path, found in files.surveys.items():
-        for waiver in _written_in(gate, found):
-            known = waiver.rule in files.patterns[path]
-            targets = _targets(waiver, eligible(path, waiver.rule), found) if known else []
-            comments += dict.fromkeys(replace(waiver, line=_line_of(one)) for one in targets) or [waiver]
-            if waiver.reason:
-                aimed_at |= {(waiver.rule, one): replace(waiver, line=_line_of(one)) for one in targets}
-
-    def waiver_for(key: Key) -> Waiver | None:
-        one = candidates[key]
-        by_fingerprint = in_baseline.get(fingerprint(gate, key.pattern, one.line.path, one.anchor))
-        return aimed_at.get((key.pattern, one), by_fingerprint)
-
-    def waiver_for_gap(part: PartReading) -> Waiver | None:
-        name, path = part.reading.pattern, part.reading.paths[0]
-        on_lines = filter(None, map(waiver_for, part.lines))
-        return next(on_lines, None) or _loose_waiver(name, files.surveys[path], comments)
-
     findings: dict[Key | tuple[str, str], Finding] = {}
     for key, reading in lines.items():
         if reading.standing == "found":
@@ -75,34 +110,18 @@ def apply_waivers(
         if part.reading.gap:
             gaps[part.reading.pattern, part.reading.paths[0]].append(part)
     for (name, path), in_file in gaps.items():
-        waivers = [waiver_for_gap(part) for part in in_file]
         highest = max(part.reading.value for part in in_file)
         gap = _gap(name, highest, files.surveys[path], files.patterns[path][name])
-        findings[name, path] = replace(gap, waiver=waivers[0] if all(waivers) else None)
-
-    moved_away = {file.old_path for file in source.diff.files if file.status == "renamed"}
-
-    def judged(waiver: Waiver) -> bool:
-        """True if what a waiver is for was asked about, or is no longer in its file."""
-        if waiver.path not in files.surveys:
-            return waiver.path in moved_away
-        if waiver.rule not in files.patterns[waiver.path]:
-            return waiver.rule not in rulebook.patterns and settings.covers(waiver.path)
-        own = [one for one in eligible(waiver.path, waiver.rule) if _is_for(gate, waiver, one)]
-        if own:
-            return any(waiver.rule in files.asked.get(one, ()) for one in own)
-        # A hunk is no lasting thing, so it cannot be told to be gone.
-        lasting = language_of(waiver.path) and "hunk" not in files.patterns[waiver.path][waiver.rule].on
-        by_line = files.patterns[waiver.path][waiver.rule].on == ("line",)
-        return files.surveys[waiver.path].change.whole and bool(lasting or by_line)
+        covering = [waivers.on_gap(part) for part in in_file]
+        findings[name, path] = replace(gap, waiver=covering[0] if all(covering) else None)
 
     report = settle(
         settings,
         list(findings.values()),
-        comments,
+        waivers.comments,
         unjudged=unjudged,
         rules=rulebook.patterns,
-        judged=judged,
+        judged=waivers.was_judged,
         change=source,
     )
     waiver_of = dict(zip(findings, (one.waiver for one in report.findings), strict=True))
@@ -129,13 +148,6 @@ def _numbers(rows: range, found: Survey) -> range:
         return next(filter(None, (found.change.rows[index].new_number for index in indexes)), 0)
 
     return range(first_of(rows), first_of(reversed(rows)) + 1)
-
-
-def _loose_waiver(name: str, found: Survey, comments: Iterable[Waiver]) -> Waiver | None:
-    """A gap has no line of its own, so a comment on any line that the change adds can waive it."""
-    own = [one for one in comments if (one.path, one.rule) == (found.change.path, name) and one.reason]
-    added = {row.new_number for row in found.change.rows if row.kind == "added"} if own else set()
-    return next((one for one in own if one.added or one.line in added), None)
 
 
 def _is_for(gate: str, waiver: Waiver, candidate: Candidate) -> bool:
