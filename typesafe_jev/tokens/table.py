@@ -18,7 +18,7 @@ PATH = Path(__file__).with_name("table.bin")
 _SEPARATOR = b"\xff"
 
 
-class Table(NamedTuple):
+class TokenTable(NamedTuple):
     whole: frozenset[bytes]
     ranks: dict[bytes, int]
 
@@ -30,13 +30,13 @@ def pack(whole: Iterable[bytes], merges: Iterable[bytes]) -> bytes:
     return zlib.compress((_SEPARATOR * 2).join(map(_SEPARATOR.join, lists)), 9)
 
 
-def load() -> Table:
+def load() -> TokenTable:
     with _LOADING:  # Or each thread of a batch would build a table of its own.
         return _read()
 
 
 @cache
-def _read() -> Table:
+def _read() -> TokenTable:
     whole, merges = zlib.decompress(PATH.read_bytes()).split(_SEPARATOR * 2)
     ranks = {token: rank for rank, token in enumerate(merges.split(_SEPARATOR))}
-    return Table(frozenset(whole.split(_SEPARATOR)), ranks)
+    return TokenTable(frozenset(whole.split(_SEPARATOR)), ranks)
