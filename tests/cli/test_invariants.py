@@ -234,6 +234,7 @@ def test_a_run_says_why_it_waits_and_then_gives_up(run, jev_mock, monkeypatch):
     done = run("--give-up-after", "0.4")
     assert done.code == 3
     assert "Waiting: no answer for" in done.err
+    assert "No answer came for 0.4 s" in done.err
     assert not PYTHON_ADVICE.search(said(done))
 
 
