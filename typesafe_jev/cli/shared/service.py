@@ -2,15 +2,17 @@
 
 import argparse
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 from ...client.admission.retry import RetryPolicy
 from ...client.blocking import JevClient
+from ...client.planning import stored_in_cache
 from ...client.settings import ClientOptions, Settings
+from ...errors import ConfigurationError
 from ...limits import Limits
-from ...split.results import Plan
+from ...split.results import Plan, PlannedRequest
 from ...wording import counted, dollars
 from .stops import print_note, usage_line
 from .waits import WaitReporter
@@ -48,13 +50,16 @@ def report_dry_run(plans: Iterable[Plan[Any]], args: argparse.Namespace, *, as_j
     """Print what the plans would send in all, at the price of the provider that `args` names."""
     settings = _offline_settings(args)
     price, limits = settings.provider.serving(settings.model or "").price, settings.limits()
-    requests = tokens = too_large = 0
+    is_stored = _cache_test(args)
+    requests = tokens = too_large = stored = 0
     for planned in plans:  # One at a time, so that a million rows fit in memory.
-        requests += len(planned.requests)
-        tokens += planned.tokens
-        too_large += sum(
-            one.longest > limits.longest or one.tokens > limits.total for one in planned.requests
-        )
+        missing = [one for one in planned.requests if not is_stored(one)]
+        stored += len(planned.requests) - len(missing)
+        requests += len(missing)
+        tokens += sum(one.tokens for one in missing)
+        too_large += sum(one.longest > limits.longest or one.tokens > limits.total for one in missing)
+    if stored:
+        print_note(f"Requests that the cache answers, and that are not priced: {stored:,}.")
     if too_large:
         print_note(f"Requests that may be refused as too large: {too_large:,}.")
     if as_json:
@@ -63,6 +68,17 @@ def report_dry_run(plans: Iterable[Plan[Any]], args: argparse.Namespace, *, as_j
         print(
             f"Dry run: {counted(requests, 'request')}, {counted(tokens, 'token')}, {dollars(tokens * price)}."
         )
+
+
+def _cache_test(args: argparse.Namespace) -> Callable[[PlannedRequest[Any]], bool]:
+    """What tells whether `--cache` holds a request's answer. It needs no key, and makes no file."""
+    if args.cache is not None and args.cache.expanduser().exists():
+        options = _given(args, "provider", "model", "endpoint", "fallback", "cache")
+        for tried in options, options | ClientOptions(api_key="", fallback=[]):
+            with suppress(ConfigurationError):
+                return stored_in_cache(Settings(tried))
+        print_note("The cache was not consulted, as the provider is not set up.")
+    return lambda _: False
 
 
 def _offline_settings(args: argparse.Namespace) -> Settings:
