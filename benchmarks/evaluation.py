@@ -1,6 +1,6 @@
-"""Evaluating: its speed on simulated readings, and its statistics on real ones.
+"""Evaluating: its speed and its choice of labels on simulated readings, and its statistics on real ones.
 
-    python -m benchmarks.evaluation [FOLDER] [--draws N]
+    python -m benchmarks.evaluation [FOLDER] [--draws N] [--pools N]
 
 The real readings are not in this repository. They are from Jevals (jevals.com, release 2026-09-18,
 CC BY 4.0), with labels from PubMedQA (Jin et al. 2019) and HelpSteer2 (Wang et al. 2024). FOLDER holds them
@@ -13,6 +13,7 @@ as two files, each with 300 items asked five times:
 import argparse
 import csv
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations
@@ -21,9 +22,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
+from scipy.stats import norm
 
-from typesafe_jev import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
-from typesafe_jev.evaluate import NoThresholdError, Scorecard, compare
+from mockserver import MockJev
+from typesafe_jev import Answer, Choice, ChoiceAnswer, JevClient, Noul, NoulAnswer, Score, ScoreAnswer
+from typesafe_jev.evaluate import NoThresholdError, Scorecard, compare, evaluate, find_threshold, sequence
+from typesafe_jev.policy.rules import likeliest
 
 from .tools import table, verdict
 
@@ -31,7 +36,7 @@ from .tools import table, verdict
 PUBLISHED = {"pubmedqa": (0.9127, 0.0504, 0.1459), "helpsteer2": (0.4127, 0.1966, 0.1489)}
 TARGETS = [("precision", 0.90), ("precision", 0.95), ("accuracy", 0.95), ("recall", 0.90)]
 KEPT = {"precision": "recall", "accuracy": "coverage", "recall": "precision"}
-SAMPLE = 300
+SAMPLE, POOL = 300, 20_000
 CUTS = np.arange(101)
 
 
@@ -173,8 +178,129 @@ def speed() -> Iterator[list[str]]:
         yield [kind, f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.1f}", verdict(large < 5)]
 
 
-def main(folder: Path | None = None, draws: int = 5000) -> None:
+def sharp(positives: float) -> NDArray[np.float64]:
+    """The shares of no and of yes at each reading. Log-odds are normal around -3.5 and 2.5, with sd 1.5."""
+    edges = logit(np.clip((np.arange(102) - 0.5) / 100, 0, 1))
+    no, yes = (np.diff(norm.cdf(edges, centre, 1.5)) for centre in (-3.5, 2.5))
+    return np.array([no * (1 - positives), yes * positives])
+
+
+def _drawn(shares: NDArray[np.float64], count: int, seed: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Each row's reading in hundredths, and its label."""
+    cells = np.random.default_rng(seed).choice(shares.size, count, p=shares.ravel())
+    return cells % 101, cells > 100
+
+
+def _kept_and_missed(shares: NDArray[np.float64], cuts: list[int | None]) -> tuple[float, float]:
+    """On the population: the mean recall, in which a refusal is 0, and how often precision is under 0.90."""
+    alarms, hits = np.cumsum(shares[:, ::-1], axis=1)[:, ::-1][:, [cut for cut in cuts if cut is not None]]
+    return hits.sum() / shares[1].sum() / len(cuts), np.sum(hits < 0.9 * (hits + alarms)) / len(cuts)
+
+
+def _cut_from_pool(shares: NDArray[np.float64], seed: int) -> int | None:
+    steps, yes = _drawn(shares, POOL, seed)
+    try:
+        gate = find_threshold(
+            dict(enumerate((steps / 100).tolist())), yes.__getitem__, precision=0.9, budget=100
+        )
+    except NoThresholdError:
+        return None
+    return round(gate.value * 100)
+
+
+def _random_labels_for(shares: NDArray[np.float64], recall: float, draws: int) -> int:
+    """The size of a random sample that keeps as much, tried in steps of 10%."""
+    size, goal = 100, sequence.Goal(0.9, 0.05)
+    while True:
+        samples = (_drawn(shares, size, seed) for seed in range(draws))
+        cuts = [sequence.choose(sequence.among_accepted(*sample), goal) for sample in samples]
+        if _kept_and_missed(shares, cuts)[0] >= recall:
+            return size
+        size = round(size * 1.1)
+
+
+def chosen_labels(pools: int) -> Iterator[list[str]]:
+    for positives, least in ((0.10, 0.85), (0.02, 0.60)):
+        shares = sharp(positives)
+        cuts = [_cut_from_pool(shares, seed) for seed in range(pools)]
+        kept, missed = _kept_and_missed(shares, cuts)
+        yield [
+            f"{positives:.0%}",
+            f"{kept:.3f}",
+            f"{missed:.1%}",
+            f"{cuts.count(None) / pools:.1%}",
+            f"{_random_labels_for(shares, kept, min(pools, 300)):,}",
+            f"{least:.2f}, {verdict(kept >= least and missed <= 0.05)}",
+        ]
+
+
+def _slowest_next_row() -> float:
+    """The most CPU seconds between one label and the next row, over 300 labels."""
+    steps, yes = _drawn(sharp(0.02), 1_000_000, 0)
+    moments = []
+
+    def label(key: int) -> bool:
+        moments.append(time.process_time())
+        return bool(yes[key])
+
+    find_threshold(dict(enumerate((steps / 100).tolist())), label, precision=0.9)
+    return float(np.diff(moments).max())
+
+
+def _decision_and_call() -> tuple[float, float]:
+    """CPU seconds to decide three questions, and to ask them over a loopback connection."""
+    questions: dict[str, Any] = {
+        "urgent": Noul("Is it urgent?"),
+        "team": Choice("Who answers?", ["billing", "platform", "sales"]),
+        "mood": Score("How upset?", ["calm", "cross", "furious"]),
+    }
+    with MockJev().client() as jev:
+        unlabelled = jev.ask_many(map(str, range(200)), questions)
+        labels = [{name: likeliest(answer) for name, answer in one.answers.items()} for one in unlabelled]
+        run = evaluate(jev, range(200), questions, state=str, labels=labels.__getitem__)
+    policy = run.policy({name: {"accuracy": 0.9} for name in questions})
+    with MockJev().serve() as url, JevClient(api_key="none", base_url=url, rate_limit=None) as jev:
+        response = jev.ask("0", questions)
+        jobs = partial(policy.decide, response), partial(jev.ask, "0", questions)
+        # The server has threads of its own, so this clock leaves it out.
+        decide, ask = (min(timeit.repeat(job, timer=time.thread_time, number=200)) / 200 for job in jobs)
+    return decide, ask
+
+
+def in_use() -> Iterator[list[str]]:
+    slowest = _slowest_next_row()
+    yield [
+        "The next row in a pool of a million, at worst",
+        f"{slowest * 1e3:.1f} ms",
+        "50 ms",
+        verdict(slowest < 0.05),
+    ]
+    decide, ask = _decision_and_call()
+    share = f"{decide * 1e6:.1f} µs, {decide / ask:.1%} of a call"
+    yield ["`policy.decide` on three questions", share, "5%", verdict(decide < ask / 20)]
+
+
+def escalated(rows: list[Row], draws: int) -> Iterator[list[str]]:
+    """The labels stand in for the second judge, so the pair is wrong only where Jev keeps a wrong answer."""
+    steps = np.rint([row.answer.model_dump()["noul"] * 100 for row in rows])
+    top, wrong = np.maximum(steps, 100 - steps), (steps > 50) != [row.label == "true" for row in rows]
+    kept, missed = [], 0
+    for seed in range(draws):
+        sample = [rows[pick] for pick in np.random.default_rng(seed).integers(len(rows), size=SAMPLE)]
+        gate = _scorecard(sample, keyed=False).threshold(
+            accuracy=0.95, escalate_to=[row.label for row in sample]
+        )
+        by_jev = top >= round(gate.value * 100)
+        kept.append(by_jev.mean())
+        missed += np.mean(by_jev & wrong) > 0.05
+    yield [f"{np.mean(kept):.1%}", f"{missed / draws:.1%}", verdict(bool(np.mean(kept) >= 0.65))]
+
+
+def main(folder: Path | None = None, draws: int = 5000, pools: int = 200) -> None:
     table(["Scoring (CPU)", "10,000 cases", "100,000 cases", "Ratio", "Under 5 s"], speed())
+    table(["In use (CPU)", "Takes", "Limit", "Under it"], in_use())
+    header = ["Recall kept", "Missed", "Refused", "Random labels for that recall", "Target"]
+    table([f"Positives, {pools:,} pools", *header], chosen_labels(pools))
     if folder is None:
         print("\nThe figures on real readings need their folder: see python -m benchmarks.evaluation --help")
         return
@@ -184,6 +310,7 @@ def main(folder: Path | None = None, draws: int = 5000) -> None:
         [f"Target, {draws:,} resamples of {SAMPLE}", "Rule", "Missed", "Kept", "Refused"],
         resampled(rows, draws),
     )
+    table(["Kept by Jev at accuracy 0.95", "Missed", "At least 65%"], escalated(rows, min(draws, 2000)))
     table(["The 10 pairs of repeats", "Alarms", "With any flip"], false_alarms(rows))
 
 
@@ -193,4 +320,5 @@ if __name__ == "__main__":
     )
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--draws", type=int, default=5000)
+    parser.add_argument("--pools", type=int, default=200)
     main(**vars(parser.parse_args()))

@@ -1,7 +1,9 @@
 import csv
 import os
 import random
+import re
 import select
+import shlex
 import shutil
 import subprocess
 import sys
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import DATA
+from tests.support import DATA, ROOT
 from typesafe_jev import Policy
 from typesafe_jev.cli.shared.questions import load_questions
 
@@ -152,6 +154,20 @@ def test_the_stored_sample_opens_and_its_labels_outlast_a_change_of_pool_and_tar
     assert "another target or wording" in done.err
     assert "for rows outside this pool" in done.err
     assert [row["label"] for row in read()][: len(labels)] == labels
+
+
+def test_the_manuals_command_ends_in_a_policy(jev, jev_mock):
+    (command,) = re.findall(
+        r"```bash\njev (.*?)```", (ROOT / "docs" / "thresholds.md").read_text("utf-8"), re.S
+    )
+    arguments = shlex.split(command.replace("\\\n", ""))
+    Path("questions.toml").write_text('version = 1\n[questions.urgent]\ntype = "noul"\ninstructions = "Now?"')
+    write("export.csv", tickets(240))
+    jev_mock.when(state="Fire").answer(0.9)
+    jev_mock.when().answer(0.1)
+    assert jev(*arguments, "--rows", "60").code == 3
+    write("labels.csv", filled(read()))
+    assert (jev(*arguments).code, Path("policy.toml").exists()) == (0, True)
 
 
 def test_where_picks_one_rules_rows(from_readings):

@@ -1,5 +1,6 @@
 import base64
 import importlib
+import re
 import sys
 from html.parser import HTMLParser
 
@@ -119,6 +120,15 @@ def test_a_threshold_for_no_question_is_refused(tmp_path):
     gate = card_of((40, 0.9, 1), (9, 0.1, 0)).threshold(precision=0.9)
     with pytest.raises(EvaluationError, match="threshold for 'late'"):
         Run.load(DATA / "formats" / "run-1.jsonl").save_report(tmp_path / "report.html", {"late": gate})
+
+
+def test_the_page_shows_figures_at_the_threshold_and_yes_and_no_apart(tmp_path):
+    card = card_of((60, 0.9, True), (20, 0.6, False), (10, 0.1, True), (60, 0.1, False))
+    card.save_report(tmp_path / "page.html", card.threshold(precision=0.9))
+    words = " ".join(re.sub(r"<[^>]+>", " ", (tmp_path / "page.html").read_text("utf-8")).split())
+    assert "at the threshold of 0.61 cases value 95% interval precision 60 of 60 1.000" in words
+    assert "yes, 0.9 to 1.0 60 0.900 1.000" in words
+    assert "no, 0.9 to 1.0 70 0.900 0.857" in words
 
 
 def test_users_text_stays_text(page_of):

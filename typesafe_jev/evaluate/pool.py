@@ -187,18 +187,23 @@ def _outlook(search: Search) -> str:
         return "More labels could gain nothing, as there is no further cut to test."
     cut = f"{trial.cut / STEPS:.2f}"
     if trial.hopeless:
-        seen = f"{trial.right:,} of {counted(trial.tried, 'tested row')} went right, " if trial.tried else ""
-        if trial.right < trial.tried * search.target.rate:
-            return f"More labels would not help: at the cut {cut}, {seen}which is under the target."
-        return (
-            f"More labels would not help: at the cut {cut}, {seen}the pool has too few rows for the "
-            f"{trial.lacking:,} more that it would take. Judge a larger pool."
-        )
+        return f"More labels would not help at the cut {cut}: {_why_hopeless(search, trial)}"
     more = counted(trial.lacking, "more positive row" if is_recall else "more label")
     if not search.passed:
         return f"More labels could help: a first cut takes at least {more}."
     now, then = search.accepted[search.passed[-1].cut], search.accepted[trial.cut]
     return f"With at least {more}, the cut could move to {cut}, and accept {then:,} rows in place of {now:,}."
+
+
+def _why_hopeless(search: Search, trial: Trial) -> str:
+    if trial.right >= trial.tried * search.target.rate:
+        return f"it takes {counted(trial.lacking, 'more row')}, and too few are left. Judge a larger pool."
+    seen = f"{trial.right:,} of {counted(trial.tried, 'tested row')} went right, which is under the target."
+    if search.passed or search.target.metric == "recall":
+        return seen
+    if trial.cut == search.strictest:
+        return f"{seen} A larger pool may have the rows to test a stricter cut."
+    return f"{seen} Improve the question, or check the labels."
 
 
 def _digest(text: str) -> bytes:

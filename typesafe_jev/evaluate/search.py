@@ -30,7 +30,6 @@ UNLABELLED, CANNOT_TELL = -1, -2
 _SCOUTED = 12
 _STRICTEST_START = 0.625  # Planning rows, as a multiple of the fewest. Four times as many then test it.
 _HOPELESS = 0.001
-_MOST_ROWS = 10**9
 
 
 def is_shown(right: int, tried: int, goal: Goal) -> bool:
@@ -46,7 +45,10 @@ def is_shown(right: int, tried: int, goal: Goal) -> bool:
 @lru_cache(maxsize=100_000)
 def rows_needed(wrong: int, goal: Goal) -> int:
     """The fewest rows that pass with this many wrong among them."""
-    return bisect_left(range(_MOST_ROWS), True, lo=wrong, key=lambda rows: is_shown(rows - wrong, rows, goal))
+    enough = wrong + 1
+    while not is_shown(enough - wrong, enough, goal):
+        enough *= 2
+    return bisect_left(range(enough), True, lo=wrong, key=lambda rows: is_shown(rows - wrong, rows, goal))
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,9 @@ class Search:
         self._tested = accepted_by_cut(steps[self._first_tested :])
         self.accepted = self._planned + self._tested
         """For each cut, how many rows of the pool it accepts."""
+        enough = math.ceil(_STRICTEST_START * target.goal.fewest)
+        self.strictest = strictest_accepting(self._planned, enough) or 0
+        """The strictest cut that the pool has enough rows to test."""
         self.passed: list[Trial] = []
         self.current: Trial | None = None
         """The cut that more labels would test. None once there is no further cut."""
@@ -102,18 +107,40 @@ class Search:
         return self.current is not None and not self.current.hopeless
 
     def wanted(self, count: int) -> list[int]:
-        """The next rows to label, in order."""
+        """The next rows to label, in order.
+
+        After a pass, the next cut soon lacks a label. So a batch looks ahead to the cuts that it may reach.
+        """
         if self.current is None or self.current.hopeless:
             return []
-        rows = np.concatenate([self._scouts, self._rows_for(self.current.cut, self._labels + count)])
-        return [int(row) for row in rows[self._truth[rows] == UNLABELLED][:count]]
+        wanted = dict.fromkeys(self._unlabelled(self._scouts))
+        cut: int | None = self.current.cut
+        while cut is not None and len(wanted) < count:
+            rows = self._rows_for(cut, self._labels + count)
+            if count == 1 or self.target.metric != "precision":
+                return self._unlabelled(rows)[:count]
+            wanted |= dict.fromkeys(self._unlabelled(rows[: self._likely_enough(rows)]))
+            cut = self._cut_after(cut)
+        return list(wanted)[:count]
+
+    def _unlabelled(self, rows: Counts) -> list[int]:
+        return [int(row) for row in rows[self._truth[rows] == UNLABELLED]]
+
+    def _likely_enough(self, rows: Counts) -> int:
+        """How many of these rows would pass a cut, if those without labels are like those with them."""
+        labelled = self._truth[rows] != UNLABELLED
+        wrong = labelled & ~self._good[rows]
+        rate = (wrong.sum() + 0.5) / (labelled.sum() + 1)
+        expected = np.cumsum(np.where(labelled, wrong, rate)).round().astype(int).tolist()
+        needed = {count: rows_needed(count, self.target.goal) for count in set(expected)}
+        return next((size for size, count in enumerate(expected, 1) if size >= needed[count]), len(rows))
 
     def _start(self) -> int:
         """The first cut to test. While `_scouts` holds rows, their labels may yet make it stricter."""
         if self.target.metric == "recall":
             return 0
         goal, self._scouts = self.target.goal, np.empty(0, np.int64)
-        strictest = strictest_accepting(self._planned, math.ceil(_STRICTEST_START * goal.fewest)) or 0
+        strictest = self.strictest
         cut = min(self._halved(STEPS // 2), strictest)
         allowed = math.floor(round(_SCOUTED / 2 * (1 - goal.target), 9))
         while cut < strictest and self.target.metric == "precision":

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
-from ..answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer, spelling
+from ..answers import ChoiceAnswer, NoulAnswer, ScoreAnswer, spelling
 from ..errors import JevError
 from ..questions import Question
 from ..wire.providers import PROVIDERS
 
 Metric: TypeAlias = Literal["precision", "recall", "accuracy"]
 
-_ANSWER_TYPES = {"noul": NoulAnswer, "choice": ChoiceAnswer, "score": ScoreAnswer}
 _FLOAT_NOISE = 1e-9  # So that 1 - 0.07, which is 0.9299999999999999, meets a cut of 0.93.
 
 
@@ -74,9 +73,11 @@ def reading_name(kind: str, positive: object, levels: Sequence[object] | None) -
 
 def likeliest(answer: NoulAnswer | ChoiceAnswer[Any] | ScoreAnswer) -> Any:
     """A bool, an option or a level."""
-    if isinstance(answer, NoulAnswer):
+    if answer.type == "noul":
         return answer.noul > 0.5
-    return answer.choice if isinstance(answer, ChoiceAnswer) else answer.level
+    if answer.type == "choice":
+        return answer.choice
+    return answer.level
 
 
 @dataclass(frozen=True)
@@ -88,46 +89,31 @@ class QuestionRule:
     promises: tuple[Promise, ...]
     """One promise; or that of precision and then that of recall."""
 
-    def decide(self, answer: Answer) -> Any:
+    def decide(self, answer: Any) -> Any:
         """A bool, an option or a level. None if it is unsure."""
-        checked = self._checked(answer)
-        reading = self._reading(checked) + _FLOAT_NOISE
-        if self.positive is None:
-            return likeliest(checked) if reading >= self.promises[0].cut else None
+        reading = self._reading(answer) + _FLOAT_NOISE
         if reading >= self.promises[0].cut:
-            return True
-        return False if reading < self.promises[-1].cut else None
+            return likeliest(answer) if self.positive is None else True
+        if self.positive is None or reading >= self.promises[-1].cut:
+            return None
+        return False
 
-    def _checked(self, answer: Answer) -> Any:
-        """The answer, if all that it shows of its question fits. It does not show the instructions."""
-        asked = self.question._encoded
-        fits = isinstance(answer, _ANSWER_TYPES[asked.kind])
-        if fits and isinstance(answer, ScoreAnswer):
-            fits = answer.legend == asked.legend
-        elif fits and isinstance(answer, ChoiceAnswer):
-            fits = set(map(spelling, answer.probabilities)) == asked.outcomes.keys()
-        if not fits:
-            raise PolicyError(
-                f"The answer to {self.name!r} has another type or other outcomes than the policy."
-            )
-        return answer
-
-    def _reading(self, answer: Any) -> float:
-        reading: float
-        if isinstance(answer, NoulAnswer):
-            yes, no = answer.noul, 1 - answer.noul
-            if self.positive is None:
-                return max(yes, no)
-            reading = yes if self.positive else no
-        elif self.positive is None:
-            reading = max(answer.probabilities.values())
-        elif isinstance(answer, ChoiceAnswer):
-            reading = next(
-                p for option, p in answer.probabilities.items() if spelling(option) == self.positive
-            )
-        else:
-            reading = answer.at_least(self.positive)
-        return reading
+    def _reading(self, answer: Any) -> Any:
+        """The answer must fit the question in all that it shows, which leaves out the instructions."""
+        asked, positive = self.question._encoded, self.positive
+        if answer.type == asked.kind == "noul":
+            if positive is None:
+                return max(answer.noul, 1 - answer.noul)
+            return answer.noul if positive else 1 - answer.noul
+        if answer.type == asked.kind == "score" and answer.legend == asked.legend:
+            return max(answer.probabilities.values()) if positive is None else answer.at_least(positive)
+        if answer.type == asked.kind == "choice":
+            by_name = answer.probabilities
+            if by_name.keys() != asked.outcomes.keys():  # The options may be Enum members.
+                by_name = {spelling(option): p for option, p in by_name.items()}
+            if by_name.keys() == asked.outcomes.keys():
+                return max(by_name.values()) if positive is None else by_name[positive]
+        raise PolicyError(f"The answer to {self.name!r} has another type or other outcomes than the policy.")
 
     def __str__(self) -> str:
         asked = self.question._encoded

@@ -1,11 +1,12 @@
 """Labelling on a terminal, with one key for each row. Each label is on disk before the next row is shown."""
 
+import importlib
 import json
 import os
 import string
 import sys
-from collections.abc import Generator, Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from rich.console import Console
@@ -24,27 +25,22 @@ def label_rows(pool: Pool, sheet: Sheet, states: Mapping[str, Mapping[str, Any]]
     """Go on until the person stops, or more labels could gain nothing."""
     labels = _labels_by_key(pool)
     given: list[str] = []
-    with closing(_keystrokes() if labels else _typed_lines()) as presses:
-        try:
-            while wanted := pool.wanted(1):
-                key = str(wanted[0])
-                _show(pool, key, states[key], asked, labels)
-                pressed = next(presses, _QUIT)
-                if pressed == _QUIT:
-                    return
-                if pressed == _UNDO and given:
-                    undone = given.pop()
-                    sheet.set_label(undone, "")
-                    pool.set_labels({undone: UNLABELLED})
-                elif (
-                    pressed in labels or pressed == _CANNOT_TELL or (not labels and _is_label(pool, pressed))
-                ):
-                    label = labels.get(pressed, pressed)
-                    sheet.set_label(key, label)
-                    pool.set_labels({key: outcome_of(label, pool.scale)})
-                    given.append(key)
-        except KeyboardInterrupt:
-            return
+    with _key_presses(whole_lines=not labels) as presses, suppress(KeyboardInterrupt):
+        while wanted := pool.wanted(1):
+            key = str(wanted[0])
+            _show(pool, key, states[key], asked, labels)
+            pressed = next(presses, _QUIT)
+            if pressed == _QUIT:
+                return
+            if pressed == _UNDO and given:
+                undone = given.pop()
+                sheet.set_label(undone, "")
+                pool.set_labels({undone: UNLABELLED})
+            elif pressed in (*labels, _CANNOT_TELL) or (not labels and _is_label(pool, pressed)):
+                label = labels.get(pressed, pressed)
+                sheet.set_label(key, label)
+                pool.set_labels({key: outcome_of(label, pool.scale)})
+                given.append(key)
 
 
 def _labels_by_key(pool: Pool) -> dict[str, str]:
@@ -72,7 +68,8 @@ def _show(pool: Pool, key: str, state: Mapping[str, Any], asked: str, labels: Ma
         console.print(styled(f"Row {key}", "bold"))
         for field, value in state.items():
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            console.print(styled(f"\n{field}", QUIET))
+            console.print()
+            console.print(styled(field, QUIET))
             for line in text.splitlines():
                 console.print(styled(line.expandtabs(4)))
         console.print()
@@ -85,20 +82,12 @@ def _show(pool: Pool, key: str, state: Mapping[str, Any], asked: str, labels: Ma
         console.print(styled("  ".join([*choices, "[?] cannot tell", "[u] undo", "[q] stop"])))
 
 
-def _typed_lines() -> Generator[str, None, None]:
-    for line in sys.stdin:
-        yield line.strip()
-
-
-def _keystrokes() -> Generator[str, None, None]:
-    if sys.platform == "win32":
-        import msvcrt
-
-        while (pressed := msvcrt.getwch()) != "\x03":
-            if pressed in "\x00\xe0":  # An arrow or function key, whose second half looks like a letter.
-                msvcrt.getwch()
-            else:
-                yield pressed.lower()
+@contextmanager
+def _key_presses(*, whole_lines: bool) -> Iterator[Iterator[str]]:
+    if whole_lines:
+        yield map(str.strip, sys.stdin)
+    elif sys.platform == "win32":
+        yield _windows_keys()
     else:
         import termios
         import tty
@@ -106,8 +95,21 @@ def _keystrokes() -> Generator[str, None, None]:
         terminal = sys.stdin.fileno()
         earlier = termios.tcgetattr(terminal)
         try:
-            tty.setcbreak(terminal, termios.TCSANOW)
-            while (typed := os.read(terminal, 64).decode(errors="replace")) not in ("", "\x04"):
-                yield from typed.partition("\x1b")[0].lower()  # An arrow key's escape ends in a letter.
+            tty.setcbreak(terminal, termios.TCSAFLUSH)  # What was typed during the judging is no label.
+            yield _posix_keys(terminal)
         finally:
             termios.tcsetattr(terminal, termios.TCSAFLUSH, earlier)
+
+
+def _posix_keys(terminal: int) -> Iterator[str]:
+    while (typed := os.read(terminal, 64).decode(errors="replace")) not in ("", "\x04"):
+        yield from typed.partition("\x1b")[0].lower()  # An arrow key's escape ends in a letter.
+
+
+def _windows_keys() -> Iterator[str]:
+    msvcrt = importlib.import_module("msvcrt")
+    while (pressed := msvcrt.getwch()) != "\x03":
+        if pressed in "\x00\xe0":  # An arrow or function key, whose second half looks like a letter.
+            msvcrt.getwch()
+        else:
+            yield pressed.lower()
