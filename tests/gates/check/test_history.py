@@ -87,7 +87,8 @@ def test_flags_that_do_not_go_with_it_are_refused(slopcheck, commits, jev_mock, 
 def test_the_manuals_commands_turn_labels_into_a_threshold(jev, repository, jev_mock):
     jev_mock.when(question=re.compile("swallowed_error:line.*Bad")).answer(0.9)
     jev_mock.when().answer(0)
-    handlers = [f"except {kind}{n}: pass\n" for n in range(60) for kind in ("Bad", "Fine")]
+    Path("jev.toml").write_text('[slopcheck]\noff = ["symptom_patch", "impossible_guard"]')
+    handlers = [f"except {kind}{n}: pass\n" for n in range(160) for kind in ("Bad", "Fine")]
     repository.commit({"a.py": "try: load()\n" + "".join(handlers)})
     (block,) = re.findall(r"```bash\n(.*?)```", (ROOT / "docs" / "pull-requests.md").read_text("utf-8"), re.S)
     history, label = (shlex.split(line)[1:] for line in block.splitlines())
@@ -100,4 +101,4 @@ def test_the_manuals_commands_turn_labels_into_a_threshold(jev, repository, jev_
             writer = csv.DictWriter(file, list(table[0]))
             writer.writeheader()
             writer.writerows(one | {"label": "Bad" in one["code"]} for one in table)
-    assert done.code == 0, done.out + done.err
+    assert (done.code, len(table) < 100) == (0, True), done.out + done.err

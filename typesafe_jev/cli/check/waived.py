@@ -33,6 +33,7 @@ class _Waivers:
         self._in_baseline = baseline_waivers(settings, settings.entries, source)
         self._moved_away = {file.old_path for file in source.diff.files if file.status == "renamed"}
         self._eligible = cache(self._find_eligible)
+        self._by_place = cache(self._index_by_place)
         self._aimed_at: dict[tuple[str, Candidate], Waiver] = {}
         self.comments: list[Waiver] = []
         for found in files.surveys.values():
@@ -60,9 +61,19 @@ class _Waivers:
             if one.kind in kinds or self._rulebook.applies(name, pattern, found, one)
         ]
 
+    def _index_by_place(self, path: str, name: str) -> dict[str | int | None, list[Candidate]]:
+        """Those candidates by their line, as a comment names one, and by their fingerprint."""
+        index: dict[str | int | None, list[Candidate]] = defaultdict(list)
+        for one in self._eligible(path, name):
+            index[_line_of(one)].append(one)
+            index[self._fingerprint(name, one)].append(one)
+        return index
+
+    def _fingerprint(self, name: str, one: Candidate) -> str:
+        return fingerprint(self._settings.gate, name, one.line.path, one.anchor)
+
     def on(self, name: str, one: Candidate) -> Waiver | None:
-        own_print = fingerprint(self._settings.gate, name, one.line.path, one.anchor)
-        return self._aimed_at.get((name, one)) or self._in_baseline.get(own_print)
+        return self._aimed_at.get((name, one)) or self._in_baseline.get(self._fingerprint(name, one))
 
     def on_gap(self, part: PartReading) -> Waiver | None:
         """One on a changed candidate in the part. A gap has no line, so one on any added line will do too."""
@@ -81,8 +92,7 @@ class _Waivers:
         pattern = self._files.patterns[path].get(name)
         if pattern is None:
             return name not in self._rulebook.patterns and self._settings.covers(path)
-        own = [one for one in self._eligible(path, name) if _is_for(self._settings.gate, waiver, one)]
-        if own:
+        if own := self._by_place(path, name).get(waiver.fingerprint or waiver.line):
             return any(name in self._files.asked.get(one, ()) for one in own)
         # An unchanged hunk is not listed, so it cannot be told from one that is gone.
         by_hunk = "hunk" in pattern.on or not (language_of(path) or "line" in pattern.on)
@@ -148,12 +158,6 @@ def _numbers(rows: range, found: Survey) -> range:
         return next(filter(None, (found.change.rows[index].new_number for index in indexes)), 0)
 
     return range(first_of(rows), first_of(reversed(rows)) + 1)
-
-
-def _is_for(gate: str, waiver: Waiver, candidate: Candidate) -> bool:
-    if waiver.source == "line":
-        return waiver.line == _line_of(candidate)
-    return waiver.fingerprint == fingerprint(gate, waiver.rule, waiver.path, candidate.anchor)
 
 
 def _line_of(candidate: Candidate) -> int | None:
