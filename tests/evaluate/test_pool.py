@@ -123,6 +123,11 @@ def test_scouting_moves_the_start_past_readings_that_are_wrong():
     assert find_threshold(answers, labels.get, precision=0.9, budget=60).value > 0.9
 
 
+def test_a_small_pool_starts_among_its_likely_rows():
+    answers, labels = pool_of((60, 0.9, True), (60, 0.0, False))
+    assert find_threshold(answers, labels.get, precision=0.9).value == 0.9
+
+
 def test_a_choice_and_a_score():
     answers, labels = pool_of((300, choice(a=0.8, b=0.2), "a"), (300, choice(a=0.3, b=0.7), "b"))
     assert find_threshold(answers, labels.get, precision=0.9, positive="b").value == 0.7

@@ -2,8 +2,8 @@ import pickle
 
 import pytest
 
-from tests.evaluate.samples import Team, card_of, choice, score
-from typesafe_jev import ChoiceAnswer, JevError, NoulAnswer
+from tests.evaluate.samples import Team, card_of, choice, knowing_mock, run_on, score, tickets
+from typesafe_jev import ChoiceAnswer, FirewallError, JevError, NoulAnswer
 from typesafe_jev.evaluate import EvaluationError, LabelError, NoThresholdError, Scorecard
 
 NOULS = card_of((60, 0.9, True), (20, 0.56, False), (10, 0.3, True), (60, 0.1, False))
@@ -149,6 +149,14 @@ def test_failures_that_are_no_random_part_count_as_wrong(groups, metric):
     error = refusal(card_of(*groups), **{metric: 0.9})
     assert "had to count as wrong. Get their answers first." in str(error)
     assert (error.cases_needed, error.supported) == (None, None)
+
+
+def test_cases_refused_for_their_content_would_be_in_production_too_and_do_not_count():
+    card = card_of((40, 0.9, True), (40, 0.1, False), (20, FirewallError("Blocked"), False))
+    mock = knowing_mock()
+    mock.when(state="quiet").fail("firewall")
+    for one in (card, run_on(mock, tickets(60))["urgent"]):
+        assert one.threshold(precision=0.9).precision.value == 1
 
 
 def test_a_refusal_for_too_few_cases():

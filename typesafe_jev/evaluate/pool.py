@@ -8,12 +8,12 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from ..answers import Answer, spelling
-from ..errors import FirewallError, InvalidRequestError, JevError
+from ..errors import JevError
 from ..policy.rules import claim
 from ..wording import counted
 from .errors import EvaluationError, LabelError, NoThresholdError, quoted
 from .metrics import wilson
-from .readings import Readings, as_answer, gather, is_scattered
+from .readings import CONTENT_ERRORS, Readings, as_answer, gather, is_scattered
 from .scale import Scale
 from .search import CANNOT_TELL, UNLABELLED, Search, Trial
 from .sequence import STEPS
@@ -223,7 +223,7 @@ def _require_fair_pool(answers: Sequence[Judged]) -> None:
 
 
 def _is_chance_failure(answer: Judged) -> bool:
-    return isinstance(answer, JevError) and not isinstance(answer, InvalidRequestError | FirewallError)
+    return isinstance(answer, JevError) and not isinstance(answer, CONTENT_ERRORS)
 
 
 def _readings_of(keys: Sequence[Hashable], entries: Sequence[Judged], scale: Scale | None) -> Readings:

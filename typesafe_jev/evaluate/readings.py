@@ -4,7 +4,7 @@ Repeats of a case are averaged into its row, because they are not independent ev
 answer keeps its row, filled with NaN, so that it stays in every total.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.stats.contingency import chi2_contingency, crosstab
 
 from ..answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
-from ..errors import JevError
+from ..errors import FirewallError, InvalidRequestError, JevError, RefusalError, TooLargeError
 from .errors import EvaluationError, quoted
 from .scale import Scale
 from .sequence import UNANSWERED, Counts, Flags
@@ -25,6 +25,8 @@ Floats: TypeAlias = NDArray[np.float64]
 _DECIMALS = 12  # As in the answers' own arithmetic, so that 0.1 + 0.7 meets a threshold of 0.8.
 
 _BY_CHANCE = 0.01
+
+CONTENT_ERRORS = (FirewallError, InvalidRequestError, RefusalError, TooLargeError)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Readings:
     """Cases by outcomes, as the service gave them: a row may sum to 0.99."""
     given: Counts
     """The outcome that each case was answered with, or `UNANSWERED`."""
+    refused: Flags | bool = False
+    """The cases that failed for their own content. They fail in production too, and so bias nothing."""
 
     @cached_property
     def answered(self) -> Flags:
@@ -55,7 +59,7 @@ class Readings:
     @cached_property
     def doubtful(self) -> Flags:
         """The cases without an answer, unless they are scattered. A promise must assume the worst of them."""
-        missing = ~self.answered
+        missing = ~self.answered & np.logical_not(self.refused)
         return np.zeros_like(missing) if is_scattered(missing, self.truth) else missing
 
     def keys_where(self, flags: Flags) -> list[Hashable]:
@@ -114,9 +118,13 @@ def as_answer(key: Hashable, given: object) -> Answer | None:
 
 
 def gather(
-    scale: Scale, keys: Sequence[Hashable], truth: Sequence[int], repeats: Sequence[Sequence[Answer]]
+    scale: Scale,
+    keys: Sequence[Hashable],
+    truth: Sequence[int],
+    repeats: Sequence[Sequence[Answer]],
+    refused: Collection[Hashable] = (),
 ) -> Readings:
-    """`repeats` holds each case's answers: none, one or several."""
+    """`repeats` holds each case's answers: none, one or several. `refused` holds keys."""
     counts = np.fromiter(map(len, repeats), np.int64, len(keys))
     owners = np.repeat(np.arange(len(keys)), counts)
     rows = np.empty((len(owners), len(scale.labels)))
@@ -138,7 +146,9 @@ def gather(
     given = np.where(counts, means.argmax(axis=1), UNANSWERED)  # On a tie: no, or the lowest level.
     if scale.kind == "choice":
         _follow_the_choices(given, scale, repeats)
-    return Readings(scale, keys, np.array(truth, np.int64), means, given)
+    return Readings(
+        scale, keys, np.array(truth, np.int64), means, given, np.array([key in refused for key in keys])
+    )
 
 
 def _follow_the_choices(given: Counts, scale: Scale, repeats: Sequence[Sequence[Answer]]) -> None:

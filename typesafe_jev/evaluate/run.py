@@ -11,7 +11,7 @@ from ..questions import Question
 from .cases import Case
 from .errors import EvaluationError, quoted
 from .policies import policy_of
-from .readings import gather
+from .readings import CONTENT_ERRORS, gather
 from .report import contents
 from .report.blocks import Block, Reported
 from .report.page import save_page
@@ -181,7 +181,11 @@ class Run(Reported, Mapping[str, Scorecard]):
         truth = [positions[case.labels[name]] for case in self.cases]
         scale.require_two_classes(truth, name)
         repeats = [[answers[name] for answers in case.answers] for case in self.cases]
-        return Scorecard._of(gather(scale, [case.key for case in self.cases], truth, repeats), name)
+        content_errors = tuple(error.__name__ for error in CONTENT_ERRORS)
+        refused = {
+            case.key for case in self.cases if any(one.startswith(content_errors) for one in case.errors)
+        }
+        return Scorecard._of(gather(scale, [case.key for case in self.cases], truth, repeats, refused), name)
 
     def _blocks(self) -> list[Block]:
         return contents.of_run(self, {}, {}, full=False)

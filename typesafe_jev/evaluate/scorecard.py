@@ -17,7 +17,7 @@ from .choosing import balanced_thresholds, loosest_threshold
 from .errors import EvaluationError, LabelError, quoted
 from .escalation import escalating_threshold
 from .metrics import CalibrationBin, Estimate, Rates
-from .readings import Floats, Readings, as_answer, gather
+from .readings import CONTENT_ERRORS, Floats, Readings, as_answer, gather
 from .report import contents
 from .report.blocks import Block, Reported
 from .report.page import save_page
@@ -297,4 +297,5 @@ def _read(entries: list[object], labels: list[object], given_keys: Iterable[Hash
                 f"{quoted(scale.titles[position])}. Answers with the same key are repeats of one case."
             )
         repeats.setdefault(key, []).extend(() if answer is None else (answer,))
-    return gather(scale, list(truth), list(truth.values()), list(repeats.values()))
+    refused = {key for key, entry in zip(keys, entries, strict=True) if isinstance(entry, CONTENT_ERRORS)}
+    return gather(scale, list(truth), list(truth.values()), list(repeats.values()), refused)

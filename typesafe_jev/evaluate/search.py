@@ -82,6 +82,9 @@ class Search:
         self.accepted = self._planned + self._tested
         """For each cut, how many rows of the pool it accepts."""
         enough = math.ceil(_STRICTEST_START * target.goal.fewest)
+        likely = int(self._planned[STEPS // 2])
+        if enough // 2 <= likely < enough:  # A short test of likely rows beats a long one of unlikely rows.
+            enough = likely
         self.strictest = strictest_accepting(self._planned, enough) or 0
         """The strictest cut that the pool has enough rows to test."""
         self.passed: list[Trial] = []

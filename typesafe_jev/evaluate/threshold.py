@@ -103,13 +103,12 @@ class Threshold:
 
     def __str__(self) -> str:
         reading = reading_name(self.kind, self.positive, self.levels)
+        rule = f"when {reading} is {self.value:.2f} or more"
         if self.value > 1:
-            rule = "no answer"
-        elif self.value:
-            rule = f"when {reading} is {self.value:.2f} or more"
-        else:
+            rule = "no answer, and send every case on"
+        elif not self.value:
             rule = "every answer"
-        if self.escalated is not None:
+        elif self.escalated is not None:
             rule += ", and send the rest on"
         return f"Accept {rule}: {self._promise()}.\nOn these cases: {self._seen()}.{self._second_judge()}"
 

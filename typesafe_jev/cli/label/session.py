@@ -40,13 +40,13 @@ def label_table(args: argparse.Namespace) -> ExitCode:
     scale = Scale.of_question(questions[name])
     assert scale is not None  # A Box was refused a target.
     outcomes = sheet.outcomes(lambda label: outcome_of(label, scale))
+    # Readings vary between requests. Without a cache, each run would need other rows labelled.
+    args.cache = args.cache or args.labels.with_name(f".{args.labels.name}.cache")
     if args.dry_run:
         plans = [] if args.readings else [plan_many(rows.states.values(), questions)]
         report_dry_run(plans, args, as_json=args.json)
         return ExitCode.PASSED
     if not args.readings:
-        # Readings vary between requests. Without a cache, each run would need other rows labelled.
-        args.cache = args.cache or args.labels.with_name(f".{args.labels.name}.cache")
         if judge_pool(rows, questions, name, args).cut_short:
             print_note(
                 f"Labelling needs the whole pool. Run this again: the answers are kept in {args.cache}."
