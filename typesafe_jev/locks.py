@@ -8,6 +8,7 @@ from __future__ import annotations
 import logging  # noqa: F401 - It must register its own fork hook first, so that ours runs before it.
 import os
 import queue
+import sys
 import threading
 from contextlib import AbstractContextManager
 from typing import Any
@@ -26,6 +27,14 @@ def fork_safe_lock() -> AbstractContextManager[Any]:
 
 def _before_fork() -> None:
     for lock in _locks:
+        _hold(lock)
+        if lock is IMPORT_LOCK:
+            # Our models are built on first use, and newer versions of Pydantic do that under a lock.
+            _hold(getattr(sys.modules.get("pydantic.main"), "_rebuild_lock", None))
+
+
+def _hold(lock: threading.RLock | None) -> None:
+    if lock is not None:
         lock.acquire()
         _held.append(lock)
 

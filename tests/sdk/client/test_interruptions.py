@@ -89,3 +89,32 @@ def test_a_fork_waits_for_every_import_of_the_first_call(jev_url, method):
         [sys.executable, "-c", FORK_IN_EACH_IMPORT, method], capture_output=True, text=True, timeout=60
     )
     assert done.stdout == "0 []\n", done.stderr
+
+
+FORK_WHILE_A_MODEL_IS_BUILT = """
+import os, signal, threading, time, pydantic
+from typesafe_jev import Noul
+
+building = threading.Event()
+
+class Slow(pydantic.BaseModel, defer_build=True):
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source, handler):
+        building.set()
+        time.sleep(0.3)
+        return handler(source)
+
+threading.Thread(target=Slow).start()
+building.wait()
+if not (child := os.fork()):
+    signal.alarm(10)
+    Noul("Is it late?")
+    os._exit(0)
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_waits_for_a_model_that_is_being_built():
+    command = [sys.executable, "-c", FORK_WHILE_A_MODEL_IS_BUILT]
+    assert subprocess.check_output(command, text=True, timeout=60) == "0\n"

@@ -89,6 +89,7 @@ def test_a_preset(monkeypatch, provider, url, key, default, pinned):
     ("provider", "name", "value", "url"),
     [
         ("ollama", "OLLAMA_HOST", "", "http://localhost:11434"),
+        ("ollama", "OLLAMA_HOST", ":9", "http://localhost:9"),
         ("ollama", "OLLAMA_HOST", "box", "http://box:11434"),
         ("ollama", "OLLAMA_HOST", "box/path", "http://box:11434/path"),
         ("ollama", "OLLAMA_HOST", "box:9", "http://box:9"),

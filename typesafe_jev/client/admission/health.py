@@ -46,16 +46,13 @@ class Health:
     def __init__(self) -> None:
         self.cause: JevError | None = None
         """The latest failure while the host is closed, and None while it is open."""
+        self.closed = False
         self.answers = 0
         self._learned = LearnedRate()
         self._told = State.HEALTHY
         self._failures = 0
         self._failing_since = self._last_failure = self._last_answer = -math.inf
         self._closed_at = self._last_probe = self._paused_until = -math.inf
-
-    @property
-    def closed(self) -> bool:
-        return self.cause is not None
 
     @property
     def rate(self) -> float | None:
@@ -70,11 +67,11 @@ class Health:
 
     def take_change(self) -> State | None:
         """The state, if it has changed since this was last asked. So one caller reports each change."""
+        if self.state is self._told:
+            return None
         with COUNTERS_LOCK:
-            if self.state is self._told:
-                return None
-            self._told = self.state
-            return self._told
+            earlier, self._told = self._told, self.state
+            return None if self._told is earlier else self._told
 
     # What happened
 
@@ -88,13 +85,14 @@ class Health:
             self.answers += 1
             self._learned.answered()
             self._last_answer = max(self._last_answer, sent_at)
-            if sent_at < self._failing_since:
+            if not self._failures or sent_at < self._failing_since:
                 return
             if self.state is State.DOWN:
                 self._learned.drop()
             elif self.closed:
                 self._learned.resume(now)
-            self.cause, self._failures, self._paused_until = None, 0, -math.inf
+            self.closed, self.cause = False, None
+            self._failures, self._paused_until = 0, -math.inf
 
     def failed(self, error: JevError, sent_at: float, now: float) -> None:
         """For an error that is the host's doing. A stall is a `DeadlineError`."""
@@ -115,7 +113,7 @@ class Health:
                 self._failing_since = sent_at
                 self._closed_at = self._last_probe = now
             # A copy gathers no traceback, which would keep the request alive.
-            self.cause = reworded(error, str(error))
+            self.cause, self.closed = reworded(error, str(error)), True
 
     def _should_close(self, error: JevError, now: float) -> bool:
         if isinstance(error, _REFUSED_ACCOUNT) or self.pause_left(now):

@@ -15,9 +15,10 @@ and keeps only to a `rate_limit` that the user gave.
 """
 
 import math
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from ...answers import Response, Usage
@@ -25,21 +26,22 @@ from ...errors import ConfigurationError, DeadlineError, JevError, NetworkError
 from ...locks import COUNTERS_LOCK
 from ...wire.failures import Reply, one_line, read_document
 from .. import clock
-from ..admission.gate import Gate, Ticket
+from ..admission.gate import Gate, Signal, Ticket
 from ..admission.health import State
 from ..admission.ledger import Reservation
 from ..admission.retry import Retries, is_about_host
 from ..events import logger
-from ..secrets import Secret, without_frames
+from ..secrets import without_frames
 from ..tracing import describe
 from .messages import Message, Written
 from .state import Call, HostState
-from .steps import ExchangeFailed, Flow, Send
-from .waiting import Deadline, pass_gate
+from .steps import ExchangeFailed, Flow, Send, Wait
+from .waiting import Deadline
 
 T = TypeVar("T")
 
 TIMER_SLACK = 0.005
+_UNOBSERVED = nullcontext()
 _SECONDS_FOR_RETRIES = 8.0  # All of the default policy's waits.
 
 
@@ -85,6 +87,7 @@ class Attempt(Ticket, Generic[T]):
     error: JevError | None = None
     sent_at: float | None = None
     _is_settled = False
+    _number = _status = 0
     _reservation: Reservation
 
     def __init__(self, errand: Errand, leg: Leg[T], deadline: Deadline, *, insists: bool = False) -> None:
@@ -98,7 +101,7 @@ class Attempt(Ticket, Generic[T]):
                 if self.leg.written is None:
                     self.leg.written = yield from self.leg.message.write()
                 if (yield from self._queue()):
-                    self.result = yield from self._exchange(self.leg.written)
+                    yield from self._exchange(self.leg.written)
             except JevError as error:
                 self.error = without_frames(error)
             if self.sent_at is not None:
@@ -125,14 +128,18 @@ class Attempt(Ticket, Generic[T]):
     def _queue(self) -> Flow[bool]:
         """False if the attempt steps back."""
         gates, health = self._gates, self.host.health
-        if self._price_is_unknown():
-            yield from self._enter(gates.pricing)
+        if self._errand.tokens and self._price_is_unknown():
+            if signal := gates.pricing.enter(self):
+                yield from self._wait_in_line(gates.pricing, signal)
             if not self._price_is_unknown():
                 gates.pricing.leave(self)
         is_paced = self.host.pacer.known is not None or (health.rate is not None and not self.insists)
-        if is_paced and not (yield from pass_gate(gates.pacing, self, self._deadline, self._time_for_turn())):
-            return self._step_back()
-        yield from self._enter(gates.slots)
+        if is_paced and (signal := gates.pacing.enter(self)):
+            yield from self._wait_for(signal, self._time_for_turn())
+            if not gates.pacing.holds(self):
+                return self._step_back()
+        if signal := gates.slots.enter(self):
+            yield from self._wait_in_line(gates.slots, signal)
         if is_paced:
             return (yield from self._wait_for_turn())
         return self.insists or not (health.closed or health.rate)
@@ -162,22 +169,27 @@ class Attempt(Ticket, Generic[T]):
             raise self._out_of_time()
         return False
 
-    def _enter(self, gate: Gate) -> Flow[None]:
-        if not (yield from pass_gate(gate, self, self._deadline, self._deadline.remaining_in_queue())):
+    def _wait_in_line(self, gate: Gate, signal: Signal) -> Flow[None]:
+        yield from self._wait_for(signal, self._deadline.remaining_in_queue())
+        if not gate.holds(self):
             raise self._out_of_time()
+
+    def _wait_for(self, signal: Signal, seconds: float) -> Flow[None]:
+        start = clock.now()
+        yield Wait(seconds, signal)
+        self._deadline.queued_since(start)
 
     def _leave_gates(self) -> None:
         pricing, pacing, slots = self._gates
         slots.leave(self, succeeded=self.result is not None)
+        if self._errand.tokens:
+            pricing.leave(self)
         if pacing.crowd:
             pacing.leave(self)
-        if pricing.crowd:
-            pricing.leave(self)
 
     def _price_is_unknown(self) -> bool:
         return (
             self._call.settings.budget is not None
-            and self._errand.tokens > 0
             and self.host.settings.may_charge_more
             and not self._call.client.ledger.has_seen_price(self._priced_as())
         )
@@ -187,56 +199,60 @@ class Attempt(Ticket, Generic[T]):
 
     # Sending
 
-    def _exchange(self, written: Written) -> Flow[T]:
-        call, errand, message, host = self._call, self._errand, self.leg.message, self.host.settings
-        ledger, (_, model, provider, _) = call.client.ledger, message.target
+    def _exchange(self, written: Written) -> Flow[None]:
+        call, message, host = self._call, self.leg.message, self.host.settings
+        ledger, provider = call.client.ledger, message.target.provider
         call.client.require_open()
-        if (remaining := self._deadline.remaining()) <= 0:
+        remaining = self._deadline.remaining()
+        if remaining <= 0:
             raise self._out_of_time()
-        self._reservation = ledger.reserve(self._priced_as(), errand.tokens, provider.price)
-        headers = Secret(host.headers.reveal() | written.headers)
-        if self.leg.sent:
-            headers.reveal()["x-typesafe-retry-count"] = str(self.leg.sent)
         allowed = min(remaining, call.settings.retry.attempt_timeout or math.inf)
+        self._reservation = ledger.reserve(self._priced_as(), self._errand.tokens, provider.price)
+        headers = written.headers
+        if self.leg.sent:
+            headers = headers | {"x-typesafe-retry-count": str(self.leg.sent)}
         with COUNTERS_LOCK:
             self.leg.sent += 1
-            number = errand.sent = errand.sent + 1
-            sent_at = self.sent_at = clock.now()
-            self.host.health.sent(sent_at)
-        errand.emit("attempt", attempt=number, host=host.name, model=model or None)
-        ending: dict[str, Any] = {"error": "Cancelled"}
-        with call.trace.request(number, provider.name, model) if call.trace else nullcontext() as span:
+            self._errand.sent += 1
+            self._number, self.sent_at = self._errand.sent, clock.now()
+            self.host.health.sent(self.sent_at)
+        with self._observed(self.sent_at) if call.is_observed() else _UNOBSERVED:
             try:
-                try:
-                    result, status = self._read(
-                        (yield Send(host, *written[:2], headers, written.body, allowed))
-                    )
-                except ExchangeFailed as failure:
-                    if failure.unsent:
-                        ledger.release(self._reservation)
-                    raise self._explained(failure) from None
-                ending = {"status": status}
-                if isinstance(result, Response):
-                    ending.update(model=result.model, request_id=result.request_id, usage=result.usage)
-                return result
+                reply: Reply = yield Send(host, written.method, written.url, headers, written.body, allowed)
+            except ExchangeFailed as failure:
+                if failure.unsent:
+                    ledger.release(self._reservation)
+                raise self._explained(failure) from None
+            if reply.status >= 300:
+                ledger.release(self._reservation)
+            self._status = reply.status
+            self.result = message.read(
+                reply, read_document(reply, host.secrets.reveal(), provider), self._bill
+            )
+
+    @contextmanager
+    def _observed(self, sent_at: float) -> Iterator[None]:
+        """Gives the exchange its two events and its span."""
+        trace, target = self._call.trace, self.leg.message.target
+        emit = partial(self._errand.emit, attempt=self._number, host=self.host.settings.name)
+        emit("attempt", model=target.model or None)
+        ending: dict[str, Any] = {"error": "Cancelled"}
+        with (
+            trace.request(self._number, target.provider.name, target.model) if trace else _UNOBSERVED as span
+        ):
+            try:
+                yield
+                ending = {"status": self._status}
+                if isinstance(self.result, Response):
+                    ending |= {name: getattr(self.result, name) for name in ("model", "request_id", "usage")}
             except JevError as error:
                 ending = {name: getattr(error, name) for name in ("status", "request_id", "usage")}
                 ending["error"] = type(error).__name__
                 raise
             finally:
-                details = {"model": model or None, **ending}
-                errand.emit(
-                    "response", attempt=number, host=host.name, seconds=clock.now() - sent_at, **details
-                )
+                emit("response", seconds=clock.now() - sent_at, **{"model": target.model or None} | ending)
                 if span:
                     describe(span, **ending)
-
-    def _read(self, reply: Reply) -> tuple[T, int]:
-        if reply.status >= 300:
-            self._call.client.ledger.release(self._reservation)
-        message = self.leg.message
-        document = read_document(reply, self.host.settings.secrets.reveal(), message.target.provider)
-        return message.read(reply, document, self._bill), reply.status
 
     def _bill(self, usage: Usage, *, is_estimate: bool = False) -> None:
         with COUNTERS_LOCK:

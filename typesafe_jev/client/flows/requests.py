@@ -97,15 +97,15 @@ class Request(Generic[T]):
         while self._legs:
             call.client.require_open()
             now, seen = clock.now(), call.queues.changes.count
-            if call.stop.seconds_left(now) <= 0:
+            if call.stop.give_up_after and call.stop.seconds_left(now) <= 0:
                 call.stop.give_up()
                 call.stop.check()
             if call.client.lasting_stop:
                 call.stop.check()
-            due = [leg for leg in self._legs if leg.due <= now]
-            for leg in due:
-                if attempt := self._if_welcome(leg, now):
+            for leg in self._legs:
+                if leg.due <= now and (attempt := self._if_welcome(leg, now)):
                     return attempt
+            due = [leg for leg in self._legs if leg.due <= now]
             waits = [leg.due - now for leg in self._legs if leg.due > now]
             # A host with a long queue is a better chance than one that is closed.
             for leg in sorted(due, key=lambda leg: leg.host.health.closed):

@@ -1,6 +1,7 @@
 """What flows share: with the whole client, within one process or event loop, and within one call."""
 
 import itertools
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from ..admission.latency import CopyAllowance, Latencies
 from ..admission.ledger import Ledger
 from ..admission.pacing import Pacer
 from ..admission.stopping import Stop
-from ..events import emit
+from ..events import emit, logger
 from ..hosts import HostSettings
 from ..redirection import Redirection, current_redirection
 from ..settings import Settings
@@ -173,6 +174,10 @@ class Call:
     def add_usage(self, usage: Usage) -> None:
         with COUNTERS_LOCK:
             self.usage = self.usage + usage if self.usage.requests else usage
+
+    def is_observed(self) -> bool:
+        """False if nothing would see an attempt's events or span, which are then not made."""
+        return bool(self.settings.on_event or self.trace or logger.isEnabledFor(logging.DEBUG))
 
     def new_emitter(self) -> Callable[..., None]:
         """Emits the events of one request, or of one split, under a number of their own."""

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from ..admission.gate import Signal
 from ..hosts import HostSettings
-from ..secrets import Secret
 
 T = TypeVar("T")
 
@@ -28,7 +27,8 @@ class Send(NamedTuple):
     host: HostSettings
     method: str
     url: str
-    headers: Secret[dict[str, str]]
+    headers: dict[str, str]
+    """Beside the host's own, which hold its key."""
     body: bytes
     seconds: float
 

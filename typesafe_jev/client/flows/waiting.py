@@ -1,4 +1,4 @@
-"""The ways in which a flow waits: against a deadline, at a gate, and for news from other flows."""
+"""The ways in which a flow waits: against a deadline, and for news from other flows."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ...errors import DeadlineError, JevError
 from ...locks import COUNTERS_LOCK
 from .. import clock
-from ..admission.gate import Gate, Signal, Ticket
+from ..admission.gate import Signal
 from .steps import Flow, Wait
 
 
@@ -35,16 +35,6 @@ class Deadline:
         if earlier and earlier.retry_after is not None:
             error.retry_after = earlier.retry_after
         return error
-
-
-def pass_gate(gate: Gate, ticket: Ticket, deadline: Deadline, seconds: float) -> Flow[bool]:
-    """False if the seconds ran out first. However it ends, the caller must `leave`."""
-    if (signal := gate.enter(ticket)) is None:
-        return True
-    start = clock.now()
-    yield Wait(seconds, signal)
-    deadline.queued_since(start)
-    return gate.holds(ticket)
 
 
 class News:

@@ -29,7 +29,11 @@ def request_for(send: Send, **extensions: object) -> httpx.Request:
     # Given a stream, httpx does not work out headers that are there already.
     body = httpx.ByteStream(send.body)
     request = httpx.Request(
-        send.method, _parsed_url(send.url), headers=send.headers.reveal(), stream=body, extensions=extensions
+        send.method,
+        _parsed_url(send.url),
+        headers=send.host.headers.reveal() | send.headers,
+        stream=body,
+        extensions=extensions,
     )
     request.read()  # For transports that look at `content`.
     return request
