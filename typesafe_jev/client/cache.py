@@ -101,7 +101,8 @@ class _Group(NamedTuple):
     """Writes that the thread of the first one commits together."""
 
     writes: list[_Write]
-    ended: threading.Event
+    under_way: threading.Lock
+    """Held until the commit is over. The others wait for it, which wakes them one at a time."""
 
 
 class Cache:
@@ -199,13 +200,14 @@ class Cache:
     def _put(self, key: bytes, asked_model: str, entry: Entry) -> Entry | None:
         """Store an entry. If another caller stored one first, that one stands, and is returned."""
         own = _Write(key, asked_model, entry)
-        new_group = _Group([own], threading.Event())
-        group = _gathering.setdefault(self, new_group)
-        if group is new_group:
-            self._lead(group)
-        else:
-            group.writes.append(own)
-            group.ended.wait()
+        new_group = _Group([own], threading.Lock())
+        with new_group.under_way:
+            group = _gathering.setdefault(self, new_group)
+            if group is new_group:
+                self._lead(group)
+                return own.earlier
+        group.writes.append(own)
+        with group.under_way:
             if not own.committed:  # It joined too late, or the commit failed.
                 self._commit([own])
         return own.earlier
@@ -221,7 +223,6 @@ class Cache:
         finally:
             if _gathering.get(self) is group:
                 del _gathering[self]
-            group.ended.set()
 
     def _commit(self, writes: list[_Write]) -> None:
         with self._open("BEGIN IMMEDIATE") as database:
