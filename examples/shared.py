@@ -14,9 +14,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
+import webencodings
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-import typesafe_jev
 from typesafe_jev import JevError, Usage
 
 if TYPE_CHECKING:
@@ -76,11 +76,11 @@ class Strict(BaseModel):
 
 def load(path: Path, kind: type[T], parse: Callable[[str], Any] = tomllib.loads) -> T:
     """Read, parse and check a file."""
-    text = typesafe_jev.Text.read(path).text
-    if "\ufffd" in text:  # What `Text` puts for a byte that does not decode.
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     try:
-        return TypeAdapter(kind).validate_python(parse(text))
+        text = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
+        return TypeAdapter(kind).validate_python(parse(text.replace("\r\n", "\n").replace("\r", "\n")))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the cause.
         first = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")

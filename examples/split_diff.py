@@ -61,7 +61,8 @@ def main() -> int:
         print(f"{'':<8}decided by part {result.parts.index(decider) + 1}: {file.path!a}")
 
     print("\nrisk  secret  kind     the riskiest files")
-    for one in sorted(result.by_file.values(), key=lambda one: -one.answers.risk.score)[:FILES_SHOWN]:
+    riskiest_first = sorted(result.by_file.values(), key=lambda one: -one.answers.risk.score)
+    for one in riskiest_first[:FILES_SHOWN]:
         own = one.answers
         print(f"{own.risk.score:<6.2f}{own.secret.noul:<8.2f}{own.kind.choice:<9}{one.path!a}")
     usage = result.usage

@@ -13,7 +13,10 @@ PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 
 # Each task's extras and commands. The demo has its own extra, so that it does not wait for the test tools.
 TASKS = {
-    "demo": (["server"], ["jev-mock run -- python -m examples.split_diff"]),
+    "demo": (
+        ["server"],
+        ["jev-mock run --scenario examples/demo/scenario.toml -- python -m examples.split_diff"],
+    ),
     "test": (["dev"], ["pytest -n 3"]),
     "lint": (["dev"], ["ruff check .", "ruff format --check .", "mypy", "lint-imports"]),
     "docs": (["dev"], ["mkdocs build --strict"]),
@@ -23,6 +26,11 @@ TASKS = {
     "bench": (["dev", "bench"], ["python -m benchmarks"]),
     "mutants": (["dev", "mutants"], ["python -m scripts.mutants"]),
 }
+_ABOUT_THE_DEMO = """\
+This judges the whole repository as one diff, which is far too large for one request.
+Two changes are planted in it: a password in a settings file, and a migration that drops a table.
+The readings are MOCK: examples/demo/scenario.toml scripts them, and no model is asked.
+"""
 
 
 def run(command: str, given: bytes | None = None) -> None:
@@ -41,10 +49,12 @@ def install(extra: str) -> None:
         stamp.touch()
 
 
-def whole_tree_as_a_diff() -> bytes:
-    """Everything added since git's empty tree."""
+def demo_diff() -> bytes:
+    """Everything added since git's empty tree, and two planted changes."""
+    print(_ABOUT_THE_DEMO, flush=True)
     empty = subprocess.check_output(["git", "hash-object", "-t", "tree", "--stdin"], cwd=ROOT, input=b"")
-    return subprocess.check_output(["git", "diff-tree", "-p", empty.decode().strip(), "HEAD"], cwd=ROOT)
+    tree = subprocess.check_output(["git", "diff-tree", "-p", empty.decode().strip(), "HEAD"], cwd=ROOT)
+    return tree + (ROOT / "examples" / "demo" / "planted.diff").read_bytes()
 
 
 def main() -> None:
@@ -56,7 +66,7 @@ def main() -> None:
         for extra in extras:
             install(extra)
         for command in commands:
-            run(command, whole_tree_as_a_diff() if task == "demo" else None)
+            run(command, demo_diff() if task == "demo" else None)
     except (subprocess.CalledProcessError, OSError) as error:
         sys.exit(f"{task} failed: {error}")
     except KeyboardInterrupt:

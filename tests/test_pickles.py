@@ -1,4 +1,4 @@
-"""What the first release pickled still opens, with every attribute that the classes have today."""
+"""What each release pickled still opens, with every attribute that the classes have today."""
 
 import dataclasses
 import pickle
@@ -10,9 +10,9 @@ from tests.support import DATA
 from typesafe_jev import Limits, RateLimit, RetryPolicy, plan
 
 
-@pytest.fixture(scope="module")
-def stored():
-    return pickle.loads((DATA / "formats" / "objects-1.pickle").read_bytes())
+@pytest.fixture(scope="module", params=["objects-1.pickle", "objects-2.pickle"])
+def stored(request):
+    return pickle.loads((DATA / "formats" / request.param).read_bytes())
 
 
 def test_settings(stored):
@@ -42,6 +42,12 @@ def test_the_parts_of_a_split_can_be_planned_again(stored, kind):
 
 def test_errors(stored):
     batch, split = stored["batch_error"], stored["incomplete"]
-    assert (batch.index, list(batch.responses), batch.error.status, batch.fatal) == (1, [0], 400, False)
+    assert (batch.index, list(batch.responses), batch.status, batch.fatal) == (
+        1,
+        [0],
+        batch.error.status,
+        False,
+    )
+    assert batch.responses[0].host is None
     assert [file.path for one in split.result.unjudged for file in one.part.files][-1] == "b.py"
     assert (split.fatal, split.result.skipped[0].path) == (False, "x.png")

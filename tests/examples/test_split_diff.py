@@ -1,4 +1,4 @@
-from tests.support import files, new_file
+from tests.support import ROOT, files, new_file
 
 
 def test_each_answer_names_the_file_behind_it(example, jev_mock):
@@ -24,3 +24,14 @@ def test_a_path_cannot_write_to_the_terminal(example):
     out = example("split_diff", stdin=patch.encode()).out
     assert "\\x1b[2Jx.py" in out
     assert "\x1b" not in out
+
+
+def test_the_demo_finds_what_was_planted_and_not_the_files_that_describe_it(example, jev_mock):
+    folder = ROOT / "examples" / "demo"
+    jev_mock.load(folder / "scenario.toml")
+    tree = "".join(new_file(path.name, path.read_text().splitlines()) for path in sorted(folder.iterdir()))
+    lines = example(
+        "split_diff", stdin=(tree + (folder / "planted.diff").read_text()).encode()
+    ).out.splitlines()
+    secret, _, risk = (line.split()[-1] for line in lines if "decided by" in line)
+    assert (secret, risk) == ("'deploy/settings.py'", "'migrations/0042_tidy.sql'")
