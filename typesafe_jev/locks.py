@@ -10,15 +10,22 @@ import os
 import queue
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
 _locks: list[threading.RLock] = []
 _held: list[threading.RLock] = []
+_while_held: list[Callable[[], None]] = []
 
 
-def fork_safe_lock() -> AbstractContextManager[Any]:
-    """A lock lasts for the process, so make these at module level only."""
+def fork_safe_lock(while_held: Callable[[], None] | None = None) -> AbstractContextManager[Any]:
+    """A lock lasts for the process, so make these at module level only.
+
+    `while_held` is called before each fork, once the lock is held.
+    """
+    if while_held:
+        _while_held.append(while_held)
     # Re-entrant, because the garbage collector may finish an abandoned flow while the lock is held.
     lock = threading.RLock()
     _locks.insert(len(_locks) - 1, lock)  # The innermost, COUNTERS_LOCK, stays last.
@@ -31,6 +38,8 @@ def _before_fork() -> None:
         if lock is IMPORT_LOCK:
             # Our models are built on first use, and newer versions of Pydantic do that under a lock.
             _hold(getattr(sys.modules.get("pydantic.main"), "_rebuild_lock", None))
+    for prepare in _while_held:
+        prepare()
 
 
 def _hold(lock: threading.RLock | None) -> None:

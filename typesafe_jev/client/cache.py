@@ -26,7 +26,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from ..answers import Response, Usage, by_key
 from ..errors import CacheError, InvalidResponseError
 from ..limits import require_number
-from ..locks import fork_safe_lock
+from ..locks import IMPORT_LOCK, fork_safe_lock
 from ..wire.answers import answer_as_numbers, numbers_as_json
 from ..wire.reply import read_answers
 from ..wire.request import EncodedQuestions, shaped
@@ -63,10 +63,10 @@ def _close_all() -> None:
         _close(path)
 
 
-if hasattr(os, "register_at_fork"):  # Hooks run in reverse order, so this one runs under the lock below.
-    os.register_at_fork(before=_close_all, after_in_child=_gathering.clear)
+if hasattr(os, "register_at_fork"):  # A group's threads do not exist in the child.
+    os.register_at_fork(after_in_child=_gathering.clear)
 # One use at a time in a process: SQLite's own waiting is by polling, and no connection may cross a fork.
-_IN_USE = fork_safe_lock()
+_IN_USE = fork_safe_lock(while_held=_close_all)
 
 
 class CacheBusy(CacheError):
@@ -128,6 +128,9 @@ class Cache:
             require_number("max_bytes", max_bytes, whole=True)
         self._path = os.path.abspath(os.path.expanduser(path))
         self._alias_ttl, self._max_bytes = alias_ttl, max_bytes
+        with IMPORT_LOCK:
+            import sqlite3  # noqa: F401
+
         # A locked file is checked at its first use.
         with suppress(CacheBusy), self._open("BEGIN"):
             pass

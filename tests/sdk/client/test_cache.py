@@ -305,3 +305,22 @@ def test_the_file_is_open_during_a_batch_but_not_across_a_fork_or_afterwards(jev
         assert os.waitpid(child, 0)[1] == 0
     jev_mock.client(cache=path).ask_many(["b"], ONE)
     assert not is_open()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_closes_the_connection_that_another_thread_was_still_using(path):
+    cache, in_use = Cache(path), threading.Event()
+
+    def use():
+        with cache._open("BEGIN"):
+            in_use.set()
+            threading.Event().wait(0.2)
+
+    with cache._kept_open(), ThreadPoolExecutor() as threads:
+        used = threads.submit(use)
+        assert in_use.wait(30)
+        if not (child := os.fork()):
+            os._exit(len(sys.modules[Cache.__module__]._idle))
+        assert os.waitpid(child, 0)[1] == 0
+        used.result()
