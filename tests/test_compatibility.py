@@ -100,21 +100,25 @@ def test_the_commands_flags(capsys, action, flags):
     assert set(flags.split()) <= set(capsys.readouterr().out.split())
 
 
-ASKING = "--provider --model --cache --budget --dry-run"
+ASKING = "--provider --model --endpoint --fallback --give-up-after --cache --budget --dry-run"
 GENERAL = f"{ASKING} --questions --noul --output"
-TABLES = "--state --key --header-line"
-GATES = f"{ASKING} --format --json --base --baseline --update-baseline"
+TABLES = "--state --key --header-line --delimiter --quoting --encoding"
+GATES = f"{ASKING} --format --json --base --baseline --update-baseline --output --settings-from --on-outage"
+RULES = f"{GATES} --brief --config --exclude --goal --pr --staged --untracked --history --rule"
+TARGETS = f"{TABLES} --json --target --positive --save-policy"
 
 
 @pytest.mark.parametrize(
     ("subcommand", "flags"),
     [
         ("ask", f"{GENERAL} --json --split"),
-        ("batch", f"{GENERAL} {TABLES} --format --probabilities"),
+        ("batch", f"{GENERAL} {TABLES} --format --probabilities --policy"),
         ("diff", f"{GENERAL} --json --per --base --staged --untracked --exclude"),
-        ("eval", f"{GENERAL} {TABLES} --json --label --precision --recall --accuracy --positive --report"),
-        ("compare", "--json --output --threshold"),
-        ("slopcheck", f"{GATES} --brief --config --exclude --goal --pr --staged --untracked"),
+        ("eval", f"{GENERAL} {TARGETS} --label --precision --recall --accuracy --report --escalate-to"),
+        ("label", f"{ASKING} {TARGETS} --questions --noul --labels --sheet --rows --readings --where"),
+        ("compare", "--json --output --threshold --policy"),
+        ("check", RULES),
+        ("slopcheck", RULES),
         ("review", f"{GATES} --min-coverage --max-contradiction --min-thorough --max-weakest"),
         ("triage", f"{GATES} --config --sonar --show-dropped --print-skill --install-skill"),
     ],

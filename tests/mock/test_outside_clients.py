@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 import typesafe_sdk as official
 
-from tests.support import KEY, png
+from tests.support import KEY, ONE, png, reply, socket_server
+from typesafe_jev import InvalidResponseError, JevClient
 
 QUESTIONS = {
     "late": official.Noul(instructions="Late?"),
@@ -44,6 +45,18 @@ def test_the_official_sdk_with_images(jev_mock, jev_url):
         )
     assert first.answers == second.answers
     assert jev_mock.requests[0].headers["content-type"].startswith("multipart/")
+
+
+@pytest.mark.parametrize("answers", [{}, {"q": {"type": "noul", "noul": -1}}])
+def test_the_official_sdk_accepts_a_missing_or_impossible_answer_as_the_readme_says(answers):
+    with socket_server(lambda handler: handler.respond(reply(answers))) as server:
+        with official.TypeSafeClient(base_url=server.url, api_key=KEY) as client:
+            assert client.system_one("x", {"q": QUESTIONS["late"]}).answers.keys() == answers.keys()
+        with (
+            JevClient(base_url=server.url, api_key=KEY) as jev,
+            pytest.raises(InvalidResponseError, match="'q'"),
+        ):
+            jev.ask("x", ONE)
 
 
 @pytest.mark.jev_mock(api_key=KEY)
