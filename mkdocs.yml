@@ -33,6 +33,8 @@ nav:
   - Tasks:
       - fastapi.md
       - dataframes.md
+      - ranking.md
+      - fields.md
       - thresholds.md
       - pull-requests.md
       - offline.md

@@ -13,6 +13,7 @@ from .errors import (
     DeadlineError as DeadlineError,
     DiffError as DiffError,
     EndpointError as EndpointError,
+    FieldsError as FieldsError,
     FirewallError as FirewallError,
     IncompleteError as IncompleteError,
     InvalidRequestError as InvalidRequestError,
@@ -53,6 +54,8 @@ if TYPE_CHECKING:
     from .client.planning import plan_many as plan_many
     from .client.settings import ClientOptions as ClientOptions
     from .client.streams import AsyncStream as AsyncStream, Stream as Stream
+    from .groups.each import Each as Each, EachAnswer as EachAnswer
+    from .groups.fields import Fields as Fields, FieldsAnswer as FieldsAnswer
     from .images import Image as Image
     from .limits import Limits as Limits
     from .policy import Decision as Decision, Policy as Policy, PolicyError as PolicyError
@@ -106,6 +109,8 @@ else:
         ".client.planning": ["plan_many"],
         ".client.settings": ["ClientOptions"],
         ".client.streams": ["AsyncStream", "Stream"],
+        ".groups.each": ["Each", "EachAnswer"],
+        ".groups.fields": ["Fields", "FieldsAnswer"],
         ".images": ["Image"],
         ".limits": ["Limits"],
         ".policy": ["Decision", "Policy", "PolicyError"],

@@ -50,6 +50,21 @@ class Answer(BaseModel):
         return f"Compare a field, as in `answer.{examples.get(vars(self).get('type', ''), 'noul >= 0.8')}`."
 
 
+class TypedAnswers:
+    """For the type checker: a result's `answers`, where they are not a plain mapping."""
+
+    __slots__ = ()
+
+
+class AnswerGroup(TypedAnswers):
+    """Marks an answer that is made of answers. See `groups`."""
+
+    __slots__ = ()
+
+    def _by_name(self) -> dict[str, Answer]:
+        raise NotImplementedError
+
+
 class NoulAnswer(Answer):
     """The answer to a `Noul`.
 
@@ -143,6 +158,9 @@ class BoxAnswer(Answer):
     confidence: float | None
 
 
+_PLAIN_ANSWERS = frozenset({NoulAnswer, ChoiceAnswer, ScoreAnswer, BoxAnswer})
+
+
 def choice_confidence(probabilities: Sequence[float]) -> float:
     """The service's formula: how far the top option stands above an even spread."""
     count = len(probabilities)
@@ -181,7 +199,7 @@ class Usage:
         )
 
 
-class _AnswersField:
+class AnswersField:
     """Tells Pydantic how to write and read the answers of a result."""
 
     @staticmethod
@@ -195,7 +213,7 @@ class _AnswersField:
 class Answered(Generic[Answers_co]):
     """What every kind of result holds."""
 
-    answers: Annotated[Answers_co, _AnswersField]
+    answers: Annotated[Answers_co, AnswersField]
     """An instance of the `QuestionSet`, or a mapping with the keys that the questions had."""
     usage: Usage
 
@@ -229,8 +247,8 @@ class Answered(Generic[Answers_co]):
         #  "severity": 1.1, "severity.level": 1, "severity.confidence": 0.55}
         ```
 
-        A Box gives `KEY.top`, `KEY.bottom`, `KEY.left`, `KEY.right` and `KEY.confidence`. A key that is
-        not text is spelt out, as in `app.py:2` for `("app.py", 2)`.
+        A Box gives `KEY.top`, `KEY.bottom`, `KEY.left`, `KEY.right` and `KEY.confidence`, and an `Each`
+        gives `KEY.OPTION`. A key that is not text is spelt out, as in `app.py:2` for `("app.py", 2)`.
 
         Args:
             probabilities: Add a column `KEY.probabilities.OUTCOME` for each option and level.
@@ -260,8 +278,31 @@ class Answered(Generic[Answers_co]):
 
 
 def by_key(answers: object) -> dict[Any, Answer]:
-    """The answers as a dict, whether they are one already or a `QuestionSet`."""
-    return answers if isinstance(answers, dict) else vars(answers)
+    """The plain answers as a dict. A group's members have keys such as `topics.billing`."""
+    declared = as_declared(answers)
+    if _PLAIN_ANSWERS.issuperset(map(type, declared.values())):
+        return declared
+    plain = {}
+    for key, answer in declared.items():
+        if isinstance(answer, AnswerGroup):
+            plain.update({member_key(key, name): member for name, member in by_key(answer).items()})
+        else:
+            plain[key] = answer
+    return plain
+
+
+def as_declared(answers: object) -> dict[Any, Answer]:
+    """The answers under the caller's own keys, whatever holds them."""
+    if isinstance(answers, dict):
+        return answers
+    return answers._by_name() if isinstance(answers, AnswerGroup) else vars(answers)
+
+
+def member_key(key: Hashable, name: str) -> Hashable:
+    """The key of a group's member. Other keys than these may have no spelling that lasts between runs."""
+    if isinstance(key, str | int | Enum):
+        return f"{spelling(key)}.{name}"
+    return key, name
 
 
 def spelling(value: Hashable) -> str:

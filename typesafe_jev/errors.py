@@ -23,6 +23,7 @@ JevError
     IncompleteError         some parts of a split were not judged
     BatchError              a batch stopped early
     NotJudgedError          the answer being read does not exist
+    FieldsError             the caller's model refuses the answers
     PolicyError             the policy does not cover this; see `policy`
 """
 
@@ -33,7 +34,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 if TYPE_CHECKING:
     from collections.abc import Sized
 
-    from .answers import Response, Usage
+    from .answers import Cell, Response, Usage
+    from .groups.fields import FieldsAnswer
     from .split.results import SplitResult
 
 E = TypeVar("E", bound="JevError")
@@ -61,6 +63,14 @@ class JevError(Exception):
     """Seconds that the server asked us to wait."""
     usage: Usage | None = None
     """What was billed in spite of the error."""
+
+    def row(self, *, probabilities: bool = False) -> dict[str, Cell]:
+        """One column, `error`, so that the results of `return_errors=True` all have a `row()`.
+
+        Args:
+            probabilities: Changes nothing. It is taken because a response's `row` takes it.
+        """
+        return {"error": f"{type(self).__name__}: {self}"}
 
 
 def detailed(error: E, /, **attributes: object) -> E:
@@ -231,4 +241,11 @@ class BatchError(JevError):
 
 
 class NotJudgedError(JevError):
-    """A `QuestionSet` attribute was read for a question that nothing answered."""
+    """A question, an option or a field was read that nothing answered."""
+
+
+class FieldsError(JevError, ValueError):
+    """The model given to `Fields` refuses the answers. Pydantic's own error is the `__cause__`."""
+
+    answers: FieldsAnswer[Any]
+    """The reading behind each field."""

@@ -8,23 +8,39 @@ holds the answers in its `__dict__`, gives the answer. That is how each attribut
 """
 
 import builtins
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
+from itertools import islice
+from types import NoneType
 from typing import Any, ClassVar, Generic, Literal, NoReturn, Self, get_args, get_origin, overload
 
 from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
-from pydantic_core import CoreSchema, to_json
+from pydantic_core import CoreSchema, ValidationError, to_json
 from typing_extensions import TypeVar
 
-from .answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, ScoreAnswer, spelling  # noqa: F401 - quoted below
+from .answers import (
+    Answer,
+    Answers_co,
+    BoxAnswer,
+    ChoiceAnswer,  # noqa: F401 - quoted below
+    NoulAnswer,
+    ScoreAnswer,
+    TypedAnswers,
+    spelling,
+)
 from .content import Content, Images, as_json_value
 from .errors import InvalidRequestError, NotJudgedError
+from .frames import Frame, Rows, rows_of
 from .images import MENTIONED
 from .limits import MAX_LEVELS, MAX_OPTIONS, MIN_LEVELS
 
 Answer_co = TypeVar("Answer_co", bound=Answer, covariant=True)
 Option = TypeVar("Option", bound=str | Enum, default=str)
+
+MOST_OPTIONS = 1_000_000
+"""For an `Each`. No more than this is read from any iterable of options."""
 
 _NO_EXTRAS = {"__pydantic_extra__": None, "__pydantic_private__": None}
 
@@ -61,8 +77,37 @@ class Question(Generic[Answer_co]):
             raise NotJudgedError(f"Nothing was judged for {name!r}. Check `result.complete` first.")
         return self
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        from .wire.schemas import any_question_schema
 
-class _QuestionModel(BaseModel):
+        return any_question_schema(cls, source, handler)
+
+
+class QuestionGroup(Question[Answer_co]):
+    """A question that stands for several. See `groups`."""
+
+    _members: dict[str, Question[Any]]
+
+    def _gather(self, answers: Mapping[str, Any]) -> Answer_co:
+        """One answer from those of its members. After a partial split, some are missing."""
+        raise NotImplementedError
+
+    def _joined(self, others: Sequence[Question[Any]]) -> Self:
+        """The group that covers this one, and those that other parts of a split asked under its key."""
+        return self
+
+
+class NamedGroup(Generic[Answers_co]):
+    """A group whose members have names of their own, so that it can be all the questions of a call."""
+
+    _members: dict[str, Question[Any]]
+
+    def _gather(self, answers: Mapping[str, Any]) -> Answers_co:
+        raise NotImplementedError
+
+
+class QuestionModel(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid")
 
     type: str
@@ -88,6 +133,39 @@ class _QuestionModel(BaseModel):
         """Check the criteria, put them in `fields`, and return the outcomes."""
         return {}
 
+    def _options(self, criteria: object, whose: str) -> dict[Any, Any]:
+        """The options that were given, or else those of the declared type, as in `Choice[Team]`."""
+        annotation = next(iter(self.__pydantic_generic_metadata__["args"]), None)
+        declared = _declared_options(annotation)
+        source = annotation if criteria is None else criteria
+        if NoneType in get_args(source):
+            raise InvalidRequestError(
+                f'The type of {whose} cannot be optional. Add an option such as "none" in place of None.'
+            )
+        options = as_options(_declared_options(source) or (() if criteria is None else criteria), whose)
+        allowed = set(declared)
+        if allowed and (stray := [option for option in options if option not in allowed]):
+            raise InvalidRequestError(f"Option {stray[0]!r} is not in the declared type of this question.")
+        return options
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        from .wire.schemas import question_schema
+
+        return question_schema(source, handler)
+
+    @classmethod
+    def model_validate(cls, obj: Any, **options: Any) -> Self:
+        """Make a question from a dict. As from the constructor, a bad one is an `InvalidRequestError`."""
+        with _own_errors():
+            return super().model_validate(obj, **options)
+
+    @classmethod
+    def model_validate_json(cls, json_data: str | bytes | bytearray, **options: Any) -> Self:
+        """As `model_validate`, from JSON."""
+        with _own_errors():
+            return super().model_validate_json(json_data, **options)
+
     def __reduce__(self) -> tuple[Any, ...]:
         kind = self.__pydantic_generic_metadata__["origin"] or self.__class__
         # Text that an image was formatted into means nothing in another process without that image.
@@ -101,7 +179,7 @@ class _QuestionModel(BaseModel):
         return hash(vars(self)["_encoded"].json)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Question) and other._encoded == vars(self)["_encoded"]
+        return isinstance(other, QuestionModel) and vars(other)["_encoded"] == vars(self)["_encoded"]
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """Copy with changes, which are checked like a new question."""
@@ -111,13 +189,23 @@ class _QuestionModel(BaseModel):
         return copy
 
 
-def _rebuild(kind: type[_QuestionModel], fields: dict[str, Any]) -> Any:
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    """Inside another model a bad question is a `ValidationError`. By itself, it is what caused that."""
+    try:
+        yield
+    except ValidationError as error:
+        cause = getattr(error.errors()[0].get("ctx", {}).get("error"), "__cause__", None)
+        raise cause or error from None
+
+
+def _rebuild(kind: type[QuestionModel], fields: dict[str, Any]) -> Any:
     question = kind.__new__(kind)
     question._fill(kind.model_fields["type"].default, fields.pop("type"), **fields)
     return question
 
 
-def _rebuild_with_images(kind: type[_QuestionModel], fields: dict[str, Any], mentions: Images) -> Any:
+def _rebuild_with_images(kind: type[QuestionModel], fields: dict[str, Any], mentions: Images) -> Any:
     for mention, image in mentions.items():
         MENTIONED.setdefault(mention, image)
     return _rebuild(kind, fields)
@@ -131,7 +219,7 @@ class NoulCriteria:
     false: Content | None = None
 
 
-class Noul(_QuestionModel, Question[NoulAnswer]):
+class Noul(QuestionModel, Question[NoulAnswer]):
     """A yes-or-no question.
 
     ```python
@@ -158,17 +246,18 @@ class Noul(_QuestionModel, Question[NoulAnswer]):
         if sides is not None:
             if not isinstance(sides, Mapping) or not sides.keys() <= {"true", "false"}:
                 raise InvalidRequestError('The criteria of a Noul take only the keys "true" and "false".')
-            fields["criteria"] = _descriptions(sides, images)
+            fields["criteria"] = descriptions(sides, images)
         texts = (fields.get("instructions"), *fields.get("criteria", {}).values())
         if not any(text.strip() if isinstance(text, str) else text for text in texts):
             raise InvalidRequestError("A Noul has nothing to ask: give it instructions or criteria.")
         return {}
 
 
-class Choice(_QuestionModel, Question["ChoiceAnswer[Option]"], Generic[Option]):
+class Choice(QuestionModel, Question["ChoiceAnswer[Option]"], Generic[Option]):
     """A pick among 1 to 255 options: an Enum, a list, or a mapping from option to description.
 
     `Choice[Literal["a", "b"]]` narrows the answer's type, and supplies the options if none are given.
+    A frame gives its first column as the options, and any second one as their descriptions.
     An Enum member is sent as its value if that is text, and otherwise as its name.
 
     ```python
@@ -190,6 +279,14 @@ class Choice(_QuestionModel, Question["ChoiceAnswer[Option]"], Generic[Option]):
     ) -> None: ...
     @overload
     def __init__(
+        self: "Choice[str]",
+        instructions: Content | None,
+        criteria: Frame[Any],
+        *,
+        type: Literal["choice"] = "choice",
+    ) -> None: ...
+    @overload
+    def __init__(
         self,
         instructions: Content | None = None,
         criteria: Mapping[Option, Content | None] | Iterable[Option] | None = None,
@@ -199,24 +296,20 @@ class Choice(_QuestionModel, Question["ChoiceAnswer[Option]"], Generic[Option]):
     def __init__(
         self, instructions: Content | None = None, criteria: Any = None, *, type: Literal["choice"] = "choice"
     ) -> None:
-        declared = _declared_options(next(iter(self.__pydantic_generic_metadata__["args"]), None))
-        options = _as_options(_declared_options(criteria) or (declared if criteria is None else criteria))
-        if declared and (stray := [option for option in options if option not in declared]):
-            raise InvalidRequestError(f"Option {stray[0]!r} is not in the declared type of this Choice.")
-        self._fill("choice", type, instructions, criteria=options)
+        self._fill("choice", type, instructions, criteria=self._options(criteria, "a Choice"))
 
     def _add_criteria(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
-        options = _as_options(self.criteria)
+        options = as_options(self.criteria, "a Choice")
         if not 1 <= len(options) <= MAX_OPTIONS:
             raise InvalidRequestError(f"A Choice takes 1 to {MAX_OPTIONS} options, not {len(options)}.")
         outcomes = {option_name(option): option for option in options}
         if len(outcomes) < len(options):
             raise InvalidRequestError("Two options of a Choice have the same name.")
-        fields["criteria"] = _descriptions(dict(zip(outcomes, options.values(), strict=True)), images)
+        fields["criteria"] = descriptions(dict(zip(outcomes, options.values(), strict=True)), images)
         return outcomes
 
 
-class Score(_QuestionModel, Question[ScoreAnswer]):
+class Score(QuestionModel, Question[ScoreAnswer]):
     """A rating on 2 to 10 described levels, lowest first.
 
     ```python
@@ -250,7 +343,7 @@ class Score(_QuestionModel, Question[ScoreAnswer]):
         return {str(level): level for level in range(len(levels))}
 
 
-class Box(_QuestionModel, Question[BoxAnswer]):
+class Box(QuestionModel, Question[BoxAnswer]):
     """Where something is in an image. Needs jev-1.14.0 or later.
 
     ```python
@@ -285,26 +378,56 @@ def _declared_options(annotation: Any) -> Sequence[Any]:
     return get_args(annotation) if get_origin(annotation) is Literal else ()
 
 
-def _as_options(criteria: object) -> dict[Any, Any]:
+def as_options(criteria: object, whose: str) -> dict[Any, Any]:
+    """From each option to its description, if it has one."""
     if isinstance(criteria, Mapping):
         return dict(criteria)
+    criteria = rows_of(criteria)
     # A set is refused because option order changes the answer.
     if isinstance(criteria, str | bytes | set | frozenset) or not isinstance(criteria, Iterable):
-        raise InvalidRequestError("The criteria of a Choice are an Enum, a list or a mapping.")
-    listed = list(criteria)
-    if len({option_name(option) for option in listed}) < len(listed):
-        raise InvalidRequestError("Two options of a Choice have the same name.")
-    return dict.fromkeys(listed)
+        raise InvalidRequestError(f"The criteria of {whose} are an Enum, a list or a mapping.")
+    listed = list(islice(criteria, MOST_OPTIONS + 1))
+    pairs = [_option_in(row) if isinstance(criteria, Rows) else (row, None) for row in listed]
+    options = {}
+    for option, description in pairs:
+        try:
+            is_repeated = option in options
+        except TypeError:
+            raise InvalidRequestError(
+                f"An option is text or an Enum member, not {type(option).__name__}. "
+                "Give a mapping from each option's name to its content."
+            ) from None
+        if is_repeated:
+            raise InvalidRequestError(f"Two options of {whose} have the same name, {repr(option)[:60]}.")
+        options[option] = description
+    return options
 
 
-def _descriptions(texts: Mapping[str, object], images: Images) -> dict[str, Any]:
+def _option_in(row: dict[str, Any]) -> tuple[Any, Any]:
+    if not 1 <= len(row) <= 2:
+        raise InvalidRequestError(
+            f"A frame of options has a column of names, and perhaps one of descriptions, not {len(row)} "
+            'columns. Pick them, as in frame[["name", "description"]].'
+        )
+    name, *description = row.values()
+    return name, next(iter(description), None)
+
+
+def descriptions(texts: Mapping[str, object], images: Images) -> dict[str, Any]:
     return {
         name: None if text is None else as_json_value(text, f"criteria[{name[:60]!r}]", images)
         for name, text in texts.items()
     }
 
 
-class QuestionSet:
+def _starts_with_a_question(value: object) -> bool:
+    if not isinstance(value, dict | list | tuple):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return isinstance(next(iter(items), None), Question)
+
+
+class QuestionSet(TypedAnswers):
     """Questions as class attributes. On `response.answers`, each attribute is that question's answer.
 
     ```python
@@ -314,6 +437,7 @@ class QuestionSet:
     jev.ask("The export is down.", Triage).answers.urgent.noul
     ```
 
+    A dict or a list of questions is asked too, unless its name starts with an underscore.
     As the type of a Pydantic field, it holds one checked answer to each question.
     """
 
@@ -321,8 +445,20 @@ class QuestionSet:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        # `urgent: Noul(...)`, with a colon for the equals sign, is a question all the same.
+        for name, annotation in vars(cls).get("__annotations__", {}).items():
+            if isinstance(annotation, Question) and name not in vars(cls):
+                setattr(cls, name, annotation)
         members = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
-        cls.__questions__ = {name: value for name, value in members.items() if isinstance(value, Question)}
+        declared = [value for value in members.values() if isinstance(value, Question)]
+        cls.__questions__ = {}
+        for name, value in members.items():
+            if not name.startswith("_") and _starts_with_a_question(value):
+                from .groups.loose import questions_in
+
+                value = questions_in(value, declared)
+            if isinstance(value, Question):
+                cls.__questions__[name] = value
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from examples.shared import run
-from typesafe_jev import JevClient, Noul, Text, count_tokens
+from typesafe_jev import Each, JevClient, Text, count_tokens
 
 TOPICS = [
     "the monthly rent",
@@ -24,14 +24,14 @@ TOPICS = [
 
 def main() -> None:
     lease = Text.read(Path(__file__).with_name("lease.txt")).text
-    questions = {topic: Noul(f"Does the lease have a clause about {topic}?") for topic in TOPICS}
+    question = "Does the lease have a clause about this?"
     with JevClient() as jev:
-        response = jev.ask(lease, questions)
-    for topic, answer in response.answers.items():
+        response = jev.ask(lease, {"clause": Each(question, TOPICS)})
+    for topic, answer in response.answers["clause"].items():
         print(f"{answer.band(0.3, 0.7):<8}{topic}")
 
     together = response.usage.input_tokens
-    apart = sum(count_tokens(lease, {topic: question}).total for topic, question in questions.items())
+    apart = sum(count_tokens(lease, {"clause": Each(question, [topic])}).total for topic in TOPICS)
     print(f"One call: {together:,} tokens. {len(TOPICS)} calls would be {apart:,}.")
 
 

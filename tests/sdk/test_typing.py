@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Literal, assert_type
 import polars
+from pydantic import BaseModel
 from typesafe_jev import *
 
 class Team(StrEnum):
@@ -69,8 +70,41 @@ def data_jobs(jev: JevClient, lines: list[DiffLine], frame: polars.DataFrame) ->
         assert_type(next(results), tuple[int, Response[Triage] | JevError])
     jev.ask_many(lines, Triage, state=lambda line: line.txet)  # attr-defined
 
+class Invoice(BaseModel):
+    paid: bool
+
+class Mail(QuestionSet):
+    teams = Each("?", Team)
+    tones = Each[Literal["calm", "angry"]]("?")
+    invoice = Fields(Invoice)
+
+def groups(jev: JevClient, passages: dict[int, str], frame: polars.DataFrame) -> None:
+    answers = jev.ask("x", Mail).answers
+    assert_type(answers.teams[Team.BILLING].noul, float)
+    assert_type(answers.teams.above(0.8), list[Team])
+    assert_type(answers.invoice.value, Invoice)
+    hits = jev.ask_split("x", {"hits": Each("?", passages)}).answers["hits"]
+    best: list[int] = hits.top(10)
+    assert_type(hits.top(10).tied[0], int)
+    assert_type(Each("?", ["a"]), Each[str])
+    assert_type(Choice("?", frame), Choice[str])
+    filled = jev.ask("x", Fields(Invoice)).answers
+    assert_type(filled.value.paid, bool)
+    filled["paid"].noul
+    assert_type(jev.ask_many(["x"], Fields(Invoice), split=True)[0].answers.value, Invoice)
+    assert_type(jev.ask_split("x", Fields(Invoice)).answers.value, Invoice)
+    [result.row() for result in jev.ask_many(["x"], Mail, return_errors=True)]
+
+    answers.teams[Team.BILING]  # attr-defined
+    answers.teams["billing"]  # index
+    answers.tones["clam"]  # index
+    answers.teams.noul  # attr-defined
+    filled.value.piad  # attr-defined
+    Fields(Mail)  # type-var
+
 async def concurrent(jev: AsyncJevClient) -> None:
     assert_type((await jev.ask("x", Triage)).answers.team.choice, Team)
+    assert_type((await jev.ask("x", Fields(Invoice))).answers.value, Invoice)
     async with jev.stream_many(["x"], Triage) as results:
         async for response in results:
             assert_type(response.answers.urgent, NoulAnswer)

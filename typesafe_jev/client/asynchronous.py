@@ -11,7 +11,7 @@ import anyio
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..locks import IMPORT_LOCK
-from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
+from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT, Typed
 from .base import BaseClient
 from .flows import calls, repeats, splits
 from .flows.batches import Batch
@@ -54,7 +54,7 @@ class AsyncJevClient(BaseClient):
 
     @overload
     async def ask(
-        self, state: object, questions: type[SetT], **options: Unpack[CallOptions]
+        self, state: object, questions: Typed[SetT], **options: Unpack[CallOptions]
     ) -> Response[SetT]: ...
     @overload
     async def ask(
@@ -275,7 +275,7 @@ class AsyncJevClient(BaseClient):
 
     @overload
     async def ask_repeated(
-        self, state: object, questions: type[SetT], *, times: int = 3, **options: Unpack[RepeatOptions]
+        self, state: object, questions: Typed[SetT], *, times: int = 3, **options: Unpack[RepeatOptions]
     ) -> Repeated[SetT]: ...
     @overload
     async def ask_repeated(
@@ -292,7 +292,7 @@ class AsyncJevClient(BaseClient):
         """See `JevClient.ask_repeated`."""
         check_keywords("ask_repeated", options)
         items = Items(repeats.copies(state, times), questions)
-        uncached = BatchOptions(cached=False, **options)
+        uncached = BatchOptions(cached=False, split=False, **options)
         responses = await self._collect("ask_repeated", items, False, uncached)
         return repeats.summary(responses, questions)
 
@@ -300,7 +300,7 @@ class AsyncJevClient(BaseClient):
     async def ask_split(
         self,
         source: PartT,
-        questions: type[SetT] | Callable[[PartT], type[SetT]],
+        questions: Typed[SetT] | Callable[[PartT], Typed[SetT]],
         *,
         state: Callable[[PartT], object] | None = None,
         **options: Unpack[SplitOptions],

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack, overlo
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..locks import COUNTERS_LOCK, ThreadSignal
-from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT
+from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT, Typed
 from .base import BaseClient
 from .flows import calls, repeats, splits
 from .flows.batches import Batch
@@ -55,7 +55,9 @@ class JevClient(BaseClient):
         self._in_process: _InProcess | None = None
 
     @overload
-    def ask(self, state: object, questions: type[SetT], **options: Unpack[CallOptions]) -> Response[SetT]: ...
+    def ask(
+        self, state: object, questions: Typed[SetT], **options: Unpack[CallOptions]
+    ) -> Response[SetT]: ...
     @overload
     def ask(
         self, state: object, questions: QuestionMap[KeyT, AnswerT], **options: Unpack[CallOptions]
@@ -302,7 +304,7 @@ class JevClient(BaseClient):
 
     @overload
     def ask_repeated(
-        self, state: object, questions: type[SetT], *, times: int = 3, **options: Unpack[RepeatOptions]
+        self, state: object, questions: Typed[SetT], *, times: int = 3, **options: Unpack[RepeatOptions]
     ) -> Repeated[SetT]: ...
     @overload
     def ask_repeated(
@@ -323,14 +325,14 @@ class JevClient(BaseClient):
         """
         check_keywords("ask_repeated", options)
         items = Items(repeats.copies(state, times), questions)
-        uncached = BatchOptions(cached=False, **options)
+        uncached = BatchOptions(cached=False, split=False, **options)
         return repeats.summary(self._collect("ask_repeated", items, False, uncached), questions)
 
     @overload
     def ask_split(
         self,
         source: PartT,
-        questions: type[SetT] | Callable[[PartT], type[SetT]],
+        questions: Typed[SetT] | Callable[[PartT], Typed[SetT]],
         *,
         state: Callable[[PartT], object] | None = None,
         **options: Unpack[SplitOptions],

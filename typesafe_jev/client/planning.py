@@ -3,12 +3,16 @@
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ..errors import InvalidRequestError
+from ..limits import Limits
+from ..split.long_item import fits, plainly_fits, planner_for
+from ..split.planner import spread
 from ..split.results import Plan, PlannedRequest
 from ..tokens.request import count_payload
-from ..wire.request import Questions, encode
+from ..wire.request import Payload, Questions, encode
 from .cache import CacheBusy
 from .flows.calls import messages_for, shelves_to_search
 from .flows.items import Items, RepeatedKey
@@ -23,11 +27,13 @@ def plan_many(
     *,
     state: Callable[[ItemT], object] | None = None,
     key: Callable[[ItemT], Hashable] | None = None,
+    split: bool = False,
+    limits: Limits | None = None,
 ) -> Plan[ItemT]:
     """The requests that `ask_many` would send, with their tokens and cost. It uses no network.
 
     An item that cannot be sent, or a repeated key, raises `InvalidRequestError`. Each request's `part` is
-    its item.
+    its item. With `split`, an item that is over `limits`, which are the client's, has several requests.
 
     Example:
         ```python
@@ -41,26 +47,29 @@ def plan_many(
             "plan_many takes a plain iterable. Collect the items of an async one first."
         )
     requests: list[PlannedRequest[Any]] = []
+    parts: list[Any] = []
     for position, item in enumerate(items.iterator):
         try:
             items.key(item, position)
-            payload = items.payload(item)
+            requests += _requests_for(item, items.payload(item), (limits or Limits()) if split else None)
         except RepeatedKey as error:
             raise InvalidRequestError(str(error)) from None
         except InvalidRequestError as error:
             error.args = (f"Item {position}: {error}",)
             raise
-        count = count_payload(payload)
-        requests.append(
-            PlannedRequest(
-                part=item,
-                state=payload.state,
-                questions=payload.encoded_questions.questions,
-                tokens=count.total,
-                longest=count.longest,
-            )
-        )
-    return Plan(requests=requests, parts=[request.part for request in requests], skipped=())
+        parts.append(item)
+    return Plan(requests=requests, parts=parts, skipped=())
+
+
+def _requests_for(item: object, payload: Payload, cut_past: Limits | None) -> list[PlannedRequest[Any]]:
+    if cut_past and not (plainly_fits(payload, cut_past) or fits(payload, cut_past)):
+        parts = planner_for(payload, cut_past).parts(cut_past)
+        return [replace(request, part=item) for part in parts for request in spread(part, cut_past)]
+    count, questions = count_payload(payload), payload.encoded_questions.questions
+    whole = PlannedRequest(
+        part=item, state=payload.state, questions=questions, tokens=count.total, longest=count.longest
+    )
+    return [whole]
 
 
 def stored_in_cache(settings: Settings) -> Callable[[PlannedRequest[Any]], bool]:

@@ -22,7 +22,8 @@ from ..answers import (
     score_confidence,
 )
 from ..errors import InvalidRequestError
-from ..questions import Question
+from ..groups.layout import Layout
+from ..questions import Question, QuestionGroup
 
 Rule: TypeAlias = Literal["max", "min", "mean"] | Callable[[Sequence[Any]], Answer]
 Merge: TypeAlias = Rule | Mapping[Any, Rule]
@@ -82,6 +83,21 @@ class MergeCheck:
                     f"merge names {key!r}, which no part asks. Did you mean {alike[0]!r}? "
                     f"If not, give {alike[0]!r} a rule too."
                 )
+
+
+def for_members(merge: Merge | None, shapes: Iterable[object]) -> Merge | None:
+    """A group's rule becomes that of each member which has none of its own."""
+    if not isinstance(merge, Mapping):
+        return merge
+    rules: dict[Any, Rule] = {}
+    layouts = dict.fromkeys(shape for shape in shapes if isinstance(shape, Layout))
+    groups = set()
+    for layout in layouts:
+        for key in merge:
+            if isinstance(layout.declared.get(key), QuestionGroup):
+                groups.add(key)
+                rules.update(dict.fromkeys(layout.keys_under(key), merge[key]))
+    return rules | {key: rule for key, rule in merge.items() if key not in groups}
 
 
 def rule_for(merge: Merge | None, key: object, kind: str) -> Rule:

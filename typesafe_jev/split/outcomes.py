@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from ..answers import Answer, Response, Usage, by_key
 from ..errors import JevError
+from ..groups.layout import Layout, joined
 from ..questions import QuestionSet
-from ..wire.request import shaped
+from ..wire.request import Shape, shaped
 from .merge import Merge, combine, rule_for
 from .planner import MeasuredPart, Planner
 from .refusals import Job, Place
@@ -129,13 +130,14 @@ def _merge(
     weight: Callable[[int], int],
 ) -> _Merged:
     """One answer for each key that the parts at the `chosen` indexes answered."""
+    plain = {index: by_key(parts[index].answers) for index in chosen}
     sources: dict[Hashable, list[int]] = {}
-    for index in chosen:
-        for key in by_key(parts[index].answers):
+    for index, its_answers in plain.items():
+        for key in its_answers:
             sources.setdefault(key, []).append(index)
     answers, decided_by = {}, {}
     for key, indexes in sources.items():
-        readings: list[Any] = [by_key(parts[index].answers)[key] for index in indexes]
+        readings: list[Any] = [plain[index][key] for index in indexes]
         answers[key], decider = combine(
             rule_for(merge, key, readings[0].type), readings, map(weight, indexes)
         )
@@ -143,14 +145,21 @@ def _merge(
     return _Merged(answers, decided_by, frozenset(key for key, found in sources.items() if len(found) > 1))
 
 
-def _common_shape(parts: Iterable[MeasuredPart]) -> type[QuestionSet] | None:
-    """The class for merged answers, or None for a dict. A part with nothing to ask has no say.
+def _common_shape(parts: Iterable[MeasuredPart]) -> Shape:
+    """The shape for merged answers. A part with nothing to ask has no say."""
+    shapes = list(dict.fromkeys(measured.shape for measured in parts if measured.questions))
+    layouts = [shape for shape in shapes if isinstance(shape, Layout)]
+    containers = dict.fromkeys(shape.container if isinstance(shape, Layout) else shape for shape in shapes)
+    container = next(iter(containers)) if len(containers) == 1 else _common_class(list(containers))
+    if layouts:
+        return joined(layouts, container)
+    return container if isinstance(container, type) else None
 
-    Of several classes it is the one that extends all the others, or else the nearest base that they share.
-    """
-    shapes = dict.fromkeys(measured.shape for measured in parts if measured.questions)
-    classes = [shape for shape in shapes if shape]
-    if not classes or None in shapes:
+
+def _common_class(containers: Sequence[Any]) -> type[QuestionSet] | None:
+    """The class that extends all the others, or else the nearest base that they share. None for a dict."""
+    classes: list[type[QuestionSet]] = [one for one in containers if isinstance(one, type)]
+    if not classes or len(classes) < len(containers):
         return None
     for shape in classes:
         if all(issubclass(shape, other) for other in classes):

@@ -18,9 +18,9 @@ from typing import Any, TypeAlias, TypeVar
 from ..content import Images, as_json_value
 from ..errors import InvalidRequestError, TooLargeError, detailed
 from ..limits import MAX_BODY_BYTES, Limits
-from ..questions import Question, QuestionSet
+from ..questions import Question
 from ..tokens.request import QUESTION_OVERHEAD, REQUEST_OVERHEAD, Counter
-from ..wire.request import Questions, collect
+from ..wire.request import Questions, Shape, collect
 from .diff.per import Per, take_apart
 from .protocol import Splittable
 from .results import Plan, PlannedRequest
@@ -46,8 +46,7 @@ class MeasuredPart:
     state_tokens: int
     questions: dict[Any, Question[Any]]
     question_tokens: dict[Any, int]
-    shape: type[QuestionSet] | None
-    """The class that the questions came in, if any."""
+    shape: Shape
     path: str = ""
     """With `per`, the file that a planned part belongs to."""
     load: int = 0
@@ -76,7 +75,7 @@ class Planner:
         self._state_of = state or (None if self.splittable else lambda whole: whole)
         self._questions_of = questions if callable(questions) and not isinstance(questions, type) else None
         self.fixed_questions: dict[Any, Question[Any]] = {}
-        self.fixed_shape: type[QuestionSet] | None = None
+        self.fixed_shape: Shape = None
         if self._questions_of is None:
             self.fixed_questions, self.fixed_shape = collect(questions)  # type: ignore[arg-type]
             if not self.fixed_questions:

@@ -13,7 +13,7 @@ from typing import Any
 from ..answers import Response
 from ..errors import IncompleteError, InvalidRequestError, JevError, TooLargeError, detailed
 from ..limits import Limits
-from .merge import Merge, MergeCheck
+from .merge import Merge, MergeCheck, for_members
 from .outcomes import Outcomes
 from .planner import Planner
 from .refusals import Job, Recutter, jobs_for
@@ -39,6 +39,7 @@ class SplitRun:
         stops_at_fatal_error: bool = True,
     ) -> None:
         parts = planner.parts(limits, keep_unfit=allow_partial)
+        merge = for_members(merge, [planner.fixed_shape, *(measured.shape for measured in parts)])
         check = MergeCheck(merge, planner.fixed_questions)
         check.require_mergeable(measured.questions for measured in parts)
         self._planner, self._allow_partial = planner, allow_partial

@@ -23,6 +23,8 @@ def with_names(fields: dict[str, Any]) -> dict[str, Any]:
         named[name] = by_name(fields[name])
     if isinstance(fields.get("choice"), Enum):
         named["choice"] = spelling(fields["choice"])
+    if isinstance(fields.get("unjudged"), tuple):
+        named["unjudged"] = [spelling(option) for option in fields["unjudged"]]
     return named
 
 

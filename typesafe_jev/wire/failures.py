@@ -41,7 +41,7 @@ _BY_STATUS: dict[int, _Verdict] = {
     405: (errors.EndpointError, "The route does not take this method", _CHECK_URL),
     407: (errors.ConfigurationError, "The proxy wants credentials", "Put them in HTTPS_PROXY."),
     408: (errors.ServerError, "The server gave up waiting for the request", _LATER),
-    413: (errors.TooLargeError, "The request is too large", "Use ask_split to send it in parts."),
+    413: (errors.TooLargeError, "The request is too large", "Use ask_split, or split=True in a batch."),
     429: (errors.RateLimitError, "The rate limit was reached", "Allow a longer timeout, or set rate_limit."),
     451: (errors.RegionError, "The service is not offered in this region", "Call from one where it is."),
     529: (errors.OverloadedError, "The service is overloaded", _LATER),

@@ -8,44 +8,96 @@ import base64
 from collections.abc import Hashable, Mapping
 from enum import Enum
 from operator import is_
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from pydantic import BaseModel
 from pydantic_core import to_json
 from typing_extensions import TypeVar
 
-from ..answers import Answer
+from ..answers import Answer, TypedAnswers
 from ..content import Images, as_json_value
 from ..errors import InvalidRequestError, TooLargeError
 from ..limits import MAX_BODY_BYTES
-from ..questions import Box, Choice, Noul, Question, QuestionSet, Score, option_name
+from ..locks import IMPORT_LOCK
+from ..questions import (
+    Box,
+    Choice,
+    NamedGroup,
+    Noul,
+    Question,
+    QuestionGroup,
+    QuestionSet,
+    Score,
+    option_name,
+)
 
-SetT = TypeVar("SetT", bound=QuestionSet)
+if TYPE_CHECKING:
+    from ..groups.layout import Layout
+
+SetT = TypeVar("SetT", bound=TypedAnswers)
 KeyT = TypeVar("KeyT", bound=Hashable)
 AnswerT = TypeVar("AnswerT", bound=Answer, default=Any)
 
 QuestionMap: TypeAlias = Mapping[KeyT, Question[AnswerT] | Mapping[str, Any]]
-Questions: TypeAlias = type[QuestionSet] | QuestionMap[Any, Any]
+Typed: TypeAlias = type[SetT] | NamedGroup[SetT]
+"""A `QuestionSet` or `Fields`, whose answers have a type of their own."""
+Questions: TypeAlias = Typed[TypedAnswers] | QuestionMap[Any, Any]
+Shape: TypeAlias = "type[QuestionSet] | Layout | None"
+"""What gives answers the form that their questions came in. None for a mapping of plain questions."""
 
 QUESTION_TYPES: dict[str, Any] = {"noul": Noul, "choice": Choice, "score": Score, "box": Box}
 
+_PLAIN_QUESTIONS = frozenset(QUESTION_TYPES.values())
 
-def collect(questions: Questions) -> tuple[dict[Any, Question[Any]], type[QuestionSet] | None]:
-    """The questions by key, and the `QuestionSet` that their answers belong in, if any."""
+
+def collect(questions: Questions) -> tuple[dict[Any, Question[Any]], Shape]:
+    """The plain questions by key, with any groups opened, and the shape of their answers."""
+    if isinstance(questions, NamedGroup):
+        return _opened(questions._members, questions)
     if isinstance(questions, type) and issubclass(questions, QuestionSet):
-        return questions.__questions__, questions
-    if not isinstance(questions, Mapping):
-        raise InvalidRequestError(
-            f"questions is a QuestionSet subclass or a mapping from key to question, "
-            f"not {type(questions).__name__}."
-        )
-    found = {
-        key: one if isinstance(one, Question) else _from_wire(key, one) for key, one in questions.items()
-    }
-    return found, None
+        found, container = questions.__questions__, questions
+    elif isinstance(questions, Mapping):
+        found = {
+            key: one if isinstance(one, Question) else _from_wire(key, one) for key, one in questions.items()
+        }
+        container = None
+    else:
+        raise _not_questions(questions)
+    other_kinds = set(map(type, found.values())) - _PLAIN_QUESTIONS
+    if other_kinds and any(issubclass(kind, QuestionGroup) for kind in other_kinds):
+        return _opened(found, container)
+    return found, container
+
+
+def _opened(
+    declared: dict[Any, Question[Any]], container: type[QuestionSet] | NamedGroup[Any] | None
+) -> tuple[dict[Any, Question[Any]], Shape]:
+    with IMPORT_LOCK:
+        from ..groups.layout import Layout
+
+    layout = Layout(declared, container)
+    return layout.plain_questions(), layout
+
+
+def _not_questions(given: object) -> InvalidRequestError:
+    if isinstance(given, type) and issubclass(given, BaseModel):
+        return InvalidRequestError(f"To ask for the fields of a model, pass Fields({given.__name__}).")
+    return InvalidRequestError(
+        f"questions is a QuestionSet subclass or a mapping from key to question, not {type(given).__name__}."
+    )
+
+
+def _question_type(name: object) -> Any:
+    if name != "each":
+        return QUESTION_TYPES.get(str(name))
+    with IMPORT_LOCK:
+        from ..groups.each import Each
+
+    return Each
 
 
 def _from_wire(key: object, fields: object) -> Question[Any]:
-    kind = QUESTION_TYPES.get(str(fields.get("type"))) if isinstance(fields, Mapping) else None
+    kind = _question_type(fields.get("type")) if isinstance(fields, Mapping) else None
     if kind is None or not isinstance(fields, Mapping):
         raise InvalidRequestError(f"Question {key!r} is not a Noul, Choice, Score or Box, nor a dict of one.")
     if unknown := [name for name in fields if name not in kind.model_fields]:
@@ -57,10 +109,12 @@ def _from_wire(key: object, fields: object) -> Question[Any]:
     return question
 
 
-def shaped(answers: dict[Any, Answer], shape: type[QuestionSet] | None) -> Any:
+def shaped(answers: dict[Any, Answer], shape: Shape) -> Any:
     """The answers in the form that the questions came in."""
     if shape is None:
         return answers
+    if not isinstance(shape, type):
+        return shape.gather(answers)
     instance = object.__new__(shape)
     vars(instance).update(answers)
     return instance
@@ -82,13 +136,17 @@ class EncodedQuestions:
 
     def is_of(self, questions: Questions) -> bool:
         """True for the very same keys and questions, in the same order."""
+        declared: Mapping[Any, Question[Any]] = self.questions
+        container: object = self.shape
+        if self.shape is not None and not isinstance(self.shape, type):
+            declared, container = self.shape.declared, self.shape.container
         if not isinstance(questions, dict):
-            return self.shape is not None and questions is self.shape
+            return container is not None and questions is container
         return (
-            self.shape is None
-            and len(questions) == len(self.questions)
-            and all(map(is_, questions, self.questions))
-            and all(map(is_, questions.values(), self.questions.values()))
+            container is None
+            and len(questions) == len(declared)
+            and all(map(is_, questions, declared))
+            and all(map(is_, questions.values(), declared.values()))
         )
 
 

@@ -1,4 +1,4 @@
-"""Answers as Pydantic fields: how they are written, read back, checked and described.
+"""Answers and questions as Pydantic fields: how they are written, read back, checked and described.
 
 Every answer is written in the service's own JSON form, where an option is its name and a level is its
 number as text. Data is checked as a reply is, and against the questions where the annotation names a
@@ -7,11 +7,12 @@ number as text. Data is checked as a reply is, and against the questions where t
 This module is loaded only when a model has such a field.
 """
 
+import copy
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from functools import partial
 from types import UnionType
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
 
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema, PydanticSerializationUnexpectedValue, core_schema as core
@@ -23,23 +24,63 @@ from ..answers import (
     ChoiceAnswer,
     NoulAnswer,
     ScoreAnswer,
-    by_key,
+    as_declared,
     spelling,
 )
+from ..errors import InvalidRequestError
+from ..groups.each import Each, EachAnswer
+from ..groups.fields import Fields as ModelFields, FieldsAnswer, fields_answer
 from ..limits import MAX_LEVELS, MAX_OPTIONS
+from ..questions import Box, Choice, Noul, NoulCriteria, Question, QuestionGroup, QuestionSet, Score
 from .answers import answer_as_json, by_name, with_names
 from .rounding import could_be_likeliest, score_is_possible, sum_is_possible
 
-if TYPE_CHECKING:
-    from ..questions import Encoded, QuestionSet
-
 Fields: TypeAlias = dict[str, Any]
+
+
+# Questions
+
+
+def question_schema(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    """For one class of question. Pydantic also asks when a question is only a note in `Annotated`."""
+    schema = handler(source)
+    if not (isinstance(source, type) and issubclass(source, Question)):
+        return schema
+
+    def read(value: object, check: core.ValidatorFunctionWrapHandler) -> object:
+        try:
+            return check(value)
+        except (InvalidRequestError, TypeError) as error:  # Pydantic reports only a ValueError.
+            raise ValueError(str(error)) from error
+
+    def write(question: Any, finish: core.SerializerFunctionWrapHandler, info: core.SerializationInfo) -> Any:
+        data = finish(question)
+        # Pydantic would write an Enum by its value, and a side that was left out as null.
+        if data.get("criteria") and (info.mode_is_json() or isinstance(question.criteria, NoulCriteria)):
+            data["criteria"] = copy.deepcopy(question._encoded.fields["criteria"])
+        return data
+
+    writer = core.wrap_serializer_function_ser_schema(write, info_arg=True, schema=schema)
+    return core.no_info_wrap_validator_function(read, schema, serialization=writer)
+
+
+def any_question_schema(base: type, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    """For `Question`, which data can be any kind of, and for `Fields`, which has no form as data."""
+    if (get_origin(source) or source) is not base:
+        return handler(source)
+    if base is not Question:
+        return core.is_instance_schema(base)
+    (answer_type,) = get_args(source) or (Any,)
+    wanted = {kind.model_fields["type"].default for kind in _answers_of_type(answer_type)}
+    kinds = {"noul": Noul, "choice": Choice, "score": Score, "box": Box, "each": Each}
+    schemas = {name: handler.generate_schema(kind) for name, kind in kinds.items() if name in wanted}
+    return core.tagged_union_schema(schemas, "type", from_attributes=True)
 
 
 # All the answers of a result
 
 
-def question_set_schema(shape: "type[QuestionSet]") -> CoreSchema:
+def question_set_schema(shape: type[QuestionSet]) -> CoreSchema:
     """One answer to each of the set's questions. Answers to other questions are dropped."""
     questions = shape.__questions__
     if not questions:  # A base class, which cannot say what its subclasses ask.
@@ -54,10 +95,9 @@ def question_set_schema(shape: "type[QuestionSet]") -> CoreSchema:
         vars(answers).update(check(value))
         return answers
 
-    answers = {name: _read_as_data(_answer_to(question._encoded)) for name, question in questions.items()}
     return core.no_info_wrap_validator_function(
         read,
-        _object(answers),
+        _answers_to(questions),
         serialization=_writer(shape),
         ref=f"{shape.__module__}.{shape.__qualname__}:{id(shape)}",  # Names it in an OpenAPI document.
     )
@@ -66,6 +106,8 @@ def question_set_schema(shape: "type[QuestionSet]") -> CoreSchema:
 def answers_schema(annotation: object, handler: GetCoreSchemaHandler) -> CoreSchema:
     """For the `X` of `Response[X]`. Without one, that is answers of any kind under keys that are text."""
     unspecified = _is_unspecified(annotation)
+    if isinstance(annotation, type) and issubclass(annotation, FieldsAnswer):
+        return _filled_schema(annotation)
     if not unspecified and (get_origin(annotation) or annotation) not in (dict, Mapping):
         return handler(annotation)
     key_type, answer_type = get_args(annotation) or (Any, Any)
@@ -74,22 +116,43 @@ def answers_schema(annotation: object, handler: GetCoreSchemaHandler) -> CoreSch
     def read(value: object, check: core.ValidatorFunctionWrapHandler) -> object:
         if isinstance(value, dict) and all(isinstance(one, tuple(by_class)) for one in value.values()):
             return value
-        return value if unspecified and _is_question_set(value) else check(value)
+        return value if unspecified and isinstance(value, QuestionSet | FieldsAnswer) else check(value)
 
-    answer = core.tagged_union_schema(
-        {kind.model_fields["type"].default: schema for kind, schema in by_class.items()},
-        _type_field,
-    )
-    mapping = core.dict_schema(_key(key_type, handler), _read_as_data(answer))
+    mapping = core.dict_schema(_key(key_type, handler), _one_of(by_class))
     return core.no_info_wrap_validator_function(read, mapping, serialization=_writer())
+
+
+def _filled_schema(annotation: type[Answer]) -> CoreSchema:
+    """For `Response[FieldsAnswer[Invoice]]`. It is written by field, as a `QuestionSet` is by question."""
+    model = _model_of(annotation)
+
+    def read(value: object, check: core.ValidatorFunctionWrapHandler) -> object:
+        if isinstance(value, FieldsAnswer) and model in (None, value._model):
+            return value
+        return fields_answer(check(value), model)
+
+    return core.no_info_wrap_validator_function(read, _readings(model), serialization=_writer())
+
+
+def _model_of(annotation: type[Answer]) -> Any:
+    (model,) = annotation.__pydantic_generic_metadata__["args"] or (Any,)
+    return None if _is_unspecified(model) else model
+
+
+def _readings(model: Any) -> CoreSchema:
+    if model is not None:
+        return _answers_to(ModelFields(model)._members)
+    kinds = NoulAnswer | ChoiceAnswer | ScoreAnswer | BoxAnswer | EachAnswer  # type: ignore[type-arg]
+    return core.dict_schema(core.str_schema(), _one_of(_answers_of_type(kinds)))
+
+
+def _one_of(by_class: Mapping[type[Answer], CoreSchema]) -> CoreSchema:
+    by_tag = {kind.model_fields["type"].default: schema for kind, schema in by_class.items()}
+    return _read_as_data(core.tagged_union_schema(by_tag, _type_field))
 
 
 def _is_unspecified(annotation: object) -> bool:
     return annotation is Any or annotation is object or isinstance(annotation, TypeVar)
-
-
-def _is_question_set(value: object) -> bool:
-    return hasattr(type(value), "__questions__")
 
 
 def _type_field(value: object) -> str | None:
@@ -116,8 +179,19 @@ def _members(annotation: object) -> dict[str, Any]:
 # One answer
 
 
-def _answer_to(asked: "Encoded") -> CoreSchema:
+def _answers_to(questions: Mapping[str, Question[Any]]) -> CoreSchema:
+    return _object({name: _read_as_data(_answer_to(question)) for name, question in questions.items()})
+
+
+def _answer_to(question: Question[Any]) -> CoreSchema:
     """An answer with exactly the outcomes of this question."""
+    if isinstance(question, Each):
+        options = question._encoded.outcomes
+        return _each_answer(options, _each(options, _share()))
+    if isinstance(question, QuestionGroup):
+        readings = _answers_to(question._members)
+        return _answer("fields", lambda fields: question._gather(fields["readings"]), readings=readings)
+    asked = question._encoded
     if asked.kind == "choice":
         return _choice(asked.outcomes, _each(asked.outcomes, _share()))
     if asked.kind == "score":
@@ -145,7 +219,13 @@ def _answers_of_type(annotation: Any) -> dict[type[Answer], CoreSchema]:
         ChoiceAnswer: _choice(options, core.dict_schema(name, _share(), max_length=MAX_OPTIONS)),
         ScoreAnswer: _score(MAX_LEVELS, by_level(_share()), by_level(), None),
         BoxAnswer: _box(),
+        EachAnswer: _each_answer(options, core.dict_schema(name, _share())),
     }
+    if annotation is Answer or issubclass(annotation, FieldsAnswer):
+        model = _model_of(annotation)
+        schemas[FieldsAnswer] = _answer(
+            "fields", lambda fields: fields_answer(fields["readings"], model), readings=_readings(model)
+        )
     return {kind: one for kind, one in schemas.items() if issubclass(kind, generic["origin"] or annotation)}
 
 
@@ -169,6 +249,19 @@ def _choice(options: Mapping[str, Any], probabilities: CoreSchema) -> CoreSchema
 
     name = core.literal_schema(list(options)) if options else core.str_schema()
     return _answer("choice", build, choice=name, confidence=_share(), probabilities=probabilities)
+
+
+def _each_answer(options: Mapping[str, Any], probabilities: CoreSchema) -> CoreSchema:
+    def build(fields: Fields) -> Answer:
+        shown, unjudged = fields["probabilities"], fields["unjudged"]
+        _require(not shown.keys() & set(unjudged), "An option is both judged and unjudged")
+        return EachAnswer(
+            probabilities={options.get(name, name): p for name, p in shown.items()},
+            unjudged=tuple(options.get(name, name) for name in unjudged),
+        )
+
+    unjudged = core.list_schema(core.str_schema())
+    return _answer("each", build, probabilities=probabilities, unjudged=unjudged)
 
 
 def _score(
@@ -249,21 +342,23 @@ def _read_as_data(answer: CoreSchema) -> CoreSchema:
 
 
 def _json_form(answer: object) -> object:
+    if isinstance(answer, FieldsAnswer):
+        return {"type": "fields", "readings": {name: _json_form(one) for name, one in answer.items()}}
     if isinstance(answer, Answer):
         return answer_as_json(answer)
     return with_names(answer) if isinstance(answer, dict) else answer
 
 
-def _writer(shape: "type[QuestionSet] | None" = None) -> core.SerSchema:
+def _writer(shape: type[QuestionSet] | None = None) -> core.SerSchema:
     """Writes the answers to the questions of `shape`, or without one, all that there are."""
 
     def write(
         value: object, finish: core.SerializerFunctionWrapHandler, info: core.SerializationInfo
     ) -> object:
-        if not (isinstance(value, shape) if shape else isinstance(value, dict) or _is_question_set(value)):
+        if not (isinstance(value, shape) if shape else isinstance(value, dict | QuestionSet | FieldsAnswer)):
             # In a union, Pydantic then tries the next member.
             raise PydanticSerializationUnexpectedValue(f"Expected answers, not {type(value).__name__}")
-        answers = by_key(value)
+        answers = as_declared(value)
         if shape and shape.__questions__:
             answers = {name: answers[name] for name in shape.__questions__ if name in answers}
         if info.mode_is_json():

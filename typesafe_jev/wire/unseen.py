@@ -31,11 +31,12 @@ def require_all_was_read(
     if cuts_at and isinstance(billed, int | float) and billed >= cuts_at * _FULL_WINDOW:
         raise TooLargeError(
             f"The request filled the model's window of {cuts_at:,} tokens, and this host cuts a longer state "
-            "to fit. Use ask_split to send it in parts."
+            "to fit. Use ask_split, or split=True in a batch."
         )
     if usage.get("truncated") or usage.get("state_tokens_dropped"):
         raise TooLargeError(
-            "The server cut the state short and answered about the rest. Use ask_split to send it in parts."
+            "The server cut the state short and answered about the rest. "
+            "Use ask_split, or split=True in a batch."
         )
     if not payload.images:
         return

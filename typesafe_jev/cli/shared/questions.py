@@ -22,6 +22,7 @@ QuestionsByName: TypeAlias = dict[str, Question[Any]]
 
 _FORMAT = 1
 _FIELDS = ("type", "instructions", "criteria")
+_TYPES = (*QUESTION_TYPES, "each")
 _MODULE_AND_NAME = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<name>\w+)")
 
 
@@ -35,7 +36,7 @@ def questions_from(args: argparse.Namespace) -> QuestionsByName:
 
 
 def load_questions(source: str) -> QuestionsByName:
-    """From a questions file, or from `module:NAME`."""
+    """From a questions file, or from `module:NAME`. An `Each` or `Fields` is opened into plain questions."""
     in_module = None if os.path.exists(source) else _MODULE_AND_NAME.fullmatch(source)
     if source.endswith(".py"):
         raise InputError(f"Name the QuestionSet in {source} too, as in {source}:Triage.")
@@ -72,8 +73,8 @@ def _wire_fields(table: dict[str, Any], where: str) -> dict[str, Any]:
     if unknown := [key for key in table if key not in _FIELDS]:
         raise InputError(f"{where}: unknown key {unknown[0]!r}. The keys are {', '.join(_FIELDS)}.")
     kind = str(table.get("type")).strip().lower()
-    if kind not in QUESTION_TYPES:
-        raise InputError(f"{where}: type must be one of {', '.join(QUESTION_TYPES)}.")
+    if kind not in _TYPES:
+        raise InputError(f"{where}: type must be one of {', '.join(_TYPES)}.")
     return table | {"type": kind}
 
 

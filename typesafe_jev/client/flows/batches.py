@@ -27,6 +27,7 @@ from typing import Any, Self
 
 from ...answers import Response
 from ...errors import BatchError, ConfigurationError, InvalidRequestError, JevError, detailed, with_responses
+from ...locks import IMPORT_LOCK
 from .. import clock
 from ..progress import Progress, ProgressReporter
 from . import calls
@@ -68,6 +69,7 @@ class Batch:
         timeout: float | None = None,
         progress: Progress | bool | None = None,
         cached: bool = True,
+        split: bool = False,
     ) -> None:
         call.choose_model(model)
         self._call, self._items, self._has_feeder = call, items, has_feeder
@@ -79,6 +81,12 @@ class Batch:
         self._outlasts_fatal_errors = return_errors and call.client.lasting_stop is not None
         self._gave_up = call.stop.error is not None
         self._seconds = call.settings.seconds(timeout)
+        self._long_items = None
+        if split:
+            with IMPORT_LOCK:
+                from .long_items import LongItems
+
+            self._long_items = LongItems(call, self._seconds, cached)
         self._progress = ProgressReporter(progress)
         self._width = call.settings.batch_width
         self._window: float = self._width * _STREAM_WINDOW
@@ -241,6 +249,8 @@ class Batch:
             request = calls.ask(
                 self._call, payload, deadline, cached=self._cached, keep=slot.keep, before_waiting=marks
             )
+            if self._long_items:
+                request = self._long_items.ask(request, payload, slot.keep, marks)
         except JevError as error:
             self._add(slot)
             self._finish(slot, error)

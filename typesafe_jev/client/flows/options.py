@@ -35,6 +35,9 @@ class RepeatOptions(_CommonOptions, total=False):
 class BatchOptions(CallOptions, RepeatOptions, total=False):
     """The keywords of `ask_many` and `stream_many`."""
 
+    split: bool
+    """Cut an item that is too long along its longest text, and merge its parts' answers into one response."""
+
 
 class SplitOptions(CallOptions, RepeatOptions, total=False):
     """The keywords of `ask_split`."""

@@ -6,7 +6,7 @@ from typing import Any
 from ...answers import Repeated, Response, Usage, by_key
 from ...errors import InvalidRequestError
 from ...limits import require_number
-from ...wire.request import Questions, shaped
+from ...wire.request import Questions, collect, shaped
 
 
 def copies(state: object, times: int) -> list[object]:
@@ -19,10 +19,12 @@ def copies(state: object, times: int) -> list[object]:
 def summary(responses: Sequence[Response[Any]], questions: Questions) -> Repeated[Any]:
     from ...split.merge import deviation, mean
 
-    readings = {key: [by_key(one.answers)[key] for one in responses] for key in by_key(responses[0].answers)}
+    plain = [by_key(one.answers) for one in responses]
+    readings = {key: [answers[key] for answers in plain] for key in plain[0]}
+    is_function = callable(questions) and not isinstance(questions, type)
     means = {key: mean(answers, [1] * len(responses)) for key, answers in readings.items()}
     return Repeated(
-        answers=shaped(means, questions if isinstance(questions, type) else None),
+        answers=shaped(means, None if is_function else collect(questions)[1]),
         usage=sum((one.usage for one in responses), Usage()),
         spread={key: deviation(answers, means[key]) for key, answers in readings.items()},
         responses=responses,

@@ -27,37 +27,22 @@ if TYPE_CHECKING:
     from ...split.run import SplitRun
 
 
-class Split:
-    """Use it in a `with` block around the driver, so that it sees every answer before it is left."""
+class Parts:
+    """Sends the requests of one split, `width` at a time. Without a `deadline`, each has `seconds`."""
 
     def __init__(
         self,
         call: Call,
-        source: object,
-        questions: QuestionsOf,
-        state: Callable[[Any], object] | None,
+        plan: "Callable[[], SplitRun]",
+        seconds: float,
         *,
-        per: "Per | None" = None,
-        merge: "Merge | None" = None,
-        allow_partial: bool = False,
-        model: str | None = None,
-        timeout: float | None = None,
+        width: int,
+        cached: bool,
+        deadline: Deadline | None = None,
         progress: Progress | bool | None = None,
-        cached: bool = True,
     ) -> None:
-        with IMPORT_LOCK:
-            from ...split.planner import Planner
-            from ...split.run import SplitRun
-
-        call.choose_model(model)
-        self._call, self._seconds = call, call.settings.seconds(timeout)
-        # A timeout that was set bounds the whole split. The default one applies to each request.
-        self._deadline = Deadline(self._seconds) if timeout or call.settings.timeout else None
-        limits = call.hosts[0].settings.limits(call.model)
-        stops = not (allow_partial and call.client.lasting_stop)
-        self._plan = lambda: SplitRun(
-            Planner(source, questions, state, per), limits, merge, allow_partial, stops_at_fatal_error=stops
-        )
+        self._call, self._plan, self._width = call, plan, width
+        self._seconds, self._deadline = seconds, deadline
         self._cached, self._gave_up = cached, call.stop.error is not None
         self._running: dict[object, Job] = {}
         self._progress = ProgressReporter(progress)
@@ -65,23 +50,12 @@ class Split:
         self._ended: deque[tuple[Job, Response[Any] | BaseException]] = deque()
         self._answered: dict[object, tuple[object, Response[Any]]] = {}
 
-    def __enter__(self) -> Self:
-        self._call.__enter__()
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, *_: object) -> None:
-        # An `IncompleteError` has its result. After an interrupt or a function's error there is none.
-        if error is not None and self._answered and "result" not in vars(error):
-            with_responses(error, list(self._answered.values()))
-        self._progress.close()
-        self._call.__exit__(kind)
-
     def run(self) -> "Flow[SplitResult[Any, Any]]":
         run: SplitRun = yield Work(self._plan)
         emit = self._call.new_emitter()
         emit("split", requests=run.total)
         while True:
-            while len(self._running) < self._call.settings.batch_width and (job := run.next_job()):
+            while len(self._running) < self._width and (job := run.next_job()):
                 self._running[job.place] = job
                 yield from self._start(job)
             if not self._running:
@@ -149,3 +123,52 @@ class Split:
         # Requests that stall are not waited for. Leaving the driver breaks them off.
         self._gave_up, error = True, self._call.stop.give_up()
         self._ended.extend((job, error) for job in self._running.values())
+
+
+class Split(Parts):
+    """Use it in a `with` block around the driver, so that it sees every answer before it is left."""
+
+    def __init__(
+        self,
+        call: Call,
+        source: object,
+        questions: QuestionsOf,
+        state: Callable[[Any], object] | None,
+        *,
+        per: "Per | None" = None,
+        merge: "Merge | None" = None,
+        allow_partial: bool = False,
+        model: str | None = None,
+        timeout: float | None = None,
+        progress: Progress | bool | None = None,
+        cached: bool = True,
+    ) -> None:
+        with IMPORT_LOCK:
+            from ...split.planner import Planner
+            from ...split.run import SplitRun
+
+        call.choose_model(model)
+        seconds, limits = call.settings.seconds(timeout), call.hosts[0].settings.limits(call.model)
+        stops = not (allow_partial and call.client.lasting_stop)
+
+        def plan() -> SplitRun:
+            planner = Planner(source, questions, state, per)
+            return SplitRun(planner, limits, merge, allow_partial, stops_at_fatal_error=stops)
+
+        # A timeout that was set bounds the whole split. The default one applies to each request.
+        deadline = Deadline(seconds) if timeout or call.settings.timeout else None
+        width = call.settings.batch_width
+        super().__init__(
+            call, plan, seconds, width=width, cached=cached, deadline=deadline, progress=progress
+        )
+
+    def __enter__(self) -> Self:
+        self._call.__enter__()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, *_: object) -> None:
+        # An `IncompleteError` has its result. After an interrupt or a function's error there is none.
+        if error is not None and self._answered and "result" not in vars(error):
+            with_responses(error, list(self._answered.values()))
+        self._progress.close()
+        self._call.__exit__(kind)

@@ -1,0 +1,235 @@
+import pickle
+from collections.abc import Mapping
+from datetime import date
+from typing import Annotated, Literal
+
+import pytest
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model, model_validator
+
+from mockserver import MockJev
+from tests.sdk.triage import Size, Team
+from typesafe_jev import (
+    Choice,
+    Each,
+    EachAnswer,
+    Fields,
+    FieldsAnswer,
+    FieldsError,
+    InvalidRequestError,
+    Limits,
+    NotJudgedError,
+    Noul,
+    QuestionSet,
+    Response,
+    Score,
+)
+
+LEVELS = Score("How late?", ["not", "a little", "very"])
+
+
+class Party(BaseModel):
+    abroad: bool = Field(description="Is it abroad?")
+
+
+class Invoice(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    paid: bool = Field(description="Has it been paid?", alias="isPaid")
+    size: Size
+    vat_rate: Literal[0, 7, 19] | None
+    teams: set[Team]
+    lateness: Annotated[int, LEVELS]
+    seller: Party = Field(description="The seller")
+    buyer: Party
+    note: str = "none given"
+
+
+class Mail(QuestionSet):
+    sizes = Each("?", Size)
+    invoice = Fields(Invoice)
+
+
+@pytest.fixture
+def mock():
+    mock = MockJev()
+    script = {"paid": 0.93, "size": "LARGE", "vat_rate": "7", "teams.billing": 0.8, "lateness": 2}
+    for name, reading in (script | {"seller.abroad": 0.51}).items():
+        mock.when(question=name).answer(reading)
+    mock.when(type="noul").answer(0.5)
+    return mock
+
+
+def value_of(annotation, reading, default=...):
+    mock = MockJev()
+    mock.when().answer(reading)
+    model = create_model("Model", field=(annotation, default))
+    return mock.client().ask("x", Fields(model)).answers.value.field
+
+
+def test_a_model_is_filled(connect, mock):
+    response = connect(mock).ask("x", Fields(Invoice))
+    filled = response.answers
+    assert filled.value == Invoice(
+        isPaid=True,
+        size=Size.LARGE,
+        vat_rate=7,
+        teams={Team.BILLING},
+        lateness=2,
+        seller=Party(abroad=True),
+        buyer=Party(abroad=False),
+    )
+    assert (filled["paid"].noul, filled["seller.abroad"].noul) == (0.93, 0.51)
+    assert filled["teams"][Team.PLATFORM].noul == response.row()["teams.platform"] == 0.5
+    # Caches, recordings and policies hold these names and this wording.
+    sent = mock.requests[0].questions
+    assert list(sent["vat_rate"]["criteria"]) == ["0", "7", "19", "none"]
+    assert {name: question["instructions"] for name, question in sent.items()} == {
+        "paid": "Has it been paid?",
+        "size": "size",
+        "vat_rate": "vat rate",
+        "teams.billing": "teams\n\nbilling",
+        "teams.platform": "teams\n\nplatform",
+        "lateness": "How late?",
+        "seller.abroad": "The seller: Is it abroad?",
+        "buyer.abroad": "buyer: Is it abroad?",
+    }
+
+
+@pytest.mark.parametrize(
+    ("annotation", "reading", "value"),
+    [
+        (Team | None, "none", None),
+        (Literal["a", None], "none", None),
+        (Literal["none", "some"] | None, "none", "none"),
+        (Literal["none", "some"] | None, "none of these", None),
+        (Literal["a"] | Literal[2], "2", 2),
+        (list[Literal[1, 2]], 0.6, [1, 2]),
+        (tuple[Size, ...], 0.6, (Size.SMALL, Size.LARGE)),
+        (frozenset[Team], 0.5, frozenset()),
+        (Annotated[bool, Noul("?")] | None, 0.7, True),
+        (Annotated[float, Noul("?")], 0.7, 0.7),
+        (Annotated[float, LEVELS], {1: 0.5, 2: 0.5}, 1.5),
+        (Annotated[str, LEVELS], 1, "a little"),
+        (Annotated[str, Choice("?", ["a", "b"])], "b", "b"),
+        (Annotated[Team, Choice("?", {"billing": "Charges"})], "billing", Team.BILLING),
+        (Annotated[list[str], Each("?", ["a"])], 0.9, ["a"]),
+    ],
+)
+def test_types(annotation, reading, value):
+    found = value_of(annotation, reading)
+    assert (found, type(found)) == (value, type(value))
+
+
+def test_a_question_given_as_the_default_is_asked():
+    assert value_of(int, 2, default=LEVELS) == 2
+
+
+@pytest.mark.parametrize(
+    ("annotation", "message"),
+    [
+        (str, "is of type str, which Jev cannot answer"),
+        (date, "is of type date"),
+        (list[str], "cannot answer"),
+        (bool | None, "cannot answer"),
+        (Team | str, "cannot answer"),
+        (create_model("Inner", name=(str, ...)), r"\.name is of type str"),
+        (Annotated[str, Noul("?")], "cannot hold"),
+        (Annotated[Team, Choice("?", ["sales"])], "cannot hold"),
+        (Literal[1, "1"], "same name"),
+        (Literal[tuple(range(256))], "1 to 255 options"),
+    ],
+)
+def test_a_field_that_cannot_be_asked_is_refused_by_name(annotation, message):
+    with pytest.raises(InvalidRequestError, match=rf"Model\.field.*{message}"):
+        Fields(create_model("Model", field=(annotation, ...)))
+
+
+def test_what_cannot_be_asked_takes_its_default():
+    class Named(BaseModel):
+        name: str
+
+    class Node(BaseModel):
+        leaf: bool
+        parent: "Node | None" = None
+        owner: Named = Named(name="Ann")
+        seen: list[str] = Field(default_factory=list)
+
+    response = MockJev().client().ask("x", Fields(Node))
+    assert list(response.row()) == ["leaf"]
+    assert response.answers.value.owner.name == "Ann"
+    with pytest.raises(InvalidRequestError, match="no field that can be asked"):
+        Fields(create_model("Model", field=(str, "")))
+    with pytest.raises(InvalidRequestError, match=r"pass Fields\(Node\)"):
+        MockJev().client().ask("x", Node)
+
+
+class Choosy(BaseModel):
+    paid: bool
+
+    @model_validator(mode="after")
+    def must_be_unpaid(self):
+        if self.paid:
+            raise ValueError("It cannot be paid yet")
+        return self
+
+
+def test_when_the_model_refuses_the_error_keeps_the_readings(mock):
+    (response,) = mock.client().ask_many(["x"], Fields(Choosy))
+    with pytest.raises(FieldsError, match="cannot be paid yet") as raised:
+        _ = response.answers.value
+    assert isinstance(raised.value.__cause__, ValidationError)
+    assert pickle.loads(pickle.dumps(raised.value)).answers["paid"].noul == 0.93
+
+
+@pytest.mark.parametrize("failing", ["paid", "teams.billing"])
+def test_a_field_that_was_not_judged_gives_no_value(failing):
+    mock = MockJev()
+    mock.when(question=failing).fail("firewall")
+    result = mock.client(limits=Limits(questions=1)).ask_split("x", Fields(Invoice), allow_partial=True)
+    with pytest.raises(NotJudgedError, match=failing.partition(".")[0]):
+        _ = result.answers.value
+
+
+def test_in_a_question_set_the_cache_and_a_pickle(mock, tmp_path):
+    with mock.client(cache=tmp_path / "cache.sqlite") as jev:
+        first, again = jev.ask("x", Mail), jev.ask("x", Mail)
+    assert "invoice.teams.billing" in first.row()
+    assert again.cached
+    value = again.answers.invoice.value
+    assert pickle.loads(pickle.dumps(again)).answers == first.answers
+    assert pickle.loads(pickle.dumps(first)).answers.invoice.value == value
+    assert hash(again.answers) == hash(first.answers)
+    assert pickle.loads(pickle.dumps(Mail.invoice)) == Mail.invoice
+
+
+@pytest.mark.parametrize(
+    ("questions", "annotation"),
+    [
+        (Mail, Mail),
+        (Fields(Invoice), FieldsAnswer[Invoice]),
+        ({"a": Mail.sizes}, Mapping[str, EachAnswer[Size]]),
+        ({"a": Mail.invoice}, Mapping[str, FieldsAnswer[Invoice]]),
+    ],
+)
+def test_as_pydantic_fields(mock, questions, annotation):
+    response, adapter = mock.client().ask("x", questions), TypeAdapter(Response[annotation])
+    assert adapter.validate_python(response) == response
+    assert adapter.validate_json(adapter.dump_json(response)) == response
+    assert adapter.validate_python(adapter.dump_python(response)) == response
+    assert "probabilities" in str(adapter.json_schema(mode="serialization"))
+    bare = TypeAdapter(Response)
+    assert bare.validate_json(bare.dump_json(response)).row() == response.row()
+
+
+def test_the_answer_by_itself_is_a_pydantic_field(mock):
+    filled = mock.client().ask("x", Fields(Invoice)).answers
+    assert FieldsAnswer[Invoice].model_validate_json(filled.model_dump_json()).value == filled.value
+
+
+@pytest.mark.parametrize("change", [{"LARGE": 1.5}, {"HUGE": 0.5}])
+def test_stored_answers_are_checked_against_the_options(mock, change):
+    adapter = TypeAdapter(Mail)
+    data = adapter.dump_python(mock.client().ask("x", Mail).answers, mode="json")
+    data["sizes"]["probabilities"] |= change
+    with pytest.raises(ValidationError, match="sizes"):
+        adapter.validate_python(data)

@@ -1,0 +1,76 @@
+"""`split=True`: an item of a batch goes whole if it can, and otherwise as a split of its own."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from ...answers import Response, Usage
+from ...errors import IncompleteError, JevError, TooLargeError, detailed, reworded
+from ...split.long_item import fits, plainly_fits, planner_for
+from ...split.results import SplitResult
+from ...split.run import SplitRun
+from ...wire.request import Payload, shaped
+from .splits import Parts
+from .state import Call
+from .steps import Flow, Group, Step, Work
+
+# Every item under way may be long, and on the blocking client each of its requests takes a thread.
+_PARTS_AT_ONCE = 8
+
+
+class LongItems:
+    def __init__(self, call: Call, seconds: float, cached: bool) -> None:
+        self._call, self._seconds, self._cached = call, seconds, cached
+        self._limits = call.hosts[0].settings.limits(call.model)
+
+    def ask(
+        self,
+        whole: Flow[Response[Any]],
+        payload: Payload,
+        keep: Callable[[Response[Any]], None],
+        before_waiting: Iterable[Step],
+    ) -> Flow[Response[Any]]:
+        """`whole` is the request as it would go without `split`. It yields `before_waiting` itself."""
+        billed = Usage()
+        if plainly_fits(payload, self._limits) or (yield Work(partial(fits, payload, self._limits))):
+            try:
+                return (yield from whole)
+            except TooLargeError as refusal:  # The server has a lower limit than we know of.
+                billed = refusal.usage or billed
+        else:
+            yield from before_waiting
+        response = _as_one_response((yield from self._in_parts(payload)), payload, billed)
+        keep(response)
+        return response
+
+    def _in_parts(self, payload: Payload) -> Flow[SplitResult[Any, Any]]:
+        def plan() -> SplitRun:
+            return SplitRun(planner_for(payload, self._limits), self._limits, None, allow_partial=False)
+
+        width = min(_PARTS_AT_ONCE, self._call.settings.batch_width)
+        parts = Parts(self._call, plan, self._seconds, width=width, cached=self._cached)
+        try:
+            result: SplitResult[Any, Any] = yield Group(parts.run())
+        except IncompleteError as error:
+            raise _items_error(error) from error.__cause__
+        return result
+
+
+def _items_error(error: IncompleteError) -> JevError:
+    """What stops a whole batch keeps its own class, as it has without `split`."""
+    cause = error.__cause__
+    if isinstance(cause, JevError) and cause.fatal:
+        return detailed(reworded(cause, str(cause)), result=error.result, usage=error.usage)
+    return error
+
+
+def _as_one_response(result: SplitResult[Any, Any], payload: Payload, billed: Usage) -> Response[Any]:
+    responses = [response for part in result.parts for response in part.responses]
+    hosts = dict.fromkeys(response.host for response in responses if response.host)
+    return Response(
+        answers=shaped(result.answers, payload.encoded_questions.shape),
+        usage=result.usage + billed,
+        model=", ".join(result.models),  # If there are two, no policy takes it for either.
+        cached=all(response.cached for response in responses),
+        host=", ".join(hosts) or None,
+    )

@@ -1,0 +1,138 @@
+"""`Fields`: a Pydantic model as questions, and its instance from their answers."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ..answers import Answer, AnswerGroup, AnswersField, spelling
+from ..errors import FieldsError, InvalidRequestError, NotJudgedError, detailed
+from ..questions import NamedGroup, Question, QuestionGroup
+from .annotations import form_of, is_model
+from .each import EachAnswer
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+class FieldsAnswer(Answer, AnswerGroup, Mapping[str, Any], Generic[ModelT]):
+    """The answer to `Fields`: the filled model, and a mapping from each field's name to its answer.
+
+    ```python
+    filled.value.paid  # True
+    filled["paid"].noul  # 0.93
+    ```
+    """
+
+    type: Literal["fields"] = "fields"
+    readings: Annotated[Mapping[str, Answer], AnswersField]
+    """By field. Those of a nested model are named `outer.inner`."""
+    _model: Any = None
+
+    @cached_property
+    def value(self) -> ModelT:
+        """The instance, which is validated when it is first read.
+
+        Raises:
+            FieldsError: The model's own validators refuse the answers.
+            NotJudgedError: A partial split left a field unanswered.
+        """
+        model: Any = self._model or next(iter(self.__pydantic_generic_metadata__["args"]), None)
+        if not is_model(model):
+            raise NotJudgedError("These answers are not known to be a model's, so they have no value.")
+        form = form_of(model)
+        for name in form.questions:
+            answer = self.readings.get(name)
+            if answer is None or (isinstance(answer, EachAnswer) and answer.unjudged):
+                raise NotJudgedError(f"The field {name!r} was not judged. Check `result.complete` first.")
+        try:
+            value: ModelT = model.model_validate(form.data(self.readings), by_name=True, by_alias=False)
+        except ValidationError as refusal:
+            error = FieldsError(f"{model.__name__} refuses the answers. {_first_problem(refusal)}")
+            raise detailed(error, answers=self) from refusal
+        return value
+
+    def __getitem__(self, name: str) -> Any:
+        return self.readings[spelling(name)]
+
+    def __iter__(self) -> Iterator[str]:  # type: ignore[override]
+        return iter(self.readings)
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.readings.items()))
+
+    def _by_name(self) -> dict[str, Answer]:
+        return dict(self.readings)
+
+    def _advice(self) -> str:
+        return 'Read a field, as in `answer.value.paid` or `answer["paid"].noul`.'
+
+
+def _first_problem(refusal: ValidationError) -> str:
+    problem = refusal.errors()[0]
+    field = ".".join(map(str, problem["loc"]))
+    return f"{field}: {problem['msg']}" if field else problem["msg"]
+
+
+def fields_answer(
+    readings: Mapping[str, Answer], model: type[BaseModel] | None = None
+) -> "FieldsAnswer[Any]":
+    answer: FieldsAnswer[Any] = FieldsAnswer.model_construct(type="fields", readings=readings)
+    answer._model = model
+    return answer
+
+
+class Fields(QuestionGroup["FieldsAnswer[ModelT]"], NamedGroup["FieldsAnswer[ModelT]"], Generic[ModelT]):
+    """A question for each field of a Pydantic model, from its type and its description.
+
+    Give it in place of the questions, or as one of them. A field that can neither be asked nor take a
+    default raises `InvalidRequestError` here.
+
+    ```python
+    class Invoice(BaseModel):
+        paid: bool = Field(description="Has it been paid?")
+        currency: Literal["EUR", "USD"] | None
+
+    invoice = jev.ask("Received with thanks: $40.", Fields(Invoice)).answers.value
+    ```
+    """
+
+    def __init__(self, model: type[ModelT]) -> None:
+        if not is_model(model):
+            raise InvalidRequestError(
+                f"Fields takes the class of a Pydantic model with named fields, not {repr(model)[:60]}."
+            )
+        self._model = model
+        self._members = form_of(model).questions
+        if not self._members:
+            raise InvalidRequestError(f"{model.__name__} has no field that can be asked.")
+
+    def _gather(self, answers: Mapping[str, Answer]) -> FieldsAnswer[ModelT]:
+        return fields_answer(answers, self._model)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fields) and other._model is self._model
+
+    def __hash__(self) -> int:
+        return hash(self._model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fields, (self._model,)
+
+    def __repr__(self) -> str:
+        return f"Fields({self._model.__name__})"
+
+
+class Several(QuestionGroup["FieldsAnswer[Any]"]):
+    """A dict or a list of questions that is an attribute of a `QuestionSet`."""
+
+    def __init__(self, members: Mapping[Any, Question[Any]]) -> None:
+        self._members = {spelling(key): question for key, question in members.items()}
+        if len(self._members) < len(members):
+            raise InvalidRequestError("Two questions have the same key once it is written as text.")
+
+    def _gather(self, answers: Mapping[str, Answer]) -> "FieldsAnswer[Any]":
+        return fields_answer(answers)
