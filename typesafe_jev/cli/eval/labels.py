@@ -7,11 +7,11 @@ from typing import Any
 from ...evaluate import EvaluationError, LabelError, check_labels
 from ...evaluate.scale import Scale
 from ...evaluate.target import targets_of
-from ..label.sheet import mark_column, unguarded
 from ..shared.questions import QuestionsByName
 from ..shared.rows import RowsToJudge
 from ..shared.stops import InputError, print_note
 from ..shared.tables.reading import Row
+from .marks import mark_column, unguarded
 from .targets import METRICS, Targets, by_question, named_targets
 
 

@@ -12,13 +12,13 @@ from ...evaluate.pool import Judged
 from ...evaluate.states import StatesSeen
 from ...questions import Question
 from ...wording import counted, quoted
+from ..eval.marks import MARK_COLUMN
 from ..shared.rows import RowsToJudge
 from ..shared.service import make_client
 from ..shared.stops import InputError, Tally, print_note
 from ..shared.tables.header import folded
 from ..shared.tables.reading import Row
 from ..shared.terminal import progress_bar
-from .sheet import MARK_COLUMN
 
 
 @dataclass

@@ -19,25 +19,14 @@ from typing import Any
 
 from ...files import write_whole
 from ...wording import quoted
+from ..eval.marks import MARK_COLUMN, mark_column, unguarded
 from ..shared.files import has_content
 from ..shared.stops import InputError, NotSaved
-from ..shared.tables.header import folded
 from ..shared.tables.reading import Table
 from ..shared.tables.writing import inert_cell
 
-MARK_COLUMN = "jev.chosen"
 _VERSION = 1
 _MARK = re.compile(r"v(?P<version>\d+) (?P<purpose>.*) row (?P<row>[0-9a-f]{12})")
-
-
-def mark_column(table: Table) -> str | None:
-    return next((column for column in table.columns if folded(column) == MARK_COLUMN), None)
-
-
-def unguarded(cell: Any) -> Any:
-    """The cell without the apostrophe that keeps a spreadsheet from running it."""
-    is_guarded = isinstance(cell, str) and cell.startswith("'") and inert_cell(cell[1:]) == cell
-    return cell[1:] if is_guarded else cell
 
 
 def short_hash(text: str, length: int) -> str:
