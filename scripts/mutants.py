@@ -50,7 +50,7 @@ LOWEST_SCORE = 0.9
 GROUPS = {
     "admission": {
         f"client/admission/{name}.py": "sdk/client/test_admission.py"
-        for name in ("gate", "ledger", "pacing", "retry")
+        for name in ("semaphore", "ledger", "pacing", "retry")
     },
     "replies": {
         "wire/reply.py": "sdk/wire/test_reply_checks.py",

@@ -17,10 +17,10 @@ from typesafe_jev import (
     ServerError,
     Usage,
 )
-from typesafe_jev.client.admission.gate import Gate, Ticket
 from typesafe_jev.client.admission.ledger import Ledger
 from typesafe_jev.client.admission.pacing import Pacer
 from typesafe_jev.client.admission.retry import Retries, jitter_source, says_slow_down
+from typesafe_jev.client.admission.semaphore import Gate, Ticket
 from typesafe_jev.errors import detailed
 
 # The gate

@@ -26,10 +26,10 @@ from ...errors import ConfigurationError, DeadlineError, JevError, NetworkError
 from ...locks import COUNTERS_LOCK
 from ...wire.failures import Reply, one_line, read_document
 from .. import clock
-from ..admission.gate import Gate, Signal, Ticket
 from ..admission.health import State
 from ..admission.ledger import Reservation
 from ..admission.retry import Retries, is_about_host
+from ..admission.semaphore import Gate, Signal, Ticket
 from ..events import logger
 from ..secrets import without_frames
 from ..tracing import describe

@@ -14,11 +14,11 @@ from ...errors import ConfigurationError
 from ...locks import COUNTERS_LOCK, IMPORT_LOCK
 from ...wire.providers import Provider
 from ...wire.request import QuestionEncoder
-from ..admission.gate import Gate, Signal
 from ..admission.health import Health
 from ..admission.latency import CopyAllowance, Latencies
 from ..admission.ledger import Ledger
 from ..admission.pacing import Pacer
+from ..admission.semaphore import Gate, Signal
 from ..admission.stopping import Stop
 from ..events import emit, logger
 from ..hosts import HostSettings

@@ -8,7 +8,7 @@ interrupted is closed at its current step, so its `finally` blocks run, and must
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from ..admission.gate import Signal
+from ..admission.semaphore import Signal
 from ..hosts import HostSettings
 
 T = TypeVar("T")

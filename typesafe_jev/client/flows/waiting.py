@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ...errors import DeadlineError, JevError
 from ...locks import COUNTERS_LOCK
 from .. import clock
-from ..admission.gate import Signal
+from ..admission.semaphore import Signal
 from .steps import Flow, Wait
 
 

@@ -18,7 +18,7 @@ from typing import Any, Self, TypeVar
 from ...errors import ConfigurationError
 from ...locks import COUNTERS_LOCK, ThreadSignal
 from ...wire.failures import Reply
-from ..admission.gate import Signal
+from ..admission.semaphore import Signal
 from ..flows.steps import END, Flow, Group, Pull, Send, Start, Step, Wait, Work
 from ..http.pool import BlockingExchanger, ConnectionPool
 
