@@ -20,7 +20,7 @@ from typesafe_jev import (
 from typesafe_jev.client.admission.ledger import Ledger
 from typesafe_jev.client.admission.pacing import Pacer
 from typesafe_jev.client.admission.retry import Retries, jitter_source, says_slow_down
-from typesafe_jev.client.admission.semaphore import Gate, Ticket
+from typesafe_jev.client.admission.semaphore import FairSemaphore, Ticket
 from typesafe_jev.errors import detailed
 
 # The gate
@@ -37,7 +37,7 @@ def inside(gate, tickets):
 
 
 def test_a_gate_admits_in_order_and_nobody_overtakes():
-    gate = Gate(threading.Event)
+    gate = FairSemaphore(threading.Event)
     tickets, signals = fill(gate, 3)
     assert (signals[0], gate.crowd) == (None, 3)
     gate.leave(tickets[0])
@@ -50,7 +50,7 @@ def test_a_gate_admits_in_order_and_nobody_overtakes():
 
 
 def test_a_gate_widens_by_one_for_each_success_while_others_wait():
-    gate = Gate(threading.Event, 2, 4)
+    gate = FairSemaphore(threading.Event, 2, 4)
     tickets, _ = fill(gate, 12)
     widths = []
     for ticket, succeeded in zip(tickets, [False, True, True, True], strict=False):
@@ -67,20 +67,20 @@ def test_a_gate_widens_by_one_for_each_success_while_others_wait():
 
 
 def test_a_gate_with_no_line_does_not_widen():
-    gate = Gate(threading.Event, 2, 4)
+    gate = FairSemaphore(threading.Event, 2, 4)
     gate.leave(fill(gate, 2)[0][0], succeeded=True)
     assert inside(gate, fill(gate, 3)[0]) == [0]
 
 
 def test_leaving_is_no_success_unless_it_is_said_to_be():
-    gate = Gate(threading.Event, 1, 2)
+    gate = FairSemaphore(threading.Event, 1, 2)
     tickets, _ = fill(gate, 3)
     gate.leave(tickets[0])
     assert inside(gate, tickets) == [1]
 
 
 def test_a_gate_is_one_wide_by_default():
-    gate = Gate(threading.Event)
+    gate = FairSemaphore(threading.Event)
     tickets, _ = fill(gate, 3)
     gate.leave(tickets[0], succeeded=True)
     assert inside(gate, tickets) == [1]
@@ -92,7 +92,7 @@ def test_leaving_again_finishes_what_an_interrupt_left_half_done():
             self.set = super().set
             raise KeyboardInterrupt
 
-    gate = Gate(Interrupted)
+    gate = FairSemaphore(Interrupted)
     tickets, signals = fill(gate, 3)
     with pytest.raises(KeyboardInterrupt):
         gate.leave(tickets[0])

@@ -3,8 +3,8 @@
 A caller makes a `Ticket` before it enters, and leaves with the same ticket whether or not it got in. Whoever
 leaves hands its place to the first in line before waking it, so a newcomer can never overtake.
 
-Ctrl-C can strike between any two lines here. So the gate counts nothing: it holds tickets, and `leave` may be
-repeated, which finishes whatever an interrupt left half done.
+Ctrl-C can strike between any two lines here. So the semaphore keeps tickets and no counter, and `leave` may
+be repeated, which finishes whatever an interrupt left half done.
 """
 
 from collections import OrderedDict
@@ -21,13 +21,13 @@ class Signal(Protocol):
 
 
 class Ticket:
-    """One caller's identity at the gates."""
+    """One caller's identity. The same ticket may be used at several semaphores."""
 
 
-class Gate:
+class FairSemaphore:
     """Admits `first` at once. Each success while others wait admits one more, up to `most`.
 
-    Starting low bounds what a burst wastes before the first 429 comes back. An idle gate starts low again.
+    Starting low bounds what a burst wastes before the first 429 comes back. When idle, it starts low again.
     """
 
     def __init__(self, new_signal: Callable[[], Signal], first: int = 1, most: int = 1) -> None:

@@ -29,7 +29,7 @@ from .. import clock
 from ..admission.health import State
 from ..admission.ledger import Reservation
 from ..admission.retry import Retries, is_about_host
-from ..admission.semaphore import Gate, Signal, Ticket
+from ..admission.semaphore import FairSemaphore, Signal, Ticket
 from ..events import logger
 from ..secrets import without_frames
 from ..tracing import describe
@@ -93,7 +93,7 @@ class Attempt(Ticket, Generic[T]):
     def __init__(self, errand: Errand, leg: Leg[T], deadline: Deadline, *, insists: bool = False) -> None:
         self._errand, self._call, self._deadline = errand, errand.call, deadline
         self.leg, self.host, self.insists = leg, leg.host, insists
-        self._gates = errand.call.queues.gates[leg.host.settings.position]
+        self._queues = errand.call.queues.by_host[leg.host.settings.position]
 
     def run(self) -> Flow[None]:
         try:
@@ -106,9 +106,9 @@ class Attempt(Ticket, Generic[T]):
                 self.error = without_frames(error)
             if self.sent_at is not None:
                 self._tell_health(self.sent_at, self.error)
-            self._leave_gates()
+            self._leave_queues()
         except BaseException:  # Also Ctrl-C inside the line above, which is safe to repeat.
-            self._leave_gates()
+            self._leave_queues()
             raise
 
     def lose(self, winner: Usage, winners_price: float) -> None:
@@ -127,19 +127,19 @@ class Attempt(Ticket, Generic[T]):
 
     def _queue(self) -> Flow[bool]:
         """False if the attempt steps back."""
-        gates, health = self._gates, self.host.health
+        queues, health = self._queues, self.host.health
         if self._errand.tokens and self._price_is_unknown():
-            if signal := gates.pricing.enter(self):
-                yield from self._wait_in_line(gates.pricing, signal)
+            if signal := queues.pricing.enter(self):
+                yield from self._wait_in_line(queues.pricing, signal)
             if not self._price_is_unknown():
-                gates.pricing.leave(self)
+                queues.pricing.leave(self)
         is_paced = self.host.pacer.known is not None or (health.rate is not None and not self.insists)
-        if is_paced and (signal := gates.pacing.enter(self)):
+        if is_paced and (signal := queues.pacing.enter(self)):
             yield from self._wait_for(signal, self._time_for_turn())
-            if not gates.pacing.holds(self):
+            if not queues.pacing.holds(self):
                 return self._step_back()
-        if signal := gates.slots.enter(self):
-            yield from self._wait_in_line(gates.slots, signal)
+        if signal := queues.slots.enter(self):
+            yield from self._wait_in_line(queues.slots, signal)
         if is_paced:
             return (yield from self._wait_for_turn())
         return self.insists or not (health.closed or health.rate)
@@ -151,7 +151,7 @@ class Attempt(Ticket, Generic[T]):
             start, seen = clock.now(), call.queues.changes.count
             wait = pacer.take_turn(start, pacer.gap(self._errand.tokens, health.rate))
             if not wait:
-                self._gates.pacing.leave(self)
+                self._queues.pacing.leave(self)
                 return True
             if wait > self._time_for_turn():
                 break
@@ -169,9 +169,9 @@ class Attempt(Ticket, Generic[T]):
             raise self._out_of_time()
         return False
 
-    def _wait_in_line(self, gate: Gate, signal: Signal) -> Flow[None]:
+    def _wait_in_line(self, queue: FairSemaphore, signal: Signal) -> Flow[None]:
         yield from self._wait_for(signal, self._deadline.remaining_in_queue())
-        if not gate.holds(self):
+        if not queue.holds(self):
             raise self._out_of_time()
 
     def _wait_for(self, signal: Signal, seconds: float) -> Flow[None]:
@@ -179,8 +179,8 @@ class Attempt(Ticket, Generic[T]):
         yield Wait(seconds, signal)
         self._deadline.queued_since(start)
 
-    def _leave_gates(self) -> None:
-        pricing, pacing, slots = self._gates
+    def _leave_queues(self) -> None:
+        pricing, pacing, slots = self._queues
         slots.leave(self, succeeded=self.result is not None)
         if self._errand.tokens:
             pricing.leave(self)

@@ -134,7 +134,7 @@ class Request(Generic[T]):
         host = leg.host
         if host.health.rate is None and host.pacer.known is None:
             return True
-        ahead = self._call.queues.gates[host.settings.position].pacing.crowd
+        ahead = self._call.queues.by_host[host.settings.position].pacing.crowd
         wait = host.pacer.wait(now) + ahead * host.pacer.gap(self.errand.tokens, host.health.rate)
         if any(not other.host.health.closed for other in self._legs if other is not leg):
             return wait <= time_for_turn(self._deadline, host) / 2  # The rest is for that other host.

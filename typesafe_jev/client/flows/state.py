@@ -18,7 +18,7 @@ from ..admission.health import Health
 from ..admission.latency import CopyAllowance, Latencies
 from ..admission.ledger import Ledger
 from ..admission.pacing import Pacer
-from ..admission.semaphore import Gate, Signal
+from ..admission.semaphore import FairSemaphore, Signal
 from ..admission.stopping import Stop
 from ..events import emit, logger
 from ..hosts import HostSettings
@@ -73,12 +73,12 @@ class ClientState:
             raise ConfigurationError("This client is closed. Make a new one.")
 
 
-class Gates(NamedTuple):
+class HostQueues(NamedTuple):
     """The queues in front of one host, in the order in which a request passes them."""
 
-    pricing: Gate
-    pacing: Gate
-    slots: Gate
+    pricing: FairSemaphore
+    pacing: FairSemaphore
+    slots: FairSemaphore
 
 
 class Queues:
@@ -86,13 +86,13 @@ class Queues:
 
     def __init__(self, settings: Settings, new_signal: Callable[[], Signal]) -> None:
         self.new_signal = new_signal
-        self.gates: list[Gates] = []
+        self.by_host: list[HostQueues] = []
         """By the host's position. Each has slots of its own, or one that stalls would block the others."""
         sockets = max(1, _free_files() // len(settings.hosts))
         for host in settings.hosts:
             most = min(host.width or _MOST_WIDTH, sockets)
-            slots = Gate(new_signal, min(host.width or _FIRST_WIDTH, most), most)
-            self.gates.append(Gates(Gate(new_signal), Gate(new_signal), slots))
+            slots = FairSemaphore(new_signal, min(host.width or _FIRST_WIDTH, most), most)
+            self.by_host.append(HostQueues(FairSemaphore(new_signal), FairSemaphore(new_signal), slots))
         self.changes = News(new_signal)
         """Announced when the client closes, and when there is word from a host that is closed."""
         self.under_way: dict[bytes, SharedRequest] = {}

@@ -32,7 +32,7 @@ class AsyncExchanger(Protocol):
 class ConnectionPool(Generic[Connection]):
     """A stack for each host: the last connection returned, and so the warmest, goes out first.
 
-    The host's gate bounds its size. `new_connection` is told whether the host has a transport.
+    The host's slots bound its size. `new_connection` is told whether the host has a transport.
     """
 
     def __init__(self, new_connection: Callable[[bool], Connection]) -> None:
