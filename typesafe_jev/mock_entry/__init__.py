@@ -1,8 +1,8 @@
 """Where the `jev-mock` command and the pytest plugin start.
 
 Other distributions also install a package called `mockserver`. An entry point inside ours would then fail to
-import, which stops every pytest run in that environment. These entry points look first. Nothing here is
-public.
+import, which stops every pytest run in that environment. So these entry points first check which
+`mockserver` would be imported. Nothing here is public.
 """
 
 import sys

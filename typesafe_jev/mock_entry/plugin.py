@@ -1,4 +1,4 @@
-"""Loads the pytest plugin. Where it is hidden, only the tests that need it fail."""
+"""Loads the pytest plugin. If another `mockserver` package hides ours, only the tests that need it fail."""
 
 import pytest
 

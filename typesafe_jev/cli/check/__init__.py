@@ -25,7 +25,7 @@ from ..shared.stops import ExitCode, InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """These are slopcheck's too."""
+    """`jev slopcheck` takes the same arguments."""
     source = parser.add_mutually_exclusive_group()
     source.add_argument("patch", nargs="?", help="a patch file, or - for standard input")
     source.add_argument("--staged", action="store_true", help="read the index")

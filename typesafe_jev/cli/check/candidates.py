@@ -44,11 +44,11 @@ class Candidate:
     """Its first changed line. It is asked about in the part that holds this."""
     names: tuple[str, ...]
     anchor: str
-    """What it is known by in a baseline: its scope and its code, but not its line number."""
+    """What identifies it in a baseline: its scope and its code, but not its line number."""
     new_lines: range
-    """Where a waiver for it is best aimed. For what was removed, that is the lines now in its place."""
+    """The lines on which a waiver covers it. For removed code, these are the lines now in its place."""
     only_text: str | None = None
-    """Set where less than its rows is new: the comment of a line whose code is as it was."""
+    """The new comment, if the change edits a line's comment and leaves its code as it was."""
 
 
 @dataclass
@@ -58,12 +58,12 @@ class Survey:
     change: Change
     candidates: list[Candidate] = field(default_factory=list)
     untouched: list[Candidate] = field(default_factory=list)
-    """Not asked about. They tell a waiver that is idle in this run from one that is stale."""
+    """Unchanged constructs, which are not asked about. A waiver on one of them is idle, and not stale."""
     removed_functions: list[tuple[str, range]] = field(default_factory=list)
     waiver_comments: dict[int, str] = field(default_factory=dict)
-    """By row."""
+    """The text of each comment that holds a waiver, by row."""
     assertion_rows: set[int] = field(default_factory=set)
-    """Those of the new version."""
+    """The rows of the new version's assertions."""
     code: dict[int, str] = field(default_factory=dict)
     """By row, the text without its comments."""
     changed_code: set[int] = field(default_factory=set)
@@ -114,7 +114,7 @@ class _Version(NamedTuple):
 
 
 def survey(change: Change, kinds: Collection[Kind]) -> Survey:
-    """Every line and every hunk is a candidate only if `kinds` asks for that."""
+    """Find a file's candidates. Plain lines and hunks are included only if `kinds` names them."""
     found = Survey(change)
     for run in change.runs:
         _survey_run(found, run, kinds)
@@ -122,7 +122,8 @@ def survey(change: Change, kinds: Collection[Kind]) -> Survey:
 
 
 def _survey_run(found: Survey, run: Run, kinds: Collection[Kind]) -> None:
-    change, rows, first = found.change, found.change.rows, len(found.candidates)
+    change, rows = found.change, found.change.rows
+    first = len(found.candidates)
     old = _parse(change, run, without="added", with_lines=False)
     new = _parse(change, run, without="removed", with_lines="line" in kinds)
     changed = [index for index in run.rows if rows[index].kind != "context"]
@@ -140,7 +141,8 @@ def _survey_run(found: Survey, run: Run, kinds: Collection[Kind]) -> None:
 
     edited = {(one.construct.kind, one.row, one.heading): first_change(one) for one in old.placed}
     for one, anchor in _anchored(new.placed, found):
-        kind, trigger = one.construct.kind, None
+        kind = one.construct.kind
+        trigger = None
         if kind in _JUDGED_BY_BODY:
             trigger = first_change(one)
             if trigger is None:
@@ -167,7 +169,7 @@ def _survey_run(found: Survey, run: Run, kinds: Collection[Kind]) -> None:
 
 
 def _changed_code(change: Change, run: Run, code: Mapping[int, str]) -> list[int]:
-    """The changed rows that have code, less the lines that a block starts and ends with in both versions."""
+    """The rows whose code changed, less those at either end of a block that differ only in comments."""
     changed: list[int] = []
     for block in change.blocks(run):
         before = deque(index for index in block if code[index] and change.rows[index].kind == "removed")
@@ -211,7 +213,7 @@ def _hunks(changed: Sequence[int]) -> list[list[int]]:
 
 
 def _hunk(found: Survey, indexes: Sequence[int]) -> Candidate | None:
-    """It points at its first added line that has a word, and is known by all that it changes."""
+    """A hunk as a candidate. It points at its first added line with a word, and its anchor is a digest."""
     rows = found.change.rows
     worded = [index for index in indexes if _WORD.search(unwaived(found, index))]
     row = next((index for index in worded if rows[index].kind == "added"), (worded or indexes)[0])
@@ -285,7 +287,7 @@ def _without_comments(lines: Sequence[str], parsed: Iterable[Construct]) -> list
 
 
 def _joined_comments(found: Sequence[Construct], lines: Sequence[str]) -> Iterator[Construct]:
-    """Comment lines that follow one another are one comment. Rulers and licences are no comments."""
+    """Comment lines that follow one another are one comment. Rulers and licences are left out."""
     blocks: list[Construct] = []
     can_grow = False
     for one in found:
@@ -299,16 +301,22 @@ def _joined_comments(found: Sequence[Construct], lines: Sequence[str]) -> Iterat
             blocks.append(one)
         can_grow = alone
     for one in blocks:
-        worded = next(
-            (n for n in range(one.first, one.last + 1) if _WORD.search(lines[n].lstrip(" r"))), None
-        )
-        if worded is not None and not any(
-            map(_LICENCE.search, lines[worded : min(worded + 3, one.last + 1)])
-        ):
+        numbers = range(one.first, one.last + 1)
+        worded = next((n for n in numbers if _has_words(lines[n])), None)
+        if worded is None:
+            continue
+        opening = lines[worded : min(worded + 3, one.last + 1)]
+        if not any(map(_LICENCE.search, opening)):
             yield one._replace(line=worded, column=one.column if worded == one.first else 0)
 
 
+def _has_words(line: str) -> bool:
+    """The `r` that opens a raw docstring is not a word."""
+    return bool(_WORD.search(line.lstrip(" r")))
+
+
 def _anchored(placed: Sequence[_Placed], found: Survey) -> Iterator[tuple[_Placed, str]]:
+    """Each construct with its anchor: the name of the scope around it, and its code."""
     scopes: list[_Placed] = []
     seen: Counter[tuple[Kind, str]] = Counter()
     for one in placed:
@@ -329,7 +337,7 @@ def _candidate(found: Survey, one: _Placed, anchor: str, trigger: int | None) ->
     rows, kind, row = found.change.rows, one.construct.kind, one.row
     if trigger is not None and (kind == "comment" or one.heading):
         # Point at what is new, since the first line may be far off or out of sight.
-        new = (n for n in one.rows if rows[n].kind == "added" and _WORD.search(rows[n].text.lstrip(" r")))
+        new = (n for n in one.rows if rows[n].kind == "added" and _has_words(rows[n].text))
         row = next(new, row)
     code = one.heading or _quotation(found, row, one.construct.column if row == one.row else 0)
     if kind == "assertion" or rows[row].kind == "removed":
@@ -353,7 +361,8 @@ def _lines_in_place_of(rows: Sequence[DiffLine], row: int) -> range:
     nearby = 200
     numbers = []
     for later in rows[row : row + nearby]:
-        numbers += [later.new_number] if later.new_number else []
+        if later.new_number:
+            numbers.append(later.new_number)
         if later.kind == "context":
             break
     numbers = numbers or [one.new_number for one in rows[max(0, row - nearby) : row] if one.new_number][-1:]
@@ -367,6 +376,7 @@ def unwaived(found: Survey, row: int) -> str:
 
 
 def _quotation(found: Survey, row: int, column: int) -> str:
+    """A row's text, cut down to the stretch around `column` if it is too long to quote."""
     text = unwaived(found, row)
     if len(text.strip()) <= QUOTED_LENGTH:
         return text.strip()

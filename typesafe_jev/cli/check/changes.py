@@ -13,6 +13,7 @@ from ...split.diff import Diff
 from ...split.hunks import DiffFile, DiffLine
 
 Place = tuple[bool, int | None]
+"""Whether a line was removed, and its number: in the old version if so, and otherwise in the new."""
 MARKERS = {"added": "+", "removed": "-", "context": " "}
 
 
@@ -33,12 +34,18 @@ class Change:
     rows: list[DiffLine]
     runs: list[Run]
     whole: bool
+    """True if the rows cover the whole file, and not only its hunks."""
     old_path: str | None = None
     """Set if the file was renamed or copied."""
 
     @classmethod
     def of(cls, entries: Sequence[DiffFile], source: str | None) -> Self:
-        """`entries` has several for a series of patches. A source that they contradict is not used."""
+        """Build the rows from the diff, and fill in the unchanged lines from the file's new text.
+
+        Args:
+            entries: The file's entries in the diff. A series of patches can have several.
+            source: The file's new text, if it is known. It is ignored if it disagrees with the diff.
+        """
         first = entries[0]
         rows = [line._replace(text=line.text.removesuffix("\r")) for line in Diff(tuple(entries)).lines]
         if len(entries) == 1:
@@ -48,7 +55,9 @@ class Change:
                 return cls(first.path, filled, [Run(range(len(filled)))], whole=True, old_path=first.old_path)
         runs, start = [], 0
         for hunk in (hunk for entry in entries for hunk in entry.hunks):
-            runs.append(Run(range(start, start := start + hunk.old_count + hunk.added), hunk.heading))
+            end = start + hunk.old_count + hunk.added
+            runs.append(Run(range(start, end), hunk.heading))
+            start = end
         return cls(first.path, rows, runs, whole=False, old_path=first.old_path)
 
     @property
@@ -63,7 +72,7 @@ class Change:
 
 
 def with_hunks(file: DiffFile, hunks: Iterable[Sequence[DiffLine]]) -> DiffFile:
-    """The file with hunks that are made of these lines. Those of the new version keep their numbers."""
+    """A copy of the file with these hunks in place of its own. Lines keep their new-version numbers."""
     text = "--- a/file\n+++ b/file\n"
     for lines in hunks:
         old = [line.old_number or 1 for line in lines if line.kind != "added"]
@@ -76,20 +85,23 @@ def with_hunks(file: DiffFile, hunks: Iterable[Sequence[DiffLine]]) -> DiffFile:
 
 
 def _filled_in(file: DiffFile, shown: list[DiffLine], source: str) -> list[DiffLine] | None:
+    """The diff's rows with the file's unchanged lines between them, or None if the two disagree."""
     lines = [line.removesuffix("\r") for line in source.removesuffix("\n").split("\n")]
     for row in shown:
         if row.new_number and lines[row.new_number - 1 : row.new_number] != [row.text.removeprefix("\ufeff")]:
             return None
 
     rows: list[DiffLine] = []
-    remaining, old, new = iter(shown), 1, 1
+    remaining = iter(shown)
+    old = new = 1  # The next line's number in each version.
 
     def fill_up_to(end: int) -> None:
         rows.extend(DiffLine(file.path, "context", old + n - new, n, lines[n - 1]) for n in range(new, end))
 
     for hunk in file.hunks:
-        # The header of an empty side names the line before.
-        old_start, new_start = hunk.old_start + (not hunk.old_count), hunk.new_start + (not hunk.new_count)
+        # When one side of a hunk has no lines, its header gives the number of the line before.
+        old_start = hunk.old_start if hunk.old_count else hunk.old_start + 1
+        new_start = hunk.new_start if hunk.new_count else hunk.new_start + 1
         if new_start > len(lines) + 1:
             return None
         fill_up_to(new_start)

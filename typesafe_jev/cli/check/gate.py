@@ -1,6 +1,8 @@
 """The engine of `jev check` and `jev slopcheck`: rules in plain words, asked about a change.
 
-Code lists the places worth a question and owns the verdict. Jev only judges. In the order that they run:
+Our code finds the places that are worth a question, which are called candidates. Jev gives a probability for
+each, called a reading, and our code turns the readings into a verdict. A `Pattern` is a rule as the engine
+runs it, whether it is built in or a team's own. The modules, in the order that they run:
 
 | Module | Job |
 |---|---|
@@ -36,7 +38,7 @@ def run_rules(settings: GateSettings[RuleSettings], args: argparse.Namespace) ->
 
         return run_history(settings, rulebook, args)
     if args.rule:
-        raise InputError("--rule goes with --history. To leave a rule out of a gate, set `off`.")
+        raise InputError("--rule needs --history. To switch a rule off, list it under `off` in the settings.")
     return run_gate(Inspection(settings, rulebook, _source(args, settings.root), args), settings, args)
 
 

@@ -40,7 +40,7 @@ class RuleRecord:
 
     readings: int = 0
     findings: int = 0
-    """Those that are not waived, with coverage gaps."""
+    """Findings and coverage gaps that are not waived."""
     commits_with_findings: int = 0
     commits_blocked: int = 0
 
@@ -51,7 +51,7 @@ class Summary:
     rules: dict[str, RuleRecord]
     commits_blocked: int = 0
     commits_not_judged: list[str] = field(default_factory=list)
-    """Those of which some file, or every file, was not judged."""
+    """The commits in which at least one file was not judged."""
     files_skipped: int = 0
 
     def add(self, commit: str, review: Review, report: Report) -> None:
@@ -122,7 +122,7 @@ def run_history(
 
 def _check_flags(args: argparse.Namespace, asked: Sequence[str]) -> None:
     if args.update_baseline or args.format not in ("text", "json"):
-        raise InputError("--history takes no --update-baseline, and no --format but text or json.")
+        raise InputError("--history cannot be used with --update-baseline. Its --format is text or json.")
     if args.format == "json" and not (args.output or args.dry_run):
         raise InputError("--history with --json prints the summary, so give -o FILE for the table.")
     if unknown := [name for name in args.rule if name not in asked]:

@@ -32,7 +32,7 @@ from .waived import apply_waivers
 
 
 class Inspection:
-    """Making one reads the change and works out its questions. Nothing is sent before `review` or `judge`."""
+    """The constructor reads the change and prepares its questions. Only `review` and `judge` send them."""
 
     def __init__(
         self,
@@ -134,7 +134,7 @@ class Inspection:
             )
         if outside := [path for path in self._files.surveys if not settings.covers(path)]:
             caveats.append(f"Outside {settings.prefix}, so not judged by its settings: {listed(outside)}")
-        if nested := settings.others_above(self._screened.changes):
+        if nested := settings.nested_settings_files(self._screened.changes):
             caveats.append(f"Settings that count only when the gate runs in their folder: {listed(nested)}")
         return caveats
 

@@ -1,4 +1,4 @@
-"""Leaving out of a merge in progress the work of the branch that is being merged.
+"""During a merge, keeping only the lines that the author of the merge wrote.
 
 Against HEAD, the index of a merge holds all that the other branch wrote. The author of the merge wrote only
 the lines that differ from both sides.
@@ -38,6 +38,7 @@ def without_merged_work(source: Source) -> tuple[Source, list[Skipped]]:
 
 
 def _own_part(file: DiffFile, against_theirs: DiffFile) -> DiffFile | None:
+    """The file with only the changes that also differ from the other branch, or None if there are none."""
     if not file.hunks or file.status in ("deleted", "typechange") or against_theirs.binary:
         return file
     differences = Diff((against_theirs,)).lines

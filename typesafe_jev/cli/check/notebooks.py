@@ -29,6 +29,7 @@ def code_cells(change: Change) -> list[list[DiffLine]] | None:
     code = {index: text for index, text in old.items() if rows[index].kind == "removed"} | new
 
     cells = []
+    # A row's index minus its position is constant along consecutive rows, which are one cell.
     for _, numbered in groupby(enumerate(sorted(code)), lambda pair: pair[1] - pair[0]):
         lines = [rows[index]._replace(text=code[index]) for _, index in numbered]
         if any(line.kind != "context" for line in lines):
@@ -53,5 +54,6 @@ def _code(rows: Sequence[DiffLine], indent: str, *, without: str) -> Iterator[tu
         elif re.match(rf'{indent}"source": ?(?:"[^"]|\[")', text):
             raise ValueError("The cell's code is all on one line.")
         elif not text.startswith(indent):  # The cell ends.
-            yield from source if is_code else ()
+            if is_code:
+                yield from source
             source, is_code = [], False

@@ -1,7 +1,8 @@
 """From readings to verdicts. Nothing here asks Jev anything.
 
-Invariant: raising a reading never turns a failure into a pass. So only a line that is itself a finding can
-account for a high reading of the whole file. If a close call could, it would pass where less fails.
+Invariant: raising a reading never turns a failure into a pass. A high reading for a file's whole diff is a
+coverage gap unless one of its lines is a finding. A close call is not enough to explain it: otherwise a line
+that rose from clear to a close call would remove the gap, and the file would pass.
 """
 
 from abc import abstractmethod
@@ -47,7 +48,7 @@ class RuleSettings(LineThresholds):
 
     @abstractmethod
     def all_patterns(self) -> Mapping[str, Pattern]:
-        """The gate's rules by name, with those that are off."""
+        """The gate's rules by name, including those that are off."""
 
 
 class CheckSettings(RuleSettings):
@@ -77,12 +78,12 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def line_value(p: float, excuse: float | None) -> float:
-    """Rounded so that 1 - 0.15 meets a threshold of 0.85."""
+    """A line's reading, capped at 1 - `excuse`. That is rounded, so that 1 - 0.15 meets a 0.85 threshold."""
     return p if excuse is None else min(p, round(1 - excuse, 12))
 
 
 def standing(value: float, strongest: float, limits: LineThresholds) -> Standing:
-    """`strongest` is the highest line of the same pattern in the same file."""
+    """Classify a line's reading. `strongest` is the pattern's highest reading for any line in the file."""
     if value >= limits.found:
         return "found"
     if value >= limits.evidence and strongest >= limits.found:

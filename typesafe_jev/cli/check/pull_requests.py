@@ -62,7 +62,8 @@ class _File(BaseModel):
 
 
 def from_pull_request(number: int) -> Source:
-    api, pull = _api_of_this_clone(), None
+    api = _api_of_this_clone()
+    pull = None
     try:
         pull = _PullRequest.model_validate_json(api(f"pulls/{number}"))
     except (InputError, ValueError) as error:  # The diff alone can still be judged.
@@ -127,13 +128,13 @@ def _pieced_together(files: Sequence[_File], expected: int | None) -> tuple[Diff
             lines += _entry(file)
         else:
             unavailable.append(Skipped(file.filename, f"GitHub gave no patch for it. {_FETCH}"))
-    if len(files) < expected if expected is not None else len(files) >= _MOST_LISTED:
+    if len(files) < (expected or 0) or (expected is None and len(files) >= _MOST_LISTED):
         unavailable.append(Skipped(THE_REST, f"GitHub listed only the first {len(files):,} files. {_FETCH}"))
     return Diff.parse("".join(f"{line}\n" for line in lines)), unavailable
 
 
 def _is_binary(file: _File) -> bool:
-    """GitHub lists a binary file just as it does a text file that is too large, so the name has to tell."""
+    """GitHub lists a binary file just as it does a text file that is too large, so go by its name."""
     kind = mimetypes.guess_type(file.filename)[0] or ""
     return not file.changes and kind.startswith(_BINARY_TYPES) and "svg" not in kind
 
@@ -158,7 +159,7 @@ def _entry(file: _File) -> Iterator[str]:
 
 
 def _quoted(path: str) -> str:
-    """As git writes a path that could be misread."""
+    """Quote and escape a path as git does, if it has a space or a special character."""
     if path.isprintable() and not set(path) & set('"\\ '):
         return path
     escaped = (

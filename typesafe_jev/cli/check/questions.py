@@ -2,7 +2,7 @@
 
 A request holds one file, so a cache answers for the files that a push leaves alone. Some patterns need
 code from outside the file (see `references`). Where there is any, they are asked in a round of their own:
-that code cannot sway the other patterns, and editing it does not make them be paid for again.
+that code cannot sway the other patterns, and their cached answers still hold after it is edited.
 """
 
 from bisect import bisect_left
@@ -29,7 +29,7 @@ _SHOWN_WHOLE = ("function", "test", "handler", "comment", "assertion", "hunk")
 
 
 class Key(NamedTuple):
-    """A question's id is spelt from these fields, and users' scenarios match on it."""
+    """A question's id is built from these fields. Users' scenarios match on it, so it must not change."""
 
     pattern: str
     role: Literal["whole", "line", "excuse"]
@@ -63,7 +63,10 @@ class Files:
         return [one for where in places for one in self._triggered.get(where, ())]
 
     def view(self, part: Diff) -> tuple[str, set[Place]]:
-        """The part with line numbers, widened and without its waivers, and the lines that this shows."""
+        """The text that Jev is shown for a part, and the lines that are in it.
+
+        The text has line numbers and more context than the diff, and no waiver comments.
+        """
         found = self.surveys[part.files[0].path]
         own = {self._row_at[line.path, place(line)]: line.text for line in part.lines}
         if not (context := self._context(found, part, own)):
@@ -104,7 +107,7 @@ class Files:
         # Whether a test can fail depends on its assertions, however far they are from the change.
         for one in candidates:
             if one.kind == "test" and self.asked[one]:
-                widen(filter(found.assertion_rows.__contains__, one.rows), _MOST_CONTEXT_CHARACTERS)
+                widen((row for row in one.rows if row in found.assertion_rows), _MOST_CONTEXT_CHARACTERS)
         return context
 
 
@@ -112,7 +115,8 @@ def _numbered(found: Survey, old_path: str | None, texts: Mapping[int, str]) -> 
     yield f"--- a/{old_path or found.change.path}\n+++ b/{found.change.path}\n"
     for index in sorted(texts):
         row = found.change.rows[index]
-        yield "@@\n" * (index - 1 not in texts)
+        if index - 1 not in texts:
+            yield "@@\n"
         yield f"{row.new_number or row.old_number} {MARKERS[row.kind]}{texts[index]}\n"
 
 
@@ -124,7 +128,7 @@ class Round:
     files: Files
     references: References | None
     about: Literal["all", "the file alone", "its references"]
-    """A file with no references is asked all. Otherwise the rules are split by whether they need them."""
+    """Which rules it asks: all of them, those that need no references, or those that need them."""
 
     def state(self, part: Diff) -> dict[str, str]:
         text, shown = self.files.view(part)
@@ -146,11 +150,14 @@ class Round:
         path = part.files[0].path
         patterns = {name: one for name, one in self.files.patterns[path].items() if self._takes(one, path)}
         questions: dict[Key, Question[NoulAnswer | ScoreAnswer]] = {}
-        for name in filter(patterns.__contains__, self.files.wholes[path]):
-            questions[Key(name, "whole")] = _about_the_whole(patterns[name])
+        for name in self.files.wholes[path]:
+            if name in patterns:
+                questions[Key(name, "whole")] = _about_the_whole(patterns[name])
         for candidate in self.files.candidates(part):
             line, where = candidate.line, _where(candidate, self.files.surveys[path])
-            for name in filter(patterns.__contains__, self.files.asked[candidate]):
+            for name in self.files.asked[candidate]:
+                if name not in patterns:
+                    continue
                 one = patterns[name]
                 if line.kind == "removed" and one.if_removed:
                     question = _about(where, line, one.if_removed, no=one.if_removed_no)

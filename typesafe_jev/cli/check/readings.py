@@ -80,7 +80,8 @@ def _line_values(answers: Mapping[Key, NoulAnswer | ScoreAnswer]) -> dict[Key, t
     for key, p in nouls.items():
         if key.role == "line":
             q = nouls.get(key._replace(role="excuse"))
-            values[key] = policy.line_value(p, q), f"{p}" if q is None else f"min({p}, 1 - {q})"
+            arithmetic = f"{p}" if q is None else f"min({p}, 1 - {q})"
+            values[key] = policy.line_value(p, q), arithmetic
     return values
 
 
@@ -89,20 +90,18 @@ def whole_readings(
 ) -> list[PartReading]:
     found = []
     for part in (part for result in results for part in result.parts):
-        path, on_lines = part.part.files[0].path, defaultdict(list)
-        for key in filter(lines.__contains__, part.answers):
-            on_lines[key.pattern].append(key)
+        path = part.part.files[0].path
+        line_values = defaultdict(list)
+        for key in part.answers:
+            if key in lines:
+                line_values[key.pattern].append(lines[key].value)
         for key, answer in part.answers.items():
             if key.role == "whole":
-                limits, own = (
-                    rulebook.thresholds(path, files.patterns[path][key.pattern]),
-                    on_lines[key.pattern],
-                )
+                limits = rulebook.thresholds(path, files.patterns[path][key.pattern])
                 value, arithmetic = _whole_value(answer, limits.score_level)
-                gap = policy.is_gap(value, (lines[one].value for one in own), limits)
-                found.append(
-                    PartReading(WholeReading(key.pattern, value, arithmetic, [path], gap), part.part)
-                )
+                gap = policy.is_gap(value, line_values[key.pattern], limits)
+                reading = WholeReading(key.pattern, value, arithmetic, [path], gap)
+                found.append(PartReading(reading, part.part))
     return found
 
 

@@ -2,7 +2,7 @@
 
 Showing Jev the whole change would make every request depend on every file, and a cache useless. So a part
 is shown only the lines of the changed files that bear on it, found by name. They carry no line numbers:
-its request changes only when one of those very lines does.
+its request changes only when the text of one of those lines does.
 """
 
 import re
@@ -32,7 +32,7 @@ Excerpt = tuple[str, range]
 
 class References:
     def __init__(self, surveys: Mapping[str, Survey], kinds: Collection[Kind]) -> None:
-        """`kinds` are those whose questions need other code."""
+        """`kinds` are the kinds of candidate whose questions need code from elsewhere."""
         self._surveys, self._kinds = surveys, kinds
         self._functions: dict[str, dict[str, range]] = defaultdict(dict)
         wanted: set[str] = set()
@@ -64,7 +64,7 @@ class References:
 
         chosen: dict[str, set[int]] = defaultdict(set)
         room = _MOST_CHARACTERS
-        for where, rows in filter(None, chain.from_iterable(zip_longest(*wishes))):  # Each name in turn.
+        for where, rows in _interleaved(wishes):
             fresh = set(rows) - chosen[where]
             room -= sum(len(self._row(where, index)) for index in fresh)
             if room < 0:
@@ -79,6 +79,7 @@ class References:
         return list(dict.fromkeys(name for text in added for name in _LIKE_A_SETTING.findall(text)))
 
     def _wishes(self, one: Candidate, path: str, shown: Container[Place]) -> Iterator[list[Excerpt]]:
+        """For each name that the candidate declares or calls, the excerpts to show if there is room."""
         rows = self._surveys[path].change.rows
         if one.kind in ("test", "assertion"):  # What does the code under test do, and is it still there?
             text = "\n".join(rows[index].text for index in one.rows)
@@ -103,7 +104,7 @@ class References:
     def _uses(
         self, name: str, path: str, shown: Container[Place], count: int, besides: Container[str] = ()
     ) -> list[Excerpt]:
-        """Lines that mention a name, with one on each side. Each file gives one before any gives two."""
+        """Up to `count` mentions of a name, each with a line on either side, taken from each file in turn."""
 
         def out_of_sight(where: str) -> list[Excerpt]:
             rows = self._surveys[where].change.rows
@@ -111,14 +112,24 @@ class References:
             return [(where, range(max(0, n - 1), min(len(rows), n + 2))) for n in islice(found, count)]
 
         files = filter(None, (out_of_sight(where) for where in self._mentions[name] if where not in besides))
-        return list(islice(filter(None, chain.from_iterable(zip_longest(*islice(files, count)))), count))
+        return list(islice(_interleaved(islice(files, count)), count))
 
     def _row(self, path: str, index: int) -> str:
         found = self._surveys[path]
         return f"{MARKERS[found.change.rows[index].kind]}{unwaived(found, index)[:QUOTED_LENGTH]}\n"
 
     def _printed(self, path: str, indexes: list[int]) -> str:
-        return "".join(
-            f"@@ {path}\n" * (previous != index - 1) + self._row(path, index)
-            for previous, index in zip([None, *indexes], indexes, strict=False)
-        )
+        """The rows, with a heading before each run of consecutive ones."""
+        pieces = []
+        previous = None
+        for index in indexes:
+            if previous != index - 1:
+                pieces.append(f"@@ {path}\n")
+            pieces.append(self._row(path, index))
+            previous = index
+        return "".join(pieces)
+
+
+def _interleaved(lists: Iterable[list[Excerpt]]) -> Iterator[Excerpt]:
+    """The first excerpt of each list, then the second of each, and so on."""
+    return filter(None, chain.from_iterable(zip_longest(*lists)))

@@ -60,14 +60,20 @@ def _show_group(console: Console, group: Group) -> None:
         )
     if group.fix:
         _wrapped(console, 4, f"Fix: {group.fix}")
-    strongest = "no candidate line" if group.strongest is None else f"strongest line {group.strongest:.2f}"
-    readings = strongest.capitalize() if group.whole is None else f"Whole diff {group.whole:.2f}, {strongest}"
-    _wrapped(console, 4, f"{readings}, threshold {group.threshold:.2f} [{group.pattern}]", QUIET)
+    readings = "no candidate line" if group.strongest is None else f"strongest line {group.strongest:.2f}"
+    if group.whole is not None:
+        readings = f"whole diff {group.whole:.2f}, {readings}"
+    _wrapped(console, 4, f"{readings.capitalize()}, threshold {group.threshold:.2f} [{group.pattern}]", QUIET)
 
 
 def _row(line: Reading, status: Status) -> str:
-    notes = [line.standing] * (line.standing not in ("found", status)) + ["removed"] * line.removed
-    notes += [f"waived: {line.waiver.reason}"] if line.waiver else []
+    notes: list[str] = []
+    if line.standing not in ("found", status):
+        notes.append(line.standing)
+    if line.removed:
+        notes.append("removed")
+    if line.waiver:
+        notes.append(f"waived: {line.waiver.reason}")
     row = f"{line.path}:{line.line}  {line.value:.2f}  {line.code}"
     return f"{row}  ({'; '.join(notes)})" if notes else row
 

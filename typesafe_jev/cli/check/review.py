@@ -20,7 +20,7 @@ Status: TypeAlias = Literal["found", "coverage gap", "waived", "close call"]
 
 @dataclass(frozen=True)
 class Summary:
-    """One pattern in one file."""
+    """One pattern's highest readings in one file: for the whole diff, and for a single line."""
 
     whole: float | None
     """None if that question was not asked, or went unanswered."""
@@ -40,7 +40,7 @@ class Group(Summary):
     blocking: bool
     status: Status
     gap: bool
-    """It may have a gap in one part of a large file, and be found in another."""
+    """True if any part has a coverage gap. In a large file, the status may still be "found"."""
     threshold: float
     lines: list[Reading]
 
@@ -54,7 +54,7 @@ class Review:
     readings: list[Reading]
     whole: list[WholeReading]
     not_asked: Mapping[str, str]
-    """By pattern, the reason."""
+    """The reason for each pattern that was not asked."""
     unjudged: Sequence[Skipped]
     skipped: Sequence[Skipped]
     read_from_hunks: Sequence[str]
@@ -65,7 +65,7 @@ class Review:
 def grouped(
     files: Files, readings: Iterable[Reading], whole: Iterable[WholeReading], rulebook: Rulebook
 ) -> tuple[list[Group], dict[str, dict[str, Summary]]]:
-    """The patterns worth a word, worst first within each file, and the two readings of all the others."""
+    """The groups to report, worst first within each file, and a `Summary` of every other pattern."""
     on_lines, in_parts = defaultdict(list), defaultdict(list)
     for line in readings:
         on_lines[line.path, line.pattern].append(line)

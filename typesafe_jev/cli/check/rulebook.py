@@ -37,9 +37,9 @@ class Rulebook:
         self._elsewhere = settings.elsewhere.all_patterns()
         self._seconds_left: dict[str, float] = defaultdict(lambda: _SECONDS_TO_MATCH)
         self.not_asked = self._not_asked(settings.table, self.patterns)
-        """By rule, the reason."""
+        """The reason for each rule that is not asked."""
         if len(self.not_asked) == len(self.patterns):
-            raise InputError("Every pattern is off, so there is nothing to ask.")
+            raise InputError("Every rule is off, so there is nothing to ask.")
 
     def _not_asked(self, table: RuleSettings, patterns: Mapping[str, Pattern]) -> dict[str, str]:
         reasons = {}
@@ -51,7 +51,7 @@ class Rulebook:
         return reasons
 
     def for_file(self, path: str, old_path: str | None = None) -> dict[str, Pattern]:
-        """The rules that can apply to a file. One that was renamed is also still of its old sort."""
+        """The rules that can apply to a file. A renamed file also gets the rules for its old sort of file."""
         patterns = self.patterns if self._settings.covers(path) else self._elsewhere
         not_asked = self._not_asked(self._settings.table_for(path), patterns)
         sorts: set[Sort] = {sort_of(path), sort_of(old_path or path)}
@@ -66,7 +66,11 @@ class Rulebook:
         }
 
     def thresholds(self, path: str, pattern: Pattern) -> LineThresholds:
-        """A rule's own `found` lifts its `coverage_gap` too, or it would only turn findings into gaps."""
+        """The gate's thresholds, with the rule's own `found` if it has one.
+
+        A higher `found` raises `coverage_gap` too. Otherwise a reading that is no longer a finding would
+        fail as a coverage gap instead.
+        """
         shared = self._settings.table_for(path).thresholds
         if pattern.found is None:
             return shared
@@ -110,7 +114,7 @@ def kinds_for(path: str, patterns: Mapping[str, Pattern]) -> set[Kind]:
 
 
 def _stands_in(one: Candidate, pattern: Pattern, found: Survey) -> bool:
-    """With no grammar, a hunk of new code stands in for a construct that may not have been recognised."""
+    """Whether to ask about a hunk of new code, in a language with no grammar, as it has no candidate."""
     path = found.change.path
     if one.kind != "hunk" or not pattern.else_hunks or "line" in pattern.on:
         return False
@@ -122,7 +126,7 @@ def _stands_in(one: Candidate, pattern: Pattern, found: Survey) -> bool:
 
 
 def asks_about_the_whole(pattern: Pattern, found: Survey) -> bool:
-    """Whether the file's change holds anything that the rule's question about all of it can be true of."""
+    """Whether the rule's question about the file's whole diff is worth asking for this change."""
     change = found.change
     if pattern.whole is None:
         return False

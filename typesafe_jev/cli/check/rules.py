@@ -14,7 +14,7 @@ from ..shared.loading import Strict
 from .sorts import Sort
 from .syntax.constructs import Kind
 
-# The regex library writes out each counted repeat when it compiles, and has no time limit for that.
+# The regex library expands each counted repeat, such as x{1000}, when it compiles, and has no timeout there.
 _MOST_REPEATS = 100_000
 _KINDS = [kind for kind in get_args(Kind) if kind != "waiver"]
 

@@ -48,10 +48,10 @@ _EXCLUDE_IT = "If that is intended, exclude it."
 @dataclass
 class Screened:
     files: list[DiffFile] = field(default_factory=list)
-    """Those to judge."""
+    """The files to judge."""
     changes: dict[str, Change] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
-    """All that is left out, or passed over."""
+    """Every file that is skipped on purpose, wholly or in part."""
     left_out: list[Skipped] = field(default_factory=list)
     """The part of `skipped` that a person should look at, if nothing else was judged."""
     unjudged: list[Skipped] = field(default_factory=list)
@@ -68,7 +68,7 @@ class Screen:
         self._included = Globs(_from_root(settings.table.include, settings.prefix))
 
     def apply(self, source: Source) -> tuple[Source, Screened]:
-        """The source without what a merge brought, and its files sorted."""
+        """Drop what a merge brought in, and decide for each remaining file whether to judge it."""
         source, merged = without_merged_work(source)
         done = Screened(skipped=merged)
         entries: dict[str, list[DiffFile]] = defaultdict(list)
@@ -84,7 +84,10 @@ class Screen:
                 done.unjudged.append(one)
             elif not self._exclusion(one.path):
                 reason = self._by_name(one.path) or marked.get(one.path)
-                (done.skipped if reason else done.unjudged).append(Skipped(one.path, reason or one.reason))
+                if reason:
+                    done.skipped.append(Skipped(one.path, reason))
+                else:
+                    done.unjudged.append(one)
 
         edits_attributes = any(PurePosixPath(path).name == ".gitattributes" for path in entries)
         remaining = {}
@@ -103,7 +106,7 @@ class Screen:
                 self._skip(done, Skipped(path, "binary"), passed_over=reason)
 
         edited = [path for path, own in remaining.items() if own[0].status not in ("added", "deleted")]
-        # Where only so many can be fetched, those that have a grammar gain the most.
+        # With --pr only a limited number of files are downloaded, so those that we can parse come first.
         whole = source.read(sorted(edited, key=lambda path: not language_of(path)))
         for path, own in remaining.items():
             self._by_content(done, own, Change.of(own, whole.get(path)))
@@ -132,7 +135,10 @@ class Screen:
         return "an image" if _IMAGE.search(name) else None
 
     def _passed_over(self, file: DiffFile, marked: str | None) -> str | None:
-        """A rename must not take a file out of sight, nor bring a secret into it."""
+        """The reason to pass over a file, if there is one.
+
+        Both names of a renamed file count, so that a rename can neither hide code nor expose a secret.
+        """
         names = [file.path, file.old_path or file.path]
         if any(map(is_secret_file, names)):
             return SECRET
@@ -194,11 +200,12 @@ def _was_generated(change: Change) -> bool:
 
 
 def _marked_as_generated(source: Source, paths: Sequence[str]) -> dict[str, str]:
-    """By path, the reason, for what the base's .gitattributes mark as generated, vendored or binary."""
+    """The paths that the base's .gitattributes mark as generated, vendored or binary, each with a reason."""
     folders = {folder for path in paths for folder in PurePosixPath(path).parents}
     from_the_top = sorted(folders, key=lambda folder: (len(folder.parts), folder))
     names = [(folder / ".gitattributes").as_posix() for folder in from_the_top]
-    texts, marked = source.read_base(names), {}
+    texts = source.read_base(names)
+    marked = {}
     for name in filter(texts.__contains__, names):
         prefix = name.removesuffix(".gitattributes")
         inside = [path for path in paths if path.startswith(prefix)]

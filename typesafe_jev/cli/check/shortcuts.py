@@ -51,7 +51,7 @@ _CHECKS_AN_ERROR = re.compile(
 def shortcuts(
     change: Change, run: Run, code: Mapping[int, str], in_tests: Container[int]
 ) -> Iterator[tuple[Kind, int]]:
-    """The kind and the row of each. `code` has the rows without comments, and `in_tests` those of tests."""
+    """The kind and row of each cue. `code` has each row without comments. `in_tests` has the tests' rows."""
     if sort_of(change.path) == "prose":
         return
     for block in change.blocks(run):
@@ -84,7 +84,7 @@ def _tests_left_out(
 
 
 def _tests_unmade(change: Change, added: Mapping[int, str], removed: Mapping[int, str]) -> Iterator[int]:
-    """What made a test run is gone, and its body is not: it was renamed, or lost its mark or its step."""
+    """Tests that still exist but no longer run: renamed, or missing their annotation or their step in CI."""
     if sort_of(change.path) == "settings" or change.path.endswith(".sh"):
         yield from _not_put_back(_TEST_STEP, added, removed)
     new_names = " ".join(added.values())

@@ -1,7 +1,7 @@
-"""Readings as the findings that all gates share, and the waivers that apply to them.
+"""Turning readings into `Finding`s, and matching them with waivers.
 
-A waiver on a candidate also covers a coverage gap in the same part of the file, whatever that candidate
-reads. Otherwise a waived line would pass at 0.86, and fail as a gap at 0.84.
+A waiver on a candidate also covers a coverage gap in the same part of the file, whatever the candidate's
+reading is. Otherwise a waived line would pass at 0.86, and fail as a gap at 0.84.
 """
 
 from collections import defaultdict
@@ -48,7 +48,7 @@ class _Waivers:
             self._aimed_at |= {(waiver.rule, one): aimed for one, aimed in moved.items()}
 
     def _find_eligible(self, path: str, name: str) -> list[Candidate]:
-        """All in the file that a waiver for the rule can be for, changed or not."""
+        """The file's candidates, changed or not, that a waiver for this rule could cover."""
         found, pattern = self._files.surveys[path], self._files.patterns[path].get(name)
         if pattern is None:
             return []
@@ -62,7 +62,7 @@ class _Waivers:
         ]
 
     def _index_by_place(self, path: str, name: str) -> dict[str | int | None, list[Candidate]]:
-        """Those candidates by their line, as a comment names one, and by their fingerprint."""
+        """The eligible candidates by line number, for comments, and by fingerprint, for the baseline."""
         index: dict[str | int | None, list[Candidate]] = defaultdict(list)
         for one in self._eligible(path, name):
             index[_line_of(one)].append(one)
@@ -76,7 +76,7 @@ class _Waivers:
         return self._aimed_at.get((name, one)) or self._in_baseline.get(self._fingerprint(name, one))
 
     def on_gap(self, part: PartReading) -> Waiver | None:
-        """One on a changed candidate in the part. A gap has no line, so one on any added line will do too."""
+        """The waiver that covers a part's coverage gap: one on any changed candidate or added line in it."""
         name, path = part.reading.pattern, part.reading.paths[0]
         on_candidates = (self.on(name, one) for one in self._files.candidates(part.part))
         own = [one for one in self.comments if (one.path, one.rule) == (path, name) and one.reason]
@@ -144,7 +144,10 @@ def apply_waivers(
 
 
 def _targets(waiver: Waiver, candidates: Sequence[Candidate], found: Survey) -> list[Candidate]:
-    """Those that start on the waiver's line, or else the smallest around it: formatters move comments."""
+    """The candidates that a waiver covers: those that start on its line, or else the smallest around it.
+
+    The second case is there because formatters move comments.
+    """
     if starting := [one for one in candidates if waiver.line in one.new_lines]:
         return starting
     around = [one for one in candidates if waiver.line in _numbers(one.rows, found)]
@@ -180,7 +183,7 @@ def _on_a_line(reading: Reading, candidate: Candidate, pattern: Pattern) -> Find
 
 
 def _gap(name: str, value: float, found: Survey, pattern: Pattern) -> Finding:
-    """A gap has no line to go by, so it is known by all that changed in its file."""
+    """A coverage gap has no line, so its anchor is a digest of everything that changed in its file."""
     return Finding(
         rule=pattern.described(name),
         level="error" if pattern.blocking else "warning",
@@ -191,7 +194,7 @@ def _gap(name: str, value: float, found: Survey, pattern: Pattern) -> Finding:
 
 
 def _written_in(gate: str, found: Survey) -> Iterator[Waiver]:
-    """Only a real comment is a waiver, so the rest of each line is blanked out."""
+    """The waivers in a file's comments. Code is masked first, so that text in a string cannot be a waiver."""
     if not found.waiver_comments:
         return
     rows = found.change.rows

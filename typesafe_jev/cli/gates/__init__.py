@@ -1,6 +1,7 @@
 """What the gates share: `jev check`, `jev slopcheck`, `jev review` and `jev triage`.
 
-A gate judges in its own terms, and has its own text and JSON. `run` does the rest, and is the place to start.
+A gate is a command that passes or fails a change. Each one asks its own questions, and has its own text and
+JSON reports. This package does everything else. Start reading at `run`.
 
 | Module | Job |
 |---|---|

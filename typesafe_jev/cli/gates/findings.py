@@ -1,6 +1,6 @@
-"""What all gates report in: rules, findings and waivers.
+"""The types that every gate's report is made of: rules, findings and waivers.
 
-A finding is known by its gate, rule, path and anchor, and never by its line number, its reading or its
+A finding is identified by its gate, rule, path and anchor, and never by its line number, its reading or its
 message. So its fingerprint stays the same when lines move or the model's answer drifts. Fingerprints are
 stored in users' baselines and code-scanning alerts: the way that they are computed must not change.
 """
@@ -60,7 +60,7 @@ class Finding:
     line: int | None = None
     """In the version under review. None stands for the whole file."""
     anchor: str = ""
-    """What tells it from the rule's other findings in the file, such as its code or its claim."""
+    """Text that distinguishes it from the rule's other findings in the file, such as its code."""
     fingerprint: str = ""
     """Set by `settle`."""
     waiver: Waiver | None = None
@@ -78,7 +78,7 @@ class Missed:
     path: str
     reason: str
     error: JevError | None = None
-    """Set if it was asked about."""
+    """The request's error. It is None if no request was made."""
 
     @property
     def outage(self) -> bool:
@@ -86,7 +86,7 @@ class Missed:
 
     @property
     def temporary(self) -> bool:
-        """Another run may well judge it."""
+        """True if the cause is not in the file, as with an outage or a spent budget."""
         return self.error is not None and (self.outage or self.error.fatal)
 
 
@@ -114,7 +114,7 @@ class Report:
     """The files in which the change under review edits the gates' settings."""
     settings_from: str | None = None
     absent: Container[str] = ()
-    """Paths that findings name, and that are no file."""
+    """Paths that findings name, but that do not exist in the checkout."""
     new_baseline: "Sequence[Entry] | None" = None
     """With --update-baseline, the gate's entries to write."""
 
@@ -136,7 +136,7 @@ class Report:
 
     @property
     def added(self) -> list[Waiver]:
-        """Those that came with the change. An idle one counts, as it would waive a later change unseen."""
+        """The waivers that the change adds. Idle ones count, since they could hide a later finding."""
         return [waiver for waiver in dict.fromkeys([*self.used, *self.idle]) if waiver.added]
 
     def omissions(self) -> list[Finding]:
@@ -160,8 +160,8 @@ class Report:
             )
             for missed in self.unjudged
         ]
-        in_force = f"those of {self.settings_from}" if self.settings_from else "them as they are now"
-        edit = f"This change edits the gates' settings. The run went by {in_force}."
+        in_force = f"the settings in {self.settings_from}" if self.settings_from else "the edited settings"
+        edit = f"This change edits the gates' settings. This run used {in_force}."
         edits = [
             Finding(rule=SETTINGS_CHANGED, level="warning", message=edit, path=path)
             for path in self.settings_changed
@@ -196,10 +196,12 @@ RESERVED_IDS = {
 
 def _about(waiver: Waiver, rule: Rule, news: str) -> Finding:
     kind = "baseline entry" if waiver.source == "baseline" else "waiver"
+    if waiver.rule:
+        kind += f" for {waiver.rule}"
     return Finding(
         rule=rule,
         level="warning",
-        message=f"The {kind}{f' for {waiver.rule}' if waiver.rule else ''} {news}",
+        message=f"The {kind} {news}",
         path=waiver.path,
         line=waiver.line,
         anchor=f"{waiver.rule} {waiver.fingerprint or waiver.reason}",
@@ -213,7 +215,7 @@ def fingerprint(gate: str, rule: str, path: str, anchor: str, repeat: int = 0) -
 
 
 def fingerprinted(gate: str, findings: Sequence[Finding]) -> list[Finding]:
-    """The findings in the same order. Those that are alike are numbered from the top of their file."""
+    """The findings with fingerprints, in the same order. Identical ones are numbered in line order."""
     seen: Counter[str] = Counter()
     done = list(findings)
     for index, finding in sorted(enumerate(findings), key=lambda pair: pair[1].line or 0):

@@ -24,7 +24,7 @@ def _annotation(report: Report, finding: Finding) -> str:
     )
     message = finding.message
     if rule != NOT_LOOKED_AT:
-        # The job's log shows the message alone, and is the only place for those past the tenth.
+        # The job's log shows the message alone, and GitHub shows only ten annotations elsewhere.
         message = f"{finding.place} [{rule.id}] {message}"
     if rule.fix:
         message += f"\nFix: {rule.fix}"

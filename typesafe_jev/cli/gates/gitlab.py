@@ -12,9 +12,12 @@ def code_quality(report: Report) -> list[dict[str, object]]:
 
 def _issue(report: Report, finding: Finding) -> dict[str, object]:
     rule = finding.rule
+    description = f"{rule.title}. {finding.message}"
+    if rule.fix:
+        description += f" Fix: {rule.fix}"
     return {
         "check_name": f"jev-{report.gate}/{rule.id}",
-        "description": f"{rule.title}. {finding.message}" + (f" Fix: {rule.fix}" if rule.fix else ""),
+        "description": description,
         "fingerprint": finding.fingerprint,
         "severity": _SEVERITIES[finding.level],
         "location": {"path": report.file_of(finding) or ".", "lines": {"begin": finding.line or 1}},

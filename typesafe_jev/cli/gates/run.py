@@ -40,7 +40,7 @@ class Conclusion:
     show: Callable[[], None]
     """Prints the gate's own text."""
     exit_code: ExitCode
-    """For what was judged. The runner accounts for `report.unjudged`."""
+    """The code for what was judged. `run_gate` overrides it if something was not judged."""
 
 
 class Gate(Protocol):
@@ -50,7 +50,7 @@ class Gate(Protocol):
     """The files that no output may replace."""
 
     def plans(self, limits: Limits) -> Iterable[Plan[Any]]:
-        """What it would send."""
+        """The requests that `judge` would send, for --dry-run."""
 
     def judge(self, service: "Service") -> Conclusion:
         """Ask, and match the findings with their waivers."""
@@ -59,7 +59,7 @@ class Gate(Protocol):
 class Service:
     """The client for one run. It is opened by the first question, so a run with none needs no key.
 
-    A failure comes back in the result. After one that stops the run, only the cache answers.
+    Errors are returned in the results, not raised. After a fatal one, only cached answers still arrive.
     """
 
     def __init__(self, args: argparse.Namespace, open_until: ExitStack) -> None:
@@ -102,7 +102,7 @@ class Service:
 
 @contextmanager
 def open_service(args: argparse.Namespace) -> Iterator[Service]:
-    """Leaving the block raises a mistake in the set-up, unless there are answers to report."""
+    """If nothing was answered because of a mistake such as a wrong key, leaving the block raises it."""
     with ExitStack() as stack:
         service = Service(args, stack)
         yield service

@@ -49,7 +49,7 @@ class _ProjectKeys(Strict):
 
 @dataclass(frozen=True, kw_only=True)
 class GateSettings(Generic[Keys_co]):
-    """What one run of one gate goes by."""
+    """The settings and the baseline that are in force for one run of one gate."""
 
     gate: str
     table: Keys_co
@@ -64,9 +64,9 @@ class GateSettings(Generic[Keys_co]):
     """The repository's root. Outside a repository, the folder of `file` or else the current one."""
     baseline: Path
     entries: Sequence[Entry]
-    """The baseline's, read early so that a broken file is refused before anything is paid for."""
+    """The baseline's entries, read early so that a broken file is refused before anything is paid for."""
     written: Sequence[Path]
-    """The cache and the output."""
+    """The files that the run writes: the cache and the output."""
     update_reason: str | None
 
     @property
@@ -76,7 +76,7 @@ class GateSettings(Generic[Keys_co]):
 
     @cached_property
     def prefix(self) -> str:
-        """What the paths of the files in `folder` start with."""
+        """The path of `folder` from the root, with a final slash. It is empty for the root itself."""
         return "" if self.folder == self.root else f"{self.relative(self.folder)}/"
 
     def covers(self, path: str) -> bool:
@@ -99,12 +99,13 @@ class GateSettings(Generic[Keys_co]):
         paths = {self.relative(file) + ending for file in self.written for ending in endings}
         return paths | {self.relative(file) for file in (self.baseline, self.config) if file}
 
-    def others_above(self, paths: Iterable[str]) -> list[str]:
-        """The settings files, in folders below this one, that some of these files lie under."""
+    def nested_settings_files(self, paths: Iterable[str]) -> list[str]:
+        """The settings files in subfolders of `folder` that contain any of these paths."""
         folders = {folder for path in paths if self.covers(path) for folder in PurePosixPath(path).parents}
         others = []
         for folder in sorted(one for one in folders if len(one.parts) > self.prefix.count("/")):
-            own, pyproject = self.root / folder / "jev.toml", self.root / folder / "pyproject.toml"
+            own = self.root / folder / "jev.toml"
+            pyproject = self.root / folder / "pyproject.toml"
             if os.path.isfile(own):
                 others.append(self.relative(own))
             elif os.path.isfile(pyproject) and b"[tool.jev" in read_bytes(pyproject, InputError):
@@ -130,7 +131,7 @@ class GateSettings(Generic[Keys_co]):
 
 
 def _edits_tool_table(change: Source, file: DiffFile) -> bool:
-    """Where a version cannot be had or parsed, the diff's own text has to tell."""
+    """Compare `[tool.jev]` before and after. If a version cannot be read or parsed, search the diff."""
     old_path = file.old_path or file.path
     old = "" if file.status == "added" else change.read_base([old_path]).get(old_path)
     new = "" if file.status == "deleted" else change.read([file.path]).get(file.path)
@@ -159,7 +160,8 @@ def load_settings(
     project = checked(document, _ProjectKeys, str(file), under=under)
     given = getattr(project, gate)
     checked(given, keys, str(file), under=f"{under}.{gate}".lstrip("."))
-    if "rules" in keys.model_fields:  # They stand beside the gate's table, so that they are short to write.
+    # Users write [rules.NAME], which is shorter than [check.rules.NAME].
+    if "rules" in keys.model_fields:
         checked({"rules": project.rules}, keys, str(file), under=under)
         given = _merged({"rules": project.rules}, given)
     overrides = parse_text(_required(read, config, args), config) if config else {}
@@ -193,7 +195,7 @@ def load_settings(
 
 
 def _merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
-    """Key by key, and so on inside a table that both have."""
+    """Merge two tables, and any nested tables that both have. Keys in `second` win."""
     merged = {**first, **second}
     for key in first.keys() & second.keys():
         if isinstance(first[key], dict) and isinstance(second[key], dict):

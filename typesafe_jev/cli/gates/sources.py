@@ -25,11 +25,13 @@ ReadFiles: TypeAlias = Callable[[Sequence[str]], Mapping[str, str]]
 
 @dataclass(frozen=True)
 class Source:
+    """A change: its diff, and ways to read its files in full."""
+
     diff: Diff
     read: ReadFiles = lambda paths: {}
-    """Gives the new version of the files that it can. The others are read from their hunks."""
+    """Returns each file's new text, by path. A file that it cannot read is judged from its hunks alone."""
     read_base: ReadFiles = lambda paths: {}
-    """Gives the old version of the files that it can."""
+    """Returns each file's old text, by path, leaving out the files that it cannot read."""
     unavailable: Sequence[Skipped] = ()
     """Changed files that are missing from the diff."""
     against_merged: Sequence[Diff] = ()
@@ -57,7 +59,7 @@ def change_since(base: str | None, root: Path) -> Source | None:
 
 
 def added_lines(change: Source | None) -> defaultdict[str, set[int]]:
-    """Their numbers, by path."""
+    """The numbers of the lines that the change adds, by path."""
     added = defaultdict(set)
     for line in change.diff.lines if change else ():
         if line.kind == "added" and line.new_number:
@@ -72,7 +74,7 @@ def commit_of(ref: str) -> str:
 
 
 def last_commits(count: int) -> list[str]:
-    """Newest first, without merges or the edge of a shallow clone, which seems to add every file."""
+    """Newest first. Leaves out merges, and a shallow clone's oldest commit, which seems to add every file."""
     listed = _git(
         "rev-list", "--no-merges", "--parents", f"--max-count={min(count, 2**31 - 1)}", commit_of("HEAD")
     )
@@ -89,7 +91,9 @@ def _merge_heads() -> list[str]:
 def _against(commit: str, root: Path, *, staged: bool) -> Diff:
     """The index or the working tree against a commit. Untracked files are in its `skipped`."""
     options = ["--patch", "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv"]
-    patch = _git("diff-index", *options, *["--cached"] * staged, commit_of(commit), "--", required=True)
+    if staged:
+        options.append("--cached")
+    patch = _git("diff-index", *options, commit_of(commit), "--", required=True)
     others = b"" if staged else _git("-C", str(root), "ls-files", "--others", "--exclude-standard", "-z")
     untracked = (Skipped(path.decode(errors="replace"), "untracked") for path in others.split(b"\0")[:-1])
     return Diff(Diff.parse(patch).files, tuple(untracked))
@@ -116,8 +120,13 @@ def read_blobs(revision: str, paths: Sequence[str], *, largest: int) -> dict[str
         match description.decode(errors="replace").split():
             case [name, "blob", size] if size.isdigit() and int(size) <= largest:
                 blobs[path] = name, int(size)
-    output, start, contents = _cat_file("--batch", [name for name, _ in blobs.values()]), 0, {}
-    for path, (_, length) in blobs.items() if output else ():
+    output = _cat_file("--batch", [name for name, _ in blobs.values()])
+    if not output:
+        return {}
+    # For each blob, git prints a header line, the content and a line feed.
+    contents = {}
+    start = 0
+    for path, (_, length) in blobs.items():
         start = output.index(b"\n", start) + 1
         contents[path] = output[start : start + length]
         start += length + 1
@@ -130,7 +139,7 @@ def _cat_file(mode: str, names: Sequence[str]) -> bytes:
 
 
 def _git(*arguments: str, given: bytes = b"", required: bool = False) -> bytes:
-    """What git prints. If it fails, as it does outside a repository, that is nothing unless `required`."""
+    """Git's output. If git fails, as it does outside a repository, this is empty, or raises if `required`."""
     done = subprocess.run(["git", *arguments], input=given, capture_output=True, check=False)
     if done.returncode and required:
         raise InputError(

@@ -36,13 +36,14 @@ def inline_waivers(
         added: The numbers of the lines that the change under review added.
     """
     waivers = []
+    # Waiver comments on consecutive lines, held until the line that they cover is reached.
     above: list[tuple[int, re.Match[str]]] = []
     for number, text in sorted(lines.items()):
         if above and above[-1][0] != number - 1:
             above = []
         if match := _WAIVER.search(text):
             above.append((number, match))
-            # A JSX comment is wrapped in braces.
+            # A comment alone on its line covers the next line. In JSX it is wrapped in braces.
             if text[: match.start()].strip() in ("", "{") and number + 1 in lines:
                 continue
         for written_on, comment in above:
@@ -96,7 +97,7 @@ def settle(
         unjudged: Files with no answer. Their waivers are never stale.
         rules: The gate's rule ids, so that a misspelt one in a waiver is named.
         judged: Whether this run would have found what a waiver is for, were it still there.
-        change: The change under review, to tell the baseline entries and the settings that it brings.
+        change: The change under review, to find the baseline entries that it adds and the settings it edits.
     """
     gate = settings.gate
     findings = fingerprinted(gate, findings)
@@ -126,12 +127,12 @@ def settle(
         entries += [Entry.of(gate, finding, reason) for finding in fresh]
 
     in_baseline = baseline_waivers(settings, entries, change)
-    silent = {one: is_stale(one) for one in (*on_lines.values(), *in_baseline.values()) if not fires(one)}
+    unused = [one for one in dict.fromkeys([*on_lines.values(), *in_baseline.values()]) if not fires(one)]
     return Report(
         gate=gate,
         findings=[replace(one, waiver=one.waiver or in_baseline.get(one.fingerprint)) for one in findings],
-        stale=[waiver for waiver, stale in silent.items() if stale],
-        idle=[waiver for waiver, stale in silent.items() if not stale],
+        stale=[waiver for waiver in unused if is_stale(waiver)],
+        idle=[waiver for waiver in unused if not is_stale(waiver)],
         unusable=[(waiver, problem) for waiver, problem in checked if problem],
         unjudged=unjudged,
         settings_changed=settings.edited_by(change),

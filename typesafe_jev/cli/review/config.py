@@ -41,7 +41,7 @@ class Unit(Strict):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if len({*self.behaviours, *FIXED_IDS}) < len(self.behaviours) + len(FIXED_IDS):
-            raise ValueError("each behaviour must differ from the others and from the fixed ids")
+            raise ValueError(f"no two behaviours may be the same, nor any one of {', '.join(FIXED_IDS)}")
         for accepted in self.accept:
             if accepted.finding not in (*self.behaviours, *FIXED_IDS):
                 raise ValueError(

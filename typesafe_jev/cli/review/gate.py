@@ -1,7 +1,7 @@
 """`jev review`: do the tests cover the spec?
 
-`config` and `sources` read, `review` has the `questions` for a unit, `policy` decides, `waivers` lets a
-person overrule it, and `report` prints.
+`config` and `sources` read the units and their files. `review` picks the `questions` for a unit, and `policy`
+turns the readings into flags. `waivers` applies what a person has accepted, and `report` prints the result.
 """
 
 import argparse
@@ -72,12 +72,13 @@ class SpecReview:
 
 
 def _thresholds(table: ReviewSettings, args: argparse.Namespace) -> CheckThresholds:
-    """Each from its flag, or else from the settings."""
-    flags = {name: getattr(args, name) for name in CheckThresholds.model_fields}
+    """Take each threshold from its flag, or else from the settings."""
+    values = {}
+    for name in CheckThresholds.model_fields:
+        flag = getattr(args, name)
+        values[name] = getattr(table, name) if flag is None else flag
     try:
-        return CheckThresholds(
-            **{name: getattr(table, name) if flag is None else flag for name, flag in flags.items()}
-        )
+        return CheckThresholds(**values)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"--{str(first['loc'][0]).replace('_', '-')}: {first['msg']}") from None

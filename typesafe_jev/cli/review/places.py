@@ -21,7 +21,7 @@ _COMMENT_KEY_OR_STRING = re.compile(
 
 
 class Places(NamedTuple):
-    """The lines of one unit. None where the key is in quotes, which stands for the whole file."""
+    """One unit's line numbers. A key in quotes is not found: its line is None, meaning the whole file."""
 
     name: int | None
     behaviours: dict[str, int | None]
@@ -41,7 +41,8 @@ def find_places(text: str, config: Config) -> list[Places]:
         lines.setdefault((key, name), []).append(line)
 
     def take(key: str, string: str) -> int | None:
-        return found.pop(0) if (found := lines.get((key, string))) else None
+        found = lines.get((key, string))
+        return found.pop(0) if found else None
 
     return [
         Places(
@@ -57,7 +58,8 @@ def _strings(text: str) -> Iterator[tuple[str, str, int]]:
     """Each string, with the key that it follows and the line that it starts on."""
     key, line, counted = "", 1, 0
     for found in _COMMENT_KEY_OR_STRING.finditer(text):
-        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        line += text.count("\n", counted, found.start())
+        counted = found.start()
         if found["key"]:
             key = found["key"]
         elif found["string"]:

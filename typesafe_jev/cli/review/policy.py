@@ -43,7 +43,7 @@ class Check:
 
 
 def check(name: str, reading: float, acceptance: str | None, thresholds: CheckThresholds) -> Check:
-    """`name` is a fixed id or a behaviour."""
+    """Compare a reading with its threshold. `name` is one of `FIXED_IDS`, or a behaviour's text."""
     limit = {
         CONTRADICTION: _Limit(thresholds.max_contradiction, high_is_good=False),
         THOROUGHNESS: _Limit(thresholds.min_thorough, high_is_good=True, noise=_LEVEL_NOISE),

@@ -31,8 +31,10 @@ def show(units: Sequence[UnitReview], report: Report, usage: Usage) -> None:
 
 
 def _row(check: Check) -> list[str | Text]:
-    return [
-        styled(check.status, _COLOURS.get(check.status, MILD)),
-        f"{check.reading:.2f}{' (within noise)' * check.within_noise}",
-        stacked(styled(check.name), *([styled(check.note, QUIET)] if check.note else [])),
-    ]
+    reading = f"{check.reading:.2f}"
+    if check.within_noise:
+        reading += " (within noise)"
+    lines = [styled(check.name)]
+    if check.note:
+        lines.append(styled(check.note, QUIET))
+    return [styled(check.status, _COLOURS.get(check.status, MILD)), reading, stacked(*lines)]

@@ -11,7 +11,7 @@ from ..shared.stops import InputError
 from .config import Unit
 
 
-class Source(NamedTuple):
+class UnitFile(NamedTuple):
     role: str
     path: str
     content: Text
@@ -19,13 +19,13 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Sources:
-    files: Sequence[Source]
+    files: Sequence[UnitFile]
 
     @classmethod
     def read(cls, folder: Path, unit: Unit) -> Self:
         roles = {"implementation": unit.implementation, "tests": unit.tests}
         files = [
-            Source(role, path.as_posix(), Text.read(folder / path))
+            UnitFile(role, path.as_posix(), Text.read(folder / path))
             for role in roles
             for path in dict.fromkeys(roles[role])
         ]
@@ -48,9 +48,8 @@ class Sources:
 
     def join(self, pieces: Sequence[Self]) -> Self:
         files = []
-        for (role, path), same in groupby(
-            (file for piece in pieces for file in piece.files), lambda file: file[:2]
-        ):
+        all_files = (file for piece in pieces for file in piece.files)
+        for (role, path), same in groupby(all_files, lambda file: (file.role, file.path)):
             contents = [file.content for file in same]
-            files.append(Source(role, path, contents[0].join(contents)))
+            files.append(UnitFile(role, path, contents[0].join(contents)))
         return type(self)(files)

@@ -1,7 +1,7 @@
-"""Flags as the findings that all gates share, and the waivers that apply to them.
+"""Turning flags into `Finding`s, and matching them with waivers.
 
 A flag is about a unit, not about a line of its code, so it points at the units file: at the behaviour's
-line, or at the unit's name. An `accept` entry there is a waiver that the gate has matched by itself.
+line, or at the unit's name. An `accept` entry there is a waiver too, matched here and not by `settle`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -57,15 +57,17 @@ def waive(
     """The reviews with each waived flag accepted, and the report that SARIF and annotations are made from.
 
     Args:
-        settings: They name the baseline.
+        settings: The gate's settings, which hold the baseline.
         file: The units file.
-        config: What it holds.
-        reviews: By the unit's position in it.
+        config: The content of that file.
+        reviews: Each judged unit's review, by the unit's position in the file.
         unjudged: Why each of the other units has no review.
-        change: To tell the waivers that are new.
+        change: The change under review, to find the waivers that it adds.
     """
-    text, path = Text.read(file), settings.relative(file)
-    places, added = find_places(text.text, config), added_lines(change)[path]
+    text = Text.read(file)
+    path = settings.relative(file)
+    places = find_places(text.text, config)
+    added = added_lines(change)[path]
     findings: dict[tuple[int, str], Finding] = {}
     stale = []
     for position, unit in reviews.items():
@@ -98,12 +100,16 @@ def waive(
 
 def _finding(unit: UnitReview, check: Check, path: str, line: int | None) -> Finding:
     rule = _FIXED.get(check.name, _COVERAGE)
-    subject = {_COVERAGE.id: f'"{check.name}"', WEAKEST_AREA: unit.weakest}.get(rule.id)
+    subject = unit.name
+    if rule is _COVERAGE:
+        subject += f', "{check.name}"'
+    elif rule.id == WEAKEST_AREA:
+        subject += f", {unit.weakest}"
     noise = ", which is within noise" if check.within_noise else ""
     return Finding(
         rule=rule,
         level="error",
-        message=f"{unit.name}{f', {subject}' if subject else ''}: {rule.meaning} "
+        message=f"{subject}: {rule.meaning} "
         f"It reads {check.reading:.2f} against a threshold of {check.threshold:.2f}{noise}.",
         path=path,
         line=line,

@@ -1,7 +1,8 @@
 """`jev triage`: which review findings are worth the author's time?
 
-`inputs` and `sonar` read, `triage` asks the `questions`, `policy` decides, `waivers` lets a person overrule
-it, and `report` prints. `skill` hands out SKILL.md, which tells a coding agent how to write the findings.
+`inputs` reads the findings, and `sonar` reads the known issues. `triage` asks the `questions`, and `policy`
+turns the readings into verdicts. `waivers` applies what a person has waived, and `report` prints the result.
+`skill` hands out SKILL.md, which tells a coding agent how to write the findings.
 """
 
 import argparse

@@ -26,7 +26,8 @@ def severity_of(outcome: Outcome) -> str:
 def show(outcomes: Sequence[Outcome], report: Report, usage: Usage, *, dropped: bool) -> None:
     standing = [one for one in outcomes if one.verdict.survives and not one.waiver]
     set_aside = [one for one in outcomes if one.waiver or not one.verdict.survives]
-    table(["Verdict", "Finding"], map(_row, standing + set_aside if dropped else standing))
+    shown = standing + set_aside if dropped else standing
+    table(["Verdict", "Finding"], map(_row, shown))
     verdicts = [one.verdict for one in outcomes if not one.waiver]
     say(", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in Verdict), "bold")
     say_remarks(report)

@@ -26,7 +26,7 @@ class KnownIssue(BaseModel):
 
     @property
     def gone(self) -> bool:
-        """The same defect, found again, would be news."""
+        """True if the issue was fixed or removed, so that a finding like it is not a duplicate."""
         return self.issueStatus == "FIXED" or self.resolution in ("FIXED", "REMOVED")
 
 
@@ -65,7 +65,11 @@ class KnownIssues:
         ]
 
     def _is_in(self, issue: KnownIssue, path: str) -> bool:
-        """In a monorepo, Sonar's paths start at its project's folder, unless they name a file as they are."""
+        """Whether the issue is in this file.
+
+        In a monorepo, SonarQube's path is relative to its project's folder, so it may be only the end of
+        ours. That counts as a match unless the same path names another file from the repository's root.
+        """
         if f":{issue.component}".endswith(f":{path}"):
             return True
         own = issue.component.rpartition(":")[2]

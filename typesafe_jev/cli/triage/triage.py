@@ -1,7 +1,7 @@
 """Asking about every finding, and ranking the outcomes.
 
-There are two batches: each finding by itself, and then each that Jev believes beside each known issue near
-it. A finding that lacks any answer it needed is an ESCALATE with no readings, and so is never dropped.
+There are two batches. The first asks about each finding. The second compares each finding that Jev believes
+with each known issue near it. A finding that lacks any answer is an ESCALATE, and so is never dropped.
 """
 
 from collections.abc import Mapping, Sequence
@@ -84,7 +84,9 @@ def _not_judged(claim: Claim, error: JevError) -> Judged:
 
 
 def _believed(result: _Result, limits: TriageThresholds) -> bool:
-    return not isinstance(result, JevError) and not policy.doubt(
+    if isinstance(result, JevError):
+        return False
+    return not policy.doubt(
         limits, grounding=result.nouls["grounding"].noul, claim=result.nouls["claim"].noul
     )
 
@@ -103,12 +105,14 @@ def _judged(
         worth=nouls["worth"].noul,
         severity=severity.score,
     )
-    twin = None
+    closest_issue = None
     for key, comparison in comparisons.items():
         if isinstance(comparison, JevError):
             return _not_judged(claim, comparison)
-        if (same := comparison.nouls["same"].noul) > readings.duplicate:
-            readings, twin = replace(readings, duplicate=same), key
+        same = comparison.nouls["same"].noul
+        if same > readings.duplicate:
+            readings = replace(readings, duplicate=same)
+            closest_issue = key
     verdict, reason = policy.decide(readings, limits, asserts_failure=claim.asserts_failure)
     outcome = Outcome(
         claim,
@@ -118,6 +122,6 @@ def _judged(
         severity=list(SEVERITIES)[severity.level],
         severity_confidence=severity.confidence,
         possibly_older=policy.possibly_older(readings, limits),
-        duplicate_of=twin if verdict is Verdict.DUPLICATE else None,
+        duplicate_of=closest_issue if verdict is Verdict.DUPLICATE else None,
     )
     return Judged(outcome)

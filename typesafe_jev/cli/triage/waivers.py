@@ -1,8 +1,8 @@
-"""Outcomes as the findings that all gates share, and the waivers that apply to them.
+"""Turning outcomes into `Finding`s, and matching them with waivers.
 
 A finding's rule comes from `asserts_failure`, not from its verdict, so that a reading which drifts keeps its
 fingerprint. This gate sees only what the reviewer wrote down, so a waiver is stale only if its finding was
-given and thrown out: that nobody raised it proves nothing.
+raised and then dropped. A finding that nobody raised this time may still be true.
 """
 
 import os
@@ -31,7 +31,7 @@ Files: TypeAlias = Mapping[str, Mapping[int, str]]
 
 
 def read_files(settings: GateSettings[TriageThresholds], claims: Sequence[Claim]) -> Files:
-    """Of the files that the findings name, those that are in the project."""
+    """Read the files that the findings name, leaving out any that are missing or outside the project."""
     files = {}
     for path in dict.fromkeys(_path(settings, claim) for claim in claims):
         file = settings.root / path
@@ -47,7 +47,8 @@ def read_waivers(
     for claim in claims:
         added_there = (line[1:].strip() for line in claim.hunk.split("\n") if line.startswith("+"))
         in_hunks[_path(settings, claim)].update(added_there)
-    waivers, in_change = [], added_lines(change)
+    in_change = added_lines(change)
+    waivers = []
     for path, lines in files.items():
         added = in_change[path] | {number for number in lines if lines[number].strip() in in_hunks[path]}
         waivers += inline_waivers(settings.gate, path, lines, added)
@@ -92,7 +93,7 @@ def waive(
 
 
 def _placed(finding: Finding, files: Files) -> Finding:
-    """A reviewer can be wrong about a place. The finding stands, and points at no more than exists."""
+    """If a finding names a file or a line that does not exist, keep it, drop its line and say so."""
     if finding.path not in files:
         doubt = f"It names {finding.place}, and this checkout has no such file."
     elif finding.line and finding.line not in files[finding.path]:

@@ -58,14 +58,18 @@ def _waivers(lines: list[str]) -> Iterator[Construct]:
         comment = waiver_in(text)
         before = text[: text.find(comment)]
         if comment and not _ends_in_a_string(before):
-            start, end = (len(part.encode(errors="replace")) for part in (before, before + comment))
+            start = len(before.encode(errors="replace"))
+            end = start + len(comment.encode(errors="replace"))
             yield Construct("waiver", number, number, number, start, (comment,), end)
 
 
 def _comments(lines: list[str]) -> Iterator[Construct]:
     for number, text in enumerate(lines):
         start = _COMMENT.search(without_waiver(text))
-        if start and not _ends_in_a_string(before := text[: start.start()]):
+        if start is None:
+            continue
+        before = text[: start.start()]
+        if not _ends_in_a_string(before):
             yield Construct("comment", number, number, number, len(before.encode(errors="replace")))
 
 

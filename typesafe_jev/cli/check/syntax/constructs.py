@@ -1,4 +1,4 @@
-"""What the languages' readers give, and the ways of looking at a syntax tree that they share."""
+"""`Construct`, which each language's readers return, and the syntax-tree helpers that they share."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -95,6 +95,7 @@ def walk(root: Node) -> Iterator[Node]:
 
 
 def at(kind: Kind, node: Node, *names: str, pointing: Node | None = None) -> Construct:
+    """A construct that spans `node`. Its line and column are those of `pointing`, if that is given."""
     line, column = (pointing or node).start_point
     last, end_column = node.end_point
     return Construct(kind, line, node.start_point[0], last, column, tuple(filter(None, names)), end_column)
@@ -165,10 +166,10 @@ def is_called(node: Node) -> bool:
 
 
 def setting(node: Node, source: str, *keys: Node | None) -> Iterator[Construct]:
-    """A read of a setting, with the names that its uses go by: its keys, and where it is put."""
+    """A read of a setting. Its names are its keys and the variable that it is assigned to."""
     target = None
     for inner, outer in islice(_ancestry(node), _MOST_STEPS):
-        # A branch on a settings object's value is that setting's use. The environment brings in a new one.
+        # `if config.debug:` uses an existing setting. `if os.getenv("DEBUG"):` introduces a new one.
         if field(outer, "condition") == inner and re.match(SETTINGS_OBJECT + r"\b", source):
             return
         if outer.type in _BINDINGS:

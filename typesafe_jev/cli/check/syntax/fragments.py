@@ -17,7 +17,7 @@ _ONE_LINE: tuple[Kind, ...] = ("import", "skip", "cast", "config", "debug")
 
 
 def completed(language: Language, lines: Sequence[str]) -> list[str]:
-    """The lines, with the other half of any long comment or open bracket that their edge cuts through."""
+    """The lines, with whatever they need to parse: the other half of a long comment, and closing brackets."""
     text = "\n".join(lines)
     if language.indented:
         opener = closer = '"""'
@@ -29,7 +29,12 @@ def completed(language: Language, lines: Sequence[str]) -> list[str]:
         inside = re.search(r"\*/\s*$", before, re.M) is not None or bool(re.match(r"\s+\*(?:\s|$)", text))
         last_opened = max((one.end() for one in re.finditer(r"^\s*/\*", text, re.M)), default=0)
         unfinished = (inside or last_opened > 0) and closer not in text[last_opened:]
-    return [*(opener * inside + text + closer * unfinished).split("\n"), _closing_brackets(text)]
+    brackets = _closing_brackets(text)
+    if inside:
+        text = opener + text
+    if unfinished:
+        text += closer
+    return [*text.split("\n"), brackets]
 
 
 def _closing_brackets(text: str) -> str:
@@ -77,7 +82,8 @@ def end_of_block(lines: Sequence[str], first: int) -> int:
         code = lines[number].strip()
         if code and _indent(lines[number]) <= depth and not (code.startswith(")") or code == "{"):
             break
-        last = number if code else last
+        if code:
+            last = number
     return last
 
 

@@ -21,7 +21,6 @@ from .constructs import (
     is_called,
     is_written_to,
     member,
-    parent_type,
     setting,
     text_of,
     walk,
@@ -120,9 +119,9 @@ def _selector(node: Node) -> Iterator[Construct]:
 
 def _type_assertion(node: Node) -> Iterator[Construct]:
     """`value, ok := x.(T)` checks the type, and overrides nothing."""
-    left = (
-        field(node.parent.parent, "left") if node.parent and parent_type(node) == "expression_list" else None
-    )
+    left = None
+    if node.parent and node.parent.type == "expression_list":
+        left = field(node.parent.parent, "left")
     if not (left and left.named_child_count == 2 and text_of(left.named_children[1]) != "_"):
         yield at("cast", field(node, "type") or node)
 

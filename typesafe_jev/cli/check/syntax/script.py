@@ -83,7 +83,7 @@ def _expression(node: Node) -> Iterator[Construct]:
 
 
 def _wraps_a_function(call: Node | None, function: Node) -> bool:
-    """As `memo(() => {...})` does, and `items.map(...)` or `new Promise(...)` does not."""
+    """True for a wrapper such as `memo(() => {...})`. False for `items.map(...)` or `new Promise(...)`."""
     body = field(function, "body")
     wrapper = re.fullmatch(r"(?!set[A-Z])(?:React\.)?\w+", dotted(field(call, "function")))
     return bool(wrapper and body and body.type == "statement_block")
@@ -99,7 +99,8 @@ def _import(node: Node) -> Iterator[Construct]:
 def _call(node: Node) -> Iterator[Construct]:
     function = field(node, "function")
     name, given = dotted(function), arguments(node)
-    if (is_test := _TEST.fullmatch(name)) or _SUITE.fullmatch(name):
+    is_test = _TEST.fullmatch(name)
+    if is_test or _SUITE.fullmatch(name):
         if _SWITCHED_OFF.search(name):
             yield at("skip", node)
         yield from (at("skip", option) for option in _options(given) if _says_skip(option))
@@ -127,13 +128,9 @@ def _call(node: Node) -> Iterator[Construct]:
 
 
 def _takes_a_function(given: list[Node]) -> bool:
-    """A promise's `catch` does. A schema's `catch("default")` does not."""
-    return bool(given) and given[0].type in (
-        *_FUNCTIONS,
-        "identifier",
-        "member_expression",
-        "call_expression",
-    )
+    """Tells a promise's `catch(handler)` from a schema's `catch("default")`."""
+    callables = (*_FUNCTIONS, "identifier", "member_expression", "call_expression")
+    return bool(given) and given[0].type in callables
 
 
 def _options(given: list[Node]) -> list[Node]:
