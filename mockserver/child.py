@@ -35,7 +35,7 @@ def run_child(command: list[str], environment: Mapping[str, str]) -> int:
         elif not _child_has_it_too(number):
             child.send_signal(number)
 
-    # One that is ignored, as under nohup, is left so, and the child inherits that.
+    # A signal that is being ignored, as under nohup, stays ignored, and the child inherits that.
     numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
     earlier = {n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
     try:

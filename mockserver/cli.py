@@ -23,7 +23,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "strict": {"action": "store_const", "const": True, "help": "refuse a question that no rule answers"},
     "drift": {"type": float, "help": "standard deviation between repeats of a reading of 0.5"},
     "model_drift": {"type": float, "help": "the same between the current version of the model and any other"},
-    "provider": {"metavar": "NAME", "help": f"be this host alone: {', '.join(PROVIDERS)}"},
+    "provider": {"metavar": "NAME", "help": f"imitate only this provider: {', '.join(PROVIDERS)}"},
     "token_factor": {"type": float, "help": "tokens to count for each one that the client counts"},
     "requests_per_second": {"type": float, "help": "answer 429 above this rate"},
     "tokens_per_second": {"type": float, "help": "answer 429 above this rate"},
@@ -90,14 +90,15 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     own = words.index("--") if "--" in words else len(words)
-    parser, command = _parser(), words[own + 1 :]
+    command = words[own + 1 :]
+    parser = _parser()
     args, stray = parser.parse_known_args(words[:own])
     if args.action == "run" and not command:
         parser.error("run needs a command after --")
     if stray or (command and args.action in ("serve", "check")):
         parser.error(f"unexpected argument {[*stray, *command][0]!r}")
     if (args.intercept or args.allow) and not args.sealed:
-        parser.error("--intercept and --allow go with --sealed")
+        parser.error("--intercept and --allow need --sealed")
     try:
         if args.action == "check":
             from .contract.command import check
@@ -116,10 +117,10 @@ def _say(message: str) -> None:
 
 
 def _mock(args: argparse.Namespace, stack: ExitStack) -> tuple[MockJev, str]:
-    """The mock, and what to say of its readings."""
+    """The mock, and a sentence that tells the user where its readings come from."""
     if args.action == "record":
         mock = MockJev()
-        # It may listen beyond loopback, so it lends the real key to nobody: each client brings its own.
+        # The server may be reachable from other machines, so it never adds the real key to a request.
         mock._core.recorder = stack.enter_context(closing(Recorder(args.upstream, args.file, real_keys={})))
         return mock, f"Replies come from the upstream and are added to {args.file}."
     settings = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
@@ -142,11 +143,12 @@ def _serve(args: argparse.Namespace) -> NoReturn:
 def _run(args: argparse.Namespace, command: list[str]) -> int:
     with ExitStack() as stack:
         mock, readings = _mock(args, stack)
-        core, seal = mock._core, None
+        core = mock._core
+        seal = None
+        changes: dict[str, str | None] = {}
         # A recording is matched on the model that was asked for, so the user's choice of it stays.
-        changes: dict[str, str | None] = dict.fromkeys(
-            () if core.recorder or core.replay else environment.OUTSIDE_CHOICES
-        )
+        if not (core.recorder or core.replay):
+            changes |= dict.fromkeys(environment.OUTSIDE_CHOICES)
         if args.sealed:
             from .serving.sealing.hosts import Hosts
             from .serving.sealing.seal import sealing

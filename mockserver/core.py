@@ -1,8 +1,8 @@
 """The mock as one function from a request to a reply. Every way of reaching it goes through `Core.handle`.
 
-A request meets what it would meet on the way to the service, in that order: the edge, the route, the key, the
-account, and only then its body. The reply is made in the service's form, dressed as the provider's, and
-logged.
+A request is checked in the same order as on its way to the real service: faults at the network's edge, the
+route, the key, the account, and only then the body. The reply is made in the service's format, translated
+into the provider's, and logged.
 
 `handle` runs on any number of threads at once. `lock` guards the log and changes to the script, and is never
 held while a rule is tried, since a rule may run a user's function.
@@ -44,9 +44,9 @@ class Core:
         self.recorder: Recorder | None = None
         self.settings = settings
         self.intercepted: tuple[str, ...] = ()
-        """Hosts of no known provider that a seal sends here."""
+        """The hosts named with --intercept, which a sealed run sends here."""
         self.errors_were_read = False
-        # A seal judges the whole run by these three, so `reset` leaves them.
+        # These three are reported at the end of a whole run, so `reset` does not clear them.
         self.was_reached = False
         self._misses: deque[str] = deque(maxlen=_KEPT_ERRORS)
         self._unknown_routes: deque[str] = deque(maxlen=_KEPT_ERRORS)
@@ -54,7 +54,8 @@ class Core:
 
     def reset(self) -> None:
         with self.lock:
-            self.script, self.log = Script(), RequestLog()
+            self.script = Script()
+            self.log = RequestLog()
             self.errors: deque[str] = deque(maxlen=_KEPT_ERRORS)
             self._repeats = Repeats()
             self.configure(self.settings)
@@ -74,7 +75,10 @@ class Core:
                 self.script.add(rule)
 
     def inherit(self, wider: "Core") -> None:
-        """Take another's rules as if unused, its recording, and the settings that were not given here."""
+        """Start from the mock of a wider pytest scope.
+
+        Its rules come first, with their hits reset. Its recording and settings apply where this has none.
+        """
         own_settings = self.settings.model_dump(exclude_unset=True)
         self.configure(wider.settings.changed(own_settings))
         if self.replay is None and wider.replay:
@@ -83,7 +87,8 @@ class Core:
         self.recorder = self.recorder or wider.recorder
         for rule in wider.script.rules:
             rule._rewind()
-        own_rules, self.script = self.script.rules, Script()
+        own_rules = self.script.rules
+        self.script = Script()
         self.add(*wider.script.rules, *own_rules)
 
     @property
@@ -99,7 +104,7 @@ class Core:
             return fingerprint(settings, sources, self.script.digest().hex()).hex()[:32]
 
     def take_misses(self) -> list[str]:
-        """The errors that have not been taken yet."""
+        """The mock's errors since the last call, such as a question that no rule answers in strict mode."""
         return _drained(self._misses)
 
     def take_unknown_routes(self) -> list[str]:
@@ -152,8 +157,9 @@ class Core:
         return found
 
     def _disturbances(self, exchange: Exchange) -> list[Fault]:
-        """The faults of delivery, of which several kinds can hit one reply. Each kind is tried once."""
-        return [found[0] for name in self.script.delivery_faults if (found := self._fault(exchange, (name,)))]
+        """The faults in delivering the reply, such as a delay or a cut. One of each kind can apply."""
+        tried = [self._fault(exchange, (name,)) for name in self.script.delivery_faults]
+        return [found[0] for found in tried if found]
 
     def _list_models(self, exchange: Exchange) -> Outgoing:
         if own := exchange.dialect.model_list(exchange.incoming):
@@ -169,11 +175,13 @@ class Core:
         return self.replay.reply(body, repeat) if self.replay else None
 
     def _answer(self, exchange: Exchange) -> Outgoing:
-        if isinstance(call := exchange.call(), Outgoing):
+        call = exchange.call()
+        if isinstance(call, Outgoing):
             return call
         if recorded := self._recorded(exchange):
             return recorded
-        if isinstance(accepted := exchange.accepted(), Outgoing):
+        accepted = exchange.accepted()
+        if isinstance(accepted, Outgoing):
             return accepted
         if refusal := self._throttle.refusal(accepted.tokens):
             return refusal
@@ -182,16 +190,18 @@ class Core:
         return Outgoing(200, to_json({"model": accepted.version, "answers": answers, "usage": usage}))
 
     def _answers(self, exchange: Exchange, accepted: Accepted) -> dict[str, Any]:
-        settings, script, answers = exchange.settings, self.script, {}
+        settings, script = exchange.settings, self.script
         state = with_stable_references(accepted.state, accepted.images)
         state_key = fingerprint(settings.seed, state, *accepted.shared_images)
-        seen_by_rules = (
-            {one.id: one for one in exchange.questions()} if script.rules or settings.strict else {}
-        )
+        seen_by_rules = {}
+        if script.rules or settings.strict:
+            seen_by_rules = {one.id: one for one in exchange.questions()}
+        answers = {}
         for (name, question), question_key in zip(
             accepted.questions.items(), accepted.question_keys, strict=True
         ):
-            key, asked = state_key + question_key, seen_by_rules.get(name)
+            key = state_key + question_key
+            asked = seen_by_rules.get(name)
             scripted = asked and script.reading(asked, question, strict=settings.strict)
             reading = scripted or default_reading(key, question)
             if settings.model_drift and accepted.version != checks.CURRENT_VERSION:

@@ -34,7 +34,7 @@ _SHARED_URLS = {
     "databricks": {"DATABRICKS_HOST": ""},
     "ollama": {"OLLAMA_HOST": root_for("ollama")},
 }
-# Read by tools that no URL variable moves. Unsealed, a placeholder would only send them on to a real host.
+# The tools that read these have no URL variable, so only a sealed run can keep them from a real host.
 _OTHER_KEYS = ("JEV_API_KEY", "JEV_GATEWAY_API_KEY", "LAYA_API_KEY", "SYSTEM_ONE_API_KEY")
 # Other names under which LiteLLM and the providers' own tools look for a provider's key.
 _KEY_ALIASES = ("DATABRICKS_API_KEY", "VERCEL_AI_GATEWAY_API_KEY", "OR_API_KEY", "CLOUDFLARE_AUTH_TOKEN")
@@ -46,8 +46,9 @@ _PROXY_ENDINGS = ("http_proxy", "https_proxy", "all_proxy", "no_proxy", "_config
 def pointing_at(url: str, key: str, provider: str | None, cache_scope: str) -> dict[str, str]:
     """What every run sets. With a provider, that one's own variables too."""
     direct = ",".join(filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1")))
-    direct = "*" if direct.startswith("*,") else direct
-    # Within another run, whose mock still answers for its own origins, those must stay out of a real cache.
+    if direct.startswith("*,"):  # The wildcard works only by itself.
+        direct = "*"
+    # If this run is inside another, the outer mock's answers must still be kept apart from real ones.
     outer_origins = os.environ.get(CACHE_SCOPE, "").split()[:-1]
     variables = {
         **{name: url + path for name, path in _JEV_URLS.items()},
@@ -79,7 +80,7 @@ def for_every_provider(url: str, key: str) -> dict[str, str]:
     for name in PROVIDERS:
         variables |= _shared_urls(url, name)
     return variables | {
-        # Their readers send any gateway's name for the model here, and sealed they find every gateway's key.
+        # Tools that read these two may use any gateway's model name, as a seal sets every gateway's key.
         "JEV_URL": f"{url}{ANY_GATEWAY}/v1/systemone",
         "SYSTEM_ONE_BASE_URL": url + ANY_GATEWAY,
         "CLOUDFLARE_ACCOUNT_ID": ACCOUNT_ID,
@@ -92,7 +93,7 @@ def _shared_urls(url: str, provider: str) -> dict[str, str]:
 
 
 def proxy_variables() -> list[str]:
-    """Those that are set. A tool's own, such as npm_config_noproxy, outranks the usual ones."""
+    """The proxy variables that are set, including tools' own, which override the usual ones."""
     return [name for name in os.environ if name.lower().endswith(_PROXY_ENDINGS)]
 
 

@@ -35,7 +35,9 @@ def _attempt(stage: Callable[[], T]) -> T | Outgoing:
 
 class Exchange:
     def __init__(self, incoming: Incoming, settings: Settings, intercepted: Iterable[str]) -> None:
-        self.arrived, self.settings = incoming, settings
+        self.arrived = incoming
+        """The request as it was sent. `incoming` is the same, with the path that the provider would see."""
+        self.settings = settings
         self.faults: list[str] = []
         self.due: set[Rule] = set()
         """The fault rules whose schedule is on for this request."""
@@ -49,7 +51,8 @@ class Exchange:
         self.provider = self.dialect.provider
 
     def _named_model(self) -> str | None:
-        return named_model(body) if isinstance(body := self._read(), Body) else None
+        body = self._read()
+        return named_model(body) if isinstance(body, Body) else None
 
     def _read(self) -> Body | Outgoing:
         self._body = self._body or _attempt(lambda: read_body(self.arrived))
@@ -63,7 +66,8 @@ class Exchange:
 
     def call(self) -> Call | Outgoing:
         if self._call is None:
-            if isinstance(body := self._read(), Outgoing):
+            body = self._read()
+            if isinstance(body, Outgoing):
                 return body
             self._call = _attempt(lambda: self.dialect.unwrap(body, self.incoming))
         return self._call
@@ -74,15 +78,17 @@ class Exchange:
 
     def accepted(self) -> Accepted | Outgoing:
         if self._accepted is None:
-            if isinstance(call := self.call(), Outgoing):
+            call = self.call()
+            if isinstance(call, Outgoing):
                 return call
             self._accepted = _attempt(lambda: self.dialect.accept(call, self.settings.token_factor))
         return self._accepted
 
     def questions(self) -> list[Asked]:
-        """None at all, unless the request would be answered."""
+        """The questions as rules see them. The list is empty if the request would be refused."""
         if self._questions is None:
-            if self.purpose != "ask" or isinstance(accepted := self.accepted(), Outgoing):
+            accepted = self.accepted() if self.purpose == "ask" else None
+            if not isinstance(accepted, Accepted):
                 return []
             view = StateView(accepted.state)
             model = (self.opened_call and self.opened_call.model) or accepted.model
@@ -101,8 +107,9 @@ class Exchange:
         return self._questions
 
     def content_key(self) -> bytes:
-        """Equal for equal requests, though clients name images and multipart boundaries at random."""
-        if self.purpose == "ask" and isinstance(accepted := self.accepted(), Accepted):
+        """A digest of the request that ignores the random names of images and multipart boundaries."""
+        accepted = self.accepted() if self.purpose == "ask" else None
+        if isinstance(accepted, Accepted):
             content = [accepted.model, accepted.state, accepted.questions, accepted.shared_images]
             return fingerprint(with_stable_references(content, accepted.images))
         return hashlib.sha256(self.arrived.body).digest()
@@ -119,12 +126,14 @@ class Exchange:
         return Incoming("POST", ASK, headers, compact(_with_images_inline(call.body)).encode())
 
     def json_for_the_log(self) -> bytes:
-        """A body is opened just for the log only if it is small, and the log could not read it otherwise."""
+        """The request's JSON. A body that was never opened is logged only if it is small."""
         is_small = len(self.arrived.body) < _MAX_UNOPENED_BYTES
         if is_small and self.dialect.reshapes_requests:
             self.call()
         body = self._call.body if isinstance(self._call, Call) else self._body
-        return body.json if isinstance(body, Body) else self.arrived.body if is_small else b""
+        if isinstance(body, Body):
+            return body.json
+        return self.arrived.body if is_small else b""
 
 
 def _with_images_inline(body: Body) -> Any:

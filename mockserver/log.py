@@ -1,4 +1,4 @@
-"""What arrived, kept within bounds and without credentials."""
+"""The log of requests. Its size is limited, and it holds no credentials."""
 
 import re
 from collections import deque
@@ -8,6 +8,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic_core import from_json
+
+from typesafe_jev.wording import visible
 
 from .service.messages import compact, shortened
 
@@ -68,8 +70,7 @@ class LoggedRequest:
         lines = [f"{self.method} {ascii(self.path)[1:-1]} -> {self.status} {' '.join(self.faults)}".rstrip()]
         for name in ("state", "questions", "response"):
             if (value := getattr(self, name)) is not None:
-                shown = shortened(compact(value), 400)
-                lines.append(f"  {name}: {''.join(c if c.isprintable() else ascii(c)[1:-1] for c in shown)}")
+                lines.append(f"  {name}: {visible(shortened(compact(value), 400))}")
         return "\n".join(lines)
 
 

@@ -62,7 +62,9 @@ class MockJev:
             self.replay(replay)
         if scenario is not None:
             self.load(scenario)
-        self.configure(**settings, **({} if seed is None else {"seed": seed}))
+        if seed is not None:
+            settings["seed"] = seed
+        self.configure(**settings)
 
     def configure(self, **settings: float | str | None) -> None:
         """Change settings.
@@ -70,12 +72,12 @@ class MockJev:
         Keyword Args:
             seed (int): Picks the default answers, the drift and the faults given by rate.
             strict (bool): Refuse a question that no rule answers.
-            provider (str): Be this host alone, with its limits and habits, such as `"ollama"`.
+            provider (str): Imitate only this provider, such as `"ollama"`, with its limits and errors.
             drift (float): The standard deviation between repeats of a reading of 0.5.
             model_drift (float): Likewise between the current version of the model and any other.
             token_factor (float): Count this many tokens for each one that the client counts.
             requests_per_second (float): Answer 429 above this rate.
-            tokens_per_second (float): Likewise.
+            tokens_per_second (float): Answer 429 above this rate.
         """
         self._core.configure(self._core.settings.changed(settings))
 
@@ -132,7 +134,7 @@ class MockJev:
     def record(self, upstream: str, recording: str | os.PathLike[str]) -> Iterator[None]:
         """Within the block, pass requests on to `upstream` and append its replies to a recording.
 
-        A request with the mock's placeholder for a key goes with `TYPESAFE_API_KEY`. Any other keeps its own.
+        The mock's placeholder key is replaced by `TYPESAFE_API_KEY`. Any other key is sent as it is.
         """
         self._require_no_answers()
         key = real_key() or self._real_key
@@ -190,11 +192,11 @@ class MockJev:
         return JevClient(transport=self.transport, **self._client_options(options))
 
     def async_client(self, **options: Unpack[ClientOptions]) -> AsyncJevClient:
-        """The async twin of `client`."""
+        """Like `client`, but async."""
         return AsyncJevClient(transport=self.transport, **self._client_options(options))
 
     def _client_options(self, options: ClientOptions) -> ClientOptions:
-        # Nothing is left to the environment.
+        # Every option that a client would read from the environment is given here.
         own = self._core.settings.provider
         name = str(options.get("provider") or own or "typesafe").strip().lower()
         provider = PROVIDERS.get(name, PROVIDERS["typesafe"])  # The client says what is wrong with a name.
@@ -210,7 +212,7 @@ class MockJev:
         }
 
     def _fallbacks(self, given: Any) -> Any:
-        """Each preset leads to this mock as that provider. The client explains any mistake."""
+        """Point each fallback that names a provider at this mock. The client reports any invalid value."""
         if isinstance(given, str | Host):
             given = [given]
         if not isinstance(given, Sequence):

@@ -82,7 +82,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _keywords(item: pytest.Item) -> dict[str, Any]:
-    """Of every marker that applies. The nearest wins."""
+    """The keywords of every `jev_mock` marker on a test. The marker nearest to the test wins."""
     markers = reversed(list(item.iter_markers("jev_mock")))
     return {name: value for marker in markers for name, value in marker.kwargs.items()}
 
@@ -101,7 +101,7 @@ def _sealed_session(config: pytest.Config) -> SealedSession:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
-    """The setting seals from here on, for clients that are made on import or by wider fixtures."""
+    """Apply `jev_mock_sealed` before collection, to cover clients made on import or by wider fixtures."""
     config = session.config
     if config.getini("jev_mock_sealed") and not config.pluginmanager.has_plugin("dsession"):
         from .errors import MockError
@@ -155,10 +155,8 @@ def _insert_cassette(request: pytest.FixtureRequest, mock: MockJev, stack: ExitS
     if _keywords(item)["cassette"] is not True or core.replay:
         raise MockError("cassette is True or False. To name a recording, give replay= in its place.")
     mock._require_no_answers()
-    path, mode = (
-        cassette.cassette_path(item.path, item.nodeid.partition("::")[2]),
-        config.getoption("jev_mock_record"),
-    )
+    path = cassette.cassette_path(item.path, item.nodeid.partition("::")[2])
+    mode = config.getoption("jev_mock_record")
     core.replay = None if mode == "all" else cassette.playing(path)
     if mode:
         keys = {core.api_key or DUMMY_KEY: config.stash[_REAL_KEY]}
@@ -184,7 +182,7 @@ def _jev_mock_seal(request: pytest.FixtureRequest) -> Iterator[None]:
         _fail_on(problems)
         return
     if "sealed" not in keywords and keywords.keys() & {"intercept", "allow"}:
-        pytest.fail("jev_mock: intercept and allow go with sealed=True.", pytrace=False)
+        pytest.fail("jev_mock: intercept and allow need sealed=True.", pytrace=False)
     with ExitStack() as stack:
         if sealed := request.config.stash.get(_SEALED, None):
             stack.enter_context(sealed.lifted())
@@ -293,7 +291,7 @@ def _fail_on(problems: list[str]) -> None:
 
 
 def _warn(item: pytest.Item, message: str) -> None:
-    """Straight into the summary, past the filters: under `-W error` it must not fail a test that passed."""
+    """Add a warning to pytest's summary. It bypasses the filters, so that `-W error` cannot fail the test."""
     path, line, _ = item.reportinfo()
     warning = pytest.PytestWarning(f"jev-mock: {message}")
     recorded = warnings.WarningMessage(warning, pytest.PytestWarning, os.fspath(path), (line or 0) + 1)
@@ -304,7 +302,7 @@ def _warn(item: pytest.Item, message: str) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """A swallowed miss or refusal fails the test itself. Later ones are left to its teardown."""
+    """Fail a test whose code swallowed a miss or a refusal. Its teardown reports any that come later."""
     sealed, mock = item.config.stash.get(_SEALED, None), item.stash.get(_MOCK, None)
 
     def take_problems() -> list[str]:
@@ -342,7 +340,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
-    """Wider fixtures end after the test's own, and what they try is laid at this test's door too."""
+    """Wider fixtures are torn down after the test's own. Report their problems against this test too."""
     yield
     if sealed := item.config.stash.get(_SEALED, None):
         _fail_on(sealed.take_problems())

@@ -21,7 +21,7 @@ class WideMocks:
 
     @property
     def url(self) -> str | None:
-        """The one that the environment names between tests."""
+        """The URL that the environment points at between tests: that of the mock served last."""
         return next(reversed(self._urls), None)
 
     @contextmanager
@@ -50,12 +50,13 @@ class WideMocks:
             self._environment.enter_context(pointed_at(self._urls[self.url], self.url))
 
     def used_by(self, fixtures: Collection[str]) -> list[MockJev]:
-        """Those that a test depends on, narrowest first."""
+        """The wide mocks that a test with these fixtures depends on, narrowest scope first."""
         scopes = [scope for scope in ("class", "module", "session") if scope in self.mocks]
         return [self.mocks[one] for one in scopes if {f"jev_mock_{one}", f"jev_url_{one}"} & {*fixtures}]
 
     @contextmanager
     def standing_for(self, mock: MockJev) -> Iterator[None]:
+        """Within the block, every wide mock shares this mock's rules and log."""
         own_cores = {wide: wide._core for wide in self.mocks.values()}
         for wide in own_cores:
             wide._core = mock._core

@@ -1,7 +1,8 @@
 """The one seal that a pytest session's sealed tests share.
 
-Each sealed test puts its own mock behind it. Between tests a spare mock stands there, and with the setting
-the environment stays sealed too. Problems are kept across each change of mock, so that none goes unreported.
+Each sealed test puts its own mock behind the seal. Between tests a spare mock answers, and if
+`jev_mock_sealed` is set, the environment stays sealed too. Problems are kept when the mock changes, so that
+none goes unreported.
 """
 
 import os
@@ -32,7 +33,7 @@ def apply(patch: pytest.MonkeyPatch, changes: Changes) -> None:
 
 @contextmanager
 def changed_environment(changes: Changes, transport: object | None = None) -> Iterator[None]:
-    """Clients of ours that were made earlier follow the change too. Given a transport, they all use it."""
+    """Change the environment, also for SDK clients that already exist. They use `transport`, if given."""
     with pytest.MonkeyPatch.context() as patch:
         apply(patch, changes)
         # `urlopen` keeps an opener with the proxies that it first saw.
@@ -80,7 +81,7 @@ class SealedSession:
 
     @contextmanager
     def lifted(self) -> Iterator[None]:
-        """The environment as it was before the setting sealed it."""
+        """The environment as it was before `jev_mock_sealed` sealed it."""
         with ExitStack() as stack:
             if self._unsealed:
                 stack.enter_context(changed_environment(self._unsealed))

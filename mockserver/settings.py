@@ -1,4 +1,4 @@
-"""A mock's settings, from whichever of Python, a scenario, the control API or the command line."""
+"""A mock's settings. They can come from Python, a scenario file, the control API or the command line."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -35,8 +35,7 @@ class Settings(BaseModel):
             return self.model_validate({**self.model_dump(exclude_unset=True), **changes})
         except ValidationError as error:
             first = error.errors()[0]
-            known = ", ".join(type(self).model_fields)
-            problem = (
-                f"unknown; the settings are {known}" if first["type"] == "extra_forbidden" else first["msg"]
-            )
+            problem = first["msg"]
+            if first["type"] == "extra_forbidden":
+                problem = f"unknown; the settings are {', '.join(type(self).model_fields)}"
             raise MockError(f"key {first['loc'][0]!r}: {problem}.") from None

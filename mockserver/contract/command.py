@@ -72,7 +72,9 @@ def check(args: argparse.Namespace) -> int:
 
 def _send(client: httpx.Client, base: str, key: str, probe: Probe) -> httpx.Response | Exception:
     key = key if probe.key is None else probe.key
-    headers = {"content-type": "application/json", **({"authorization": f"Bearer {key}"} if key else {})}
+    headers = {"content-type": "application/json"}
+    if key:
+        headers["authorization"] = f"Bearer {key}"
     for attempt in range(1, _ATTEMPTS + 1):
         try:
             reply = client.request(
@@ -117,9 +119,8 @@ def _junit(results: list[Result], counts: dict[str, int]) -> str:
     for result in results:
         case = ElementTree.SubElement(suite, "testcase", classname="jev-contract", name=result.name)
         if result.outcome != "pass":
-            ElementTree.SubElement(
-                case, "failure" if result.outcome == "fail" else "skipped", message=result.detail
-            )
+            tag = "failure" if result.outcome == "fail" else "skipped"
+            ElementTree.SubElement(case, tag, message=result.detail)
     return ElementTree.tostring(suite, encoding="unicode")
 
 

@@ -65,14 +65,15 @@ class Jev(Dialect):
 
     def unwrap(self, body: Body, incoming: Incoming) -> Call:
         model = named_model(body)
-        if model is None or not isinstance(given := body.document.get("input"), dict):
+        if model is None or not isinstance(body.document.get("input"), dict):
             raise _error(400, 7003, "The body must hold model and input.")
         if model not in _MODELS:
             raise _error(404, 7003, f"Model not found: {shortened(model)}")
+        given = body.document["input"]
         headers = incoming.headers
         if _MODELS[model] == "jev-1.14.0":
             _check_schema(given)
-            headers = {**headers, **IMAGES}  # It opts in by itself.
+            headers = {**headers, **IMAGES}  # Cloudflare sets the opt-in header itself.
         return Call(reshaped(body, given | {"model": _MODELS[model]}, model), headers, model)
 
     def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:

@@ -1,8 +1,8 @@
-"""How one host speaks, and the service's own way, which the others vary.
+"""A dialect is one host's format for requests, replies and errors. The others vary the service's own.
 
 The core knows only the service's form of a request and of a reply. A dialect translates on the way in
 (`unwrap`) and on the way out (`dress`), so rules, faults, recordings and default answers are the same on
-every host. What a host says for itself is raised as an `OwnRejection`, and is not translated again.
+every host. An error in a host's own format is raised as an `OwnRejection`, and is not translated again.
 
 Nothing here comes from the SDK's table of providers, so that each can catch the other's mistakes.
 """
@@ -34,11 +34,11 @@ class Call(NamedTuple):
     body: Body
     headers: Mapping[str, str]
     model: str | None = None
-    """As the request named it, where the body now holds another name."""
+    """The model's name in the original request, if `body` now holds the service's name for it."""
 
 
 class Failure(NamedTuple):
-    """An error of the service's, taken apart for a host to say again."""
+    """An error reply from the service, parsed so that a host can put it in its own format."""
 
     status: int
     name: str
@@ -86,7 +86,9 @@ class Dialect:
     """Whether state and questions can be found only by unwrapping."""
 
     def purpose(self, path: str) -> Purpose | None:
-        return "ask" if path in self.ask_paths else "models" if path in self.models_paths else None
+        if path in self.ask_paths:
+            return "ask"
+        return "models" if path in self.models_paths else None
 
     def key(self, headers: Mapping[str, str]) -> str:
         return checks.bearer(headers)
@@ -104,7 +106,7 @@ class Dialect:
         return wire_answer(question, reading)
 
     def model_list(self, incoming: Incoming) -> dict[str, Any] | None:
-        """None where the host shows the service's."""
+        """The host's own list of models, or None if it passes on the service's list."""
         return None
 
     def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:
@@ -112,7 +114,7 @@ class Dialect:
         return document
 
     def reword(self, failure: Failure) -> OwnRejection | None:
-        """None where the service's error passes through."""
+        """The error in the host's own format, or None if it passes on the service's error unchanged."""
         return None
 
     def reply_headers(self, tokens: int | None) -> dict[str, str]:
@@ -125,9 +127,11 @@ class Dialect:
         if reply.status >= 400:
             if own := self.reword(Failure.of(reply)):
                 reply = Outgoing(own.status, own.reply().body, reply.headers | _JSON)
-        elif call and isinstance((document := _document(reply)).get("answers"), dict):
-            tokens = input_tokens(document)
-            reply = Outgoing(200, Outgoing.json(200, self.wrap(document, call)).body, reply.headers)
+        elif call:
+            document = _document(reply)
+            if isinstance(document.get("answers"), dict):
+                tokens = input_tokens(document)
+                reply = Outgoing(200, Outgoing.json(200, self.wrap(document, call)).body, reply.headers)
         reply.headers |= self.reply_headers(tokens)
         return reply
 

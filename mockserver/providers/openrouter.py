@@ -74,7 +74,7 @@ class OpenRouter(Dialect):
             raise _error(400, f"Model {shortened(model)} does not exist")
         for name, fields in questions_of(body.document).items():
             _check_question(name, fields)
-        # It opts in by itself. Below 32,000 bytes the longer limit makes no difference.
+        # OpenRouter sets the opt-in headers itself. Below 32,000 bytes, long context makes no difference.
         return Call(with_model(body, _MODELS[model], without=_OWN_FIELDS), IMAGES | LONG_CONTEXT, model)
 
     def model_list(self, incoming: Incoming) -> dict[str, Any]:

@@ -24,7 +24,7 @@ class Abilities(NamedTuple):
 
 
 def accept_for_other_model(call: Call, able: Abilities, token_factor: float) -> Accepted:
-    """Refusals are in the service's shape, for the host to reword. Its context is the host's to check."""
+    """Check a request against a model's abilities. The caller checks its length, and rewords any error."""
     sent = call.body.document
     questions = questions_of(sent)
     if able.questions and not 1 <= len(questions) <= able.questions:

@@ -62,10 +62,10 @@ class LiteLlm(Dialect):
         return None
 
     def reply_headers(self, tokens: int | None) -> dict[str, str]:
-        cost = (
-            {} if tokens is None else {"x-litellm-response-cost": str(round(tokens * DOLLARS_PER_TOKEN, 12))}
-        )
-        return {"x-litellm-call-id": str(uuid.uuid4()), **cost}
+        headers = {"x-litellm-call-id": str(uuid.uuid4())}
+        if tokens is not None:
+            headers["x-litellm-response-cost"] = str(round(tokens * DOLLARS_PER_TOKEN, 12))
+        return headers
 
 
 class _TakesBasicAuth(Dialect):

@@ -22,7 +22,7 @@ class Provider(NamedTuple):
     base_path: str
     """What follows the host in a client's base URL."""
     model: str
-    """One that it knows."""
+    """The name of a model that it serves."""
     key_variables: tuple[str, ...]
     hosts: tuple[str, ...] = ()
 
@@ -83,9 +83,10 @@ def root_for(provider: str) -> str:
 def find_route(
     incoming: Incoming, provider: str | None, intercepted: Iterable[str], model: Callable[[], str | None]
 ) -> Route:
-    """Go by the first that tells: the path's prefix, the mock's setting, the Host header, the route."""
+    """Choose the provider by the path's /as/ prefix, or else the mock's setting, the Host or the route."""
     path, host = incoming.path, incoming.headers.get("host", "").lower()
-    if path.startswith(_AS) and (name := path.split("/")[2]) in PROVIDERS:
+    name = path.split("/")[2] if path.startswith(_AS) else ""
+    if name in PROVIDERS:
         return _as_provider(name, replace(incoming, path=path.removeprefix(_AS + name)))
     if path.startswith(f"{ANY_GATEWAY}/"):
         return _first([_OTHER], incoming)
@@ -107,9 +108,9 @@ def find_route(
         "databricks",
     ]
     dialects = [dialect for name in names for dialect in PROVIDERS[name].dialects]
-    return _first(
-        [*dialects, _OTHER] if is_intercepted or path.endswith("/decisions") else dialects, incoming
-    )
+    if is_intercepted or path.endswith("/decisions"):
+        dialects.append(_OTHER)
+    return _first(dialects, incoming)
 
 
 @lru_cache(maxsize=64)

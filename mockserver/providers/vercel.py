@@ -99,13 +99,12 @@ class AiSdk(Dialect):
             raise _invalid("The header ai-model-id is missing.")
         if not isinstance(sent, dict) or not questions_of(sent):
             raise _invalid("questions must be an object with at least one question.")
-        document = {
-            "model": _service_name(model),
-            **(
-                _joined(sent.get("stateParts")) if route == "decision-model" else {"state": sent.get("state")}
-            ),
-            "questions": {name: _question(name, fields) for name, fields in sent["questions"].items()},
-        }
+        document: dict[str, Any] = {"model": _service_name(model)}
+        if route == "decision-model":
+            document |= _joined(sent.get("stateParts"))
+        else:
+            document["state"] = sent.get("state")
+        document["questions"] = {name: _question(name, fields) for name, fields in sent["questions"].items()}
         return Call(reshaped(body, document, model), IMAGES, model)
 
     def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:
@@ -127,9 +126,8 @@ class AiSdk(Dialect):
             return _error(failure.status, "internal_server_error", failure.message)
         if kind := {402: "insufficient_funds", 429: "rate_limit_exceeded"}.get(failure.status):
             return _error(failure.status, kind, failure.message)
-        return _error(
-            400 if failure.status == 422 else failure.status, "invalid_request_error", failure.message
-        )
+        status = 400 if failure.status == 422 else failure.status
+        return _error(status, "invalid_request_error", failure.message)
 
 
 def _joined(parts: Any) -> dict[str, Any]:
@@ -148,7 +146,8 @@ def _joined(parts: Any) -> dict[str, Any]:
             case {"type": "file", "mediaType": str(kind), "data": {"type": "data", "data": str(data)}} if (
                 kind in _IMAGE_FORMATS
             ):
-                lines.append(reference := f"<image:{hashlib.sha256(data.encode()).hexdigest()[:32]}>")
+                reference = f"<image:{hashlib.sha256(data.encode()).hexdigest()[:32]}>"
+                lines.append(reference)
                 assets[reference] = {"format": _IMAGE_FORMATS[kind], "data_base64": data}
             case _:
                 raise _invalid("A state part is text, JSON, or the data of a PNG or JPEG file.")

@@ -32,7 +32,11 @@ def playing(path: Path) -> Replay:
 def recording(
     path: Path, upstream: str, real_keys: dict[str, SecretStr], known: Replay | None
 ) -> Iterator[Recorder]:
-    """Add to the cassette what `known` lacks. With nothing known, replace it once the new one is whole."""
+    """Record the requests that `known` lacks.
+
+    If `known` is None, everything is recorded again. The old cassette is then replaced only if the upstream
+    answered every request.
+    """
     target = path if known or not path.exists() else path.with_suffix(".new")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

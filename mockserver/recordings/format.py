@@ -3,9 +3,10 @@
 Format 1 is JSON Lines. The first line is `{"format": "jev-recording", "version": 1}`. Each other line has
 `request` (the JSON body, with images named by their hash and their bytes left out), `status` and `response`.
 
-Two optional counts tell equal requests apart. A batch of ours numbers its own repeats in a header, since its
-threads reach the mock in no fixed order, and `repeat` holds that number. Other requests go by their arrival.
-Lines are written as replies finish, so `overtaken_by` counts the equal requests above that arrived later.
+Two optional counts say in which order to replay identical requests. The SDK numbers the repeats within a
+batch in a header, since its threads reach the mock in no fixed order, and `repeat` holds that number. Other
+requests are replayed in order of arrival. Lines are written as replies finish, so `overtaken_by` counts the
+identical requests that arrived later than this one but were written above it.
 """
 
 import json
@@ -14,6 +15,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import webencodings
+
+from typesafe_jev.files import read_bytes
 
 from ..errors import MockError
 from ..service import assets
@@ -45,23 +48,21 @@ def count_in(entry: dict[str, Any], name: str) -> int:
 
 def read_recording(path: str | os.PathLike[str]) -> tuple[list[dict[str, Any]], int]:
     """The entries, and how many bytes at the end are a line that a kill cut short."""
-    try:
-        with open(path, "rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise MockError(f"{path}: {error.strerror}.") from None
+    data = read_bytes(path, MockError, _MAX_BYTES)
     if len(data) > _MAX_BYTES:
         raise MockError(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB.")
     lines = webencodings.decode(data, "utf-8")[0].split("\n")
-    entries, torn, has_header = list[Any](), 0, False
+    entries: list[Any] = []
+    torn = 0
+    has_header = False
     for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
         try:
-            entry = json.loads(line) if line.strip() else ()
+            entry = json.loads(line)
         except (ValueError, RecursionError):
             entry = None
         match entry:
-            case tuple():
-                pass
             case {"format": "jev-recording", "version": version}:  # Repeats where files were concatenated.
                 if version != HEADER["version"]:
                     raise MockError(f"{path} has format {version!r}; this release reads only format 1.")

@@ -70,5 +70,6 @@ def _differences(old: Any, new: Any, path: str) -> list[tuple[str, float]]:
     same = len(os.path.commonprefix([before, after]))  # noqa: RUF071 - these are not paths
     same_ending = len(os.path.commonprefix([before[same:][::-1], after[same:][::-1]]))  # noqa: RUF071
     start = max(0, same - 20)
-    was, now = (("…" if start else "") + shortened(text[start:], 60) for text in (before, after))
+    ellipsis = "…" if start else ""
+    was, now = (ellipsis + shortened(text[start:], 60) for text in (before, after))
     return [(f"{path} was {was}, and is now {now}", 1 - (same + same_ending) / max(len(before), len(after)))]

@@ -35,7 +35,7 @@ _RELAYED = ("content-type", "retry-after", "retry-after-ms", "x-typesafe-request
 
 
 class Recorder:
-    """Forwards each request, and appends the replies that would come again.
+    """Forwards each request, and records each reply unless it is a temporary failure or a mistake.
 
     Args:
         real_keys: For a placeholder, the key to send in its place. Any other key goes as it is.
@@ -65,7 +65,7 @@ class Recorder:
         self._arrivals = itertools.count()
         self._kept_arrivals: dict[int, list[int]] = {}
         self.unanswered: set[int] = set()
-        """Hashes of the requests that the upstream has not judged: it was down, or refused the account."""
+        """Hashes of the requests that got no answer because the upstream was down or refused the account."""
         try:
             self._prepare()
         except OSError as error:
@@ -155,7 +155,10 @@ class Recorder:
 
 
 def _outcome(reply: Outgoing, request: Any) -> Literal["lasting", "invalid", "unanswered"]:
-    """Goes by the body as well as the status, since gateways send outages as 200 and spent budgets as 400."""
+    """Classify a reply. Only a "lasting" one, which the same request would get again, is recorded.
+
+    The body counts as well as the status, since gateways send outages as 200 and spent budgets as 400.
+    """
     try:
         document = read_document(Reply(reply.status, reply.headers, reply.body), (), PROVIDERS["typesafe"])
     except TooLargeError:

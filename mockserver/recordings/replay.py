@@ -29,7 +29,7 @@ class _Turns:
             self._by_repeat[count_in(entry, "repeat")].append(index)
 
     def take(self, repeat: int) -> dict[str, Any]:
-        """The next that was recorded for this repeat, or else the next of any."""
+        """The next entry that was recorded with this repeat number, or else the next entry of all."""
         if not self._waiting:
             return self._last
         if not self._by_repeat.get(repeat):
@@ -90,7 +90,7 @@ def _version(model: str) -> tuple[int, ...]:
 
 
 def _moved_aliases(entries: list[dict[str, Any]]) -> list[str]:
-    """Where an alias was answered by an older version than this release, or the recording itself, knows."""
+    """A notice for each alias, such as `jev-latest`, that has moved to a newer model since the recording."""
     answered_by: dict[str, set[str]] = {}
     for entry in entries:
         match entry:

@@ -56,9 +56,12 @@ def image_costs(images: dict[str, bytes], content: list[Any], body_size: int) ->
         or max(map(len, images.values())) > MAX_IMAGE_BYTES
     ):
         raise _too_large()
-    text, costs, expanded = "\0".join(strings(content)), {}, body_size
+    text = "\0".join(strings(content))
+    costs = {}
+    expanded = body_size  # The size if each use of an image had its own copy.
     for reference, data in images.items():
-        found, uses = inspect_image(data), text.count(reference)
+        found = inspect_image(data)
+        uses = text.count(reference)
         if found is None or not uses:
             raise bad_image_request()
         if not sides_allowed(*found[1:]):

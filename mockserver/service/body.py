@@ -39,7 +39,7 @@ class Body(NamedTuple):
     json: bytes
     size: int
     deep: bool
-    """Whether it has brackets enough to pass the nesting limit."""
+    """True if it has so many brackets that it might exceed the nesting limit."""
 
 
 def declared_too_large(headers: Any) -> bool:
@@ -108,6 +108,7 @@ def _decompress(data: bytes, declared: str) -> bytes:
 
 def _read_multipart(data: bytes, content_type: str) -> tuple[bytes, dict[str, bytes]]:
     multipart = _from_server_extra("python_multipart.multipart")
+    # Each part is its headers, as [name, value] pairs, and its content. The parser gives both in pieces.
     parts: list[tuple[list[list[bytes]], bytearray]] = []
     ended = []
 
@@ -176,7 +177,7 @@ def _read_json(data: bytes, deep: bool) -> Any:
         raise violations([{**entry, "ctx": {"error": error.msg}}]) from None
     except ValueError:
         raise usage_error("Request contains invalid JSON.") from None
-    # Content starts at most four levels down. Its own limit is checked once it is known where it is.
+    # The limit applies to content, which starts up to four levels down. `check_content` checks it exactly.
     if deep and depth(document) > MAX_DEPTH + 4:
         raise too_deep()
     if ("\\ud" in text or "\\uD" in text) and _SURROGATE.search(json.dumps(document, ensure_ascii=False)):

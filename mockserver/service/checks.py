@@ -92,11 +92,8 @@ def check_key(key: str, expected: str | None) -> None:
 def check_content(body: Body, headers: Mapping[str, str], token_factor: float) -> Accepted:
     document = body.document
     limits = SERVICE_LONG_CONTEXT if _opted_in(headers, "long-context") else SERVICE
-    if (
-        isinstance(document, dict)
-        and isinstance(many := document.get("questions"), dict)
-        and len(many) > limits.total
-    ):
+    unchecked = document.get("questions") if isinstance(document, dict) else None
+    if isinstance(unchecked, dict) and len(unchecked) > limits.total:  # Each costs at least one token.
         raise too_many_tokens()
     questions = schema.validate(document)
     model, state = document["model"], document["state"]
@@ -137,9 +134,11 @@ def check_content(body: Body, headers: Mapping[str, str], token_factor: float) -
 
 
 def _size_and_key(question: dict[str, Any], counter: Counter, images: dict[str, bytes]) -> tuple[int, bytes]:
-    if images or len(encoded := to_json(question)) > _MAX_REMEMBERED_BYTES:
-        return counter.question(question), fingerprint(assets.with_stable_references(question, images))
-    return _remembered_size_and_key(encoded)
+    if not images:
+        encoded = to_json(question)
+        if len(encoded) <= _MAX_REMEMBERED_BYTES:
+            return _remembered_size_and_key(encoded)
+    return counter.question(question), fingerprint(assets.with_stable_references(question, images))
 
 
 @lru_cache(maxsize=4096)  # A tool asks the same questions of many states.
@@ -154,7 +153,9 @@ def _opted_in(headers: Mapping[str, str], feature: str) -> bool:
 
 def _refuse_if_far_over(content: list[Any], limit: float) -> None:
     """Count a large request a stretch at a time, and stop as soon as it is clearly over."""
-    counter, tokens, waiting = Counter(), 0, [content]
+    counter = Counter()
+    tokens = 0
+    waiting = [content]
     while waiting:
         value: Any = waiting.pop()
         if isinstance(value, dict | list):

@@ -50,7 +50,7 @@ def drifted(reading: list[float], question: dict[str, Any], key: bytes, drift: f
         min(1.0, max(0.0, p + drift * 4 * p * (1 - p) * (math.fsum(noise[12 * i : 12 * i + 12]) - 6)))
         for i, p in enumerate(reading)
     ]
-    if question["type"] in ("noul", "box"):  # Their numbers are no distribution.
+    if question["type"] in ("noul", "box"):  # Their numbers need not sum to 1.
         return moved
     return normalised(moved) if any(moved) else reading
 
@@ -67,7 +67,7 @@ def _hundredths(distribution: list[float]) -> list[float]:
 
 
 def wire_answer(question: dict[str, Any], reading: list[float], *, decimals: int = 2) -> dict[str, Any]:
-    """Two decimals are the service's. Other models give more, and round each number alone."""
+    """The answer's JSON. The service gives two decimals. Other models give more, each rounded separately."""
     kind, criteria = question["type"], question.get("criteria", ())
     if kind == "noul":
         return {"type": kind, "noul": round(reading[0], decimals)}

@@ -63,9 +63,11 @@ def validate(document: Any) -> dict[str, dict[str, Any]]:
         for entry in entries:
             entry["loc"] = ["body", *entry["loc"]]
             if entry["type"] == "too_long":  # Newer Pydantic stops counting; the service gives the length.
-                entry["ctx"]["actual_length"] = length = len(entry["input"])
+                length = len(entry["input"])
+                entry["ctx"]["actual_length"] = length
                 entry["msg"] = f"{entry['msg'].rpartition(' ')[0]} {length}"
-            entry["input"] = document if entry["input"] is given else entry["input"]
+            if entry["input"] is given:
+                entry["input"] = document
         raise violations(entries[:_MAX_ENTRIES]) from None
     return {name: _understood(fields) for name, fields in document["questions"].items()}
 

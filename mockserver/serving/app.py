@@ -20,7 +20,12 @@ _INLINE_BYTES = 16_384  # Larger requests go to a thread, so that they hold up n
 
 
 def create_app(core: Callable[[], Core], drop: Callable[[Any, bool], None]) -> FastAPI:
-    """`core()` is the mock to answer with now. `drop(client, reset)` ends a connection, which ASGI cannot."""
+    """Make the application.
+
+    Args:
+        core: Returns the mock that should answer the next request.
+        drop: `drop(client, reset)` closes or resets a connection, which ASGI has no way to do.
+    """
     return _App(_Endpoint(core, drop))
 
 
@@ -33,7 +38,10 @@ class _App(FastAPI):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # Questions skip the middleware and the router, which would take an eighth of their time.
-        await (self._endpoint if scope.get("method") == "POST" else super().__call__)(scope, receive, send)
+        if scope.get("method") == "POST":
+            await self._endpoint(scope, receive, send)
+        else:
+            await super().__call__(scope, receive, send)
 
 
 class _Endpoint:
@@ -42,14 +50,16 @@ class _Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-        body, unread = bytearray(), True
+        body = bytearray()
+        unread = True
         while unread and len(body) <= MAX_BODY_BYTES and not declared_too_large(headers):
             message = await receive()
             if message["type"] == "http.disconnect":
                 return
             body += message.get("body", b"")
             unread = message.get("more_body", False)
-        core, query = self._core(), scope["query_string"].decode("latin-1")
+        core = self._core()
+        query = scope["query_string"].decode("latin-1")
         incoming = Incoming(scope["method"], scope["path"], headers, bytes(body), query)
         del body
         if core.may_be_slow:
@@ -65,7 +75,7 @@ class _Endpoint:
             await self._deliver(reply, scope, receive, send)
 
     async def _refuse_upload(self, reply: Outgoing, receive: Receive, send: Send) -> None:
-        """Answer, then discard for a moment before closing: closing on unread data can lose the answer."""
+        """Reply, then discard the upload for up to a second. Closing on unread data can lose the reply."""
         reply.headers["connection"] = "close"
         await _start(reply, send)
         await send({"type": "http.response.body", "body": reply.body, "more_body": True})
@@ -92,13 +102,8 @@ class _Endpoint:
             await send({"type": "http.response.body"})
         else:
             if reply.delivery == "cut":
-                await send(
-                    {
-                        "type": "http.response.body",
-                        "body": reply.body[: len(reply.body) // 2],
-                        "more_body": True,
-                    }
-                )
+                half = reply.body[: len(reply.body) // 2]
+                await send({"type": "http.response.body", "body": half, "more_body": True})
             self._drop(scope["client"], is_reset)
             await _client_left(receive, 5)
 
@@ -110,7 +115,7 @@ async def _start(reply: Outgoing, send: Send) -> None:
 
 
 async def _client_left(receive: Receive, seconds: float) -> bool:
-    """Wait, but no longer than anyone is listening."""
+    """Wait for `seconds`, or return True as soon as the client disconnects."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             return bool((await receive())["type"] == "http.disconnect")

@@ -47,7 +47,7 @@ def dispatch(core: Core, incoming: Incoming) -> Outgoing:
 
 
 def _refuse_web_pages(incoming: Incoming) -> None:
-    """Browsers mark what pages send. A page that rebinds its own domain to this machine shows in Host."""
+    """Refuse requests with a browser's headers, and those whose Host is public, as after DNS rebinding."""
     host = incoming.headers.get("host", "").lower()
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     try:

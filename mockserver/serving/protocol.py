@@ -11,7 +11,8 @@ class _JoinedWrites:
     """A transport that sends a reply's head and body as one packet. uvicorn writes them apart."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self._soon = transport, asyncio.get_running_loop().call_soon
+        self._transport = transport
+        self._soon = asyncio.get_running_loop().call_soon
         self._waiting = b""
         self.is_closing = transport.is_closing
 
@@ -38,7 +39,7 @@ class _JoinedWrites:
 
 def _protocol() -> Any:
     if find_spec("httptools") is None:
-        return AutoHTTPProtocol  # It then parses with h11, which keeps the body of an offer.
+        return AutoHTTPProtocol  # uvicorn then uses h11, which keeps the body of an upgrade request.
     from .upgrades import DecliningUpgrades
 
     return DecliningUpgrades

@@ -56,7 +56,7 @@ class _Server(uvicorn.Server):
                 connection.transport.close()
 
     async def main_loop(self) -> None:
-        """uvicorn's own polls for the end and then pauses, which costs each test a fifth of a second."""
+        """Stop at once when told to. uvicorn's loop polls and then pauses, which costs each test 0.2 s."""
         stopped, loop = asyncio.Event(), asyncio.get_running_loop()
         self.stop = partial(loop.call_soon_threadsafe, stopped.set)
         await self.on_tick(0)  # It keeps the Date header right.
@@ -83,14 +83,16 @@ class _Server(uvicorn.Server):
 
 @contextmanager
 def serving(core: Callable[[], Core], host: str, port: int) -> Iterator[str]:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    is_ipv6 = ":" in host
+    family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
         raise MockError(f"Cannot listen on {host} port {port}: {error}.") from None
     with listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        url_host = f"[{host}]" if is_ipv6 else host
+        url = f"http://{url_host}:{listener.getsockname()[1]}"
         server = _Server(core)
         thread = threading.Thread(
             target=server.run_until_stopped, args=[listener], name="jev-mock", daemon=True

@@ -14,6 +14,8 @@ _limiter: RunVar[anyio.CapacityLimiter] = RunVar("jev-mock threads")
 
 
 async def dispatch_on_thread(core: Core, incoming: Incoming) -> Outgoing:
-    if (limiter := _limiter.get(None)) is None:
-        _limiter.set(limiter := anyio.CapacityLimiter(_MAX_THREADS))
+    limiter = _limiter.get(None)
+    if limiter is None:
+        limiter = anyio.CapacityLimiter(_MAX_THREADS)
+        _limiter.set(limiter)
     return await anyio.to_thread.run_sync(dispatch, core, incoming, abandon_on_cancel=True, limiter=limiter)

@@ -72,7 +72,7 @@ def _incoming(request: httpx.Request, body: bytes) -> Incoming:
 
 class MockTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
     def __init__(self, core: Callable[[], Core]) -> None:
-        """`core()` is the mock to answer with now."""
+        """`core` is called for each request, because pytest swaps the mock between tests."""
         self._core = core
 
     def jev_cache_scope(self) -> str:
@@ -80,7 +80,7 @@ class MockTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
         return self._core().cache_scope()
 
     def jev_is_unscripted(self) -> bool:
-        """A client of such a mock also reads, and never writes, a cache's entries for its bare URL."""
+        """True if the mock gives only default answers. A client may then read unscoped cache entries too."""
         core = self._core()
         default = Settings(seed=core.settings.seed)
         return core.settings == default and not (core.script.rules or core.replay or core.recorder)

@@ -39,13 +39,15 @@ class Authority:
         )
 
     def _trust_file(self, variable: str) -> str:
-        trusted = os.environ.get(variable, "")
-        if not os.path.isfile(trusted):
-            trusted = (
-                (ssl.get_default_verify_paths().cafile or certifi.where()) if variable in _REPLACING else ""
-            )
+        """Write a file for `variable` to name: this run's certificate, then those already trusted."""
+        certificates = self._authority.cert_pem.bytes()
+        users_file = os.environ.get(variable, "")
+        if os.path.isfile(users_file):
+            certificates += Path(users_file).read_bytes()
+        elif variable in _REPLACING:
+            certificates += Path(ssl.get_default_verify_paths().cafile or certifi.where()).read_bytes()
         path = self._folder / f"{variable.lower()}.pem"
-        path.write_bytes(self._authority.cert_pem.bytes() + (Path(trusted).read_bytes() if trusted else b""))
+        path.write_bytes(certificates)
         return str(path)
 
     def context_for(self, host: str) -> ssl.SSLContext:

@@ -31,6 +31,7 @@ class Address(NamedTuple):
 
     @property
     def is_loopback(self) -> bool:
+        """Unlike the client's test, this accepts `*.localhost`, and refuses a name such as 127.0.0.999."""
         try:
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
@@ -49,7 +50,7 @@ def _patterns(texts: Iterable[str]) -> list[Address]:
 
 
 class Hosts:
-    """Answering comes before allowing, so that no wide pattern can open the way to a provider."""
+    """The mock answers for a provider's host even if an --allow pattern matches it too."""
 
     def __init__(self, intercept: Iterable[str] = (), allow: Iterable[str] = ()) -> None:
         self.intercepted, self._allowed = _patterns(intercept), _patterns(allow)

@@ -110,9 +110,8 @@ class Proxy(socketserver.ThreadingTCPServer):
             self._note(f"Refused {address}. Allow it, or intercept it if it serves Jev.")
             return _refuse(client, "403 Forbidden", f"a sealed run may not reach {address}")
         try:
-            reached = self._connect(
-                Address("127.0.0.1", self._mock_port) if treatment == "answer" else address
-            )
+            target = Address("127.0.0.1", self._mock_port) if treatment == "answer" else address
+            reached = self._connect(target)
         except (OSError, ValueError, http.client.HTTPException):
             return _refuse(client, "502 Bad Gateway", f"{address} cannot be reached")
         server = stack.enter_context(self._tracked(reached))
@@ -148,7 +147,8 @@ class Proxy(socketserver.ThreadingTCPServer):
         if not outer or address.is_loopback or bypass(str(address), self._outer_proxies):
             host = "127.0.0.1" if address.host.endswith(".localhost") else address.host
             return socket.create_connection((host, address.port), _CONNECT_SECONDS)
-        url, headers = urlsplit(outer if "://" in outer else f"http://{outer}"), {}
+        url = urlsplit(outer if "://" in outer else f"http://{outer}")
+        headers = {}
         if url.username:
             credentials = unquote(f"{url.username}:{url.password or ''}").encode()
             headers["Proxy-Authorization"] = f"Basic {base64.b64encode(credentials).decode()}"
@@ -166,7 +166,7 @@ def _distrusted(address: Address) -> str:
 
 
 def _read_head(client: socket.socket) -> bytes:
-    """Up to the blank line and no further, since what follows may be the start of TLS."""
+    """Read the request's head and not one byte more, since what follows may be the start of TLS."""
     head = bytearray()
     while not head.endswith(b"\r\n\r\n") and len(head) < _MAX_HEAD_BYTES and (byte := client.recv(1)):
         head += byte
@@ -174,7 +174,7 @@ def _read_head(client: socket.socket) -> bytes:
 
 
 def _read_target(head: bytes) -> tuple[Address, bytes | None]:
-    """The host, and for plain HTTP the head to send it."""
+    """The host that a request is for, and the head to forward to it. A CONNECT has no head to forward."""
     first, *headers, _, _ = head.split(b"\r\n")
     method, target, version = first.decode("ascii").split(" ")
     if not head.endswith(b"\r\n\r\n"):

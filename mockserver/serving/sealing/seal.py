@@ -1,4 +1,4 @@
-"""A served mock, a proxy and an authority, as one thing that lasts for a run."""
+"""A seal: the served mock, the proxy and the certificate authority that together keep a run offline."""
 
 import tempfile
 from collections.abc import Iterator
