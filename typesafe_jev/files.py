@@ -92,7 +92,7 @@ class Draft:
     """
 
     def __init__(self, target: FileName, name: str | None = None) -> None:
-        self.target = Path(os.path.realpath(target))  # Replacing a link would cut it.
+        self.target = Path(os.path.realpath(target))  # Write through a symbolic link, and keep the link.
         self.path = self.target.parent / (name or f".{os.urandom(8).hex()}.tmp")
         self.kept = False
         earlier = self.target.stat() if self.target.exists() else None
@@ -112,7 +112,7 @@ class Draft:
             self._take_permissions(earlier)
 
     def _take_permissions(self, earlier: os.stat_result) -> None:
-        """As far as the user's rights and the file system allow."""
+        """Copy the owner, group and mode, as far as the user's rights and the file system allow."""
         if hasattr(os, "chown"):
             with suppress(OSError):
                 os.chown(self.path, -1, earlier.st_gid)

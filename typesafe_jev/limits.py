@@ -26,7 +26,8 @@ def require_number(name: str, value: object, *, zero: bool = False, whole: bool 
         or not 0 <= value < math.inf
         or (value == 0 and not zero)
     ):
-        kind, bound = "whole" if whole else "finite", "of 0 or more" if zero else "above 0"
+        kind = "whole" if whole else "finite"
+        bound = "of 0 or more" if zero else "above 0"
         raise ConfigurationError(f"{name} must be a {kind} number {bound}, not {value!r}.")
 
 

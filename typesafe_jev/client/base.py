@@ -21,7 +21,7 @@ class BaseClient:
         except (JevError, TypeError) as error:
             raise without_frames(error) from None
         finally:
-            cast(dict[str, object], options).clear()  # It is a variable of the constructor's frames.
+            cast(dict[str, object], options).clear()  # Error trackers would find the key in it.
         self._state = ClientState(settings)
         for given in self._transports():
             _check_transport(given, method)
@@ -37,7 +37,7 @@ class BaseClient:
         return self._state.settings.limits()
 
     def _finish_from_cache(self) -> None:
-        """For the commands, where one client is one run.
+        """Make a fatal error end all of the client's calls. This suits a command, where a client is one run.
 
         After a fatal error, or giving up, no call sends anything more. A batch with `return_errors` and a
         split with `allow_partial` still go on to their end, so that what is in the cache is filled in.
@@ -45,7 +45,7 @@ class BaseClient:
         self._state.lasting_stop = Stop(self._state.settings.retry.give_up_after)
 
     def _transports(self) -> list[Any]:
-        """Those that the caller gave, each once."""
+        """The transports that the caller gave, each once."""
         given = [host.transport for host in self._state.settings.hosts if host.transport is not None]
         return list({id(transport): transport for transport in given}.values())
 
@@ -62,6 +62,6 @@ class BaseClient:
 def _check_transport(transport: object, method: str) -> None:
     libraries = {kind.__module__.partition(".")[0] for kind in type(transport).__mro__}
     if "httpx2" in libraries and "httpx" not in libraries:
-        raise ConfigurationError("transport is from httpx2, whose requests differ. Pass its twin from httpx.")
+        raise ConfigurationError("transport is from httpx2, whose requests differ. Pass one from httpx.")
     if not hasattr(transport, method):
         raise ConfigurationError(f"This client needs an httpx transport that has {method}.")

@@ -171,9 +171,8 @@ class Cache:
                     _idle[self._path] = database
         except (sqlite3.OperationalError, OSError) as error:
             busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
-            raise (CacheBusy if busy else CacheError)(
-                f"The cache {self._path} cannot be used: {error}."
-            ) from None
+            kind = CacheBusy if busy else CacheError
+            raise kind(f"The cache {self._path} cannot be used: {error}.") from None
         except sqlite3.Error:
             raise self._corrupt() from None
 
@@ -216,7 +215,7 @@ class Cache:
         return own.earlier
 
     def _lead(self, group: _Group) -> None:
-        """Commit the group, which others may join until the file is ours."""
+        """Commit the group. Other threads may join it until this one has the lock on the file."""
         try:
             if self._path in _keepers:
                 _wait_while_it_grows(group.writes)
@@ -290,7 +289,7 @@ def _prune(database: "sqlite3.Connection", max_bytes: int) -> None:
             )
             database.execute("VACUUM")
     except sqlite3.OperationalError as error:
-        if not error.sqlite_errorname.startswith("SQLITE_BUSY"):  # If so, the next answer prunes.
+        if not error.sqlite_errorname.startswith("SQLITE_BUSY"):  # A busy file is pruned at the next write.
             raise
 
 

@@ -1,10 +1,11 @@
 """Where requests go, and with which key.
 
 A key and a URL travel as a pair. A gateway's key is read only when that provider is named, and goes only to
-the provider's own URL or to one given with it: both as keywords, or both as `TYPESAFE_*` variables. A
-loopback keyword will do too. A fallback that is only a URL is given no key from the environment.
- The service's key never goes to a gateway's own URL. Messages leave URLs out,
-since one may hold a password.
+the provider's own URL or to one given with it: both as keywords, or both as `TYPESAFE_*` variables. It
+may also go to a loopback URL given as a keyword. A fallback that is only a URL gets no key from the
+environment. The service's key never goes to a gateway's own URL.
+
+Messages leave URLs out, since one may hold a password.
 """
 
 import os
@@ -28,7 +29,7 @@ _KEPT_IN_URLS = "%/:@&=+,;?"
 class Destination(NamedTuple):
     provider: Provider
     name: str
-    """The provider's, if one was chosen, or else the authority."""
+    """The provider's name if one was chosen, or else the authority."""
     authority: str
     """The URL's host and port."""
     ask_url: str
@@ -65,9 +66,8 @@ def find_destination(
     if given_url is not None:
         url = _checked(str(given_url))
         if named_by_variable and not is_loopback(url.geturl()):
-            key_variables = (
-                _SERVICE.key_variables
-            )  # The program chose this host without knowing of the gateway.
+            # The program chose this host without knowing of the gateway, so it must not get that key.
+            key_variables = _SERVICE.key_variables
         elif is_fallback and name is None and url.netloc != SERVICE_HOST:
             provider, key_variables = replace(provider, needs_key=False), ()
     elif not is_service and (mock := variable("TYPESAFE_MOCK_URL")):
@@ -95,7 +95,7 @@ def find_destination(
 
 
 def _urls_in_variables() -> tuple[str | None, str | None]:
-    """The base URL and the endpoint. Under the mock, a real endpoint left in the shell leads nowhere."""
+    """The base URL and the endpoint. Under the mock, a real endpoint left in the shell is ignored."""
     base_url = variable("TYPESAFE_BASE_URL") or None
     endpoint = None if variable("TYPESAFE_MOCK_URL") else variable("TYPESAFE_ENDPOINT") or None
     if base_url and endpoint:
@@ -115,7 +115,9 @@ def _provider(name: str, envelope: str | None) -> Provider:
 
 def _stand_in(provider: Provider) -> str:
     """What fills the provider's URL when only its path is wanted."""
-    return provider.url_default or ("https://host" if provider.url.startswith("{}") else "account")
+    if provider.url_default:
+        return provider.url_default
+    return "https://host" if provider.url.startswith("{}") else "account"
 
 
 def _preset_url(provider: Provider) -> str:

@@ -55,7 +55,7 @@ class CallRecord:
     outcome: str
     """`answered`, `cancelled`, or the name of the error's class."""
     host: str | None = None
-    """The host that answered, or whose error was raised. None if it came to no host."""
+    """The host that answered, or whose error was raised. None if the call ended before any host was tried."""
     model: str
     """The model that answered. Otherwise the one that was asked for."""
     seconds: float = 0.0

@@ -1,4 +1,4 @@
-"""A place to send requests to. `Host` is the user's description, and `HostSettings` what it comes to."""
+"""A place to send requests to. `Host` is what the user gives, and `HostSettings` has the defaults applied."""
 
 import hashlib
 import os
@@ -94,7 +94,7 @@ class MockTransport(Protocol):
         """A digest of all that decides the mock's answers."""
 
     def jev_is_unscripted(self) -> bool:
-        """True if it has no answers of its own to insist on, so that a cache's will do."""
+        """True if the mock has no scripted answers, so that real answers from a cache may be used."""
 
 
 class HostSettings:
@@ -186,7 +186,7 @@ class HostSettings:
             endpoints = [f"{mock.jev_cache_scope()} {url}"]
             if mock.jev_is_unscripted():
                 endpoints.append(url)
-        elif self._served_scope:  # It stands in for the host, since the port changes from run to run.
+        elif self._served_scope:  # The scope replaces the origin, since a mock's port changes at each run.
             endpoints = [f"{self._served_scope} {urlsplit(url).path}"]
         return [hashlib.sha256(b"%b\n%b" % (endpoint.encode(), body)).digest() for endpoint in endpoints]
 
@@ -204,9 +204,8 @@ def _cache_scope(url: str) -> str:
 
 def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
     for name, value in headers.items():
-        if not (
-            _HEADER_NAME.fullmatch(name) and isinstance(value, str) and _HEADER_VALUE.fullmatch(value.strip())
-        ):
+        is_one_line = isinstance(value, str) and _HEADER_VALUE.fullmatch(value.strip())
+        if not (_HEADER_NAME.fullmatch(name) and is_one_line):
             raise ConfigurationError(
                 f"Header {name!r} must have a plain name and one line of ASCII as its value."
             )

@@ -1,4 +1,4 @@
-"""Lets the pytest plugin lead a client that is older than the test to the mock.
+"""Lets the pytest plugin point a client at the mock, even if the client was made before the test began.
 
 A client reads the environment when it is made. Inside `redirected`, each host whose address came from the
 environment or a default is worked out again, once, from the environment as it then is.
@@ -24,7 +24,7 @@ def current_redirection() -> Redirection | None:
 
 @contextmanager
 def redirected(transport: object | None = None) -> Iterator[None]:
-    """It holds for every thread. Where several are open, the latest counts."""
+    """Redirect the clients of every thread. Where several blocks are open, the latest counts."""
     redirection = Redirection(transport)
     _open.append(redirection)
     try:

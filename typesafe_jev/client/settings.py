@@ -106,7 +106,7 @@ class Settings:
         self.hosts.append(host)
 
     def redirected_hosts(self, redirection: Redirection) -> list[HostSettings]:
-        """The hosts as the environment now has them. One with an address of its own is the same object."""
+        """The hosts as the environment now has them. A host with an address of its own is left as it is."""
         hosts = list(self.hosts)
         for position, described in enumerate(self._described):
             if self._transport is None and not described._has_own_address():

@@ -85,7 +85,7 @@ class Counter:
             return 1
         else:
             return self.text(repr(value).removesuffix(".0"))
-        return tokens + _NESTED * nested
+        return tokens + _NESTED if nested else tokens
 
     def question(self, fields: Mapping[str, Any]) -> int:
         """One question as it is sent, without `QUESTION_OVERHEAD`."""
@@ -107,7 +107,9 @@ class Counter:
             tokens += self.text(name) + _OUTPUT_TOKENS[answer["type"]]
             if answer["type"] == "choice":
                 tokens += sum(_PROBABILITY + self.text(option) for option in answer["probabilities"])
-                tokens += self.text(answer["choice"]) + _SEPARATOR * (position < len(answers))
+                tokens += self.text(answer["choice"])
+                if position < len(answers):
+                    tokens += _SEPARATOR
         return tokens
 
 

@@ -7,7 +7,7 @@ are left. A long piece is merged in independent windows.
 
 A piece's cost never depends on its neighbours, so counts add up across any cut between pieces. All the speed
 comes from that: the costs of pieces, of short strings and of lines are remembered. Each such shortcut must
-give exactly the rule's count. The memories that outlive a call are bounded.
+give exactly the rule's count. The caches that outlive a call are bounded.
 """
 
 import re

@@ -119,7 +119,7 @@ def _new_partial(path: Path) -> tuple[files.Draft, list[Path]]:
 
 
 def _delete_abandoned(partials: Iterable[Path]) -> None:
-    """A run that is still going holds a lock on its file. On Windows, its file cannot be deleted."""
+    """Delete the files of runs that ended. A live run holds a lock on its file, or on Windows has it open."""
     for partial in partials:
         with suppress(OSError):
             with partial.open(encoding="utf-8") as stream:

@@ -71,7 +71,7 @@ def report_dry_run(plans: Iterable[Plan[Any]], args: argparse.Namespace, *, as_j
 
 
 def _cache_test(args: argparse.Namespace) -> Callable[[PlannedRequest[Any]], bool]:
-    """What tells whether `--cache` holds a request's answer. It needs no key, and makes no file."""
+    """A function that tells whether `--cache` holds a request's answer. It needs no key and makes no file."""
     if args.cache is not None and args.cache.expanduser().exists():
         options = _given(args, "provider", "model", "endpoint", "fallback", "cache")
         for tried in options, options | ClientOptions(api_key="", fallback=[]):

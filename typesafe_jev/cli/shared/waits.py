@@ -81,7 +81,7 @@ class WaitReporter(logging.Handler):
 
 def _is_fatal(failure: Event) -> bool:
     kind = getattr(errors, failure.error or "", errors.JevError)
-    return kind.fatal or kind is errors.InvalidRequestError  # The latter is an unknown model's class.
+    return kind.fatal or kind is errors.InvalidRequestError  # An unknown model raises this class.
 
 
 def _reason(failure: Event | None) -> str:

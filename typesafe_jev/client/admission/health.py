@@ -10,7 +10,7 @@
 A *closed* host gets only *probes*: ordinary requests, let through one at a time. Any answer reopens it.
 
 Replies come back out of order, so each is placed by when its request was *sent*. A failure from before the
-latest success is old news, and so is a success from before the host closed.
+latest success is ignored, and so is a success from before the host closed.
 """
 
 import math
@@ -36,7 +36,7 @@ class State(Enum):
 
 
 def _points_to_a_limit(error: JevError) -> bool:
-    """529 does not: it is about everyone's traffic, and sending less of ours would not end it."""
+    """A 529 is no sign of a rate limit: it is about everyone's traffic, so sending less would not end it."""
     return says_slow_down(error) and not isinstance(error, OverloadedError)
 
 
@@ -49,7 +49,7 @@ class Health:
         self.closed = False
         self.answers = 0
         self._learned = LearnedRate()
-        self._told = State.HEALTHY
+        self._reported = State.HEALTHY
         self._failures = 0
         self._failing_since = self._last_failure = self._last_answer = -math.inf
         self._closed_at = self._last_probe = self._paused_until = -math.inf
@@ -67,11 +67,11 @@ class Health:
 
     def take_change(self) -> State | None:
         """The state, if it has changed since this was last asked. So one caller reports each change."""
-        if self.state is self._told:
+        if self.state is self._reported:
             return None
         with COUNTERS_LOCK:
-            earlier, self._told = self._told, self.state
-            return None if self._told is earlier else self._told
+            earlier, self._reported = self._reported, self.state
+            return None if self._reported is earlier else self._reported
 
     # What happened
 
@@ -95,7 +95,7 @@ class Health:
             self._failures, self._paused_until = 0, -math.inf
 
     def failed(self, error: JevError, sent_at: float, now: float) -> None:
-        """For an error that is the host's doing. A stall is a `DeadlineError`."""
+        """Record an error that the host caused. A stall is given as a `DeadlineError`."""
         with COUNTERS_LOCK:
             if _points_to_a_limit(error):
                 self._learned.refused(sent_at, now)
@@ -118,7 +118,7 @@ class Health:
     def _should_close(self, error: JevError, now: float) -> bool:
         if isinstance(error, _REFUSED_ACCOUNT) or self.pause_left(now):
             return True
-        if _points_to_a_limit(error):  # A burst brings very many at once, and is a matter for pacing.
+        if _points_to_a_limit(error):  # A burst brings many 429s at once, which pacing deals with.
             return self._failures >= _FAILURES and now - self._failing_since >= _LIMITED_SECONDS
         if self._failures >= _VERY_MANY_FAILURES:
             return True

@@ -9,7 +9,7 @@ _UNKNOWN_SECONDS = 1.0  # Above the published 99th percentile.
 _SHORTEST_HEDGE_DELAY = 0.01
 _SCHEDULING_SECONDS = 0.02
 
-# One copy is in hand at the start, so each further one takes a little more than ten requests to earn.
+# A client starts with one hedged copy allowed, so each further one takes just over ten requests to earn.
 _REQUESTS_FOR_A_COPY = 11
 _MOST_COPIES_SAVED = 10
 
@@ -22,11 +22,11 @@ class Latencies:
         self._seconds.append(seconds)
 
     def fastest(self) -> float | None:
-        """None before the first answer."""
+        """The shortest recent latency, or None before the first answer."""
         return min(self._seconds.copy(), default=None)
 
     def enough(self) -> float:
-        """The time that a call must keep in hand if its attempt is to be answered."""
+        """The seconds that a call must have left for its attempt to be answered in time."""
         if not self._seconds:
             return _UNKNOWN_SECONDS
         return self._quantile(0.95) * 1.5 + _SCHEDULING_SECONDS

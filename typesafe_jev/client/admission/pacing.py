@@ -23,7 +23,7 @@ from ...locks import COUNTERS_LOCK
 _OVERSLEEP = 0.01  # Timers run late; this much is made up for.
 
 _REPLIES_WATCHED = 10
-_MANY_REFUSED = 0.25  # A share. Stray refusals stay under it.
+_MANY_REFUSED = 0.25  # A share of the requests sent. Stray refusals stay under it.
 _MOST_REFUSED = 0.5
 _MARGIN, _RISE = 1.05, 1.5
 _LOWEST_RATE = 10.0  # So that refusals which ignore our rate cannot slow a client to a crawl.
@@ -49,7 +49,7 @@ class RateLimit:
 
 
 class Pacer:
-    """Shared by all of a client's threads and tasks."""
+    """Spaces the requests to one host. It is shared by all of a client's threads and tasks."""
 
     def __init__(self, known: RateLimit | None) -> None:
         self.known = known
@@ -78,7 +78,10 @@ class Pacer:
 
 
 class LearnedRate:
-    """It counts a request as accepted until it is refused, because refusals come back before answers."""
+    """The rate that one host accepts, as its refusals show it.
+
+    A request counts as accepted until it is refused, because refusals come back before answers.
+    """
 
     def __init__(self) -> None:
         self.rate: float | None = None
@@ -117,7 +120,7 @@ class LearnedRate:
             self._refused += 1
 
     def resume(self, now: float) -> None:
-        """After a time in which nothing was accepted, which says nothing about the rate."""
+        """Start a new trial when the host reopens. Its time closed says nothing about the rate."""
         if self.rate is not None:
             self._begin(self.rate, now, _TRIAL_SECONDS)
 

@@ -18,7 +18,7 @@ from ...errors import (
 from ...limits import require_number
 
 RETRIED = (DeadlineError, NetworkError, RateLimitError, ServerError)
-_NOT_THE_HOSTS = (BudgetError, InvalidRequestError)
+_SAME_AT_EVERY_HOST = (BudgetError, InvalidRequestError)
 
 # Not the shared generator: callers seed that, and forked workers would wait in step.
 jitter_source = random.SystemRandom()
@@ -33,7 +33,7 @@ class RetryPolicy:
     """
 
     max_retries: int = 4
-    """A reply that says to slow down uses none up while the client's other calls are getting through."""
+    """A reply that says to slow down uses no retry while the client's other calls are getting through."""
     backoff_initial: float = 0.5
     """Seconds before the first retry. The wait doubles each time, unless the server names one."""
     backoff_max: float = 8.0
@@ -66,7 +66,7 @@ def is_about_host(error: JevError) -> bool:
     """True if another host might answer the same request."""
     if isinstance(error, InvalidResponseError):
         return error.usage is None  # Not the API's reply at all, such as a maintenance page.
-    return isinstance(error, RETRIED) or (error.fatal and not isinstance(error, _NOT_THE_HOSTS))
+    return isinstance(error, RETRIED) or (error.fatal and not isinstance(error, _SAME_AT_EVERY_HOST))
 
 
 class Retries:

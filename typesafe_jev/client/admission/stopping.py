@@ -7,7 +7,10 @@ from ...locks import COUNTERS_LOCK
 
 
 class Stop:
-    """Its clock runs only while a request is waiting, so a slow source or a slow reader is not counted."""
+    """Holds a call's fatal error, and measures how long the call has gone without an answer.
+
+    That clock runs only while a request is waiting, so a slow source or a slow reader is not counted.
+    """
 
     def __init__(self, give_up_after: float | None = None) -> None:
         self.give_up_after = give_up_after
@@ -31,7 +34,7 @@ class Stop:
                 self._silent_seconds, self.last_failure = 0.0, None
 
     def seconds_left(self, now: float) -> float:
-        """Until it is time to give up."""
+        """The seconds until it is time to give up."""
         if self.give_up_after is None:
             return math.inf
         with COUNTERS_LOCK:
@@ -39,7 +42,7 @@ class Stop:
             return self.give_up_after - self._silent_seconds
 
     def give_up(self) -> JevError:
-        """The fatal error. Unless there is one already, it has the class of the latest failure."""
+        """Return the fatal error. If there is none yet, make one of the same class as the latest failure."""
         if self.error is None:
             message = f"No answer came for {self.give_up_after:g} s, so nothing more is sent."
             cause = self.last_failure
@@ -49,7 +52,7 @@ class Stop:
         return self.error
 
     def check(self) -> None:
-        """Raises a copy of the fatal error, if there is one. Only the first one was billed."""
+        """Raise a copy of the fatal error, if there is one. A copy has no usage, as it was not billed."""
         if self.error is not None:
             raise detailed(reworded(self.error, str(self.error)), usage=None)
 

@@ -10,8 +10,8 @@ An attempt passes up to three queues, always in this order:
 It then reserves its cost, is sent, and is read. Each one that is sent ends with exactly one `response` event.
 
 An attempt raises no `JevError`. It ends with a `result`, with an `error`, or with neither if it *stepped
-back*: its host closed while it queued, or its turn would come too late. One that `insists` never steps back,
-and keeps only to a `rate_limit` that the user gave.
+back*: its host closed while it queued, or its turn would come too late. An attempt that `insists` never steps
+back. It ignores the learned rate, and keeps only to a `rate_limit` that the user gave.
 """
 
 import math
@@ -46,8 +46,8 @@ _SECONDS_FOR_RETRIES = 8.0  # All of the default policy's waits.
 
 
 @dataclass(eq=False, slots=True)
-class Leg(Generic[T]):
-    """One request's dealings with one host."""
+class Candidate(Generic[T]):
+    """A host that one request may try, and how its attempts there have gone."""
 
     message: Message[T]
     host: HostState
@@ -57,12 +57,13 @@ class Leg(Generic[T]):
     written: Written | None = None
     sent: int = 0
     error: JevError | None = None
-    """Its latest."""
+    """The latest failure at this host."""
     was_hurried: bool = False
+    """True once a backoff has been shortened to fit the deadline."""
 
 
 @dataclass(slots=True)
-class Errand:
+class RequestState:
     """What all the attempts at one request share."""
 
     call: Call
@@ -90,18 +91,20 @@ class Attempt(Ticket, Generic[T]):
     _number = _status = 0
     _reservation: Reservation
 
-    def __init__(self, errand: Errand, leg: Leg[T], deadline: Deadline, *, insists: bool = False) -> None:
-        self._errand, self._call, self._deadline = errand, errand.call, deadline
-        self.leg, self.host, self.insists = leg, leg.host, insists
-        self._queues = errand.call.queues.by_host[leg.host.settings.position]
+    def __init__(
+        self, shared: RequestState, candidate: Candidate[T], deadline: Deadline, *, insists: bool = False
+    ) -> None:
+        self._shared, self._call, self._deadline = shared, shared.call, deadline
+        self.candidate, self.host, self.insists = candidate, candidate.host, insists
+        self._queues = shared.call.queues.by_host[candidate.host.settings.position]
 
     def run(self) -> Flow[None]:
         try:
             try:
-                if self.leg.written is None:
-                    self.leg.written = yield from self.leg.message.write()
+                if self.candidate.written is None:
+                    self.candidate.written = yield from self.candidate.message.write()
                 if (yield from self._queue()):
-                    yield from self._exchange(self.leg.written)
+                    yield from self._exchange(self.candidate.written)
             except JevError as error:
                 self.error = without_frames(error)
             if self.sent_at is not None:
@@ -112,10 +115,10 @@ class Attempt(Ticket, Generic[T]):
             raise
 
     def lose(self, winner: Usage, winners_price: float) -> None:
-        """For an attempt that was broken off because another answered. It may be billed all the same."""
+        """Estimate the bill of an attempt that was broken off because another one answered first."""
         if self.sent_at is None or self.error is not None:
             return
-        price = self.leg.message.target.provider.price
+        price = self.candidate.message.target.provider.price
         cost = winner.cost if price == winners_price else winner.input_tokens * price
         self._bill(replace(winner, cost=cost), is_estimate=True)
 
@@ -126,9 +129,9 @@ class Attempt(Ticket, Generic[T]):
     # Queueing
 
     def _queue(self) -> Flow[bool]:
-        """False if the attempt steps back."""
+        """Pass the host's queues. Return False if the attempt steps back."""
         queues, health = self._queues, self.host.health
-        if self._errand.tokens and self._price_is_unknown():
+        if self._shared.tokens and self._price_is_unknown():
             if signal := queues.pricing.enter(self):
                 yield from self._wait_in_line(queues.pricing, signal)
             if not self._price_is_unknown():
@@ -142,6 +145,7 @@ class Attempt(Ticket, Generic[T]):
             yield from self._wait_in_line(queues.slots, signal)
         if is_paced:
             return (yield from self._wait_for_turn())
+        # The host may have closed, or come to need pacing, while this attempt waited for its slot.
         return self.insists or not (health.closed or health.rate)
 
     def _wait_for_turn(self) -> Flow[bool]:
@@ -149,7 +153,7 @@ class Attempt(Ticket, Generic[T]):
         while self.insists or not health.closed:
             call.stop.check()  # This request would meet that error too, after a long wait.
             start, seen = clock.now(), call.queues.changes.count
-            wait = pacer.take_turn(start, pacer.gap(self._errand.tokens, health.rate))
+            wait = pacer.take_turn(start, pacer.gap(self._shared.tokens, health.rate))
             if not wait:
                 self._queues.pacing.leave(self)
                 return True
@@ -182,7 +186,7 @@ class Attempt(Ticket, Generic[T]):
     def _leave_queues(self) -> None:
         pricing, pacing, slots = self._queues
         slots.leave(self, succeeded=self.result is not None)
-        if self._errand.tokens:
+        if self._shared.tokens:
             pricing.leave(self)
         if pacing.crowd:
             pacing.leave(self)
@@ -195,26 +199,26 @@ class Attempt(Ticket, Generic[T]):
         )
 
     def _priced_as(self) -> str:
-        return f"{self.host.settings.position} {self.leg.message.target.model}"
+        return f"{self.host.settings.position} {self.candidate.message.target.model}"
 
     # Sending
 
     def _exchange(self, written: Written) -> Flow[None]:
-        call, message, host = self._call, self.leg.message, self.host.settings
+        call, message, host = self._call, self.candidate.message, self.host.settings
         ledger, provider = call.client.ledger, message.target.provider
         call.client.require_open()
         remaining = self._deadline.remaining()
         if remaining <= 0:
             raise self._out_of_time()
         allowed = min(remaining, call.settings.retry.attempt_timeout or math.inf)
-        self._reservation = ledger.reserve(self._priced_as(), self._errand.tokens, provider.price)
+        self._reservation = ledger.reserve(self._priced_as(), self._shared.tokens, provider.price)
         headers = written.headers
-        if self.leg.sent:
-            headers = headers | {"x-typesafe-retry-count": str(self.leg.sent)}
+        if self.candidate.sent:
+            headers = headers | {"x-typesafe-retry-count": str(self.candidate.sent)}
         with COUNTERS_LOCK:
-            self.leg.sent += 1
-            self._errand.sent += 1
-            self._number, self.sent_at = self._errand.sent, clock.now()
+            self.candidate.sent += 1
+            self._shared.sent += 1
+            self._number, self.sent_at = self._shared.sent, clock.now()
             self.host.health.sent(self.sent_at)
         with self._observed(self.sent_at) if call.is_observed() else _UNOBSERVED:
             try:
@@ -226,20 +230,18 @@ class Attempt(Ticket, Generic[T]):
             if reply.status >= 300:
                 ledger.release(self._reservation)
             self._status = reply.status
-            self.result = message.read(
-                reply, read_document(reply, host.secrets.reveal(), provider), self._bill
-            )
+            document = read_document(reply, host.secrets.reveal(), provider)
+            self.result = message.read(reply, document, self._bill)
 
     @contextmanager
     def _observed(self, sent_at: float) -> Iterator[None]:
         """Gives the exchange its two events and its span."""
-        trace, target = self._call.trace, self.leg.message.target
-        emit = partial(self._errand.emit, attempt=self._number, host=self.host.settings.name)
+        trace, target = self._call.trace, self.candidate.message.target
+        emit = partial(self._shared.emit, attempt=self._number, host=self.host.settings.name)
         emit("attempt", model=target.model or None)
         ending: dict[str, Any] = {"error": "Cancelled"}
-        with (
-            trace.request(self._number, target.provider.name, target.model) if trace else _UNOBSERVED as span
-        ):
+        traced = trace.request(self._number, target.provider.name, target.model) if trace else _UNOBSERVED
+        with traced as span:
             try:
                 yield
                 ending = {"status": self._status}
@@ -264,8 +266,8 @@ class Attempt(Ticket, Generic[T]):
             else:
                 self._call.client.ledger.settle(self._reservation, usage)
             self._call.add_usage(usage)
-            earlier = self._errand.billed
-            self._errand.billed = usage if earlier is None else earlier + usage
+            earlier = self._shared.billed
+            self._shared.billed = usage if earlier is None else earlier + usage
 
     def _explained(self, failure: ExchangeFailed) -> JevError:
         if failure.timed_out and self._deadline.remaining() < TIMER_SLACK:
@@ -284,12 +286,11 @@ class Attempt(Ticket, Generic[T]):
         if said.startswith("407"):
             return ConfigurationError(f"The proxy wants credentials ({said}). Put them in HTTPS_PROXY.")
         lasting = said.startswith("4") and not said.startswith(("408", "429"))
-        return (ConfigurationError if lasting else NetworkError)(
-            f"The proxy did not connect to {host.authority}: {said}. Check HTTPS_PROXY and NO_PROXY."
-        )
+        kind = ConfigurationError if lasting else NetworkError
+        return kind(f"The proxy did not connect to {host.authority}: {said}. Check HTTPS_PROXY and NO_PROXY.")
 
     def _out_of_time(self) -> DeadlineError:
-        return self._deadline.error(self.leg.error or self.host.health.cause)
+        return self._deadline.error(self.candidate.error or self.host.health.cause)
 
     # Learning
 

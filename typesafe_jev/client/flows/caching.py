@@ -29,15 +29,17 @@ _PATIENCE_FOR_STORING = 5.0  # An answer is not held back for longer than this b
 
 
 class Shelf(NamedTuple):
-    """Where one host's answer to a request is kept."""
+    """Where the cache keeps one host's answer to a request."""
 
     key: bytes
     model: str
-    """As it was asked for, which decides when the answer expires."""
+    """The model as it was asked for, which decides when the answer expires."""
     host: str
 
 
 class SharedRequest:
+    """The leader's request, as the identical ones that wait for it see it."""
+
     def __init__(self, ended: News) -> None:
         self.ended = ended
         self.entry: Entry | None = None

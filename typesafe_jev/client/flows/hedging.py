@@ -63,5 +63,7 @@ def _is_over(attempts: list[Attempt[T]], ended: dict[Attempt[T], BaseException |
 def _seconds_until_slow(attempt: Attempt[T], delay: float) -> float:
     if attempt.sent_at is not None:
         return attempt.sent_at + delay - clock.now()
-    # Time in our own queue is no slowness of the host's, unless that queue is full of stalled requests.
-    return 0.0 if attempt.host.health.closed and not attempt.insists else delay
+    # Time in our own queue does not count as slow, unless the host has closed and its slots hold stalls.
+    if attempt.host.health.closed and not attempt.insists:
+        return 0.0
+    return delay

@@ -29,7 +29,7 @@ class Written(NamedTuple):
     method: str
     url: str
     headers: dict[str, str]
-    """Beside the host's own."""
+    """Sent in addition to the host's own headers."""
     body: bytes
 
 
@@ -43,7 +43,7 @@ class Message(Protocol[T_co]):
 
 
 class Ask:
-    """Making one raises `InvalidRequestError` if the host cannot take the payload.
+    """A request for answers. Making one raises `InvalidRequestError` if the host cannot take the payload.
 
     `keep` is given the answer the moment it is read, before anything can fail.
     """

@@ -1,15 +1,15 @@
 """Getting one request answered: which host to try next, when, and when to stop.
 
-A request has a `Leg` for each host, with that host's own retries. Each round takes the first leg that is due
-and whose host *welcomes* it: the host is open and its queue is short enough, or it is closed and a probe is
-due. So after a failure the next host is tried at once, and a wait begins only when no host is left to try.
+A request has a `Candidate` for each host, with that host's own retries. Each round takes the first candidate
+that is due and whose host *welcomes* it: the host is open and its queue is short enough, or it is closed and
+a probe is due. So after a failure the next host is tried at once, and a wait begins only when none is left.
 
 If no host welcomes it, the request must not fare worse than it would have with plain retries:
 
-- At an open host it goes out of turn, sooner than miss its deadline in the queue.
+- At an open host it skips the pacing queue, where it would miss its deadline.
 - At a closed host it waits for a probe. A probe that fails stands in for every attempt that was due by then,
   so the request runs through its retries on time, without sending them. If no probe has come when its time
-  is nearly up, it goes itself.
+  is nearly up, the request is sent as the probe.
 - If the host asked for a long wait, a request that has the time sits it out, and probes are rarer.
 """
 
@@ -20,7 +20,7 @@ from ...answers import Response
 from ...errors import DeadlineError, JevError, reworded
 from .. import clock
 from ..admission.retry import RETRIED, Retries, is_about_host
-from .attempts import TIMER_SLACK, Attempt, Errand, Leg, time_for_turn
+from .attempts import TIMER_SLACK, Attempt, Candidate, RequestState, time_for_turn
 from .hedging import race
 from .messages import Message
 from .state import Call
@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 _SHORTEST_GAP_WITH_A_FALLBACK = 1.0
 _GAP_IN_A_LONG_WAIT = 60.0
-_LONGEST_UNWATCHED = 1.0  # Word from a host does not wake a call on another event loop.
+_LONGEST_UNWATCHED = 1.0  # A host's reopening does not wake a call on another event loop, so it polls.
 
 
 class Request(Generic[T]):
@@ -39,15 +39,16 @@ class Request(Generic[T]):
 
     def __init__(self, call: Call, deadline: Deadline, messages: Sequence[Message[T]]) -> None:
         self._call, self._deadline = call, deadline
-        self.errand = Errand(call, call.new_emitter())
+        self.errand = RequestState(call, call.new_emitter())
         now, policy = clock.now(), call.settings.retry
-        self._all_legs = [
-            Leg(one, one.target.host, Retries(policy, one.target.host.health.answers), now)
+        self._all_candidates = [
+            Candidate(one, one.target.host, Retries(policy, one.target.host.health.answers), now)
             for one in messages
         ]
-        self._legs = self._all_legs
-        """Those that may still be tried."""
+        self._candidates = self._all_candidates
+        """The hosts that may still be tried."""
         self._request_error: JevError | None = None
+        """A failure that is the request's own, such as a 422, and that another host would not mend."""
         self._was_sent = False
         """Whether the latest failure came from an attempt that was sent."""
         self.failed_at: str | None = None
@@ -80,21 +81,25 @@ class Request(Generic[T]):
                 attempts = [first]
             for attempt in attempts:
                 if attempt.result is not None:
-                    self.answered_by = attempt.leg.message
+                    self.answered_by = attempt.candidate.message
                     if len(attempts) > 1:
                         _settle_race(attempts, attempt)
                     result: T = attempt.result
                     return result
             self._after_failure(first)
             copy = attempts[-1]
-            if copy.leg is not first.leg and copy.leg in self._legs and copy.sent_at is not None:
+            if (
+                copy.candidate is not first.candidate
+                and copy.candidate in self._candidates
+                and copy.sent_at is not None
+            ):
                 self._after_failure(copy)
 
     # Choosing a host
 
     def _next_attempt(self) -> Flow[Attempt[T]]:
         call = self._call
-        while self._legs:
+        while self._candidates:
             call.client.require_open()
             now, seen = clock.now(), call.queues.changes.count
             if call.stop.give_up_after and call.stop.seconds_left(now) <= 0:
@@ -102,16 +107,16 @@ class Request(Generic[T]):
                 call.stop.check()
             if call.client.lasting_stop:
                 call.stop.check()
-            for leg in self._legs:
-                if leg.due <= now and (attempt := self._if_welcome(leg, now)):
+            for candidate in self._candidates:
+                if candidate.due <= now and (attempt := self._if_welcome(candidate, now)):
                     return attempt
-            due = [leg for leg in self._legs if leg.due <= now]
-            waits = [leg.due - now for leg in self._legs if leg.due > now]
+            due = [candidate for candidate in self._candidates if candidate.due <= now]
+            waits = [candidate.due - now for candidate in self._candidates if candidate.due > now]
             # A host with a long queue is a better chance than one that is closed.
-            for leg in sorted(due, key=lambda leg: leg.host.health.closed):
-                wait = self._wait_at_closed_host(leg, now)
+            for candidate in sorted(due, key=lambda candidate: candidate.host.health.closed):
+                wait = self._wait_at_closed_host(candidate, now)
                 if wait is None:
-                    return Attempt(self.errand, leg, self._deadline, insists=True)
+                    return Attempt(self.errand, candidate, self._deadline, insists=True)
                 waits.append(wait)
             if (wait := min(waits)) > 0:
                 yield from call.pause(wait, seen)
@@ -119,145 +124,162 @@ class Request(Generic[T]):
                     self._deadline.queued_since(now)
         raise self._final_error()
 
-    def _if_welcome(self, leg: Leg[T], now: float) -> Attempt[T] | None:
-        health = leg.host.health
+    def _if_welcome(self, candidate: Candidate[T], now: float) -> Attempt[T] | None:
+        health = candidate.host.health
         if not health.closed:
-            return Attempt(self.errand, leg, self._deadline) if self._turn_comes_in_time(leg, now) else None
-        if all(other.host.health.closed for other in self._legs):
+            if self._turn_comes_in_time(candidate, now):
+                return Attempt(self.errand, candidate, self._deadline)
             return None
-        if health.take_probe(now, max(health.growing_gap, _SHORTEST_GAP_WITH_A_FALLBACK)):
+        if all(other.host.health.closed for other in self._candidates):
+            return None
+        until_probe = health.take_probe(now, max(health.growing_gap, _SHORTEST_GAP_WITH_A_FALLBACK))
+        if until_probe:
             return None
         # The probe may stall, so it leaves half of the call's time for the next host.
-        return Attempt(self.errand, leg, Deadline(self._deadline.remaining() / 2), insists=True)
+        return Attempt(self.errand, candidate, Deadline(self._deadline.remaining() / 2), insists=True)
 
-    def _turn_comes_in_time(self, leg: Leg[T], now: float) -> bool:
-        host = leg.host
+    def _turn_comes_in_time(self, candidate: Candidate[T], now: float) -> bool:
+        host = candidate.host
         if host.health.rate is None and host.pacer.known is None:
             return True
         ahead = self._call.queues.by_host[host.settings.position].pacing.crowd
         wait = host.pacer.wait(now) + ahead * host.pacer.gap(self.errand.tokens, host.health.rate)
-        if any(not other.host.health.closed for other in self._legs if other is not leg):
+        if any(not other.host.health.closed for other in self._candidates if other is not candidate):
             return wait <= time_for_turn(self._deadline, host) / 2  # The rest is for that other host.
         return wait <= time_for_turn(self._deadline, host)
 
-    def _wait_at_closed_host(self, leg: Leg[T], now: float) -> float | None:
+    def _wait_at_closed_host(self, candidate: Candidate[T], now: float) -> float | None:
         """None if the request goes now. Otherwise the seconds until it is worth looking again."""
-        health = leg.host.health
-        if not isinstance(cause := health.cause, RETRIED):
+        health = candidate.host.health
+        cause = health.cause
+        if not isinstance(cause, RETRIED):
             # The host is open. Or it was closed by an error that nobody retries, so sending adds no load.
             return None
         self._call.stop.check()
         self._call.stop.last_failure = cause
         pause = health.pause_left(now)
-        spare = self._deadline.remaining_in_queue() - leg.host.latencies.enough()
+        spare = self._deadline.remaining_in_queue() - candidate.host.latencies.enough()
         if 0 < pause <= spare:
-            leg.due = now
+            candidate.due = now
             # A batch's item can outwait any pause, but fails if its own refusal names one past its timeout.
             gap = health.growing_gap if pause < self._deadline.remaining() else _GAP_IN_A_LONG_WAIT
             spare = pause
-        elif health.failed_since(leg.due):
-            self._turn_away(leg, cause, now)
+        elif health.failed_since(candidate.due):
+            self._turn_away(candidate, cause, now)
             return 0.0
         else:
             gap = min(health.growing_gap, self._call.settings.retry.backoff_initial)
         until_probe = health.take_probe(now, gap if spare > 0 else 0)
         return min(until_probe, spare, _LONGEST_UNWATCHED) if until_probe else None
 
-    def _turn_away(self, leg: Leg[T], cause: JevError, now: float) -> None:
-        """Takes a probe's failure for that of the attempt which was due."""
-        health = leg.host.health
-        error = reworded(cause, f"Not sent, as {leg.host.settings.name} is {health.state.value}. {cause}")
+    def _turn_away(self, candidate: Candidate[T], cause: JevError, now: float) -> None:
+        """Count a probe's failure as the failure of the attempt that was due, which is not sent."""
+        health = candidate.host.health
+        error = reworded(
+            cause, f"Not sent, as {candidate.host.settings.name} is {health.state.value}. {cause}"
+        )
         error.request_id = None
         if pause := health.pause_left(now):
-            error.retry_after, leg.due = pause, now
-        self._note_failure(leg, error, was_sent=False)
-        leg.due += leg.retries.wait_after(error, jitter=False)
-        self._plan_retry(leg, error, now, in_turn=False)
+            error.retry_after, candidate.due = pause, now
+        self._note_failure(candidate, error, was_sent=False)
+        candidate.due += candidate.retries.wait_after(error, jitter=False)
+        self._plan_retry(candidate, error, now, in_turn=False)
 
     def _copy_of(self, slow: Attempt[T]) -> Attempt[T] | None:
         """A hedge for an attempt that is slow, if one may go now."""
-        later = self._legs[self._legs.index(slow.leg) + 1 :]
+        later = self._candidates[self._candidates.index(slow.candidate) + 1 :]
         now = clock.now()
-        leg = next((one for one in later if one.due <= now and not one.host.health.closed), slow.leg)
-        if leg.host.health.closed:
+        candidate = next(
+            (one for one in later if one.due <= now and not one.host.health.closed), slow.candidate
+        )
+        if candidate.host.health.closed:
             return None
         # Leaving a host that has closed is failing over, which no allowance limits.
         if slow.host.health.closed:
-            return Attempt(self.errand, leg, self._deadline)
-        if slow.host.health.rate or leg.host.health.rate or not self._call.client.copies.take():
+            return Attempt(self.errand, candidate, self._deadline)
+        if slow.host.health.rate or candidate.host.health.rate or not self._call.client.copies.take():
             return None
-        return Attempt(self.errand, leg, self._deadline)
+        return Attempt(self.errand, candidate, self._deadline)
 
     # After a failure
 
     def _after_failure(self, attempt: Attempt[T]) -> None:
-        leg, error = attempt.leg, attempt.error
+        candidate, error = attempt.candidate, attempt.error
         if error is None:  # It stepped back.
-            leg.due = clock.now()
+            candidate.due = clock.now()
             return
-        self._note_failure(leg, error, was_sent=attempt.sent_at is not None)
+        self._note_failure(candidate, error, was_sent=attempt.sent_at is not None)
         if attempt.sent_at is None:
             self._call.stop.check()
         if isinstance(error, DeadlineError) and self._deadline.remaining() < TIMER_SLACK:
             raise error
         if not is_about_host(error):
-            # It goes to no further host. An earlier one, which only refused it in passing, may still take it.
+            # No later host is tried. An earlier one, whose failure was temporary, may still take the request.
             self._request_error = error
-            earlier = self._legs[: self._legs.index(leg)]
-            self._legs = [one for one in earlier if not one.host.health.closed]
+            earlier = self._candidates[: self._candidates.index(candidate)]
+            self._candidates = [one for one in earlier if not one.host.health.closed]
         elif attempt.sent_at is None:
-            self._drop(leg)  # Its turn there cannot come in time.
+            self._drop(candidate)  # Its turn there cannot come in time.
         else:
             now = clock.now()
-            leg.due = now + leg.retries.wait_after(error)
-            self._plan_retry(leg, error, now, in_turn=not attempt.insists)
+            candidate.due = now + candidate.retries.wait_after(error)
+            self._plan_retry(candidate, error, now, in_turn=not attempt.insists)
 
-    def _note_failure(self, leg: Leg[T], error: JevError, *, was_sent: bool) -> None:
-        leg.error, self._was_sent, self.failed_at = error, was_sent, leg.host.settings.name
+    def _note_failure(self, candidate: Candidate[T], error: JevError, *, was_sent: bool) -> None:
+        candidate.error, self._was_sent, self.failed_at = error, was_sent, candidate.host.settings.name
         if is_about_host(error):
             self._call.stop.last_failure = error
 
-    def _plan_retry(self, leg: Leg[T], error: JevError, now: float, *, in_turn: bool) -> None:
-        """Keeps the leg if it may be tried again when it is next due, and drops it if not."""
-        answers = leg.host.health.answers
-        may_retry = isinstance(error, RETRIED) and leg.retries.take(error, answers, in_turn=in_turn)
-        if may_retry and error.retry_after is None and not self._has_time(leg, now):
-            self._hurry(leg, now)
-        if not (may_retry and self._has_time(leg, now)):
-            self._drop(leg)
-        if self._legs:
-            wait = max(0.0, min(one.due for one in self._legs) - now)
-            details = {"error": type(error).__name__, "status": error.status, "host": leg.host.settings.name}
+    def _plan_retry(self, candidate: Candidate[T], error: JevError, now: float, *, in_turn: bool) -> None:
+        """Keep the host if it may be tried again when it is next due, and drop it if not."""
+        answers = candidate.host.health.answers
+        may_retry = isinstance(error, RETRIED) and candidate.retries.take(error, answers, in_turn=in_turn)
+        if may_retry and error.retry_after is None and not self._has_time(candidate, now):
+            self._hurry(candidate, now)
+        if not (may_retry and self._has_time(candidate, now)):
+            self._drop(candidate)
+        if self._candidates:
+            wait = max(0.0, min(one.due for one in self._candidates) - now)
+            details = {
+                "error": type(error).__name__,
+                "status": error.status,
+                "host": candidate.host.settings.name,
+            }
             self.errand.emit("retry", attempt=self.errand.sent or None, seconds=wait, **details)
 
-    def _has_time(self, leg: Leg[T], now: float) -> bool:
+    def _has_time(self, candidate: Candidate[T], now: float) -> bool:
         """False if the answer would come too late. It would still be paid for, and count to a limit."""
-        return max(0.0, leg.due - now) + (leg.host.latencies.fastest() or 0.0) < self._deadline.remaining()
+        return (
+            max(0.0, candidate.due - now) + (candidate.host.latencies.fastest() or 0.0)
+            < self._deadline.remaining()
+        )
 
-    def _hurry(self, leg: Leg[T], now: float) -> None:
+    def _hurry(self, candidate: Candidate[T], now: float) -> None:
         """Shortens our own backoff, once, so that a last attempt fits in."""
-        host = leg.host
-        if leg.was_hurried or not (host.health.answers or host.health.closed):
+        host = candidate.host
+        if candidate.was_hurried or not (host.health.answers or host.health.closed):
             return
         wait = self._deadline.remaining() - host.latencies.enough()
         if host.health.closed:  # Early enough for a probe to stand in for it.
             wait -= self._call.settings.retry.backoff_initial
             if wait <= 0:
                 return
-        leg.due, leg.was_hurried = now + max(0.0, wait), True
+        candidate.due, candidate.was_hurried = now + max(0.0, wait), True
 
-    def _drop(self, leg: Leg[T]) -> None:
-        self._legs = [one for one in self._legs if one is not leg]
+    def _drop(self, candidate: Candidate[T]) -> None:
+        self._candidates = [one for one in self._candidates if one is not candidate]
 
     def _final_error(self) -> JevError:
-        """One that may pass outranks a fatal one, which would stop a batch that another host can finish."""
-        errors = {leg: leg.error for leg in self._all_legs if leg.error is not None}
+        """Prefer a temporary error to a fatal one, which would stop a batch that another host can finish."""
+        errors = {
+            candidate: candidate.error for candidate in self._all_candidates if candidate.error is not None
+        }
         chosen = self._request_error or min(errors.values(), key=lambda error: error.fatal)
-        for leg, error in errors.items():
+        for candidate, error in errors.items():
             if error is chosen:
-                self.failed_at = leg.host.settings.name
+                self.failed_at = candidate.host.settings.name
             else:
-                chosen.add_note(f"At {leg.host.settings.name}: {error}")
+                chosen.add_note(f"At {candidate.host.settings.name}: {error}")
         return chosen
 
 
@@ -267,4 +289,4 @@ def _settle_race(attempts: list[Attempt[T]], winner: Attempt[T]) -> None:
     if loser is first:
         first.note_stall()
     if isinstance(winner.result, Response):
-        loser.lose(winner.result.usage, winner.leg.message.target.provider.price)
+        loser.lose(winner.result.usage, winner.candidate.message.target.provider.price)

@@ -87,14 +87,14 @@ class Queues:
     def __init__(self, settings: Settings, new_signal: Callable[[], Signal]) -> None:
         self.new_signal = new_signal
         self.by_host: list[HostQueues] = []
-        """By the host's position. Each has slots of its own, or one that stalls would block the others."""
+        """By position. Each host has its own slots, so that one which stalls does not block the others."""
         sockets = max(1, _free_files() // len(settings.hosts))
         for host in settings.hosts:
             most = min(host.width or _MOST_WIDTH, sockets)
             slots = FairSemaphore(new_signal, min(host.width or _FIRST_WIDTH, most), most)
             self.by_host.append(HostQueues(FairSemaphore(new_signal), FairSemaphore(new_signal), slots))
         self.changes = News(new_signal)
-        """Announced when the client closes, and when there is word from a host that is closed."""
+        """Announced when the client closes, and when an attempt at a closed host ends."""
         self.under_way: dict[bytes, SharedRequest] = {}
 
 

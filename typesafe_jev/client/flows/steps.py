@@ -28,7 +28,7 @@ class Send(NamedTuple):
     method: str
     url: str
     headers: dict[str, str]
-    """Beside the host's own, which hold its key."""
+    """Sent in addition to the host's own headers, which hold its key."""
     body: bytes
     seconds: float
 
@@ -75,4 +75,4 @@ Flow: TypeAlias = Generator[Step, Any, T]
 
 END: Any = object()
 DETACH: Any = object()
-"""No driver sees this. A request begun on a batch's reading thread yields it before it first waits."""
+"""Moves a request off the thread that reads a batch's items, before its first wait. No driver sees it."""

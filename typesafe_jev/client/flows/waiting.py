@@ -11,7 +11,7 @@ from .steps import Flow, Wait
 
 
 class Deadline:
-    """When a request must be over. A `patient` one stands still in the client's own queues."""
+    """When a request must be over. If `patient`, time in the client's own queues does not count."""
 
     def __init__(self, seconds: float, *, patient: bool = False) -> None:
         self.seconds, self._patient = seconds, patient
@@ -59,7 +59,8 @@ class News:
         with COUNTERS_LOCK:
             if self.count != seen:
                 return
-            self._waiting.add(signal := self._new_signal())
+            signal = self._new_signal()
+            self._waiting.add(signal)
         try:
             yield Wait(seconds, signal)
         finally:

@@ -44,7 +44,7 @@ class AsyncExchanges:
 
 class _Transport(httpx.AsyncHTTPTransport):
     def __init__(self) -> None:
-        """httpx's own would load certificates and build the pool that a connection stands in for."""
+        """Skip httpx's constructor, which loads certificates and builds the pool that we replace."""
 
 
 class AsyncConnection(AsyncExchanges, httpcore.AsyncNetworkBackend):
@@ -104,7 +104,7 @@ class _Stream(httpcore.AsyncNetworkStream):
         return await self._inner.read(max_bytes)
 
     async def _write_held(self) -> None:
-        """Apart from `read`, so that the key is in no variable there when the call is cancelled."""
+        """This is not part of `read`, so that no variable there holds the key if the call is cancelled."""
         for piece in self._held.take():
             await self._inner.write(piece)
 

@@ -21,7 +21,7 @@ _BYTES_AT_ONCE = 2**18  # The deadline is checked between writes.
 
 class _Transport(httpx.HTTPTransport):
     def __init__(self) -> None:
-        """httpx's own would load certificates and build the pool that a connection stands in for."""
+        """Skip httpx's constructor, which loads certificates and builds the pool that we replace."""
 
 
 class BlockingConnection(BlockingExchanges, httpcore.NetworkBackend):
@@ -49,9 +49,8 @@ class BlockingConnection(BlockingExchanges, httpcore.NetworkBackend):
         return reply
 
     def connect_tcp(self, host: str, port: int, *_: object, **__: object) -> httpcore.NetworkStream:
-        return _Stream(
-            httpcore.SyncBackend().connect_tcp(host, port, min(self.remaining(), _LONGEST_CONNECT)), self
-        )
+        seconds = min(self.remaining(), _LONGEST_CONNECT)
+        return _Stream(httpcore.SyncBackend().connect_tcp(host, port, seconds), self)
 
     def remaining(self) -> float:
         if (remaining := self._deadline - clock.now()) <= 0:
@@ -84,7 +83,7 @@ class _Stream(httpcore.NetworkStream):
         return self._inner.read(max_bytes, self._connection.remaining())
 
     def _write_held(self) -> None:
-        """Apart from `read`, so that the key is in no variable there when Ctrl-C strikes."""
+        """This is not part of `read`, so that no variable there holds the key if Ctrl-C strikes."""
         for piece in self._held.take():
             for start in range(0, len(piece), _BYTES_AT_ONCE):
                 self._inner.write(piece[start : start + _BYTES_AT_ONCE], self._connection.remaining())

@@ -15,7 +15,7 @@ from ..flows.steps import ExchangeFailed, Send
 try:
     from socksio import SOCKSError
 
-    _PROXY_ERRORS: tuple[type[Exception], ...] = (httpx.ProxyError, SOCKSError)  # httpx lets the second by.
+    _PROXY_ERRORS: tuple[type[Exception], ...] = (httpx.ProxyError, SOCKSError)  # httpx does not wrap it.
 except ImportError:
     _PROXY_ERRORS = (httpx.ProxyError,)
 
@@ -65,11 +65,9 @@ def exchange_failed(error: Exception) -> ExchangeFailed:
 def _chunks(response: httpx.Response, headers: dict[str, str]) -> Iterable[bytes]:
     """httpx's decoding layers are a twentieth of a small call, so they are used only when needed."""
     plain = "content-encoding" not in headers and not response.is_stream_consumed
-    return (
-        response.stream
-        if plain and isinstance(response.stream, httpx.SyncByteStream)
-        else response.iter_bytes()
-    )
+    if plain and isinstance(response.stream, httpx.SyncByteStream):
+        return response.stream
+    return response.iter_bytes()
 
 
 class BlockingExchanges:
@@ -95,7 +93,7 @@ class BlockingExchanges:
                 headers = headers_of(response)
                 for chunk in _chunks(response, headers):
                     append_within_limit(body, chunk)
-                    # A reply that is there whole is an answer that arrived, however late.
+                    # A complete reply is kept, however late it is.
                     if clock.now() > self._deadline and str(len(body)) != headers.get("content-length"):
                         raise TimeoutError
             finally:

@@ -53,9 +53,8 @@ def _trusting(
     if isinstance(verify, ssl.SSLContext):
         return verify
     environment = map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR"))
-    return _context(
-        "" if isinstance(verify, bool | None) else os.fspath(verify), beside_defaults, *environment
-    )
+    file = "" if isinstance(verify, bool | None) else os.fspath(verify)
+    return _context(file, beside_defaults, *environment)
 
 
 @lru_cache(maxsize=8)

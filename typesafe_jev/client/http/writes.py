@@ -13,4 +13,6 @@ class HeldWrites:
 
     def take(self) -> list[bytes]:
         pieces, self._pieces = self._pieces, []
-        return [b"".join(pieces)] if 0 < sum(map(len, pieces)) < _WORTH_JOINING else pieces
+        if 0 < sum(map(len, pieces)) < _WORTH_JOINING:
+            return [b"".join(pieces)]
+        return pieces

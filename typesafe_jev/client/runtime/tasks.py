@@ -76,9 +76,8 @@ class TaskDriver:
 
     async def _note_step(self, scope: anyio.CancelScope, step: Step) -> None:
         self._sending.discard(scope)
-        if self._all_ended and isinstance(
-            step, Send | Group | Pull
-        ):  # Nothing new begins once the call is over.
+        # Nothing new begins once the call is over.
+        if self._all_ended and isinstance(step, Send | Group | Pull):
             scope.cancel()
             await anyio.sleep_forever()
         elif isinstance(step, Send | Group):
@@ -149,7 +148,7 @@ def current_loop() -> object:
 def _spawn(function: Callable[[], Coroutine[Any, Any, None]], ended: Callable[[bool], None]) -> object:
     """A task with the caller's context variables, which asyncio keeps alive only while we hold it.
 
-    `ended` is told whether it was cancelled, even if that happened before its first step.
+    `ended` is told whether the task was cancelled, even if that happened before its first step.
     """
     if _on_trio():
         import trio

@@ -126,7 +126,8 @@ class ThreadDriver:
 
     def _work(self) -> None:
         while job := self._jobs.get():
-            job[0].run(self._run_alongside, job[1])
+            context, step = job
+            context.run(self._run_alongside, step)
         # Each worker hands the stop signal to the next, since Ctrl-C may have left one off the list.
         self._jobs.put(None)
 

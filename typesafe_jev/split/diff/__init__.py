@@ -147,8 +147,10 @@ class Diff(SentAsText):
         return type(self)(tuple(whole), (), self._groups)
 
     def __repr__(self) -> str:
-        paths = [file.path for file in self.files]
-        return f"Diff({', '.join(map(repr, paths[:3]))}{f' and {len(paths) - 3} more' if paths[3:] else ''})"
+        shown = ", ".join(repr(file.path) for file in self.files[:3])
+        if len(self.files) > 3:
+            shown += f" and {len(self.files) - 3} more"
+        return f"Diff({shown})"
 
 
 def _one_key(globs: Globs) -> Callable[[str], Hashable | None]:
@@ -156,5 +158,8 @@ def _one_key(globs: Globs) -> Callable[[str], Hashable | None]:
 
 
 def _place(file: DiffFile) -> tuple[int, ...]:
-    first = file.hunks[0] if file.hunks else None
-    return (file._position, *first._first(), *(first._columns or ())) if first else (file._position,)
+    """Sorts the pieces of files into the order of the original diff."""
+    if not file.hunks:
+        return (file._position,)
+    first = file.hunks[0]
+    return (file._position, *first._first(), *(first._columns or ()))

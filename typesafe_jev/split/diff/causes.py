@@ -46,6 +46,7 @@ _NEVER_PROSE = {
     r"(?:=3D){20}": "the text is encoded as quoted-printable. Keep the mail's headers, or decode it first",
     r"\* Unmerged path ": "a path is unmerged. Resolve the conflict first",
 }
+# A commit message may quote these. Anywhere else they stand for a change that cannot be read.
 _QUOTABLE = {
     r".*(?:diff exceeded the maximum number of|PullRequest\.diff too_large|diff is taking too long to gen)": (
         "this is GitHub's refusal (406) to give the diff of a large pull request, such as one of over 300 "
@@ -84,7 +85,9 @@ _IN_MESSAGES, _ELSEWHERE = _compiled(_NEVER_PROSE), _compiled(_NEVER_PROSE | _QU
 
 def line_of_appended_utf8(text: str) -> int | None:
     """The number of the line that is a UTF-8 diff read as UTF-16, if there is one."""
-    for found in () if text.isascii() else _FOREIGN_LINE.finditer(text):
+    if text.isascii():
+        return None
+    for found in _FOREIGN_LINE.finditer(text):
         for codec in "utf-16-le", "utf-16-be":
             if _CHANGE_AS_BYTES.search(found[1].encode(codec, "replace")):
                 return text.count("\n", 0, found.start(1)) + 1

@@ -39,6 +39,7 @@ _MISSING_SIDE = re.compile(
 )
 _WORD_DIFF = re.compile(r"\[-.{0,200}?-\]|\{\+.{0,200}?\+\}")
 _NO_HUNK = causes.TRUNCATED.format("a file has a header but no hunk")
+_SHORT_HUNK = causes.TRUNCATED.format("a hunk is shorter than its header says")
 
 
 class Entries:
@@ -49,7 +50,7 @@ class Entries:
         self.files: list[DiffFile] = []
         self.skipped: list[Skipped] = []
         self.deleted_type = ""
-        """The type of file that the entry just before deleted."""
+        """The type of the file that the previous entry deleted, as the first two digits of its mode."""
 
     def read(self) -> bool:
         """Read the entry that starts here, if one does."""
@@ -67,7 +68,7 @@ class Entries:
             return False
         return True
 
-    def stumbling_block(self) -> DiffError | None:
+    def missing_entry_error(self) -> DiffError | None:
         """The error for lines that announce an entry that does not follow."""
         lines, start = self.lines, self.lines.at
         if not _LEAD_IN.match(lines.peek()):
@@ -93,7 +94,7 @@ class Entries:
         return lines.at > start and not _LEAD_IN.match(lines.peek()) and self.read()
 
     def _subversion_file(self, path: str, header: list[str]) -> bool:
-        """What follows `Index:` and its rule. False if that is CVS's longer lead-in."""
+        """Read what follows `Index:` and its line of `=`. Return False if that is CVS's longer lead-in."""
         lines, known = self.lines, len(self.files)
         if lines.peek().startswith(("RCS file: ", "diff -u", "diff -N")):
             return False
@@ -231,8 +232,8 @@ class Entries:
 
     def _hunks(self, saved_with_crlf: bool) -> tuple[Hunk, ...]:
         lines, hunks = self.lines, []
-        while lines.peek(blanks := lines.next_filled()).startswith("@@ "):
-            lines.at += blanks
+        while lines.peek(lines.next_filled()).startswith("@@ "):
+            lines.at += lines.next_filled()
             hunks.append(_read_hunk(lines, saved_with_crlf))
         return tuple(hunks)
 
@@ -264,7 +265,7 @@ def _read_hunk(lines: Lines, saved_with_crlf: bool) -> Hunk:
         raise _hunk_error(lines, start, too_long=min(olds, news) < 0, unchanged=not (olds or news))
     if lines.peek().startswith("@@ ") and old_count > removed and _ends_in_names(rows):
         # A hunk with context ends in context unless it is the file's last, so these name the next file.
-        raise lines.error(causes.TRUNCATED.format("a hunk is shorter than its header says"), at - 2)
+        raise lines.error(_SHORT_HUNK, at - 2)
     body = "\n".join(rows) + "\n"
     return Hunk(old_start, old_count, new_start, new_count, header[5], added, removed, body)
 
@@ -281,9 +282,7 @@ def _hunk_error(lines: Lines, start: int, *, too_long: bool, unchanged: bool) ->
         return lines.error("this is a word diff. Rerun without --word-diff")
     if unchanged:
         return lines.error("a hunk changes nothing. Produce the diff again, without editing it", start)
-    return lines.error(
-        causes.LONGER if too_long else causes.TRUNCATED.format("a hunk is shorter than its header says")
-    )
+    return lines.error(causes.LONGER if too_long else _SHORT_HUNK)
 
 
 def _name_in(line: str) -> str:
@@ -299,7 +298,9 @@ def _git_status(fields: dict[str, str]) -> tuple[Status, str | None]:
         return "copied", unquote(fields["copy from"])
     if "new file mode" in fields:
         return "added", None
-    return "deleted" if "deleted file mode" in fields else "modified", None
+    if "deleted file mode" in fields:
+        return "deleted", None
+    return "modified", None
 
 
 def _complete_without_hunks(fields: dict[str, str]) -> bool:

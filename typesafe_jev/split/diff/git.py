@@ -148,7 +148,9 @@ def _tree_around(folder: str | os.PathLike[str], top: Path | None, inherited: _G
     if not (tree and "GIT_DIR" in os.environ and Path(folder).resolve().is_relative_to(tree)):
         return None
     # With GIT_DIR alone, git takes the current folder for the top, wherever that is.
-    return tree if top is None or ("GIT_WORK_TREE" in os.environ and tree.is_relative_to(top)) else None
+    if top is None or ("GIT_WORK_TREE" in os.environ and tree.is_relative_to(top)):
+        return tree
+    return None
 
 
 def read_commit(repository: str | os.PathLike[str], commit: str) -> bytes:
@@ -166,7 +168,7 @@ def read_changes(
     context: int,
 ) -> tuple[bytes, list[Skipped]]:
     """The patch, and the changed files that it leaves out."""
-    if staged + (base is not None) + untracked > 1 or (head != "HEAD" and base is None):
+    if sum([staged, base is not None, untracked]) > 1 or (head != "HEAD" and base is None):
         raise DiffError("Give at most one of staged, base and untracked; head goes with base.")
     if context < 0:
         raise DiffError(f"context is a number of lines, so it cannot be {context}.")
@@ -209,7 +211,8 @@ def _changes_in_submodules(git: _Git) -> Iterator[Skipped]:
     """A diff shows which commit a submodule is at, and nothing of what is uncommitted inside it."""
     links = [entry for entry in git.records("ls-files", "--stage") if entry.startswith(b"160000 ")]
     for path in dict.fromkeys(link.partition(b"\t")[2] for link in links):
-        if not (folder := Path(git.folder, os.fsdecode(path))).joinpath(".git").exists():
+        folder = Path(git.folder, os.fsdecode(path))
+        if not (folder / ".git").exists():
             continue
         everything = ("--untracked-files=all", "--ignore-submodules=none", "--no-renames")
         for change in _Git(folder).records("status", "--porcelain", *everything):

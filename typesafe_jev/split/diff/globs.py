@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from ...errors import DiffError
 
-# pathspec lets a glob match everything below what it names. With this after both, it matches that alone.
+# pathspec lets a glob match everything below what it names. Ending glob and path with this stops that.
 _END = "\0"
 # Matching `**` takes more than linear time in the depth. A deeper file stays in, and is judged.
 _MAX_DEPTH = 100
@@ -34,7 +34,7 @@ class _Glob:
         self.written = written
         glob = written.rstrip("\r\n")
         bare = glob.rstrip(" ")
-        glob = glob[: len(bare) + bare.endswith("\\")]  # Trailing spaces count only if escaped.
+        glob = glob[: len(bare) + 1] if bare.endswith("\\") else bare  # Only an escaped space counts.
         self.negated, self.folders_only = glob.startswith("!"), glob.endswith("/")
         glob = re.sub(r"^\./", "/", glob.removeprefix("!")).removesuffix("/")
         self.anchored = "/" in glob
@@ -94,6 +94,10 @@ class Globs:
         """The index of the first glob that matches after the last `!` that does."""
         first = None
         for index, glob in enumerate(self._globs):
-            if glob.matches(path, folder=folder):
-                first = None if glob.negated else index if first is None else first
+            if not glob.matches(path, folder=folder):
+                continue
+            if glob.negated:
+                first = None
+            elif first is None:
+                first = index
         return first

@@ -41,7 +41,8 @@ def take_encoded(lines: Lines, header_length: int) -> list[str]:
 
     start = lines.at
     header = "".join(lines.take() + "\n" for _ in range(header_length)) + "\n"
-    lines.at += not lines.peek().strip()
+    if not lines.peek().strip():
+        lines.at += 1
     body_start = lines.at
     _go_to_end(lines, message_from_string(header))
     body = "".join(line + "\n" for line in lines.raw[body_start : lines.at])
@@ -62,7 +63,8 @@ def _go_to_end(lines: Lines, header: "Message") -> None:
             if "=" in lines.raw[lines.at - 1]:
                 break
         return
-    last_line = f"--{boundary}--" if (boundary := header.get_boundary()) else None
+    boundary = header.get_boundary()
+    last_line = f"--{boundary}--" if boundary else None
     while lines.remain() and (last_line or not SEPARATOR.match(lines.peek())):
         line = lines.peek()
         lines.at += 1

@@ -6,7 +6,7 @@ text is passed over only where something known opened it, and `Place` says what 
 that looks like a change is refused unless the format shows it to be a quotation.
 
 The parser is our own on purpose. unidiff 1.0.1 reads a coloured diff or an error page as zero files, and a
-merge diff as zero hunks, which would let a gate pass.
+merge diff as zero hunks, so a gate would pass a change that nobody judged.
 """
 
 import base64
@@ -33,7 +33,7 @@ class Place(Enum):
     DESCRIPTION = auto()
     """Prose that opens the input, as in a quilt patch. A blank line or `---` must close it."""
     UNKNOWN = auto()
-    """The input opens with something else. It will be refused, and is read on only to find the best words."""
+    """The input opens with something else. It will be refused, and is read on only to choose the error."""
     MESSAGE = auto()
     """The unindented message of a mail or a Mercurial changeset. It may quote a change."""
     NOTES = auto()
@@ -88,7 +88,7 @@ class _Doubt(NamedTuple):
 
     error: DiffError
     quotable: bool
-    """If so, a patch further on shows that too."""
+    """True if a patch further on is also enough to show that the line is a quotation."""
 
 
 class _Reader:
@@ -243,7 +243,8 @@ class _Reader:
             try:
                 entries = part.read()
             except DiffError as error:
-                cause = f"in this mail, once decoded, l{str(error)[1:].removesuffix('.')}"
+                inner = str(error).removesuffix(".").replace("Line", "line", 1)
+                cause = f"in this mail, once decoded, {inner}"
                 raise self.lines.error(cause, start) from None
             for file in entries.files:
                 self.entries.adopt(file)
@@ -290,7 +291,8 @@ class _Reader:
         if total := _TOTAL.match(line):
             kind, count = "total", int(total[1])
         elif _ONE_FILE_SUMMARY.match(line):
-            kind, count = "raw" if line.startswith(":") else "numstat", 1
+            kind = "raw" if line.startswith(":") else "numstat"
+            count = 1
         elif _STAT.match(line) and not causes.sign_of_change(line):
             kind, count = "stat", 0
         else:
@@ -317,7 +319,7 @@ class _Reader:
             raise lines.error(causes.TRUNCATED.format("it ends inside a header"))
         if line.startswith(("+", "-", " ")):
             raise self._error_ahead() or lines.error(causes.LONGER)
-        raise self.entries.stumbling_block() or self._error_ahead() or lines.error(causes.UNKNOWN)
+        raise self.entries.missing_entry_error() or self._error_ahead() or lines.error(causes.UNKNOWN)
 
     def _error_ahead(self) -> DiffError | None:
         """The cause may show a few lines on, as with the stars of the context format."""

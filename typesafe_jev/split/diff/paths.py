@@ -25,7 +25,9 @@ def path_of(old: str, new: str) -> str:
         return old.removeprefix("src://") if new == NO_FILE else new.removeprefix("dst://")
     if NO_FILE in (old, new):
         return old.removeprefix("a/") if new == NO_FILE else new.removeprefix("b/")
-    return _shared_ending(old, new) or (new.removeprefix("b/") if old.startswith("a/") else new)
+    if shared := _shared_ending(old, new):
+        return shared
+    return new.removeprefix("b/") if old.startswith("a/") else new
 
 
 def _shared_ending(old: str, new: str) -> str:
@@ -39,7 +41,7 @@ def _shared_ending(old: str, new: str) -> str:
 
 
 def two_names(text: str, separator: str) -> tuple[str, str]:
-    """Part two names that may themselves hold the separator, at the place where they agree most."""
+    """Separate two names that may themselves hold the separator, at the place where they agree most."""
     if text.endswith(" ") and text.rpartition("/")[2] + separator not in text:
         text = text.rstrip(" ")  # Only the second name ends in it, so it is no part of the path.
     if quoted := _QUOTED.match(text):

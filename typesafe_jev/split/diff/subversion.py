@@ -32,7 +32,10 @@ def without_content(path: str) -> tuple[str, str]:
 def take_binary_notice(lines: Lines) -> list[str]:
     if not lines.peek().startswith("Cannot display: file marked as a binary type."):
         return []
-    return [lines.take(), lines.take()] if lines.peek(1).startswith("svn:mime-type = ") else [lines.take()]
+    notice = [lines.take()]
+    if lines.peek().startswith("svn:mime-type = "):
+        notice.append(lines.take())
+    return notice
 
 
 def header_of_properties(lines: Lines) -> int | None:
@@ -40,9 +43,9 @@ def header_of_properties(lines: Lines) -> int | None:
     length = 0
     while length < 6 and _HEADER.match(lines.peek(length)):
         length += 1
-    return (
-        length if not lines.peek(length).strip() and lines.peek(length + 1).startswith(_PROPERTIES) else None
-    )
+    if not lines.peek(length).strip() and lines.peek(length + 1).startswith(_PROPERTIES):
+        return length
+    return None
 
 
 def take_properties(lines: Lines) -> bool:
@@ -67,7 +70,10 @@ def _take_value(lines: Lines, olds: int, news: int) -> None:
         marker = lines.peek()[:1] or " "
         if marker not in " +-\\" or not lines.remain():
             raise lines.error(causes.TRUNCATED.format("a property is shorter than its header says"))
-        olds, news = olds - (marker in " -"), news - (marker in " +")
+        if marker in " -":
+            olds -= 1
+        if marker in " +":
+            news -= 1
         lines.at += 1
 
 

@@ -96,8 +96,9 @@ class Text:
             while unfinished and unfinished[-1][0] >= level:
                 unfinished.pop()[1]._end = start
             line, counted = line + self._source.count("\n", counted, start), start
-            unfinished.append((level, section := self._view(start, self._end, line)))
+            section = self._view(start, self._end, line)
             section._overlap = 0
+            unfinished.append((level, section))
             title = self._source[start : start + 1000].partition("\n")[0]
             found.append((_HASHES.sub("", title.strip()).strip(), section))
         return found
@@ -118,8 +119,9 @@ class Text:
             return []
         pieces, line = [], self._line
         for start, end in pairwise([self._start, *self._outside_fences(cuts), self._end]):
-            pieces.append(piece := self._view(start, end, line))
+            piece = self._view(start, end, line)
             piece._withheld = cuts[bisect_right(cuts, start) : bisect_left(cuts, end)]
+            pieces.append(piece)
             line += self._source.count("\n", start, end)
         return pieces
 
@@ -129,7 +131,7 @@ class Text:
 
     @cached_property
     def _outline(self) -> tuple[list[Heading], list[Fence]]:
-        """Of the whole source. It is found before the first cut, so the pieces inherit it."""
+        """The whole source's headings and fences. They are found before the first cut, so pieces inherit."""
         return outline(self._source)
 
     def _headings_from(self, start: int) -> list[Heading]:
@@ -180,6 +182,7 @@ class Text:
         return view
 
     def _lead_in(self) -> int:
+        """Where `text` starts once the overlap is added: at the start of a word, if possible."""
         earliest = self._start - self._overlap
         word = _WORD_START.search(self._source, earliest, self._start) if earliest > 0 else None
         return word.start() if word else max(earliest, 0)

@@ -54,7 +54,8 @@ def sentence_ends(text: str, start: int, end: int) -> Iterator[int]:
             _LIST_NUMBER.fullmatch(text, start, mark.end()) or _closes_abbreviation(text, mark)
         ):
             continue
-        yield (start := mark.end())
+        start = mark.end()
+        yield start
 
 
 def _closes_abbreviation(text: str, stop: re.Match[str]) -> bool:

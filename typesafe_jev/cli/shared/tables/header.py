@@ -44,7 +44,7 @@ def _first_holding(records: Sequence[Record], named: Collection[str]) -> Record 
     for position, record in enumerate(records):
         if holds(record, named):
             above = records[:position]
-            # Under a row as wide as itself it is data, with a value that happens to be a misspelt name.
+            # A record under one that is as wide is data, in which a value happens to match a misspelt name.
             is_widest = all(one.filled + (not one.cells[0]) < record.filled for one in above)
             is_set_apart = len(above) == 1 and above[0].filled == 1 and above[0].line + 1 < record.line
             return record if is_widest or is_set_apart else None

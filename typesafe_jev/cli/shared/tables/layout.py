@@ -158,7 +158,7 @@ def _choose(
 
 
 def _narrowed(layouts: list[Layout], expected: str | None) -> list[Layout]:
-    """Each test is put to those that are left, unless none of them would pass it."""
+    """Filter the layouts by each test in turn. A test that none of them passes is skipped."""
     tests: list[Callable[[Layout], bool]] = [
         lambda one: one.separator == expected and not one.header.rival and _is_rectangular(one),
         lambda one: not any(_is_punctuation_in(one, other) for other in layouts),
@@ -213,7 +213,7 @@ def _is_punctuation(layout: Layout) -> bool:
 
 
 def _tabbed_file_is_quoted(layout: Layout) -> bool:
-    """Many programs write tabs and never quote. Every line of their files is a whole row."""
+    """False for a file from a program that never quotes, where every line is a whole row."""
     for line in filter(str.strip, layout.source.lines(layout.line)):
         if line.count("\t") != layout.width - 1:
             return True

@@ -32,7 +32,7 @@ class RepeatedName(str):
     """The name of a column whose heading an earlier column has too, such as `Labels (2)`."""
 
     heading: str
-    """As the file has it, and as it is written to CSV and TSV again."""
+    """The heading in the file, which is also the one written to CSV and TSV."""
 
 
 class Table:
@@ -106,9 +106,9 @@ class Table:
 
     def column(self, name: str) -> str:
         """The one column that the user means by `name`, as the file spells it."""
-        alike = (
-            [name] if name in self.columns else [one for one in self.columns if folded(one) == folded(name)]
-        )
+        alike = [name]
+        if name not in self.columns:
+            alike = [one for one in self.columns if folded(one) == folded(name)]
         if len(alike) != 1:
             raise self._no_column(name, alike)
         (column,) = alike

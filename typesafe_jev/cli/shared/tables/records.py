@@ -23,7 +23,7 @@ class Record(NamedTuple):
 
 
 class BrokenQuotes(InputError):
-    """What follows cannot be read with any certainty."""
+    """A quoted cell is malformed, so the rest of the file cannot be read with any certainty."""
 
 
 def records_of(
