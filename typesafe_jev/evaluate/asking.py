@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, Unpack, overload
 from ..answers import Response, Usage, by_key, spelling
 from ..client.asynchronous import AsyncJevClient
 from ..client.blocking import JevClient
-from ..client.flows.options import BatchOptions
+from ..client.flows.options import BatchOptions, check_keywords
 from ..errors import BatchError, JevError, detailed
 from ..files import require_writable
 from ..limits import require_number
@@ -75,13 +75,14 @@ def evaluate(
     Args:
         cases: Any iterable, or a pandas or Polars frame, whose rows come as dicts.
         labels: Gives a case's labels by question, or the label alone if there is one question. Questions
-            without labels are asked and saved, but not scored.
+            without labels are asked and saved, but not scored. An `Each` takes the options that are true,
+            and `Fields` an instance of its model.
         state: Gives what is sent for a case. It is required unless the cases are plain text, because a
             whole row would show the model its label.
         key: Gives the name that pairs a case across runs. By default it is the position.
         repeats: Ask about each case this many times, past the cache, and score the mean.
         save: Write the run to this file, even if an error, Ctrl-C or a cancellation stops it.
-        options: `model`, `timeout`, `progress` and `cached`, as for `ask_many`.
+        options: `model`, `timeout`, `progress`, `cached` and `split`, as for `ask_many`.
 
     Raises:
         LabelError: Before any request, as from `check_labels`.
@@ -95,6 +96,7 @@ def evaluate(
         print(run)
         ```
     """
+    check_keywords("evaluate", options)
     require_number("repeats", repeats, whole=True)
     if repeats > 1:  # The cache would give one reading again and again.
         options["cached"] = False

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple, TypeAlias
 from uuid import UUID
 
 import numpy as np
+from pydantic import BaseModel
 
 from ..answers import Answer, spelling
 from ..frames import Frame, rows_of
 from ..questions import Question, option_name
 from ..wire.request import EncodedQuestions, Questions
 from .errors import EvaluationError, LabelError, quoted
+from .groups import GroupLabels, is_tag
 from .scale import BLANKS, Label, Scale
 
 Cases: TypeAlias = Iterable[Any] | Frame[Any]
@@ -62,9 +64,15 @@ def check_labels(cases: Cases, questions: Questions, *, labels: LabelsOf, key: K
 
 
 def check(cases: Cases, questions: Questions, labels: LabelsOf, key: KeyOf | None) -> Checked:
-    asked, items = _by_name(questions), _listed(cases)
+    encoded = EncodedQuestions(questions)
+    asked, items = _by_name(encoded), _listed(cases)
     keys = list(range(len(items))) if key is None else _keys(items, key)
-    given = [_labels_of(item, name, labels, asked) for item, name in zip(items, keys, strict=True)]
+    groups = GroupLabels(asked)
+    declared = [spelling(name) for name in getattr(encoded.shape, "declared", asked)]
+    given = []
+    for item, case_key in zip(items, keys, strict=True):
+        by_question = _labels_of(item, case_key, labels, declared)
+        given.append(_by_plain_name(by_question, case_key, groups, asked))
     labelled = {name for one in given for name in one}
     if not labelled:
         raise LabelError(f"Case {quoted(keys[0])} has no labels, and nor has any other.")
@@ -72,14 +80,19 @@ def check(cases: Cases, questions: Questions, labels: LabelsOf, key: KeyOf | Non
     for name in filter(labelled.__contains__, asked):
         if (scale := Scale.of_question(asked[name])) is None:
             raise LabelError(f"{quoted(name)} is a Box, which cannot be scored. Give it no label.")
-        positions = scale.read_labels(keys, (one.get(name) for one in given), name)
+        column = (one.get(name) for one in given)
+        positions = scale.read_labels(keys, column, name, two_classes=not is_tag(name, asked[name]))
         columns[name] = [scale.labels[position] for position in positions]
+    # A rare tag is left unscored, but something must be scored.
+    if all(len(set(column)) == 1 for column in columns.values()):
+        assert scale is not None
+        scale.require_two_classes(positions, name)
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     return Checked(items, list(map(Case, keys, rows)), asked)
 
 
-def _by_name(questions: Questions) -> dict[str, Question[Any]]:
-    by_key = EncodedQuestions(questions).questions
+def _by_name(encoded: EncodedQuestions) -> dict[str, Question[Any]]:
+    by_key = encoded.questions
     by_name = {spelling(key): question for key, question in by_key.items()}
     if len(by_name) < len(by_key):
         raise EvaluationError("Two questions have the same key once it is written as text. Rename one.")
@@ -139,20 +152,31 @@ def storable_key(key: object) -> Hashable:
 
 
 def _labels_of(
-    item: object, key: Hashable, labels: LabelsOf, asked: Mapping[str, object]
-) -> dict[str, object]:
+    item: object, key: Hashable, labels: LabelsOf, declared: list[str]
+) -> Mapping[Any, object] | BaseModel:
     try:
         given = labels(item)
     except KeyError as missing:
         raise LabelError(f"Case {quoted(key)}: a label is missing, as the case has no {missing}.") from None
-    if not isinstance(given, Mapping):
-        if len(asked) > 1:
-            raise LabelError(
-                f"Case {quoted(key)}: with several questions, labels must give a mapping from question to "
-                f"label, not {quoted(given)}."
-            )
-        return dict.fromkeys(asked, given)
-    by_name = {spelling(name): label for name, label in given.items()}
+    if isinstance(given, Mapping):
+        return given
+    if isinstance(given, BaseModel) and any(name.partition(".")[0] in vars(given) for name in declared):
+        return given
+    if len(declared) > 1:
+        raise LabelError(
+            f"Case {quoted(key)}: with several questions, labels must give a mapping from question to "
+            f"label, not {quoted(given)}."
+        )
+    return {declared[0]: given}
+
+
+def _by_plain_name(
+    given: Mapping[Any, object] | BaseModel, key: Hashable, groups: GroupLabels, asked: Mapping[str, object]
+) -> dict[str, object]:
+    try:
+        by_name = dict(groups.opened(given))
+    except LabelError as problem:
+        raise LabelError(f"Case {quoted(key)}: {problem}") from None
     if unknown := [name for name in by_name if name not in asked]:
         raise LabelError(
             f"Case {quoted(key)} has a label for {quoted(unknown[0])}, but the questions are "

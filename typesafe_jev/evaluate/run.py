@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 from ..answers import Usage, spelling
@@ -10,6 +11,7 @@ from ..policy import Policy
 from ..questions import Question
 from .cases import Case
 from .errors import EvaluationError, quoted
+from .groups import for_members, unscored_tags
 from .policies import policy_of
 from .readings import CONTENT_ERRORS, gather
 from .report import contents
@@ -74,7 +76,7 @@ class Run(Reported, Mapping[str, Scorecard]):
 
         Args:
             targets: By question, the keywords of `Scorecard.threshold`. Precision and recall may come
-                together, and then share the risk.
+                together, and then share the risk. A target for an `Each` goes to each scored option.
 
         Raises:
             NoThresholdError: The cases cannot support a target.
@@ -91,6 +93,7 @@ class Run(Reported, Mapping[str, Scorecard]):
                 'Give targets by question, as in {"urgent": {"precision": 0.9}}. '
                 f"Their keys are {', '.join(_TARGET_KEYS)}."
             )
+        wanted = for_members(wanted, self)
         self._require_labels_for(wanted, "target")
         found = {}
         for name, target in wanted.items():
@@ -109,6 +112,8 @@ class Run(Reported, Mapping[str, Scorecard]):
 
     def _require_labels_for(self, names: Iterable[str], what: str) -> None:
         for name in names:
+            if name in self._unscored:
+                raise EvaluationError(f"There is a {what} for {quoted(name)}, whose labels are all alike.")
             if name not in self:
                 raise EvaluationError(
                     f"There is a {what} for {quoted(name)}, which has no labels in this run."
@@ -157,22 +162,33 @@ class Run(Reported, Mapping[str, Scorecard]):
     def __getitem__(self, question: object) -> Scorecard:
         name = spelling(question)
         if name not in self:
+            if name in self._unscored:
+                raise KeyError(f"{quoted(name)} is not scored, as its labels are all alike")
             raise KeyError(f"{quoted(name)} is not among the labelled questions, {quoted(list(self))}")
         if name not in self._cards:
             self._cards[name] = self._score(name)
         return self._cards[name]
 
     def __contains__(self, question: object) -> bool:
-        return spelling(question) in self.cases[0].labels
+        return spelling(question) in self._scored
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.cases[0].labels)
+        return iter(self._scored)
 
     def __len__(self) -> int:
-        return len(self.cases[0].labels)
+        return len(self._scored)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Run) and other._contents == self._contents
+
+    @cached_property
+    def _unscored(self) -> list[str]:
+        return unscored_tags(self.cases, self.questions)
+
+    @cached_property
+    def _scored(self) -> dict[str, None]:
+        unscored = set(self._unscored)
+        return dict.fromkeys(name for name in self.cases[0].labels if name not in unscored)
 
     def _score(self, name: str) -> Scorecard:
         scale = Scale.of_question(self.questions[name])

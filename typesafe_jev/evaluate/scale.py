@@ -144,7 +144,14 @@ class Scale:
         numbers = "" if self._numbers_mislead else f"a number from 0 to {len(self.titles) - 1}, or "
         return f"fits no level. Use {numbers}one of {listed}"
 
-    def read_labels(self, keys: Sequence[Hashable], labels: Iterable[object], name: str | None) -> list[int]:
+    def read_labels(
+        self,
+        keys: Sequence[Hashable],
+        labels: Iterable[object],
+        name: str | None,
+        *,
+        two_classes: bool = True,
+    ) -> list[int]:
         """Each case's outcome. An error names the first case at fault, and counts the others."""
         which = "label" if name is None else f"{quoted(name)} label"
         known: dict[tuple[type, object], int] = {}
@@ -157,7 +164,8 @@ class Scale:
         if problems:
             more = f" {len(problems):,} cases have a label that cannot be read." if problems[1:] else ""
             raise LabelError(problems[0] + more)
-        self.require_two_classes(positions, name)
+        if two_classes:
+            self.require_two_classes(positions, name)
         return positions
 
     def _remembered(self, label: object, known: dict[tuple[type, object], int]) -> int:

@@ -1,5 +1,6 @@
 """`Fields`: a Pydantic model as questions, and its instance from their answers."""
 
+import builtins
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -100,7 +101,9 @@ class Fields(QuestionGroup["FieldsAnswer[ModelT]"], NamedGroup["FieldsAnswer[Mod
     ```
     """
 
-    def __init__(self, model: type[ModelT]) -> None:
+    type = "fields"
+
+    def __init__(self, model: "builtins.type[ModelT]") -> None:
         if not is_model(model):
             raise InvalidRequestError(
                 f"Fields takes the class of a Pydantic model with named fields, not {repr(model)[:60]}."

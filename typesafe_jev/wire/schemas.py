@@ -72,7 +72,7 @@ def any_question_schema(base: type, source: Any, handler: GetCoreSchemaHandler) 
         return core.is_instance_schema(base)
     (answer_type,) = get_args(source) or (Any,)
     wanted = {kind.model_fields["type"].default for kind in _answers_of_type(answer_type)}
-    kinds = {"noul": Noul, "choice": Choice, "score": Score, "box": Box, "each": Each}
+    kinds = {"noul": Noul, "choice": Choice, "score": Score, "box": Box, "each": Each, "fields": ModelFields}
     schemas = {name: handler.generate_schema(kind) for name, kind in kinds.items() if name in wanted}
     return core.tagged_union_schema(schemas, "type", from_attributes=True)
 

@@ -10,8 +10,8 @@ from typesafe_jev import (
     BatchError,
     BudgetError,
     Each,
+    FirewallError,
     Image,
-    IncompleteError,
     Limits,
     TooLargeError,
     count_tokens,
@@ -101,7 +101,7 @@ def test_an_item_with_a_failed_part_is_an_error_that_keeps_the_rest(connect):
     mock = MockJev()
     mock.when(state="is down").fail("firewall")
     (error,) = connect(mock, limits=SMALL).ask_many([LONG], ONE, split=True, return_errors=True)
-    assert isinstance(error, IncompleteError)
+    assert isinstance(error, FirewallError)
     assert len(error.result.parts) == error.usage.requests == mock.request_count - 1
 
 

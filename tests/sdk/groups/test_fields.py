@@ -19,6 +19,7 @@ from typesafe_jev import (
     Limits,
     NotJudgedError,
     Noul,
+    Question,
     QuestionSet,
     Response,
     Score,
@@ -200,6 +201,7 @@ def test_in_a_question_set_the_cache_and_a_pickle(mock, tmp_path):
     assert pickle.loads(pickle.dumps(first)).answers.invoice.value == value
     assert hash(again.answers) == hash(first.answers)
     assert pickle.loads(pickle.dumps(Mail.invoice)) == Mail.invoice
+    assert TypeAdapter(Question).validate_python(Mail.invoice) is Mail.invoice
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def judge_table(
     tally, guarded = Tally("row"), Counter[str]()
     bar_would_cross_rows = args.output is None and sys.stdout.isatty()
     with (
-        closing(_outcomes(jev, rows, questions)) as outcomes,
+        closing(_outcomes(jev, rows, questions, split=args.split)) as outcomes,
         progress_bar("Judging", hidden=bar_would_cross_rows) as progress,
     ):
         judged_rows = _tallied(outcomes, columns, tally, lambda done: progress(done, len(rows.table)))
@@ -93,7 +93,7 @@ def _tallied(
 
 
 def _outcomes(
-    jev: JevClient, rows: RowsToJudge, questions: QuestionsByName
+    jev: JevClient, rows: RowsToJudge, questions: QuestionsByName, *, split: bool
 ) -> Generator[tuple[Row, Outcome], None, None]:
     under_way = deque[tuple[int, Row]]()
 
@@ -103,7 +103,9 @@ def _outcomes(
             yield row
 
     try:
-        with jev.stream_many(taken(), questions, state=rows.state, return_errors=True) as outcomes:
+        with jev.stream_many(
+            taken(), questions, state=rows.state, return_errors=True, split=split
+        ) as outcomes:
             for outcome in outcomes:
                 _, row = under_way.popleft()
                 yield row, outcome

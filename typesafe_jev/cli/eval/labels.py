@@ -4,7 +4,9 @@ import argparse
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from ...evaluate import EvaluationError, LabelError, check_labels
+from ...evaluate import EvaluationError, LabelError
+from ...evaluate.cases import check
+from ...evaluate.groups import for_members, group_names, members_of, unscored_tags
 from ...evaluate.scale import Scale
 from ...evaluate.target import targets_of
 from ..shared.questions import QuestionsByName
@@ -17,7 +19,7 @@ from .targets import METRICS, Targets, by_question, named_targets
 
 class LabelledRows:
     def __init__(self, args: argparse.Namespace, questions: QuestionsByName) -> None:
-        columns = by_question("--label", args.label, questions)
+        columns = by_question("--label", args.label, [*group_names(questions), *questions])
         second_columns = by_question("--escalate-to", args.escalate_to, columns)
         self.targets = _targets(args, questions, list(columns))
         self.rows = RowsToJudge(args, [*columns.values(), *second_columns.values()], questions=questions)
@@ -28,8 +30,13 @@ class LabelledRows:
         self.key = None if self.rows.key_column is None else self._key_of
         # A row without a key is easier to find by its line than by its position.
         named_by = self.key or (lambda row: f"line {row.line}")
-        check_labels(table, questions, labels=self.labels_of, key=named_by)
+        cases = check(table, questions, self.labels_of, named_by).cases
+        unscored = set(unscored_tags(cases, questions))
+        opened = for_members(self.targets, [name for name in cases[0].labels if name not in unscored])
+        self.targets = {name: dict(target) for name, target in opened.items()}
         for name, target in self.targets.items():
+            if name in unscored or name not in questions:
+                raise InputError(f"There is a target for {name!r}, whose labels are all alike.")
             check_target(name, questions, target)
         for name, column in second_columns.items():
             if "accuracy" not in self.targets.get(name, {}):
@@ -96,7 +103,9 @@ def _targets(args: argparse.Namespace, questions: QuestionsByName, labelled: lis
     if args.target and target:
         raise InputError(f"--target is not allowed with --{min(target)}.")
     if args.target:
-        return named_targets(args, labelled)
+        named = {name for name, _ in args.target}
+        members = [name for group in labelled for name in members_of(group, questions) if name in named]
+        return named_targets(args, [*labelled, *members])
     if args.save_policy and not target:
         raise InputError(f"--save-policy needs a target, as in --target {labelled[0]}:precision=0.9.")
     positives = by_question("--positive", args.positive, labelled)
@@ -107,7 +116,7 @@ def _targets(args: argparse.Namespace, questions: QuestionsByName, labelled: lis
     targets = {
         name: target | {"positive": positives.get(name)}
         for name in labelled
-        if name in positives or questions[name]._encoded.kind == "noul"
+        if name in positives or name not in questions or questions[name]._encoded.kind == "noul"
     }
     if not targets:
         raise InputError(f"--{min(target)} for a Choice or a Score needs --positive {labelled[0]}=OUTCOME.")

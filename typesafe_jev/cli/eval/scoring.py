@@ -60,6 +60,7 @@ def _judge(labelled: LabelledRows, questions: QuestionsByName, args: argparse.Na
                 labels=labelled.labels_of,
                 key=labelled.key,
                 progress=progress,
+                split=args.split,
             )
         except StoppedError as stopped:
             run, stop = stopped.run, stopped.error

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from ...wording import listed
 from ..shared.flags import name_and_value, rate
 from ..shared.stops import InputError
 
@@ -38,9 +39,9 @@ def add_target_flags(group: argparse._ArgumentGroup) -> None:
 
 def _target(text: str) -> tuple[str, list[tuple[str, float]]]:
     """The question, which is empty if none is named, and its rates."""
-    name, _, listed = text.rpartition(":")
+    name, _, written = text.rpartition(":")
     rates = []
-    for one in listed.split(","):
+    for one in written.split(","):
         metric, _, value = one.strip().lower().partition("=")
         if metric not in METRICS:
             raise argparse.ArgumentTypeError(
@@ -63,7 +64,7 @@ def by_question(flag: str, pairs: Iterable[tuple[str, str]], names: Iterable[str
 
 def _require_among(flag: str, name: str, known: list[str]) -> None:
     if name not in known:
-        raise InputError(f"{flag} names {name!r}, but it can name only {', '.join(map(repr, known))}.")
+        raise InputError(f"{flag} names {name!r}, but it can name only {listed(map(repr, known), 20)}.")
 
 
 def named_targets(args: argparse.Namespace, names: Iterable[str]) -> Targets:

@@ -115,7 +115,9 @@ def judge_pool(
     with make_client(args) as jev, progress_bar("Judging") as progress:
         pool.mock = is_mock(jev)
         try:
-            with jev.stream_many(pool.states.values(), questions, return_errors=True) as outcomes:
+            with jev.stream_many(
+                pool.states.values(), questions, return_errors=True, split=args.split
+            ) as outcomes:
                 for outcome in outcomes:
                     add(outcome)
         except BatchError as stop:

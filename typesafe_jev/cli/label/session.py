@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...client.planning import plan_many
 from ...evaluate import EvaluationError, Threshold
 from ...evaluate.policies import only_model, policy_of
 from ...evaluate.pool import Pool, outcome_of
@@ -22,6 +21,7 @@ from ..eval.targets import METRICS, named_targets
 from ..shared.files import has_content, require_writable
 from ..shared.loading import print_json
 from ..shared.questions import QuestionsByName, questions_from
+from ..shared.rows import plan_rows
 from ..shared.service import report_dry_run
 from ..shared.stops import ExitCode, InputError, print_note
 from .judging import PoolRows, judge_pool, read_pool
@@ -43,7 +43,7 @@ def label_table(args: argparse.Namespace) -> ExitCode:
     # Readings vary between requests. Without a cache, each run would need other rows labelled.
     args.cache = args.cache or args.labels.with_name(f".{args.labels.name}.cache")
     if args.dry_run:
-        plans = [] if args.readings else [plan_many(rows.states.values(), questions)]
+        plans = [] if args.readings else plan_rows(rows.states.values(), questions, args)
         report_dry_run(plans, args, as_json=args.json)
         return ExitCode.PASSED
     if not args.readings:

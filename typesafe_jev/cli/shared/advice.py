@@ -12,7 +12,7 @@ _FOR_THE_COMMAND = {
     "Allow a longer timeout, or set rate_limit.": "Run again later, or add a --fallback.",
     "Raise timeout to wait longer.": "Run again later, or add a --fallback.",
     "Raise attempt_timeout in retry.": "Run again later, or add a --fallback.",
-    "Use ask_split, or split=True in a batch.": "Send less of it.",
+    "Use ask_split, or split=True in a batch.": "Send less of it. For a table, give --split.",
     "Use ask_split.": "Send less of it.",
     "set limits on the client.": "name it with --provider.",
     ", or name the fallback's own, as in Host(provider=..., model=...).": ", with --model.",

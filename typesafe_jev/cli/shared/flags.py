@@ -57,6 +57,9 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--key", metavar="COLUMN", help="the column that names each row")
     group.add_argument(
+        "--split", action="store_true", help="judge a row that is too long in parts, and merge its answers"
+    )
+    group.add_argument(
         "--header-line", type=whole_number, metavar="N", help="the header's line, if it cannot be told"
     )
     group.add_argument(

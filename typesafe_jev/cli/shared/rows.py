@@ -1,14 +1,15 @@
 """A table as things to ask about: what is sent for each row, and what that would cost."""
 
 import argparse
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from ...client.planning import plan_many
-from ...errors import InvalidRequestError
+from ...errors import InvalidRequestError, TooLargeError
 from ...split.results import Plan
 from .judged import EarlierRun
 from .questions import QuestionsByName
+from .service import planning_limits
 from .stops import InputError, print_note
 from .tables.reading import Row, Table
 
@@ -21,6 +22,20 @@ def open_table(args: argparse.Namespace, named: Collection[str]) -> Table:
     return Table(
         args.table, named, args.header_line, delimiter=args.delimiter, quoted=quoted, encoding=args.encoding
     )
+
+
+def plan_rows(
+    states: Iterable[dict[str, Any]], questions: QuestionsByName, args: argparse.Namespace
+) -> Iterator[Plan[Any]]:
+    if not args.split:
+        yield plan_many(states, questions)
+        return
+    limits = planning_limits(args)
+    for state in states:
+        try:
+            yield plan_many([state], questions, split=True, limits=limits)
+        except TooLargeError:  # Planned whole, it is counted among those that are too large.
+            yield plan_many([state], questions)
 
 
 class RowsToJudge:
@@ -38,6 +53,7 @@ class RowsToJudge:
         *,
         questions: Collection[str] = (),
     ) -> None:
+        self._args = args
         withheld = [*([] if args.key is None else [args.key]), *label_columns]
         self.table = table = open_table(args, [*args.state, *withheld])
         self._earlier = earlier = EarlierRun(table, questions)
@@ -84,8 +100,8 @@ class RowsToJudge:
             except InvalidRequestError:
                 empty += 1
             if len(states) == _ROWS_IN_A_PLAN:
-                yield plan_many(states, questions)
+                yield from plan_rows(states, questions, self._args)
                 states = []
-        yield plan_many(states, questions)
+        yield from plan_rows(states, questions, self._args)
         if empty:
             print_note(f"Rows with nothing to judge: {empty:,}.")

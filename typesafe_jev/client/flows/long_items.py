@@ -57,11 +57,11 @@ class LongItems:
 
 
 def _items_error(error: IncompleteError) -> JevError:
-    """What stops a whole batch keeps its own class, as it has without `split`."""
+    """The error has the class of its cause, as it would without `split`, and keeps the other parts."""
     cause = error.__cause__
-    if isinstance(cause, JevError) and cause.fatal:
-        return detailed(reworded(cause, str(cause)), result=error.result, usage=error.usage)
-    return error
+    assert isinstance(cause, JevError)
+    failed = reworded(cause, str(cause))
+    return detailed(failed, result=error.result, usage=error.usage)
 
 
 def _as_one_response(result: SplitResult[Any, Any], payload: Payload, billed: Usage) -> Response[Any]:

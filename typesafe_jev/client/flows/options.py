@@ -54,6 +54,7 @@ _KEYWORDS = {
     "ask": CallOptions,
     "ask_many": BatchOptions,
     "stream_many": BatchOptions,
+    "evaluate": BatchOptions,
     "ask_repeated": RepeatOptions,
     "ask_split": SplitOptions,
 }

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ...wording import counted, dollars, listed
+from ..groups import top_option_hits
 from ..metrics import wilson
 from .blocks import Block, Heading, Note, TableBlock
 
@@ -58,6 +59,7 @@ def of_run(
             Note("More than one model answered, so these figures mix them. Pin the model.", "warning")
         )
     blocks += _unanswered(run, _FULL_LIST if full else _SHORT_LIST)
+    blocks += _about_groups(run, _FULL_LIST if full else _SHORT_LIST)
     for name, card in run.items():
         blocks.append(Heading(name))
         if full and (asked := run.questions[name]._encoded.fields.get("instructions")):
@@ -65,6 +67,17 @@ def of_run(
         if name in refusals:
             blocks.append(Note(f"No threshold. {refusals[name]}", "warning"))
         blocks += _scores(card, thresholds.get(name, []), full)
+    return blocks
+
+
+def _about_groups(run: Run, shown: int) -> list[Block]:
+    blocks: list[Block] = []
+    for group, right in top_option_hits(run.cases, run.questions).items():
+        accuracy = wilson(right, len(run.cases))
+        blocks.append(Note(f"{group}: the likeliest option is the labelled one for {accuracy} of the cases."))
+    if run._unscored:
+        names = _keys(run._unscored, shown)
+        blocks.append(Note(f"Not scored, as every case has the same label: {names}.", "warning"))
     return blocks
 
 
