@@ -278,3 +278,11 @@ def test_each_name_of_the_command_keeps_its_label_for_level_2(project, jev_mock)
     example = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, capture_output=True)
     reports = json.loads(example.stdout), triage(project, "--json").json
     assert [one["outcomes"][0]["severity"] for one in reports] == ["degraded", "rare failure"]
+
+
+def test_an_outage_in_one_comparison_does_not_excuse_a_refusal_of_another(project, jev_mock):
+    jev_mock.when(state="Close it.").fail("server_error", retry_after=0.001)
+    jev_mock.when(state="Shut it.").fail("firewall")
+    jev_mock.when(type="noul").answer(0.9)
+    project.write("s.json", {"issues": [ISSUE, ISSUE | {"key": "K2", "message": "Shut it."}]})
+    assert triage(project, "--sonar", "s.json", "--on-outage", "warn").code == 3

@@ -15,6 +15,7 @@ from ...split.results import Plan
 from ..gates.findings import Waiver
 from ..gates.run import Service
 from ..shared.advice import with_flags
+from ..shared.stops import is_outage
 from . import policy
 from .inputs import Claim
 from .policy import Readings, TriageThresholds, Verdict
@@ -105,10 +106,13 @@ def _judged(
         worth=nouls["worth"].noul,
         severity=severity.score,
     )
+    errors = [one for one in comparisons.values() if isinstance(one, JevError)]
+    if errors:
+        # Any other cause wins over an outage, which --on-outage could excuse.
+        return _not_judged(claim, min(errors, key=is_outage))
     closest_issue = None
     for key, comparison in comparisons.items():
-        if isinstance(comparison, JevError):
-            return _not_judged(claim, comparison)
+        assert not isinstance(comparison, JevError)
         same = comparison.nouls["same"].noul
         if same > readings.duplicate:
             readings = replace(readings, duplicate=same)
