@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import httpx
 
 from typesafe_jev import JevError, __version__
+from typesafe_jev.files import require_writable
 from typesafe_jev.limits import DOLLARS_PER_TOKEN
 from typesafe_jev.wire.failures import Reply, one_line, retry_after
 
@@ -53,6 +54,9 @@ def check(args: argparse.Namespace) -> int:
     if args.dry_run:
         return 0
 
+    for path in (args.json, args.junit):
+        if path and not os.path.exists(path):  # An existing one may be a device, such as /dev/stdout.
+            require_writable(path, MockError)
     with httpx.Client(timeout=60, headers={"user-agent": f"typesafe-jev/{__version__}"}) as client:
         base = args.url.rstrip("/").removesuffix("/v1")
         replies = {identity: _send(client, base, key, probe) for identity, probe in probes.items()}

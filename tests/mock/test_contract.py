@@ -91,3 +91,9 @@ def test_one_wrong_field_fails_its_own_check_alone(tmp_path, name, path, change)
 
     _, outcomes = against_tampered_mock(tamper, tmp_path)
     assert [check for check, outcome in outcomes.items() if outcome != "pass"] == [name]
+
+
+@pytest.mark.parametrize("flag", ["--json", "--junit"])
+def test_a_report_that_cannot_be_written_costs_nothing(jev_mock, jev_url, tmp_path, capsys, flag):
+    assert main(["check", jev_url, flag, str(tmp_path / "absent" / "report")]) == 2
+    assert (jev_mock.request_count, "Cannot write" in capsys.readouterr().err) == (0, True)
