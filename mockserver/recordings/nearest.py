@@ -9,6 +9,8 @@ import os
 from bisect import bisect_left
 from typing import Any
 
+from typesafe_jev.wording import counted
+
 from ..service.messages import compact, shortened
 
 _COMPARED_WHOLE = 32
@@ -28,7 +30,7 @@ class Nearest:
             return "The recording is empty."
         compared = (_differences(self._requests[i], request, "request") for i in self._candidates(request))
         found = min(compared, key=_distance)
-        more = f" (and in {len(found) - 2} more places)" if len(found) > 2 else ""
+        more = f" (and in {counted(len(found) - 2, 'more place')})" if len(found) > 2 else ""
         return f"The nearest differs: {'; '.join(text for text, _ in found[:2])}{more}."
 
     def _candidates(self, request: dict[str, Any] | None) -> list[int]:

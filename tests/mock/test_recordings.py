@@ -273,3 +273,8 @@ def test_no_real_host_is_told_of_repeats(jev_mock):
     with jev_mock.serve() as url, JevClient(base_url=url, api_key=KEY) as jev:
         jev.ask_many(["a", "a"], ONE)
     assert not any("x-jev-mock-repeat" in request.headers for request in jev_mock.requests)
+
+
+def test_a_miss_counts_the_differences_that_it_does_not_show():
+    explanation = nearest.Nearest([{"state": [1, 2, 3]}]).explain({"state": [4, 5, 6]})
+    assert explanation.endswith("(and in 1 more place).")
