@@ -7,6 +7,7 @@ import pytest
 from tests.sdk.client.simulation import (
     REFUSED,
     STALL,
+    Loop,
     bucket,
     calm,
     outage,
@@ -215,3 +216,17 @@ def test_no_copy_is_sent_while_a_host_is_limited():
         return len(asked)
 
     assert (attempts_at_stalled_calls(calm), attempts_at_stalled_calls(bucket(20))) == (6, 3)
+
+
+def test_a_call_with_no_time_to_queue_waits_and_does_not_spin(monkeypatch):
+    """This limit puts no gap between requests, so the queue looks free while its head waits for a slot."""
+    timers, after = [], Loop.after
+
+    def counted(loop, seconds, action):
+        timers.append(seconds)
+        assert len(timers) < 1000
+        after(loop, seconds, action)
+
+    monkeypatch.setattr(Loop, "after", counted)
+    day = with_the_client([0, 0.001, 0.002], calm, timeout=0.5, max_concurrency=1, rate_limit=RateLimit())
+    assert day.answered() == 3

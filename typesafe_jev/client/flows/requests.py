@@ -144,9 +144,12 @@ class Request(Generic[T]):
             return True
         ahead = self._call.queues.by_host[host.settings.position].pacing.crowd
         wait = host.pacer.wait(now) + ahead * host.pacer.gap(self.errand.tokens, host.health.rate)
+        willing = time_for_turn(self._deadline, host)
+        if ahead and not willing:  # Even with no gap between turns, it would step back at once.
+            return False
         if any(not other.host.health.closed for other in self._candidates if other is not candidate):
-            return wait <= time_for_turn(self._deadline, host) / 2  # The rest is for that other host.
-        return wait <= time_for_turn(self._deadline, host)
+            return wait <= willing / 2  # The rest is for that other host.
+        return wait <= willing
 
     def _wait_at_closed_host(self, candidate: Candidate[T], now: float) -> float | None:
         """None if the request goes now. Otherwise the seconds until it is worth looking again."""
