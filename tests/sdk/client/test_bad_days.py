@@ -1,6 +1,8 @@
 """Steady traffic on a fake clock, through the client's real flows, beside plain independent retries."""
 
 from functools import partial
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -8,6 +10,7 @@ from tests.sdk.client.simulation import (
     REFUSED,
     STALL,
     Loop,
+    Signal,
     bucket,
     calm,
     outage,
@@ -19,7 +22,11 @@ from tests.sdk.client.simulation import (
     with_plain_retries,
     with_the_client,
 )
-from typesafe_jev import RateLimit, RateLimitError, ServerError
+from typesafe_jev import BudgetError, RateLimit, RateLimitError, ServerError
+from typesafe_jev.client.admission.latency import Latencies
+from typesafe_jev.client.flows.hedging import race
+from typesafe_jev.client.flows.steps import Wait
+from typesafe_jev.client.flows.waiting import Deadline
 
 AN_HOUR = (429, 3600)
 DEADLINES = pytest.mark.parametrize("timeout", [0.3, 1, 3, 120])
@@ -230,3 +237,21 @@ def test_a_call_with_no_time_to_queue_waits_and_does_not_spin(monkeypatch):
     monkeypatch.setattr(Loop, "after", counted)
     day = with_the_client([0, 0.001, 0.002], calm, timeout=0.5, max_concurrency=1, rate_limit=RateLimit())
     assert day.answered() == 3
+
+
+def test_a_copy_that_was_sent_is_not_dropped_for_an_attempt_that_never_was():
+    """The first attempt leaves its queue to find the budget spent, by its own copy."""
+    host = SimpleNamespace(latencies=Latencies(), health=SimpleNamespace(closed=True))
+    first, copy = (Mock(host=host, insists=False, sent_at=None, result=None, error=None) for _ in range(2))
+    call = Mock(queues=SimpleNamespace(new_signal=Signal))
+    flow = race(call, first, Deadline(10), lambda slow: copy)
+    starts = [next(flow), next(flow)]
+    assert isinstance(next(flow), Wait)
+    first.error = BudgetError("Spent.")
+    starts[0].report(None)
+    assert isinstance(next(flow), Wait)
+    copy.result = "answer"
+    starts[1].report(None)
+    with pytest.raises(StopIteration) as done:
+        next(flow)
+    assert done.value.value == [first, copy]

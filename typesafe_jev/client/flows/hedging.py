@@ -55,7 +55,8 @@ def _is_over(attempts: list[Attempt[T]], ended: dict[Attempt[T], BaseException |
         if crash is not None:
             raise crash
     first = attempts[0]
-    if first in ended and first.error is not None and not is_about_host(first.error):
+    was_sent_and_ended = first in ended and first.sent_at is not None
+    if was_sent_and_ended and first.error is not None and not is_about_host(first.error):
         return True  # The copy would meet the same refusal.
     return len(ended) == len(attempts)
 
