@@ -1,8 +1,8 @@
 import os
 import platform
 
-from . import bad_days, clients, command, evaluation, load, mock, splitting
+from . import bad_days, clients, command, evaluation, load, mock, options, splitting
 
 print(f"CPython {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
-for benchmark in (clients, bad_days, mock, splitting, load, evaluation, command):
+for benchmark in (clients, bad_days, mock, splitting, options, load, evaluation, command):
     benchmark.main()
