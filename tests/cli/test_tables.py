@@ -296,3 +296,15 @@ def test_cells_that_gain_an_apostrophe_are_counted_by_column():
     for phone in "+44 20", "'+44 20", "+1 555":
         write({"phone": phone, "amount": "-5"})
     assert guarded == {"phone": 2}
+
+
+@pytest.mark.parametrize("header", ["text\nfirst\n", "id,text\r\n1,first\r\n"])
+@pytest.mark.parametrize("appended", ["later\n", "2,café\n", "2,one\r\n3,two\r\n", "2,odd!\n"])
+def test_utf_8_rows_under_a_utf_16_table_are_refused(header, appended):
+    with pytest.raises(InputError, match=r'line 3: .*Save the table as "CSV UTF-8"'):
+        read(b"\xff\xfe" + header.encode("utf-16-le") + appended.encode())
+
+
+@pytest.mark.parametrize("last", ["晚上", "上", "ਘਰ", "ਪਰਤ", "ગુજરાતી", "Привет", "abਰ"])
+def test_a_utf_16_table_may_end_in_any_script(last):
+    assert read(b"\xff\xfe" + f"text\n{last}".encode("utf-16-le")) == [{"text": last}]

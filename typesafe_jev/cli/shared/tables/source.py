@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 import sys
 import tempfile
 import threading
@@ -23,6 +24,8 @@ _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 # is half a surrogate pair and so is in no valid text.
 _BAD_BYTE = "\udfff"
 codecs.register_error("typesafe_jev.mark", lambda error: (_BAD_BYTE, error.end))
+# Whole lines of UTF-8. UTF-16 text has NUL or control bytes, or in Gurmukhi an LF byte in every character.
+_UTF8_LINES = re.compile(rb"[\t\r -\xff]{2}[\t\r\n -\xff]*\n")
 
 
 class Source:
@@ -56,6 +59,10 @@ class Source:
                         raise self.fault(number, f"a line must be under {len(line):,} characters.")
                     if _BAD_BYTE in line:
                         raise self._undecodable(number)
+                    if line[-1] != "\n" and self._is_appended_utf8(line):
+                        raise self.fault(
+                            number, 'UTF-8 rows were added to a UTF-16 table. Save the table as "CSV UTF-8".'
+                        )
                     if number >= first:
                         yield line.removeprefix("\ufeff")  # Files that were joined have a BOM at each seam.
                     number += 1
@@ -64,6 +71,10 @@ class Source:
 
     def fault(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {cause}")
+
+    def _is_appended_utf8(self, last_line: str) -> bool:
+        """Read as UTF-16, any number of UTF-8 rows make one line of nonsense that never ends."""
+        return self._encoding == "utf-16-le" and bool(_UTF8_LINES.fullmatch(last_line.encode("utf-16-le")))
 
     def _undecodable(self, line: int) -> InputError:
         return self.fault(
