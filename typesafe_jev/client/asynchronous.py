@@ -352,7 +352,8 @@ class AsyncJevClient(BaseClient):
 
     async def _begin(self, method: str) -> tuple[Call, TaskDriver]:
         self._state.require_open()
-        if (here := self._loops.get(place := (os.getpid(), current_loop()))) is None:
+        place = (os.getpid(), current_loop())
+        if (here := self._loops.get(place)) is None:
             self._forget_closed_loops()
             with IMPORT_LOCK:
                 anyio.Event()  # anyio imports its support for this kind of loop on first use.

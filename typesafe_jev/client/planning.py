@@ -14,7 +14,7 @@ from ..split.results import Plan, PlannedRequest
 from ..tokens.request import count_payload
 from ..wire.request import Payload, Questions, encode
 from .cache import CacheBusy
-from .flows.calls import messages_for, shelves_to_search
+from .flows.calls import cache_places_to_search, messages_for
 from .flows.items import Items, RepeatedKey
 from .flows.state import Call, ClientState, Queues
 from .settings import Settings
@@ -46,12 +46,13 @@ def plan_many(
         raise InvalidRequestError(
             "plan_many takes a plain iterable. Collect the items of an async one first."
         )
+    cut_past = (limits or Limits()) if split else None
     requests: list[PlannedRequest[Any]] = []
     parts: list[Any] = []
     for position, item in enumerate(items.iterator):
         try:
             items.key(item, position)
-            requests += _requests_for(item, items.payload(item), (limits or Limits()) if split else None)
+            requests += _requests_for(item, items.payload(item), cut_past)
         except RepeatedKey as error:
             raise InvalidRequestError(str(error)) from None
         except InvalidRequestError as error:
@@ -73,7 +74,7 @@ def _requests_for(item: object, payload: Payload, cut_past: Limits | None) -> li
 
 
 def stored_in_cache(settings: Settings) -> Callable[[PlannedRequest[Any]], bool]:
-    """What tells whether a client with these settings would answer a request from its cache."""
+    """A function that tells whether a client with these settings would answer a request from its cache."""
     client = ClientState(settings)
     call = Call(client, Queues(settings, threading.Event), "plan")
     call.choose_model(None)
@@ -81,9 +82,9 @@ def stored_in_cache(settings: Settings) -> Callable[[PlannedRequest[Any]], bool]
     def is_stored(request: PlannedRequest[Any]) -> bool:
         cache = settings.cache
         payload = encode(request.state, client.encoder.encode(request.questions))
-        shelves = shelves_to_search(call, messages_for(call, payload))
+        places = cache_places_to_search(call, messages_for(call, payload))
         with suppress(CacheBusy):  # While another run writes, the price errs on the high side.
-            return cache is not None and any(cache._get(shelf.key, shelf.model) for shelf in shelves)
+            return cache is not None and any(cache._get(place.key, place.model) for place in places)
         return False
 
     return is_stored

@@ -11,7 +11,7 @@ from typesafe_jev import Cache, CacheError, DeadlineError, NoulAnswer, Response,
 from typesafe_jev.client import clock
 from typesafe_jev.client.admission.retry import jitter_source
 from typesafe_jev.client.cache import CacheBusy, Entry
-from typesafe_jev.client.flows.caching import Shelf, through_cache
+from typesafe_jev.client.flows.caching import CachePlace, through_cache
 from typesafe_jev.client.flows.steps import Wait, Work
 from typesafe_jev.client.flows.waiting import Deadline
 from typesafe_jev.wire.request import EncodedQuestions
@@ -40,9 +40,9 @@ class Client:
             yield SENDING
             return answered(0.9)
 
-        shelves = [Shelf(key, self.model, "host") for key in keys]
+        places = [CachePlace(key, self.model, "host") for key in keys]
         questions, deadline = EncodedQuestions(ONE), deadline or Deadline(60)
-        return through_cache(self, self.cache, shelves, lambda: shelves[0], questions, deadline, send())
+        return through_cache(self, self.cache, places, lambda: places[0], questions, deadline, send())
 
     def sending(self, *args, **options):
         """A flow that has missed the cache and awaits its reply."""

@@ -160,7 +160,7 @@ class Batch:
             self._running.discard(self._taking)  # It may never report, and must not be waited for.
             self._fail(self._taking, None, JevError("An interrupt came while an item was being taken."))
             self._taking = None
-        while isinstance(self._callers_error, Exception | None):  # An exit waits for nothing.
+        while isinstance(self._callers_error, Exception | None):  # SystemExit and its like do not wait.
             seen = self._news.count
             over = not (self._running or self._wants_items())
             self._report_progress()
@@ -175,15 +175,12 @@ class Batch:
             elif readable or over:
                 return
             elif self._running or self._has_feeder:
-                yield from self._wait_or_give_up(seen)
+                error = yield from self._call.wait_for_news(self._news, seen, may_give_up=not self._gave_up)
+                if error:
+                    self._give_up(error)
 
-    def _wait_or_give_up(self, seen: int) -> Flow[None]:
-        seconds = math.inf if self._gave_up else self._call.stop.seconds_left(clock.now())
-        if seconds > 0:
-            yield from self._news.wait(seen, seconds)
-            return
-        # Requests that stall are not waited for. Leaving the driver breaks them off.
-        self._gave_up, error = True, self._call.stop.give_up()
+    def _give_up(self, error: JevError) -> None:
+        self._gave_up = True
         for position in sorted(self._running.copy()):
             self._finish(self._slots[position], self._slots[position].answer or error)
 
@@ -256,7 +253,10 @@ class Batch:
             self._finish(slot, error)
         else:
             self._add(slot)
-            if self._looks_up_in_place and (outcome := (yield from _until_detached(request))) is not None:
+            outcome = None
+            if self._looks_up_in_place:
+                outcome = yield from _until_detached(request)
+            if outcome is not None:
                 self._finish(slot, outcome)
             else:
                 yield Start(request, partial(self._finish, slot))
@@ -269,10 +269,8 @@ class Batch:
     # Ending
 
     def _finish(self, slot: Slot, outcome: Response[Any] | BaseException) -> None:
-        if (
-            self._gave_up and slot.position not in self._running
-        ):  # The batch gave up on it. A late answer is in `responses`.
-            return
+        if self._gave_up and slot.position not in self._running:
+            return  # The batch gave up on this item. A late answer is in `responses`.
         if isinstance(outcome, Response):
             slot.answer = slot.result = outcome
         elif not isinstance(outcome, JevError):
@@ -318,7 +316,7 @@ class Batch:
         ) from cause
 
     def _leave_responses_on(self, error: BaseException) -> BaseException:
-        # Always the same dict, by which a second raising knows it from an inner batch's.
+        # The dict is reused, so that raising the error again does not take it for an inner batch's.
         self._left_on_error.clear()
         self._left_on_error |= self.responses
         return with_responses(error, self._left_on_error)

@@ -28,7 +28,7 @@ _SECONDS_BETWEEN_TRIES = 0.05
 _PATIENCE_FOR_STORING = 5.0  # An answer is not held back for longer than this by someone else's lock.
 
 
-class Shelf(NamedTuple):
+class CachePlace(NamedTuple):
     """Where the cache keeps one host's answer to a request."""
 
     key: bytes
@@ -49,19 +49,19 @@ class SharedRequest:
 def through_cache(
     call: Call,
     cache: Cache,
-    shelves: Sequence[Shelf],
-    answerers_shelf: Callable[[], Shelf],
+    places: Sequence[CachePlace],
+    answerers_place: Callable[[], CachePlace],
     questions: EncodedQuestions,
     deadline: Deadline,
     send: Flow[Response[Any]],
     before_waiting: Iterable[Step] = (),
 ) -> Flow[Response[Any]]:
-    """An answer is looked for on each shelf. A new one goes on the shelf of the host that gave it.
+    """An answer is looked for at each place. A new one is stored at the place of the host that gave it.
 
     The steps of `before_waiting` are yielded once, as soon as it is known that there is no hit at hand.
     """
     before_waiting = iter(before_waiting)
-    key = shelves[0].key
+    key = places[0].key
     under_way, own = call.queues.under_way, SharedRequest(News(call.queues.new_signal))
     try:
         while (leader := under_way.setdefault(key, own)) is not own:
@@ -74,17 +74,17 @@ def through_cache(
             if deadline.remaining() <= 0:
                 raise deadline.error()
 
-        for shelf in shelves:
-            look = Work(partial(cache._get, shelf.key, shelf.model))
+        for place in places:
+            look = Work(partial(cache._get, place.key, place.model))
             if found := (yield from _when_free(look, deadline, deadline.seconds, before_waiting)):
-                own.entry, own.host = found, shelf.host
-                return replace(cache._response(found, questions), host=shelf.host)
+                own.entry, own.host = found, place.host
+                return replace(cache._response(found, questions), host=place.host)
         yield from before_waiting
         response = yield from send
-        shelf, entry = answerers_shelf(), Entry.of(response)
-        own.entry, own.host = entry, shelf.host
+        place, entry = answerers_place(), Entry.of(response)
+        own.entry, own.host = entry, place.host
         try:
-            store = Work(partial(cache._put, shelf.key, shelf.model, entry), even_if_cancelled=True)
+            store = Work(partial(cache._put, place.key, place.model, entry), even_if_cancelled=True)
             if earlier := (yield from _when_free(store, deadline, _PATIENCE_FOR_STORING)):
                 stored, own.entry = cache._response(earlier, questions), earlier
                 return replace(response, answers=stored.answers, model=stored.model)

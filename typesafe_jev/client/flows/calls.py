@@ -14,10 +14,10 @@ from ...wire.request import Payload, Questions, encode
 from .. import clock
 from ..events import CallRecord, report_call
 from ..tracing import describe
-from .caching import Shelf, through_cache
+from .caching import CachePlace, through_cache
 from .messages import Ask, ListModels
 from .requests import Request
-from .state import Call, Target
+from .state import Call, HostModel
 from .steps import Flow, Step, Work
 from .waiting import Deadline
 
@@ -58,14 +58,14 @@ def ask(
     request = Request(call, deadline, messages)
     flow = _send(call, request, payload, planned_tokens)
     if cached and call.settings.cache:
-        shelves = shelves_to_search(call, messages)
+        places = cache_places_to_search(call, messages)
 
-        def answerers_shelf() -> Shelf:
-            return next(one for one in messages if one is request.answered_by).shelves()[0]
+        def answerers_place() -> CachePlace:
+            return next(one for one in messages if one is request.answered_by).cache_places()[0]
 
         questions = payload.encoded_questions
         flow = through_cache(
-            call, call.settings.cache, shelves, answerers_shelf, questions, deadline, flow, before_waiting
+            call, call.settings.cache, places, answerers_place, questions, deadline, flow, before_waiting
         )
     return _reported(call, request, flow) if call.settings.on_call else flow
 
@@ -82,12 +82,12 @@ def messages_for(
     return messages
 
 
-def shelves_to_search(call: Call, messages: list[Ask]) -> list[Shelf]:
+def cache_places_to_search(call: Call, messages: list[Ask]) -> list[CachePlace]:
     asked = [message for message in messages if _may_answer(message.target, call.targets)]
-    return [shelf for message in asked for shelf in message.shelves()]
+    return [place for message in asked for place in message.cache_places()]
 
 
-def _may_answer(target: Target, targets: list[Target]) -> bool:
+def _may_answer(target: HostModel, targets: list[HostModel]) -> bool:
     """Another model's stored answer is used only when the request would go to that model anyway."""
     return target.is_same_model or all(one.host.health.closed for one in targets[: targets.index(target)])
 
@@ -95,9 +95,9 @@ def _may_answer(target: Target, targets: list[Target]) -> bool:
 def _send(
     call: Call, request: Request[Response[Any]], payload: Payload, planned_tokens: int | None
 ) -> Flow[Response[Any]]:
-    errand = request.errand
+    shared = request.shared
     if call.settings.counts_tokens:
-        errand.tokens = planned_tokens or (yield Work(partial(count_payload, payload))).total
+        shared.tokens = planned_tokens or (yield Work(partial(count_payload, payload))).total
     try:
         response = yield from request.run()
     except TooLargeError as error:
@@ -105,8 +105,8 @@ def _send(
             raise
         long_context = call.hosts[0].settings.long_context
         raise (yield Work(partial(_explained, error, payload, long_context))) from None
-    if errand.billed is not None and errand.billed is not response.usage:  # A hedge was billed too.
-        return replace(response, usage=errand.billed)
+    if shared.billed is not None and shared.billed is not response.usage:  # A hedge was billed too.
+        return replace(response, usage=shared.billed)
     return response
 
 
@@ -124,8 +124,8 @@ def _reported(call: Call, request: Request[Response[Any]], flow: Flow[Response[A
             ending["request_id"] = error.request_id
         raise
     finally:
-        errand, seconds = request.errand, clock.now() - began
-        record = CallRecord(seconds=seconds, attempts=errand.sent, usage=errand.billed, **ending)
+        shared, seconds = request.shared, clock.now() - began
+        record = CallRecord(seconds=seconds, attempts=shared.sent, usage=shared.billed, **ending)
         report_call(call.settings.on_call, record)
 
 
@@ -142,7 +142,7 @@ def list_models(call: Call, timeout: float | None) -> Flow[list[Model]]:
     first = call.hosts[0]
     if (url := first.settings.models_url) is None:
         raise ConfigurationError("This gateway or endpoint has no route that lists models.")
-    message = ListModels(Target(first, "", first.settings.provider), url)
+    message = ListModels(HostModel(first, "", first.settings.provider), url)
     request = Request(call, Deadline(call.settings.seconds(timeout)), [message])
     with call:
         return (yield from request.run())

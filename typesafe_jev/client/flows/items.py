@@ -64,7 +64,7 @@ class Items:
 
 
 def _encoding(questions: QuestionsOf) -> Callable[[Any], EncodedQuestions]:
-    """What gives an item's encoded questions. Fixed ones are checked now, before any item is taken."""
+    """A function from an item to its encoded questions. Fixed ones are checked before any item is taken."""
     if callable(questions) and not isinstance(questions, type):
         encoder = QuestionEncoder()
         return lambda item: encoder.encode(questions(item))
@@ -73,4 +73,4 @@ def _encoding(questions: QuestionsOf) -> Callable[[Any], EncodedQuestions]:
 
 
 class RepeatedKey(Exception):
-    """Told apart from errors of the caller's own `key` function."""
+    """Two items have one key. This class tells that apart from an error in the caller's `key`."""

@@ -70,7 +70,7 @@ def _as_one_response(result: SplitResult[Any, Any], payload: Payload, billed: Us
     return Response(
         answers=shaped(result.answers, payload.encoded_questions.shape),
         usage=result.usage + billed,
-        model=", ".join(result.models),  # If there are two, no policy takes it for either.
+        model=", ".join(result.models),  # Two names match no policy's model, so a policy refuses it.
         cached=all(response.cached for response in responses),
         host=", ".join(hosts) or None,
     )

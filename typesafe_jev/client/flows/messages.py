@@ -16,8 +16,8 @@ from ...wire.models import read_models
 from ...wire.reply import read_answers
 from ...wire.request import Payload, shaped
 from ...wire.unseen import require_all_was_read
-from .caching import Shelf
-from .state import Target
+from .caching import CachePlace
+from .state import HostModel
 from .steps import Flow, Work
 
 T_co = TypeVar("T_co", covariant=True)
@@ -34,7 +34,7 @@ class Written(NamedTuple):
 
 
 class Message(Protocol[T_co]):
-    target: Target
+    target: HostModel
 
     def write(self) -> Flow[Written]: ...
 
@@ -50,7 +50,7 @@ class Ask:
 
     def __init__(
         self,
-        target: Target,
+        target: HostModel,
         payload: Payload,
         keep: Callable[[Response[Any]], None] | None = None,
         repeat: int = 0,
@@ -68,10 +68,10 @@ class Ask:
             self._body = envelope.wrap(self.target.model, self._payload.members, self._host.extra_body)
         return self._body
 
-    def shelves(self) -> list[Shelf]:
+    def cache_places(self) -> list[CachePlace]:
         """Where the cache keeps this host's answer, and then anywhere else that it may be found."""
         keys = self._host.cache_keys(self._url, self.body())
-        return [Shelf(key, self.target.model, self._host.name) for key in keys]
+        return [CachePlace(key, self.target.model, self._host.name) for key in keys]
 
     def write(self) -> Flow[Written]:
         host, payload, body = self._host, self._payload, self.body()
@@ -112,7 +112,7 @@ class Ask:
 
 
 class ListModels:
-    def __init__(self, target: Target, url: str) -> None:
+    def __init__(self, target: HostModel, url: str) -> None:
         self.target, self._url = target, url
 
     def write(self) -> Flow[Written]:

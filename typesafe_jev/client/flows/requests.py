@@ -39,7 +39,7 @@ class Request(Generic[T]):
 
     def __init__(self, call: Call, deadline: Deadline, messages: Sequence[Message[T]]) -> None:
         self._call, self._deadline = call, deadline
-        self.errand = RequestState(call, call.new_emitter())
+        self.shared = RequestState(call, call.new_emitter())
         now, policy = clock.now(), call.settings.retry
         self._all_candidates = [
             Candidate(one, one.target.host, Retries(policy, one.target.host.health.answers), now)
@@ -64,7 +64,7 @@ class Request(Generic[T]):
                 stop.error = error
             if not self._was_sent:
                 name = type(error).__name__
-                self.errand.emit("unsent", error=name, status=error.status, host=self.failed_at)
+                self.shared.emit("unsent", error=name, status=error.status, host=self.failed_at)
             raise
         finally:
             if stop.give_up_after:
@@ -116,7 +116,7 @@ class Request(Generic[T]):
             for candidate in sorted(due, key=lambda candidate: candidate.host.health.closed):
                 wait = self._wait_at_closed_host(candidate, now)
                 if wait is None:
-                    return Attempt(self.errand, candidate, self._deadline, insists=True)
+                    return Attempt(self.shared, candidate, self._deadline, insists=True)
                 waits.append(wait)
             if (wait := min(waits)) > 0:
                 yield from call.pause(wait, seen)
@@ -128,7 +128,7 @@ class Request(Generic[T]):
         health = candidate.host.health
         if not health.closed:
             if self._turn_comes_in_time(candidate, now):
-                return Attempt(self.errand, candidate, self._deadline)
+                return Attempt(self.shared, candidate, self._deadline)
             return None
         if all(other.host.health.closed for other in self._candidates):
             return None
@@ -136,14 +136,14 @@ class Request(Generic[T]):
         if until_probe:
             return None
         # The probe may stall, so it leaves half of the call's time for the next host.
-        return Attempt(self.errand, candidate, Deadline(self._deadline.remaining() / 2), insists=True)
+        return Attempt(self.shared, candidate, Deadline(self._deadline.remaining() / 2), insists=True)
 
     def _turn_comes_in_time(self, candidate: Candidate[T], now: float) -> bool:
         host = candidate.host
         if host.health.rate is None and host.pacer.known is None:
             return True
         ahead = self._call.queues.by_host[host.settings.position].pacing.crowd
-        wait = host.pacer.wait(now) + ahead * host.pacer.gap(self.errand.tokens, host.health.rate)
+        wait = host.pacer.wait(now) + ahead * host.pacer.gap(self.shared.tokens, host.health.rate)
         willing = time_for_turn(self._deadline, host)
         if ahead and not willing:  # Even with no gap between turns, it would step back at once.
             return False
@@ -199,10 +199,10 @@ class Request(Generic[T]):
             return None
         # Leaving a host that has closed is failing over, which no allowance limits.
         if slow.host.health.closed:
-            return Attempt(self.errand, candidate, self._deadline)
+            return Attempt(self.shared, candidate, self._deadline)
         if slow.host.health.rate or candidate.host.health.rate or not self._call.client.copies.take():
             return None
-        return Attempt(self.errand, candidate, self._deadline)
+        return Attempt(self.shared, candidate, self._deadline)
 
     # After a failure
 
@@ -248,7 +248,7 @@ class Request(Generic[T]):
                 "status": error.status,
                 "host": candidate.host.settings.name,
             }
-            self.errand.emit("retry", attempt=self.errand.sent or None, seconds=wait, **details)
+            self.shared.emit("retry", attempt=self.shared.sent or None, seconds=wait, **details)
 
     def _has_time(self, candidate: Candidate[T], now: float) -> bool:
         """False if the answer would come too late. It would still be paid for, and count to a limit."""

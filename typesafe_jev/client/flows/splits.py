@@ -1,6 +1,5 @@
 """`ask_split` as a flow: plan, send the parts together, and tell the run each outcome."""
 
-import math
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +9,6 @@ from ...answers import Response
 from ...errors import JevError, with_responses
 from ...locks import IMPORT_LOCK
 from ...wire.request import EncodedQuestions, encode
-from .. import clock
 from ..events import logger
 from ..progress import Progress, ProgressReporter
 from . import calls
@@ -61,8 +59,11 @@ class Parts:
             if not self._running:
                 break
             job, outcome = yield from self._next_outcome()
-            record = partial(run.record, job, outcome)
-            if smaller := (yield Work(record)) if run.is_slow(job, outcome) else record():
+            if run.is_slow(job, outcome):
+                smaller = yield Work(partial(run.record, job, outcome))
+            else:
+                smaller = run.record(job, outcome)
+            if smaller:
                 emit("split", requests=smaller, error="TooLargeError")
             else:
                 self._progress.update(run.finished, run.total)
@@ -79,7 +80,7 @@ class Parts:
 
         def kept(request: Flow[Response[Any]]) -> Flow[Response[Any]]:
             response = yield from request
-            keep(response)  # One from the cache was not read from a reply.
+            keep(response)  # `ask` does not call this for an answer from the cache.
             return response
 
         deadline = self._deadline or Deadline(self._seconds, patient=True)
@@ -106,7 +107,9 @@ class Parts:
         while True:
             seen = self._news.count
             if not self._ended:
-                yield from self._wait_or_give_up(seen)
+                error = yield from self._call.wait_for_news(self._news, seen, may_give_up=not self._gave_up)
+                if error:
+                    self._give_up(error)
                 continue
             job, outcome = self._ended.popleft()
             if not isinstance(outcome, Response | JevError):
@@ -115,13 +118,8 @@ class Parts:
                 del self._running[job.place]
                 return job, outcome
 
-    def _wait_or_give_up(self, seen: int) -> Flow[None]:
-        seconds = math.inf if self._gave_up else self._call.stop.seconds_left(clock.now())
-        if seconds > 0:
-            yield from self._news.wait(seen, seconds)
-            return
-        # Requests that stall are not waited for. Leaving the driver breaks them off.
-        self._gave_up, error = True, self._call.stop.give_up()
+    def _give_up(self, error: JevError) -> None:
+        self._gave_up = True
         self._ended.extend((job, error) for job in self._running.values())
 
 

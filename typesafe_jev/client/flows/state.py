@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import os
 import sys
 from collections.abc import Callable
@@ -10,10 +11,11 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from ...answers import Usage
-from ...errors import ConfigurationError
+from ...errors import ConfigurationError, JevError
 from ...locks import COUNTERS_LOCK, IMPORT_LOCK
 from ...wire.providers import Provider
 from ...wire.request import QuestionEncoder
+from .. import clock
 from ..admission.health import Health
 from ..admission.latency import CopyAllowance, Latencies
 from ..admission.ledger import Ledger
@@ -112,7 +114,7 @@ def _free_files() -> int:
     return sys.maxsize
 
 
-class Target(NamedTuple):
+class HostModel(NamedTuple):
     """A host, and the model that a call asks it for."""
 
     host: HostState
@@ -129,7 +131,7 @@ class Call:
         self.client, self.settings, self.queues, self.method = client, client.settings, queues, method
         self.hosts = client.hosts()
         self.model = ""
-        self.targets: list[Target] = []
+        self.targets: list[HostModel] = []
         self.usage = Usage()
         is_one_request = method in ("ask", "models")
         self.stop = client.lasting_stop or Stop(None if is_one_request else self.settings.retry.give_up_after)
@@ -140,13 +142,13 @@ class Call:
         """Sets the targets. A fallback that lacks this call's model is left out."""
         first = self.hosts[0].settings
         self.model = self.settings.model_id(model, first)
-        self.targets = [Target(self.hosts[0], self.model, first.provider.serving(self.model))]
+        self.targets = [HostModel(self.hosts[0], self.model, first.provider.serving(self.model))]
         for host in self.hosts[1:]:
             fallback = host.settings
             same = fallback.same_model(first, self.model)
             asked = fallback.model_id(fallback.model) if fallback.model else same
             if asked:
-                self.targets.append(Target(host, asked, fallback.provider.serving(asked), asked == same))
+                self.targets.append(HostModel(host, asked, fallback.provider.serving(asked), asked == same))
 
     def __enter__(self) -> Self:
         if tracer := self.settings.tracer:
@@ -182,6 +184,17 @@ class Call:
     def new_emitter(self) -> Callable[..., None]:
         """Emits the events of one request, or of one split, under a number of their own."""
         return partial(emit, self.settings.on_event, call=next(_event_numbers), model=self.model or None)
+
+    def wait_for_news(self, news: News, seen: int, *, may_give_up: bool) -> Flow[JevError | None]:
+        """Wait for the call's requests. If it is time to give up on them, return the error to give them.
+
+        Requests that stall are then not waited for. Leaving the driver breaks them off.
+        """
+        seconds = self.stop.seconds_left(clock.now()) if may_give_up else math.inf
+        if seconds <= 0:
+            return self.stop.give_up()
+        yield from news.wait(seen, seconds)
+        return None
 
     def pause(self, seconds: float, seen: int) -> Flow[None]:
         """Sleep, unless something has changed since `queues.changes.count` was `seen`."""
