@@ -13,7 +13,8 @@ from ..shared.questions import QuestionsByName
 from ..shared.rows import RowsToJudge
 from ..shared.stops import InputError, print_note
 from ..shared.tables.reading import Row
-from .marks import mark_column, unguarded
+from ..shared.tables.writing import unguarded
+from .marks import mark_column
 from .targets import METRICS, Targets, by_question, named_targets
 
 

@@ -50,9 +50,8 @@ def read_pool(args: argparse.Namespace, name: str) -> PoolRows:
         if reading_column:
             pool.answers[key] = _reading_in(row.cells.get(reading_column), f"{table.name}, line {row.line}")
     if not pool.states:
-        raise InputError(
-            f"No row of {table.name} has anything to judge{' and fits --where' * bool(args.where)}."
-        )
+        also = " and fits --where" if args.where else ""
+        raise InputError(f"No row of {table.name} has anything to judge{also}.")
     for column in pool.seen.fields or ():
         if folded(column) in (folded(name), MARK_COLUMN):
             raise InputError(

@@ -19,11 +19,11 @@ from typing import Any
 
 from ...files import write_whole
 from ...wording import quoted
-from ..eval.marks import MARK_COLUMN, mark_column, unguarded
+from ..eval.marks import MARK_COLUMN, mark_column
 from ..shared.files import has_content
 from ..shared.stops import InputError, NotSaved
 from ..shared.tables.reading import Table
-from ..shared.tables.writing import inert_cell
+from ..shared.tables.writing import inert_cell, unguarded
 
 _VERSION = 1
 _MARK = re.compile(r"v(?P<version>\d+) (?P<purpose>.*) row (?P<row>[0-9a-f]{12})")
@@ -34,7 +34,7 @@ def short_hash(text: str, length: int) -> str:
 
 
 class Sheet:
-    """Reading it checks the file's shape, so make one before anything is paid for.
+    """The file of labels. Its shape is checked on reading, so make one before anything is paid for.
 
     Args:
         states: By key, what is shown of each row of the pool.
@@ -68,7 +68,7 @@ class Sheet:
         ours = {table.column(name): name for name in (self._key_column, self._label_column)}
         ours[mark_column(table) or MARK_COLUMN] = MARK_COLUMN
         self._columns = [unguarded(ours.get(column, column)) for column in table.columns]
-        self._separator = table._layout.separator if table._layout else self._separator
+        self._separator = table.separator or self._separator
         self._rows = []
         for row in table:
             cells = dict(zip(self._columns, map(unguarded, row.cells.values()), strict=True))

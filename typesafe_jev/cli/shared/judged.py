@@ -1,4 +1,4 @@
-"""Knowing a table that `jev batch` wrote, so that the model is never shown its own earlier answers.
+"""Recognising a table that `jev batch` wrote, so that the model is never shown its own earlier answers.
 
 A mark in the file would not survive a spreadsheet, so such a table is known by its first rows. It has an
 `error` column that holds only our errors. Before that come readings, which are blank where there is an error.
@@ -13,7 +13,7 @@ from typing import Any
 from ...wording import listed
 from .stops import print_note
 from .tables.reading import Table
-from .tables.writing import inert_cell
+from .tables.writing import unguarded
 
 CLASH_PREFIX = "jev."
 """Goes before a new column's name, as often as it takes, when the table has that name already."""
@@ -44,10 +44,8 @@ class EarlierRun:
         self._is_guarded = bool(self.columns) and table.format != "jsonl"
 
     def unguarded(self, cell: Any) -> Any:
-        """The cell without the apostrophe that was put before it to keep a spreadsheet from running it."""
-        if not (self._is_guarded and isinstance(cell, str) and cell.startswith("'")):
-            return cell
-        return cell[1:] if inert_cell(cell[1:]) == cell else cell
+        """The cell as it was before `jev batch` wrote it."""
+        return unguarded(cell) if self._is_guarded else cell
 
     def print_note(self, sent_columns: Iterable[str]) -> None:
         if not self.columns:

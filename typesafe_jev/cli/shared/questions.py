@@ -80,9 +80,9 @@ def _wire_fields(table: dict[str, Any], where: str) -> dict[str, Any]:
 
 def _imported(module: str, name: str) -> Any:
     # An installed script, unlike `python -m`, does not have the current folder on its path.
-    folder, module_name = (
-        (Path(module).parent, Path(module).stem) if module.endswith(".py") else (Path(), module)
-    )
+    folder, module_name = Path(), module
+    if module.endswith(".py"):
+        folder, module_name = Path(module).parent, Path(module).stem
     sys.path.insert(0, str(folder.resolve()))
     try:
         return getattr(importlib.import_module(module_name), name)

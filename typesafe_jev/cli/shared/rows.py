@@ -54,18 +54,15 @@ class RowsToJudge:
         questions: Collection[str] = (),
     ) -> None:
         self._args = args
-        withheld = [*([] if args.key is None else [args.key]), *label_columns]
+        withheld = list(label_columns) if args.key is None else [args.key, *label_columns]
         self.table = table = open_table(args, [*args.state, *withheld])
         self._earlier = earlier = EarlierRun(table, questions)
         self.key_column = None if args.key is None else table.column(args.key)
         # A column goes under the name that the user typed, so a header in capitals sends the same request.
         self._column_by_field = {name: table.column(name) for name in args.state}
         if not args.state:
-            left_out = {
-                "",
-                *map(table.column, withheld),
-                *earlier.columns,
-            }  # A column with no name is an index.
+            # A column with no name is an index.
+            left_out = {"", *map(table.column, withheld), *earlier.columns}
             self._column_by_field = {
                 earlier.unguarded(name): name for name in table.columns if name not in left_out
             }

@@ -101,6 +101,11 @@ class Table:
         return "tsv" if is_piped_with_tabs or self.path.suffix.lower() == ".tsv" else "csv"
 
     @property
+    def separator(self) -> str | None:
+        """None for JSON Lines."""
+        return self._layout.separator if self._layout else None
+
+    @property
     def header_line(self) -> int | None:
         return self._layout.line if self._layout else None
 

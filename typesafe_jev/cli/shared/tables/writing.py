@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TextIO, TypeAlias
+from typing import Any, TextIO, TypeAlias
 
 from ....wording import visible
 from ..stops import InputError
@@ -57,6 +57,12 @@ def inert_cell(value: object) -> str:
     """A value as a cell that no spreadsheet runs: what would be a formula gets an apostrophe before it."""
     text = _as_text(value)
     return f"'{text}" if _is_formula(text) else text
+
+
+def unguarded(cell: Any) -> Any:
+    """The reverse of `inert_cell`: the cell without an apostrophe that was put before a formula."""
+    is_guarded = isinstance(cell, str) and cell.startswith("'") and inert_cell(cell[1:]) == cell
+    return cell[1:] if is_guarded else cell
 
 
 def _is_formula(text: str) -> bool:
