@@ -82,7 +82,9 @@ class NoulAnswer(Answer):
         """Yes from `high` up, no from `low` down, and unsure between them."""
         if not 0 <= low <= high <= 1:
             raise ValueError(f"band needs 0 <= low <= high <= 1, not {low} and {high}.")
-        return "yes" if self.noul >= high else "no" if self.noul <= low else "unsure"
+        if self.noul >= high:
+            return "yes"
+        return "no" if self.noul <= low else "unsure"
 
 
 class ChoiceAnswer(Answer, Generic[T]):
@@ -299,7 +301,7 @@ def as_declared(answers: object) -> dict[Any, Answer]:
 
 
 def member_key(key: Hashable, name: str) -> Hashable:
-    """The key of a group's member. Other keys than these may have no spelling that lasts between runs."""
+    """The key of a group's member. It is a tuple where `key` may be spelt differently in the next run."""
     if isinstance(key, str | int | Enum):
         return f"{spelling(key)}.{name}"
     return key, name

@@ -40,7 +40,7 @@ Answer_co = TypeVar("Answer_co", bound=Answer, covariant=True)
 Option = TypeVar("Option", bound=str | Enum, default=str)
 
 MOST_OPTIONS = 1_000_000
-"""For an `Each`. No more than this is read from any iterable of options."""
+"""The most that an `Each` takes. Reading any iterable of options stops just past this."""
 
 _NO_EXTRAS = {"__pydantic_extra__": None, "__pydantic_private__": None}
 
@@ -191,7 +191,7 @@ class QuestionModel(BaseModel):
 
 @contextmanager
 def _own_errors() -> Iterator[None]:
-    """Inside another model a bad question is a `ValidationError`. By itself, it is what caused that."""
+    """Raise our own error for a bad question, in place of the `ValidationError` that wraps it."""
     try:
         yield
     except ValidationError as error:

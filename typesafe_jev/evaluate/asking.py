@@ -260,7 +260,7 @@ def _with_results(case: Case, repeats: list[Result | None]) -> Case:
 
 
 def _cause(error: JevError | None) -> str:
-    """Without the message, which may quote the state."""
+    """The error's class and status. Its message is left out, because that may quote the state."""
     if error is None:
         return _UNFINISHED
     return type(error).__name__ + (f" (HTTP {error.status})" if error.status else "")

@@ -129,7 +129,9 @@ def _keys(items: list[Any], key_of: KeyOf) -> list[Hashable]:
 
 
 def is_missing(key: object) -> bool:
-    return not key.strip() if isinstance(key, str) else key is None or str(key).lower() in BLANKS
+    if isinstance(key, str):
+        return not key.strip()
+    return key is None or str(key).lower() in BLANKS
 
 
 def storable_key(key: object) -> Hashable:

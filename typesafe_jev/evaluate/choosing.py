@@ -11,13 +11,13 @@ from . import sequence
 from .errors import LabelError, NoThresholdError, quoted
 from .metrics import wilson
 from .readings import Readings
-from .sequence import STEPS, Goal, Tally
+from .sequence import STEPS, CutCounts, Goal
 from .target import Target
 from .threshold import Threshold, threshold_at
 
 
 def loosest_threshold(readings: Readings, target: Target) -> Threshold:
-    """The one that gives up least of the other rate."""
+    """The threshold that meets the target and gives up least of the other rate."""
     return _measured(readings, target, _passed_cuts(readings, target)[-1])
 
 
@@ -67,7 +67,7 @@ def _measured(readings: Readings, target: Target, cut: int) -> Threshold:
     return threshold_at(cut, target, readings.scale, right=hits, tried=tried, coverage=coverage, **rates)
 
 
-def _refusal(tally: Tally, target: Target, cases: int) -> NoThresholdError:
+def _refusal(tally: CutCounts, target: Target, cases: int) -> NoThresholdError:
     goal, metric = target.goal, target.metric
     opening = f"These {cases:,} cases cannot support {claim(metric, target.rate, target.confidence)}"
     if tally.doubtful:
@@ -90,7 +90,7 @@ def _refusal(tally: Tally, target: Target, cases: int) -> NoThresholdError:
     return detailed(NoThresholdError(" ".join(sentences)), cases_needed=needed, supported=supported)
 
 
-def _what_was_seen(tally: Tally, goal: Goal) -> str:
+def _what_was_seen(tally: CutCounts, goal: Goal) -> str:
     firsts = sequence.starts_of(tally, goal)
     if not firsts:
         which = "positive" if tally.upwards else "accepted"
@@ -105,7 +105,7 @@ def _what_was_seen(tally: Tally, goal: Goal) -> str:
     return seen
 
 
-def _whether_more_could_help(tally: Tally, goal: Goal) -> str:
+def _whether_more_could_help(tally: CutCounts, goal: Goal) -> str:
     cut = sequence.most_confident(tally, goal)
     right, tried = int(tally.right[cut]), int(tally.tried[cut])
     if tally.upwards or not tried:

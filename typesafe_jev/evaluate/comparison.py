@@ -217,9 +217,11 @@ class RunComparison(_Outcome, Mapping[str, Comparison]):
         )
         self.promise_broken = any(one.promise_broken for one in changes)
         verdicts = {one.verdict for one in changes}
-        self.verdict: Verdict = (
-            "worse" if "worse" in verdicts else "better" if "better" in verdicts else "no evidence"
-        )
+        self.verdict: Verdict = "no evidence"
+        if "worse" in verdicts:
+            self.verdict = "worse"
+        elif "better" in verdicts:
+            self.verdict = "better"
 
     def __getitem__(self, name: str) -> Comparison:
         return self._changes[name]
@@ -265,7 +267,7 @@ def compare(
         if isinstance(threshold, Policy):
             return RunComparison(before, after, {rule.name: rule for rule in threshold._contents.rules})
         if threshold is not None and not isinstance(threshold, Mapping):
-            raise EvaluationError('For two runs, give thresholds by question: threshold={"urgent": gate}.')
+            raise EvaluationError('For two runs, give thresholds by question: threshold={"urgent": 0.8}.')
         return RunComparison(before, after, threshold or {})
     if isinstance(before, Scorecard) and isinstance(after, Scorecard):
         if isinstance(threshold, Mapping | Policy):
@@ -325,7 +327,8 @@ def _cut_on(scale: Scale, threshold: Cut | QuestionRule | None) -> tuple[float |
     if isinstance(threshold, Threshold):
         cut, positive = threshold.value, threshold._position_on(scale)
     elif isinstance(threshold, Real) and 0 <= threshold <= 1:
-        cut, positive = float(threshold), 1 if scale.kind == "noul" else None
+        cut = float(threshold)
+        positive = 1 if scale.kind == "noul" else None
     else:
         raise EvaluationError(f"A threshold is a Threshold or a number from 0 to 1, not {quoted(threshold)}.")
     if positive is None:

@@ -26,7 +26,7 @@ class NoThresholdError(EvaluationError):
     Example:
         ```python
         try:
-            gate = run["urgent"].threshold(precision=0.99)
+            threshold = run["urgent"].threshold(precision=0.99)
         except NoThresholdError as refusal:
             print(refusal.cases_needed, refusal.supported)
         ```

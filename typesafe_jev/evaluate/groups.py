@@ -19,7 +19,7 @@ from .scale import BLANKS, Scale
 if TYPE_CHECKING:
     from .cases import Case
 
-_MEMBER = re.compile(r".\.(?=\S)")  # Unlike a question that is named by its own sentences.
+_MEMBER = re.compile(r".\.(?=\S)")  # A dot before a space is in a question that is named by its own text.
 _SEPARATORS = re.compile(r"[,;|\n]")
 
 
@@ -28,6 +28,7 @@ def members_of(group: str, names: Iterable[str]) -> list[str]:
 
 
 def is_tag(name: str, question: Question[Any]) -> bool:
+    """True for a Noul that is a member of a group, such as one option of an `Each`."""
     return question._encoded.kind == "noul" and bool(_MEMBER.search(name))
 
 
@@ -37,14 +38,14 @@ def group_names(names: Iterable[str]) -> list[str]:
 
 
 def unscored_tags(cases: Sequence["Case"], questions: Mapping[str, Question[Any]]) -> list[str]:
-    """Those that every case has, or none."""
+    """The tags that every case has, or that no case has."""
     first = cases[0].labels
     tags = [name for name in first if is_tag(name, questions[name])]
     return [name for name in tags if all(case.labels[name] == first[name] for case in cases)]
 
 
 def for_members(targets: Mapping[str, T], scored: Collection[str]) -> dict[str, T]:
-    """A group's target goes to each member that is scored, and has none of its own."""
+    """A group's target goes to each scored member that has no target of its own."""
     opened = {}
     for name, target in targets.items():
         members = [] if name in scored else members_of(name, scored)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..policy import Policy
-from ..policy.rules import Contents, QuestionRule, pinned_name
+from ..policy.rules import PolicyContents, QuestionRule, pinned_name
 from ..questions import Question
 from .errors import EvaluationError
 from .threshold import Threshold
@@ -20,7 +20,7 @@ def policy_of(
         QuestionRule(name, questions[name], found[0].positive, tuple(one._promise() for one in found))
         for name, found in thresholds.items()
     )
-    return Policy(Contents(model=only_model(models), rules=rules, **about_readings))
+    return Policy(PolicyContents(model=only_model(models), rules=rules, **about_readings))
 
 
 def only_model(models: Sequence[str]) -> str:

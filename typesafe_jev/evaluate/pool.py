@@ -55,7 +55,7 @@ def find_threshold(
 
     Example:
         ```python
-        gate = find_threshold(readings_by_id, ask_a_person, precision=0.9, budget=100)
+        threshold = find_threshold(readings_by_id, ask_a_person, precision=0.9, budget=100)
         ```
     """
     require_one_rate(precision, recall, accuracy)
@@ -91,7 +91,7 @@ def outcome_of(label: object, scale: Scale) -> int:
 
 
 class Pool:
-    """Judged rows, the labels so far, and a `Search` for each target. Those and the seed are all its state.
+    """Judged rows, the labels so far, and a `Search` for each target. Only those and the seed decide.
 
     Args:
         scale: The question's outcomes. By default they are those of the first answer.

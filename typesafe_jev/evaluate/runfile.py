@@ -139,7 +139,8 @@ def _lines(path: str | os.PathLike[str]) -> list[str]:
 def _problem(error: Exception) -> str:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
-        return f"{quoted(first['loc'][0]) if first['loc'] else 'the line'}: {first['msg']}."
+        where = quoted(first["loc"][0]) if first["loc"] else "the line"
+        return f"{where}: {first['msg']}."
     if isinstance(error, json.JSONDecodeError):
         return f"it is not one whole JSON value ({error.msg})."
     return "it nests too deeply." if isinstance(error, RecursionError) else str(error)

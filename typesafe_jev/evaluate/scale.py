@@ -136,11 +136,11 @@ class Scale:
     def _expected(self) -> str:
         if self.kind == "noul":
             return "is neither yes nor no. Use true or false, yes or no, or 1 or 0"
-        listed = ", ".join(
-            map(quoted, (self.titles if self.kind == "choice" else self._given)[:_LISTED_OPTIONS])
-        )
+        outcomes = self.titles if self.kind == "choice" else self._given
+        listed = ", ".join(map(quoted, outcomes[:_LISTED_OPTIONS]))
         if self.kind == "choice":
-            return f"fits no option. They are {listed}{', ...' if len(self.titles) > _LISTED_OPTIONS else ''}"
+            more = ", ..." if len(outcomes) > _LISTED_OPTIONS else ""
+            return f"fits no option. They are {listed}{more}"
         numbers = "" if self._numbers_mislead else f"a number from 0 to {len(self.titles) - 1}, or "
         return f"fits no level. Use {numbers}one of {listed}"
 

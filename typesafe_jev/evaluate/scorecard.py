@@ -280,8 +280,9 @@ def _read(entries: list[object], labels: list[object], given_keys: Iterable[Hash
             raise LabelError(f"There are {len(entries):,} answers but {len(column):,} {name}.")
     if not entries:
         raise LabelError("There are no cases.")
-    if (unnamed := next((at for at, key in enumerate(keys) if is_missing(key)), None)) is not None:
-        raise EvaluationError(f"The answer at position {unnamed}: its key is missing.")
+    for position, key in enumerate(keys):
+        if is_missing(key):
+            raise EvaluationError(f"The answer at position {position}: its key is missing.")
     answers = list(map(as_answer, keys, entries))
     first = next((answer for answer in answers if answer is not None), None)
     if first is None:

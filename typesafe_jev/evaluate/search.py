@@ -27,7 +27,7 @@ from .target import Target
 UNLABELLED, CANNOT_TELL = -1, -2
 """In place of a row's outcome. A row of which a person cannot tell counts against every cut."""
 
-_SCOUTED = 12
+_SCOUTED = 12  # How many planning rows are labelled to see whether a starting cut is strict enough.
 _STRICTEST_START = 0.625  # Planning rows, as a multiple of the fewest. Four times as many then test it.
 _HOPELESS = 0.001
 

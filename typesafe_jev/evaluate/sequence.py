@@ -76,7 +76,7 @@ class Goal:
         return float(binom.sf(most_that_fails, tried, rate))
 
 
-class Tally(NamedTuple):
+class CutCounts(NamedTuple):
     """For each cut, the rate that is promised is `right / tried`."""
 
     right: Counts
@@ -87,14 +87,14 @@ class Tally(NamedTuple):
     """How many of `tried`, at every cut, have no reading and were counted as wrong to be safe."""
 
 
-def among_accepted(steps: Counts, good: Flags, doubtful: int = 0) -> Tally:
+def among_accepted(steps: Counts, good: Flags, doubtful: int = 0) -> CutCounts:
     """Precision or accuracy: how many of the accepted cases are good."""
-    return Tally(accepted_by_cut(steps[good]), accepted_by_cut(steps) + doubtful, False, doubtful)
+    return CutCounts(accepted_by_cut(steps[good]), accepted_by_cut(steps) + doubtful, False, doubtful)
 
 
-def among_good(steps: Counts, good: Flags) -> Tally:
+def among_good(steps: Counts, good: Flags) -> CutCounts:
     """Recall: how many of the good cases are accepted. One without a reading counts as missed."""
-    return Tally(accepted_by_cut(steps[good]), np.full(STEPS + 1, good.sum()), upwards=True)
+    return CutCounts(accepted_by_cut(steps[good]), np.full(STEPS + 1, good.sum()), upwards=True)
 
 
 def strictest_accepting(accepted: Counts, count: int) -> int | None:
@@ -120,7 +120,7 @@ def starts(tried: Counts, upwards: bool, goal: Goal) -> list[int]:
     return sorted((cut for cut in cuts if cut is not None), reverse=True)
 
 
-def starts_of(tally: Tally, goal: Goal) -> list[int]:
+def starts_of(tally: CutCounts, goal: Goal) -> list[int]:
     return starts(tally.tried - tally.doubtful, tally.upwards, goal)
 
 
@@ -129,7 +129,7 @@ def walk(cuts: Iterable[int], passes: Flags) -> list[int]:
     return list(takewhile(passes.__getitem__, cuts))
 
 
-def passed_cuts(tally: Tally, goal: Goal) -> list[int]:
+def passed_cuts(tally: CutCounts, goal: Goal) -> list[int]:
     """Every cut that keeps the promise. The last is the one that gives up least of the other rate."""
     firsts = starts_of(tally, goal)
     if not firsts:
@@ -141,7 +141,7 @@ def passed_cuts(tally: Tally, goal: Goal) -> list[int]:
     return sorted(passed, reverse=True)
 
 
-def choose(tally: Tally, goal: Goal) -> int | None:
+def choose(tally: CutCounts, goal: Goal) -> int | None:
     """The last of `passed_cuts`, or None if there are none."""
     passed = passed_cuts(tally, goal)
     return passed[-1] if passed else None
@@ -156,14 +156,14 @@ def middle_of_gap(cut: int, passed: Iterable[int], accepted: Counts) -> int:
     return alike[len(alike) // 2]
 
 
-def best_supported(tally: Tally, goal: Goal) -> float | None:
+def best_supported(tally: CutCounts, goal: Goal) -> float | None:
     """The highest target under the goal's, in hundredths, for which there is a threshold."""
     targets = (step / STEPS for step in range(STEPS - 1, 0, -1))
     lower = (Goal(target, goal.risk) for target in targets if target < goal.target)
     return next((one.target for one in lower if choose(tally, one) is not None), None)
 
 
-def most_confident(tally: Tally, goal: Goal) -> int:
+def most_confident(tally: CutCounts, goal: Goal) -> int:
     """The strictest cut with enough cases to say how a larger sample would do.
 
     A larger sample starts at a stricter cut. Judged by the one or two cases that this sample has there,
@@ -175,7 +175,7 @@ def most_confident(tally: Tally, goal: Goal) -> int:
     return strictest_accepting(tally.tried, enough) or 0
 
 
-def growth_needed(tally: Tally, goal: Goal) -> float | None:
+def growth_needed(tally: CutCounts, goal: Goal) -> float | None:
     """How many times larger a sample like this one must be to pass, or None if no size would."""
     strictest = most_confident(tally, goal)
     for growth in _GROWTH:

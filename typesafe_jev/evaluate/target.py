@@ -10,7 +10,7 @@ from . import sequence
 from .errors import EvaluationError, LabelError, quoted
 from .readings import Readings, cut_reading
 from .scale import Scale
-from .sequence import Counts, Flags, Goal, Tally
+from .sequence import Counts, CutCounts, Flags, Goal
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Target:
         """The cases that it is right to accept."""
         return readings.right if self.position is None else readings.is_positive(self.position)
 
-    def tally(self, readings: Readings) -> Tally:
+    def tally(self, readings: Readings) -> CutCounts:
         steps, good = self.steps(readings), self.good(readings)
         if self.metric == "recall":
             return sequence.among_good(steps, good)

@@ -25,8 +25,8 @@ class Threshold:
 
     Example:
         ```python
-        gate = card.threshold(precision=0.95)
-        if gate.accepts(response.answers.urgent):
+        threshold = card.threshold(precision=0.95)
+        if threshold.accepts(response.answers.urgent):
             ...
         ```
     """

@@ -83,7 +83,7 @@ def form_of(model: type[BaseModel]) -> Form:
 
 
 def _form(model: type[BaseModel], prefix: str, context: list[str], outer: tuple[type, ...]) -> Form:
-    """`context` describes the fields that lead here. The model sees no names, so it goes in each question."""
+    """`context` describes the fields that lead here. Jev sees no names, so it goes in each question."""
     if not model.__pydantic_fields_complete__:  # It names a type that was defined after it.
         model.model_rebuild()
     form = Form()
@@ -169,7 +169,7 @@ def _choices(kind: _Type) -> dict[str, Any]:
 
 
 def _item_type(kind: _Type) -> _Type | None:
-    """For a list, a set or a tuple of any length."""
+    """The type of the items of a list, a set or a tuple of any length. None for any other type."""
     origin, arguments = get_origin(kind.only), get_args(kind.only)
     if origin not in _COLLECTIONS or not arguments or (origin is tuple and arguments[1:] != (...,)):
         return None
@@ -207,18 +207,24 @@ def _reader(question: Question[Any], kind: _Type) -> Reader | None:
     if isinstance(question, Noul):
         if kind.only is float:
             return attrgetter("noul")
-        return (lambda answer: answer.noul > 0.5) if kind.only is bool else None
+        if kind.only is bool:
+            return lambda answer: answer.noul > 0.5
+        return None
     if isinstance(question, Box):
         return attrgetter("box") if kind.only is BoxCoordinates else None
     if isinstance(question, Score):
         if kind.only in (int, float):
             return attrgetter("level" if kind.only is int else "score")
         levels = _held(kind, [spelling(level) for level in question.criteria])
-        return (lambda answer: levels[spelling(question.criteria[answer.level])]) if levels else None
+        if not levels:
+            return None
+        return lambda answer: levels[spelling(question.criteria[answer.level])]
     names = list(question._encoded.outcomes)
     if isinstance(question, Choice):
         choices = _held(kind, names)
-        return (lambda answer: choices[spelling(answer.choice)]) if choices else None
+        if not choices:
+            return None
+        return lambda answer: choices[spelling(answer.choice)]
     item = _item_type(kind)
     if not item or not (tags := _held(item, names)):
         return None
@@ -227,7 +233,7 @@ def _reader(question: Question[Any], kind: _Type) -> Reader | None:
 
 
 def _held(kind: _Type, names: list[str]) -> dict[str, Any]:
-    """The field's value for each name. Empty if there is one that it cannot hold."""
+    """The field's value for each option's name. Empty if the field cannot hold one of them."""
     if kind.only is str:
         return {name: name for name in names}
     if kind.only is int and all(name.removeprefix("-").isdecimal() for name in names):

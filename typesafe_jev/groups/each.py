@@ -71,7 +71,7 @@ class EachAnswer(Answer, AnswerGroup, Mapping[T, NoulAnswer], Generic[T]):
     def top(self, count: int) -> Ranking[T]:
         """A list of the `count` likeliest options. Equal readings keep the order of the options.
 
-        If the cut parts equal readings, the list's `tied` has every option with that reading.
+        If the cut falls among equal readings, the list's `tied` has every option with that reading.
         """
         if count < 1:
             raise ValueError(f"top needs a count of 1 or more, not {count}.")

@@ -15,7 +15,7 @@ class Layout:
 
     declared: Mapping[Any, Question[Any]]
     container: type[QuestionSet] | NamedGroup[Any] | None
-    """What they came in. None for a mapping."""
+    """The class or the `Fields` that held the questions. None for a mapping."""
 
     def plain_questions(self) -> dict[Any, Question[Any]]:
         plain: dict[Any, Question[Any]] = {}

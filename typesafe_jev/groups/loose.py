@@ -8,7 +8,7 @@ from .fields import Several
 
 
 def questions_in(container: Collection[Any], declared: Collection[Question[Any]]) -> Question[Any] | None:
-    """None unless it holds only questions, and some of them are not attributes of the set already."""
+    """The container as one question. None if it holds anything else, or only the set's own attributes."""
     members = dict(container) if isinstance(container, Mapping) else dict(enumerate(container))
     if not all(isinstance(one, Question) for one in members.values()):
         return None

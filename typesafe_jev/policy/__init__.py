@@ -10,7 +10,7 @@ from ..files import FileName
 from ..wire.request import Questions, collect
 from ..wording import listed, visible
 from .file import read_policy, write_policy
-from .rules import Contents, PolicyError, pinned_name
+from .rules import PolicyContents, PolicyError, pinned_name
 
 __all__ = ["Decision", "Policy", "PolicyError"]
 
@@ -74,7 +74,7 @@ class Policy:
         ```
     """
 
-    _contents: Contents
+    _contents: PolicyContents
 
     @classmethod
     def load(cls, path: FileName, questions: Questions) -> Self:

@@ -19,7 +19,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ..files import FileName, read_text, write_whole
 from ..questions import Question
 from ..wording import quoted, visible
-from .rules import Contents, Metric, PolicyError, Promise, QuestionRule
+from .rules import Metric, PolicyContents, PolicyError, Promise, QuestionRule
 
 FORMAT, VERSION = "typesafe-jev-policy", 1
 
@@ -61,11 +61,11 @@ class _StoredPolicy(_Strict):
     questions: dict[str, _StoredQuestion] = Field(min_length=1)
 
 
-def write_policy(path: FileName, policy: Contents) -> None:
+def write_policy(path: FileName, policy: PolicyContents) -> None:
     write_whole(path, (f"{line}\n" for line in _lines(policy)), PolicyError)
 
 
-def _lines(policy: Contents) -> Iterator[str]:
+def _lines(policy: PolicyContents) -> Iterator[str]:
     values = _values(policy)
     yield from (f"# {visible(line)}" for line in policy.summary())
     yield from _assignments({"format": FORMAT, "version": VERSION})
@@ -81,7 +81,7 @@ def _lines(policy: Contents) -> Iterator[str]:
             yield from _assignments(table[promise.metric])
 
 
-def _values(policy: Contents) -> dict[str, Any]:
+def _values(policy: PolicyContents) -> dict[str, Any]:
     values: dict[str, Any] = {"model": policy.model, "mock": policy.mock, "repeats": policy.repeats}
     if policy.state_fields:
         values["state"] = list(policy.state_fields)
@@ -132,7 +132,7 @@ def _toml_value(value: Any) -> str:
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in written)
 
 
-def read_policy(path: FileName, questions: Mapping[str, Question[Any]]) -> Contents:
+def read_policy(path: FileName, questions: Mapping[str, Question[Any]]) -> PolicyContents:
     text = read_text(path, PolicyError)
     try:
         return _contents(tomllib.loads(text), questions)
@@ -146,7 +146,7 @@ def read_policy(path: FileName, questions: Mapping[str, Question[Any]]) -> Conte
     raise PolicyError(f"{path}: {problem}")
 
 
-def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]]) -> Contents:
+def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]]) -> PolicyContents:
     if document.get("format") != FORMAT:
         raise PolicyError("this is not a policy, which `jev eval` and `jev label` write with --save-policy.")
     version = document.get("version")
@@ -160,7 +160,7 @@ def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]]) 
             "it was edited or cut short, so its promises do not hold. Make it again, or delete its "
             "`checksum` line to use the cuts with no promise."
         )
-    return Contents(
+    return PolicyContents(
         model=stored.model,
         rules=rules,
         state_fields=tuple(stored.state) if stored.state else None,

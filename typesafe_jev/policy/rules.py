@@ -128,7 +128,7 @@ class QuestionRule:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Contents:
+class PolicyContents:
     """What a policy is made of."""
 
     model: str

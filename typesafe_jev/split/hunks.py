@@ -57,10 +57,17 @@ class Hunk(SentAsText):
 
     def _first(self) -> tuple[int, int]:
         """The next line's number on each side. The header of an empty side names the line before."""
-        return self.old_start + (not self.old_count), self.new_start + (not self.new_count)
+        old = self.old_start if self.old_count else self.old_start + 1
+        new = self.new_start if self.new_count else self.new_start + 1
+        return old, new
 
     def _rows(self) -> list[str]:
         return self._body.split("\n")[:-1]
+
+
+def _header_start(first: int, count: int) -> int:
+    """The reverse of `Hunk._first`, for one side."""
+    return first if count else first - 1
 
 
 def _range(start: int, count: int) -> str:
@@ -98,7 +105,7 @@ class DiffFile(SentAsText):
         halves = self._halves or (self,)
         return "".join(half._header + "".join(hunk.text for hunk in half.hunks) for half in halves)
 
-    # Kept here, because a file is first a trial piece and then in a part.
+    # Cached here, because the planner measures a file by itself and then again inside a part.
     @cached_property
     def _lines(self) -> tuple[DiffLine, ...]:
         return tuple(_lines_of(self))
@@ -134,8 +141,10 @@ def _numbered_rows(file: DiffFile) -> Iterator[str]:
                     yield row + "\n"
                     continue
                 yield f"{old if row[0] == '-' else new} {row}\n"
-                old += row[0] != "+"
-                new += row[0] != "-"
+                if row[0] != "+":
+                    old += 1
+                if row[0] != "-":
+                    new += 1
 
 
 def cut_file(file: DiffFile) -> list[DiffFile]:
@@ -182,9 +191,8 @@ def _pieces(hunk: Hunk, rows: list[str], ranges: list[tuple[int, int]]) -> list[
         added, removed = markers.count("+"), markers.count("-")
         olds, news = end - start - added, end - start - removed
         body = "".join(rows[start:end])
-        pieces.append(
-            Hunk(old - (not olds), olds, new - (not news), news, hunk.heading, added, removed, body)
-        )
+        old_start, new_start = _header_start(old, olds), _header_start(new, news)
+        pieces.append(Hunk(old_start, olds, new_start, news, hunk.heading, added, removed, body))
         old, new = old + olds, new + news
     return pieces
 
@@ -206,9 +214,9 @@ def _continues(one: Hunk, other: Hunk) -> bool:
     old, new = one._first()
     if one._columns and other._columns:
         return (old, new, one.added, one._columns[1]) == (*other._first(), other.added, other._columns[0])
-    return (
-        not (one._columns or other._columns) and (old + one.old_count, new + one.new_count) == other._first()
-    )
+    if one._columns or other._columns:
+        return False
+    return (old + one.old_count, new + one.new_count) == other._first()
 
 
 def _join_hunks(hunks: list[Hunk]) -> Hunk:
@@ -222,4 +230,5 @@ def _join_hunks(hunks: list[Hunk]) -> Hunk:
     olds, news = sum(hunk.old_count for hunk in hunks), sum(hunk.new_count for hunk in hunks)
     added, removed = sum(hunk.added for hunk in hunks), sum(hunk.removed for hunk in hunks)
     body = "".join(hunk._body for hunk in hunks)
-    return Hunk(old - (not olds), olds, new - (not news), news, first.heading, added, removed, body)
+    old_start, new_start = _header_start(old, olds), _header_start(new, news)
+    return Hunk(old_start, olds, new_start, news, first.heading, added, removed, body)

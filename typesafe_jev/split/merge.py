@@ -120,7 +120,8 @@ def combine(rule: Rule, answers: Sequence[Answer], weights: Iterable[int]) -> tu
             indexes, key=lambda i: (answers[i] is not merged, abs(_reading(answers[i]) - _reading(merged)))
         )
     if rule != "mean" or len(answers) == 1:
-        index = (min if rule == "min" else max)(indexes, key=lambda i: _reading(answers[i]))
+        pick = min if rule == "min" else max
+        index = pick(indexes, key=lambda i: _reading(answers[i]))
         return answers[index], index
     sizes = list(weights)
     merged = mean(answers, sizes)

@@ -72,7 +72,9 @@ class Planner:
         self.splittable = isinstance(source, Splittable)
         self.skipped = tuple(getattr(source, "skipped", ())) if self.splittable else ()
         self.counter = Counter()
-        self._state_of = state or (None if self.splittable else lambda whole: whole)
+        self._state_of = state
+        if not (state or self.splittable):
+            self._state_of = lambda whole: whole
         self._questions_of = questions if callable(questions) and not isinstance(questions, type) else None
         self.fixed_questions: dict[Any, Question[Any]] = {}
         self.fixed_shape: Shape = None
@@ -197,8 +199,9 @@ class Planner:
             chosen, passed = [waiting.popleft()], list[int]()
             free = -1 if pieces[chosen[0]].error else room - pieces[chosen[0]].load
             while waiting and len(passed) <= lookahead and free > 0:
-                piece = pieces[index := waiting.popleft()]
-                if (added := max(piece.load - shared, 1)) <= free and not piece.error:
+                index = waiting.popleft()
+                added = max(pieces[index].load - shared, 1)
+                if added <= free and not pieces[index].error:
                     chosen.append(index)
                     free -= added
                 else:

@@ -39,7 +39,8 @@ class Records(Generic[Item]):
         for index, item in enumerate(rows_of(items)):
             kept.append(item)
             self._encoded.append(to_json(as_json_value(item, f"records[{index}]", {}, scalar_ok=True)))
-            if (size := size + len(self._encoded[-1]) + 1) > MAX_INPUT_BYTES:
+            size += len(self._encoded[-1]) + 1
+            if size > MAX_INPUT_BYTES:
                 raise TooLargeError(f"The records are over the limit of {MAX_INPUT_BYTES >> 20} MiB.")
         self.items, self.indexes = tuple(kept), range(len(kept))
 

@@ -77,7 +77,7 @@ class Recutter:
         for job in jobs:
             try:
                 pieces = self._cut(job) if _as_large(job.request, refused) else []
-            except InvalidRequestError:  # Sent as it is, it will be refused and meet this again.
+            except InvalidRequestError:  # It is sent uncut, and this error is reported if it is refused.
                 pieces = []
             smaller += self._cut_below(pieces, refused) if pieces else [job]
         return smaller
@@ -133,7 +133,7 @@ class Recutter:
 
 
 def _as_large(request: PlannedRequest[Any], other: PlannedRequest[Any]) -> bool:
-    """By every measure that a server may limit."""
+    """True if `request` is at least as large by every measure that a server may limit."""
     return (
         request.longest >= other.longest
         and request.tokens >= other.tokens

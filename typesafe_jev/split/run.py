@@ -73,7 +73,8 @@ class SplitRun:
         elif self._pieces and not self._in_flight:
             # Until something fits, pieces go one at a time, so that giving up never depends on timing.
             # They come from each end in turn, in case it is one passage that the server cannot take.
-            job = (max if self._fruitless_pieces % 2 else min)(self._pieces, key=lambda one: one.place)
+            pick = max if self._fruitless_pieces % 2 else min
+            job = pick(self._pieces, key=lambda one: one.place)
             self._pieces.remove(job)
         else:
             return None
@@ -135,7 +136,8 @@ class SplitRun:
         if not result.unjudged or self._allow_partial:
             return
         first = next((one for one in result.unjudged if one.error.fatal), result.unjudged[0])
-        cause, where = first.error, repr(first.part)[:100] if self._planner.splittable else "the state"
+        cause = first.error
+        where = repr(first.part)[:100] if self._planner.splittable else "the state"
         error = IncompleteError(
             f"{len(result.unjudged)} of {self.total} requests went unanswered, among them {where}: {cause}"
         )

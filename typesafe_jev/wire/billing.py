@@ -67,7 +67,8 @@ def _used_own_key(usage: dict[str, Any], document: dict[str, Any]) -> bool:
 
 def _entries(holder: object, name: str) -> Iterator[dict[str, Any]]:
     entries = holder.get(name) if isinstance(holder, dict) else None
-    return (one for one in (entries if isinstance(entries, list) else ()) if isinstance(one, dict))
+    if isinstance(entries, list):
+        yield from (one for one in entries if isinstance(one, dict))
 
 
 def _find(place: Place, headers: Mapping[str, str], document: object) -> object:

@@ -156,7 +156,8 @@ def _classify(
     if lacks_model:
         what, advice = "The host has no such model", "Check the model's name."
     said = one_line(message, secrets).rstrip(".")
-    error = kind(f"{what} (HTTP {reply.status}{': ' if said else ''}{said}). {advice}")
+    detail = f"HTTP {reply.status}: {said}" if said else f"HTTP {reply.status}"
+    error = kind(f"{what} ({detail}). {advice}")
     if lacks_model:
         error.fatal = True
     return error
@@ -223,7 +224,8 @@ def _explain_text(text: str, depth: int) -> tuple[str, str]:
     try:
         name, message = _explain(from_json(text[start.start() :], allow_partial=True), depth + 1)
     except ValueError:
-        name, message = "max_tokens_exceeded" if "max_tokens_exceeded" in text else "", ""
+        name = "max_tokens_exceeded" if "max_tokens_exceeded" in text else ""
+        message = ""
     return name, text[: start.start()] + message
 
 

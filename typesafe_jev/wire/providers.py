@@ -70,8 +70,10 @@ class Provider:
         """The host's id for one of the service's names. Any other name is sent as it is."""
         if model == "jev-latest":
             return self.latest or model
+        if model in self.ids:
+            return self.ids[model]
         version = _SERVICE_MODEL.fullmatch(model)
-        return self.ids.get(model) or (self.version.format(*version.groups()) if version else model)
+        return self.version.format(*version.groups()) if version else model
 
     def service_name(self, model: str) -> str | None:
         """The service's name for one of the host's ids, or None if the id does not stand for Jev."""
@@ -196,7 +198,7 @@ PROVIDERS: dict[str, Provider] = {
             reads_images=True,
             needs_instructions_key=True,
             own_models={
-                # Version 1.13, under both of its ids, has neither habit.
+                # Version 1.13, under both of its ids, reads no images and needs no instructions key.
                 "typesafe/jev": _CLOUDFLARE,
                 "typesafe/jev-1.13.0": _CLOUDFLARE,
                 "clef": _clef("clef", window=65_536, packed_to=60_000, price=0.24e-6),

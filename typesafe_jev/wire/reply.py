@@ -129,7 +129,7 @@ _make_noul, _make_choice, _make_score = _maker(NoulAnswer), _maker(ChoiceAnswer)
 def _number(value: object, name: str, top: int = 1, *, overshoot: float = 0.0) -> float:
     """`value` as a float from 0 to `top`. One that is outside by `overshoot` at most is moved to the edge."""
     if (type(value) is float or type(value) is int) and -overshoot <= value <= top + overshoot:
-        return float(value if 0 <= value <= top else 0 if value < 0 else top)
+        return float(min(max(value, 0), top))
     raise _Unsound(f"has a {name} that is not a number from 0 to {top}")
 
 

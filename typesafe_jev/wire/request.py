@@ -171,8 +171,11 @@ def _wire_ids(keys: list[Any]) -> list[str]:
     taken = {key for key, kept in zip(keys, as_written, strict=True) if kept}
     ids = []
     for position, (key, kept) in enumerate(zip(keys, as_written, strict=True)):
-        name = key if kept else _spell(key).encode(errors="replace").decode() or f"q{position}"
-        while not kept and name in taken:
+        if kept:
+            ids.append(key)
+            continue
+        name = _spell(key).encode(errors="replace").decode() or f"q{position}"
+        while name in taken:
             name += f"#{position}"
         taken.add(name)
         ids.append(name)

@@ -65,7 +65,7 @@ def question_schema(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
 
 
 def any_question_schema(base: type, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-    """For `Question`, which data can be any kind of, and for `Fields`, which has no form as data."""
+    """For `Question`, which reads data as any kind of question, and for `Fields`, which reads no data."""
     if (get_origin(source) or source) is not base:
         return handler(source)
     if base is not Question:

@@ -23,7 +23,8 @@ def escaped(text: str) -> str:
 
 def _width(text: str) -> int:
     """Columns in a terminal."""
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    spacing = (character for character in text if not unicodedata.combining(character))
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in spacing)
 
 
 def _shortened(text: str) -> str:

@@ -101,8 +101,7 @@ def _chart(axes: Axes, caption: str) -> Chart:
     figure, svg = axes.figure, io.BytesIO()
     assert isinstance(figure, Figure)
     figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9, columnspacing=1.2)
-    with rc_context(
-        {"svg.hashsalt": "typesafe-jev"}
-    ):  # With no date either, the same run gives the same file.
+    # With a fixed salt and no date, the same run gives the same file.
+    with rc_context({"svg.hashsalt": "typesafe-jev"}):
         figure.savefig(svg, format="svg", metadata={"Date": None})
     return Chart(svg.getvalue(), caption)
