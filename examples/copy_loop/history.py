@@ -54,13 +54,12 @@ def best_of(rounds: Sequence[Round]) -> Round:
 def summarise(rounds: Sequence[Round]) -> Summary:
     issues = {issue.name: issue for one in rounds for issue in one.issues}
     gaps = [(gap, name, one.number) for one in rounds for name, gap in one.gaps.items()]
-    return Summary(
-        [_follow(issue, rounds) for issue in issues.values()],
-        sum(one.quoted for one in rounds),
-        Gaps(statistics.fmean(gap for gap, _, _ in gaps), *max(gaps, key=lambda entry: entry[0]))
-        if gaps
-        else None,
-    )
+    overall = None
+    if gaps:
+        widest = max(gaps, key=lambda entry: entry[0])
+        overall = Gaps(statistics.fmean(gap for gap, _, _ in gaps), *widest)
+    histories = [_follow(issue, rounds) for issue in issues.values()]
+    return Summary(histories, sum(one.quoted for one in rounds), overall)
 
 
 def _follow(issue: Issue, rounds: Sequence[Round]) -> IssueHistory:

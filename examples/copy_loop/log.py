@@ -27,7 +27,7 @@ class _Round1(BaseModel):
     @field_validator("readings")
     @classmethod
     def _complete(cls, readings: dict[str, float]) -> dict[str, float]:
-        if missing := policy.GATES.keys() - readings.keys():
+        if missing := policy.CRITERIA.keys() - readings.keys():
             raise ValueError(f"{min(missing)} is missing")
         return readings
 

@@ -23,7 +23,7 @@ def grade(jev: JevClient, brief: Brief, draft: str) -> dict[str, list[float]]:
     state = {**brief.model_dump(include={"brief", "audience", "tone", "format"}), "draft": draft}
     responses = jev.ask_many([state] * brief.gradings, Grades, cached=False)
     gradings = [_readings(response) for response in responses]
-    return {name: [grading[name] for grading in gradings] for name in policy.GATES}
+    return {name: [grading[name] for grading in gradings] for name in policy.CRITERIA}
 
 
 def _readings(response: Response[Grades]) -> dict[str, float]:
@@ -59,7 +59,7 @@ def judge(jev: JevClient, brief: Brief, guide: Guide, draft: str, *, number: int
     issues += policy.counted_issues(draft, brief.words, guide.checks, brief.thresholds)
     quoted = quotes(jev, brief, draft, issues)
     feedback = [issue.advice for issue in issues]
-    feedback += [f'{policy.GATES[name].advice} For one: "{sentence}"' for sentence, name in quoted]
+    feedback += [f'{policy.CRITERIA[name].advice} For one: "{sentence}"' for sentence, name in quoted]
     return Round(
         number,
         fresh,
@@ -97,7 +97,8 @@ def rounds(jev: JevClient, brief: Brief, guide: Guide, write: Writer) -> Iterato
             return
         if not (draft := draft.strip()):
             raise InputError(f"The draft of round {number} is empty.")
-        yield (latest := judge(jev, brief, guide, draft, number=number, fresh=fresh))
+        latest = judge(jev, brief, guide, draft, number=number, fresh=fresh)
+        yield latest
         if not latest.issues:
             return
         feedback = list(dict.fromkeys(feedback + latest.feedback))

@@ -7,28 +7,33 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 
-class Gate(NamedTuple):
+class Criterion(NamedTuple):
     advice: str
     threshold: float
     high_is_good: bool = False
 
 
 # A Score reads as the probability of its top two levels, and `next_step` as that of "rewrite".
-GATES = {
-    "sounds_human": Gate("Write as you would speak to one reader.", 0.70, high_is_good=True),
-    "on_brief": Gate("Cover everything that the brief asks for.", 0.70, high_is_good=True),
-    "specific": Gate("Replace general claims with names, numbers and examples.", 0.70, high_is_good=True),
-    "cliches": Gate("Remove worn-out phrases.", 0.30),
-    "announcing": Gate("Make each point without announcing it.", 0.35),
-    "reframes": Gate("Say what the thing is, without first saying what it is not.", 0.35),
-    "rhythm": Gate("Vary the length and shape of sentences.", 0.35),
-    "filler": Gate("Delete sentences that add nothing.", 0.35),
-    "generic": Gate("Say what is true of this product alone.", 0.40),
-    "overclaiming": Gate("Claim only what the brief supports.", 0.40),
-    "call_to_action": Gate("Tell the reader what to do next.", 0.50, high_is_good=True),
-    "next_step": Gate("Rethink the structure; small fixes will not do.", 0.30),
+CRITERIA = {
+    "sounds_human": Criterion("Write as you would speak to one reader.", 0.70, high_is_good=True),
+    "on_brief": Criterion("Cover everything that the brief asks for.", 0.70, high_is_good=True),
+    "specific": Criterion(
+        "Replace general claims with names, numbers and examples.", 0.70, high_is_good=True
+    ),
+    "cliches": Criterion("Remove worn-out phrases.", 0.30),
+    "announcing": Criterion("Make each point without announcing it.", 0.35),
+    "reframes": Criterion("Say what the thing is, without first saying what it is not.", 0.35),
+    "rhythm": Criterion("Vary the length and shape of sentences.", 0.35),
+    "filler": Criterion("Delete sentences that add nothing.", 0.35),
+    "generic": Criterion("Say what is true of this product alone.", 0.40),
+    "overclaiming": Criterion("Claim only what the brief supports.", 0.40),
+    "call_to_action": Criterion("Tell the reader what to do next.", 0.50, high_is_good=True),
+    "next_step": Criterion("Rethink the structure; small fixes will not do.", 0.30),
 }
-THRESHOLDS = {name: gate.threshold for name, gate in GATES.items()} | {"length": 0.30, "quote": 0.30}
+THRESHOLDS = {name: criterion.threshold for name, criterion in CRITERIA.items()} | {
+    "length": 0.30,
+    "quote": 0.30,
+}
 """`length` is a share of the word target. A sentence that reads over `quote` is quoted in the feedback."""
 
 
@@ -47,15 +52,18 @@ class Issue:
 
     @property
     def found_by(self) -> Literal["Jev", "regex", "count"]:
-        return "Jev" if self.name in GATES else "count" if self.name == "length" else "regex"
+        if self.name in CRITERIA:
+            return "Jev"
+        return "count" if self.name == "length" else "regex"
 
 
 def judged_issues(readings: Mapping[str, float], thresholds: Mapping[str, float] = THRESHOLDS) -> list[Issue]:
     issues = []
-    for name, gate in GATES.items():
+    for name, criterion in CRITERIA.items():
         over = round(readings[name] - thresholds[name], 12)
-        if (excess := -over if gate.high_is_good else over) > 0:
-            issues.append(Issue(name, gate.advice, excess))
+        excess = -over if criterion.high_is_good else over
+        if excess > 0:
+            issues.append(Issue(name, criterion.advice, excess))
     return issues
 
 
@@ -81,5 +89,8 @@ def counted_issues(
 
 def quality(readings: Mapping[str, float]) -> float:
     """The mean of the twelve readings, each turned so that high is good."""
-    turned = (readings[name] if gate.high_is_good else 1 - readings[name] for name, gate in GATES.items())
+    turned = (
+        readings[name] if criterion.high_is_good else 1 - readings[name]
+        for name, criterion in CRITERIA.items()
+    )
     return round(statistics.fmean(turned), 12)

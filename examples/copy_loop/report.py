@@ -19,7 +19,7 @@ def show(rounds: Sequence[Round], summary: Summary) -> None:
                 str(one.number),
                 "afresh" if one.fresh else "as a revision",
                 f"{one.quality:.0%}",
-                styled(("#" * round(one.quality * _BAR_WIDTH)).ljust(_BAR_WIDTH, "."), GOOD * (one is best)),
+                styled(_bar(one.quality), GOOD if one is best else ""),
                 str(len(one.issues)) if one.issues else styled("none", GOOD),
             ]
             for one in rounds
@@ -50,6 +50,10 @@ def show(rounds: Sequence[Round], summary: Summary) -> None:
     )
     for note in best.feedback:
         say(f"- {note}", BAD)
+
+
+def _bar(quality: float) -> str:
+    return ("#" * round(quality * _BAR_WIDTH)).ljust(_BAR_WIDTH, ".")
 
 
 def passage(title: str, text: str, colour: str = "") -> None:

@@ -38,7 +38,8 @@ def pursue(jev: JevClient, page: Page, goal: str, text: str, most_steps: int = 8
         operation = answers["operation"].choice if answers["operation"].confidence >= 0.5 else "BLOCKED"
         if operation in ("DONE", "BLOCKED"):
             return operation
-        print(operation, repr(described[target := answers["target"].choice].strip()))
+        target = answers["target"].choice
+        print(operation, repr(described[target].strip()))
         if operation == "CLICK":
             elements[target].click()
         elif elements[target].evaluate("e => e.localName") == "input":
@@ -51,7 +52,8 @@ def main() -> int:
         with JevClient() as jev, sync_playwright() as playwright:
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             page.goto(Path(__file__).with_name("newsletter.html").resolve().as_uri())
-            print(outcome := pursue(jev, page, "Subscribe to the newsletter.", "reader@example.invalid"))
+            outcome = pursue(jev, page, "Subscribe to the newsletter.", "reader@example.invalid")
+            print(outcome)
     except Error as error:
         raise InputError(f"Chromium failed; is it on PATH? {error.message.splitlines()[0]}") from None
     return int(outcome != "DONE")

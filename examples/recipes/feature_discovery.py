@@ -43,7 +43,8 @@ def main() -> None:
             responses = jev.ask_many(list(REVIEWS), {text: Noul(text) for text in proposals})
             for text in proposals:
                 column = [response.answers[text].noul for response in responses]
-                helps = (trial := error([*kept, column])) < best - LEAST_GAIN
+                trial = error([*kept, column])
+                helps = trial < best - LEAST_GAIN
                 print(f"{'keep' if helps else 'drop'} {trial:.2f} {text}")
                 if helps:
                     kept, best = [*kept, column], trial

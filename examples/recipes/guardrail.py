@@ -16,7 +16,9 @@ def guard(jev: JevClient, state: object, question: Noul) -> Literal["allow", "bl
         if error.fatal:  # A wrong key is a fault to fix, not an outage to ride out.
             raise
         return "ask a person"
-    return "allow" if band == "yes" else "block" if band == "no" else "ask a person"
+    if band == "unsure":
+        return "ask a person"
+    return "allow" if band == "yes" else "block"
 
 
 def main() -> None:

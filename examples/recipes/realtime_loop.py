@@ -21,7 +21,9 @@ QUESTIONS = {"move": Choice("Which way should the paddle move to get under the b
 
 async def decide(jev: AsyncJevClient, ball: int, paddle: int) -> Move | None:
     # Code does the arithmetic, and Jev is told its result.
-    side = "to the left" if ball < paddle else "to the right" if ball > paddle else "straight above"
+    side = "straight above"
+    if ball != paddle:
+        side = "to the left" if ball < paddle else "to the right"
     try:
         return (await jev.ask({"ball": side}, QUESTIONS, timeout=TICK * 0.9)).answers["move"].choice
     except JevError as error:

@@ -31,15 +31,15 @@ def main() -> int:
         before = evaluated(jev, IN_USE)
         print(before, end="\n\n")
         try:
-            gate = before["urgent"].threshold(precision=0.9)
+            threshold = before["urgent"].threshold(precision=0.9)
         except NoThresholdError as refusal:
             print(refusal)
             return 1
-        print(gate, end="\n\n")
+        print(threshold, end="\n\n")
         after = evaluated(jev, NEXT)
 
     # At the threshold in use, since readings can cross it and yet stay on their side of 0.5.
-    change = compare(before, after, threshold={"urgent": gate})
+    change = compare(before, after, threshold={"urgent": threshold})
     print(change, end="\n\n")
     if not change.passed:
         print(f"Stay on {IN_USE}, or choose a new threshold for {NEXT}.")

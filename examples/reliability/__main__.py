@@ -56,7 +56,8 @@ def main() -> int:
     server = urlsplit(os.environ.get("TYPESAFE_BASE_URL", "")).hostname or "the service"
     args.html.write_text(page(figures, study, server), encoding="utf-8")
 
-    verdict, colour = VERDICTS[code := exit_code(figures)]
+    code = exit_code(figures)
+    verdict, colour = VERDICTS[code]
     if args.json:
         print_json({"verdict": verdict, "figures": figures, "usage": jev.usage})
         return code

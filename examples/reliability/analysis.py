@@ -101,8 +101,8 @@ def _of_text(sample: Sample, options: Sequence[str]) -> TextFigures:
     confidences = [reading.confidence for reading in sample.repeats]
     # Rounded so that the mean of readings on a threshold stays on it.
     confidence = round(statistics.fmean(confidences), 12)
-    gates = [reading.answerability for reading in sample.repeats if reading.answerability is not None]
-    answerability = round(statistics.fmean(gates), 12) if gates else None
+    answerable = [reading.answerability for reading in sample.repeats if reading.answerability is not None]
+    answerability = round(statistics.fmean(answerable), 12) if answerable else None
     return TextFigures(
         text=sample.text,
         mean=statistics.fmean(values(0)["repeat"]),
@@ -123,12 +123,11 @@ def _of_text(sample: Sample, options: Sequence[str]) -> TextFigures:
 def analyse(samples: Sequence[Sample], study: Study) -> Figures:
     texts = [_of_text(sample, study.options or ()) for sample in samples]
     spreads = {kind: spread(samples, kind) for kind in KINDS}
-    flip_rates = {
-        kind: None
-        if spreads[kind] is None
-        else sum(one.flips[kind] for one in texts) / sum(len(one.values[kind]) for one in texts)
-        for kind in KINDS
-    }
+    flip_rates: dict[Kind, float | None] = dict.fromkeys(KINDS)
+    for kind in KINDS:
+        if spreads[kind] is not None:
+            flips = sum(one.flips[kind] for one in texts)
+            flip_rates[kind] = flips / sum(len(one.values[kind]) for one in texts)
     ties = blocks = too_close = None
     if len(samples) >= MIN_TEXTS:
         blocks = tied_blocks(samples)

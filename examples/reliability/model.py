@@ -169,12 +169,10 @@ def fit(data: MeanSquares, tails: Tails) -> Fit:
 
     draws = np.concatenate(chains)
     evidence = data.freedom * [len(data.texts), len(data.texts), len(data.texts), 1]
-    variances = {
-        source: Interval(*np.quantile(draws[:, index] ** 2, [0.5, 0.025, 0.975]).tolist())
-        if evidence[index] >= MIN_DEGREES_OF_FREEDOM
-        else None
-        for index, source in enumerate(SOURCES)
-    }
+    variances: dict[Source, Interval | None] = dict.fromkeys(SOURCES)
+    for index, source in enumerate(SOURCES):
+        if evidence[index] >= MIN_DEGREES_OF_FREEDOM:
+            variances[source] = Interval(*np.quantile(draws[:, index] ** 2, [0.5, 0.025, 0.975]).tolist())
     some = random.choice(draws, _SIMULATIONS)
     checks = [check for source in data.varied for check in _checks(data, source, some, tails, random)]
     sensitive = _sensitive(data, some[:200]) if tails == "heavy" else []
@@ -237,11 +235,10 @@ def _checks(
     data: MeanSquares, source: int, draws: Array, tails: Tails, random: np.random.Generator
 ) -> list[Check]:
     freedom, shape = data.freedom[source], (len(draws), len(data.texts))
-    noise = (
-        random.f(freedom, _tail_freedom(draws)[:, [source]], shape)
-        if tails == "heavy"
-        else random.chisquare(freedom, shape) / freedom
-    )
+    if tails == "heavy":
+        noise = random.f(freedom, _tail_freedom(draws)[:, [source]], shape)
+    else:
+        noise = random.chisquare(freedom, shape) / freedom
     simulated = np.maximum(data.expected(draws)[:, [source]] * noise, _ROUNDING)
     # The first row is the study itself, so that its figures are worked out exactly as the others are.
     studies = np.vstack([data.of_each_text[source], simulated])

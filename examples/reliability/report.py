@@ -75,10 +75,11 @@ def _fit(fit: Fit) -> Section:
         ]
         for one in fit.checks
     ]
+    verdict = "Studies simulated from this fit look like the data."
+    if not fit.matches_the_data:
+        verdict = "Studies simulated from this fit do not look like the data, so do not rely on its figures."
     remarks = [
-        "Studies simulated from this fit look like the data."
-        if fit.matches_the_data
-        else "Studies simulated from this fit do not look like the data, so do not rely on its figures.",
+        verdict,
         *(
             f'Far more sensitive to {one.source} ({one.times:.1f} times a typical text): "{short(one.text)}"'
             for one in fit.sensitive

@@ -66,10 +66,10 @@ class Variant(NamedTuple):
 def variants(study: Study) -> list[Variant]:
     """The plain request comes first. Each of the others differs from it in one way only."""
     criteria = NoulCriteria(study.answerable, study.unanswerable)
-    gate = {"answerable": Noul(study.answerability, criteria)} if study.answerability else {}
+    answerable = {"answerable": Noul(study.answerability, criteria)} if study.answerability else {}
 
     def asking(wording: str) -> dict[str, Asked]:
-        return {"judged": study.worded(wording), **gate}
+        return {"judged": study.worded(wording), **answerable}
 
     plain = [{"context": study.context, "text": text} for text in study.texts]
     layouts = {

@@ -39,7 +39,11 @@ class StateView:
 
 def _texts(value: Any) -> list[str]:
     """Each string as it was written, then the whole as JSON, which brings in keys and numbers."""
-    return [value] if isinstance(value, str) else [] if value is None else [*strings(value), compact(value)]
+    if value is None:
+        return []
+    if isinstance(value, str):
+        return [value]
+    return [*strings(value), compact(value)]
 
 
 @dataclass(slots=True)
@@ -114,7 +118,8 @@ def _holds(wanted: Any, texts: Iterable[str]) -> bool:
 
 
 def _has_field(state: Any, path: str, wanted: Any) -> bool:
-    for step in [path] if isinstance(state, dict) and path in state else path.split("."):
+    is_one_key = isinstance(state, dict) and path in state  # A key may itself hold dots.
+    for step in [path] if is_one_key else path.split("."):
         try:
             state = state[int(step)] if isinstance(state, list) else state[step]
         except (LookupError, TypeError, ValueError):
@@ -128,14 +133,16 @@ def _state_matches(wanted: Any, asked: Asked) -> bool:
     return bool(wanted(asked.state)) if callable(wanted) else _holds(wanted, asked._view.texts)
 
 
+def _text_matches(wanted: Any, asked: Asked) -> object:
+    return wanted(asked.text) if callable(wanted) else _holds(wanted, _texts(asked.instructions))
+
+
 TESTS: dict[str, Callable[[Any, Asked], object]] = {
     "question": lambda wanted, asked: is_wanted(wanted, asked.id),
     "type": lambda wanted, asked: is_wanted(wanted, asked.type),
     "model": lambda wanted, asked: is_wanted(wanted, asked.model),
     "provider": lambda wanted, asked: is_wanted(wanted, asked._provider),
-    "text": lambda wanted, asked: (
-        wanted(asked.text) if callable(wanted) else _holds(wanted, _texts(asked.instructions))
-    ),
+    "text": _text_matches,
     "state": _state_matches,
     "where": lambda wanted, asked: wanted(asked),
 }

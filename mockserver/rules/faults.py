@@ -53,7 +53,7 @@ REFUSALS: dict[str, Callable[[], Outgoing]] = {
     "server_error": lambda: Outgoing.json(500, {"detail": {"error_type": "internal_error"}}),
 }
 WITH_STATUS = (EDGE.keys() | REFUSALS.keys()) - {"connection_refused"}
-# With the default for `seconds`.
+# The faults that disturb a reply on its way, each with its default for `seconds`.
 DELIVERY = {"latency": 1.0, "stall": 3600.0, "drip": 0.3, "cut": 0.0, "reset": 0.0}
 
 
@@ -70,15 +70,15 @@ def _changing_answer(
     return damage
 
 
+def _of_another_type(answer: dict[str, Any]) -> dict[str, Any]:
+    if answer.get("type") == "noul":
+        return {"type": "choice", "choice": "a", "confidence": 1.0, "probabilities": {"a": 1.0}}
+    return {"type": "noul", "noul": 0.5}
+
+
 MALFORMED: dict[str, Callable[[Outgoing, str], Outgoing]] = {
     "missing_answer": _changing_answer(lambda answer: None),
-    "wrong_type": _changing_answer(
-        lambda answer: (
-            {"type": "choice", "choice": "a", "confidence": 1.0, "probabilities": {"a": 1.0}}
-            if answer.get("type") == "noul"
-            else {"type": "noul", "noul": 0.5}
-        )
-    ),
+    "wrong_type": _changing_answer(_of_another_type),
     "out_of_range": _changing_answer(
         lambda answer: {**answer, "noul" if "noul" in answer else "confidence": -1.0}
     ),

@@ -121,7 +121,7 @@ class Rule:
         schedule = None
         if after or after_seconds or for_seconds is not None or run_length:
             schedule = Schedule(after or 0, after_seconds or 0, for_seconds, run_length, rate or 0)
-        # Runs go by the order of arrival, so their schedule draws, and not each request's content.
+        # With runs, the schedule picks the requests by their order of arrival, and not by their content.
         rate_by_content = None if run_length else rate
         return self._finished((), Fault(fault, rate_by_content, seconds, retry_after, schedule), times)
 
@@ -199,10 +199,13 @@ class Rule:
             return shortened(getattr(value, "__name__", None) or repr(value), 60)
 
         conditions = ", ".join(f"{name}={show(wanted)}" for name, wanted in self._conditions.items())
-        action = (
-            f"fail({self._fault.name!r}" if self._fault else f"answer({', '.join(map(show, self._values))}"
-        )
-        return f"when({conditions}).{action}{f', times={self._times}' if self._times else ''})"
+        if self._fault:
+            method, arguments = "fail", repr(self._fault.name)
+        else:
+            method, arguments = "answer", ", ".join(map(show, self._values))
+        if self._times:
+            arguments += f", times={self._times}"
+        return f"when({conditions}).{method}({arguments})"
 
 
 def _check_number(name: str, value: Any, most: float) -> None:

@@ -93,8 +93,11 @@ def _read_rule(entry: object, rules: list[Rule]) -> None:
             options[key] = value
         elif key in _CONDITIONS and _CONDITIONS[key] not in conditions:
             conditions[_CONDITIONS[key]] = _pattern(key, value) if key.endswith("_regex") else value
+        elif key in _CONDITIONS:
+            name = _CONDITIONS[key]
+            raise MockError(f"key {key!r}: a rule takes {name!r} or '{name}_regex', not both.")
         elif key != action:
-            raise MockError(f"key {key!r} does not go with {_CONDITIONS.get(key, action)!r} or its twin.")
+            raise MockError(f"key {key!r} does not go with {action!r}.")
     rule, value = Rule(conditions, rules.append), entry[action]
     if action == "fail":
         rule.fail(value, **options)

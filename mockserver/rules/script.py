@@ -60,8 +60,9 @@ class Script:
                 self.delivery_faults = [*self.delivery_faults, rule._fault.name]
 
     def digest(self) -> bytes:
-        """Of the answer rules. Faults are left out, because what they spoil is never cached."""
-        if self._digest[0] is not (rules := self.rules):
+        """A digest of the answer rules. Faults are left out, because what they spoil is never cached."""
+        rules = self.rules
+        if self._digest[0] is not rules:
             if [rule for rule in rules if rule._values] == [rule for rule in self._digest[0] if rule._values]:
                 self._digest = rules, self._digest[1]
             else:
@@ -84,15 +85,16 @@ class Script:
         def distance(rule: Rule) -> tuple[int, float]:
             wanted = str(rule._conditions.get("question") or rule._conditions.get("text"))
             actual = asked.id if "question" in rule._conditions else asked.text
-            return len(list(rule._unmet(asked))), -difflib.SequenceMatcher(
-                None, wanted[:200], actual[:200]
-            ).ratio()
+            likeness = difflib.SequenceMatcher(None, wanted[:200], actual[:200]).ratio()
+            return len(list(rule._unmet(asked))), -likeness
 
         nearest = min((rule for rule in self.rules if rule._values), key=distance, default=None)
         if nearest is None:
             return "There are no answer rules."
         unmet = " and ".join(nearest._unmet(asked))
-        return f"The nearest is {nearest}, {f'whose {unmet} did not match' if unmet else 'which is used up'}."
+        if unmet:
+            return f"The nearest is {nearest}, whose {unmet} did not match."
+        return f"The nearest is {nearest}, which is used up."
 
     def due(self, request: Request, seed: int) -> set[Rule]:
         """Show a request to every schedule, once. Gives the rules whose schedule is on for it."""

@@ -17,11 +17,9 @@ _CLEAR = 0.9  # What a named option or level gets.
 def reading_for(value: Any, question: dict[str, Any]) -> list[float]:
     kind = question["type"]
     if kind == "noul":
-        return [
-            (0.98 if value else 0.02)
-            if isinstance(value, bool)
-            else _share(value, "A Noul takes a probability")
-        ]
+        if isinstance(value, bool):
+            return [0.98 if value else 0.02]
+        return [_share(value, "A Noul takes a probability")]
     if kind == "box":
         if not isinstance(value, Mapping) or value.keys() - {"confidence"} != set(EDGES):
             raise MockError("A Box takes top, bottom, left, right and optionally confidence")

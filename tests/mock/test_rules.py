@@ -248,6 +248,7 @@ def test_a_scenario_however_it_was_saved(tmp_path, save):
         ("answer = { b = 0.7 }", "answer = 2026-01-01", "rule 2: answer"),
         ("[0.1, 0.9]", "0.1", "rule 1: key 'sequence'"),
         ('question = "q"', "question = 7", "rule 1: question"),
+        ('question = "q"', 'question = "q"\nquestion_regex = "q"', "'question_regex', not both"),
         ("strict = true", "strcit = true", "key 'strcit': unknown"),
         ("strict = true", "drift = 2", "key 'drift'"),
         ("version = 1", "version = 2", "reads format 1"),
