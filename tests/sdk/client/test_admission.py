@@ -210,6 +210,16 @@ def test_without_a_budget_usage_is_only_added_up():
     assert (ledger.usage.cost, ledger.has_seen_price("m")) == (10, False)
 
 
+def test_an_estimate_adds_to_the_usage_and_leaves_its_reservation_standing():
+    ledger = Ledger(5)
+    for _ in range(2):
+        ledger.reserve("m", 2, 1.0)
+        ledger.add_estimate(billed(2))
+    assert ledger.usage.cost == 4
+    with pytest.raises(BudgetError):
+        ledger.reserve("m", 2, 1.0)
+
+
 # Retries
 
 

@@ -143,6 +143,29 @@ def test_an_overload_points_to_no_rate():
     assert (after(OverloadedError(), 10).rate, after(RateLimitError(), 10).rate) == (None, 10)
 
 
+def test_refusals_that_follow_our_rate_make_a_host_limited_and_leave_it_open():
+    health = after(RateLimitError(), 5)
+    for number in range(10):
+        health.sent(at := START + 0.05 + number / 10)
+        health.failed(RateLimitError(), at, at) if number < 3 else health.answered(at, at)
+    assert health.state is State.HEALTHY
+    health.sent(START + 1)
+    assert (health.state, health.closed, health.answers) == (State.LIMITED, False, 7)
+
+
+def test_stray_refusals_among_answers_point_to_no_rate():
+    health = Health()
+    for at in range(START, START + 30):
+        health.answered(at, at) if at % 3 else health.failed(RateLimitError(), at, at)
+    assert health.rate is None
+
+
+def test_a_failure_that_was_sent_together_with_the_latest_answer_counts():
+    health = Health()
+    health.answered(START, START)
+    assert after(CreditError(), 1, health=health).closed
+
+
 # The learned rate
 
 
@@ -182,6 +205,15 @@ def test_half_of_the_latest_ten_replies_make_a_guess():
 def test_the_guess_is_just_above_what_was_accepted_in_the_last_second(accepted, refused, rate):
     learned = guessed(accepted, refused)
     assert (learned.rate, learned.confirmed) == (pytest.approx(rate), False)
+
+
+def test_the_last_second_is_counted_back_from_the_refusal_however_late_it_comes():
+    learned = LearnedRate()
+    for at in [START] * 40 + [START + 0.5] * 25:
+        learned.sent(at)
+    for _ in range(5):
+        learned.refused(START + 0.5, START + 1.5)
+    assert learned.rate == pytest.approx(21)
 
 
 @pytest.mark.parametrize(
@@ -249,6 +281,8 @@ def test_before_any_answer_a_second_is_assumed():
         ([0.1] * 96 + [1] * 4, 0.15, 0.17),
         ([0.1] * 95 + [1] * 5, 1, 1.52),
         ([1] * 100 + [0.1] * 96, 0.15, 0.17),
+        ([1] * 5 + [0.1] * 96, 0.15, 0.17),
+        ([0.1] * 40 + [0.2] * 60, 0.3, 0.32),
         ([0.001], 0.01, 0.0215),
     ],
 )
@@ -310,4 +344,8 @@ def test_giving_up_keeps_the_cause_and_each_later_request_gets_an_unbilled_copy(
     with pytest.raises(RateLimitError, match=r"^No answer came for 10 s.* Wait\.$") as copy:
         stop.check()
     assert (copy.value is error, copy.value.usage, stop.last_failure.fatal) == (False, None, False)
-    assert type(Stop(10).give_up()) is DeadlineError
+
+
+def test_giving_up_with_no_failure_to_blame_is_a_missed_deadline():
+    error = Stop(10).give_up()
+    assert (type(error), str(error)) == (DeadlineError, "No answer came for 10 s, so nothing more is sent.")
