@@ -49,22 +49,53 @@ LOWEST_SCORE = 0.9
 # Each group's modules under typesafe_jev/, with their test files under tests/.
 GROUPS = {
     "admission": {
-        f"client/admission/{name}.py": "sdk/client/test_admission.py"
-        for name in ("semaphore", "ledger", "pacing", "retry")
+        "client/admission/semaphore.py": ["sdk/client/test_admission.py"],
+        "client/admission/ledger.py": ["sdk/client/test_admission.py"],
+        "client/admission/pacing.py": ["sdk/client/test_admission.py", "sdk/client/test_health.py"],
+        "client/admission/retry.py": ["sdk/client/test_admission.py", "sdk/client/test_health.py"],
+        "client/admission/health.py": ["sdk/client/test_health.py"],
+        "client/admission/latency.py": ["sdk/client/test_health.py"],
+        "client/admission/stopping.py": ["sdk/client/test_health.py"],
     },
     "replies": {
-        "wire/reply.py": "sdk/wire/test_reply_checks.py",
-        "wire/rounding.py": "sdk/wire/test_reply_checks.py",
-        "wire/unseen.py": "sdk/wire/test_unseen.py",
+        "wire/reply.py": ["sdk/wire/test_reply_checks.py"],
+        "wire/rounding.py": ["sdk/wire/test_reply_checks.py"],
+        "wire/unseen.py": ["sdk/wire/test_unseen.py"],
     },
-    "merging": {"split/merge.py": "sdk/split/test_merge.py"},
+    "merging": {"split/merge.py": ["sdk/split/test_merge.py"]},
     "cache": {
-        "client/cache.py": "sdk/client/test_cache_file.py",
-        "client/flows/caching.py": "sdk/client/test_cache_flow.py",
+        "client/cache.py": ["sdk/client/test_cache_file.py", "sdk/client/test_cache_batch.py"],
+        "client/flows/caching.py": ["sdk/client/test_cache_flow.py"],
     },
     "thresholds": {
-        "evaluate/sequence.py": "evaluate/test_sequence.py",
-        "evaluate/threshold.py": "evaluate/test_threshold.py",
+        "evaluate/sequence.py": ["evaluate/test_sequence.py"],
+        "evaluate/threshold.py": ["evaluate/test_threshold.py", "evaluate/test_threshold_pairs.py"],
+        "evaluate/target.py": ["evaluate/test_threshold.py", "evaluate/test_threshold_pairs.py"],
+        "evaluate/choosing.py": ["evaluate/test_threshold.py", "evaluate/test_threshold_pairs.py"],
+    },
+    "labels": {
+        "evaluate/search.py": ["evaluate/test_search.py"],
+        "evaluate/pool.py": ["evaluate/test_pool_report.py"],
+    },
+    "policies": {
+        "policy/__init__.py": ["evaluate/test_policy_file.py"],
+        "policy/file.py": ["evaluate/test_policy_file.py"],
+        "policy/rules.py": ["evaluate/test_policy_file.py"],
+    },
+    "errors": {"cli/shared/stops.py": ["cli/test_stops.py"]},
+    "tables": {
+        "cli/shared/tables/source.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
+        "cli/shared/tables/records.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
+        "cli/shared/tables/header.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
+        "cli/shared/tables/layout.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
+        "cli/shared/tables/reading.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
+        "cli/shared/tables/writing.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
+    },
+    "verdicts": {
+        "cli/check/policy.py": ["gates/test_decisions.py"],
+        "cli/check/review.py": ["gates/test_decisions.py"],
+        "cli/review/policy.py": ["gates/test_decisions.py"],
+        "cli/triage/policy.py": ["gates/test_decisions.py"],
     },
 }
 PYTEST = ["-qq", "--disable-warnings", "-p", "typesafe_jev.mock_entry.plugin"]
@@ -250,12 +281,12 @@ class Bench:
             self._then(self)
         return True
 
-    def survives(self, mutant: Mutant, path: Path, tests: Path) -> bool:
+    def survives(self, mutant: Mutant, path: Path, tests: list[Path]) -> bool:
         key = str(path), mutant.function
         code = code_by_name(compile(mutant.source, path, "exec"))[mutant.function]
         # Python refuses to swap code that closes over other variables, as when super() is dropped.
         swappable = all(one.__code__.co_freevars == code.co_freevars for one in self._loaded[key])
-        items = [item for item, called in self._called_by.items() if item.path == tests and key in called]
+        items = [item for item, called in self._called_by.items() if item.path in tests and key in called]
         if swappable and items and not self._trial.passes(partial(self._run_swapped, key, code, items)):
             return False
         if swappable and mutant.function != ON_IMPORT and key not in self.called_on_import:
@@ -276,11 +307,11 @@ class Bench:
         for item, following in zip(items, [*items[1:], None], strict=True):
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
 
-    def _run_imported_anew(self, tests: Path) -> int:
+    def _run_imported_anew(self, tests: list[Path]) -> int:
         sys.dont_write_bytecode = True
         for name in [name for name in sys.modules if name.partition(".")[0] in PACKAGES]:
             del sys.modules[name]
-        return pytest.main([*PYTEST, "--basetemp=scratch-anew", str(tests)], [self._trial])
+        return pytest.main([*PYTEST, "--basetemp=scratch-anew", *map(str, tests)], [self._trial])
 
 
 # Scoring
@@ -298,17 +329,18 @@ def read_equivalents() -> dict[str, set[str]]:
         sys.exit(f'{EQUIVALENTS.name} must be UTF-8 TOML, with "why" and "mutants" in each entry: {error}')
 
 
-def score_module(bench: Bench, module: str, tests: str, equivalent: set[str]) -> Counter[str]:
-    path, test_file = Path("typesafe_jev", module).resolve(), Path("tests", tests).resolve()
+def score_module(bench: Bench, module: str, tests: list[str], equivalent: set[str]) -> Counter[str]:
+    path = Path("typesafe_jev", module).resolve()
+    test_files = [Path("tests", name).resolve() for name in tests]
     source = path.read_text(encoding="utf-8")
     mutants = list(mutants_of(source))
     # Were the trials themselves to fail, every mutant would look killed.
     for function in {mutant.function for mutant in mutants}:
-        if not bench.survives(Mutant("unchanged", 0, function, source), path, test_file):
-            pytest.exit(f"{tests} fails when it is run again, with {function} of {module} unchanged.")
+        if not bench.survives(Mutant("unchanged", 0, function, source), path, test_files):
+            pytest.exit(f"The tests of {module} fail when they are run again, with {function} unchanged.")
     counts, unmatched = Counter(mutants=len(mutants)), set(equivalent)
     for mutant in mutants:
-        if not bench.survives(mutant, path, test_file):
+        if not bench.survives(mutant, path, test_files):
             counts["killed"] += 1
         elif mutant.name in equivalent:
             unmatched.remove(mutant.name)
@@ -343,15 +375,27 @@ def report(scores: dict[str, Counter[str]]) -> bool:
     return passed
 
 
-def chosen_modules() -> dict[str, str]:
-    names = {Path(one).stem: {one: tests} for group in GROUPS.values() for one, tests in group.items()}
-    names |= GROUPS
+def modules_named(name: str) -> dict[str, list[str]]:
+    """A group's modules, or those whose paths end in the name, such as `pacing` or `check/policy.py`."""
+    if name in GROUPS:
+        return GROUPS[name]
+    ending = f"/{name.removesuffix('.py')}.py"
+    return {
+        module: tests
+        for group in GROUPS.values()
+        for module, tests in group.items()
+        if f"/typesafe_jev/{module}".endswith(ending)
+    }
+
+
+def chosen_modules() -> dict[str, list[str]]:
+    choices = f"a group ({', '.join(GROUPS)}), or the end of the path of a module in one"
     parser = argparse.ArgumentParser(description="Check that the tests notice faults.")
-    parser.add_argument("modules", nargs="*", metavar="MODULE", help=f"default: all of {', '.join(names)}")
-    wanted = [Path(name).stem for name in parser.parse_args().modules] or GROUPS
-    if unknown := [name for name in wanted if name not in names]:
-        parser.error(f"{unknown[0]} is not one of {', '.join(names)}")
-    return {module: tests for name in wanted for module, tests in names[name].items()}
+    parser.add_argument("modules", nargs="*", metavar="MODULE", help=f"{choices}. The default is all of them")
+    wanted = parser.parse_args().modules or GROUPS
+    if unknown := [name for name in wanted if not modules_named(name)]:
+        parser.error(f"{unknown[0]} is not {choices}")
+    return {module: tests for name in wanted for module, tests in modules_named(name).items()}
 
 
 def main() -> None:
@@ -373,7 +417,7 @@ def main() -> None:
         sys.path.insert(0, os.getcwd())
         sys.dont_write_bytecode = False  # Or each new import would compile the whole project.
         os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-        files = sorted({f"tests/{tests}" for tests in modules.values()})
+        files = sorted({f"tests/{name}" for tests in modules.values() for name in tests})
         bench = Bench(score_all)
         with noting_calls(bench.called_on_import):
             failed = pytest.main([*PYTEST, "--capture=no", "--basetemp=scratch", *files], [bench])
