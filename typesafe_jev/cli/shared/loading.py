@@ -14,6 +14,8 @@ from .stops import InputError
 T = TypeVar("T")
 
 _NOT_VALID: dict[object, str] = {tomllib.loads: "not valid TOML: ", json.loads: "not valid JSON: "}
+# By Pydantic's name for an error, where its own message is in Python's terms.
+_IN_A_FILES_TERMS = {"extra_forbidden": "unknown key", "tuple_type": "give a list, in square brackets"}
 
 
 class Strict(BaseModel):
@@ -41,10 +43,9 @@ def checked(document: object, kind: type[T], source: str | Path, *, under: str =
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the cause.
         first = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
-    problem = first["msg"].removeprefix("Value error, ")
-    if first["type"] == "extra_forbidden":
-        problem = "unknown key"
-    steps = [str(step + 1 if isinstance(step, int) else step) for step in first["loc"]]
+    problem = _IN_A_FILES_TERMS.get(first["type"]) or first["msg"].removeprefix("Value error, ")
+    # Pydantic counts items from 0, and adds the step "[key]" where a name is at fault.
+    steps = [str(step + 1 if isinstance(step, int) else step) for step in first["loc"] if step != "[key]"]
     where = ".".join([under, *steps] if under else steps)
     raise InputError(f"{source}: {where}: {problem}" if where else f"{source}: {problem}")
 
