@@ -18,7 +18,7 @@ from typing import Any, ClassVar, Generic, Literal, NoReturn, Self, get_args, ge
 
 from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
 from pydantic_core import CoreSchema, ValidationError, to_json
-from typing_extensions import TypeVar
+from typing_extensions import Format, TypeVar, get_annotations
 
 from .answers import (
     Answer,
@@ -42,6 +42,7 @@ Option = TypeVar("Option", bound=str | Enum, default=str)
 MOST_OPTIONS = 1_000_000
 """The most that an `Each` takes. Reading any iterable of options stops just past this."""
 
+_CONSTRUCTOR_CALLS = ("Noul(", "Choice(", "Score(", "Box(", "Each(")
 _NO_EXTRAS = {"__pydantic_extra__": None, "__pydantic_private__": None}
 
 
@@ -420,11 +421,23 @@ def descriptions(texts: Mapping[str, object], images: Images) -> dict[str, Any]:
     }
 
 
-def _starts_with_a_question(value: object) -> bool:
-    if not isinstance(value, dict | list | tuple):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return isinstance(next(iter(items), None), Question)
+def _may_hold_questions(value: object) -> bool:
+    if isinstance(value, type):
+        return issubclass(value, QuestionSet)
+    return isinstance(value, dict | list | tuple | set | frozenset)
+
+
+def _assign_annotated_questions(cls: type) -> None:
+    """`urgent: Noul(...)`, with a colon for the equals sign, is a question all the same."""
+    for name, annotation in get_annotations(cls, format=Format.FORWARDREF).items():
+        if name in vars(cls):
+            continue
+        if isinstance(annotation, Question):
+            setattr(cls, name, annotation)
+        elif isinstance(annotation, str) and annotation.startswith(_CONSTRUCTOR_CALLS):
+            from .groups.loose import warn_not_asked
+
+            warn_not_asked(f"{cls.__name__}.{name}")  # `from __future__ import annotations` left it as text.
 
 
 class QuestionSet(TypedAnswers):
@@ -445,18 +458,15 @@ class QuestionSet(TypedAnswers):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        # `urgent: Noul(...)`, with a colon for the equals sign, is a question all the same.
-        for name, annotation in vars(cls).get("__annotations__", {}).items():
-            if isinstance(annotation, Question) and name not in vars(cls):
-                setattr(cls, name, annotation)
+        _assign_annotated_questions(cls)
         members = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
         declared = [value for value in members.values() if isinstance(value, Question)]
         cls.__questions__ = {}
         for name, value in members.items():
-            if not name.startswith("_") and _starts_with_a_question(value):
-                from .groups.loose import questions_in
+            if not name.startswith("_") and _may_hold_questions(value):
+                from .groups.loose import question_from
 
-                value = questions_in(value, declared)
+                value = question_from(f"{cls.__name__}.{name}", value, declared)
             if isinstance(value, Question):
                 cls.__questions__[name] = value
 

@@ -45,6 +45,35 @@ def test_no_question_in_a_set_is_dropped():
     assert adapter.validate_json(adapter.dump_json(response)) == response
 
 
+def test_questions_are_found_at_any_depth():
+    class Nested(QuestionSet):
+        teams = {"billing": {"refund": Noul("Refund?")}, "it": [Noul("Down?"), (Noul("Slow?"),)]}  # noqa: RUF012
+
+    response = MockJev().client().ask("x", Nested)
+    assert list(response.row()) == ["teams.billing.refund", "teams.it.0", "teams.it.1"]
+    assert response.answers.teams["it"][1].noul == response.row()["teams.it.1"]
+    adapter = TypeAdapter(Response[Nested])
+    assert adapter.validate_json(adapter.dump_json(response)) == response
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"lost": (Noul("With a threshold?"), 0.8)},
+        {"lost": {"weight": 2, "question": Noul("Weighed?")}},
+        {"lost": {Noul("In a set?")}},
+        {"lost": {"type": "noul", "instructions": "As JSON?"}},
+        {"lost": Loose},
+        {"__annotations__": {"lost": "Noul('Under a future import?')"}},
+    ],
+)
+def test_a_question_that_cannot_be_asked_is_warned_of(body):
+    with pytest.warns(UserWarning, match="Checks.lost holds a question that will not be asked"):
+        checks = type("Checks", (QuestionSet,), {"urgent": Noul("?"), **body})
+    assert list(plan("x", checks).requests[0].questions) == ["urgent"]
+
+
+@pytest.mark.filterwarnings("error")
 def test_a_sets_helpers_are_not_asked():
     class WithHelpers(QuestionSet):
         urgent = Noul("?")
