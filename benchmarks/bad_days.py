@@ -162,21 +162,20 @@ async def live_through(day: Day, *, ours: bool) -> Outcome:
     return outcome
 
 
-def side_by_side(*days: Day) -> list[tuple[Outcome, Outcome]]:
-    """Ours and the official SDK's, for each day."""
+def side_by_side(day: Day) -> tuple[Outcome, Outcome]:
+    """Ours and the official SDK's."""
 
-    async def run() -> list[Outcome]:
-        pairs = itertools.product(days, (True, False))
-        return await asyncio.gather(*(live_through(day, ours=ours) for day, ours in pairs))
+    async def run() -> tuple[Outcome, Outcome]:
+        return await asyncio.gather(live_through(day, ours=True), live_through(day, ours=False))
 
-    outcomes = asyncio.run(run())
-    return list(zip(outcomes[::2], outcomes[1::2], strict=True))
+    return asyncio.run(run())
 
 
 def stray_refusals() -> list[list[str]]:
     days = [Day(529, 0.02, deadline=0.3), Day(529, 0.02, deadline=10), Day(429, 0.02, deadline=1)]
     rows = []
-    for day, (ours, official) in zip(days, side_by_side(*days), strict=True):
+    for day in days:
+        ours, official = side_by_side(day)
         met = ours.answered() >= official.answered() and ours.percentile(50) <= 1.2 * official.percentile(50)
         cells = [f"{one.answered():.1%}, median {one.percentile(50):.0f} ms" for one in (official, ours)]
         target = f"No fewer, and a median within 1.2x: {verdict(met)}"
@@ -186,7 +185,7 @@ def stray_refusals() -> list[list[str]]:
 
 def outage(name: str, fault: int, retry_after: int | None = None) -> list[str]:
     day = Day(fault, seconds=40, ends=20, retry_after=retry_after, fallback=True)
-    ((ours, official),) = side_by_side(day)
+    ours, official = side_by_side(day)
     share = sum(at < day.ends for at in ours.attempts) / (day.ends * RATE)
     back_after = min(ours.host.answers, default=float("inf")) - day.ends
     met = ours.answered() >= 0.99 and share < 0.1 and back_after < 30
@@ -199,8 +198,8 @@ def outage(name: str, fault: int, retry_after: int | None = None) -> list[str]:
 
 
 def stalls() -> list[list[str]]:
-    always, seldom = Day(STALL, fallback=True, hedge=True), Day(STALL, 0.02, deadline=15, hedge=True)
-    (ours, official), (our_tail, official_tail) = side_by_side(always, seldom)
+    ours, official = side_by_side(Day(STALL, fallback=True, hedge=True))
+    our_tail, official_tail = side_by_side(Day(STALL, 0.02, deadline=15, hedge=True))
     early, late = ours.answered(until=15), ours.answered(since=15)
     extra = len(our_tail.host.requests) / len(our_tail.seconds) - 1
     ratio = our_tail.percentile(99) / our_tail.percentile(50)
