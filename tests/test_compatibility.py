@@ -102,7 +102,7 @@ def test_the_commands_flags(capsys, action, flags):
 
 ASKING = "--provider --model --endpoint --fallback --give-up-after --cache --budget --dry-run"
 GENERAL = f"{ASKING} --questions --noul --output"
-TABLES = "--state --key --header-line --delimiter --quoting --encoding"
+TABLES = "--state --key --split --header-line --delimiter --quoting --encoding"
 GATES = f"{ASKING} --format --json --base --baseline --update-baseline --output --settings-from --on-outage"
 RULES = f"{GATES} --brief --config --exclude --goal --pr --staged --untracked --history --rule"
 TARGETS = f"{TABLES} --json --target --positive --save-policy"
