@@ -12,7 +12,7 @@ import pytest
 from typesafe_jev.cli.shared.stops import InputError
 from typesafe_jev.cli.shared.tables import layout, reading, source
 from typesafe_jev.cli.shared.tables.reading import Row, Table
-from typesafe_jev.cli.shared.tables.writing import format_of, row_writer
+from typesafe_jev.cli.shared.tables.writing import format_of, row_writer, unguarded
 
 STDIN = Path("-")
 
@@ -94,6 +94,10 @@ def test_the_format_is_that_of_the_name_or_for_a_pipe_that_of_the_content(piped)
     commas, tabs, objects = "a,b\n1,2\n", "a\tb\n1\t2\n", '{"a": 1}'
     assert [piped(content).format for content in (commas, tabs, objects)] == ["csv", "tsv", "jsonl"]
     assert (table(tabs).format, table(commas, name="a.TSV").format) == ("csv", "tsv")
+
+
+def test_a_table_tells_its_separator():
+    assert [table(content).separator for content in ("a;b\n1;2\n", "a\n1\n", '{"a": 1}')] == [";", "", None]
 
 
 def test_files_that_were_joined_lose_the_bom_at_each_seam():
@@ -236,6 +240,10 @@ def test_a_row_stays_text_in_a_spreadsheet_and_on_a_terminal(stream, format, wri
     assert saved.getvalue() == written
 
 
+def test_only_an_apostrophe_that_guards_a_formula_is_taken_off_again():
+    assert list(map(unguarded, ["'=1", "'tis", "'-5", "=1", 7])) == ["=1", "'tis", "'-5", "=1", 7]
+
+
 # Finding the header and the separator
 
 
@@ -258,6 +266,10 @@ def test_a_row_stays_text_in_a_spreadsheet_and_on_a_terminal(stream, format, wri
         ("id;text; more\n1\n2\n", [], 1, ["id", "text", "more"]),
         ('"id; no";"text"\n1\n2\n', [], 1, ["id; no", "text"]),
         ("a|b\nc\n", [], 1, ["a|b"]),
+        ("Tickets,March;\nid,no;text\n1,2;a\n", [], 2, ["id,no", "text"]),
+        ("sep=;\nid,no;text\n1\n", [], 2, ["id,no", "text"]),
+        ("id,text\n1,a;b\n2,c;d\n", [], 1, ["id", "text"]),
+        ('id,no;text\n1,"2";a\n', [], 1, ["id,no", "text"]),
     ],
 )
 def test_where_the_header_is_and_how_it_is_cut(content, named, header_line, columns):
@@ -286,6 +298,7 @@ def test_what_could_be_read_in_two_ways_is_asked_about(content, options, advice)
     ("content", "options", "cells"),
     [
         ('id\ttext\n1\t"a"\n', {}, ["1", "a"]),
+        ('id\ttext\n\n1\t"No" he said\n', {}, ["1", '"No" he said']),
         ('id\ttext\n1\t"a\tb"\n', {}, ["1", "a\tb"]),
         ('"id"\ttext\n1\t"a\n2\tb"\n', {}, ["1", "a\n2\tb"]),
         ('id,text\n1,"a\n2,b"\n', {}, ["1", "a\n2,b"]),

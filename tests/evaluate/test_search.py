@@ -172,6 +172,11 @@ def test_for_accuracy_no_row_is_scouted_or_skipped_and_only_those_accepted_count
     assert pool.label([20, 22, 24]).current == Trial(90, 3, 3, lacking=4)
 
 
+def test_for_accuracy_a_batch_is_the_next_rows_even_if_fewer_might_do():
+    search = Labelling("accuracy", [90] * 100).label(range(20, 26))
+    assert search.wanted(20) == [*range(26, 46)]
+
+
 def test_for_recall_the_cuts_rise_from_zero_and_only_positive_rows_count():
     pool = Labelling("recall", [5, 70, 70, 70, 70, 70, 70, 30] + [70] * 20)
     assert pool.search.wanted(3) == [0, 1, 2]

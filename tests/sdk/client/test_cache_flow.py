@@ -171,3 +171,10 @@ def test_a_lock_holds_back_a_paid_answer_for_five_seconds_at_most(client, caplog
     assert reading(client.finish(follower)) == (0.9, True)
     assert client.events == [("cache", {"error": "CacheError", "request_id": "r"})]
     assert "not stored in the cache. It is locked." in caplog.text
+
+
+def test_a_hit_names_the_host_that_answered_for_the_leader_and_for_a_follower(client):
+    leader, follower = client.sending(), client.ask()
+    next(follower)
+    client.finish(leader)
+    assert (client.finish(follower).host, client.finish(client.ask()).host) == ("host", "host")

@@ -7,13 +7,15 @@ from typesafe_jev import (
     BoxAnswer,
     Choice,
     ChoiceAnswer,
+    Each,
     InvalidRequestError,
     Noul,
     NoulAnswer,
     Score,
     ScoreAnswer,
 )
-from typesafe_jev.split.merge import MergeCheck, combine, deviation, mean, rule_for
+from typesafe_jev.split.merge import MergeCheck, combine, deviation, for_members, mean, rule_for
+from typesafe_jev.wire.request import collect
 
 LEGEND = {0: "low", 1: "mid", 2: "high"}
 Q = Noul("Is it?")
@@ -233,3 +235,11 @@ def test_the_pieces_of_a_part_need_not_ask_what_the_plan_asks_elsewhere():
     assert refusal(merge, [{"tested": Q}, {"typo": Q}], pieces) is None
     assert refusal(merge, [{"typo": Q}], [*pieces, {"tested": Q}]) is None
     assert "'tested'" in refusal(merge, [{"typo": Q}], pieces)
+
+
+def test_a_groups_rule_goes_to_each_member_that_has_none_of_its_own():
+    plain, shape = collect({"topics": Each("About this?", ["billing", "delivery"]), "urgent": Noul("?")})
+    billing, delivery, _ = plain
+    merge = {"topics": "max", delivery: "min", "urgent": "mean"}
+    assert for_members(merge, [None, shape]) == {billing: "max", delivery: "min", "urgent": "mean"}
+    assert for_members("max", [shape]) == "max"

@@ -36,6 +36,13 @@ def test_either_sign_of_a_cut_state_is_enough(sign):
         require_all_was_read(TEXT, {"usage": whole | sign}, "jev-1.14.0")
 
 
+def test_on_a_host_that_cuts_without_saying_so_a_bill_that_nearly_fills_the_window_is_the_sign():
+    for billed in 989, None:
+        require_all_was_read(TEXT, {"usage": {"input_tokens": billed}}, "other", cuts_at=1000)
+    with pytest.raises(TooLargeError, match="filled the model's window of 1,000 tokens"):
+        require_all_was_read(TEXT, {"usage": {"input_tokens": 990}}, "other", cuts_at=1000)
+
+
 @pytest.mark.parametrize(("billed", "trusted"), [(1, False), (301, False), (302, True), (5000, True)])
 def test_images_must_be_billed_at_half_their_tokens_or_more(billed, trusted):
     assert is_trusted(IMAGES, {"input_tokens": billed}) is trusted
