@@ -78,6 +78,10 @@ def find_destination(
         base_url, endpoint = _urls_in_variables()
         if named_by_variable and (base_url or endpoint):
             key_variables += _SERVICE.key_variables
+    elif is_fallback and is_service and api_key is None and _urls_in_variables()[1]:
+        raise ConfigurationError(
+            "TYPESAFE_API_KEY is for TYPESAFE_ENDPOINT, so a fallback to TypeSafe needs its own api_key."
+        )
 
     if endpoint is None:
         base_url = _preset_url(provider) if base_url is None else str(base_url)

@@ -447,3 +447,16 @@ def test_the_environment_can_name_an_exact_endpoint(monkeypatch):
         JevClient(transport=httpx.MockTransport(script))
     monkeypatch.setenv("TYPESAFE_MOCK_URL", f"http://{THIRD}")  # The real endpoint must not escape the mock.
     assert JevClient(transport=httpx.MockTransport(script)).ask("x", ONE).host == THIRD
+
+
+@pytest.mark.parametrize("provider", ["typesafe", None])
+def test_an_endpoints_key_does_not_go_to_the_service_as_a_fallback(monkeypatch, provider):
+    monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
+    monkeypatch.setenv("TYPESAFE_ENDPOINT", "http://127.0.0.1:2/v1/decisions")
+    second = Script(reply())
+    options = {"provider": provider, "transport": httpx.MockTransport(second)}
+    first = httpx.MockTransport(always(503))
+    with pytest.raises(ConfigurationError, match="needs its own api_key"):
+        JevClient(transport=first, fallback=[Host(**options)])
+    JevClient(transport=first, fallback=[Host(api_key="its-own", **options)]).ask("x", ONE)
+    assert second.requests[0].headers["authorization"] == "Bearer its-own"
