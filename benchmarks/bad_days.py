@@ -5,7 +5,6 @@ whatever happens to earlier ones. A refusal depends on the call and the attempt,
 """
 
 import asyncio
-import itertools
 import json
 import random
 import re

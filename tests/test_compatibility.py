@@ -63,7 +63,7 @@ def public_api():
             }:
                 attribute = inspect.getattr_static(value, member, None)
                 attribute = getattr(attribute, "__func__", attribute)
-                if not member.startswith(("_", "model_config")) or (
+                if not member.startswith(("_", "model_config", "model_post_init")) or (
                     member == "__init__" and name != "Splittable"
                 ):
                     yield f"{path}.{member}" + (signature(attribute) if inspect.isfunction(attribute) else "")

@@ -10,9 +10,7 @@ from ..files import FileName
 from ..wire.request import Questions, collect
 from ..wording import listed, visible
 from .file import read_policy, write_policy
-from .rules import PolicyContents, PolicyError, pinned_name
-
-__all__ = ["Decision", "Policy", "PolicyError"]
+from .rules import PolicyContents, PolicyError as PolicyError, pinned_name
 
 _logger = logging.getLogger("typesafe_jev")
 
@@ -28,9 +26,9 @@ class Decision:
 
     __slots__ = ("_outcomes", "unsure")
 
-    def __init__(self, outcomes: dict[str, Any]) -> None:
-        self._outcomes = outcomes
-        self.unsure: list[str] = [name for name, outcome in outcomes.items() if outcome is None]
+    def __init__(self, _outcomes: dict[str, Any]) -> None:
+        self._outcomes = _outcomes
+        self.unsure: list[str] = [name for name, outcome in _outcomes.items() if outcome is None]
 
     def __getitem__(self, question: Hashable) -> Any:
         name = spelling(question)

@@ -30,7 +30,10 @@ class LineThresholds(Strict):
     @model_validator(mode="after")
     def _ordered(self) -> Self:
         if not self.close_call <= self.evidence <= self.found:
-            raise ValueError("close_call, evidence and found must rise in that order")
+            raise ValueError(
+                "close_call, evidence and found must rise in that order, "
+                f"but they are {self.close_call}, {self.evidence} and {self.found}"
+            )
         return self
 
 
