@@ -99,6 +99,9 @@ def project(tmp_path, monkeypatch, jev_mock):
 
 @each_page(lambda page: commands(page, JEV))
 def test_jev_commands(page, project, jev_url, monkeypatch):
+    for settings in snippets(page, "toml"):
+        if "[rules." in settings:
+            Path("jev.toml").write_text(settings, "utf-8")
     for words in commands(page, JEV):
         piped = words[1] if words[0] == "echo" else ""
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped.encode())))
@@ -176,5 +179,5 @@ def test_the_contributors_page_names_real_files_and_every_task_and_format():
     samples = {path.name for path in (DATA / "formats").iterdir()} - {".gitattributes", "photo.png"}
     assert samples | set(dev.TASKS) <= named
     paths = {name for name in named if name.endswith((".py", "/"))} - {"site/"}
-    tops = (ROOT, ROOT / "typesafe_jev", ROOT / "mockserver")
+    tops = (ROOT, ROOT / "typesafe_jev", ROOT / "mockserver", ROOT / "tests")
     assert [path for path in paths if not any((top / path).exists() for top in tops)] == []
