@@ -43,13 +43,12 @@ nav:
       - splitting.md
   - Rules:
       - SDK: [questions.md, batches.md, inputs.md, errors.md, evaluation.md]
-      - command-rules.md
       - Gates:
           - Settings, formats and waivers: gates.md
           - cookbook/slopcheck.md
           - cookbook/spec_review.md
           - cookbook/review_triage.md
-      - Mock: [testing.md, mock-providers.md, sealing.md, recording.md, fidelity.md, contract.md]
+      - Mock: [testing.md, mock-providers.md, sealing.md, fidelity.md]
       - API reference:
           - Overview: reference.md
           - api/clients.md
@@ -64,7 +63,6 @@ nav:
   - More:
       - Cookbook:
           - Overview: cookbook/index.md
-          - cookbook/recipes.md
           - cookbook/reliability.md
           - cookbook/copy_loop.md
       - upgrading.md
