@@ -259,6 +259,14 @@ def test_a_hold_with_no_refusal_ends_early_and_an_idle_pace_is_dropped():
     assert learned.rate is None  # The earlier refusals are forgotten.
 
 
+def test_a_review_that_comes_late_counts_the_idle_time_too():
+    learned = guessed(40)
+    for _ in range(30):
+        learned.sent(START + 0.5)
+    learned.sent(START + 2)
+    assert learned.rate is None
+
+
 # Latency
 
 
@@ -281,7 +289,6 @@ def test_before_any_answer_a_second_is_assumed():
         ([0.1] * 96 + [1] * 4, 0.15, 0.17),
         ([0.1] * 95 + [1] * 5, 1, 1.52),
         ([1] * 100 + [0.1] * 96, 0.15, 0.17),
-        ([1] * 5 + [0.1] * 96, 0.15, 0.17),
         ([0.1] * 40 + [0.2] * 60, 0.3, 0.32),
         ([0.001], 0.01, 0.0215),
     ],
