@@ -117,11 +117,13 @@ def test_a_sample_prints_what_its_page_shows(page, jev_mock, jev_url, tmp_path, 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "200")
     ((_, _, _, scenario, _, *command),) = commands(page, SAMPLE_RUN)
-    module, *arguments = ["typesafe_jev", *command[1:]] if command[0] == "jev" else command[2:]
     jev_mock.load(scenario)
-    monkeypatch.setattr(sys, "argv", [module, *arguments])
-    with pytest.raises(SystemExit):
-        runpy.run_module(module, run_name="__main__")
+    if command[0] == "jev":
+        jev(command[1:])
+    else:
+        monkeypatch.setattr(sys, "argv", command[2:])
+        with pytest.raises(SystemExit):
+            runpy.run_module(command[2], run_name="__main__")
     assert_was_printed(snippets(page, "text")[0], capsys.readouterr().out)
 
 
