@@ -207,13 +207,16 @@ def test_the_guess_is_just_above_what_was_accepted_in_the_last_second(accepted, 
     assert (learned.rate, learned.confirmed) == (pytest.approx(rate), False)
 
 
-def test_the_last_second_is_counted_back_from_the_refusal_however_late_it_comes():
+def test_the_guess_counts_the_second_up_to_the_refused_request_however_late_the_refusal_comes():
     learned = LearnedRate()
-    for at in [START] * 40 + [START + 0.5] * 25:
+    for at in [START - 0.6] * 7 + [START - 0.5] * 3 + [START + 0.5] * 25 + [START + 2.5] * 40:
         learned.sent(at)
     for _ in range(5):
-        learned.refused(START + 0.5, START + 1.5)
-    assert learned.rate == pytest.approx(21)
+        learned.refused(START + 0.5, START + 2.5)
+    assert learned.rate == pytest.approx(23 * 1.05)
+    for at in (START - 0.6, START - 0.5, START + 0.5, START + 2.5):  # The guess counted the middle two.
+        learned.refused(at, START + 2.6)
+    assert learned.rate == pytest.approx(21 * 1.05)
 
 
 @pytest.mark.parametrize(
@@ -257,6 +260,23 @@ def test_a_hold_with_no_refusal_ends_early_and_an_idle_pace_is_dropped():
     assert (period(learned, 4, 60, 40, 0), learned.confirmed) == (None, False)
     learned.refused(START + 64, START + 64)
     assert learned.rate is None  # The earlier refusals are forgotten.
+
+
+@pytest.mark.parametrize(
+    ("accepted", "overshoot", "refused", "holds"),
+    [(40, 43, 1, True), (40, 43, 9, True), (40, 41, 1, False), (40, 43, 0, False), (3, 43, 1, False)],
+)
+def test_a_few_refusals_bear_a_guess_out_only_after_a_burst(accepted, overshoot, refused, holds):
+    learned = guessed(accepted, 5 + overshoot)
+    period(learned, 0, 1, 40, refused)
+    assert learned.confirmed is holds
+
+
+def test_after_a_close_guess_a_hold_with_no_refusal_only_creeps_up():
+    learned = guessed(40, 60)
+    period(learned, 0, 1, 40, 1)
+    rises = [period(learned, begins, 2, 70, 0) for begins in (1, 3, 5, 7)]
+    assert rises == pytest.approx([1.05, 1.05, 1.05, 1.5])
 
 
 def test_a_review_that_comes_late_counts_the_idle_time_too():

@@ -3,12 +3,15 @@
 `Pacer` gives out turns. Each turn sets the time of the next, one gap later, and the gap is the widest that
 any limit asks for: requests a second, tokens a second, or the learned rate.
 
-`LearnedRate` runs an experiment. When half of the latest replies are 429, it guesses that the limit
-is what the host accepted in the last second. It then sends at one rate for a period, and reviews it:
+`LearnedRate` runs an experiment. When half of the latest replies are 429, it guesses that the limit is what
+the host accepted in the second up to the refused request. It then sends at one rate for a period, and reviews
+it:
 
-- Few were refused, so the rate is not the cause. The rate rises, and is dropped once it holds nothing back.
-- Many were refused while others were accepted, so the limit is real. The rate holds at what was
-  accepted for some seconds, and then rises again, in case the limit has gone.
+- Many were refused while others were accepted, so the limit is real. The rate holds at what was accepted for
+  some seconds, and then rises again, in case the limit has gone. A period with no refusal ends the hold, as
+  the refusals may only have come in a run.
+- After a burst, a few were refused at the guess, so the guess was close. The rate holds for the whole time.
+- Otherwise the rate is not the cause. It rises, and is dropped once it holds nothing back.
 
 The rate stays a little above what the host accepts. That costs a few refusals, and wastes no allowance.
 """
@@ -28,6 +31,7 @@ _MOST_REFUSED = 0.5
 _MARGIN, _RISE = 1.05, 1.5
 _LOWEST_RATE = 10.0  # So that refusals which ignore our rate cannot slow a client to a crawl.
 _TRIAL_SECONDS = 1.0
+_REMEMBERED_SECONDS = 3.0  # A guess looks back one second from a request whose refusal may come late.
 _HOLD_SECONDS, _HOLDS = 2.0, 4
 
 
@@ -88,10 +92,11 @@ class LearnedRate:
         """Requests a second, or None while there is no reason to hold back."""
         self.confirmed = False
         """True once a review has found that refusals follow the rate."""
-        self._unrefused: deque[float] = deque()  # When the last second's requests were sent.
+        self._unrefused: deque[float] = deque()  # When the latest requests were sent.
         self._were_refused: deque[bool] = deque(maxlen=_REPLIES_WATCHED)
-        self._is_guess = False
-        self._began = self._review_at = 0.0
+        self._is_guess = self._guess_was_close = False
+        self._began = self._review_at = self._guessed_up_to = 0.0
+        self._overshoot = 0  # Refusals of requests that were already on their way at the guess.
         self._holds_left = 0
         self._sent = self._refused = 0
 
@@ -100,7 +105,8 @@ class LearnedRate:
             self._review(self.rate, now)
         self._sent += 1
         self._unrefused.append(now)
-        self._forget_before(now - 1)
+        while self._unrefused[0] < now - _REMEMBERED_SECONDS:
+            self._unrefused.popleft()
 
     def answered(self) -> None:
         self._were_refused.append(False)
@@ -111,13 +117,19 @@ class LearnedRate:
             self._unrefused.remove(sent_at)
         if self.rate is None:
             if sum(self._were_refused) >= _REPLIES_WATCHED * _MOST_REFUSED:
-                self._forget_before(now - 1)
-                self._begin(self._just_above(len(self._unrefused)), now, _TRIAL_SECONDS)
-                self._is_guess = True
-        elif self._is_guess and sent_at <= self._began:
-            self.rate = max(_LOWEST_RATE, self.rate - _MARGIN)  # The guess counted this one as accepted.
-        else:
+                self._guess(sent_at, now)
+        elif not self._is_guess or sent_at > self._began:
             self._refused += 1
+        else:
+            self._overshoot += 1
+            if self._guessed_up_to - 1 <= sent_at <= self._guessed_up_to:  # The guess took it as accepted.
+                self.rate = max(_LOWEST_RATE, self.rate - _MARGIN)
+
+    def _guess(self, sent_at: float, now: float) -> None:
+        """Requests sent after the refused one are left out, as they are probably being refused too."""
+        accepted = sum(sent_at - 1 <= moment <= sent_at for moment in self._unrefused)
+        self._begin(self._just_above(accepted), now, _TRIAL_SECONDS)
+        self._is_guess, self._guessed_up_to, self._overshoot = True, sent_at, 0
 
     def resume(self, now: float) -> None:
         """Start a new trial when the host reopens. Its time closed says nothing about the rate."""
@@ -135,15 +147,19 @@ class LearnedRate:
             return
         share_refused = self._refused / self._sent
         accepted = (self._sent - self._refused) / seconds
-        if share_refused >= _MANY_REFUSED and accepted:
+        if self._is_guess:
+            # Under steady traffic, a few refusals here may be only the end of a run.
+            was_burst = _LOWEST_RATE < rate < self._overshoot
+            self._guess_was_close = was_burst and 0 < share_refused < _MANY_REFUSED
+        if accepted and (share_refused >= _MANY_REFUSED or (self._is_guess and self._guess_was_close)):
             self.confirmed, self._holds_left = True, _HOLDS
         if share_refused >= _MOST_REFUSED:
             # A window may have filled, and would then refuse any rate. So the rate falls slowly.
             lowest = rate if self._is_guess else rate / 2
             self._begin(max(self._just_above(accepted), lowest), now, _TRIAL_SECONDS)
-        elif self._holds_left and self._refused:
+        elif self._holds_left and (self._refused or self._guess_was_close):
             self._holds_left -= 1
-            self._begin(self._just_above(accepted), now, _HOLD_SECONDS)
+            self._begin(self._just_above(accepted if self._refused else rate), now, _HOLD_SECONDS)
         else:
             self._holds_left = 0
             self._begin(rate * _RISE, now, _TRIAL_SECONDS)
@@ -152,10 +168,6 @@ class LearnedRate:
         self.rate, self._is_guess = rate, False
         self._began, self._review_at = now, now + seconds
         self._sent = self._refused = 0
-
-    def _forget_before(self, moment: float) -> None:
-        while self._unrefused and self._unrefused[0] < moment:
-            self._unrefused.popleft()
 
     @staticmethod
     def _just_above(accepted: float) -> float:
