@@ -200,12 +200,12 @@ def _kept_and_missed(shares: NDArray[np.float64], cuts: list[int | None]) -> tup
 def _cut_from_pool(shares: NDArray[np.float64], seed: int) -> int | None:
     steps, yes = _drawn(shares, POOL, seed)
     try:
-        gate = find_threshold(
+        threshold = find_threshold(
             dict(enumerate((steps / 100).tolist())), yes.__getitem__, precision=0.9, budget=100
         )
     except NoThresholdError:
         return None
-    return round(gate.value * 100)
+    return round(threshold.value * 100)
 
 
 def _random_labels_for(shares: NDArray[np.float64], recall: float, draws: int) -> int:
@@ -287,10 +287,10 @@ def escalated(rows: list[Row], draws: int) -> Iterator[list[str]]:
     kept, missed = [], 0
     for seed in range(draws):
         sample = [rows[pick] for pick in np.random.default_rng(seed).integers(len(rows), size=SAMPLE)]
-        gate = _scorecard(sample, keyed=False).threshold(
+        threshold = _scorecard(sample, keyed=False).threshold(
             accuracy=0.95, escalate_to=[row.label for row in sample]
         )
-        by_jev = top >= round(gate.value * 100)
+        by_jev = top >= round(threshold.value * 100)
         kept.append(by_jev.mean())
         missed += np.mean(by_jev & wrong) > 0.05
     yield [f"{np.mean(kept):.1%}", f"{missed / draws:.1%}", verdict(bool(np.mean(kept) >= 0.65))]
