@@ -10,7 +10,7 @@ it:
 - Many were refused while others were accepted, so the limit is real. The rate holds at what was accepted for
   some seconds, and then rises again, in case the limit has gone. A period with no refusal ends the hold, as
   the refusals may only have come in a run.
-- After a burst, a few were refused at the guess, so the guess was close. The rate holds for the whole time.
+- After a burst, some were refused at the guess, so the guess was close. The rate holds for the whole time.
 - Otherwise the rate is not the cause. It rises, and is dropped once it holds nothing back.
 
 The rate stays a little above what the host accepts. That costs a few refusals, and wastes no allowance.
@@ -150,7 +150,7 @@ class LearnedRate:
         if self._is_guess:
             # Under steady traffic, a few refusals here may be only the end of a run.
             was_burst = _LOWEST_RATE < rate < self._overshoot
-            self._guess_was_close = was_burst and 0 < share_refused < _MANY_REFUSED
+            self._guess_was_close = was_burst and 0 < share_refused < _MOST_REFUSED
         if accepted and (share_refused >= _MANY_REFUSED or (self._is_guess and self._guess_was_close)):
             self.confirmed, self._holds_left = True, _HOLDS
         if share_refused >= _MOST_REFUSED:
