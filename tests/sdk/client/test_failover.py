@@ -91,6 +91,11 @@ def test_a_fallback_that_refuses_does_not_cost_the_first_hosts_retry(connect, st
     assert client.ask("x", ONE).host == "127.0.0.1"
 
 
+def test_the_next_host_comes_before_a_retry_that_is_already_due(connect):
+    first = Script(httpx.Response(503, headers={"retry-after": "0"}), reply())
+    assert connect(first, fallback=[host(Script(reply()))]).ask("x", ONE).host == SECOND
+
+
 def test_an_error_is_fatal_only_if_every_host_gave_one(connect):
     with pytest.raises(ServerError):
         connect(always(402), fallback=[host(always(503))]).ask("x", ONE)

@@ -107,7 +107,8 @@ class Request(Generic[T]):
                 call.stop.check()
             if call.client.lasting_stop:
                 call.stop.check()
-            for candidate in self._candidates:
+            # A host that has not failed this request comes before a retry, even one that is due.
+            for candidate in sorted(self._candidates, key=lambda candidate: candidate.error is not None):
                 if candidate.due <= now and (attempt := self._if_welcome(candidate, now)):
                     return attempt
             due = [candidate for candidate in self._candidates if candidate.due <= now]
