@@ -270,6 +270,12 @@ def test_only_an_apostrophe_that_guards_a_formula_is_taken_off_again():
         ("sep=;\nid,no;text\n1\n", [], 2, ["id,no", "text"]),
         ("id,text\n1,a;b\n2,c;d\n", [], 1, ["id", "text"]),
         ('id,no;text\n1,"2";a\n', [], 1, ["id,no", "text"]),
+        ("# Tickets, March\ntext\na\nb\n", [], 2, ["text"]),
+        ("sep=;\nPrice, EUR\n1\n2\n", [], 2, ["Price, EUR"]),
+        ("sep=;\nAmount (1,000)\n1\n2\n", [], 2, ["Amount (1,000)"]),
+        ("sep=;\nid,text\n1\n2\n3,a\n", [], 2, ["id", "text"]),
+        ("price;text;note\n1,5;a\n2,5;b;c\n", [], 1, ["price", "text", "note"]),
+        ('Tickets, March\n\n"id";"text"\n"1"\n"2";"a"\n', [], 3, ["id", "text"]),
     ],
 )
 def test_where_the_header_is_and_how_it_is_cut(content, named, header_line, columns):

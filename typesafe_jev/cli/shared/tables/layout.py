@@ -46,6 +46,10 @@ class Layout:
     def record_on(self, line: int) -> Record | None:
         return next((record for record in self.opening if record.line == line), None)
 
+    @property
+    def opening_rows(self) -> list[Record]:
+        return [record for record in self.opening if record.line > self.line]
+
     def rows(self) -> Iterator[Record]:
         return islice(
             records_of(self.source, self.separator, quoted=self.quoted, first_line=self.line), 1, None
@@ -146,14 +150,23 @@ def _choose(
     layout = layouts[0]
     if len(layouts) > 1:
         raise _either(layout, [one.separator for one in layouts])
-    if single and not named and layout.separator != expected and _is_punctuation(layout):
-        # The header may be one question, such as "What went wrong, and when?".
-        rows = [record for record in layout.opening if record.line > layout.line]
-        most_rows_are_whole = sum(len(row.cells) == 1 for row in rows) > len(rows) / 2
-        if most_rows_are_whole and (is_tsv or layout.separator != ","):
-            return single
-        if most_rows_are_whole or is_tsv:
-            raise _either(layout, [layout.separator, ONE_COLUMN])
+    if single and not named and layout.separator != expected:
+        return _or_one_column(layout, single, expected)
+    return layout
+
+
+def _or_one_column(layout: Layout, single: Layout, expected: str | None) -> Layout:
+    """What looks like a header of several names may be one, such as "What went wrong, and when?"."""
+    rows = layout.opening_rows
+    whole_rows = sum(len(row.cells) == 1 for row in rows)
+    if not _is_punctuation(layout):
+        return single if expected and whole_rows == len(rows) else layout
+    most_rows_are_whole = whole_rows > len(rows) / 2
+    cuts_a_remark = layout.line < single.line
+    if most_rows_are_whole and (expected or cuts_a_remark or layout.separator != ","):
+        return single
+    if most_rows_are_whole or expected == "\t":
+        raise _either(layout, [layout.separator, ONE_COLUMN])
     return layout
 
 
@@ -163,6 +176,7 @@ def _narrowed(layouts: list[Layout], expected: str | None) -> list[Layout]:
         lambda one: one.separator == expected and not one.header.rival and _is_rectangular(one),
         lambda one: not any(_is_punctuation_in(one, other) for other in layouts),
         lambda one: not any(_is_in_a_cell_of(one, other) for other in layouts),
+        lambda one: not any(_is_row_of(one, other) for other in layouts),
         _is_rectangular,
         lambda one: not any(_is_title_of(one, other) for other in layouts),
         lambda one: one.line == min(other.line for other in layouts),
@@ -188,6 +202,14 @@ def _is_in_a_cell_of(lower: Layout, upper: Layout) -> bool:
     return has_rows_between and upper.record_on(lower.line) is None and not _is_punctuation(upper)
 
 
+def _is_row_of(lower: Layout, upper: Layout) -> bool:
+    """True if the lower header is a row of the upper one's table, in which a cell such as `1,5` was cut."""
+    row = upper.record_on(lower.line)
+    if row is None or lower.line <= upper.line or _is_punctuation(upper):
+        return False
+    return lower.header.rival is not None and len(row.cells) > 1
+
+
 def _is_title_of(upper: Layout, lower: Layout) -> bool:
     """True if the upper header is only a title of the lower one's table, as "Tickets, March" may be."""
     if upper.line >= lower.line:
@@ -196,7 +218,9 @@ def _is_title_of(upper: Layout, lower: Layout) -> bool:
     if title and title.filled == 1 and (len(title.cells) > 1 or is_remark(title)):
         return True  # It is padded with the lower one's separator, or is a remark.
     row = upper.record_on(lower.line)
-    return row is not None and len(row.cells) < upper.width
+    if row is None:  # The upper one's separator breaks the quotes on that line.
+        return _is_punctuation(upper)
+    return len(row.cells) < upper.width
 
 
 def _is_punctuation_in(one: Layout, other: Layout) -> bool:
