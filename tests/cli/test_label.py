@@ -108,7 +108,7 @@ def test_the_sheet_survives_a_spreadsheet_and_a_new_order_of_the_table(from_read
     rows = filled(read(), "label")
     random.Random(0).shuffle(rows)
     saved = [{"Notes": "déjà vu"} | {name.upper(): cell for name, cell in row.items()} for row in rows]
-    write("labels.csv", [row | {"ID": int(row["ID"])} for row in saved], "cp1252", delimiter=";")
+    write("labels.csv", [row | {"ID": int(row["ID"])} for row in saved], "utf-8-sig", delimiter=";")
     write_readings(tickets()[::-1])
     done = from_readings("--json")
     assert (done.code, done.json["labels"], done.json["thresholds"][0]["value"]) == (0, 50, 0.87)
@@ -116,6 +116,16 @@ def test_the_sheet_survives_a_spreadsheet_and_a_new_order_of_the_table(from_read
     assert [(row["id"], row["label"], row["Notes"]) for row in kept] == [
         (row["id"], "Yes", "déjà vu") for row in rows
     ]
+
+
+def test_a_sheet_in_another_encoding_is_refused_and_left_as_it_is(from_readings):
+    from_readings()
+    write("labels.csv", filled(read(), "label"), "cp1252")
+    saved = Path("labels.csv").read_bytes()
+    done = from_readings()
+    assert done.code == 2
+    assert "labels.csv is not UTF-8 text, on line 2. Save it as UTF-8." in done.err
+    assert Path("labels.csv").read_bytes() == saved
 
 
 def test_a_blank_row_holds_back_those_after_it_and_cannot_tell_counts_against(from_readings):

@@ -17,7 +17,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...files import write_whole
+from ...files import read_text, write_whole
 from ...wording import quoted
 from ..eval.marks import MARK_COLUMN, mark_column
 from ..shared.files import has_content
@@ -64,7 +64,8 @@ class Sheet:
         if not has_content(self.path) or self._stamp() == self._read_at:
             return
         self._read_at = self._stamp()
-        table = Table(self.path, [self._key_column, self._label_column], encoding=self._encoding())
+        read_text(self.path, InputError)  # `Table` would advise --encoding, which is for the rows alone.
+        table = Table(self.path, [self._key_column, self._label_column])
         ours = {table.column(name): name for name in (self._key_column, self._label_column)}
         ours[mark_column(table) or MARK_COLUMN] = MARK_COLUMN
         self._columns = [unguarded(ours.get(column, column)) for column in table.columns]
@@ -77,14 +78,6 @@ class Sheet:
     def _stamp(self) -> tuple[int, int, int]:
         status = self.path.stat()
         return status.st_ino, status.st_mtime_ns, status.st_size
-
-    def _encoding(self) -> str | None:
-        """Excel's plain "CSV" is not UTF-8. A wrong guess is harmless, as the states are written anew."""
-        try:
-            self.path.read_bytes().decode()
-        except UnicodeDecodeError:
-            return "cp1252"  # A BOM still overrides it.
-        return None
 
     def _key_in_pool(self, cells: Mapping[str, str]) -> str | None:
         key = cells[self._key_column].strip()
