@@ -4,10 +4,11 @@ import dataclasses
 import pickle
 
 import pytest
+from pydantic import BaseModel, Field
 
 from mockserver import MockJev
 from tests.support import DATA
-from typesafe_jev import Limits, RateLimit, RetryPolicy, plan
+from typesafe_jev import Limits, PolicyError, RateLimit, RetryPolicy, plan
 
 
 @pytest.fixture(scope="module", params=["objects-1.pickle", "objects-2.pickle"])
@@ -51,3 +52,33 @@ def test_errors(stored):
     assert batch.responses[0].host is None
     assert [file.path for one in split.result.unjudged for file in one.part.files][-1] == "b.py"
     assert (split.fatal, split.result.skipped[0].path) == (False, "x.png")
+
+
+class Invoice(BaseModel):
+    """The sample names this class, so it stays here."""
+
+    paid: bool = Field(description="Has it been paid?")
+
+    def model_post_init(self, _):
+        if self.paid:
+            raise ValueError("It cannot have been paid.")
+
+
+@pytest.fixture(scope="module")
+def groups():
+    return pickle.loads((DATA / "formats" / "groups-1.pickle").read_bytes())
+
+
+def test_groups_and_their_answers(groups):
+    answers = groups["response"].answers
+    assert MockJev(7).client().ask("x", groups["questions"]).answers["tags"] == answers["tags"]
+    assert (groups["ranking"], groups["ranking"].tied) == (answers["tags"].top(1), [])
+    assert answers["invoice"].value == Invoice(paid=False)
+    assert groups["fields_error"].answers["paid"].noul == 0.9
+    assert dataclasses.replace(groups["record"]).outcome == "answered"
+
+
+def test_a_policy_and_its_decision(groups):
+    assert groups["policy"].decide(groups["decided_on"]) == groups["decision"]
+    assert "for new rows like these" in repr(groups["policy"])
+    assert isinstance(groups["policy_error"], PolicyError)
