@@ -16,6 +16,7 @@ from typing import BinaryIO, Self, TypeAlias
 
 from .errors import TooLargeError
 from .limits import MAX_INPUT_BYTES
+from .locks import IMPORT_LOCK
 
 FileName: TypeAlias = str | os.PathLike[str]
 File: TypeAlias = FileName | BinaryIO
@@ -46,7 +47,8 @@ def _read_up_to(file: BinaryIO, size: int) -> bytes:
 
 def as_text(data: str | bytes) -> str:
     """A byte that does not decode becomes U+FFFD."""
-    import webencodings
+    with IMPORT_LOCK:
+        import webencodings
 
     _require_within_limit(data)
     if isinstance(data, str):
@@ -62,7 +64,8 @@ def read_text(file: File, error: ErrorClass, name: str | None = None) -> str:
 
 def strict_text(data: bytes, error: ErrorClass, name: str) -> str:
     """The text, with LF line ends. A byte that does not decode is refused."""
-    import webencodings
+    with IMPORT_LOCK:
+        import webencodings
 
     _require_within_limit(data)
     try:

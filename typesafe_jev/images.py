@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 from .errors import InvalidRequestError
 from .files import read_bytes
 from .limits import MAX_IMAGE_BYTES, MAX_IMAGE_SIDE, MIN_IMAGE_SIDE
+from .locks import IMPORT_LOCK
 
 MENTION_START = "<jev-image:"
 MENTION = re.compile(MENTION_START + "[0-9a-f]{32}>")
@@ -27,7 +28,8 @@ _EXIF_MARK = b"Exif\x00\x00"
 
 def inspect_image(data: bytes) -> tuple[str, int, int] | None:
     """The format, width and height of a still PNG or JPEG; None for anything else."""
-    import imagesize
+    with IMPORT_LOCK:
+        import imagesize
 
     is_png = data.startswith(b"\x89PNG\r\n\x1a\n")
     animated = is_png and b"acTL" in data.partition(b"IDAT")[0]

@@ -35,6 +35,7 @@ from .errors import InvalidRequestError, NotJudgedError
 from .frames import Frame, Rows, rows_of
 from .images import MENTIONED
 from .limits import MAX_LEVELS, MAX_OPTIONS, MIN_LEVELS
+from .locks import IMPORT_LOCK
 
 Answer_co = TypeVar("Answer_co", bound=Answer, covariant=True)
 Option = TypeVar("Option", bound=str | Enum, default=str)
@@ -435,7 +436,8 @@ def _assign_annotated_questions(cls: type) -> None:
         if isinstance(annotation, Question):
             setattr(cls, name, annotation)
         elif isinstance(annotation, str) and annotation.startswith(_CONSTRUCTOR_CALLS):
-            from .groups.loose import warn_not_asked
+            with IMPORT_LOCK:
+                from .groups.loose import warn_not_asked
 
             warn_not_asked(f"{cls.__name__}.{name}")  # `from __future__ import annotations` left it as text.
 
@@ -464,7 +466,8 @@ class QuestionSet(TypedAnswers):
         cls.__questions__ = {}
         for name, value in members.items():
             if not name.startswith("_") and _may_hold_questions(value):
-                from .groups.loose import question_from
+                with IMPORT_LOCK:
+                    from .groups.loose import question_from
 
                 value = question_from(f"{cls.__name__}.{name}", value, declared)
             if isinstance(value, Question):

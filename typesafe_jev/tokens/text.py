@@ -16,6 +16,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from heapq import heapify, heappop, heappush
 
+from ..locks import IMPORT_LOCK
 from . import table
 
 _WINDOW = 512  # Bytes.
@@ -40,7 +41,8 @@ _split_lines = re.compile(r"\n(?=[^\S\r\n]*\S)").split
 
 @cache
 def _unicode_pieces() -> Callable[[str], list[str]]:
-    import regex
+    with IMPORT_LOCK:
+        import regex
 
     return regex.compile(_PIECES).findall
 

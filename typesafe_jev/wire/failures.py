@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from .. import errors
 from ..errors import JevError, detailed
 from ..limits import MAX_REPLY_BYTES
+from ..locks import IMPORT_LOCK
 from .billing import read_request_id
 from .providers import Provider
 
@@ -263,7 +264,8 @@ def retry_after(reply: Reply) -> float | None:
 
 
 def _http_date(text: str) -> float | None:
-    from email.utils import parsedate_to_datetime
+    with IMPORT_LOCK:
+        from email.utils import parsedate_to_datetime
 
     try:
         moment = parsedate_to_datetime(text)

@@ -59,6 +59,17 @@ def ask():
     questions = {"q": typesafe_jev.Noul("Is it late?")}
     if sys.argv[1] == "async":
         asyncio.run(typesafe_jev.AsyncJevClient().ask("x", questions))
+    elif sys.argv[1] == "async_split":
+        text = typesafe_jev.Text("# Café\\n\\nIt is late. " * 20_000)
+        asyncio.run(typesafe_jev.AsyncJevClient().ask_split(text, questions))
+    elif sys.argv[1] == "diff":
+        diff = typesafe_jev.Diff.parse(b"--- a/a.py\\n+++ b/a.py\\n@@ -1 +1 @@\\n-a\\n+b\\n")
+        typesafe_jev.JevClient().ask_split(diff.exclude("*.lock"), questions)
+    elif sys.argv[1] == "long_items":
+        class Tags(typesafe_jev.QuestionSet):
+            tags = typesafe_jev.Each("Is it about this?", ["time", "money"])
+            more = {"late": typesafe_jev.Noul("Is it late?")}
+        typesafe_jev.JevClient(hedge=True).ask_many(["It is late. " * 20_000], Tags, split=True)
     else:
         getattr(typesafe_jev.JevClient(), sys.argv[1])("x", questions)
 
@@ -83,7 +94,7 @@ print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), unguarded)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.parametrize("method", ["ask", "ask_split", "async"])
+@pytest.mark.parametrize("method", ["ask", "ask_split", "async", "async_split", "diff", "long_items"])
 def test_a_fork_waits_for_every_import_of_the_first_call(jev_url, method):
     done = subprocess.run(
         [sys.executable, "-c", FORK_IN_EACH_IMPORT, method], capture_output=True, text=True, timeout=60

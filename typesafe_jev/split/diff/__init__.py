@@ -10,6 +10,7 @@ from typing import Self
 from ...content import SentAsText
 from ...errors import DiffError
 from ...files import File, as_text, read_bytes
+from ...locks import IMPORT_LOCK
 from .. import hunks
 from ..hunks import DiffFile, DiffLine
 from ..protocol import Skipped
@@ -70,7 +71,8 @@ class Diff(SentAsText):
             untracked: Include new files that git does not ignore. Otherwise they are in `skipped`.
             context: Unchanged lines around each change.
         """
-        from .git import read_changes
+        with IMPORT_LOCK:
+            from .git import read_changes
 
         patch, left_out = read_changes(repository, staged, base, head, untracked, context)
         return replace(cls.parse(patch), _left_out=tuple(left_out))

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable
 
 from ...errors import DiffError
+from ...locks import IMPORT_LOCK
 
 # pathspec lets a glob match everything below what it names. Ending glob and path with this stops that.
 _END = "\0"
@@ -29,7 +30,8 @@ _ESCAPE_OR_CLASS = re.compile(r"\\.?|\[(?:([!^]?+\]?+(?:\[:\w+:\]|[^\]])*+)\])?"
 
 class _Glob:
     def __init__(self, written: str) -> None:
-        from pathspec import GitIgnoreSpec
+        with IMPORT_LOCK:
+            from pathspec import GitIgnoreSpec
 
         self.written = written
         glob = written.rstrip("\r\n")

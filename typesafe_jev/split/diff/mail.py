@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ...locks import IMPORT_LOCK
 from .lines import Lines
 
 if TYPE_CHECKING:
@@ -37,7 +38,9 @@ def is_encoded(fields: dict[str, str]) -> bool:
 
 def take_encoded(lines: Lines, header_length: int) -> list[str]:
     """The decoded text of each part of the mail that starts here."""
-    from email import message_from_bytes, message_from_string
+    with IMPORT_LOCK:
+        import email.parser  # noqa: F401 - The two functions would import it later.
+        from email import message_from_bytes, message_from_string
 
     start = lines.at
     header = "".join(lines.take() + "\n" for _ in range(header_length)) + "\n"

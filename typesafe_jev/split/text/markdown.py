@@ -6,6 +6,8 @@ from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeAlias
 
+from ...locks import IMPORT_LOCK
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.rules_block import StateBlock
@@ -89,8 +91,9 @@ def _front_matter_end(text: str) -> int:
 
 @cache
 def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-    from markdown_it.rules_block import blockquote, html_block
+    with IMPORT_LOCK:
+        from markdown_it import MarkdownIt
+        from markdown_it.rules_block import blockquote, html_block
 
     def raw_html(state: "StateBlock", line: int, end: int, silent: bool) -> bool:
         """CommonMark sees no heading right under any tag, but a text wrapped in <doc> still has sections."""
