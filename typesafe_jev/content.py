@@ -20,7 +20,7 @@ from typing import Any, TypeAlias
 from uuid import UUID
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
+from pydantic_core import from_json, to_json, to_jsonable_python
 
 from .errors import InvalidRequestError
 from .frames import from_numpy, is_missing, is_numpy
@@ -33,6 +33,10 @@ Images: TypeAlias = dict[str, Image]
 _WRITTEN_AS_TEXT = (datetime.date, datetime.time, datetime.timedelta, Decimal, UUID, PurePath)
 _BINARY = (bytes, bytearray, memoryview)
 _TOO_DEEP = f"nests deeper than the limit of {MAX_DEPTH} levels, or contains itself"
+
+# pydantic-core sets itself up on first use, and a child forked meanwhile would wait for that for good.
+# So its first use is here, in an import, which a fork waits for.
+from_json(to_json({"text": [1, 0.5, True, None, to_jsonable_python(datetime.date.min)]}))
 
 
 class SentAsText:

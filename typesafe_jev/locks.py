@@ -11,8 +11,11 @@ import queue
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 _locks: list[threading.RLock] = []
 _held: list[threading.RLock] = []
@@ -62,6 +65,14 @@ module's lock with no thread to release it, and would hang on its own first use.
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+
+
+class fork_safe_property(cached_property[T]):
+    """A `cached_property` without the lock that it has in Python 3.11, which a child could inherit held."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        super().__init__(compute)
+        self.lock = nullcontext()
 
 
 class ThreadSignal:

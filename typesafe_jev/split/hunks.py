@@ -8,11 +8,11 @@ their module and their fields must stay.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
 from ..content import SentAsText
+from ..locks import fork_safe_property
 from .protocol import runs, slices
 
 Kind: TypeAlias = Literal["added", "removed", "context"]
@@ -106,11 +106,11 @@ class DiffFile(SentAsText):
         return "".join(half._header + "".join(hunk.text for hunk in half.hunks) for half in halves)
 
     # Cached here, because the planner measures a file by itself and then again inside a part.
-    @cached_property
+    @fork_safe_property
     def _lines(self) -> tuple[DiffLine, ...]:
         return tuple(_lines_of(self))
 
-    @cached_property
+    @fork_safe_property
     def _numbered(self) -> str:
         return "".join(_numbered_rows(self))
 

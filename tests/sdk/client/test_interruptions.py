@@ -79,8 +79,17 @@ class Watcher:
         if not lock._is_owned():
             unguarded.append(name)
 
+used = set()
+def watch_first_uses(frame, event, function):
+    if event == "c_call" and "pydantic_core" in str(function.__module__) and function not in used:
+        used.add(function)
+        if not lock._is_owned():
+            unguarded.append(function.__name__)
+
 from typesafe_jev.locks import IMPORT_LOCK as lock
+asyncio.new_event_loop().close()  # asyncio's own first use holds a lock that does not survive a fork.
 sys.meta_path.insert(0, Watcher())
+threading.setprofile(watch_first_uses)
 first = threading.Thread(target=ask)
 first.start()
 time.sleep(0.02)
@@ -95,7 +104,7 @@ print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), unguarded)
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize("method", ["ask", "ask_split", "async", "async_split", "diff", "long_items"])
-def test_a_fork_waits_for_every_import_of_the_first_call(jev_url, method):
+def test_a_fork_waits_for_every_import_and_set_up_of_the_first_call(jev_url, method):
     done = subprocess.run(
         [sys.executable, "-c", FORK_IN_EACH_IMPORT, method], capture_output=True, text=True, timeout=60
     )
@@ -129,3 +138,38 @@ print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 def test_a_fork_waits_for_a_model_that_is_being_built():
     command = [sys.executable, "-c", FORK_WHILE_A_MODEL_IS_BUILT]
     assert subprocess.check_output(command, text=True, timeout=60) == "0\n"
+
+
+FORK_WHILE_A_PROPERTY_IS_CACHED = """
+import os, signal, sys, threading
+from typesafe_jev import Diff, Text
+
+def read():
+    Diff.parse("--- a/a.py\\n+++ b/a.py\\n@@ -1 +1 @@\\n-a\\n+b\\n").lines
+    Diff.parse("--- a/a.py\\n+++ b/a.py\\n@@ -1 +1 @@\\n-a\\n+b\\n").numbered
+    Text("# Late\\n\\nIt is late.").sections
+
+def fork():
+    if not (child := os.fork()):
+        signal.alarm(5)
+        read()
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+
+def profile(frame, event, _):
+    if event == "call" and frame.f_back.f_code.co_name == "__get__":
+        other = threading.Thread(target=fork)
+        other.start()
+        other.join()
+
+read()
+sys.setprofile(profile)
+read()
+sys.setprofile(None)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_can_read_a_property_that_another_thread_was_caching():
+    command = [sys.executable, "-c", FORK_WHILE_A_PROPERTY_IS_CACHED]
+    assert set(subprocess.check_output(command, text=True, timeout=60).split()) == {"0"}

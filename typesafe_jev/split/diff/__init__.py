@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import chain, groupby
 from typing import Self
 
 from ...content import SentAsText
 from ...errors import DiffError
 from ...files import File, as_text, read_bytes
-from ...locks import IMPORT_LOCK
+from ...locks import IMPORT_LOCK, fork_safe_property
 from .. import hunks
 from ..hunks import DiffFile, DiffLine
 from ..protocol import Skipped
@@ -87,9 +86,13 @@ class Diff(SentAsText):
         """`text` with a number before each line: the old file's for a removed line, else the new file's."""
         return "".join(file._numbered for file in self.files)
 
-    @cached_property
+    @property
     def lines(self) -> tuple[DiffLine, ...]:
         """Every line of every hunk."""
+        return self._lines
+
+    @fork_safe_property
+    def _lines(self) -> tuple[DiffLine, ...]:
         return tuple(chain.from_iterable(file._lines for file in self.files))
 
     @property

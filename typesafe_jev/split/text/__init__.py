@@ -12,13 +12,13 @@ import copy
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
 from ...errors import InvalidRequestError
 from ...files import File, as_text, read_bytes
 from ...limits import require_number
+from ...locks import fork_safe_property
 from ..protocol import runs, slices
 from .markdown import Fence, Heading, outline
 from .sentences import COMMON_MARK, sentence_ends
@@ -129,7 +129,7 @@ class Text:
         """See `Splittable`."""
         return self._view(pieces[0]._start, pieces[-1]._end, pieces[0]._line)
 
-    @cached_property
+    @fork_safe_property
     def _outline(self) -> tuple[list[Heading], list[Fence]]:
         """The whole source's headings and fences. They are found before the first cut, so pieces inherit."""
         return outline(self._source)
