@@ -358,6 +358,7 @@ class AsyncJevClient(BaseClient):
             with IMPORT_LOCK:
                 anyio.Event()  # anyio imports its support for this kind of loop on first use.
             queues, pool = Queues(self._state.settings, anyio.Event), ConnectionPool(_new_connection)
+            pool.prepare(self._state.settings)
             here = self._loops[place] = _InLoop(queues, pool, self._lifetime(place, pool))
             await anext(here.lifetime)
         return Call(self._state, here.queues, method), TaskDriver(here.pool)

@@ -405,10 +405,11 @@ class JevClient(BaseClient):
         here = self._in_process
         # A forked child that used its parent's sockets would read other calls' answers.
         if here is None or here.pid != os.getpid():
-            queues = Queues(self._state.settings, ThreadSignal)
+            queues, pool = Queues(self._state.settings, ThreadSignal), ConnectionPool(_new_connection)
+            pool.prepare(self._state.settings)
             with COUNTERS_LOCK:
                 if self._in_process is None or self._in_process is here:
-                    self._in_process = _InProcess(os.getpid(), queues, ConnectionPool(_new_connection))
+                    self._in_process = _InProcess(os.getpid(), queues, pool)
                 here = self._in_process
         return Call(self._state, here.queues, method), ThreadDriver(here.pool)
 

@@ -8,6 +8,7 @@ from ...locks import IMPORT_LOCK
 from ...wire.failures import Reply
 from ..flows.steps import Send
 from ..hosts import HostSettings
+from ..settings import Settings
 
 Connection = TypeVar("Connection")
 
@@ -39,6 +40,12 @@ class ConnectionPool(Generic[Connection]):
         self.opened: list[Connection] = []
         self._idle: defaultdict[tuple[int, bool], list[Connection]] = defaultdict(list)
         self._new_connection = new_connection
+
+    def prepare(self, settings: Settings) -> None:
+        """Import the HTTP libraries now, so that the first requests' deadlines and pacing leave that out."""
+        if settings.cache is None:  # With a cache, nothing may ever be sent.
+            first = settings.hosts[0]
+            self.give_back(first, self.take(first))
 
     def take(self, host: HostSettings) -> Connection:
         try:
