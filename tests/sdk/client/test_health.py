@@ -195,7 +195,7 @@ def test_half_of_the_latest_ten_replies_make_a_guess():
     def rate_after(replies):
         learned = LearnedRate()
         for reply in replies:
-            learned.refused(START, START) if reply == "x" else learned.answered()
+            learned.refused(START, START) if reply == "x" else learned.answered(START)
         return learned.rate
 
     assert [rate_after(one) for one in ("xxxx", "x.....xxxx", "x......xxxx")] == [None, 10, None]
@@ -205,6 +205,17 @@ def test_half_of_the_latest_ten_replies_make_a_guess():
 def test_the_guess_is_just_above_what_was_accepted_in_the_last_second(accepted, refused, rate):
     learned = guessed(accepted, refused)
     assert (learned.rate, learned.confirmed) == (pytest.approx(rate), False)
+
+
+def test_the_guess_counts_requests_that_overtook_the_refused_ones_and_were_answered():
+    learned = LearnedRate()
+    for at in [START] * 5 + [START + 0.1] * 20 + [START + 0.2] * 40:
+        learned.sent(at)
+    learned.answered(START + 0.1)
+    learned.answered(START - 0.5)
+    for _ in range(5):
+        learned.refused(START, START + 0.3)
+    assert learned.rate == pytest.approx(21)
 
 
 def test_the_guess_counts_the_second_up_to_the_refused_request_however_late_the_refusal_comes():

@@ -83,7 +83,7 @@ class Health:
     def answered(self, sent_at: float, now: float) -> None:
         with COUNTERS_LOCK:
             self.answers += 1
-            self._learned.answered()
+            self._learned.answered(sent_at)
             self._last_answer = max(self._last_answer, sent_at)
             if not self._failures or sent_at < self._failing_since:
                 return

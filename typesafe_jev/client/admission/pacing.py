@@ -4,8 +4,8 @@
 any limit asks for: requests a second, tokens a second, or the learned rate.
 
 `LearnedRate` runs an experiment. When half of the latest replies are 429, it guesses that the limit is what
-the host accepted in the second up to the refused request. It then sends at one rate for a period, and reviews
-it:
+the host accepted in the second up to the refused request, or up to a later one that was answered. It then
+sends at one rate for a period, and reviews it:
 
 - Many were refused while others were accepted, so the limit is real. The rate holds at what was accepted for
   some seconds, and then rises again, in case the limit has gone. A period with no refusal ends the hold, as
@@ -94,6 +94,7 @@ class LearnedRate:
         """True once a review has found that refusals follow the rate."""
         self._unrefused: deque[float] = deque()  # When the latest requests were sent.
         self._were_refused: deque[bool] = deque(maxlen=_REPLIES_WATCHED)
+        self._latest_answered = -math.inf  # When it was sent.
         self._is_guess = self._guess_was_close = False
         self._began = self._review_at = self._guessed_up_to = 0.0
         self._overshoot = 0  # Refusals of requests that were already on their way at the guess.
@@ -108,8 +109,9 @@ class LearnedRate:
         while self._unrefused[0] < now - _REMEMBERED_SECONDS:
             self._unrefused.popleft()
 
-    def answered(self) -> None:
+    def answered(self, sent_at: float) -> None:
         self._were_refused.append(False)
+        self._latest_answered = max(self._latest_answered, sent_at)
 
     def refused(self, sent_at: float, now: float) -> None:
         self._were_refused.append(True)
@@ -117,7 +119,7 @@ class LearnedRate:
             self._unrefused.remove(sent_at)
         if self.rate is None:
             if sum(self._were_refused) >= _REPLIES_WATCHED * _MOST_REFUSED:
-                self._guess(sent_at, now)
+                self._guess(max(sent_at, self._latest_answered), now)
         elif not self._is_guess or sent_at > self._began:
             self._refused += 1
         else:
@@ -125,11 +127,11 @@ class LearnedRate:
             if self._guessed_up_to - 1 <= sent_at <= self._guessed_up_to:  # The guess took it as accepted.
                 self.rate = max(_LOWEST_RATE, self.rate - _MARGIN)
 
-    def _guess(self, sent_at: float, now: float) -> None:
-        """Requests sent after the refused one are left out, as they are probably being refused too."""
-        accepted = sum(sent_at - 1 <= moment <= sent_at for moment in self._unrefused)
+    def _guess(self, up_to: float, now: float) -> None:
+        """Requests sent after `up_to` have had no answer, and are probably being refused too."""
+        accepted = sum(up_to - 1 <= moment <= up_to for moment in self._unrefused)
         self._begin(self._just_above(accepted), now, _TRIAL_SECONDS)
-        self._is_guess, self._guessed_up_to, self._overshoot = True, sent_at, 0
+        self._is_guess, self._guessed_up_to, self._overshoot = True, up_to, 0
 
     def resume(self, now: float) -> None:
         """Start a new trial when the host reopens. Its time closed says nothing about the rate."""
