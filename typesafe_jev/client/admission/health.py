@@ -51,7 +51,7 @@ class Health:
         self._learned = LearnedRate()
         self._reported = State.HEALTHY
         self._failures = 0
-        self._failing_since = self._last_failure = self._last_answer = -math.inf
+        self._failing_since = self._last_failure = -math.inf
         self._closed_at = self._last_probe = self._paused_until = -math.inf
 
     @property
@@ -84,7 +84,6 @@ class Health:
         with COUNTERS_LOCK:
             self.answers += 1
             self._learned.answered(sent_at)
-            self._last_answer = max(self._last_answer, sent_at)
             if not self._failures or sent_at < self._failing_since:
                 return
             if self.state is State.DOWN:
@@ -99,7 +98,7 @@ class Health:
         with COUNTERS_LOCK:
             if _points_to_a_limit(error):
                 self._learned.refused(sent_at, now)
-            if sent_at < self._last_answer:
+            if sent_at < self._learned.latest_answered:
                 return
             if not self._failures:
                 self._failing_since = sent_at

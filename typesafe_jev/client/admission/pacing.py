@@ -92,9 +92,10 @@ class LearnedRate:
         """Requests a second, or None while there is no reason to hold back."""
         self.confirmed = False
         """True once a review has found that refusals follow the rate."""
+        self.latest_answered = -math.inf
+        """When the latest request that got an answer was sent."""
         self._unrefused: deque[float] = deque()  # When the latest requests were sent.
         self._were_refused: deque[bool] = deque(maxlen=_REPLIES_WATCHED)
-        self._latest_answered = -math.inf  # When it was sent.
         self._is_guess = self._guess_was_close = False
         self._began = self._review_at = self._guessed_up_to = 0.0
         self._overshoot = 0  # Refusals of requests that were already on their way at the guess.
@@ -111,7 +112,7 @@ class LearnedRate:
 
     def answered(self, sent_at: float) -> None:
         self._were_refused.append(False)
-        self._latest_answered = max(self._latest_answered, sent_at)
+        self.latest_answered = max(self.latest_answered, sent_at)
 
     def refused(self, sent_at: float, now: float) -> None:
         self._were_refused.append(True)
@@ -119,7 +120,7 @@ class LearnedRate:
             self._unrefused.remove(sent_at)
         if self.rate is None:
             if sum(self._were_refused) >= _REPLIES_WATCHED * _MOST_REFUSED:
-                self._guess(max(sent_at, self._latest_answered), now)
+                self._guess(max(sent_at, self.latest_answered), now)
         elif not self._is_guess or sent_at > self._began:
             self._refused += 1
         else:
