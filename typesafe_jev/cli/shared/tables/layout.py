@@ -112,7 +112,7 @@ def _opening(source: Source, separator: str, quoted: bool, first_line: int) -> l
 def _below_cut_title(layout: Layout, named: Collection[str]) -> Layout:
     """A title such as "Tickets, March" looks like a header where the table's own separator cuts it."""
     title = layout.header.record
-    below = next((record for record in layout.opening if record.line > title.line), None)
+    below = next(iter(layout.opening_rows), None)
     if below is None or layout.width == 1 or len(below.cells) == 1 or (named and holds(title, named)):
         return layout
     if named and holds(below, named):
