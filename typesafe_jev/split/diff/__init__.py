@@ -91,6 +91,7 @@ class Diff(SentAsText):
         """Every line of every hunk."""
         return self._lines
 
+    # Kept apart from `lines`, which the API reference would show as a method if it had this decorator.
     @fork_safe_property
     def _lines(self) -> tuple[DiffLine, ...]:
         return tuple(chain.from_iterable(file._lines for file in self.files))
