@@ -15,6 +15,7 @@ plugins:
         python:
           options:
             docstring_section_style: list
+            extensions: [scripts/reference_properties.py]
             filters: ["!^_", "!^model_config$"]
             line_length: 90
             members_order: source

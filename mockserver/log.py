@@ -4,11 +4,12 @@ import re
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from pydantic_core import from_json
 
+from typesafe_jev.locks import fork_safe_property
 from typesafe_jev.wording import visible
 
 from .service.messages import compact, shortened
@@ -42,7 +43,7 @@ class LoggedRequest:
     _sent: bytes = field(repr=False)
     _replied: bytes = field(repr=False)
 
-    @cached_property
+    @fork_safe_property
     def _document(self) -> dict[str, Any]:
         return _parsed(self._sent) or {}
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from typesafe_jev.locks import fork_safe_property
+
 from ..errors import MockError
 from ..service.assets import strings
 from ..service.messages import compact, shortened
@@ -27,14 +29,10 @@ class StateView:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        self._texts: list[str] | None = None
 
-    @property
+    @fork_safe_property
     def texts(self) -> list[str]:
-        # Not a cached_property, whose lock in Python 3.11 is shared by every request.
-        if self._texts is None:
-            self._texts = _texts(self.value)
-        return self._texts
+        return _texts(self.value)
 
 
 def _texts(value: Any) -> list[str]:

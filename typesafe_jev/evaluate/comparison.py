@@ -8,13 +8,13 @@ answer before is left out, so that an outage in the old run cannot hide a regres
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import Literal, NoReturn, TypeAlias, overload
 
 import numpy as np
 from scipy.stats import binomtest, bootstrap
 
+from ..locks import fork_safe_property
 from ..policy import Policy
 from ..policy.rules import Promise, QuestionRule
 from .errors import EvaluationError, LabelError, quoted
@@ -161,7 +161,7 @@ class Comparison(_Outcome):
         """The keys of the cases that were wrong and now are right."""
         return [flip.key for flip in self.flips if flip.fixed]
 
-    @cached_property
+    @fork_safe_property
     def brier_change(self) -> Estimate:
         """After less before, so lower is better, with a paired bootstrap interval.
 

@@ -6,7 +6,6 @@ answer keeps its row, filled with NaN, so that it stays in every total.
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import TypeAlias
 
@@ -16,6 +15,7 @@ from scipy.stats.contingency import chi2_contingency, crosstab
 
 from ..answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
 from ..errors import FirewallError, InvalidRequestError, JevError, RefusalError, TooLargeError
+from ..locks import fork_safe_property
 from .errors import EvaluationError, quoted
 from .scale import Scale
 from .sequence import UNANSWERED, Counts, Flags
@@ -42,21 +42,21 @@ class Readings:
     refused: Flags | bool = False
     """The cases that failed for their own content. They fail in production too, and so bias nothing."""
 
-    @cached_property
+    @fork_safe_property
     def answered(self) -> Flags:
         return np.asarray(self.given != UNANSWERED)
 
-    @cached_property
+    @fork_safe_property
     def right(self) -> Flags:
         return np.asarray(self.given == self.truth)
 
-    @cached_property
+    @fork_safe_property
     def distributions(self) -> Floats:
         """The probabilities, with each row summing to 1."""
         totals = self.probabilities.sum(axis=1, keepdims=True)
         return np.asarray(np.round(self.probabilities / totals, _DECIMALS))
 
-    @cached_property
+    @fork_safe_property
     def doubtful(self) -> Flags:
         """The cases without an answer, unless they are scattered. A promise must assume the worst of them."""
         missing = ~self.answered & np.logical_not(self.refused)

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 from ..answers import Usage, spelling
 from ..errors import JevError
+from ..locks import fork_safe_property
 from ..policy import Policy
 from ..questions import Question
 from .cases import Case
@@ -181,11 +181,11 @@ class Run(Reported, Mapping[str, Scorecard]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Run) and other._contents == self._contents
 
-    @cached_property
+    @fork_safe_property
     def _unscored(self) -> list[str]:
         return unscored_tags(self.cases, self.questions)
 
-    @cached_property
+    @fork_safe_property
     def _scored(self) -> dict[str, None]:
         unscored = set(self._unscored)
         return dict.fromkeys(name for name in self.cases[0].labels if name not in unscored)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn.metrics import brier_score_loss, confusion_matrix, roc_auc_score
 
 from ..answers import Answer
 from ..errors import JevError
+from ..locks import fork_safe_property
 from . import metrics
 from .cases import is_missing
 from .choosing import balanced_thresholds, loosest_threshold
@@ -78,12 +78,12 @@ class Scorecard(Reported):
         """The number of cases, failed ones included."""
         return len(self._readings.keys)
 
-    @cached_property
+    @fork_safe_property
     def failed(self) -> list[Hashable]:
         """The keys of the cases that have no answer."""
         return self._readings.keys_where(~self._readings.answered)
 
-    @cached_property
+    @fork_safe_property
     def accuracy(self) -> Estimate:
         """The share of all cases that were answered with their label."""
         return metrics.wilson(self._readings.right.sum(), self.total)
@@ -103,7 +103,7 @@ class Scorecard(Reported):
         """Of yes for a Noul. For a Choice or Score, the plain mean over `by_label`."""
         return self._overall.f1
 
-    @cached_property
+    @fork_safe_property
     def by_label(self) -> dict[Label, Rates]:
         """The rates of each outcome that is some case's label or answer."""
         answered_so, labelled_so = self._table.sum(axis=0), self._table.sum(axis=1)
@@ -113,14 +113,14 @@ class Scorecard(Reported):
             if answered_so[at] or labelled_so[at]
         }
 
-    @cached_property
+    @fork_safe_property
     def confusion(self) -> dict[Label, dict[Label, int]]:
         """`confusion[label][answer]` is a number of cases. The failed ones are in `failed`."""
         labels = self._readings.scale.labels
         rows = self._table[:, :-1].tolist()
         return {label: dict(zip(labels, row, strict=True)) for label, row in zip(labels, rows, strict=True)}
 
-    @cached_property
+    @fork_safe_property
     def mistakes(self) -> list[Mistake]:
         """The wrong answers, most confident first. The first few are often wrong labels."""
         readings, labels = self._readings, self._readings.scale.labels
@@ -133,7 +133,7 @@ class Scorecard(Reported):
         ]
         return sorted(found, key=lambda mistake: -mistake.probability)
 
-    @cached_property
+    @fork_safe_property
     def brier(self) -> float:
         """The mean squared gap between reading and label: 0 to 1 for a Noul, and otherwise 0 to 2."""
         readings, rows = self._readings, self._readings.answered
@@ -143,7 +143,7 @@ class Scorecard(Reported):
             return float(brier_score_loss(readings.truth[rows], readings.probabilities[rows, 1], pos_label=1))
         return float(self._losses[rows].mean())  # scikit-learn takes several classes only from 1.7.
 
-    @cached_property
+    @fork_safe_property
     def rps(self) -> float | None:
         """A Score's ranked probability score, 0 to 1, in which a near miss costs less. Otherwise None."""
         readings, rows = self._readings, self._readings.answered
@@ -153,7 +153,7 @@ class Scorecard(Reported):
             return np.nan
         return metrics.ranked_probability_score(readings.distributions[rows], readings.truth[rows])
 
-    @cached_property
+    @fork_safe_property
     def auc(self) -> float | None:
         """For a Noul with answers of both labels, the chance that a yes reads higher than a no."""
         readings, rows = self._readings, self._readings.answered
@@ -161,17 +161,17 @@ class Scorecard(Reported):
             return None
         return float(roc_auc_score(readings.truth[rows], readings.probabilities[rows, 1]))
 
-    @cached_property
+    @fork_safe_property
     def calibration(self) -> list[CalibrationBin]:
         """Accuracy by top probability, in bins of 0.1. Empty bins are left out."""
         return metrics.calibration(self._top, self._readings.right[self._readings.answered])
 
-    @cached_property
+    @fork_safe_property
     def ece(self) -> float:
         """The expected calibration error: the mean gap between top probability and accuracy, by bin."""
         return metrics.calibration_error(self.calibration) if self.calibration else np.nan
 
-    @cached_property
+    @fork_safe_property
     def ece_floor(self) -> float:
         """The `ece` that perfectly calibrated readings would show, on average, on this many cases."""
         return metrics.calibration_floor(self._top) if self.calibration else np.nan
@@ -232,25 +232,25 @@ class Scorecard(Reported):
     def _blocks(self) -> list[Block]:
         return contents.of_scorecard(self, [], full=False)
 
-    @cached_property
+    @fork_safe_property
     def _table(self) -> Counts:
         """Labels by answers, with one more column for the failed cases."""
         outcomes = [*range(len(self._readings.scale.labels)), UNANSWERED]
         return np.asarray(confusion_matrix(self._readings.truth, self._readings.given, labels=outcomes)[:-1])
 
-    @cached_property
+    @fork_safe_property
     def _overall(self) -> Rates:
         if self._readings.scale.kind == "noul":
             return self.by_label[True]
         return metrics.macro_average(list(self.by_label.values()))
 
-    @cached_property
+    @fork_safe_property
     def _losses(self) -> Floats:
         readings = self._readings
         is_noul = readings.scale.kind == "noul"
         return metrics.brier_by_case(readings.distributions, readings.truth, is_noul=is_noul)
 
-    @cached_property
+    @fork_safe_property
     def _calibration_by_answer(self) -> dict[str, list[CalibrationBin]]:
         """For a Noul, the calibration of its answers of yes, and of those of no."""
         readings = self._readings
@@ -260,7 +260,7 @@ class Scorecard(Reported):
             for title, outcome in (("yes", 1), ("no", 0))
         }
 
-    @cached_property
+    @fork_safe_property
     def _top(self) -> Floats:
         return np.asarray(self._readings.distributions[self._readings.answered].max(axis=1))
 

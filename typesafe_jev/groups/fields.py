@@ -2,13 +2,13 @@
 
 import builtins
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..answers import Answer, AnswerGroup, AnswersField, spelling
 from ..errors import FieldsError, InvalidRequestError, NotJudgedError, detailed
+from ..locks import fork_safe_property
 from ..questions import NamedGroup, Question, QuestionGroup
 from .annotations import form_of, is_model
 from .each import EachAnswer
@@ -25,12 +25,14 @@ class FieldsAnswer(Answer, AnswerGroup, Mapping[str, Any], Generic[ModelT]):
     ```
     """
 
+    model_config = ConfigDict(ignored_types=(fork_safe_property,))
+
     type: Literal["fields"] = "fields"
     readings: Annotated[Mapping[str, Answer], AnswersField]
     """By field. Those of a nested model are named `outer.inner`."""
     _model: Any = None
 
-    @cached_property
+    @fork_safe_property
     def value(self) -> ModelT:
         """The instance, which is validated when it is first read.
 

@@ -141,13 +141,33 @@ def test_a_fork_waits_for_a_model_that_is_being_built():
 
 
 FORK_WHILE_A_PROPERTY_IS_CACHED = """
-import os, signal, sys, threading
-from typesafe_jev import Diff, Text
+import os, signal, sys, threading, pydantic
+from mockserver import MockJev
+from typesafe_jev import Diff, Fields, Noul, Text
+from typesafe_jev.evaluate import compare, evaluate
 
-def read():
+class Invoice(pydantic.BaseModel):
+    paid: bool = pydantic.Field(description="Is it paid?")
+
+def inputs():
     Diff.parse("--- a/a.py\\n+++ b/a.py\\n@@ -1 +1 @@\\n-a\\n+b\\n").lines
     Diff.parse("--- a/a.py\\n+++ b/a.py\\n@@ -1 +1 @@\\n-a\\n+b\\n").numbered
     Text("# Late\\n\\nIt is late.").sections
+
+def filled_model():
+    MockJev().client().ask("x", {"q": Fields(Invoice)}).answers["q"].value
+
+def mock_log():
+    mock = MockJev()
+    mock.client().ask("x", {"q": Noul("Is it late?")})
+    mock.requests[0].state
+
+def evaluation():
+    cases, questions = ["yes", "no"] * 3, {"q": Noul("Is it late?")}
+    run = evaluate(MockJev().client(), cases, questions, labels=lambda case: {"q": case})
+    compare(run["q"], run["q"]).brier_change, run["q"].accuracy
+
+read = globals()[sys.argv[1]]
 
 def fork():
     if not (child := os.fork()):
@@ -170,6 +190,7 @@ sys.setprofile(None)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_child_can_read_a_property_that_another_thread_was_caching():
-    command = [sys.executable, "-c", FORK_WHILE_A_PROPERTY_IS_CACHED]
+@pytest.mark.parametrize("what", ["inputs", "filled_model", "mock_log", "evaluation"])
+def test_a_child_can_read_a_property_that_another_thread_was_caching(what):
+    command = [sys.executable, "-c", FORK_WHILE_A_PROPERTY_IS_CACHED, what]
     assert set(subprocess.check_output(command, text=True, timeout=60).split()) == {"0"}

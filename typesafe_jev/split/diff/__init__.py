@@ -86,14 +86,9 @@ class Diff(SentAsText):
         """`text` with a number before each line: the old file's for a removed line, else the new file's."""
         return "".join(file._numbered for file in self.files)
 
-    @property
+    @fork_safe_property
     def lines(self) -> tuple[DiffLine, ...]:
         """Every line of every hunk."""
-        return self._lines
-
-    # Kept apart from `lines`, which the API reference would show as a method if it had this decorator.
-    @fork_safe_property
-    def _lines(self) -> tuple[DiffLine, ...]:
         return tuple(chain.from_iterable(file._lines for file in self.files))
 
     @property
