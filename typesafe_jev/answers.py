@@ -356,6 +356,8 @@ class Response(Answered[Answers_co]):
     """True if it came from the cache, at no cost."""
     host: str | None = field(default=None, compare=False)
     """Who answered: the provider's name, or else the URL's host and port."""
+    mock: bool = field(default=False, compare=False)
+    """True if the mock gave these answers, so that they mean nothing. The mock says so in a header."""
 
 
 @dataclass(frozen=True, kw_only=True)

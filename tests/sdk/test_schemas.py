@@ -127,7 +127,7 @@ def test_means_come_back_too(jev_mock):
 def test_the_json_is_the_services_own_form():
     assert RESPONSE.nouls  # What this keeps on the response is not written.
     written = json.loads(TYPED.dump_json(RESPONSE))
-    assert list(written) == ["answers", "usage", "model", "request_id", "cached", "host"]
+    assert list(written) == ["answers", "usage", "model", "request_id", "cached", "host", "mock"]
     assert written["answers"]["team"] == {
         "type": "choice",
         "choice": "billing",

@@ -23,6 +23,7 @@ from .steps import Flow, Work
 T_co = TypeVar("T_co", covariant=True)
 
 _SMALLEST_COMPRESSED = 1024
+_MOCK_HEADER = "x-jev-mock"
 
 
 class Written(NamedTuple):
@@ -104,7 +105,12 @@ class Ask:
         except JevError as error:
             raise detailed(error, usage=usage, status=reply.status, request_id=request_id) from None
         response = Response(
-            answers=answers, usage=usage, model=model, request_id=request_id, host=self._host.name
+            answers=answers,
+            usage=usage,
+            model=model,
+            request_id=request_id,
+            host=self._host.name,
+            mock=_MOCK_HEADER in reply.headers,
         )
         if self._keep:
             self._keep(response)
