@@ -61,13 +61,6 @@ def run(main: Callable[[], int | None]) -> NoReturn:
     sys.exit(code or 0)
 
 
-def run_jev(subcommand: str) -> int:
-    """Run `jev SUBCOMMAND` with this program's arguments, and return its exit code."""
-    from typesafe_jev.cli.main import main  # What the installed `jev` script calls.
-
-    return int(main([subcommand, *sys.argv[1:]]))
-
-
 class Strict(BaseModel):
     """A part of an input file. A misspelt key is an error, not a silent default."""
 

@@ -9,6 +9,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
+# These folders hold no program. Each is a sample for a subcommand of `jev`.
+_SUBCOMMAND_FOR_SAMPLE = {"slopcheck": "slopcheck", "review_triage": "triage", "spec_review": "review"}
+
+
+def program_for(example: str) -> list[str]:
+    """What follows `python -m` to run an example."""
+    if example in _SUBCOMMAND_FOR_SAMPLE:
+        return ["typesafe_jev", _SUBCOMMAND_FOR_SAMPLE[example]]
+    return [f"examples.{example}"]
 
 
 class Run(NamedTuple):
@@ -81,12 +90,13 @@ def main() -> int:
         for run in RUNS:
             here = f"examples/{run.module}"
             words = [word.format(here=here, scratch=scratch) for word in shlex.split(run.arguments)]
-            print(f"\n$ python -m examples.{run.module} {shlex.join(words)}", flush=True)
+            words = [*program_for(run.module), *words]
+            print(f"\n$ python -m {shlex.join(words)}", flush=True)
             if run.module == "recipes.browser_agent" and not shutil.which("chromium"):
                 print("Skipped: chromium is not on PATH.")
                 skipped += 1
                 continue
-            example = [sys.executable, "-m", f"examples.{run.module}", *words]
+            example = [sys.executable, "-m", *words]
             outcomes.append(
                 passes(["mockserver", "run", "--scenario", run.scenario, "--", *example], run.code, run.shows)
             )

@@ -59,11 +59,6 @@ def test_the_cookbook_ends_as_expected(example, jev_mock, run):
     assert run.shows in done.out
 
 
-def test_spec_review_calls_an_unjudged_unit_an_error(example, jev_mock):
-    jev_mock.when().fail("firewall")
-    assert example("spec_review", EXAMPLES / "spec_review" / "sample" / "review.toml").code == 2
-
-
 def test_the_demo(example, jev_mock):
     done = example("split_diff", stdin=files(20, 300).encode())
     assert done.code == 0
@@ -166,8 +161,6 @@ def test_examples_use_only_public_names_and_no_mock():
     for path in EXAMPLES.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             module = (isinstance(node, ast.ImportFrom) and node.module) or ""
-            if (path.name, module) == ("shared.py", "typesafe_jev.cli.main"):  # The `jev` script's entry.
-                continue
             if module.startswith(("typesafe_jev", "mockserver")):
                 assert module in ("typesafe_jev", "typesafe_jev.evaluate") or path.name == "test_your_tool.py"
                 assert {alias.name for alias in node.names} <= {*importlib.import_module(module).__all__}

@@ -1,4 +1,4 @@
-"""`python -m examples.slopcheck`. The gate itself is tested in tests/gates/slopcheck."""
+"""The sample for `jev slopcheck`, and the JSON that it gives."""
 
 from tests.support import ROOT
 

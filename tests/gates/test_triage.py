@@ -1,8 +1,4 @@
-import json
-import os
 import re
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -272,12 +268,9 @@ def test_a_finding_in_a_file_of_secrets_is_not_sent(project, jev_mock):
     assert (verdicts(triage(project, "--json")), jev_mock.request_count) == (["ESCALATE"], 0)
 
 
-def test_each_name_of_the_command_keeps_its_label_for_level_2(project, jev_mock):
+def test_level_2_of_the_severity_is_a_rare_failure(project, jev_mock):
     jev_mock.when(question="severity").answer(2)
-    command = [sys.executable, "-m", "examples.review_triage", "findings.json", "--json"]
-    example = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, capture_output=True)
-    reports = json.loads(example.stdout), triage(project, "--json").json
-    assert [one["outcomes"][0]["severity"] for one in reports] == ["degraded", "rare failure"]
+    assert triage(project, "--json").json["outcomes"][0]["severity"] == "rare failure"
 
 
 def test_an_outage_in_one_comparison_does_not_excuse_a_refusal_of_another(project, jev_mock):

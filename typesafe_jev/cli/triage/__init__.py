@@ -37,8 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="thresholds that override the project's")
     parser.add_argument("--base", metavar="REF", help="mark the waivers that this branch added since REF")
     add_gate_flags(parser)
-    # For `python -m examples.review_triage`, whose JSON has this label in place of "rare failure".
-    parser.add_argument("--label-degraded", action="store_true", help=argparse.SUPPRESS)
 
 
 def run(args: argparse.Namespace) -> ExitCode:

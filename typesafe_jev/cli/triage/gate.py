@@ -20,7 +20,7 @@ from .inputs import read_claims
 from .policy import TriageThresholds, Verdict
 from .report import show
 from .sonar import KnownIssues
-from .triage import Outcome, plan_triage, triage
+from .triage import plan_triage, triage
 from .waivers import read_files, read_waivers, waive
 
 
@@ -49,7 +49,7 @@ class Triage:
         return Conclusion(
             report,
             document={
-                "outcomes": [self._labelled(one) for one in outcomes],
+                "outcomes": outcomes,
                 "duplicate_check": known.given,
                 "known_issues": {"held": known.held, "total": known.total, "caveat": known.caveat},
                 "thresholds": settings.table,
@@ -58,8 +58,3 @@ class Triage:
             show=lambda: show(outcomes, report, usage, dropped=self._args.show_dropped),
             exit_code=ExitCode.NOT_JUDGED if Verdict.ESCALATE in verdicts else exit_code,
         )
-
-    def _labelled(self, outcome: Outcome) -> Outcome:
-        if self._args.label_degraded and outcome.severity == "rare failure":
-            return replace(outcome, severity="degraded")
-        return outcome

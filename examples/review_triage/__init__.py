@@ -1,1 +1,0 @@
-"""Which review findings are worth the time of the author?"""

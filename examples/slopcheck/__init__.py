@@ -1,1 +1,0 @@
-"""Is this change careless machine-written code?"""

@@ -1,1 +1,0 @@
-"""Do the tests cover the spec?"""
