@@ -40,7 +40,9 @@ def test_vcrpy_replays_a_call(connect, tmp_path):
     assert len(server.seen) == 1
 
 
-def test_pytest_httpx_answers_a_batch(connect, httpx_mock):
+def test_pytest_httpx_answers_a_batch(connect, request):
+    pytest.importorskip("pytest_httpx", reason="only the run at the lowest versions has pytest-httpx")
+    httpx_mock = request.getfixturevalue("httpx_mock")
     httpx_mock.add_response(json=reply().json(), is_reusable=True)
     with socket_server(answer) as server:
         assert len(connect(server.url).ask_many(list("abc"), ONE)) == 3
