@@ -1,6 +1,6 @@
-"""What the examples share: errors in one line, checked input files, and printing.
+"""What `copy_loop` and `reliability` share: errors in one line, checked input files, and printing.
 
-None of it is about Jev. If you copy an example, copy this file with it, or replace what the example uses.
+None of it is about Jev. If you copy one of those tools, copy this file with it. The recipes do not use it.
 """
 
 import argparse
@@ -100,7 +100,7 @@ def print_json(document: object) -> None:
     print(json.dumps(TypeAdapter[Any](Any).dump_python(document, mode="json"), indent=2))
 
 
-# The rest draws with rich, which the recipes do without. Nothing given to it is read as markup.
+# The rest draws with rich. Nothing given to it is read as markup.
 
 
 def styled(text: str, style: str = "") -> "Text":

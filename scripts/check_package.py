@@ -9,7 +9,10 @@ import tempfile
 import venv
 from pathlib import Path
 
+from .cookbook import RUNS
+
 ROOT = Path(__file__).resolve().parent.parent
+RECIPES = ROOT / "examples" / "recipes"
 SPLIT = """
 from importlib.resources import files
 from mockserver import MockJev
@@ -55,6 +58,7 @@ class Stranger:
     def __init__(self, home: Path) -> None:
         venv.create(home / "env", with_pip=True)
         self._programs = home / "env" / ("Scripts" if os.name == "nt" else "bin")
+        self._home = home
         self._folder = home / "work"
         for example in ("slopcheck", "spec_review", "review_triage"):
             shutil.copytree(ROOT / "examples" / example, self._folder / example)
@@ -63,10 +67,10 @@ class Stranger:
     def _run(self, program: str, *arguments: str | Path, code: int = 0, shows: str = "") -> None:
         run(self._programs / program, *arguments, folder=self._folder, code=code, shows=shows)
 
-    def install(self, requirement: str) -> None:
+    def install(self, *requirements: str) -> None:
         """Replace the package. Its dependencies stay, as they are most of the time that installing takes."""
         self._run("python", "-m", "pip", "uninstall", "--yes", "typesafe-jev")
-        self._run("python", "-m", "pip", "install", "--no-compile", requirement)
+        self._run("python", "-m", "pip", "install", "--no-compile", *requirements)
         self._run("python", "-c", SPLIT)
 
     def check_without_extras(self) -> None:
@@ -82,6 +86,24 @@ class Stranger:
             command: list[str | Path] = [self._programs / "jev", *shlex.split(arguments)]
             self._run("jev-mock", "run", *scenario, "--", *command, code=code, shows=shows)
 
+    def check_copied_recipes(self) -> None:
+        """Run each recipe from a folder that holds nothing but a copy of it."""
+        expected_runs = {expected.module: expected for expected in RUNS}
+        python = self._programs / "python"
+        for recipe in sorted(RECIPES.glob("[!_]*.py")):
+            if recipe.stem == "browser_agent" and not shutil.which("chromium"):
+                print("Skipped the browser agent: chromium is not on PATH.")
+                continue
+            folder = self._home / recipe.stem
+            folder.mkdir()
+            shutil.copy(recipe, folder)
+            if recipe.stem.startswith("test_"):
+                run(python, "-m", "pytest", "-q", recipe.name, folder=folder, shows="4 passed")
+                continue
+            expected = expected_runs[f"recipes.{recipe.stem}"]
+            under_the_mock = ["-m", "mockserver", "run", "--scenario", str(ROOT / expected.scenario), "--"]
+            run(python, *under_the_mock, python, recipe.name, folder=folder, shows=expected.shows)
+
 
 def main() -> None:
     run(sys.executable, "-m", "build", folder=ROOT)  # The wheel is built from the sdist, which checks both.
@@ -95,6 +117,9 @@ def main() -> None:
             stranger.install(f"typesafe-jev[cli,server] @ {source}")
             stranger.check_with_extras()
             print(f"Works when installed from {source}")
+        stranger.install(f"typesafe-jev[examples,server] @ {wheel}", "pytest")
+        stranger.check_copied_recipes()
+        print("Each recipe works when it is copied")
 
 
 if __name__ == "__main__":

@@ -120,6 +120,8 @@ def test_a_sample_prints_what_its_page_shows(page, jev_mock, jev_url, tmp_path, 
     jev_mock.load(scenario)
     if command[0] == "jev":
         jev(command[1:])
+    elif command[1].endswith(".py"):
+        runpy.run_path(command[1], run_name="__main__")
     else:
         monkeypatch.setattr(sys, "argv", command[2:])
         with pytest.raises(SystemExit):

@@ -1,1 +1,1 @@
-"""One idea to a file. Each runs as `python -m examples.recipes.NAME`."""
+"""One idea to a file. Each file stands alone, so it can be copied and run as `python NAME.py`."""

@@ -1,6 +1,5 @@
 """Jev always answers, even about a text that says nothing. A second Noul in the same request catches that."""
 
-from examples.shared import run
 from typesafe_jev import JevClient, Noul, QuestionSet, Score
 
 
@@ -22,4 +21,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    main()

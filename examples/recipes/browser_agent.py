@@ -1,13 +1,24 @@
 """Drive a page. Code lists its elements, and Jev picks among them: an answer never becomes a selector."""
 
 import shutil
-from pathlib import Path
+import sys
 
-from playwright.sync_api import Error, Page, sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
-from examples.shared import InputError, run
 from typesafe_jev import Choice, JevClient
 
+NEWSLETTER_PAGE = """
+<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<title>Newsletter</title>
+<a href="#offers">Offers</a>
+<form onsubmit="this.outerHTML = '<p>You are subscribed.</p>'; return false">
+  <input aria-label="Email address" type="email" required>
+  <button>Subscribe</button>
+</form>
+</html>
+"""
 OPERATIONS = {
     "CLICK": "Click the target.",
     "TYPE": "Type the given text into the target.",
@@ -19,11 +30,8 @@ DESCRIBE = "e => `${e.localName}: ${e.ariaLabel ?? e.innerText} ${e.value ? `(ho
 
 def pursue(jev: JevClient, page: Page, goal: str, text: str, most_steps: int = 8) -> str:
     for _ in range(most_steps):
-        handles = [
-            one
-            for one in page.query_selector_all("a, button, input")
-            if one.is_visible() and one.is_enabled()
-        ]
+        controls = page.query_selector_all("a, button, input")
+        handles = [control for control in controls if control.is_visible() and control.is_enabled()]
         elements = {f"e{n}": handle for n, handle in enumerate(handles[:255])}
         described = {name: handle.evaluate(DESCRIBE) for name, handle in elements.items()}
         offered = {
@@ -48,16 +56,16 @@ def pursue(jev: JevClient, page: Page, goal: str, text: str, most_steps: int = 8
 
 
 def main() -> int:
-    try:
-        with JevClient() as jev, sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-            page.goto(Path(__file__).with_name("newsletter.html").resolve().as_uri())
-            outcome = pursue(jev, page, "Subscribe to the newsletter.", "reader@example.invalid")
-            print(outcome)
-    except Error as error:
-        raise InputError(f"Chromium failed; is it on PATH? {error.message.splitlines()[0]}") from None
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        sys.exit("This recipe needs chromium on PATH.")
+    with JevClient() as jev, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.set_content(NEWSLETTER_PAGE)
+        outcome = pursue(jev, page, "Subscribe to the newsletter.", "reader@example.invalid")
+    print(outcome)
     return int(outcome != "DONE")
 
 
 if __name__ == "__main__":
-    run(main)
+    sys.exit(main())

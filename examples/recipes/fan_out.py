@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from examples.shared import run
 from typesafe_jev import Choice, JevClient, Noul, QuestionSet, Score
 
 
@@ -34,4 +33,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    main()

@@ -6,7 +6,6 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, cross_val_score
 
-from examples.shared import run
 from typesafe_jev import JevClient, Noul
 
 # Made-up reviews with their stars. In real use another model proposes each round's questions.
@@ -51,4 +50,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    main()

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from examples.shared import run
 from typesafe_jev import JevClient, JevError, Noul
 
 SUPPORTED = Noul("Does the source state what the claim says?")
@@ -35,4 +34,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    main()

@@ -1,8 +1,8 @@
 """A Choice takes 255 options, and an Each takes any number, as when picking a link to follow."""
 
+import sys
 from collections.abc import Sequence
 
-from examples.shared import run
 from typesafe_jev import Each, JevClient
 
 SITE = {
@@ -19,7 +19,10 @@ def pick(jev: JevClient, state: object, question: str, options: Sequence[str]) -
 def main() -> int:
     target, trail = "Returns", ["Home"]
     with JevClient() as jev:
-        while trail[-1] != target and (links := [one for one in SITE.get(trail[-1], []) if one not in trail]):
+        while trail[-1] != target:
+            links = [link for link in SITE.get(trail[-1], []) if link not in trail]
+            if not links:
+                break
             state = {"target": target, "page": trail[-1]}
             trail.append(pick(jev, state, "Does this link lead towards the target page?", links))
     print(" > ".join(trail))
@@ -27,4 +30,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    run(main)
+    sys.exit(main())

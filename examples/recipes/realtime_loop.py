@@ -4,7 +4,6 @@ import asyncio
 import time
 from enum import IntEnum
 
-from examples.shared import run
 from typesafe_jev import AsyncJevClient, Choice, JevError, RetryPolicy
 
 TICK = 0.1
@@ -44,9 +43,5 @@ async def play(ticks: int = 20) -> None:
     print(f"{ticks} ticks, {missed} with the default move. The paddle ended at {paddle}.")
 
 
-def main() -> None:
-    asyncio.run(play())
-
-
 if __name__ == "__main__":
-    run(main)
+    asyncio.run(play())

@@ -7,6 +7,16 @@ import pytest
 from mockserver import MockJev
 from typesafe_jev import JevClient, JevError, Noul
 
+# `jev-mock record` writes such a file, which you would commit beside your tests. It is here so that this
+# recipe is one file. It was recorded from the mock, and not from the service.
+RECORDING = (
+    '{"format":"jev-recording","version":1}\n'
+    '{"request":{"model":"jev-latest","questions":{"refund":{"type":"noul",'
+    '"instructions":"Does the customer want money back?"}},"state":"I was charged twice."},'
+    '"status":200,"response":{"model":"jev-1.14.0","answers":{"refund":{"type":"noul","noul":0.96}},'
+    '"usage":{"input_tokens":278,"output_tokens":20}}}\n'
+)
+
 
 def route(jev: JevClient, message: str) -> str:
     """The tool under test."""
@@ -31,7 +41,8 @@ def test_an_outage_goes_to_a_person(jev_mock: MockJev, jev_client: JevClient) ->
     assert {request.status for request in jev_mock.requests} == {529}
 
 
-# Make yours with `jev-mock record`. This one was recorded from the mock, not from the service.
-@pytest.mark.jev_mock(replay=Path(__file__).with_name("refunds.jsonl"))
-def test_a_recorded_call(jev_client: JevClient) -> None:
+def test_a_recorded_call(jev_mock: MockJev, jev_client: JevClient, tmp_path: Path) -> None:
+    recording = tmp_path / "refunds.jsonl"
+    recording.write_text(RECORDING, encoding="utf-8")
+    jev_mock.replay(recording)
     assert route(jev_client, "I was charged twice.") == "billing"

@@ -1,29 +1,57 @@
-"""From a labelled file to a threshold that will hold, and then to a check of the next model."""
+"""From labelled tickets to a threshold that will hold, and then to a check of the next model."""
 
-import csv
-from pathlib import Path
+import sys
+from itertools import product
+from typing import NamedTuple
 
-from examples.shared import run
 from typesafe_jev import JevClient, Noul
 from typesafe_jev.evaluate import NoThresholdError, Run, compare, evaluate
 
-# Made-up, model-labelled tickets from a few templates. Yours should be a random sample of real ones.
-TICKETS = Path(__file__).with_name("tickets.csv")
 QUESTIONS = {"urgent": Noul("Does this ticket need a reply today?")}
-IN_USE, NEXT = "jev-1.13.0", "jev-1.14.0"
+IN_USE = "jev-1.13.0"
+NEXT = "jev-1.14.0"
+
+# The tickets are made up from these templates, and model-labelled. Yours should be a random sample of real
+# ones, since a threshold holds only for tickets like those that it was chosen on.
+IS_URGENT = {
+    "The {} is down for all of our customers.": True,
+    "The {} is losing our data as I write.": True,
+    "We are locked out of the {} and payroll runs today.": True,
+    "Someone we do not know has got into the {}.": True,
+    "The {} has been failing on and off since this morning.": True,
+    "The {} is slow, and we have a demo in an hour.": True,
+    "The {} is slow now and then, but we can live with it.": False,
+    "URGENT: I prefer the old colours of the {}!": False,
+    "There is a typo in the {}.": False,
+    "Could the {} have a dark theme one day?": False,
+    "Thank you for the new look of the {}.": False,
+}
+FEATURES = ["dashboard", "billing portal", "export page", "invoice list", "mobile app", "team calendar"]
+GREETINGS = ["", "Hello. "]
+
+
+class Ticket(NamedTuple):
+    text: str
+    is_urgent: bool
+
+
+def labelled_tickets() -> list[Ticket]:
+    tickets = []
+    for template, feature, greeting in product(IS_URGENT, FEATURES, GREETINGS):
+        text = greeting + template.format(feature)
+        tickets.append(Ticket(text, IS_URGENT[template]))
+    return tickets
 
 
 def evaluated(jev: JevClient, model: str) -> Run:
-    with TICKETS.open(encoding="utf-8-sig", newline="") as file:
-        return evaluate(
-            jev,
-            csv.DictReader(file),
-            QUESTIONS,
-            state=lambda row: row["text"],
-            labels=lambda row: {"urgent": row["urgent"]},
-            key=lambda row: row["id"],
-            model=model,
-        )
+    return evaluate(
+        jev,
+        labelled_tickets(),
+        QUESTIONS,
+        state=lambda ticket: ticket.text,
+        labels=lambda ticket: {"urgent": ticket.is_urgent},
+        model=model,
+    )
 
 
 def main() -> int:
@@ -49,4 +77,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    run(main)
+    sys.exit(main())

@@ -3,7 +3,6 @@
 import re
 from decimal import Decimal
 
-from examples.shared import run
 from typesafe_jev import Choice, JevClient
 
 EMAIL = "Order 4471 came to 86.40, with 6.90 for shipping. After your 10.00 voucher, 76.40 is due by 1.12."
@@ -26,4 +25,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    main()
