@@ -222,18 +222,6 @@ def jev_mock_async_client(jev_mock: MockJev) -> AsyncJevClient:
 
 
 @pytest.fixture
-def jev_client(jev_mock_client: JevClient) -> JevClient:
-    """`jev_mock_client`, under a name that other plugins also use."""
-    return jev_mock_client
-
-
-@pytest.fixture
-def jev_async_client(jev_mock_async_client: AsyncJevClient) -> AsyncJevClient:
-    """`jev_mock_async_client`, under a name that other plugins also use."""
-    return jev_mock_async_client
-
-
-@pytest.fixture
 def _jev_mock_served(jev_mock: MockJev) -> Iterator[str]:
     with jev_mock.serve() as url:
         yield url

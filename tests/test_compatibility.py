@@ -73,10 +73,10 @@ def test_the_public_names_and_arguments():
     assert sorted(public_api()) == (DATA / "public-api.txt").read_text().splitlines()
 
 
-def test_the_keywords_of_methods(jev_client):
+def test_the_keywords_of_methods(jev_mock_client):
     common = {"model": "jev-1.14.0", "timeout": 60, "progress": print}
-    assert jev_client.ask_many([STATE], QUESTIONS, return_errors=False, **common)
-    assert jev_client.ask_split(
+    assert jev_mock_client.ask_many([STATE], QUESTIONS, return_errors=False, **common)
+    assert jev_mock_client.ask_split(
         STATE, QUESTIONS, state=None, merge="max", allow_partial=False, **common
     ).complete
 

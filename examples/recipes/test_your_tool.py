@@ -29,20 +29,20 @@ def route(jev: JevClient, message: str) -> str:
 
 @pytest.mark.parametrize(("reading", "queue"), [(0.8, "billing"), (0.79, "support")])
 def test_both_sides_of_the_threshold(
-    jev_mock: MockJev, jev_client: JevClient, reading: float, queue: str
+    jev_mock: MockJev, jev_mock_client: JevClient, reading: float, queue: str
 ) -> None:
     jev_mock.when(question="refund").answer(reading)
-    assert route(jev_client, "Any message") == queue
+    assert route(jev_mock_client, "Any message") == queue
 
 
-def test_an_outage_goes_to_a_person(jev_mock: MockJev, jev_client: JevClient) -> None:
+def test_an_outage_goes_to_a_person(jev_mock: MockJev, jev_mock_client: JevClient) -> None:
     jev_mock.when().fail("overloaded")
-    assert route(jev_client, "Any message") == "a person"
+    assert route(jev_mock_client, "Any message") == "a person"
     assert {request.status for request in jev_mock.requests} == {529}
 
 
-def test_a_recorded_call(jev_mock: MockJev, jev_client: JevClient, tmp_path: Path) -> None:
+def test_a_recorded_call(jev_mock: MockJev, jev_mock_client: JevClient, tmp_path: Path) -> None:
     recording = tmp_path / "refunds.jsonl"
     recording.write_text(RECORDING, encoding="utf-8")
     jev_mock.replay(recording)
-    assert route(jev_client, "I was charged twice.") == "billing"
+    assert route(jev_mock_client, "I was charged twice.") == "billing"

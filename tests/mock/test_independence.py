@@ -36,19 +36,19 @@ def test_a_slow_rule_holds_up_only_its_own_request(connect, jev_mock, jev_url, s
         assert held.result() == 0.98
 
 
-def test_requests_that_match_at_once_share_out_a_rules_turns(jev_mock, jev_client):
+def test_requests_that_match_at_once_share_out_a_rules_turns(jev_mock, jev_mock_client):
     together = threading.Barrier(4)
     rule = jev_mock.when(where=lambda _: together.wait(30) >= 0).answer(0.1, 0.2, times=2)
     jev_mock.when().answer(0.9)
     with ThreadPoolExecutor(4) as pool:
-        assert (sorted(pool.map(read, [jev_client] * 4)), rule.hits) == ([0.1, 0.2, 0.9, 0.9], 2)
+        assert (sorted(pool.map(read, [jev_mock_client] * 4)), rule.hits) == ([0.1, 0.2, 0.9, 0.9], 2)
 
 
-def test_a_regex_that_backtracks_is_given_up(jev_mock, jev_client, monkeypatch):
+def test_a_regex_that_backtracks_is_given_up(jev_mock, jev_mock_client, monkeypatch):
     monkeypatch.setattr(conditions, "_SEARCH_SECONDS", 0.05)
     jev_mock.when(state=re.compile(r"^(a|a)+$")).answer(0.1)
     with pytest.raises(InvalidRequestError, match="backtracks"):
-        read(jev_client, "a" * 60 + "!")
+        read(jev_mock_client, "a" * 60 + "!")
     assert len(jev_mock.errors) == 1
 
 

@@ -27,17 +27,17 @@ def test_environment_is_restored():
     assert "TYPESAFE_BASE_URL" not in os.environ
 
 @pytest.mark.asyncio
-async def test_asyncio(jev_async_client, jev_mock):
-    await jev_async_client.ask("x", Q)
+async def test_asyncio(jev_mock_async_client, jev_mock):
+    await jev_mock_async_client.ask("x", Q)
     assert jev_mock.request_count == 1
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("anyio_backend", ["asyncio", "trio"])
-async def test_anyio(jev_async_client, anyio_backend):
-    assert len(await jev_async_client.ask_many(["x", "y"], Q)) == 2
+async def test_anyio(jev_mock_async_client, anyio_backend):
+    assert len(await jev_mock_async_client.ask_many(["x", "y"], Q)) == 2
 
-def test_failing(jev_client):
-    assert jev_client.ask("a lost " + "parcel", Q).answers["q"].noul > 1
+def test_failing(jev_mock_client):
+    assert jev_mock_client.ask("a lost " + "parcel", Q).answers["q"].noul > 1
 """
 
 
@@ -135,11 +135,11 @@ def test_unsealed_a_swallowed_miss_only_warns(run):
     tests = """
         pytestmark = pytest.mark.jev_mock(strict=True)
 
-        def test_swallowed(jev_client):
-            ask(jev_client)
+        def test_swallowed(jev_mock_client):
+            ask(jev_mock_client)
 
-        def test_expected(jev_mock, jev_client):
-            ask(jev_client)
+        def test_expected(jev_mock, jev_mock_client):
+            ask(jev_mock_client)
             assert jev_mock.errors
     """
     result = run(tests, "-W", "error::pytest.PytestWarning")

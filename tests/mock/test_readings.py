@@ -23,18 +23,20 @@ def test_an_answer_depends_on_seed_state_and_question_alone():
     assert read(state={"a": 1, "b": 2}) != read(state={"b": 2, "a": 1})
 
 
-def test_answers_reach_both_sides_of_any_threshold(jev_client):
-    nouls = [one.noul for one in jev_client.ask("x", {n: Noul(str(n)) for n in range(300)}).answers.values()]
+def test_answers_reach_both_sides_of_any_threshold(jev_mock_client):
+    nouls = [
+        one.noul for one in jev_mock_client.ask("x", {n: Noul(str(n)) for n in range(300)}).answers.values()
+    ]
     assert {int(p * 10) for p in nouls} == set(range(10))
-    scores = jev_client.ask("x", {n: Score(str(n), list("abcde")) for n in range(300)}).answers.values()
+    scores = jev_mock_client.ask("x", {n: Score(str(n), list("abcde")) for n in range(300)}).answers.values()
     assert {one.level for one in scores} == set(range(5))
     assert min(one.confidence for one in scores) < 0.2 < 0.9 < max(one.confidence for one in scores)
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 10, 255])
-def test_formulas_and_rounding(jev_client, count):
+def test_formulas_and_rounding(jev_mock_client, count):
     options = list(map(str, range(count)))
-    for answer in jev_client.ask("x", {n: Choice(str(n), options) for n in range(25)}).answers.values():
+    for answer in jev_mock_client.ask("x", {n: Choice(str(n), options) for n in range(25)}).answers.values():
         shares = list(answer.probabilities.values())
         assert all(round(p, 2) == p for p in shares)
         assert round(sum(shares), 2) in ((1,) if count <= 2 else (0.99, 1))
@@ -43,10 +45,10 @@ def test_formulas_and_rounding(jev_client, count):
         assert answer.confidence == pytest.approx(expected, abs=0.02)
 
 
-def test_a_score_on_the_wire_with_exact_usage(jev_mock, jev_client):
+def test_a_score_on_the_wire_with_exact_usage(jev_mock, jev_mock_client):
     jev_mock.when(type="score").answer([0.1, 0.6, 0.2, 0.1])
     jev_mock.when(type="choice").answer("a")
-    jev_client.ask("x", {"c": Choice("?", ["a", "b"]), "s": Score("?", ["a", {"b": 1}, "c", "d"])})
+    jev_mock_client.ask("x", {"c": Choice("?", ["a", "b"]), "s": Score("?", ["a", {"b": 1}, "c", "d"])})
     response = jev_mock.requests[0].response
     assert list(response["answers"]["s"].items()) == [
         ("type", "score"),

@@ -46,10 +46,10 @@ TEAM, RISK = Choice("Team?", ["a", "b", "c"]), Score("Risk?", ["low", "mid", "hi
         ("where", lambda asked: asked.criteria is None, lambda asked: asked.id == "other"),
     ],
 )
-def test_conditions(jev_mock, jev_client, name, hit, miss):
+def test_conditions(jev_mock, jev_mock_client, name, hit, miss):
     unused = jev_mock.when(**{name: miss}).answer(0.0)
     used = jev_mock.when(**{name: hit}).answer(1.0)
-    assert jev_client.ask(STATE, {"urgent": Noul("Needs a reply?")}).answers["urgent"].noul == 1
+    assert jev_mock_client.ask(STATE, {"urgent": Noul("Needs a reply?")}).answers["urgent"].noul == 1
     assert (jev_mock.unused_rules, used.hits) == ([unused], 1)
 
 
@@ -66,9 +66,9 @@ def test_conditions(jev_mock, jev_client, name, hit, miss):
         (Box("?"), {"top": 0, "bottom": 0.5, "left": 0.1, "right": 1}, {"confidence": 0.9}),
     ],
 )
-def test_the_mock_fills_in_the_rest(jev_mock, jev_client, question, value, expected):
+def test_the_mock_fills_in_the_rest(jev_mock, jev_mock_client, question, value, expected):
     jev_mock.when().answer(value)
-    answer = jev_client.ask("x", {"q": question}).answers["q"]
+    answer = jev_mock_client.ask("x", {"q": question}).answers["q"]
     assert {name: getattr(answer, name) for name in expected} == expected
 
 
@@ -85,23 +85,23 @@ def test_the_mock_fills_in_the_rest(jev_mock, jev_client, question, value, expec
         (Box("?"), 1),
     ],
 )
-def test_a_rule_that_cannot_fit_is_a_clear_error(jev_mock, jev_client, question, value):
+def test_a_rule_that_cannot_fit_is_a_clear_error(jev_mock, jev_mock_client, question, value):
     jev_mock.when().answer(value)
     with pytest.raises(InvalidRequestError, match=r"when\(\).answer\(.*\) does not fit question 'q'"):
-        jev_client.ask("x", {"q": question})
+        jev_mock_client.ask("x", {"q": question})
     assert (jev_mock.request_count, len(jev_mock.errors)) == (1, 1)
 
 
-def test_a_function_that_raises_is_no_server_error(jev_mock, jev_client):
+def test_a_function_that_raises_is_no_server_error(jev_mock, jev_mock_client):
     jev_mock.when(state=lambda state: state["absent"]).fail("overloaded")
     with pytest.raises(InvalidRequestError, match="KeyError"):
-        jev_client.ask({}, ONE)
+        jev_mock_client.ask({}, ONE)
     assert len(jev_mock.errors) == 1
 
 
-def test_sequences_limits_and_replacement(jev_mock, jev_client):
+def test_sequences_limits_and_replacement(jev_mock, jev_mock_client):
     def read():
-        return jev_client.ask("x", ONE).answers["q"].noul
+        return jev_mock_client.ask("x", ONE).answers["q"].noul
 
     jev_mock.when(question="q").answer(0.1, 0.2)
     assert [read(), read(), read()] == [0.1, 0.2, 0.2]
@@ -113,14 +113,14 @@ def test_sequences_limits_and_replacement(jev_mock, jev_client):
 
 
 @pytest.mark.jev_mock(strict=True)
-def test_strict_mode_tells_the_nearest_rule(jev_mock, jev_client):
+def test_strict_mode_tells_the_nearest_rule(jev_mock, jev_mock_client):
     jev_mock.when(question="other", state="y").answer(0.1)
     jev_mock.when(question="spam").answer(0.1)
     jev_mock.when(question="urgnet").answer(0.1)
     with pytest.raises(
         InvalidRequestError, match=r"'urgent'.*nearest is when\(question='urgnet'\).*question did not"
     ):
-        jev_client.ask("x", {"urgent": Noul("?")})
+        jev_mock_client.ask("x", {"urgent": Noul("?")})
     assert len(jev_mock.errors) == 1
 
 

@@ -69,9 +69,9 @@ def test_any_hashable_is_a_key_even_when_spellings_collide(connect, jev_mock):
         ({"type": "choice", "criteria": {"a": {"b": 1}}}, {"a": {"b": 1}}, "a"),
     ],
 )
-def test_options_go_out_by_name_and_come_back_as_given(jev_mock, jev_client, question, sent, choice):
+def test_options_go_out_by_name_and_come_back_as_given(jev_mock, jev_mock_client, question, sent, choice):
     jev_mock.when().answer(next(iter(sent)))
-    answer = jev_client.ask("x", {"q": question}).answers["q"]
+    answer = jev_mock_client.ask("x", {"q": question}).answers["q"]
     assert list(jev_mock.requests[0].questions["q"]["criteria"].items()) == list(sent.items())
     assert answer.choice == choice if choice else answer.choice.name == "UP"
 
@@ -126,16 +126,16 @@ def test_a_changed_copy_sends_the_change(connect):
     assert script.sent["questions"]["q"] == {"type": "noul", "instructions": "Early?"}
 
 
-def test_question_sets_inherit(jev_client):
+def test_question_sets_inherit(jev_mock_client):
     class Shorter(Triage):
         team = None
         spam = Noul("Is it spam?")
 
-    assert list(vars(jev_client.ask("x", Shorter).answers)) == ["urgent", "severity", "spam"]
+    assert list(vars(jev_mock_client.ask("x", Shorter).answers)) == ["urgent", "severity", "spam"]
 
 
-def test_answers_have_no_truth_value_and_cannot_change(jev_client):
-    answers = jev_client.ask("x", Triage).answers
+def test_answers_have_no_truth_value_and_cannot_change(jev_mock_client):
+    answers = jev_mock_client.ask("x", Triage).answers
     for answer in vars(answers).values():
         with pytest.raises(TypeError, match="neither true nor false"):
             bool(answer)
@@ -148,19 +148,19 @@ def test_answers_have_no_truth_value_and_cannot_change(jev_client):
 @pytest.mark.parametrize(
     "other", ["billing", Team.BILLING, Size.SMALL, Enum("Plain", ["A"]).A, True, 1, 0.93]
 )
-def test_comparing_an_answer_with_a_reading_says_which_field_to_compare(jev_client, other):
-    for answer in vars(jev_client.ask("x", Triage).answers).values():
+def test_comparing_an_answer_with_a_reading_says_which_field_to_compare(jev_mock_client, other):
+    for answer in vars(jev_mock_client.ask("x", Triage).answers).values():
         for compare in (operator.eq, operator.ne):
             for pair in (answer, other), (other, answer):
                 with pytest.raises(TypeError, match=f"never equal.*`answer.{answer.type} "):
                     compare(*pair)
 
 
-def test_answers_compare_and_hash_by_value(jev_client):
+def test_answers_compare_and_hash_by_value(jev_mock_client):
     class Located(Triage):
         logo = Box("the logo")
 
-    first, again, other = (jev_client.ask(state, Located).answers for state in "xxy")
+    first, again, other = (jev_mock_client.ask(state, Located).answers for state in "xxy")
     assert len({first, again, other}) == 2
     assert len({answer for answers in (first, again, other) for answer in vars(answers).values()}) == 8
     assert first.team in [None, first.urgent, {}, again.team]
@@ -184,19 +184,19 @@ def test_bands_and_levels_check_their_arguments():
         score.at_least(3)
 
 
-def test_questions_and_results_pickle(jev_client):
+def test_questions_and_results_pickle(jev_mock_client):
     questions = [
         *Triage.__questions__.values(),
         Choice[Literal["a", "b"]]("?"),
         Box([Image(png()), "the cat"]),
     ]
     results = [
-        jev_client.ask("x", Triage),
-        jev_client.ask("x", dict(enumerate(questions))),
-        jev_client.ask_split(Text("Some prose."), Triage),
-        jev_client.ask_repeated("x", Triage),
+        jev_mock_client.ask("x", Triage),
+        jev_mock_client.ask("x", dict(enumerate(questions))),
+        jev_mock_client.ask_split(Text("Some prose."), Triage),
+        jev_mock_client.ask_repeated("x", Triage),
     ]
     for value in (*questions, *results):
         assert pickle.loads(pickle.dumps(value)) == value
     with pytest.raises(TypeError, match="holds a key"):
-        pickle.dumps(jev_client)
+        pickle.dumps(jev_mock_client)

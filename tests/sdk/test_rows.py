@@ -19,11 +19,11 @@ ROW = {
 
 
 @pytest.fixture
-def jev(jev_mock, jev_client):
+def jev(jev_mock, jev_mock_client):
     jev_mock.when(question="urgent").answer(0.93)
     jev_mock.when(question="team").answer({Team.BILLING: 0.8})
     jev_mock.when(question="severity").answer([0.1, 0.7, 0.2])
-    return jev_client
+    return jev_mock_client
 
 
 def test_a_row_is_flat_and_holds_plain_values_in_the_order_asked(jev):
@@ -47,16 +47,18 @@ def test_probabilities_are_added_on_request(jev):
     }
 
 
-def test_a_box_gives_its_edges(jev_mock, jev_client):
+def test_a_box_gives_its_edges(jev_mock, jev_mock_client):
     edges = {"top": 0.1, "bottom": 0.2, "left": 0.3, "right": 0.4, "confidence": 0.5}
     jev_mock.when().answer(edges)
-    assert jev_client.ask("x", {"mug": Box("the mug")}).row() == {f"mug.{k}": v for k, v in edges.items()}
+    assert jev_mock_client.ask("x", {"mug": Box("the mug")}).row() == {
+        f"mug.{k}": v for k, v in edges.items()
+    }
 
 
-def test_keys_and_options_that_are_not_text_are_spelt_out(jev_mock, jev_client):
+def test_keys_and_options_that_are_not_text_are_spelt_out(jev_mock, jev_mock_client):
     size, mood = IntEnum("Size", ["SMALL"]), Enum("Mood", {"UP": "up"})
     questions = {("app.py", 2): Choice("?", size), Team.BILLING: Choice("?", mood), 2.5: Choice("?", ["a"])}
-    row = jev_client.ask("x", questions).row()
+    row = jev_mock_client.ask("x", questions).row()
     assert repr(list(row.items())[::2]) == repr([("app.py:2", "SMALL"), ("billing", "up"), ("2.5", "a")])
 
 
@@ -64,8 +66,8 @@ def test_keys_and_options_that_are_not_text_are_spelt_out(jev_mock, jev_client):
     ("first", "second", "column"),
     [(1, "1", "1"), (("a", 1), "a:1", "a:1"), ("team", "team.confidence", "team.confidence")],
 )
-def test_two_questions_never_share_a_column(jev_client, first, second, column):
-    response = jev_client.ask("x", {first: Triage.team, second: Triage.urgent})
+def test_two_questions_never_share_a_column(jev_mock_client, first, second, column):
+    response = jev_mock_client.ask("x", {first: Triage.team, second: Triage.urgent})
     with pytest.raises(InvalidRequestError) as caught:
         response.row()
     assert f"{first!r} and {second!r} would both fill the column {column!r}" in str(caught.value)

@@ -71,7 +71,7 @@ def test_the_size_of_questions():
     assert (count.total, count.longest) == (259 + 14 + choice + score, choice)
 
 
-def test_the_size_of_a_reply(jev_client):
+def test_the_size_of_a_reply(jev_mock_client):
     pick = Choice("?", ["a", "b"])
     chosen = 11 + 1 + 2 * (6 + 1)
     for questions, tokens in [
@@ -81,13 +81,13 @@ def test_the_size_of_a_reply(jev_client):
         ([pick], chosen),
         ([pick, pick], chosen + 1 + chosen),
     ]:
-        usage = jev_client.ask("x", dict(enumerate(questions))).usage
+        usage = jev_mock_client.ask("x", dict(enumerate(questions))).usage
         assert usage.output_tokens == 4 + len(questions) + tokens
 
 
-def test_an_image_costs_its_patches_for_each_use(jev_mock, jev_client):
+def test_an_image_costs_its_patches_for_each_use(jev_mock, jev_mock_client):
     image = Image(png(281, 560))
-    usage = jev_client.ask([image, image], ONE).usage
+    usage = jev_mock_client.ask([image, image], ONE).usage
     as_text = count_tokens(jev_mock.requests[0].state, ONE).total
     assert count_tokens([image, image], ONE).total == usage.input_tokens == as_text + 2 * (2 + 2 * 11 * 20)
 

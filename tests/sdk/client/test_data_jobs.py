@@ -76,12 +76,12 @@ ROWS = [
 
 
 @pytest.mark.parametrize("frame", [pandas.DataFrame, polars.DataFrame, polars.LazyFrame])
-def test_a_frame_gives_its_rows(jev_mock, jev_client, frame):
+def test_a_frame_gives_its_rows(jev_mock, jev_mock_client, frame):
     totals = []
-    jev_client.ask_many(frame(COLUMNS), ONE, progress=lambda _, total: totals.append(total))
+    jev_mock_client.ask_many(frame(COLUMNS), ONE, progress=lambda _, total: totals.append(total))
     assert repr(sorted((one.state for one in jev_mock.requests), key=lambda row: row["n"])) == repr(ROWS)
     assert totals == [2, 2]
-    jev_client.ask_split(Records(frame(COLUMNS)), ONE)
+    jev_mock_client.ask_split(Records(frame(COLUMNS)), ONE)
     assert jev_mock.requests[-1].state == ROWS
 
 
@@ -90,20 +90,20 @@ def test_a_long_frame_of_numbers_keeps_every_row_and_type():
     assert repr(Records(frame).items) == repr(tuple({"n": n, "half": 0.5} for n in range(2500)))
 
 
-def test_mistakes_are_refused_before_any_request(jev_mock, jev_client):
+def test_mistakes_are_refused_before_any_request(jev_mock, jev_mock_client):
     with pytest.raises(InvalidRequestError, match="two columns named 'a'"):
-        jev_client.ask_many(pandas.DataFrame([[1, 2]], columns=["a", "a"]), ONE)
+        jev_mock_client.ask_many(pandas.DataFrame([[1, 2]], columns=["a", "a"]), ONE)
     with pytest.raises(InvalidRequestError, match="key is a function"):
-        jev_client.ask_many(TICKETS, ONE, key="id")
+        jev_mock_client.ask_many(TICKETS, ONE, key="id")
     with pytest.raises(ConfigurationError, match="progress is True or a function"):
-        jev_client.ask_many(TICKETS, ONE, progress="yes")
+        jev_mock_client.ask_many(TICKETS, ONE, progress="yes")
     assert not jev_mock.request_count
 
 
-def test_a_plan_is_what_the_batch_is_billed(jev_client):
+def test_a_plan_is_what_the_batch_is_billed(jev_mock_client):
     planned = plan_many(TICKETS, ONE, **BY_ID)
-    jev_client.ask_many(TICKETS, ONE, **BY_ID)
-    usage = jev_client.usage
+    jev_mock_client.ask_many(TICKETS, ONE, **BY_ID)
+    usage = jev_mock_client.usage
     assert (len(planned.requests), planned.tokens) == (usage.requests, usage.input_tokens)
     assert (planned.cost, planned.parts) == (pytest.approx(usage.cost), TICKETS)
     with pytest.raises(InvalidRequestError, match="same key"):
@@ -113,11 +113,11 @@ def test_a_plan_is_what_the_batch_is_billed(jev_client):
 
 
 @pytest.mark.parametrize("terminal", [True, False])
-def test_a_bar_is_drawn_only_on_a_terminal(jev_client, monkeypatch, terminal):
+def test_a_bar_is_drawn_only_on_a_terminal(jev_mock_client, monkeypatch, terminal):
     monkeypatch.setattr(sys, "stderr", errors := io.StringIO())
     errors.isatty = lambda: terminal
-    jev_client.ask_many(TICKETS, ONE, progress=True)
-    jev_client.ask_many(iter(TICKETS), ONE, progress=True)
-    jev_client.ask_split(Text("x"), ONE, progress=True)
+    jev_mock_client.ask_many(TICKETS, ONE, progress=True)
+    jev_mock_client.ask_many(iter(TICKETS), ONE, progress=True)
+    jev_mock_client.ask_split(Text("x"), ONE, progress=True)
     lines = [line.rpartition("\r")[2].partition(" in ")[0] for line in errors.getvalue().split("\n")]
     assert lines == ([f"[{'#' * 24}] 5/5", "5 done", f"[{'#' * 24}] 1/1", ""] if terminal else [""])

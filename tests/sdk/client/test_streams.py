@@ -49,8 +49,8 @@ def test_a_function_cannot_end_a_stream(connect, jev_mock, error):
         list(results)
 
 
-def test_an_interrupted_source_has_not_ended(jev_client):
-    with jev_client.stream_many(then(KeyboardInterrupt()), ONE) as results:
+def test_an_interrupted_source_has_not_ended(jev_mock_client):
+    with jev_mock_client.stream_many(then(KeyboardInterrupt()), ONE) as results:
         given = []
         with pytest.raises(KeyboardInterrupt):
             given.extend(results)
@@ -88,17 +88,17 @@ def test_a_ready_result_does_not_wait_for_the_source(connect, jev_mock):
     assert len(taken) < 30
 
 
-def test_a_cursor_is_read_on_its_own_thread(jev_client):
+def test_a_cursor_is_read_on_its_own_thread(jev_mock_client):
     with closing(sqlite3.connect(":memory:")) as database:
-        assert len(jev_client.ask_many(database.execute("VALUES ('a'), ('b')"), ONE)) == 2
+        assert len(jev_mock_client.ask_many(database.execute("VALUES ('a'), ('b')"), ONE)) == 2
 
 
-def test_the_blocking_client_names_the_client_for_an_async_source(jev_client):
+def test_the_blocking_client_names_the_client_for_an_async_source(jev_mock_client):
     async def source():
         yield "x"
 
     with pytest.raises(ConfigurationError, match="AsyncJevClient"):
-        jev_client.ask_many(source(), ONE)
+        jev_mock_client.ask_many(source(), ONE)
 
 
 def test_an_abandoned_async_generator_cancels_only_its_stream(jev_mock):
@@ -153,12 +153,12 @@ def test_requests_see_the_callers_context_variables(jev_mock, backend):
     assert seen == {"acme"}
 
 
-def test_a_batch_runs_where_no_thread_can_start(jev_client, monkeypatch):
+def test_a_batch_runs_where_no_thread_can_start(jev_mock_client, monkeypatch):
     def refuse(_):
         raise RuntimeError("can't create new thread at interpreter shutdown")
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
-    assert len(jev_client.ask_many(list("abc"), ONE)) == 3
+    assert len(jev_mock_client.ask_many(list("abc"), ONE)) == 3
 
 
 def test_exit_waits_for_a_late_batch_and_not_for_an_abandoned_stream(jev_mock, jev_url):
@@ -178,17 +178,17 @@ next(unfinished)
     assert (done.returncode, done.stdout, done.stderr) == (0, "2\n", "")
 
 
-def test_a_batch_inside_a_source_keeps_its_answers_too(jev_client):
+def test_a_batch_inside_a_source_keeps_its_answers_too(jev_mock_client):
     def source():
         yield "outer"
-        jev_client.ask_many(then(OSError()), ONE)
+        jev_mock_client.ask_many(then(OSError()), ONE)
 
     with pytest.raises(OSError, match="answers had arrived") as caught:
-        jev_client.ask_many(source(), ONE)
+        jev_mock_client.ask_many(source(), ONE)
     assert [len(one) for one in (caught.value.responses, *caught.value.inner_responses)] == [1, 3]
 
 
-def test_ctrl_c_while_a_worker_starts_hangs_nothing(jev_mock, jev_client, monkeypatch):
+def test_ctrl_c_while_a_worker_starts_hangs_nothing(jev_mock, jev_mock_client, monkeypatch):
     start, started = threading.Thread.start, []
 
     def start_then_interrupt(thread):
@@ -200,7 +200,7 @@ def test_ctrl_c_while_a_worker_starts_hangs_nothing(jev_mock, jev_client, monkey
     jev_mock.when().fail("stall")
     monkeypatch.setattr(threading.Thread, "start", start_then_interrupt)
     with pytest.raises(KeyboardInterrupt):
-        jev_client.ask_many(["x"] * 10, ONE)
+        jev_mock_client.ask_many(["x"] * 10, ONE)
     eventually(lambda: not any(thread.is_alive() for thread in started))
 
 
@@ -246,7 +246,7 @@ def test_an_idle_source_does_not_hide_an_error(jev_mock):
         anyio.run(jev_mock.async_client().ask_many, source(), ONE)
 
 
-def test_a_source_of_both_kinds_suits_both_clients(jev_mock, jev_client):
+def test_a_source_of_both_kinds_suits_both_clients(jev_mock, jev_mock_client):
     class Rows:
         def __iter__(self):
             return iter("a")
@@ -255,7 +255,7 @@ def test_a_source_of_both_kinds_suits_both_clients(jev_mock, jev_client):
             for row in "ab":
                 yield row
 
-    assert len(jev_client.ask_many(Rows(), ONE)) == 1
+    assert len(jev_mock_client.ask_many(Rows(), ONE)) == 1
     assert len(anyio.run(jev_mock.async_client().ask_many, Rows(), ONE)) == 2
 
 

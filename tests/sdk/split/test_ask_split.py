@@ -191,14 +191,14 @@ def test_a_server_that_counts_more_refuses_each_full_part_once(connect, jev_mock
 
 
 @pytest.mark.parametrize(("factor", "fixed"), [(1.3, 0), (1.3, 20_000), (9, 0)])
-def test_refusals_never_lose_or_repeat_a_question(jev_mock, jev_client, factor, fixed):
+def test_refusals_never_lose_or_repeat_a_question(jev_mock, jev_mock_client, factor, fixed):
     jev_mock.configure(token_factor=factor)
     diff = Diff.parse(files(10, 300))
 
     def questions(part):
         return {line: Noul(f"Is line {line.new_number} of {line.path} dead code?") for line in part.lines}
 
-    result = jev_client.ask_split(diff, questions, state=lambda part: ["7" * fixed, part.text])
+    result = jev_mock_client.ask_split(diff, questions, state=lambda part: ["7" * fixed, part.text])
     assert result.answers.keys() == set(diff.lines)
     assert sum(len(one.questions) for one in jev_mock.requests if one.status == 200) == len(diff.lines)
     assert 400 in {one.status for one in jev_mock.requests}
@@ -279,7 +279,7 @@ def test_answers_come_in_the_form_that_was_asked(jev_mock, asked, merged):
     assert result.nouls.keys() == {key for one in result.parts for key in one.nouls}
 
 
-def test_an_unanswered_question_of_a_function_raises_when_read(jev_mock, jev_client):
+def test_an_unanswered_question_of_a_function_raises_when_read(jev_mock, jev_mock_client):
     jev_mock.when().fail("firewall")
     with pytest.raises(NotJudgedError, match="'bug'"):
-        _ = jev_client.ask_split(THREE, lambda part: Code, allow_partial=True).answers.bug
+        _ = jev_mock_client.ask_split(THREE, lambda part: Code, allow_partial=True).answers.bug

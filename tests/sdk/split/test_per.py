@@ -53,18 +53,18 @@ def test_each_file_has_its_own_answers_beside_the_merged_ones(connect, jev_mock)
     assert pickle.loads(pickle.dumps(result)).by_file == result.by_file
 
 
-def test_by_hunk_a_files_hunks_are_merged(jev_mock, jev_client):
+def test_by_hunk_a_files_hunks_are_merged(jev_mock, jev_mock_client):
     jev_mock.when(state="second").answer(0.9)
     jev_mock.when().answer(0.1)
-    file = jev_client.ask_split(Diff.parse(TWO_HUNKS), ONE, per="hunk").by_file["x"]
+    file = jev_mock_client.ask_split(Diff.parse(TWO_HUNKS), ONE, per="hunk").by_file["x"]
     assert [one.answers["q"].noul for one in (*file.parts, file)] == [0.1, 0.9, 0.9]
     assert file.decided_by["q"].part.files[0].hunks[0].new_start == 9
 
 
 @pytest.mark.parametrize("per", ["file", "hunk"])
-def test_a_change_without_hunks_is_judged_and_a_skipped_file_has_no_entry(jev_client, per):
+def test_a_change_without_hunks_is_judged_and_a_skipped_file_has_no_entry(jev_mock_client, per):
     diff = Diff.read(DATA / "diffs" / "mixed.diff").exclude("keep.*").keep_together(["*"])
-    result = jev_client.ask_split(diff, ONE, per=per)
+    result = jev_mock_client.ask_split(diff, ONE, per=per)
     assert list(result.by_file) == ["empty.txt", "fresh.txt", "gone.txt", "new.txt", "run.sh"]
     assert [one.path for one in result.skipped] == ["logo.png", "keep.txt"]
     assert {len(one.part.files) for one in result.parts} == {1}
@@ -76,20 +76,20 @@ def test_a_type_change_is_two_hunks():
     assert [part.text for part in plan(Diff.parse("".join(halves)), ONE, per="hunk").parts] == halves
 
 
-def test_a_path_in_several_commits_has_one_entry(jev_mock, jev_client):
+def test_a_path_in_several_commits_has_one_entry(jev_mock, jev_mock_client):
     jev_mock.when(state="secret").answer(0.9)
     jev_mock.when().answer(0.1)
     diff = Diff.parse(new_file("x", ["secret"]) + new_file("y", ["b"]) + "diff --git a/x b/x\n" + TWO_HUNKS)
-    by_file = jev_client.ask_split(diff, ONE, per="file").by_file
+    by_file = jev_mock_client.ask_split(diff, ONE, per="file").by_file
     assert {path: (len(one.parts), one.answers["q"].noul) for path, one in by_file.items()} == {
         "x": (2, 0.9),
         "y": (1, 0.1),
     }
 
 
-def test_a_path_that_is_binary_in_one_commit_has_no_entry(jev_client):
+def test_a_path_that_is_binary_in_one_commit_has_no_entry(jev_mock_client):
     diff = Diff.parse(new_file("x", ["a"]) + new_file("y", ["b"]) + BINARY)
-    assert list(jev_client.ask_split(diff, ONE, per="file").by_file) == ["y"]
+    assert list(jev_mock_client.ask_split(diff, ONE, per="file").by_file) == ["y"]
 
 
 def test_a_file_that_failed_in_part_has_no_entry(connect, jev_mock):
@@ -112,21 +112,21 @@ def test_a_file_that_lost_one_question_has_no_entry(jev_mock):
     ]
 
 
-def test_a_file_that_was_asked_nothing_has_no_entry(jev_client):
-    result = jev_client.ask_split(
+def test_a_file_that_was_asked_nothing_has_no_entry(jev_mock_client):
+    result = jev_mock_client.ask_split(
         Diff.parse(files(2)), lambda part: Review if "f1" in part.text else {}, per="file"
     )
     assert {path: type(one.answers) for path, one in result.by_file.items()} == {"f1.py": Review}
 
 
-def test_an_empty_diff_has_no_files(jev_client):
-    result = jev_client.ask_split(Diff.parse(""), ONE, per="file")
+def test_an_empty_diff_has_no_files(jev_mock_client):
+    result = jev_mock_client.ask_split(Diff.parse(""), ONE, per="file")
     assert (result.by_file, result.complete, result.usage) == ({}, False, Usage())
 
 
-def test_without_per_there_are_no_answers_by_file(jev_client):
+def test_without_per_there_are_no_answers_by_file(jev_mock_client):
     stored = pickle.loads((DATA / "formats" / "objects-1.pickle").read_bytes())["diff"]
-    for result in jev_client.ask_split(Diff.parse(files(1)), ONE), stored:
+    for result in jev_mock_client.ask_split(Diff.parse(files(1)), ONE), stored:
         with pytest.raises(NotJudgedError, match='per="file"'):
             _ = result.by_file
 
@@ -141,8 +141,8 @@ def test_without_per_there_are_no_answers_by_file(jev_client):
         (Diff.parse(files(1)), "", "not ''"),
     ],
 )
-def test_per_takes_a_diff_and_one_of_two_words(jev_mock, jev_client, source, per, words):
-    for call in plan, jev_client.ask_split:
+def test_per_takes_a_diff_and_one_of_two_words(jev_mock, jev_mock_client, source, per, words):
+    for call in plan, jev_mock_client.ask_split:
         with pytest.raises(InvalidRequestError, match=words):
             call(source, ONE, per=per)
     assert not jev_mock.requests

@@ -104,10 +104,10 @@ def test_real_sizes_are_accepted_whole_in_few_requests(lines):
     assert 1 < mock.request_count <= count_text(diff.text) * 1.05 // 32_400 + 1
 
 
-def test_questions_are_spread_when_they_alone_overflow(jev_mock, jev_client):
+def test_questions_are_spread_when_they_alone_overflow(jev_mock, jev_mock_client):
     questions = {n: Noul(f"Is line {n} of the file a debug print that was left behind?") for n in range(4000)}
     for source in (Diff.parse(files(1)), {"a plain": "state"}):
-        result = jev_client.ask_split(source, questions)
+        result = jev_mock_client.ask_split(source, questions)
         assert list(result.answers) == list(questions)
         assert [(part.part, len(part.responses)) for part in result.parts] == [(source, 2)]
         assert not result.combined

@@ -172,12 +172,12 @@ def test_too_large_gives_the_count_and_the_limit(connect, response):
     assert (caught.value.tokens, caught.value.limit) == (40_004, 32_736)
 
 
-def test_too_large_tells_which_limit(jev_mock, jev_client):
+def test_too_large_tells_which_limit(jev_mock, jev_mock_client):
     with pytest.raises(TooLargeError, match=r"all questions.*65,536"):
-        jev_client.ask("x", {n: Noul("7" * 25_000) for n in range(3)})
+        jev_mock_client.ask("x", {n: Noul("7" * 25_000) for n in range(3)})
     jev_mock.configure(token_factor=2)
     with pytest.raises(TooLargeError, match="this server has a lower one"):
-        jev_client.ask("7" * 20_000, ONE)
+        jev_mock_client.ask("7" * 20_000, ONE)
 
 
 ECHO = json.dumps(

@@ -80,20 +80,20 @@ def test_json_arrives_as_written_and_is_billed_as_counted(value):
     [float("nan"), float("-inf"), Decimal("NaN"), "a\ud800", b"raw", bytearray(), object(), {1, 2}, iter([])],
 )
 @pytest.mark.parametrize(("wrap", "path"), [(lambda v: v, ""), (Point, '["y"]')])
-def test_what_json_would_change_is_refused_with_its_path(jev_mock, jev_client, bad, wrap, path):
+def test_what_json_would_change_is_refused_with_its_path(jev_mock, jev_mock_client, bad, wrap, path):
     with pytest.raises(InvalidRequestError) as caught:
-        jev_client.ask({"rows": [0, 1, 2, wrap(bad)]}, ONE)
+        jev_mock_client.ask({"rows": [0, 1, 2, wrap(bad)]}, ONE)
     assert str(caught.value).startswith(f'state["rows"][3]{path} ')
     assert not jev_mock.requests
 
 
 @pytest.mark.parametrize("bad", [float("nan"), "a\ud800", b"raw", object()])
-def test_a_pydantic_model_hides_nothing(jev_client, bad):
+def test_a_pydantic_model_hides_nothing(jev_mock_client, bad):
     with pytest.raises(InvalidRequestError, match=r'^state\["order"\]'):
-        jev_client.ask({"order": Order(value=bad)}, ONE)
+        jev_mock_client.ask({"order": Order(value=bad)}, ONE)
 
 
-def test_other_unsendable_states(jev_client):
+def test_other_unsendable_states(jev_mock_client):
     cycle = []
     cycle.append(cycle)
     for state, message in [
@@ -107,8 +107,8 @@ def test_other_unsendable_states(jev_client):
         ("x" * 2**25, "over the limit of 33,554,432"),
     ]:
         with pytest.raises(InvalidRequestError, match=message):
-            jev_client.ask(state, ONE)
-    assert jev_client.ask(nested(64), ONE).answers
+            jev_mock_client.ask(state, ONE)
+    assert jev_mock_client.ask(nested(64), ONE).answers
 
 
 @pytest.mark.parametrize(
