@@ -77,6 +77,7 @@ _STATUS_BY_NAME = {
     "max_tokens_exceeded": 413,
     "exceed_context_size_error": 413,
     "context_length_exceeded": 413,
+    "state_truncated": 413,
     "internal_error": 500,
     "model_unavailable": 503,
     "system_overloaded": 529,
@@ -204,6 +205,9 @@ def _explain(body: object, depth: int = 0) -> tuple[str, str]:
     match body:
         case str(text):
             return _explain_text(text, depth)
+        case {"error": str(text), "code": str(code)}:  # Ollaya's, whose codes are in capitals.
+            name, message = _explain_text(text, depth)
+            return name or code.lower(), message
         case {"detail": inner} | {"error": dict() | str() as inner} | {"errors": [inner, *_]}:
             return _explain(inner, depth + 1)
         case {"error_type": "mock_error", "message": str(text)}:

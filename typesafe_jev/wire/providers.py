@@ -9,7 +9,7 @@ from ..limits import DOLLARS_PER_TOKEN, Limits
 from .envelopes import ENVELOPES, Envelope
 
 ProviderName: TypeAlias = Literal[
-    "typesafe", "openrouter", "vercel", "cloudflare", "litellm", "databricks", "ollama", "llamacpp"
+    "typesafe", "openrouter", "vercel", "cloudflare", "litellm", "databricks", "ollama", "ollaya", "llamacpp"
 ]
 Place: TypeAlias = tuple[str, ...]
 """Where a reply holds something: `("header", name)`, or `("body", *keys)`."""
@@ -36,6 +36,8 @@ class Provider:
     """Its id for a version of Jev."""
     ids: Mapping[str, str] = field(default_factory=dict)
     """Exceptions to that pattern."""
+    other_names: Mapping[str, str] = field(default_factory=dict)
+    """Names that the host's catalogue gives to its own models, with the id that a request must use."""
     versions: tuple[str, ...] | None = None
     """The versions of Jev that it lists. None if it takes whatever the service does."""
     envelope: Envelope = ENVELOPES["typesafe"]
@@ -72,6 +74,8 @@ class Provider:
             return self.latest or model
         if model in self.ids:
             return self.ids[model]
+        if model in self.other_names:
+            return self.other_names[model]
         version = _SERVICE_MODEL.fullmatch(model)
         return self.version.format(*version.groups()) if version else model
 
@@ -105,9 +109,12 @@ class Provider:
         return version is not None and tuple(map(int, version.groups())) > _NEWEST_KNOWN_VERSION
 
     def serving(self, model: str) -> "Provider":
-        return self.own_models.get(model, self)
+        """The preset as it applies to one model, by any of that model's names."""
+        return self.own_models.get(self.model_id(model), self)
 
 
+# For a gateway that lists a context of 32,000 tokens.
+_LISTED_CONTEXT = Limits(longest=31_400, total=31_700)
 _CLOUDFLARE = Provider(
     name="cloudflare",
     url="https://api.cloudflare.com/client/v4/accounts/{}/ai/run",
@@ -128,7 +135,7 @@ _VERCEL = Provider(
     latest="typesafe-ai/jev",
     version="typesafe-ai/jev-{0}.{1}.{2}",
     versions=("jev-1.13.0", "jev-1.14.0", "jev-1.16.0"),
-    limits=Limits(longest=31_400, total=31_700),
+    limits=_LISTED_CONTEXT,
     cost=(("body", "provider_metadata", "gateway", "cost"),),
     surcharge=("body", "provider_metadata", "gateway", "surchargeCost"),
     own_key_cost=("body", "provider_metadata", "gateway", "marketCost"),
@@ -136,7 +143,7 @@ _VERCEL = Provider(
     reads_images=False,
 )
 # The local servers' limits leave room for their own prompt and tokenizer, within a default context of
-# 2,048 tokens for Ollama and a default batch of 512 for llama.cpp.
+# 2,048 tokens for Ollama, 512 for Ollaya's `laya:en`, and a default batch of 512 for llama.cpp.
 _OLLAMA = Provider(
     name="ollama",
     url="{}",
@@ -186,17 +193,19 @@ PROVIDERS: dict[str, Provider] = {
             key_variables=("OPENROUTER_API_KEY",),
             latest="~typesafe/jev-latest",
             version="typesafe/jev-{0}.{1}",
-            versions=("jev-1.13.0", "jev-1.14.0"),
+            versions=("jev-1.13.0", "jev-1.14.0", "jev-1.16.0"),
             models_query="output_modalities=decisions",
             cost=(("body", "usage", "cost"),),
             own_key_cost=("body", "usage", "cost_details", "upstream_inference_cost"),
             request_id=(("body", "id"),),
         ),
-        replace(_VERCEL, own_models={"typesafe-ai/jev-1.16.0": replace(_VERCEL, price=0.021e-6)}),
+        _VERCEL,
         replace(
             _CLOUDFLARE,
             reads_images=True,
             needs_instructions_key=True,
+            limits=_LISTED_CONTEXT,
+            other_names={f"@cf/cloudflare/{name}": name for name in ("clef", "clef-flash", "clef-omni")},
             own_models={
                 # Version 1.13, under both of its ids, reads no images and needs no instructions key.
                 "typesafe/jev": _CLOUDFLARE,
@@ -228,6 +237,18 @@ PROVIDERS: dict[str, Provider] = {
             names_model=False,
         ),
         replace(_OLLAMA, own_models={"nimble": _NIMBLE, "nimble:latest": _NIMBLE}),
+        Provider(
+            name="ollaya",
+            url="http://localhost:11435",
+            key_variables=("OLLAYA_API_KEY",),
+            needs_key=False,
+            latest=None,
+            versions=(),
+            limits=Limits(longest=400, total=12_000, questions=256),
+            price=0.0,
+            request_id=(("header", "x-typesafe-request-id"),),
+            reads_images=False,
+        ),
         Provider(
             name="llamacpp",
             url="http://127.0.0.1:8080",

@@ -65,7 +65,7 @@ def test_a_hosts_id_is_turned_back_into_the_services_name(provider, model, name)
         ("jev-preview", ""),
         ("jev-1.13.0", "openrouter vercel cloudflare"),
         ("jev-1.14.0", "openrouter vercel cloudflare databricks"),
-        ("jev-1.16.0", "vercel databricks"),
+        ("jev-1.16.0", "openrouter vercel databricks"),
         ("jev-2.0.0", "openrouter vercel cloudflare databricks"),
     ],
 )

@@ -282,3 +282,45 @@ def test_an_answer_that_cannot_have_seen_its_image_is_refused(response, provider
     else:
         with pytest.raises(InvalidResponseError, match="images"):
             client.ask(Image(png()), ONE)
+
+
+def test_ollaya_needs_a_model_and_is_free(monkeypatch):
+    assert sent_by(provider="ollaya", model="laya") == ("http://localhost:11435/v1/systemone", "", "laya")
+    monkeypatch.setenv("OLLAYA_API_KEY", "local-key")
+    assert sent_by(provider="ollaya", model="laya")[1] == "local-key"
+    client, _ = client_of(provider="ollaya")
+    assert client.ask("x", ONE, model="laya").usage.cost == 0
+    with pytest.raises(ConfigurationError, match="no default model"):
+        client.ask("x", ONE)
+
+
+def test_ollayas_codes_are_understood():
+    cut = {"error": "state: too long", "code": "STATE_TRUNCATED", "detail": [{"type": "state_truncated"}]}
+    client, _ = client_of(httpx.Response(422, json=cut), model="laya")
+    with pytest.raises(TooLargeError, match="state: too long"):
+        client.ask("x", ONE)
+    client, _ = client_of(httpx.Response(404, json={"error": "Pull it.", "code": "MODEL_NOT_FOUND"}))
+    with pytest.raises(JevError, match="no such model"):
+        client.ask("x", ONE)
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "dollars_a_million"),
+    [
+        ("vercel", "jev-1.16.0", 0.042),
+        ("vercel", "typesafe-ai/jev-1.16.0", 0.042),
+        ("cloudflare", "clef", 0.24),
+        ("cloudflare", "@cf/cloudflare/clef", 0.24),
+        ("cloudflare", "@cf/cloudflare/clef-flash", 0.038),
+    ],
+)
+def test_a_model_has_one_price_under_each_of_its_names(provider, model, dollars_a_million):
+    client, _ = client_of(provider=provider, model=model)
+    usage = client.ask("x", ONE).usage
+    assert usage.cost == pytest.approx(usage.input_tokens * dollars_a_million / 1e6)
+
+
+def test_clef_is_asked_by_its_short_name_whichever_was_given():
+    url, _, model = sent_by(provider="cloudflare", model="@cf/cloudflare/clef-flash")
+    assert (url, model) == (f"{CLOUDFLARE}/@cf/cloudflare/clef-flash", "clef-flash")
+    assert client_of(provider="cloudflare", model="@cf/cloudflare/clef-flash")[0].limits.total == 24_000
