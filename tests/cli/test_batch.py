@@ -133,7 +133,7 @@ def test_a_wrong_key_prints_no_rows_even_after_an_empty_one(batch, jev_mock):
 @pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
 @pytest.mark.parametrize(
     ("fault", "count", "is_replaced"),
-    [("server_error", 5, False), ("server_error", 6, True), ("firewall", 2, True), ("firewall", 1, False)],
+    [("server_error", 5, False), ("server_error", 6, True), ("firewall", 6, True), ("firewall", 2, False)],
 )
 def test_which_incomplete_run_replaces_five_answers(batch, jev_mock, name, fault, count, is_replaced):
     batch("-o", name, rows=numbered(5))

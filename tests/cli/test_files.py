@@ -3,11 +3,12 @@
 import io
 import os
 import stat
-from pathlib import Path
 
 import pytest
 
-from typesafe_jev.cli.shared.files import open_output
+from typesafe_jev import Response, Usage, errors
+from typesafe_jev.cli.shared.files import Counts, open_output
+from typesafe_jev.cli.shared.stops import Tally
 from typesafe_jev.files import read_bytes, read_text, require_writable, write_whole
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="modes, links and pipes are POSIX's")
@@ -58,27 +59,84 @@ def test_what_cannot_be_written_is_found_beforehand(target, name):
 
 def test_two_runs_with_one_output_each_write_a_whole_file(target):
     with open_output(target) as slow:
-        slow.stream.write("slow, ")
+        slow.write("slow, ")
         with open_output(target) as quick:
-            quick.stream.write("quick")
+            quick.write("quick")
         assert target.read_text() == "quick"
-        slow.stream.write("and whole")
+        slow.write("and whole")
     assert contents(target.parent) == {"out.txt": "slow, and whole"}
 
 
-def test_what_a_killed_run_left_stays_until_a_whole_result_replaces_it(target):
-    Path(f"{target}.partial").write_text("killed")
-    with open_output(target) as output:
-        output.stream.write("worse")
-        output.is_worse = True
-    assert contents(target.parent) == {
-        "out.txt": "earlier",
-        "out.txt.partial": "killed",
-        "out.txt.2.partial": "worse",
-    }
-    with open_output(target) as output:
-        output.stream.write("whole")
-    assert contents(target.parent) == {"out.txt": "whole"}
+OUTCOMES = {
+    "y": Response(answers={}, usage=Usage(), model="jev-1.14.0"),
+    "-": errors.ServerError("The service is down."),
+    "x": errors.TooLargeError("The row is too large."),
+}
+
+
+def count_letters(path):
+    text = path.read_text()
+    return Counts(text.count("y"), len(text) - text.count("y")) if set(text) <= set(OUTCOMES) else None
+
+
+def run_into(path, letters, **options):
+    """Write a letter for each row: y for an answer, - for an outage, and x for a row that is refused."""
+    tally = Tally("row")
+    with open_output(path, tally, count_letters, **options) as stream:
+        for letter in letters:
+            tally.add(OUTCOMES[letter])
+            stream.write(letter)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "new", "is_replaced"),
+    [
+        ("yyy", "y", True),
+        ("yyy", "yy-", False),
+        ("yy-", "y-y", True),
+        ("yyy--", "yy-", False),
+        ("yyy", "yxx", False),
+        ("yyyx", "yx", True),
+        ("unreadable", "y-", False),
+        ("unreadable", "yx", True),
+    ],
+)
+def test_a_result_is_replaced_unless_it_is_the_better_one(target, earlier, new, is_replaced):
+    target.write_text(earlier)
+    run_into(target, new)
+    both = {"out.txt": earlier, "out.txt.partial": new}
+    assert contents(target.parent) == ({"out.txt": new} if is_replaced else both)
+
+
+@pytest.mark.parametrize("new", ["--", "xx"])
+def test_a_run_with_no_answer_replaces_nothing_and_only_its_report_is_kept(target, new):
+    run_into(target, new)
+    assert contents(target.parent) == {"out.txt": "earlier"}
+    run_into(target, new, is_report=True)
+    assert contents(target.parent) == {"out.txt": "earlier", "out.txt.partial": new}
+
+
+@pytest.mark.parametrize("name", ["out.txt.partial", "out.txt.3.partial"])
+@pytest.mark.parametrize(
+    ("left", "new", "is_kept"),
+    [
+        ("yy", "yy", False),
+        ("yy", "yyx", False),
+        ("yy", "y", True),
+        ("yy", "---", True),
+        ("y", "-yy", True),
+        ("", "y-", False),
+        ("unreadable", "y", False),
+        ("unreadable", "yx", True),
+    ],
+)
+def test_what_a_killed_run_left_stays_until_it_is_of_no_use(tmp_path, capsys, name, left, new, is_kept):
+    (tmp_path / name).write_text(left)
+    (tmp_path / "out.txt.old.partial").write_text("y")
+    run_into(tmp_path / "out.txt", new)
+    expected = {"out.txt": new, "out.txt.old.partial": "y"} | ({name: left} if is_kept else {})
+    assert contents(tmp_path) == expected
+    assert (name in capsys.readouterr().err) is is_kept
 
 
 @posix_only
@@ -86,8 +144,8 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)
     with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
-        with open_output(pipe) as output:
-            output.stream.write("rows")
+        with open_output(pipe) as stream:
+            stream.write("rows")
         assert (reader.read(), pipe.is_fifo()) == ("rows", True)
 
 

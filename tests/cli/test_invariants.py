@@ -7,6 +7,7 @@
 """
 
 import csv
+import itertools
 import json
 import os
 import re
@@ -155,6 +156,23 @@ def test_a_bad_day_leaves_a_good_file_alone(run, good, jev_mock, trouble):
         jev_mock.when(state=f"item_{ITEMS - 1}").fail("server_error")
     assert run(*["--budget", "0"] * (trouble == "budget")).code == 3
     assert outputs() == good
+
+
+@pytest.mark.parametrize("name", WITH_MANY_REQUESTS)
+def test_unusable_replies_leave_a_good_file_alone(run, good, reply_changes):
+    numbers = itertools.count()
+    reply_changes.append(lambda reply: {"notice": "Back soon."} if next(numbers) else reply)
+    assert run().code == 3
+    assert outputs() == good
+
+
+@pytest.mark.parametrize("name", ["batch", "diff", "eval"])
+def test_an_incomplete_run_keeps_what_an_earlier_run_left(run, good, jev_mock):
+    (path,) = good
+    partial = path.rename(f"{path}.partial")
+    jev_mock.when().fail("out_of_credit", after=2)
+    assert run().code == 3
+    assert partial.read_bytes() == good[path]
 
 
 @pytest.mark.parametrize("name", SUBCOMMANDS)

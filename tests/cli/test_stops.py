@@ -44,7 +44,7 @@ def raising(error):
         (errors.TooLargeError(), "input", False),
         (errors.DiffError(), "input", False),
         (errors.BudgetError(), "nobody's", True),
-        (errors.InvalidResponseError(), "nobody's", True),
+        (errors.InvalidResponseError(), "outage", True),
         (errors.FirewallError(), "nobody's", False),
         (errors.RefusalError(), "nobody's", False),
     ],

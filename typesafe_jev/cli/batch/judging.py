@@ -11,17 +11,16 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from itertools import chain, islice
-from pathlib import Path
 
 from ...client.blocking import JevClient
 from ...policy import PolicyError
 from ...wording import counted, listed
-from ..shared.files import has_content, open_output
-from ..shared.judged import count_answered
+from ..shared.files import open_output
+from ..shared.judged import count_judged_rows
 from ..shared.questions import QuestionsByName
 from ..shared.rows import RowsToJudge
-from ..shared.stops import ExitCode, InputError, Tally, print_note
-from ..shared.tables.reading import Row, Table
+from ..shared.stops import ExitCode, Tally, print_note
+from ..shared.tables.reading import Row
 from ..shared.tables.writing import row_writer
 from ..shared.terminal import progress_bar
 from .columns import Outcome, OutputColumns
@@ -54,14 +53,12 @@ def judge_table(
                 break
         tally.stop_if_mistaken(more_may_be_cached=bool(args.cache))
 
-        with open_output(args.output) as output:
-            write = row_writer(output.stream, format, columns.names, guarded)
+        with open_output(args.output, tally, count_judged_rows) as stream:
+            write = row_writer(stream, format, columns.names, guarded)
             for cells in chain(held_back, judged_rows):
                 write(cells)
-                output.stream.flush()
-            output.is_worthless = not tally.judged
+                stream.flush()
             tally.stop_if_mistaken()
-            output.is_worse = tally.cut_short and _has_more_answers(args.output, tally.judged)
     tally.print_summary(jev.usage)
     if args.policy:
         print_note(f"Rows for a person to look at: {columns.unsure_rows:,}.")
@@ -115,12 +112,3 @@ def _outcomes(
             if position in outcomes.responses:
                 yield row, outcomes.responses[position]
         raise
-
-
-def _has_more_answers(earlier: Path | None, judged: int) -> bool:
-    if earlier is None or not has_content(earlier):
-        return False
-    try:
-        return count_answered(Table(earlier)) > judged
-    except InputError:  # What cannot be compared may well be better.
-        return True

@@ -92,24 +92,20 @@ def run_history(
     check_outputs(args, settings)
     summary = Summary(len(commits), {name: RuleRecord() for name in asked})
     is_complete = True
-    with open_service(args) as service, open_output(args.output) as output:
-        output.is_worthless = True
+    with open_service(args) as service, open_output(args.output, service.tally) as stream:
         write = None
         for number, commit in enumerate(commits, 1):
             review, report = inspect(commit).review(service, f"Commit {number} of {len(commits)}")
             service.tally.stop_if_mistaken()
             summary.add(commit, review, report)
             is_complete &= not review.unjudged
-            output.is_worse |= any(missed.temporary for missed in report.unjudged)
             for reading in review.readings:
                 # The header waits for an answer, so that a wrong key or model leaves no output.
-                write = write or row_writer(output.stream, form, COLUMNS)
-                output.is_worthless = False
+                write = write or row_writer(stream, form, COLUMNS)
                 if not args.rule or reading.pattern in args.rule:
                     write(_row(commit, reading))
         if write is None:
-            row_writer(output.stream, form, COLUMNS)
-            output.is_worthless = not is_complete
+            row_writer(stream, form, COLUMNS)
 
     with redirect_stdout(sys.stdout if args.output else sys.stderr):
         if args.format == "json":

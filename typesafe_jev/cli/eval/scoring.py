@@ -9,7 +9,7 @@ from ...evaluate.report.contents import copies_warning
 from ...evaluate.runfile import lines_of_run
 from ...policy import Policy, PolicyError
 from ...wording import visible
-from ..shared.files import has_content, open_output
+from ..shared.files import Counts, has_content, open_output
 from ..shared.loading import print_json
 from ..shared.questions import QuestionsByName
 from ..shared.service import make_client
@@ -31,7 +31,7 @@ def score_table(labelled: LabelledRows, questions: QuestionsByName, args: argpar
         found, refused = _thresholds(run, labelled, for_policy=bool(args.target or args.save_policy))
         _print(run, found, refused, as_json=args.json)
     finally:  # The answers were paid for, even if a label or the reader of the output is at fault.
-        _save_run(run, args.output, cut_short=tally.cut_short)
+        _save_run(run, args.output, tally)
     if args.report and tally.cut_short and has_content(args.report):
         print_note(f"{args.report} is left as it was, because this run is incomplete.")
     elif args.report:
@@ -66,7 +66,9 @@ def _judge(labelled: LabelledRows, questions: QuestionsByName, args: argparse.Na
             run, stop = stopped.run, stopped.error
         except BaseException as error:
             if hasattr(error, "run"):
-                _save_run(error.run, args.output, cut_short=True)
+                tally.judged = len(error.run.cases) - len(error.run.failed)
+                tally.cut_short = True
+                _save_run(error.run, args.output, tally)
             raise
     failed = run.failed
     tally.judged = len(run.cases) - len(failed)
@@ -119,22 +121,19 @@ def _print(run: Run, found: dict[str, list[Threshold]], refused: dict[str, str],
         print(f"\nNo threshold for {visible(name)}\n{reason}")
 
 
-def _save_run(run: Run, path: Path | None, *, cut_short: bool) -> None:
+def _save_run(run: Run, path: Path | None, tally: Tally) -> None:
     if path is None or not run.models:
         return
-    with open_output(path) as output:
-        output.stream.writelines(lines_of_run(run._contents))
-        output.is_worse = cut_short and _answers_in(path) > len(run.cases) - len(run.failed)
+    with open_output(path, tally, _count_cases) as stream:
+        stream.writelines(lines_of_run(run._contents))
 
 
-def _answers_in(path: Path) -> float:
-    if not has_content(path):
-        return 0
+def _count_cases(run_file: Path) -> Counts | None:
     try:
-        earlier = Run.load(path)
-    except EvaluationError:  # What cannot be compared may well be better.
-        return float("inf")
-    return len(earlier.cases) - len(earlier.failed)
+        earlier = Run.load(run_file)
+    except EvaluationError:
+        return None
+    return Counts(judged=len(earlier.cases) - len(earlier.failed), failed=len(earlier.failed))
 
 
 def save_policy(policy: Policy, path: Path) -> None:

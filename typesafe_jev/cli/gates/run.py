@@ -138,7 +138,7 @@ def run_gate(gate: Gate, settings: GateSettings[Any], args: argparse.Namespace) 
             "WARNING: the service gave no answer, and some of this run was NOT JUDGED. With --on-outage warn "
             "that does not fail the gate. Run it again when the service is back."
         )
-    with printing_to(args.output, is_worse=any(missed.temporary for missed in report.unjudged)):
+    with printing_to(args.output, service.tally):
         emit(args.format, report, document=conclusion.document, show=conclusion.show)
     if report.new_baseline is not None:
         update_baseline(settings.baseline, settings.gate, report.new_baseline)

@@ -1,17 +1,20 @@
-"""A command's input and output: a named file, or the standard stream."""
+"""A command's input and output: a named file, or the standard stream.
+
+Every result goes through `open_output`, which holds the rule that a worse run never destroys a better one.
+"""
 
 import io
 import itertools
 import os
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO, TypeAlias
 
 from ... import files
-from .stops import InputError, NotSaved, print_note
+from .stops import InputError, NotSaved, Tally, print_note
 
 
 def read_text(name: str | Path) -> str:
@@ -25,7 +28,7 @@ def require_writable(path: Path | None, *, inputs: Iterable[str | Path | None] =
     """Refuse, before anything is paid for, an output that cannot be written or would replace an input."""
     if path is None:
         return
-    if any(one is not None and os.path.realpath(one) == os.path.realpath(path) for one in inputs):
+    if any(name is not None and os.path.realpath(name) == os.path.realpath(path) for name in inputs):
         raise InputError(f"{path} is already in use by this command. Write to another file.")
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder.")
@@ -42,21 +45,35 @@ def has_content(path: Path | None) -> bool:
     return path is not None and path.is_file() and path.stat().st_size > 0
 
 
-@dataclass
-class Output:
-    stream: TextIO
-    is_worse: bool = False
-    """Set this to leave an earlier file alone. What was written then stays in `NAME.partial`."""
-    is_worthless: bool = False
-    """Set this if nothing was judged. What was written is then dropped, unless it is the only result."""
+class Counts(NamedTuple):
+    """How many rows of a stored result have an answer, and how many have an error."""
+
+    judged: int
+    failed: int
+
+
+CountRows: TypeAlias = Callable[[Path], Counts | None]
+"""Counts the rows of an earlier result. It gives None for a file that it cannot read."""
 
 
 @contextmanager
-def open_output(path: Path | None) -> Iterator[Output]:
+def open_output(
+    path: Path | None,
+    tally: Tally | None = None,
+    count_rows: CountRows | None = None,
+    *,
+    is_report: bool = False,
+) -> Iterator[TextIO]:
     """A UTF-8 stream to `path`, or to standard output.
 
-    The file grows as `NAME.partial` and takes its name at the end. So a run that is killed leaves an earlier
-    result alone, and what it wrote cannot be taken for the whole.
+    The file grows as `NAME.partial`, so what a killed run wrote cannot be taken for the whole. At the end it
+    takes its name, unless the file of that name is a better result. A `.partial` file that another run left
+    is deleted only when this run has made it useless.
+
+    Args:
+        tally: What the run has judged, which is read when the block ends. Without it, the run is whole.
+        count_rows: Lets an incomplete run replace an earlier result that has no more answers than its own.
+        is_report: What is written is worth keeping even if nothing was judged, because it says why.
 
     Raises:
         NotSaved: The file could not be written, as on a full disk.
@@ -64,67 +81,103 @@ def open_output(path: Path | None) -> Iterator[Output]:
     if path is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-        yield Output(sys.stdout)
+        yield sys.stdout
         return
     try:
         if _is_device(path):
             with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
-                yield Output(stream)
+                yield stream
         else:
-            yield from _growing_beside(path)
+            yield from _growing_beside(path, tally or Tally("row"), count_rows or _uncounted, is_report)
     except BrokenPipeError:
         raise
     except OSError as cause:
         raise NotSaved(files.cannot_write(path, cause)) from None
 
 
-def _growing_beside(path: Path) -> Iterator[Output]:
-    draft, leftovers = _new_partial(path)
-    with draft:
-        output = Output(draft.stream)
+def _uncounted(path: Path) -> None:
+    return None
+
+
+def _growing_beside(path: Path, tally: Tally, count_rows: CountRows, is_report: bool) -> Iterator[TextIO]:
+    with _new_partial(path) as draft:
         try:
-            yield output
+            yield draft.stream
         except BaseException:
-            draft.kept = not output.is_worthless and has_content(draft.path)
+            with suppress(OSError):
+                draft.stream.flush()
+            draft.kept = tally.judged > 0 and has_content(draft.path)
             if draft.kept:
                 print_note(f"What was written so far is in {draft.path}.")
             raise
-        if has_content(path) and output.is_worthless:
-            print_note(f"{path} is left as it was, because nothing was judged.")
-        elif has_content(path) and output.is_worse:
-            draft.stream.flush()
-            draft.kept = True
+        # From here on the draft is whole, so an interrupt while files are compared must not delete it.
+        draft.stream.flush()
+        draft.kept = True
+        if not _would_lose_answers(path, tally, count_rows):
+            draft.commit()
+            _delete_useless_partials(draft.target, tally, count_rows)
+        elif tally.judged or is_report:
             print_note(f"{path} is left as it was, because this run is incomplete. See {draft.path}.")
         else:
-            draft.commit()
-            if not output.is_worse:
-                _delete_abandoned(leftovers)
+            draft.kept = False
+            print_note(f"{path} is left as it was, because nothing was judged.")
 
 
-def _new_partial(path: Path) -> tuple[files.Draft, list[Path]]:
-    """A draft under the first free name of `NAME.partial`, `NAME.2.partial`, ..., and the taken ones."""
+def _would_lose_answers(earlier: Path, tally: Tally, count_rows: CountRows) -> bool:
+    """True if the file at `earlier` is a better result than that of this run."""
+    is_whole = not tally.failed and not tally.cut_short
+    if is_whole or not has_content(earlier):
+        return False
+    if not tally.judged:
+        return True
+    counts = count_rows(earlier)
+    if counts is None:  # What cannot be compared may well be better than a run that was cut short.
+        return tally.cut_short
+    # A table may simply have become shorter, while the same few rows of it are refused every time.
+    has_new_failures = tally.cut_short or tally.failed > counts.failed
+    return has_new_failures and counts.judged > tally.judged
+
+
+def _new_partial(path: Path) -> files.Draft:
+    """A draft under the first free name of `NAME.partial`, `NAME.2.partial`, and so on."""
     target = Path(os.path.realpath(path))
-    taken = []
     for number in itertools.count(1):
         name = f"{target.name}.partial" if number == 1 else f"{target.name}.{number}.partial"
-        try:
+        with suppress(FileExistsError):
             draft = files.Draft(target, name)
-        except FileExistsError:
-            taken.append(target.with_name(name))
-        else:
             with suppress(OSError):  # Some file systems have no locks.
                 _lock(draft.stream)
-            return draft, taken
+            return draft
     raise AssertionError
 
 
-def _delete_abandoned(partials: Iterable[Path]) -> None:
-    """Delete the files of runs that ended. A live run holds a lock on its file, or on Windows has it open."""
-    for partial in partials:
+def _delete_useless_partials(target: Path, tally: Tally, count_rows: CountRows) -> None:
+    """Delete what runs that have ended left behind, unless it may hold answers that this run lacks."""
+    for partial in _partials_of(target):
         with suppress(OSError):
+            # A live run holds a lock on its file, or on Windows has it open, so this skips that file.
             with partial.open(encoding="utf-8") as stream:
                 _lock(stream)
-            partial.unlink()
+            if _is_useless(partial, tally, count_rows):
+                partial.unlink()
+            else:
+                print_note(f"{partial} is from an earlier run. It is kept, as it may have other answers.")
+
+
+def _partials_of(target: Path) -> list[Path]:
+    partial_name = re.compile(rf"{re.escape(target.name)}(\.\d+)?\.partial")
+    return sorted(path for path in target.parent.glob("*.partial") if partial_name.fullmatch(path.name))
+
+
+def _is_useless(partial: Path, tally: Tally, count_rows: CountRows) -> bool:
+    if not has_content(partial):
+        return True
+    if tally.cut_short:  # Even a shorter file may have answers for the rows that this run missed.
+        return False
+    counts = count_rows(partial)
+    if counts is None:
+        return not tally.failed
+    return counts.judged <= tally.judged
 
 
 def _lock(stream: TextIO) -> None:
@@ -139,7 +192,7 @@ def _is_device(path: Path) -> bool:
 
 
 @contextmanager
-def printing_to(path: Path | None, *, is_worse: bool = False) -> Iterator[None]:
+def printing_to(path: Path | None, tally: Tally | None = None) -> Iterator[None]:
     """Send what is printed to `path`, if there is one. If it cannot be written, it is printed after all."""
     if path is None:
         yield
@@ -147,9 +200,8 @@ def printing_to(path: Path | None, *, is_worse: bool = False) -> Iterator[None]:
     with redirect_stdout(io.StringIO()) as report:
         yield
     try:
-        with open_output(path) as output:
-            output.is_worse = is_worse
-            output.stream.write(report.getvalue())
+        with open_output(path, tally, is_report=True) as stream:
+            stream.write(report.getvalue())
     except NotSaved:
         print(report.getvalue(), end="")
         raise

@@ -8,10 +8,12 @@ A user's own column called `urgent` or `error` fails that test, and is sent as u
 import re
 from collections.abc import Collection, Iterable
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from ...wording import listed
-from .stops import print_note
+from .files import Counts
+from .stops import InputError, print_note
 from .tables.reading import Table
 from .tables.writing import unguarded
 
@@ -91,12 +93,15 @@ class EarlierRun:
         return ["" if cell is None else str(cell) for cell in cells]
 
 
-def count_answered(table: Table) -> int:
-    """How many rows of an output have no error. Without an error column, that is all of them."""
+def count_judged_rows(output: Path) -> Counts | None:
+    """How many rows of an earlier output have an answer, and how many an error. None if it is no table."""
+    try:
+        table = Table(output)
+    except InputError:
+        return None
     errors = [column for column in table.columns if _plain(column) == "error"]
-    if not errors:
-        return len(table)
-    return sum(not row.cells.get(errors[-1]) for row in table)
+    failed = sum(bool(row.cells.get(errors[-1])) for row in table) if errors else 0
+    return Counts(judged=len(table) - failed, failed=failed)
 
 
 def _plain(column: str) -> str:

@@ -29,8 +29,7 @@ def judge_in_parts(
     tally = Tally("part")
     tally.add_split(result)
     tally.stop_if_mistaken()
-    all_failed = tally.failed > 0 and not tally.judged
-    with printing_to(args.output, is_worse=tally.cut_short or all_failed):
+    with printing_to(args.output, tally):
         report_split(result, per=per, as_json=args.json)
     tally.print_problems()
     return ExitCode.PASSED if result.complete else ExitCode.NOT_JUDGED

@@ -12,10 +12,10 @@ Every subcommand follows one policy, by adding each outcome to a `Tally`:
 from __future__ import annotations
 
 import io
-import os
 import sys
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ from ... import errors
 from ...errors import JevError
 from ...wording import counted, dollars, listed, visible
 from .advice import with_flags
+from .signals import Terminated, discard_writes_to, signals_as_interrupts
 
 if TYPE_CHECKING:
     from ...answers import Response, Usage
@@ -32,9 +33,13 @@ if TYPE_CHECKING:
 # What the `cli` extra installs, by how its modules' names begin.
 _EXTRA_MODULES = ("matplotlib", "numpy", "rich", "scipy", "sklearn", "tree_sitter")
 
-_OUTAGES = (errors.DeadlineError, errors.NetworkError, errors.RateLimitError, errors.ServerError)
-# The same command may succeed later, or with a larger budget.
-_PASSING = (*_OUTAGES, errors.BudgetError)
+_OUTAGES = (
+    errors.DeadlineError,
+    errors.InvalidResponseError,
+    errors.NetworkError,
+    errors.RateLimitError,
+    errors.ServerError,
+)
 # The input itself would be refused again, however the service is doing.
 _OF_THE_INPUT = (errors.InvalidRequestError, errors.DiffError, errors.FirewallError, errors.RefusalError)
 
@@ -60,13 +65,18 @@ class NotSaved(Exception):
 
 
 def is_outage(error: JevError) -> bool:
-    """True if the service was down, out of reach or too busy."""
-    return isinstance(error, _OUTAGES)
+    """True if the service was down, out of reach or too busy, or sent something like a maintenance page."""
+    return isinstance(error, _OUTAGES) and not isinstance(error, _OF_THE_INPUT)
+
+
+def _may_pass(error: JevError) -> bool:
+    """True if the same command may succeed later, or with a larger budget."""
+    return is_outage(error) or isinstance(error, errors.BudgetError)
 
 
 def is_setup_mistake(error: JevError) -> bool:
     """True if every request would meet this error until the user changes something, such as the key."""
-    return error.fatal and not isinstance(error, _PASSING)
+    return error.fatal and not _may_pass(error)
 
 
 def is_mistake(error: JevError) -> bool:
@@ -167,18 +177,19 @@ def exit_code_of(command: Callable[[], int | None]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe may not be UTF-8.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        code = command()
+        with signals_as_interrupts():
+            code = command()
         sys.stdout.flush()
         return code or ExitCode.PASSED
     except BrokenPipeError:  # As after `| head`. Python's last flush would meet it again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_writes_to(sys.stdout.fileno())
         return ExitCode.READER_LEFT
     except NotSaved as error:
         print_error(str(error))
         return ExitCode.NOT_JUDGED
     except JevError as error:
         print_error(with_flags(str(error)))
-        if isinstance(error, _PASSING):
+        if _may_pass(error):
             return ExitCode.NOT_JUDGED
     except (InputError, OSError) as error:
         print_error(str(error))
@@ -187,6 +198,8 @@ def exit_code_of(command: Callable[[], int | None]) -> int:
         if missing is None:
             raise
         print_error(f'This needs {missing}. Install it with: pip install "typesafe-jev[cli]"')
+    except Terminated as stop:
+        return stop.exit_code
     except KeyboardInterrupt:
         return ExitCode.INTERRUPTED
     return ExitCode.MISTAKE
@@ -206,4 +219,5 @@ def print_error(message: str) -> None:
 
 def print_note(message: str) -> None:
     """One line on standard error, where it stays out of the results."""
-    sys.stderr.write(visible(message) + "\n")  # One write, so that two threads cannot mix their lines.
+    with suppress(OSError):  # A note that nobody can read is no reason to lose a run.
+        sys.stderr.write(visible(message) + "\n")  # One write, so that two threads cannot mix their lines.
