@@ -28,7 +28,7 @@ class BaseClient:
 
     @property
     def usage(self) -> Usage:
-        """Everything billed so far, including calls whose answers were rejected, and hedged copies."""
+        """Everything billed so far, including calls whose answers were rejected, and hedged requests."""
         return self._state.ledger.usage
 
     @property

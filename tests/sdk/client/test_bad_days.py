@@ -241,7 +241,7 @@ def test_a_call_with_no_time_to_queue_waits_and_does_not_spin(monkeypatch):
 
 def test_a_copy_that_was_sent_is_not_dropped_for_an_attempt_that_never_was():
     """The first attempt leaves its queue to find the budget spent, by its own copy."""
-    host = SimpleNamespace(latencies=Latencies(), health=SimpleNamespace(closed=True))
+    host = SimpleNamespace(latencies=Latencies(), health=SimpleNamespace(available=False))
     first, copy = (Mock(host=host, insists=False, sent_at=None, result=None, error=None) for _ in range(2))
     call = Mock(queues=SimpleNamespace(new_signal=Signal))
     flow = race(call, first, Deadline(10), lambda slow: copy)

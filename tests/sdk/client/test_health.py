@@ -21,7 +21,7 @@ from typesafe_jev import (
     Usage,
 )
 from typesafe_jev.client.admission.health import Health, State
-from typesafe_jev.client.admission.latency import CopyAllowance, Latencies
+from typesafe_jev.client.admission.latency import HedgeAllowance, Latencies
 from typesafe_jev.client.admission.pacing import LearnedRate
 from typesafe_jev.client.admission.retry import is_about_host
 from typesafe_jev.client.admission.stopping import Stop
@@ -64,9 +64,9 @@ def waiting(seconds, kind=RateLimitError, **details):
         *((kind(), 1, 0, State.DOWN) for kind in (AuthenticationError, CreditError, RegionError)),
     ],
 )
-def test_what_closes_a_host(error, count, seconds, state):
+def test_what_makes_a_host_unavailable(error, count, seconds, state):
     health = after(error, count, seconds)
-    assert (health.state, health.closed) == (state, state is not State.HEALTHY)
+    assert (health.state, health.available) == (state, state is State.HEALTHY)
 
 
 def test_an_answer_ends_a_run_of_failures():
@@ -74,9 +74,9 @@ def test_an_answer_ends_a_run_of_failures():
     health.answered(START, START + 1)
     for at in range(2, 6):
         health.failed(ServerError(), START + at, START + at)
-    assert not health.closed
+    assert health.available
     health.failed(ServerError(), START + 6, START + 6)
-    assert (health.closed, health.answers) == (True, 1)
+    assert (health.available, health.answers) == (False, 1)
 
 
 def test_replies_count_by_when_their_requests_were_sent():
@@ -84,13 +84,13 @@ def test_replies_count_by_when_their_requests_were_sent():
     health.answered(START, START + 1)
     health.answered(START - 5, START + 1)
     health.failed(CreditError(), START - 0.1, START + 2)
-    assert not health.closed
+    assert health.available
     health.failed(ServerError(), START, START + 2)
     health.failed(CreditError(), START + 1, START + 2)
     health.answered(START + 0.9, START + 3)
-    assert health.closed
+    assert not health.available
     health.answered(START + 1, START + 3)
-    assert not health.closed
+    assert health.available
 
 
 def test_each_change_is_told_once():
@@ -128,12 +128,12 @@ def test_the_gap_between_probes_doubles_up_to_fifteen_seconds():
     assert probes == [1, 2, 4, 8, 16, 31, 46]
 
 
-def test_a_pace_outlasts_a_closing_for_429_but_not_an_outage():
+def test_a_pace_outlasts_a_host_unavailable_for_429_but_not_an_outage():
     health = after(RateLimitError(), 5, 2)
     health.sent(START + 50)  # A probe, which is no part of the experiment.
     health.answered(START + 50, START + 50)
     health.sent(START + 50.5)
-    assert (health.closed, health.rate) == (False, 10)
+    assert (health.available, health.rate) == (True, 10)
     health.failed(CreditError(), START + 51, START + 51)
     health.answered(START + 52, START + 52)
     assert health.rate is None
@@ -143,14 +143,14 @@ def test_an_overload_points_to_no_rate():
     assert (after(OverloadedError(), 10).rate, after(RateLimitError(), 10).rate) == (None, 10)
 
 
-def test_refusals_that_follow_our_rate_make_a_host_limited_and_leave_it_open():
+def test_refusals_that_follow_our_rate_make_a_host_limited_and_leave_it_available():
     health = after(RateLimitError(), 5)
     for number in range(10):
         health.sent(at := START + 0.05 + number / 10)
         health.failed(RateLimitError(), at, at) if number < 3 else health.answered(at, at)
     assert health.state is State.HEALTHY
     health.sent(START + 1)
-    assert (health.state, health.closed, health.answers) == (State.LIMITED, False, 7)
+    assert (health.state, health.available, health.answers) == (State.LIMITED, True, 7)
 
 
 def test_stray_refusals_among_answers_point_to_no_rate():
@@ -163,7 +163,7 @@ def test_stray_refusals_among_answers_point_to_no_rate():
 def test_a_failure_that_was_sent_together_with_the_latest_answer_counts():
     health = Health()
     health.answered(START, START)
-    assert after(CreditError(), 1, health=health).closed
+    assert not after(CreditError(), 1, health=health).available
 
 
 # The learned rate
@@ -330,12 +330,12 @@ def test_the_delay_and_the_time_to_keep_follow_the_last_hundred_answers(seconds,
     assert known.fastest() == min(seconds)
 
 
-@pytest.mark.parametrize(("requests", "copies"), [(0, 1), (10, 1), (11, 2), (1000, 10)])
-def test_copies_are_earned_and_few_are_saved(requests, copies):
-    allowance = CopyAllowance()
+@pytest.mark.parametrize(("requests", "hedges"), [(0, 1), (10, 1), (11, 2), (1000, 10)])
+def test_hedged_requests_are_earned_and_few_are_saved(requests, hedges):
+    allowance = HedgeAllowance()
     for _ in range(requests):
         allowance.earn()
-    assert sum(allowance.take() for _ in range(20)) == copies
+    assert sum(allowance.take() for _ in range(20)) == hedges
 
 
 # Whose fault, and giving up

@@ -4,13 +4,14 @@
 |---------|-------------------------------------------------------------|----------------------------|
 | Healthy | The start, or a probe's success. A stray refusal leaves it  | Only a refused call waits  |
 | Limited | Refusals that follow our rate, which `LearnedRate` finds    | Requests are paced         |
-|         | A long `Retry-After`, or nothing but 429 for a while        | The host is closed         |
-| Down    | Nothing but other failures for a while; a refused account   | The host is closed         |
+|         | A long `Retry-After`, or nothing but 429 for a while        | The host is unavailable    |
+| Down    | Nothing but other failures for a while; a refused account   | The host is unavailable    |
 
-A *closed* host gets only *probes*: ordinary requests, let through one at a time. Any answer reopens it.
+An *unavailable* host gets only *probes*: ordinary requests, let through one at a time. Any answer makes it
+available again.
 
 Replies come back out of order, so each is placed by when its request was *sent*. A failure from before the
-latest success is ignored, and so is a success from before the host closed.
+latest success is ignored, and so is a success from before the host became unavailable.
 """
 
 import math
@@ -23,7 +24,7 @@ from .retry import says_slow_down
 
 _REFUSED_ACCOUNT = (AuthenticationError, CreditError, RegionError)
 _LONG_WAIT = 5.0
-# A host closes after so many failures in a row, over so many seconds, or after very many.
+# A host is unavailable after so many failures in a row, over so many seconds, or after very many.
 _FAILURES, _FAILING_SECONDS, _VERY_MANY_FAILURES = 5, 0.5, 20
 _LIMITED_SECONDS = 2.0  # A limit that is counted by the second can refuse everything for most of one.
 _LONGEST_PROBE_GAP = 15.0
@@ -45,14 +46,14 @@ class Health:
 
     def __init__(self) -> None:
         self.cause: JevError | None = None
-        """The latest failure while the host is closed, and None while it is open."""
-        self.closed = False
+        """The latest failure while the host is unavailable, and None while it is available."""
+        self.available = True
         self.answers = 0
         self._learned = LearnedRate()
         self._reported = State.HEALTHY
         self._failures = 0
         self._failing_since = self._last_failure = -math.inf
-        self._closed_at = self._last_probe = self._paused_until = -math.inf
+        self._unavailable_since = self._last_probe = self._paused_until = -math.inf
 
     @property
     def rate(self) -> float | None:
@@ -77,7 +78,7 @@ class Health:
 
     def sent(self, now: float) -> None:
         with COUNTERS_LOCK:
-            if not self.closed:
+            if self.available:
                 self._learned.sent(now)
 
     def answered(self, sent_at: float, now: float) -> None:
@@ -88,10 +89,12 @@ class Health:
                 return
             if self.state is State.DOWN:
                 self._learned.drop()
-            elif self.closed:
+            elif not self.available:
                 self._learned.resume(now)
-            self.closed, self.cause = False, None
-            self._failures, self._paused_until = 0, -math.inf
+            self.available = True
+            self.cause = None
+            self._failures = 0
+            self._paused_until = -math.inf
 
     def failed(self, error: JevError, sent_at: float, now: float) -> None:
         """Record an error that the host caused. A stall is given as a `DeadlineError`."""
@@ -106,15 +109,16 @@ class Health:
             self._last_failure = max(self._last_failure, sent_at)
             if says_slow_down(error) and (error.retry_after or 0) >= _LONG_WAIT:
                 self._paused_until = now + (error.retry_after or 0)
-            if not self.closed:
-                if not self._should_close(error, now):
+            if self.available:
+                if not self._makes_unavailable(error, now):
                     return
                 self._failing_since = sent_at
-                self._closed_at = self._last_probe = now
+                self._unavailable_since = self._last_probe = now
             # A copy gathers no traceback, which would keep the request alive.
-            self.cause, self.closed = reworded(error, str(error)), True
+            self.cause = reworded(error, str(error))
+            self.available = False
 
-    def _should_close(self, error: JevError, now: float) -> bool:
+    def _makes_unavailable(self, error: JevError, now: float) -> bool:
         if isinstance(error, _REFUSED_ACCOUNT) or self.pause_left(now):
             return True
         if _points_to_a_limit(error):  # A burst brings many 429s at once, which pacing deals with.
@@ -123,7 +127,7 @@ class Health:
             return True
         return self._failures >= _FAILURES and now - self._failing_since >= _FAILING_SECONDS
 
-    # While the host is closed
+    # While the host is unavailable
 
     def pause_left(self, now: float) -> float:
         """What remains of a long wait that the host asked for."""
@@ -136,7 +140,7 @@ class Health:
     @property
     def growing_gap(self) -> float:
         """A gap between probes that doubles with each, so a blip is soon over and an outage costs little."""
-        return min(self._last_probe - self._closed_at, _LONGEST_PROBE_GAP)
+        return min(self._last_probe - self._unavailable_since, _LONGEST_PROBE_GAP)
 
     def take_probe(self, now: float, gap: float) -> float:
         """Become the next probe and return 0, or return the seconds until `gap` has passed since the last."""

@@ -9,9 +9,9 @@ _UNKNOWN_SECONDS = 1.0  # Above the published 99th percentile.
 _SHORTEST_HEDGE_DELAY = 0.01
 _SCHEDULING_SECONDS = 0.02
 
-# A client starts with one hedged copy allowed, so each further one takes just over ten requests to earn.
-_REQUESTS_FOR_A_COPY = 11
-_MOST_COPIES_SAVED = 10
+# A client starts with one hedged request allowed, so each further one takes just over ten requests to earn.
+_REQUESTS_FOR_A_HEDGE = 11
+_MOST_HEDGES_SAVED = 10
 
 
 class Latencies:
@@ -35,7 +35,7 @@ class Latencies:
         """How long an attempt may take before it counts as slow. `remaining` is what its call has left."""
         if not self._seconds:
             return min(_UNKNOWN_SECONDS, remaining / 3)
-        # Where latency hardly varies, the percentile alone would copy requests that are about to be answered.
+        # Where latency hardly varies, the percentile alone would hedge requests that are nearly answered.
         return max(self._quantile(0.95), self._quantile(0.5) * 1.5, _SHORTEST_HEDGE_DELAY)
 
     def _quantile(self, share: float) -> float:
@@ -43,19 +43,19 @@ class Latencies:
         return ordered[int(len(ordered) * share)]
 
 
-class CopyAllowance:
-    """Keeps hedged copies to a tenth of a client's requests."""
+class HedgeAllowance:
+    """Keeps hedged requests to a tenth of a client's requests."""
 
     def __init__(self) -> None:
-        self._earned = _REQUESTS_FOR_A_COPY
+        self._earned = _REQUESTS_FOR_A_HEDGE
 
     def earn(self) -> None:
         with COUNTERS_LOCK:
-            self._earned = min(self._earned + 1, _MOST_COPIES_SAVED * _REQUESTS_FOR_A_COPY)
+            self._earned = min(self._earned + 1, _MOST_HEDGES_SAVED * _REQUESTS_FOR_A_HEDGE)
 
     def take(self) -> bool:
         with COUNTERS_LOCK:
-            if self._earned < _REQUESTS_FOR_A_COPY:
+            if self._earned < _REQUESTS_FOR_A_HEDGE:
                 return False
-            self._earned -= _REQUESTS_FOR_A_COPY
+            self._earned -= _REQUESTS_FOR_A_HEDGE
             return True

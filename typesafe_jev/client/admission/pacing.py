@@ -135,7 +135,7 @@ class LearnedRate:
         self._is_guess, self._guessed_up_to, self._overshoot = True, up_to, 0
 
     def resume(self, now: float) -> None:
-        """Start a new trial when the host reopens. Its time closed says nothing about the rate."""
+        """Start a new trial when the host is available again. The gap says nothing about the rate."""
         if self.rate is not None:
             self._begin(self.rate, now, _TRIAL_SECONDS)
 

@@ -10,8 +10,8 @@ An attempt passes up to three queues, always in this order:
 It then reserves its cost, is sent, and is read. Each one that is sent ends with exactly one `response` event.
 
 An attempt raises no `JevError`. It ends with a `result`, with an `error`, or with neither if it *stepped
-back*: its host closed while it queued, or its turn would come too late. An attempt that `insists` never steps
-back. It ignores the learned rate, and keeps only to a `rate_limit` that the user gave.
+back*: its host became unavailable while it queued, or its turn would come too late. An attempt that `insists`
+never steps back. It ignores the learned rate, and keeps only to a `rate_limit` that the user gave.
 """
 
 import math
@@ -145,12 +145,12 @@ class Attempt(Ticket, Generic[T]):
             yield from self._wait_in_line(queues.slots, signal)
         if is_paced:
             return (yield from self._wait_for_turn())
-        # The host may have closed, or come to need pacing, while this attempt waited for its slot.
-        return self.insists or not (health.closed or health.rate)
+        # The host may have become unavailable, or come to need pacing, during the wait for a slot.
+        return self.insists or (health.available and not health.rate)
 
     def _wait_for_turn(self) -> Flow[bool]:
         call, pacer, health = self._call, self.host.pacer, self.host.health
-        while self.insists or not health.closed:
+        while self.insists or health.available:
             call.stop.check()  # This request would meet that error too, after a long wait.
             start, seen = clock.now(), call.queues.changes.count
             wait = pacer.take_turn(start, pacer.gap(self._shared.tokens, health.rate))
@@ -296,7 +296,7 @@ class Attempt(Ticket, Generic[T]):
 
     def _tell_health(self, sent_at: float, error: JevError | None) -> None:
         health, now = self.host.health, clock.now()
-        was_closed = health.closed
+        was_available = health.available
         if error is None:
             health.answered(sent_at, now)
             self.host.latencies.add(now - sent_at)
@@ -304,7 +304,7 @@ class Attempt(Ticket, Generic[T]):
             health.failed(error, sent_at, now)
         if state := health.take_change():
             logger.warning("%s is %s. %s", self.host.settings.name, state.value, self._reason(state, now))
-        if was_closed or health.closed:
+        if not (was_available and health.available):
             self._call.queues.changes.announce()
 
     def _reason(self, state: State, now: float) -> str:

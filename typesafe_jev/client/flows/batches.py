@@ -9,8 +9,8 @@ Four invariants hold, whatever fails, times out or is interrupted:
 3. **What is sent is the item as it was when it was yielded.** It is encoded before anything else runs.
 4. **Waiting in our own queue never fails an item.** Each has a patient `Deadline`.
 
-All state lives here and none in the reader's flow, which waits on `News` that carries nothing. So a reader
-can be cancelled at any step, and read again.
+All state lives here and none in the reader's flow, which waits on a `Condition` that carries nothing. So a
+reader can be cancelled at any step, and read again.
 
 The blocking client takes items on the reader's thread, because some sources, such as database cursors, work
 on no other. The async client has a task for it, the *feeder*, which a timeout around a read cannot cancel.
@@ -34,7 +34,7 @@ from . import calls
 from .items import Items, RepeatedKey
 from .state import Call
 from .steps import DETACH, END, Flow, Pull, Start, Step, Wait
-from .waiting import Deadline, News
+from .waiting import Condition, Deadline
 
 # How far a stream may run ahead of its reader, as a multiple of its concurrency.
 _STREAM_WINDOW = 4
@@ -90,7 +90,7 @@ class Batch:
         self._progress = ProgressReporter(progress)
         self._width = call.settings.batch_width
         self._window: float = self._width * _STREAM_WINDOW
-        self._news = News(call.queues.new_signal)
+        self._changes = Condition(call.queues.new_signal)
         self._slots: dict[int, Slot] = {}
         self._running: set[int] = set()
         self._taken = self._given = self._reported = 0
@@ -147,7 +147,7 @@ class Batch:
         if (slot := self._slots.get(self._given)) and slot.given:
             self._given += 1
             del self._slots[slot.position]
-            self._news.announce()  # The feeder may be waiting for room.
+            self._changes.announce()  # The feeder may be waiting for room.
             slot = self._slots.get(self._given)
         return slot if slot and slot.result is not None and not self._collecting else None
 
@@ -161,7 +161,7 @@ class Batch:
             self._fail(self._taking, None, JevError("An interrupt came while an item was being taken."))
             self._taking = None
         while isinstance(self._callers_error, Exception | None):  # SystemExit and its like do not wait.
-            seen = self._news.count
+            seen = self._changes.count
             over = not (self._running or self._wants_items())
             self._report_progress()
             readable = self._next_slot() is not None
@@ -169,13 +169,15 @@ class Batch:
                 yield from self._take()
             elif over and self._collecting and self._taking is not None:
                 # Cancelling a pull ends a generator that the caller may mean to go on with.
-                yield from self._news.wait(seen, _PATIENCE_FOR_A_PULL)
-                if self._news.count == seen:
+                yield from self._changes.wait(seen, _PATIENCE_FOR_A_PULL)
+                if self._changes.count == seen:
                     return
             elif readable or over:
                 return
             elif self._running or self._has_feeder:
-                error = yield from self._call.wait_for_news(self._news, seen, may_give_up=not self._gave_up)
+                error = yield from self._call.wait_for_requests(
+                    self._changes, seen, may_give_up=not self._gave_up
+                )
                 if error:
                     self._give_up(error)
 
@@ -207,7 +209,7 @@ class Batch:
     def _feed(self) -> Flow[None]:
         while self._wants_items():
             if not self._may_take():
-                yield from self._news.wait(self._news.count)
+                yield from self._changes.wait(self._changes.count)
                 continue
             start = clock.now()
             yield from self._take()
@@ -218,7 +220,7 @@ class Batch:
         self._taking = None
         if outcome is not None:
             self._stop_for(outcome)
-        self._news.announce()
+        self._changes.announce()
 
     def _take(self) -> Flow[None]:
         """An interrupt leaves `_taking` set: it may have ended a generator, or lost the item in hand."""
@@ -280,7 +282,7 @@ class Batch:
         else:
             slot.result = outcome
         self._running.discard(slot.position)
-        self._news.announce()
+        self._changes.announce()
 
     def _fail(self, position: int, key: Hashable, error: JevError) -> None:
         self._failures[position] = key, error

@@ -22,7 +22,7 @@ from ..cache import Cache, CacheBusy, Entry
 from ..events import logger
 from .state import Call
 from .steps import Flow, Step, Wait, Work
-from .waiting import Deadline, News
+from .waiting import Condition, Deadline
 
 _SECONDS_BETWEEN_TRIES = 0.05
 _PATIENCE_FOR_STORING = 5.0  # An answer is not held back for longer than this by someone else's lock.
@@ -40,7 +40,7 @@ class CachePlace(NamedTuple):
 class SharedRequest:
     """The leader's request, as the identical ones that wait for it see it."""
 
-    def __init__(self, ended: News) -> None:
+    def __init__(self, ended: Condition) -> None:
         self.ended = ended
         self.entry: Entry | None = None
         self.host: str | None = None
@@ -62,7 +62,7 @@ def through_cache(
     """
     before_waiting = iter(before_waiting)
     key = places[0].key
-    under_way, own = call.queues.under_way, SharedRequest(News(call.queues.new_signal))
+    under_way, own = call.queues.under_way, SharedRequest(Condition(call.queues.new_signal))
     try:
         while (leader := under_way.setdefault(key, own)) is not own:
             yield from before_waiting

@@ -89,7 +89,8 @@ def cache_places_to_search(call: Call, messages: list[Ask]) -> list[CachePlace]:
 
 def _may_answer(target: HostModel, targets: list[HostModel]) -> bool:
     """Another model's stored answer is used only when the request would go to that model anyway."""
-    return target.is_same_model or all(one.host.health.closed for one in targets[: targets.index(target)])
+    earlier = targets[: targets.index(target)]
+    return target.is_same_model or not any(other.host.health.available for other in earlier)
 
 
 def _send(

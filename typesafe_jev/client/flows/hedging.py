@@ -13,7 +13,7 @@ from ..admission.retry import is_about_host
 from .attempts import Attempt
 from .state import Call
 from .steps import Flow, Start
-from .waiting import Deadline, News
+from .waiting import Condition, Deadline
 
 T = TypeVar("T")
 
@@ -24,19 +24,19 @@ def race(
     call: Call, first: Attempt[T], deadline: Deadline, copy_of: Callable[[Attempt[T]], Attempt[T] | None]
 ) -> Flow[list[Attempt[T]]]:
     """The attempts that were made, once one is answered or none is left worth waiting for."""
-    news = News(call.queues.new_signal)
+    changes = Condition(call.queues.new_signal)
     ended: dict[Attempt[T], BaseException | None] = {}
 
     def report(attempt: Attempt[T], crash: BaseException | None) -> None:
         ended[attempt] = crash
-        news.announce()
+        changes.announce()
 
-    call.client.copies.earn()
+    call.client.hedges.earn()
     delay = first.host.latencies.hedge_delay(deadline.remaining())
     attempts = [first]
     yield Start(first.run(), partial(report, first))
     while True:
-        seen = news.count
+        seen = changes.count
         if _is_over(attempts, ended.copy()):
             return attempts
         wait = math.inf
@@ -45,7 +45,7 @@ def race(
             if wait <= 0 and (copy := copy_of(first)):
                 attempts.append(copy)
                 yield Start(copy.run(), partial(report, copy))
-        yield from news.wait(seen, wait if wait > 0 else _SECONDS_BETWEEN_LOOKS)
+        yield from changes.wait(seen, wait if wait > 0 else _SECONDS_BETWEEN_LOOKS)
 
 
 def _is_over(attempts: list[Attempt[T]], ended: dict[Attempt[T], BaseException | None]) -> bool:
@@ -65,6 +65,6 @@ def _seconds_until_slow(attempt: Attempt[T], delay: float) -> float:
     if attempt.sent_at is not None:
         return attempt.sent_at + delay - clock.now()
     # Time in our own queue does not count as slow, unless the host has closed and its slots hold stalls.
-    if attempt.host.health.closed and not attempt.insists:
+    if not attempt.host.health.available and not attempt.insists:
         return 0.0
     return delay

@@ -1,15 +1,16 @@
 """Getting one request answered: which host to try next, when, and when to stop.
 
 A request has a `Candidate` for each host, with that host's own retries. Each round takes the first candidate
-that is due and whose host *welcomes* it: the host is open and its queue is short enough, or it is closed and
-a probe is due. So after a failure the next host is tried at once, and a wait begins only when none is left.
+that is due and whose host *welcomes* it: the host is available and its queue is short enough, or it is
+unavailable and a probe is due. So after a failure the next host is tried at once, and a wait begins only when
+none is left.
 
 If no host welcomes it, the request must not fare worse than it would have with plain retries:
 
-- At an open host it skips the pacing queue, where it would miss its deadline.
-- At a closed host it waits for a probe. A probe that fails stands in for every attempt that was due by then,
-  so the request runs through its retries on time, without sending them. If no probe has come when its time
-  is nearly up, the request is sent as the probe.
+- At an available host it skips the pacing queue, where it would miss its deadline.
+- At an unavailable host it waits for a probe. A probe that fails stands in for every attempt that was due by
+  then, so the request runs through its retries on time, without sending them. If no probe has come when its
+  time is nearly up, the request is sent as the probe.
 - If the host asked for a long wait, a request that has the time sits it out, and probes are rarer.
 """
 
@@ -31,7 +32,7 @@ T = TypeVar("T")
 
 _SHORTEST_GAP_WITH_A_FALLBACK = 1.0
 _GAP_IN_A_LONG_WAIT = 60.0
-_LONGEST_UNWATCHED = 1.0  # A host's reopening does not wake a call on another event loop, so it polls.
+_LONGEST_UNWATCHED = 1.0  # A host's recovery does not wake a call on another event loop, so it polls.
 
 
 class Request(Generic[T]):
@@ -113,9 +114,9 @@ class Request(Generic[T]):
                     return attempt
             due = [candidate for candidate in self._candidates if candidate.due <= now]
             waits = [candidate.due - now for candidate in self._candidates if candidate.due > now]
-            # A host with a long queue is a better chance than one that is closed.
-            for candidate in sorted(due, key=lambda candidate: candidate.host.health.closed):
-                wait = self._wait_at_closed_host(candidate, now)
+            # A host with a long queue is a better chance than one that is unavailable.
+            for candidate in sorted(due, key=lambda candidate: not candidate.host.health.available):
+                wait = self._wait_at_unavailable_host(candidate, now)
                 if wait is None:
                     return Attempt(self.shared, candidate, self._deadline, insists=True)
                 waits.append(wait)
@@ -127,11 +128,11 @@ class Request(Generic[T]):
 
     def _if_welcome(self, candidate: Candidate[T], now: float) -> Attempt[T] | None:
         health = candidate.host.health
-        if not health.closed:
+        if health.available:
             if self._turn_comes_in_time(candidate, now):
                 return Attempt(self.shared, candidate, self._deadline)
             return None
-        if all(other.host.health.closed for other in self._candidates):
+        if not any(other.host.health.available for other in self._candidates):
             return None
         until_probe = health.take_probe(now, max(health.growing_gap, _SHORTEST_GAP_WITH_A_FALLBACK))
         if until_probe:
@@ -148,16 +149,16 @@ class Request(Generic[T]):
         willing = time_for_turn(self._deadline, host)
         if ahead and not willing:  # Even with no gap between turns, it would step back at once.
             return False
-        if any(not other.host.health.closed for other in self._candidates if other is not candidate):
+        if any(other.host.health.available for other in self._candidates if other is not candidate):
             return wait <= willing / 2  # The rest is for that other host.
         return wait <= willing
 
-    def _wait_at_closed_host(self, candidate: Candidate[T], now: float) -> float | None:
+    def _wait_at_unavailable_host(self, candidate: Candidate[T], now: float) -> float | None:
         """None if the request goes now. Otherwise the seconds until it is worth looking again."""
         health = candidate.host.health
         cause = health.cause
         if not isinstance(cause, RETRIED):
-            # The host is open. Or it was closed by an error that nobody retries, so sending adds no load.
+            # The host is available. Or nobody retries its error, so sending adds no load.
             return None
         self._call.stop.check()
         self._call.stop.last_failure = cause
@@ -194,14 +195,14 @@ class Request(Generic[T]):
         later = self._candidates[self._candidates.index(slow.candidate) + 1 :]
         now = clock.now()
         candidate = next(
-            (one for one in later if one.due <= now and not one.host.health.closed), slow.candidate
+            (one for one in later if one.due <= now and one.host.health.available), slow.candidate
         )
-        if candidate.host.health.closed:
+        if not candidate.host.health.available:
             return None
         # Leaving a host that has closed is failing over, which no allowance limits.
-        if slow.host.health.closed:
+        if not slow.host.health.available:
             return Attempt(self.shared, candidate, self._deadline)
-        if slow.host.health.rate or candidate.host.health.rate or not self._call.client.copies.take():
+        if slow.host.health.rate or candidate.host.health.rate or not self._call.client.hedges.take():
             return None
         return Attempt(self.shared, candidate, self._deadline)
 
@@ -221,7 +222,7 @@ class Request(Generic[T]):
             # No later host is tried. An earlier one, whose failure was temporary, may still take the request.
             self._request_error = error
             earlier = self._candidates[: self._candidates.index(candidate)]
-            self._candidates = [one for one in earlier if not one.host.health.closed]
+            self._candidates = [one for one in earlier if one.host.health.available]
         elif attempt.sent_at is None:
             self._drop(candidate)  # Its turn there cannot come in time.
         else:
@@ -261,10 +262,10 @@ class Request(Generic[T]):
     def _hurry(self, candidate: Candidate[T], now: float) -> None:
         """Shortens our own backoff, once, so that a last attempt fits in."""
         host = candidate.host
-        if candidate.was_hurried or not (host.health.answers or host.health.closed):
+        if candidate.was_hurried or (host.health.available and not host.health.answers):
             return
         wait = self._deadline.remaining() - host.latencies.enough()
-        if host.health.closed:  # Early enough for a probe to stand in for it.
+        if not host.health.available:  # Early enough for a probe to stand in for it.
             wait -= self._call.settings.retry.backoff_initial
             if wait <= 0:
                 return

@@ -15,7 +15,7 @@ from . import calls
 from .items import QuestionsOf
 from .state import Call
 from .steps import Flow, Start, Work
-from .waiting import Deadline, News
+from .waiting import Condition, Deadline
 
 if TYPE_CHECKING:
     from ...split.diff.per import Per
@@ -44,7 +44,7 @@ class Parts:
         self._cached, self._gave_up = cached, call.stop.error is not None
         self._running: dict[object, Job] = {}
         self._progress = ProgressReporter(progress)
-        self._news = News(call.queues.new_signal)
+        self._changes = Condition(call.queues.new_signal)
         self._ended: deque[tuple[Job, Response[Any] | BaseException]] = deque()
         self._answered: dict[object, tuple[object, Response[Any]]] = {}
 
@@ -101,13 +101,15 @@ class Parts:
 
     def _report(self, job: "Job", outcome: Response[Any] | BaseException) -> None:
         self._ended.append((job, outcome))
-        self._news.announce()
+        self._changes.announce()
 
     def _next_outcome(self) -> "Flow[tuple[Job, Response[Any] | JevError]]":
         while True:
-            seen = self._news.count
+            seen = self._changes.count
             if not self._ended:
-                error = yield from self._call.wait_for_news(self._news, seen, may_give_up=not self._gave_up)
+                error = yield from self._call.wait_for_requests(
+                    self._changes, seen, may_give_up=not self._gave_up
+                )
                 if error:
                     self._give_up(error)
                 continue

@@ -17,7 +17,7 @@ from ...wire.providers import Provider
 from ...wire.request import QuestionEncoder
 from .. import clock
 from ..admission.health import Health
-from ..admission.latency import CopyAllowance, Latencies
+from ..admission.latency import HedgeAllowance, Latencies
 from ..admission.ledger import Ledger
 from ..admission.pacing import Pacer
 from ..admission.semaphore import FairSemaphore, Signal
@@ -28,7 +28,7 @@ from ..redirection import Redirection, current_redirection
 from ..settings import Settings
 from ..tracing import CallTrace, describe
 from .steps import Flow
-from .waiting import News
+from .waiting import Condition
 
 if TYPE_CHECKING:
     from .caching import SharedRequest
@@ -52,7 +52,8 @@ class ClientState:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.ledger, self.copies = Ledger(settings.budget), CopyAllowance()
+        self.ledger = Ledger(settings.budget)
+        self.hedges = HedgeAllowance()
         self.closed = False
         self.encoder = QuestionEncoder()
         self.lasting_stop: Stop | None = None
@@ -95,8 +96,8 @@ class Queues:
             most = min(host.width or _MOST_WIDTH, sockets)
             slots = FairSemaphore(new_signal, min(host.width or _FIRST_WIDTH, most), most)
             self.by_host.append(HostQueues(FairSemaphore(new_signal), FairSemaphore(new_signal), slots))
-        self.changes = News(new_signal)
-        """Announced when the client closes, and when an attempt at a closed host ends."""
+        self.changes = Condition(new_signal)
+        """Announced when the client closes, and when an attempt at an unavailable host ends."""
         self.under_way: dict[bytes, SharedRequest] = {}
 
 
@@ -185,7 +186,7 @@ class Call:
         """Emits the events of one request, or of one split, under a number of their own."""
         return partial(emit, self.settings.on_event, call=next(_event_numbers), model=self.model or None)
 
-    def wait_for_news(self, news: News, seen: int, *, may_give_up: bool) -> Flow[JevError | None]:
+    def wait_for_requests(self, changes: Condition, seen: int, *, may_give_up: bool) -> Flow[JevError | None]:
         """Wait for the call's requests. If it is time to give up on them, return the error to give them.
 
         Requests that stall are then not waited for. Leaving the driver breaks them off.
@@ -193,7 +194,7 @@ class Call:
         seconds = self.stop.seconds_left(clock.now()) if may_give_up else math.inf
         if seconds <= 0:
             return self.stop.give_up()
-        yield from news.wait(seen, seconds)
+        yield from changes.wait(seen, seconds)
         return None
 
     def pause(self, seconds: float, seen: int) -> Flow[None]:

@@ -1,4 +1,4 @@
-"""The ways in which a flow waits: against a deadline, and for news from other flows."""
+"""The ways in which a flow waits: against a deadline, and on a condition that other flows announce."""
 
 import math
 from collections.abc import Callable
@@ -37,7 +37,7 @@ class Deadline:
         return error
 
 
-class News:
+class Condition:
     """Wakes flows when something has changed. It carries nothing, so a cancelled waiter loses nothing.
 
     Read `count`, look at what you are waiting for, then `wait` with that count: a change in between is
