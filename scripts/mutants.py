@@ -64,8 +64,9 @@ GROUPS = {
     },
     "merging": {"split/merge.py": ["sdk/split/test_merge.py"]},
     "cache": {
-        "client/cache.py": ["sdk/client/test_cache_file.py", "sdk/client/test_cache_batch.py"],
-        "client/flows/caching.py": ["sdk/client/test_cache_flow.py"],
+        "client/cache.py": ["sdk/client/test_cache_file.py", "sdk/client/test_cache.py"],
+        "client/cache_file.py": ["sdk/client/test_cache_file.py", "sdk/client/test_cache.py"],
+        "client/flows/caching.py": ["sdk/client/test_cache.py"],
     },
     "thresholds": {
         "evaluate/sequence.py": ["evaluate/test_sequence.py"],

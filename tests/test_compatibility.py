@@ -16,7 +16,7 @@ import typesafe_jev.evaluate
 from mockserver import MockJev
 from mockserver.cli import main
 from tests.support import DATA
-from typesafe_jev import Box, Choice, Image, JevClient, Noul, NoulCriteria, Score
+from typesafe_jev import Box, BudgetError, Cache, Choice, Image, JevClient, Noul, NoulCriteria, Score
 
 FORMATS = DATA / "formats"
 STATE = {
@@ -155,12 +155,18 @@ def test_a_cache_of_format_1(tmp_path):
     assert (response.cached, readings(response)) == (True, DEFAULTS["7"])
 
 
-def test_a_mock_reads_that_cache_unless_it_is_scripted(tmp_path):
-    mock, cache = MockJev(), shutil.copy(FORMATS / "cache-1.sqlite", tmp_path)
-    client = mock.client(cache=cache, base_url="http://127.0.0.1", model="jev-1.14.0")
-    assert client.ask(STATE, QUESTIONS).cached
-    mock.when(question="late").answer(0.5)
-    assert not client.ask(STATE, QUESTIONS).cached
+def test_a_cache_of_format_2(tmp_path, monkeypatch):
+    """It has a real host's answer, a mock's, and one from before `jev-latest` moved."""
+    cache = Cache(shutil.copy(FORMATS / "cache-2.sqlite", tmp_path), alias_ttl=1e12)
+    options = {"api_key": "k", "cache": cache, "base_url": "http://127.0.0.1", "budget": 0}
+    options["transport"] = httpx.MockTransport(lambda _: httpx.Response(404))
+    real = JevClient(**options).ask(STATE, QUESTIONS, model="jev-1.14.0")
+    assert (real.cached, real.mock, readings(real)) == (True, False, DEFAULTS["7"])
+    with pytest.raises(BudgetError):
+        JevClient(**options).ask(STATE, QUESTIONS)
+    monkeypatch.setenv("TYPESAFE_CACHE_SCOPE", "http://127.0.0.1 sample")
+    mocked = JevClient(**options).ask(STATE, QUESTIONS, model="jev-1.14.0")
+    assert (mocked.cached, mocked.mock, readings(mocked)) == (True, True, DEFAULTS["7"])
 
 
 def test_a_scenario_of_format_1():

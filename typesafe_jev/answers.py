@@ -376,6 +376,11 @@ class Repeated(Answered[Answers_co]):
     or a box's least steady edge."""
     responses: Sequence[Response[Answers_co]]
 
+    @property
+    def mock(self) -> bool:
+        """True if the mock gave any of the answers. See `Response.mock`."""
+        return any(response.mock for response in self.responses)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Model:

@@ -10,7 +10,6 @@ import httpx
 
 from ..core import Core
 from ..service.messages import Incoming, Outgoing
-from ..settings import Settings
 from .control import dispatch
 from .threads import dispatch_on_thread
 
@@ -78,12 +77,6 @@ class MockTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
     def jev_cache_scope(self) -> str:
         """What a client's cache files this mock's answers under."""
         return self._core().cache_scope()
-
-    def jev_is_unscripted(self) -> bool:
-        """True if the mock gives only default answers. A client may then read unscoped cache entries too."""
-        core = self._core()
-        default = Settings(seed=core.settings.seed)
-        return core.settings == default and not (core.script.rules or core.replay or core.recorder)
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         delivery = _Delivery(request, dispatch(self._core(), _incoming(request, request.read())))

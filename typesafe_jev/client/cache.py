@@ -1,8 +1,4 @@
-"""Answers kept in SQLite.
-
-Format 1 is one table, `answers(key, model, readings, created)`. `key` is the SHA-256 of the endpoint and the
-exact request body. `readings` is a JSON array with one array of numbers for each question, in order, so
-that no text of the caller's is stored: not even option names, which are often cut from the state.
+"""Answers kept in SQLite, for threads and processes to share. `cache_file` has the format.
 
 Every use is one short transaction, and nothing waits on a lock for long: a locked file raises `CacheBusy`,
 and the caller tries again. The file is closed after each use, except that a batch keeps it open for lookups.
@@ -14,35 +10,31 @@ so answers that arrive together form a group, and one of their threads commits t
 
 import json
 import os
-import re
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..answers import Response, Usage, by_key
+from ..answers import Response, Usage
 from ..errors import CacheError, InvalidResponseError
 from ..limits import require_number
 from ..locks import IMPORT_LOCK, fork_safe_lock
-from ..wire.answers import answer_as_numbers, numbers_as_json
+from ..wire.answers import numbers_as_json
 from ..wire.reply import read_answers
 from ..wire.request import EncodedQuestions, shaped
+from . import cache_file
+from .cache_file import CachePlace, Entry
 
 if TYPE_CHECKING:
     import sqlite3
 
-_APPLICATION_ID = int.from_bytes(b"JevC")
-_FORMAT = 1
-_PINNED = re.compile(r"(?:\d+[.-]\d+[.-]\d+|-\d{8})$")
 _SECONDS_IN_SQLITE = 0.01
 # In a batch, a commit waits for as long as answers keep coming this close together, up to so many times.
 _SECONDS_BETWEEN_ANSWERS = 0.005
 _MOST_WAITS = 4
-# A full file is pruned to this share of its limit, so that it is not rewritten for every answer.
-_SHARE_KEPT = 0.75
 
 # These are not attributes of a `Cache`, which users pickle and copy.
 _keepers: list[str] = []
@@ -73,25 +65,11 @@ class CacheBusy(CacheError):
     """Another program holds the file's lock."""
 
 
-class Entry(NamedTuple):
-    """A response as it is stored."""
-
-    model: str
-    readings: str
-
-    @classmethod
-    def of(cls, response: Response[Any]) -> Self:
-        return cls(
-            response.model, json.dumps([answer_as_numbers(one) for one in by_key(response.answers).values()])
-        )
-
-
 @dataclass(eq=False)
 class _Write:
     """An entry whose thread waits for it to be committed."""
 
-    key: bytes
-    asked_model: str
+    place: CachePlace
     entry: Entry
     committed: bool = False
     earlier: Entry | None = None
@@ -111,8 +89,9 @@ class Cache:
     Args:
         path: The file. It is made if it is missing.
         alias_ttl: Seconds for which an answer holds when the model was named by an alias, such as
-            `jev-latest`. Answers from a pinned version, such as `jev-1.14.0`, never expire.
-        max_bytes: When the file grows past this, its oldest entries are dropped. The newest always stays.
+            `jev-latest`, unless the alias is seen to move sooner. Answers from a pinned version, such as
+            `jev-1.14.0`, never expire.
+        max_bytes: At this size, the oldest entries make room for new ones. The newest always stays.
 
     Example:
         `JevClient(cache=Cache("answers.sqlite", max_bytes=50_000_000))`
@@ -127,7 +106,8 @@ class Cache:
         if max_bytes is not None:
             require_number("max_bytes", max_bytes, whole=True)
         self._path = os.path.abspath(os.path.expanduser(path))
-        self._alias_ttl, self._max_bytes = alias_ttl, max_bytes
+        self._alias_ttl = alias_ttl
+        self._max_bytes = max_bytes
         with IMPORT_LOCK:
             import sqlite3  # noqa: F401
 
@@ -161,7 +141,7 @@ class Cache:
                 closing.callback(database.close)
                 database.isolation_level = None
                 if not os.path.getsize(self._path):
-                    _create(database)
+                    cache_file.create(database)
                 database.execute(begin)
                 self._check_format(database)
                 yield database
@@ -180,28 +160,33 @@ class Cache:
         return CacheError(f"The cache {self._path} is corrupt or not a cache. Move or delete it.")
 
     def _check_format(self, database: "sqlite3.Connection") -> None:
-        application, version = database.execute(
-            "SELECT * FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if application == _APPLICATION_ID and version > _FORMAT:
-            raise CacheError(
-                f"The cache {self._path} has format {version}, newer than this release reads ({_FORMAT}). "
-                "Upgrade typesafe-jev, or use another file."
-            )
-        if (application, version) != (_APPLICATION_ID, _FORMAT):
+        application, version = cache_file.read_format(database)
+        if application != cache_file.APPLICATION_ID or version < 1:
             raise self._corrupt()
+        if version > cache_file.FORMAT:
+            raise CacheError(
+                f"The cache {self._path} has format {version}, newer than this release reads "
+                f"({cache_file.FORMAT}). Upgrade typesafe-jev, or use another file."
+            )
 
-    def _get(self, key: bytes, asked_model: str) -> Entry | None:
+    def _get(self, place: CachePlace) -> Entry | None:
         with _IN_USE:
             if database := _idle.get(self._path):
                 with suppress(database.Error):  # A new connection either works or names the cause.
-                    return self._find(database, key, asked_model)
+                    return cache_file.find(database, place, self._alias_ttl)
             with self._open("BEGIN") as database:
-                return self._find(database, key, asked_model)
+                return cache_file.find(database, place, self._alias_ttl)
 
-    def _put(self, key: bytes, asked_model: str, entry: Entry) -> Entry | None:
+    def _note_version(self, place: CachePlace, model: str) -> None:
+        """Record what an alias answered with, when the answer itself is not to be stored."""
+        with self._open("BEGIN IMMEDIATE") as database:
+            cache_file.upgrade(database)
+            cache_file.note_version(database, place, model)
+            database.commit()
+
+    def _put(self, place: CachePlace, entry: Entry) -> Entry | None:
         """Store an entry. If another caller stored one first, that one stands, and is returned."""
-        own = _Write(key, asked_model, entry)
+        own = _Write(place, entry)
         new_group = _Group([own], threading.Lock())
         with new_group.under_way:
             group = _gathering.setdefault(self, new_group)
@@ -228,23 +213,19 @@ class Cache:
 
     def _commit(self, writes: list[_Write]) -> None:
         with self._open("BEGIN IMMEDIATE") as database:
+            cache_file.upgrade(database)
+            size_before = 0 if self._max_bytes is None else cache_file.bytes_in_use(database)
             for write in writes:
-                write.earlier = self._find(database, write.key, write.asked_model)
+                # This comes first, so that an answer from before the alias moved does not stand.
+                cache_file.note_version(database, write.place, write.entry.model)
+                write.earlier = cache_file.find(database, write.place, self._alias_ttl)
                 if not write.earlier:
-                    row = (write.key, *write.entry, time.time())
-                    database.execute("REPLACE INTO answers VALUES (?, ?, ?, ?)", row)
+                    cache_file.store(database, write.place, write.entry)
+            if self._max_bytes is not None:
+                cache_file.trim(database, self._max_bytes, size_before)
             database.commit()
             for write in writes:
                 write.committed = True
-            if self._max_bytes is not None:
-                _prune(database, self._max_bytes)
-
-    def _find(self, database: "sqlite3.Connection", key: bytes, asked_model: str) -> Entry | None:
-        oldest = 0 if _PINNED.search(asked_model) else time.time() - self._alias_ttl
-        row = database.execute(
-            "SELECT model, readings FROM answers WHERE key = ? AND created > ?", (key, oldest)
-        ).fetchone()
-        return Entry(*row) if row else None
 
     def _response(self, entry: Entry, questions: EncodedQuestions) -> Response[Any]:
         """Stored numbers are checked again, so that a damaged file is never taken for an answer."""
@@ -256,7 +237,7 @@ class Cache:
             answers = shaped(read_answers(raw, questions, stored=True), questions.shape)
         except (ValueError, LookupError, TypeError, InvalidResponseError):
             raise self._corrupt() from None
-        return Response(answers=answers, model=entry.model, usage=Usage(), cached=True)
+        return Response(answers=answers, model=entry.model, usage=Usage(), cached=True, mock=entry.mock)
 
 
 def _wait_while_it_grows(writes: list[_Write]) -> None:
@@ -265,39 +246,3 @@ def _wait_while_it_grows(writes: list[_Write]) -> None:
         time.sleep(_SECONDS_BETWEEN_ANSWERS)
         if len(writes) == count:
             return
-
-
-def _prune(database: "sqlite3.Connection", max_bytes: int) -> None:
-    import sqlite3
-
-    try:
-        while True:
-            page, pages, free = database.execute(
-                "SELECT * FROM pragma_page_size, pragma_page_count, pragma_freelist_count"
-            ).fetchone()
-            if page * pages <= max_bytes:
-                return
-            (entries,) = database.execute("SELECT count(*) FROM answers").fetchone()
-            kept = max(1, int(entries * _SHARE_KEPT * max_bytes / (page * (pages - free))))
-            if kept >= entries and not free:
-                return
-            # Rows are numbered as they are stored, which a change of the system's time cannot upset.
-            database.execute(
-                "DELETE FROM answers WHERE rowid IN "
-                "(SELECT rowid FROM answers ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
-                (kept,),
-            )
-            database.execute("VACUUM")
-    except sqlite3.OperationalError as error:
-        if not error.sqlite_errorname.startswith("SQLITE_BUSY"):  # A busy file is pruned at the next write.
-            raise
-
-
-def _create(database: "sqlite3.Connection") -> None:
-    database.executescript(
-        f"""BEGIN IMMEDIATE;
-        CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, model TEXT, readings TEXT, created REAL);
-        PRAGMA application_id = {_APPLICATION_ID};
-        PRAGMA user_version = {_FORMAT};
-        COMMIT;"""
-    )

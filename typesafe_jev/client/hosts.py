@@ -1,6 +1,5 @@
 """A place to send requests to. `Host` is what the user gives, and `HostSettings` has the defaults applied."""
 
-import hashlib
 import os
 import re
 from collections.abc import Mapping
@@ -93,9 +92,6 @@ class MockTransport(Protocol):
     def jev_cache_scope(self) -> str:
         """A digest of all that decides the mock's answers."""
 
-    def jev_is_unscripted(self) -> bool:
-        """True if the mock has no scripted answers, so that real answers from a cache may be used."""
-
 
 class HostSettings:
     """A `Host` with its preset, the environment and the defaults applied. Position 0 is the first host."""
@@ -173,22 +169,19 @@ class HostSettings:
 
     @property
     def is_mock(self) -> bool:
+        """Whether requests are known to go to a mock or its recorder. `Response.mock` says who answered."""
         return bool(self._served_scope) or hasattr(self.transport, "jev_cache_scope")
 
-    def cache_keys(self, url: str, body: bytes) -> list[bytes]:
-        """The key to store an answer under, and then any other at which one may be found.
+    def cache_endpoint(self, url: str) -> str:
+        """Whose answers these are, as a cache files them: a real host's URL, or a mock's scope.
 
-        A mock gives a scope, so that its answers are never taken for a real server's or another mock's.
+        The scope keeps a mock's answers from being taken for a real host's or another mock's.
         """
-        endpoints = [url]
         if hasattr(self.transport, "jev_cache_scope"):
-            mock = cast(MockTransport, self.transport)
-            endpoints = [f"{mock.jev_cache_scope()} {url}"]
-            if mock.jev_is_unscripted():
-                endpoints.append(url)
-        elif self._served_scope:  # The scope replaces the origin, since a mock's port changes at each run.
-            endpoints = [f"{self._served_scope} {urlsplit(url).path}"]
-        return [hashlib.sha256(b"%b\n%b" % (endpoint.encode(), body)).digest() for endpoint in endpoints]
+            return f"{cast(MockTransport, self.transport).jev_cache_scope()} {url}"
+        if self._served_scope:  # The scope replaces the origin, since a mock's port changes at each run.
+            return f"{self._served_scope} {urlsplit(url).path}"
+        return url
 
 
 def _cache_scope(url: str) -> str:

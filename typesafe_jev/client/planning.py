@@ -84,7 +84,7 @@ def stored_in_cache(settings: Settings) -> Callable[[PlannedRequest[Any]], bool]
         payload = encode(request.state, client.encoder.encode(request.questions))
         places = cache_places_to_search(call, messages_for(call, payload))
         with suppress(CacheBusy):  # While another run writes, the price errs on the high side.
-            return cache is not None and any(cache._get(place.key, place.model) for place in places)
+            return cache is not None and any(cache._get(place) for place in places)
         return False
 
     return is_stored

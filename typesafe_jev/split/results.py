@@ -52,6 +52,11 @@ class PartResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
     part: Part_co
     responses: Sequence[Response[Any]] = field(repr=False)
 
+    @property
+    def mock(self) -> bool:
+        """True if the mock gave any of the answers. See `Response.mock`."""
+        return any(response.mock for response in self.responses)
+
 
 @dataclass(frozen=True, kw_only=True)
 class FileResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
@@ -64,6 +69,11 @@ class FileResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
     """By key, the part that gave the answer or, for a blend of several, weighed most in it."""
     combined: frozenset[Any]
     """The keys that several parts answered. None of those parts saw the whole file."""
+
+    @property
+    def mock(self) -> bool:
+        """True if the mock gave any of the answers. See `Response.mock`."""
+        return any(part.mock for part in self.parts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +132,11 @@ class SplitResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
                 'Pass per="file" or per="hunk" to ask_split.'
             )
         return self._by_file
+
+    @property
+    def mock(self) -> bool:
+        """True if the mock gave any of the answers. See `Response.mock`."""
+        return any(part.mock for part in self.parts)
 
     @property
     def judged(self) -> bool:

@@ -20,6 +20,12 @@ _RELEASE_DATE = re.compile(r"-\d{8}$")
 _NEWEST_KNOWN_VERSION = (1, 16, 0)
 
 
+def version_named_in(model: str) -> str | None:
+    """The version of Jev in any host's id, as the service names it. None for an alias or another model."""
+    version = _VERSION_IN_ID.search(model)
+    return "jev-{}.{}.{}".format(*version.groups("0")) if version else None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Provider:
     name: str
@@ -88,10 +94,9 @@ class Provider:
         for name, host_id in self.ids.items():
             if model == host_id:
                 return name
-        if version := _VERSION_IN_ID.search(model):
-            name = "jev-{}.{}.{}".format(*version.groups("0"))
-            if self.model_id(name) == _RELEASE_DATE.sub("", model):
-                return name
+        version = version_named_in(model)
+        if version and self.model_id(version) == _RELEASE_DATE.sub("", model):
+            return version
         return "jev-latest" if model == self.latest else None
 
     def serves(self, name: str) -> bool:

@@ -12,9 +12,10 @@ from ...limits import SERVICE, SERVICE_LONG_CONTEXT
 from ...tokens.request import count_payload
 from ...wire.request import Payload, Questions, encode
 from .. import clock
+from ..cache_file import CachePlace
 from ..events import CallRecord, report_call
 from ..tracing import describe
-from .caching import CachePlace, through_cache
+from .caching import past_cache, through_cache
 from .messages import Ask, ListModels
 from .requests import Request
 from .state import Call, HostModel
@@ -57,16 +58,19 @@ def ask(
     messages = messages_for(call, payload, keep)
     request = Request(call, deadline, messages)
     flow = _send(call, request, payload, planned_tokens)
-    if cached and call.settings.cache:
-        places = cache_places_to_search(call, messages)
+    if cache := call.settings.cache:
 
         def answerers_place() -> CachePlace:
-            return next(one for one in messages if one is request.answered_by).cache_places()[0]
+            return next(message for message in messages if message is request.answered_by).cache_place()
 
-        questions = payload.encoded_questions
-        flow = through_cache(
-            call, call.settings.cache, places, answerers_place, questions, deadline, flow, before_waiting
-        )
+        if cached:
+            places = cache_places_to_search(call, messages)
+            questions = payload.encoded_questions
+            flow = through_cache(
+                call, cache, places, answerers_place, questions, deadline, flow, before_waiting
+            )
+        else:
+            flow = past_cache(call, cache, answerers_place, deadline, flow)
     return _reported(call, request, flow) if call.settings.on_call else flow
 
 
@@ -84,7 +88,7 @@ def messages_for(
 
 def cache_places_to_search(call: Call, messages: list[Ask]) -> list[CachePlace]:
     asked = [message for message in messages if _may_answer(message.target, call.targets)]
-    return [place for message in asked for place in message.cache_places()]
+    return [message.cache_place() for message in asked]
 
 
 def _may_answer(target: HostModel, targets: list[HostModel]) -> bool:

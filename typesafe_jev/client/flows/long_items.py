@@ -73,4 +73,5 @@ def _as_one_response(result: SplitResult[Any, Any], payload: Payload, billed: Us
         model=", ".join(result.models),  # Two names match no policy's model, so a policy refuses it.
         cached=all(response.cached for response in responses),
         host=", ".join(hosts) or None,
+        mock=result.mock,
     )

@@ -1,9 +1,12 @@
 """The two kinds of request as one host sees them: what is sent, and how its reply is read."""
 
 import gzip
+import hashlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
+
+from pydantic_core import to_json
 
 from ...answers import Model, Response, Usage
 from ...errors import JevError, TooLargeError, detailed
@@ -16,7 +19,7 @@ from ...wire.models import read_models
 from ...wire.reply import read_answers
 from ...wire.request import Payload, shaped
 from ...wire.unseen import require_all_was_read
-from .caching import CachePlace
+from ..cache_file import CachePlace, is_alias
 from .state import HostModel
 from .steps import Flow, Work
 
@@ -69,10 +72,13 @@ class Ask:
             self._body = envelope.wrap(self.target.model, self._payload.members, self._host.extra_body)
         return self._body
 
-    def cache_places(self) -> list[CachePlace]:
-        """Where the cache keeps this host's answer, and then anywhere else that it may be found."""
-        keys = self._host.cache_keys(self._url, self.body())
-        return [CachePlace(key, self.target.model, self._host.name) for key in keys]
+    def cache_place(self) -> CachePlace:
+        """Where the cache keeps this host's answer."""
+        host = self._host
+        model = self.target.model
+        endpoint = host.cache_endpoint(self._url)
+        alias_key = _digest(endpoint, to_json(model)) if is_alias(model) else None
+        return CachePlace(_digest(endpoint, self.body()), alias_key, host.name, host.is_mock)
 
     def write(self) -> Flow[Written]:
         host, payload, body = self._host, self._payload, self.body()
@@ -127,6 +133,10 @@ class ListModels:
 
     def read(self, reply: Reply, document: dict[str, Any], bill: Callable[[Usage], None]) -> list[Model]:
         return read_models(document)
+
+
+def _digest(endpoint: str, content: bytes) -> bytes:
+    return hashlib.sha256(b"%b\n%b" % (endpoint.encode(), content)).digest()
 
 
 def _require_within(limits: Limits, payload: Payload, host: str) -> None:

@@ -56,6 +56,8 @@ class ClientState:
         self.hedges = HedgeAllowance()
         self.closed = False
         self.encoder = QuestionEncoder()
+        self.versions_by_alias_key: dict[bytes, str] = {}
+        """The version that each alias in the cache last answered this client with."""
         self.lasting_stop: Stop | None = None
         """Set by `BaseClient._finish_from_cache`, and then shared by all calls."""
         self._own_hosts = [HostState(host) for host in settings.hosts]
