@@ -68,6 +68,11 @@ class Question(Generic[Answer_co]):
 
     _encoded: Encoded
 
+    @property
+    def _shared_instructions(self) -> object:
+        """For a member of an `Each`, the instructions without the option. Otherwise None."""
+        return vars(self).get("_instructions_of_each")
+
     @overload
     def __get__(self, instance: "QuestionSet", owner: Any = None) -> Answer_co: ...
     @overload

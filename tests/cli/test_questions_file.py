@@ -45,9 +45,9 @@ def test_as_windows_saves_it(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (NOUL, "must start with `version = 1`"),
-        ("version = true\n" + NOUL, "must start with `version = 1`"),
-        ("version = 2\n[other]\n", "newer than this release"),
+        (NOUL, "must start with `version = 2`"),
+        ("version = true\n" + NOUL, "must start with `version = 2`"),
+        ("version = 3\n[other]\n", "newer than this release"),
         ("version = 1\n", "has no questions"),
         ("version = 1\n[question.a]\n", "unknown key 'question'"),
         ("version = 1\n[[questions]]\n", "each question is a table"),

@@ -292,7 +292,7 @@ class AsyncJevClient(BaseClient):
         """See `JevClient.ask_repeated`."""
         check_keywords("ask_repeated", options)
         items = Items(repeats.copies(state, times), questions)
-        uncached = BatchOptions(cached=False, split=False, **options)
+        uncached = BatchOptions(cached=False, split=False, merge=None, **options)
         responses = await self._collect("ask_repeated", items, False, uncached)
         return repeats.summary(responses, questions)
 

@@ -325,7 +325,7 @@ class JevClient(BaseClient):
         """
         check_keywords("ask_repeated", options)
         items = Items(repeats.copies(state, times), questions)
-        uncached = BatchOptions(cached=False, split=False, **options)
+        uncached = BatchOptions(cached=False, split=False, merge=None, **options)
         return repeats.summary(self._collect("ask_repeated", items, False, uncached), questions)
 
     @overload

@@ -8,7 +8,8 @@ from typing import Any
 
 from ..errors import InvalidRequestError
 from ..limits import Limits
-from ..split.long_item import fits, plainly_fits, planner_for
+from ..split.long_item import fits, plainly_fits, planner_for, require_valid_rules
+from ..split.merge import Merge, for_item, require_rules
 from ..split.planner import spread
 from ..split.results import Plan, PlannedRequest
 from ..tokens.request import count_payload
@@ -28,12 +29,14 @@ def plan_many(
     state: Callable[[ItemT], object] | None = None,
     key: Callable[[ItemT], Hashable] | None = None,
     split: bool = False,
+    merge: Merge | None = None,
     limits: Limits | None = None,
 ) -> Plan[ItemT]:
     """The requests that `ask_many` would send, with their tokens and cost. It uses no network.
 
     An item that cannot be sent, or a repeated key, raises `InvalidRequestError`. Each request's `part` is
     its item. With `split`, an item that is over `limits`, which are the client's, has several requests.
+    It raises the same error if one of its questions needs a rule that `merge` does not name.
 
     Example:
         ```python
@@ -46,13 +49,14 @@ def plan_many(
         raise InvalidRequestError(
             "plan_many takes a plain iterable. Collect the items of an async one first."
         )
+    require_valid_rules(merge, items.fixed_questions)
     cut_past = (limits or Limits()) if split else None
     requests: list[PlannedRequest[Any]] = []
     parts: list[Any] = []
     for position, item in enumerate(items.iterator):
         try:
             items.key(item, position)
-            requests += _requests_for(item, items.payload(item), cut_past)
+            requests += _requests_for(item, items.payload(item), cut_past, merge)
         except RepeatedKey as error:
             raise InvalidRequestError(str(error)) from None
         except InvalidRequestError as error:
@@ -62,9 +66,13 @@ def plan_many(
     return Plan(requests=requests, parts=parts, skipped=())
 
 
-def _requests_for(item: object, payload: Payload, cut_past: Limits | None) -> list[PlannedRequest[Any]]:
+def _requests_for(
+    item: object, payload: Payload, cut_past: Limits | None, merge: Merge | None
+) -> list[PlannedRequest[Any]]:
     if cut_past and not (plainly_fits(payload, cut_past) or fits(payload, cut_past)):
         parts = planner_for(payload, cut_past).parts(cut_past)
+        asked = payload.encoded_questions
+        require_rules(for_item(merge, asked.questions, asked.shape), [part.questions for part in parts])
         return [replace(request, part=item) for part in parts for request in spread(part, cut_past)]
     count, questions = count_payload(payload), payload.encoded_questions.questions
     whole = PlannedRequest(

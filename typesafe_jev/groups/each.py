@@ -161,6 +161,8 @@ class Each(QuestionModel, QuestionGroup["EachAnswer[Option]"], Generic[Option]):
             raise InvalidRequestError("Two options of an Each have the same name.")
         fields["criteria"] = descriptions(described, images)
         members = {member_name(name): self._noul(name, text) for name, text in described.items()}
+        for member in members.values():
+            vars(member)["_instructions_of_each"] = instructions
         vars(self)["_members"] = members
         vars(self)["_option_by_member"] = dict(zip(members, options, strict=True))
         return dict(zip(described, options, strict=True))

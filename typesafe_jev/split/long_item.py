@@ -14,7 +14,8 @@ from ..content import Images
 from ..errors import TooLargeError, detailed
 from ..limits import LONG_CONTEXT, SERVICE, SERVICE_LONG_CONTEXT, Limits
 from ..tokens.request import REQUEST_OVERHEAD, count_payload
-from ..wire.request import Payload
+from ..wire.request import EncodedQuestions, Payload
+from .merge import Merge, MergeCheck, for_members
 from .planner import Planner, capacity
 from .records import Records
 from .text import Text
@@ -26,6 +27,14 @@ _MOST_TOKENS_PER_BYTE = 2
 _LARGEST_FIXED_SHARE = 0.9
 # Parts are packed just under the service's limits, but an item that the service takes whole goes whole.
 _REFUSED_PAST = {Limits(): SERVICE, LONG_CONTEXT: SERVICE_LONG_CONTEXT}
+
+
+def require_valid_rules(merge: Merge | None, fixed: EncodedQuestions | None) -> None:
+    """Refuse an unknown rule, or a misspelt key, before the first item of a batch is sent."""
+    if fixed is None:
+        MergeCheck(merge, {})
+    else:
+        MergeCheck(for_members(merge, [fixed.shape]), fixed.questions)
 
 
 def plainly_fits(payload: Payload, limits: Limits) -> bool:

@@ -5,6 +5,7 @@ answers untouched. "mean" averages whole distributions, so that the merged answe
 could have given. Ties go to the earliest part.
 """
 
+import copy
 import difflib
 import statistics
 from collections import Counter
@@ -24,9 +25,12 @@ from ..answers import (
 from ..errors import InvalidRequestError
 from ..groups.layout import Layout
 from ..questions import Question, QuestionGroup
+from .quantifiers import word_about_all
 
 Rule: TypeAlias = Literal["max", "min", "mean"] | Callable[[Sequence[Any]], Answer]
 Merge: TypeAlias = Rule | Mapping[Any, Rule]
+
+RULE_NAMES = ("max", "min", "mean")
 
 _EDGES = tuple(BoxCoordinates.model_fields)
 # How similar two names must be, from 0 to 1, for one to count as a slip for the other.
@@ -37,10 +41,11 @@ class MergeCheck:
     """Finds whatever would make merging fail, or follow the wrong rule, before any money is spent."""
 
     def __init__(self, merge: Merge | None, fixed_questions: Mapping[Any, Question[Any]]) -> None:
+        self._merge = merge
         self._rules = merge if isinstance(merge, Mapping) else {}
         self._scales: dict[Hashable, tuple[str, int]] = {}
         for rule in merge.values() if isinstance(merge, Mapping) else [merge]:
-            if not callable(rule) and rule not in (None, "max", "min", "mean"):
+            if not callable(rule) and rule not in (None, *RULE_NAMES):
                 raise InvalidRequestError(
                     f'A merge rule is "max", "min", "mean" or a function, not {rule!r}.'
                 )
@@ -52,8 +57,9 @@ class MergeCheck:
 
     def require_mergeable(self, parts: Iterable[Mapping[Any, Question[Any]]]) -> None:
         """Check the questions of the planned parts, and later those of the pieces of one that is cut."""
+        asked = list(parts)
         times_asked: Counter[Hashable] = Counter()
-        for questions in parts:
+        for questions in asked:
             for key, question in questions.items():
                 times_asked[key] += 1
                 kind = question._encoded.kind
@@ -63,6 +69,7 @@ class MergeCheck:
         if not self._planned:
             self._planned, self._unasked = True, [key for key in self._rules if key not in times_asked]
         self._refuse_misspelling(times_asked)
+        require_rules(self._merge, asked)
 
     def _refuse_misspelling(self, times_asked: Counter[Hashable]) -> None:
         """A rule that nothing asks for may be a slip, or be meant for a kind of part that this input lacks.
@@ -85,6 +92,51 @@ class MergeCheck:
                 )
 
 
+def require_rules(merge: Merge | None, parts: Sequence[Mapping[Any, Question[Any]]]) -> None:
+    """Refuse a question about all of the input if several parts ask it and it has no rule."""
+    times_asked = Counter(key for questions in parts for key in questions)
+    # Most parts ask the very same questions, so each wording is read once.
+    to_merge = {
+        (key, id(question)): question
+        for questions in parts
+        for key, question in questions.items()
+        if times_asked[key] > 1 and _named_rule(merge, key) is None
+    }
+    for (key, _), question in to_merge.items():
+        if word := word_that_needs_a_rule(question):
+            raise InvalidRequestError(
+                f'Question {repr(key)[:100]} says "{word}", and is asked of {times_asked[key]:,} parts, so '
+                'the highest reading may be the wrong answer. Name a merge rule for it: "min" if every part '
+                'must say yes, or "max" if one is enough.'
+            )
+
+
+def word_that_needs_a_rule(question: Question[Any]) -> str | None:
+    """None if the question brings its own rule, or if the default rule suits its wording."""
+    if own_rule(question) or question._encoded.kind not in ("noul", "score"):
+        return None
+    return word_about_all(question)
+
+
+def with_rule(question: Question[Any], rule: Rule) -> Question[Any]:
+    """A copy that is merged by `rule` wherever it is asked. A questions file names its rules this way."""
+    copied = copy.copy(question)
+    vars(copied)["_merge_rule"] = rule
+    return copied
+
+
+def own_rule(question: Question[Any]) -> Rule | None:
+    """The rule that `with_rule` gave the question."""
+    return vars(question).get("_merge_rule")
+
+
+def with_own_rules(merge: Merge | None, questions: Mapping[Any, Question[Any]]) -> Merge | None:
+    """The caller's rules if there are any, and otherwise those that the questions bring."""
+    if merge is not None:
+        return merge
+    return {key: rule for key, question in questions.items() if (rule := own_rule(question))}
+
+
 def for_members(merge: Merge | None, shapes: Iterable[object]) -> Merge | None:
     """A group's rule becomes that of each member which has none of its own."""
     if not isinstance(merge, Mapping):
@@ -100,8 +152,20 @@ def for_members(merge: Merge | None, shapes: Iterable[object]) -> Merge | None:
     return rules | {key: rule for key, rule in merge.items() if key not in groups}
 
 
+def for_item(merge: Merge | None, questions: Mapping[Any, Question[Any]], shape: object) -> Merge | None:
+    """The rules for one item of a batch. Other items may be asked other questions."""
+    rules = for_members(merge, [shape])
+    if not isinstance(rules, Mapping):
+        return rules
+    return {key: rule for key, rule in rules.items() if key in questions}
+
+
+def _named_rule(merge: Merge | None, key: object) -> Rule | None:
+    return merge.get(key) if isinstance(merge, Mapping) else merge
+
+
 def rule_for(merge: Merge | None, key: object, kind: str) -> Rule:
-    rule = merge.get(key) if isinstance(merge, Mapping) else merge
+    rule = _named_rule(merge, key)
     if rule is None:
         return "mean" if kind == "choice" else "max"
     return rule

@@ -13,7 +13,7 @@ from typing import Any
 from ..answers import Response
 from ..errors import IncompleteError, InvalidRequestError, JevError, TooLargeError, detailed
 from ..limits import Limits
-from .merge import Merge, MergeCheck, for_members
+from .merge import Merge, MergeCheck, for_members, with_own_rules
 from .outcomes import Outcomes
 from .planner import Planner
 from .refusals import Job, Recutter, jobs_for
@@ -39,6 +39,7 @@ class SplitRun:
         stops_at_fatal_error: bool = True,
     ) -> None:
         parts = planner.parts(limits, keep_unfit=allow_partial)
+        merge = with_own_rules(merge, planner.fixed_questions)
         merge = for_members(merge, [planner.fixed_shape, *(measured.shape for measured in parts)])
         check = MergeCheck(merge, planner.fixed_questions)
         check.require_mergeable(measured.questions for measured in parts)

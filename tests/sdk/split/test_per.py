@@ -32,7 +32,7 @@ SMALL_AND_LARGE = Diff.parse(new_file("small", ["one"]) + new_file("large", ["7"
 
 class Review(QuestionSet):
     leaks = Noul("Does an added line contain a real secret?")
-    tested = Noul("Is every function tested?")
+    tested = Noul("Is a function tested?")
 
 
 def test_each_file_has_its_own_answers_beside_the_merged_ones(connect, jev_mock):

@@ -35,6 +35,7 @@ def run(args: argparse.Namespace) -> ExitCode:
     from ..shared.questions import questions_from
     from ..shared.rows import RowsToJudge
     from ..shared.service import make_client, report_dry_run
+    from ..shared.splitting import require_rules_for_rows
     from ..shared.tables.writing import format_of
     from .columns import OutputColumns
     from .judging import judge_table
@@ -45,6 +46,7 @@ def run(args: argparse.Namespace) -> ExitCode:
     policy = follow_policy(args, questions) if args.policy else None
     chosen_format = args.format or (args.output and format_of(args.output))
     rows = RowsToJudge(args, questions=questions)
+    require_rules_for_rows(rows, questions, args)
     if args.dry_run:
         report_dry_run(rows.plans(questions), args, as_json=args.format == "jsonl")
         return ExitCode.PASSED

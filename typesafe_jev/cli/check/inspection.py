@@ -115,7 +115,8 @@ class Inspection:
         failures: list[tuple[str, JevError]] = []
         for number, one in enumerate(self._rounds, 1):
             step = f"{title}, round {number} of {len(self._rounds)}"
-            result = service.ask_split(step, one.diff, one.questions, one.state, per="file")
+            # A rule is broken if any part breaks it, however its question is worded.
+            result = service.ask_split(step, one.diff, one.questions, one.state, merge="max", per="file")
             results.append(result)
             failures += [(missed.part.files[0].path, missed.error) for missed in result.unjudged]
         # A file is named once. Any other cause wins over an outage, which --on-outage could excuse.

@@ -63,6 +63,7 @@ def run(args: argparse.Namespace) -> ExitCode:
     from ..shared.files import require_writable
     from ..shared.questions import questions_from
     from ..shared.service import report_dry_run
+    from ..shared.splitting import require_rules_for_rows
     from .labels import LabelledRows
     from .scoring import score_table
 
@@ -72,6 +73,7 @@ def run(args: argparse.Namespace) -> ExitCode:
         require_writable(output, inputs=in_use)
         in_use.append(output)
     labelled = LabelledRows(args, questions)
+    require_rules_for_rows(labelled.rows, questions, args)
     if args.dry_run:
         report_dry_run(labelled.rows.plans(questions), args, as_json=args.json)
         return ExitCode.PASSED

@@ -17,6 +17,7 @@ from ...client.blocking import JevClient
 from ...errors import JevError
 from ...limits import Limits
 from ...questions import Question
+from ...split.merge import Merge
 from ...split.results import Plan, SplitResult
 from ..shared.files import printing_to, require_writable
 from ..shared.service import make_client, planning_limits, report_dry_run
@@ -75,11 +76,17 @@ class Service:
         return self._jev.usage if "_jev" in vars(self) else Usage()
 
     def ask_split(
-        self, title: str, source: Any, questions: Any, state: Any, per: Literal["file"] | None = None
+        self,
+        title: str,
+        source: Any,
+        questions: Any,
+        state: Any,
+        merge: Merge,
+        per: Literal["file"] | None = None,
     ) -> SplitResult[Any, Any]:
         with progress_bar(title) as progress:
             result = self._jev.ask_split(
-                source, questions, state=state, per=per, allow_partial=True, progress=progress
+                source, questions, state=state, merge=merge, per=per, allow_partial=True, progress=progress
             )
         self.tally.add_split(result)
         return result

@@ -51,7 +51,7 @@ class SpecReview:
         reviews, unjudged = {}, []
         for position, one in enumerate(self._subjects):
             title = f"Reviewing unit {position + 1} of {len(self._subjects)}"
-            result = service.ask_split(title, one.sources, one.questions, one.state)
+            result = service.ask_split(title, one.sources, one.questions, one.state, one.merge_rules())
             if result.unjudged:  # The part with no answer might hold a contradiction.
                 unjudged.append(self._missed(one, [part.error for part in result.unjudged]))
             else:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from ...answers import Answer
 from ...questions import Question
+from ...split.merge import Rule
 from ...split.results import SplitResult
 from . import policy, questions
 from .config import Config, Unit, read_section
@@ -39,6 +40,12 @@ class Subject:
             asked.update(thoroughness=questions.THOROUGHNESS, weakest=questions.WEAKEST)
         return asked
 
+    def merge_rules(self) -> dict[Hashable, Rule]:
+        """A behaviour is covered, or the spec contradicted, if any part says so, whatever the wording."""
+        rules: dict[Hashable, Rule] = {("behaviour", text): "max" for text in self.unit.behaviours}
+        rules.update(contradiction="max", thoroughness="max", weakest="mean")
+        return rules
+
 
 @dataclass(frozen=True)
 class UnitReview:
@@ -50,7 +57,6 @@ class UnitReview:
 
 
 def review(result: SplitResult[Any, Sources], unit: Unit, thresholds: CheckThresholds) -> UnitReview:
-    # The default merge suits these: a behaviour is covered, or the spec contradicted, if any part says so.
     weakest = result.choices["weakest"]
     readings = {text: result.nouls["behaviour", text].noul for text in unit.behaviours}
     readings |= {

@@ -40,6 +40,13 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--noul", action="append", default=[], metavar="TEXT", help="a yes-or-no question; may be repeated"
     )
+    group.add_argument(
+        "--merge",
+        action="append",
+        default=[],
+        metavar="[QUESTION=]RULE",
+        help="max, min or mean: how the answers of several parts become one; may be repeated",
+    )
 
 
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,8 @@
 """The questions that a command is given: a TOML file, a `QuestionSet` in a module, or `--noul` flags.
 
-Format 1 of the file is `version = 1` and a table `[questions.NAME]` for each question, with the wire's
-fields. Questions and options keep the order in which they are written, since the model is swayed by it.
+The file has a `version` and a table `[questions.NAME]` for each question, with the wire's fields. Version 2
+adds the key `merge`, which is read in a file of version 1 too. Questions and options keep the order in which
+they are written, since the model is swayed by it.
 """
 
 import argparse
@@ -14,14 +15,15 @@ from typing import Any, TypeAlias
 
 from ...errors import InvalidRequestError
 from ...questions import Noul, Question
+from ...split.merge import RULE_NAMES, for_members, own_rule, with_rule
 from ...wire.request import QUESTION_TYPES, collect
 from .loading import parse_file
 from .stops import InputError
 
 QuestionsByName: TypeAlias = dict[str, Question[Any]]
 
-_FORMAT = 1
-_FIELDS = ("type", "instructions", "criteria")
+_FORMAT = 2
+_FIELDS = ("type", "instructions", "criteria", "merge")
 _TYPES = (*QUESTION_TYPES, "each")
 _MODULE_AND_NAME = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<name>\w+)")
 
@@ -32,7 +34,31 @@ def questions_from(args: argparse.Namespace) -> QuestionsByName:
     questions = questions | {text: Noul(text) for text in args.noul}
     if not questions:
         raise InputError('There are no questions. Give -q questions.toml, or --noul "Is it urgent?".')
+    for flag in args.merge:
+        questions |= _ruled_by_flag(flag, questions)
     return questions
+
+
+def _ruled_by_flag(flag: str, questions: QuestionsByName) -> QuestionsByName:
+    """The questions that one `--merge` is about, with its rule. A bare rule is for those that have none."""
+    name, _, rule = flag.rpartition("=")
+    if not name:
+        chosen = [key for key, question in questions.items() if own_rule(question) is None]
+    elif name in questions:
+        chosen = [name]
+    else:
+        chosen = [key for key in questions if key.startswith(f"{name}.")]  # The members of a group.
+    if name and not chosen:
+        raise InputError(f"--merge names {name!r}, which is not one of the questions.")
+    checked_rule = _rule(rule, "--merge")
+    return {key: with_rule(questions[key], checked_rule) for key in chosen}
+
+
+def _rule(written: object, where: str) -> Any:
+    rule = str(written).strip().lower()
+    if rule not in RULE_NAMES:
+        raise InputError(f"{where} must be one of {', '.join(RULE_NAMES)}, not {written!r}.")
+    return rule
 
 
 def load_questions(source: str) -> QuestionsByName:
@@ -40,16 +66,24 @@ def load_questions(source: str) -> QuestionsByName:
     in_module = None if os.path.exists(source) else _MODULE_AND_NAME.fullmatch(source)
     if source.endswith(".py"):
         raise InputError(f"Name the QuestionSet in {source} too, as in {source}:Triage.")
-    written = _imported(**in_module.groupdict()) if in_module else _read(Path(source))
+    rules: Any = {}
+    if in_module:
+        written = _imported(**in_module.groupdict())
+    else:
+        written = _read(Path(source))
+        for name, table in written.items():
+            if "merge" in table:
+                rules[name] = _rule(table.pop("merge"), f"{source}: questions.{name}: merge")
     try:
-        questions, _ = collect(written)
+        questions, shape = collect(written)
     except InvalidRequestError as error:
         raise InputError(f"{source}: {error}") from None
     if not questions:
         raise InputError(f"{source} has no questions.")
     if not all(isinstance(name, str) for name in questions):
         raise InputError(f"{source}: the questions' names must be text.")
-    return questions
+    rules = for_members(rules, [shape])
+    return questions | {name: with_rule(questions[name], rule) for name, rule in rules.items()}
 
 
 def _read(path: Path) -> dict[str, dict[str, Any]]:
@@ -61,7 +95,7 @@ def _read(path: Path) -> dict[str, dict[str, Any]]:
         )
     if unknown := [key for key in document if key not in ("version", "questions")]:
         raise InputError(f"{path}: unknown key {unknown[0]!r}. Each question is a table [questions.NAME].")
-    if type(version) is not int or version != _FORMAT:
+    if type(version) is not int or version < 1:
         raise InputError(f"{path} must start with `version = {_FORMAT}`.")
     tables = document.get("questions", {})
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):

@@ -27,7 +27,9 @@ def report_response(response: Response[Any], *, as_json: bool) -> None:
         say_usage(response.usage)
 
 
-def report_split(result: SplitResult[Any, Any], *, per: str | None = None, as_json: bool) -> None:
+def report_split(
+    result: SplitResult[Any, Any], *, per: str | None = None, rules: Mapping[str, object], as_json: bool
+) -> None:
     """The merged answers; with `per`, each file's or hunk's too; and whatever was left out."""
     answers = by_key(result.answers)
     by_place = _answers_by_place(result, per)
@@ -53,7 +55,7 @@ def report_split(result: SplitResult[Any, Any], *, per: str | None = None, as_js
         rows = ([place, *row] for place, its_answers in by_place.items() for row in _rows(its_answers))
         table([per.title(), *_HEADERS], rows)
     if result.combined:
-        say(f"Merged from {len(result.parts)} parts: the highest reading, or for a Choice the mean.", QUIET)
+        say(f"Merged from {len(result.parts)} parts: {_rules_used(rules)}.", QUIET)
     table(_HEADERS, _rows(answers))
     for skipped in result.skipped:
         say(f"Skipped: {skipped.path} ({skipped.reason}).", QUIET)
@@ -64,6 +66,14 @@ def report_split(result: SplitResult[Any, Any], *, per: str | None = None, as_js
         if any(skipped.reason == "untracked" for skipped in result.skipped):
             say("Give --untracked to judge new files.", ASK)
     say_usage(result.usage)
+
+
+def _rules_used(rules: Mapping[str, object]) -> str:
+    default = "the highest reading, or for a Choice the mean"
+    if not rules:
+        return default
+    named = listed(f"{rule} for {name}" for name, rule in rules.items())
+    return f"{named}. Any other question has {default}"
 
 
 def _answers_by_place(result: SplitResult[Any, Any], per: str | None) -> dict[str, dict[Any, Answer]]:

@@ -1,17 +1,51 @@
 """Judging a diff or a text of any size, as the flags say."""
 
 import argparse
+from contextlib import suppress
 from typing import Literal
 
+from ...errors import InvalidRequestError
 from ...split.diff import Diff
+from ...split.long_item import fits, plainly_fits, planner_for
+from ...split.merge import own_rule, require_rules, word_that_needs_a_rule
 from ...split.planner import plan
 from ...split.text import Text
+from ...wire.request import EncodedQuestions, encode
 from .files import printing_to
 from .questions import QuestionsByName
 from .results import report_split
+from .rows import RowsToJudge
 from .service import make_client, planning_limits, report_dry_run
-from .stops import ExitCode, Tally
+from .stops import ExitCode, InputError, Tally
 from .terminal import progress_bar
+
+
+def require_rules_for_rows(rows: RowsToJudge, questions: QuestionsByName, args: argparse.Namespace) -> None:
+    """Find a row that could not be merged before the rows above it are paid for."""
+    if not (args.split and _may_need_a_rule(questions)):
+        return
+    limits = planning_limits(args)
+    encoded = EncodedQuestions(questions)
+    for row in rows.table:
+        # A row that is empty, or that cannot be cut, is reported when its turn comes.
+        with suppress(InvalidRequestError):
+            payload = encode(rows.state(row), encoded)
+            if not (plainly_fits(payload, limits) or fits(payload, limits)):
+                parts = planner_for(payload, limits).parts(limits)
+                _require_rules(questions, len(parts), f"The row on line {row.line} is too long to go whole. ")
+
+
+def _may_need_a_rule(questions: QuestionsByName) -> bool:
+    return any(map(word_that_needs_a_rule, questions.values()))
+
+
+def _require_rules(questions: QuestionsByName, parts: int, preface: str = "") -> None:
+    try:
+        require_rules(None, [questions] * parts)
+    except InvalidRequestError as error:
+        # Beside other questions, a bare `--merge min` would also reach one that asks "Is there any...?".
+        flag = "--merge min" if len(questions) == 1 else "--merge QUESTION=min"
+        raise InputError(f'{preface}{error} Give {flag}, or merge = "min" in the questions file.') from None
 
 
 def judge_in_parts(
@@ -20,6 +54,9 @@ def judge_in_parts(
     questions: QuestionsByName,
     per: Literal["file", "hunk"] | None = None,
 ) -> ExitCode:
+    if _may_need_a_rule(questions):
+        planned = plan(source, questions, per=per, limits=planning_limits(args))
+        _require_rules(questions, len(planned.parts))
     if args.dry_run:
         planned = plan(source, questions, per=per, limits=planning_limits(args))
         report_dry_run([planned], args, as_json=args.json)
@@ -30,6 +67,7 @@ def judge_in_parts(
     tally.add_split(result)
     tally.stop_if_mistaken()
     with printing_to(args.output, tally):
-        report_split(result, per=per, as_json=args.json)
+        rules = {name: own_rule(question) for name, question in questions.items() if own_rule(question)}
+        report_split(result, per=per, rules=rules, as_json=args.json)
     tally.print_problems()
     return ExitCode.PASSED if result.complete else ExitCode.NOT_JUDGED

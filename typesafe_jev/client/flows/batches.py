@@ -23,7 +23,7 @@ from collections.abc import Callable, Hashable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ...answers import Response
 from ...errors import BatchError, ConfigurationError, InvalidRequestError, JevError, detailed, with_responses
@@ -35,6 +35,9 @@ from .items import Items, RepeatedKey
 from .state import Call
 from .steps import DETACH, END, Flow, Pull, Start, Step, Wait
 from .waiting import Condition, Deadline
+
+if TYPE_CHECKING:
+    from ...split.merge import Merge
 
 # How far a stream may run ahead of its reader, as a multiple of its concurrency.
 _STREAM_WINDOW = 4
@@ -70,6 +73,7 @@ class Batch:
         progress: Progress | bool | None = None,
         cached: bool = True,
         split: bool = False,
+        merge: "Merge | None" = None,
     ) -> None:
         call.choose_model(model)
         self._call, self._items, self._has_feeder = call, items, has_feeder
@@ -86,7 +90,7 @@ class Batch:
             with IMPORT_LOCK:
                 from .long_items import LongItems
 
-            self._long_items = LongItems(call, self._seconds, cached)
+            self._long_items = LongItems(call, self._seconds, cached, merge, items.fixed_questions)
         self._progress = ProgressReporter(progress)
         self._width = call.settings.batch_width
         self._window: float = self._width * _STREAM_WINDOW

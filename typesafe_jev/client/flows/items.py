@@ -39,6 +39,8 @@ class Items:
                 )
         self._state_of, self._key_of, self.keyed = state, key, key is not None
         self._encoded_for = _encoding(questions)
+        varies = callable(questions) and not isinstance(questions, type)
+        self.fixed_questions = None if varies else self._encoded_for(None)
         self._positions: dict[Hashable, int] = {}
         self.total = len(items) if isinstance(items, Sized) else None
         self.iterator: Iterator[object] | AsyncIterator[object]

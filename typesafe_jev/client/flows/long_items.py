@@ -6,10 +6,11 @@ from typing import Any
 
 from ...answers import Response, Usage
 from ...errors import IncompleteError, JevError, TooLargeError, detailed, reworded
-from ...split.long_item import fits, plainly_fits, planner_for
+from ...split.long_item import fits, plainly_fits, planner_for, require_valid_rules
+from ...split.merge import Merge, for_item
 from ...split.results import SplitResult
 from ...split.run import SplitRun
-from ...wire.request import Payload, shaped
+from ...wire.request import EncodedQuestions, Payload, shaped
 from .splits import Parts
 from .state import Call
 from .steps import Flow, Group, Step, Work
@@ -19,7 +20,16 @@ _PARTS_AT_ONCE = 8
 
 
 class LongItems:
-    def __init__(self, call: Call, seconds: float, cached: bool) -> None:
+    def __init__(
+        self,
+        call: Call,
+        seconds: float,
+        cached: bool,
+        merge: Merge | None,
+        fixed_questions: EncodedQuestions | None,
+    ) -> None:
+        require_valid_rules(merge, fixed_questions)
+        self._merge = merge
         self._call, self._seconds, self._cached = call, seconds, cached
         self._limits = call.hosts[0].settings.limits(call.model)
 
@@ -45,7 +55,9 @@ class LongItems:
 
     def _in_parts(self, payload: Payload) -> Flow[SplitResult[Any, Any]]:
         def plan() -> SplitRun:
-            return SplitRun(planner_for(payload, self._limits), self._limits, None, allow_partial=False)
+            asked = payload.encoded_questions
+            merge = for_item(self._merge, asked.questions, asked.shape)
+            return SplitRun(planner_for(payload, self._limits), self._limits, merge, allow_partial=False)
 
         width = min(_PARTS_AT_ONCE, self._call.settings.batch_width)
         parts = Parts(self._call, plan, self._seconds, width=width, cached=self._cached)

@@ -37,6 +37,8 @@ class BatchOptions(CallOptions, RepeatOptions, total=False):
 
     split: bool
     """Cut an item that is too long along its longest text, and merge its parts' answers into one response."""
+    merge: "Merge | None"
+    """With `split`, how the parts' answers are merged. It takes the same rules as in `ask_split`."""
 
 
 class SplitOptions(CallOptions, RepeatOptions, total=False):

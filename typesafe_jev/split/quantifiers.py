@@ -1,0 +1,85 @@
+"""Telling from its wording that a question is about all of an input.
+
+"Does every function have a docstring?" is true of a diff only if it is true of each part, so the highest
+reading is the wrong answer. The wording is never used to pick a rule, because a guess could be wrong without
+anyone noticing. It is used only to ask the caller for one. Only English is recognised.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..questions import Question
+
+_ABOUT_ALL = re.compile(
+    r"""
+    (?<![\w-])
+    (?: every(?:one|body|thing|where)? | all | each | always | throughout
+      | entire(?:ly)? | the\ whole | only | solely | exclusively
+      | none | never | nothing | nobody | nowhere | no\ one | (?:is|are)\ there\ no | without\ any
+      | (?:free|devoid)\ (?:of|from) | (?:bug|defect|error|jargon|typo|warning)-free
+    )
+    (?![\w(-])
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+# These hold one of those words, and yet one part that says yes is enough.
+_OTHER_SENSES = re.compile(
+    r"""
+    `[^`]*` | "[^"]*" | “[^“”]*”
+    | \b(?:at|after|above|first\ of|most\ of|all\ in)\ all\b(?!\ (?:times|levels|of|the)\b)
+    | \ball\ (?:right|caps|capitals|of\ a\ sudden)\b
+    | \bnot\ (?:all|always|each|every\w*|only|entirely)\b
+    | \beach\ other\b | \bevery\ (?:now\ and|so\ often)\b
+    | \bon\ the\ whole\b | \bfree\ of\ charge\b
+    | \bthe\ only\b | \bonly\ (?:if|when)\b
+    | \breturns?\ none\b | (?-i:(?<=\w\ )None\b)
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+# A question that opens so asks whether one thing exists, whatever it goes on to say of that thing.
+# An example is "Does any handler catch all exceptions?".
+_ASKS_FOR_ONE = re.compile(
+    r"""
+    ^\s*
+    (?: (?:do|does|did|is|are|was|were|has|have|can|could|will|would)\ (?:any|some)(?:one|body|thing)?\b
+      | (?:is|are)\ there\ (?:an?|any\w*|some\w*)\ (?:[\w-]+\ ){0,3}(?:that|which|who|whose|where)\b
+    )
+    [^.?!]*
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def word_about_all(question: Question[Any]) -> str | None:
+    """The word, such as "every", that makes the highest reading wrong for this question, if it has one."""
+    for text in _texts(_wording(question)):
+        plain = _OTHER_SENSES.sub(" ", " ".join(text.split()))
+        plain = _ASKS_FOR_ONE.sub("", plain)
+        if found := _ABOUT_ALL.search(plain):
+            return found[0].lower()
+    return None
+
+
+def _wording(question: Question[Any]) -> list[object]:
+    """The text that says what a high reading means."""
+    if question._shared_instructions is not None:
+        # The rest is an option of an `Each`, which may be a whole passage of someone else's prose.
+        return [question._shared_instructions]
+    fields = question._encoded.fields
+    wording = [fields.get("instructions")]
+    if question._encoded.kind == "noul":
+        wording.append(fields.get("criteria", {}).get("true"))
+    return wording
+
+
+def _texts(content: object) -> Iterator[str]:
+    if isinstance(content, str):
+        yield content
+    elif isinstance(content, dict):
+        yield from _texts(list(content.values()))
+    elif isinstance(content, list | tuple):
+        for item in content:
+            yield from _texts(item)
