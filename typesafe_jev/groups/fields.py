@@ -2,7 +2,7 @@
 
 import builtins
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Final, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -10,8 +10,9 @@ from ..answers import Answer, AnswerGroup, AnswersField, spelling
 from ..errors import FieldsError, InvalidRequestError, NotJudgedError, detailed
 from ..locks import fork_safe_property
 from ..questions import NamedGroup, Question, QuestionGroup
-from .annotations import form_of, is_model
+from .annotations import Marker, form_of
 from .each import EachAnswer
+from .types import is_model
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -91,8 +92,8 @@ def fields_answer(
 class Fields(QuestionGroup["FieldsAnswer[ModelT]"], NamedGroup["FieldsAnswer[ModelT]"], Generic[ModelT]):
     """A question for each field of a Pydantic model, from its type and its description.
 
-    Give it in place of the questions, or as one of them. A field that can neither be asked nor take a
-    default raises `InvalidRequestError` here.
+    Give it in place of the questions, or as one of them. A field that cannot be asked raises
+    `InvalidRequestError` here, unless it has a default and no description.
 
     ```python
     class Invoice(BaseModel):
@@ -105,13 +106,19 @@ class Fields(QuestionGroup["FieldsAnswer[ModelT]"], NamedGroup["FieldsAnswer[Mod
 
     type = "fields"
 
+    NOT_ASKED: Final = Marker.NOT_ASKED
+    """Leaves a field at its default, as in `note: Annotated[str, Fields.NOT_ASKED] = ""`."""
+
     def __init__(self, model: "builtins.type[ModelT]") -> None:
         if not is_model(model):
             raise InvalidRequestError(
                 f"Fields takes the class of a Pydantic model with named fields, not {repr(model)[:60]}."
             )
         self._model = model
-        self._members = form_of(model).questions
+        form = form_of(model)
+        if form.refusals:
+            raise InvalidRequestError(f"{model.__name__}.{form.refusals[0]}")
+        self._members = form.questions
         if not self._members:
             raise InvalidRequestError(f"{model.__name__} has no field that can be asked.")
 

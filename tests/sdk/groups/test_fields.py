@@ -1,10 +1,21 @@
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NewType
 
 import pytest
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    TypeAdapter,
+    ValidationError,
+    confloat,
+    conint,
+    create_model,
+    model_validator,
+)
 
 from mockserver import MockJev
 from tests.sdk.triage import Size, Team
@@ -121,6 +132,71 @@ def test_types(annotation, reading, value):
     assert (found, type(found)) == (value, type(value))
 
 
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+@pytest.mark.parametrize(
+    ("annotation", "reading", "value"),
+    [
+        (bool | None, 0.9, True),
+        (StrictBool | None, 0.1, False),
+        (NewType("Flag", bool), 0.9, True),
+        (Probability, 0.9, 0.9),
+        (Probability | None, 0.9, 0.9),
+        (confloat(gt=0, lt=1), 1.0, pytest.approx(1)),
+        (conint(gt=0, le=5), "5", 5),
+        (conint(ge=0, le=100, multiple_of=10) | None, "30", 30),
+        (conint(ge=1, le=5) | None, "none", None),
+        (confloat(ge=0, le=10), {"7": 0.5, "8": 0.5}, 7.5),
+        (confloat(ge=1, le=5) | None, "none", None),
+        (list[Team] | None, 0.1, []),
+        (Set[Literal["a"]], 0.9, {"a"}),
+        (dict[Literal["a", 2], bool], 0.9, {"a": True, 2: True}),
+        (Mapping[Size, Probability] | None, 0.3, {Size.SMALL: 0.3, Size.LARGE: 0.3}),
+        (Annotated[dict[str, bool], Each("?", ["a"])], 0.1, {"a": False}),
+        (Party | None, 0.9, Party(abroad=True)),
+        (Party | None, 0.1, None),
+        (create_model("Deal", party=(Party, ...)) | None, 0.1, None),
+    ],
+)
+def test_a_default_does_not_keep_a_field_from_being_asked(annotation, reading, value):
+    assert value_of(annotation, reading, default=Field(default_factory=lambda: "unasked")) == value
+
+
+@pytest.mark.parametrize(
+    ("annotation", "default"),
+    [
+        (str, Field("", description="What is it about?")),
+        (Annotated[date, Field(description="When is it due?")] | None, None),
+        (list[Party], Field(default_factory=list)),
+        (create_model("Inner", name=(str, ...), party=(Party, ...)) | None, None),
+        (create_model("Inner", name=(str, Field("", description="Who?"))), ...),
+        (create_model("Inner", name=(str, "")), Field(description="The buyer")),
+    ],
+)
+def test_what_is_described_is_refused_unless_it_is_left_out_on_purpose(annotation, default):
+    with pytest.raises(InvalidRequestError, match=r"Model\.field.*NOT_ASKED"):
+        Fields(create_model("Model", paid=(bool, ...), field=(annotation, default)))
+    model = create_model("Model", paid=(bool, ...), field=(Annotated[annotation, Fields.NOT_ASKED], None))
+    assert list(MockJev().client().ask("x", Fields(model)).row()) == ["paid"]
+
+
+def test_a_description_is_sent_wherever_it_was_written():
+    class Mail(BaseModel):
+        team: Annotated[Team, Field(description="Whose is it?")] | None
+        lateness: Annotated[int, Score(criteria=["not", "very"])] = Field(description="How late?")
+        seller: Party | None = Field(description="The seller")
+
+    mock = MockJev()
+    mock.client().ask("x", Fields(Mail))
+    assert {name: sent["instructions"] for name, sent in mock.requests[0].questions.items()} == {
+        "team": "Whose is it?",
+        "lateness": "How late?",
+        "seller._present": "The seller: Is this present or mentioned?",
+        "seller.abroad": "The seller: Is it abroad?",
+    }
+
+
 def test_a_question_given_as_the_default_is_asked():
     assert value_of(int, 2, default=LEVELS) == 2
 
@@ -131,7 +207,12 @@ def test_a_question_given_as_the_default_is_asked():
         (str, "is of type str, which Jev cannot answer"),
         (date, "is of type date"),
         (list[str], "cannot answer"),
-        (bool | None, "cannot answer"),
+        (Annotated[int, Field(ge=0)], "cannot answer"),
+        (Annotated[float, Field(ge=0, le=200)], "cannot answer"),
+        (dict[str, bool], "cannot answer"),
+        (dict[Team, float], "cannot answer"),
+        (Annotated[int, LEVELS, Field(ge=1, le=3)], "count from 0"),
+        (Annotated[bool, Fields.NOT_ASKED], "needs a default"),
         (Team | str, "cannot answer"),
         (create_model("Inner", name=(str, ...)), r"\.name is of type str"),
         (Annotated[str, Noul("?")], "cannot hold"),
