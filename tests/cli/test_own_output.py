@@ -74,3 +74,48 @@ def test_the_guard_says_what_it_changed(sent):
     assert "3 cells in text gained an apostrophe" in sent("batch", "rows.csv", "-q", "q.toml")[1]
     assert "apostrophe" not in sent("batch", "rows.csv", "-q", "q.toml", "-o", "out.jsonl")[1]
     assert "=SUM" in Path("out.jsonl").read_text()
+
+
+def write_nouls(*names):
+    questions = [f'[questions.{name}]\ntype = "noul"\ninstructions = "Is it {name}?"\n' for name in names]
+    Path("nouls.toml").write_text("version = 1\n" + "".join(questions))
+    return "-q", "nouls.toml"
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.jsonl"])
+@pytest.mark.parametrize("asked_next", [["spam"], ["rude", "spam"], ["urgent"]])
+def test_earlier_nouls_are_recognised_whatever_is_asked_next(sent, name, asked_next):
+    first, _ = sent("batch", "rows.csv", *write_nouls("urgent", "rude"), "-o", name)
+    second, notes = sent("batch", name, *write_nouls(*asked_next))
+    assert second == first
+    assert "not sent: urgent, rude, error." in notes
+
+
+def test_an_output_in_which_every_row_failed_is_recognised(sent):
+    first, _ = sent("batch", "rows.csv", *write_nouls("urgent"))
+    sent("batch", "rows.csv", *write_nouls("urgent"), "--budget", "0", "-o", "out.tsv")
+    assert sent("batch", "out.tsv", *write_nouls("urgent"))[0] == first
+
+
+def test_labels_may_be_typed_beside_the_readings(sent):
+    rows = [{"id": n, "text": f"Order {n}", "urgent": "0.25", "truth": n % 2, "error": ""} for n in range(4)]
+    save("labelled.csv", rows)
+    states, _ = sent("eval", "labelled.csv", *write_nouls("spam"), "--label", "spam=truth")
+    assert states == [json.dumps({"text": row["text"]}) for row in rows]
+
+
+def test_the_users_own_fractions_are_sent_again_with_the_same_questions(sent):
+    save("rows.csv", [{"id": "1", "text": "Hello", "discount": "0.25"}])
+    first, _ = sent("batch", "rows.csv", *write_nouls("urgent"), "-o", "out.csv")
+    second, notes = sent("batch", "out.csv", *write_nouls("urgent"))
+    assert second == first
+    assert "sent as your own: discount." in notes
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+def test_our_apostrophes_are_not_passed_on_to_another_format(sent, name):
+    save("rows.csv", [{"id": "-a", "@text": "=1"}])
+    first, _ = sent("batch", "rows.csv", "--noul", "Urgent?", "-o", name)
+    second, _ = sent("batch", name, "--noul", "Spam?", "--state", "@text", "-o", "again.jsonl")
+    assert second == first
+    assert Path("again.jsonl").read_text().startswith('{"id": "-a", "@text": "=1", ')

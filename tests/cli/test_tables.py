@@ -97,6 +97,49 @@ def test_a_value_is_not_taken_for_a_column_that_is_missing(content):
         read(content, "text")
 
 
+@pytest.mark.parametrize(
+    ("content", "value"),
+    [
+        ("1,It broke\n2,Thanks\n", "1"),
+        ("T-9;It broke\nT-10;Thanks\n", "T-9"),
+        ("It broke\tyes\nThanks\tNo\n", "yes"),
+        ("2026-03-01 09:30,It broke\n2026-03-02 10:00,Thanks\n", "2026-03-01 09:30"),
+        ("ann@example.com,It broke\nbo@example.org,Thanks\n", "ann@example.com"),
+        ("https://example.com/a\nhttps://example.com/b\n", "https://example.com/a"),
+        ("0123456789abcdef,It broke\nfedcba9876543210,Thanks\n", "0123456789abcdef"),
+        ("2024,It broke\n2025,Thanks\n", "2024"),
+        ("I was charged twice.\nHow do I log in?\n", "I was charged twice."),
+        ("I was charged twice.,billing\nPlease refund me!,billing\n", "I was charged twice."),
+        ("1,It broke\n", "1"),
+    ],
+)
+def test_a_table_with_no_header_is_refused_unless_the_user_says_that_it_has_one(content, value):
+    for named in (), ("text",):
+        with pytest.raises(InputError, match=rf"line 1: the table has no header, since '{value}' is a value"):
+            read(content, *named)
+    assert len(read(content, header_line=1)) == len(read(content, value)) == content.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "country,2020,2025\nChad,5,6\nPeru,7,8\n",
+        ",0,1\n0,5,6\n1,7,8\n",
+        "id,5,10\n1,3,4\n2,3,4\n",
+        "Q1,Q2\nGood,Bad\nFine,Slow\n",
+        "No,text\n1,It broke\n2,Thanks\n",
+        "text,spam\nWin now,spam\nHello,ham\n",
+        "What went wrong today?\nIt was too slow.\nI could not pay.\n",
+        "Name,Tell us what happened.\nAnn,It was too slow.\nBo,I could not pay.\n",
+        "I like the product.\nAgree\nDisagree\n",
+        "text\nHello\ntext\nBye\n",
+        "No,2024,Q1\n",
+    ],
+)
+def test_an_unusual_header_is_still_a_header(content):
+    assert len(read(content)) == content.count("\n") - 1
+
+
 def test_an_index_column_has_no_name():
     assert read(",text\n0,a\n1,b\n") == [{"": "0", "text": "a"}, {"": "1", "text": "b"}]
 
@@ -187,7 +230,6 @@ def test_a_line_past_the_limit(monkeypatch):
     ("name", "content", "cause"),
     [
         ("a.csv", "", "no header"),
-        ("a.csv", "id,text\n", "has no rows"),
         ("a.csv", CLEAN.encode("cp1252"), "line 2: this is not UTF-8.*--encoding"),
         ("a.csv", CLEAN.replace("é", "e").encode("utf-16-le"), "without a BOM.*--encoding"),
         ("a.csv", CLEAN + '3,"open,\n4,b,\n', "line 5: a quoted cell is not closed"),

@@ -144,7 +144,7 @@ def test_a_repeated_heading_gets_a_free_name_and_is_written_as_it_was():
     assert rows.columns == ["tag", "tag (4)", "tag (2)", "tag (3)", "tag (5)"]
     row_writer(saved, "csv", rows.columns)
     assert saved.getvalue() == "tag,tag,tag (2),tag (3),tag\n"
-    with pytest.raises(InputError, match=r"line 2: 3 columns are named 'tag'\. Rename all .* --state\.$"):
+    with pytest.raises(InputError, match=r"line 2: 3 columns are named 'tag', .* Rename the others\.$"):
         rows.column("tag")
 
 

@@ -49,9 +49,44 @@ def test_a_repeated_name_is_kept_if_it_is_not_sent(batch):
     assert [as_json[name] for name in ("Labels", "Labels (3)", "Labels (2)")] == ["auth", "web", "x"]
 
 
-@pytest.mark.parametrize("flags", [(), ("--state", "labels"), ("--state", "Text", "--key", "Labels")])
-def test_a_repeated_name_is_refused_if_it_is_used(batch, flags):
-    assert "line 1: 2 columns are named 'Labels'" in batch(JIRA, *flags).refusal
+@pytest.mark.parametrize(
+    ("flags", "state"),
+    [
+        (["--key", "key"], {"Labels": ["auth", "web"], "Labels (2)": "x", "Text": "It fails."}),
+        (["--state", "labels"], {"labels": ["auth", "web"]}),
+        (["--state", "Labels (3)"], {"Labels (3)": "web"}),
+    ],
+)
+def test_columns_with_one_name_are_sent_as_a_list(batch, jev_mock, flags, state):
+    assert batch(JIRA, *flags).out.startswith("Key,Labels,Labels,Labels (2),Text,")
+    assert [request.state for request in jev_mock.requests] == [state]
+
+
+def test_a_list_leaves_out_the_cells_that_pad_it(batch, jev_mock):
+    done = batch("Key,Labels,Labels\nW-1,auth,\nW-2,,\n", "--key", "Key")
+    assert [request.state for request in jev_mock.requests] == [{"Labels": ["auth"]}]
+    assert "nothing to judge" in done.rows[1]["error"]
+
+
+def test_a_repeated_name_cannot_be_the_key(batch):
+    assert "line 1: 2 columns are named 'Labels'" in batch(JIRA, "--key", "Labels").refusal
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "written"),
+    [("rows.csv", "id,text\n", "id,text,urgent,error\n"), ("rows.jsonl", "", ""), ("-", "\n", "")],
+)
+@pytest.mark.parametrize("flags", [(), ("--key", "id", "--state", "text")])
+def test_a_table_with_no_rows_gives_an_empty_result(jev, name, content, written, flags):
+    Path(name).write_text(content)
+    done = jev("batch", name, "--noul", "urgent", *flags, stdin=content.encode())
+    assert (done.code, done.out) == (0, written)
+    assert "Rows judged: 0 of 0" in done.err
+
+
+def test_a_table_with_no_rows_is_never_a_passed_evaluation(jev):
+    Path("rows.csv").write_text("text,truth\n")
+    assert "no cases" in jev("eval", "rows.csv", "--noul", "urgent", "--label", "urgent=truth").refusal
 
 
 @pytest.mark.parametrize(

@@ -51,5 +51,5 @@ def run(args: argparse.Namespace) -> ExitCode:
         report_dry_run(rows.plans(questions), args, as_json=args.format == "jsonl")
         return ExitCode.PASSED
     with make_client(args) as jev:
-        columns = OutputColumns(rows.table.columns, questions, policy, probabilities=args.probabilities)
+        columns = OutputColumns(rows.original_columns, questions, policy, probabilities=args.probabilities)
         return judge_table(jev, rows, questions, columns, chosen_format or rows.table.format, args)

@@ -96,7 +96,7 @@ def _outcomes(
 
     def taken() -> Iterator[Row]:
         for position, row in enumerate(rows.table):
-            under_way.append((position, row))
+            under_way.append((position, Row(row.line, rows.original_cells(row))))
             yield row
 
     try:

@@ -2,6 +2,8 @@
 
 import argparse
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from ...client.planning import plan_many
@@ -11,7 +13,7 @@ from .judged import EarlierRun
 from .questions import QuestionsByName
 from .service import planning_limits
 from .stops import InputError, print_note
-from .tables.reading import Row, Table
+from .tables.reading import RepeatedName, Row, Table
 
 _ROWS_IN_A_PLAN = 256
 
@@ -56,25 +58,52 @@ class RowsToJudge:
         self._args = args
         withheld = list(label_columns) if args.key is None else [args.key, *label_columns]
         self.table = table = open_table(args, [*args.state, *withheld])
-        self._earlier = earlier = EarlierRun(table, questions)
+        withheld_columns = [table.column(name) for name in withheld]
+        self._earlier = earlier = EarlierRun(table, questions, withheld_columns)
         self.key_column = None if args.key is None else table.column(args.key)
-        # A column goes under the name that the user typed, so a header in capitals sends the same request.
-        self._column_by_field = {name: table.column(name) for name in args.state}
-        if not args.state:
+        if args.state:
+            # A column goes under the name that the user typed, so a header in capitals sends the same.
+            self._columns_by_field = {name: table.columns_called(name) for name in args.state}
+        else:
             # A column with no name is an index.
-            left_out = {"", *map(table.column, withheld), *earlier.columns}
-            self._column_by_field = {
-                earlier.unguarded(name): name for name in table.columns if name not in left_out
-            }
-            for name in table.repeated:
-                table.column(name)  # This refuses it, as every column is to be sent.
-        if leaked := set(map(table.column, label_columns)) & set(self._column_by_field.values()):
+            self._columns_by_field = self._all_fields(left_out={"", *withheld_columns, *earlier.columns})
+        sent_columns = list(chain.from_iterable(self._columns_by_field.values()))
+        if leaked := set(map(table.column, label_columns)) & set(sent_columns):
             raise InputError(f"--state {min(leaked)} would show the model its label. Leave it out.")
-        if not self._column_by_field:
+        if not sent_columns and len(table):
             raise InputError(f"{table.name} has no column left to send. Name one with --state.")
         if table.header_line not in (None, 1, args.header_line):
             print_note(f"{table.name}: the header is on line {table.header_line}.")
-        earlier.print_note(self._column_by_field.values())
+        earlier.print_notes(sent_columns, are_named=bool(args.state))
+
+    def _all_fields(self, left_out: Collection[str]) -> dict[str, list[str]]:
+        columns_by_field: dict[str, list[str]] = {}
+        for column in self.table.columns:
+            if column not in left_out:
+                heading = column.heading if isinstance(column, RepeatedName) else column
+                columns_by_field.setdefault(self._earlier.unguarded(heading), []).append(column)
+        return columns_by_field
+
+    @property
+    def original_columns(self) -> list[str]:
+        """The table's columns, without an apostrophe that `jev batch` put before a heading."""
+        return list(self._original_names.values())
+
+    @cached_property
+    def _original_names(self) -> dict[str, str]:
+        taken = set(self.table.columns)
+        names = {}
+        for column in self.table.columns:
+            original = self._earlier.unguarded(column)
+            is_kept = original in taken or isinstance(column, RepeatedName)
+            names[column] = column if is_kept else original
+        return names
+
+    def original_cells(self, row: Row) -> dict[str, Any]:
+        """A row's values as the user wrote them, under the names of `original_columns`."""
+        if not self._earlier.is_guarded:
+            return row.cells
+        return {name: self.cell(row, column) for column, name in self._original_names.items()}
 
     def cell(self, row: Row, column: str) -> Any:
         """A row's value as the user wrote it, without an apostrophe that `jev batch` put before it."""
@@ -82,9 +111,19 @@ class RowsToJudge:
 
     def state(self, row: Row) -> dict[str, Any]:
         """What is sent for a row. An empty one is refused, as any answer about it would be made up."""
-        fields = self._column_by_field.items()
-        state = {field: self.cell(row, column) for field, column in fields if column in row.cells}
-        if all(value in (None, "") for value in state.values()):
+        state = {}
+        is_empty = True
+        for field, columns in self._columns_by_field.items():
+            cells = [self.cell(row, column) for column in columns if column in row.cells]
+            filled = [cell for cell in cells if cell not in (None, "")]
+            if filled:
+                is_empty = False
+            if len(columns) > 1:
+                # Jira writes a list as a repeated column, and pads the shorter lists with empty cells.
+                state[field] = filled
+            elif cells:
+                state[field] = cells[0]
+        if is_empty:
             raise InvalidRequestError("There is nothing to judge: every column to send is empty.")
         return state
 

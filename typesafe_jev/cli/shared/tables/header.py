@@ -36,8 +36,11 @@ def holds(record: Record, named: Collection[str]) -> bool:
 
 
 def folded(name: str) -> str:
-    """Column names match whatever their letter case and spacing."""
-    return " ".join(name.split()).casefold()
+    """Column names match whatever their letter case and spacing.
+
+    An apostrophe at the start is ignored too, since `jev batch` puts one before a heading such as `@type`.
+    """
+    return " ".join(name.removeprefix("'").split()).casefold()
 
 
 def _first_holding(records: Sequence[Record], named: Collection[str]) -> Record | None:

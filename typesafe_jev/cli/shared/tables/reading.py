@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
+from ....wording import quoted as in_quotes
 from ..stops import InputError
-from .header import folded
+from .header import folded, holds
+from .headerless import value_among_headings
 from .layout import Layout, find_layout
 from .records import described
 from .source import Source
@@ -69,7 +71,9 @@ class Table:
         """For messages."""
         self._layout: Layout | None = None
         self._names: dict[int, str] = {}
-        if not self._is_json_lines():
+        first_line = self._first_line()
+        self._is_blank = not first_line
+        if not self._is_json_lines(first_line):
             self._layout = find_layout(
                 self._source,
                 named,
@@ -78,19 +82,23 @@ class Table:
                 delimiter=delimiter,
                 quoted=quoted,
             )
+            if not header_line:
+                self._require_header(self._layout, named)
             self._names = _names_by_position(self._layout.header.record.cells)
-        elif header_line or delimiter is not None:
+        elif not self._is_blank and (header_line or delimiter is not None):
             flag = "--header-line" if header_line else "--delimiter"
             raise InputError(f"{self.name} is JSON Lines, which has no header. Leave out {flag}.")
         self.columns = list(self._names.values())
-        self.repeated = Counter(name.heading for name in self.columns if isinstance(name, RepeatedName))
-        """The headings that several columns have, each with the number of its repeats."""
+        self._repeats: dict[str, list[str]] = {}
+        for column in self.columns:
+            if isinstance(column, RepeatedName):
+                self._repeats.setdefault(column.heading, []).append(column)
         if self._layout:  # Before the long read, as a misspelling is the likelier mistake.
             for name in named:
-                self.column(name)
+                self.columns_called(name)
         self._length = self._read_through()
         for name in named:
-            self.column(name)
+            self.columns_called(name)
 
     @property
     def format(self) -> str:
@@ -111,19 +119,23 @@ class Table:
 
     def column(self, name: str) -> str:
         """The one column that the user means by `name`, as the file spells it."""
-        alike = [name]
-        if name not in self.columns:
-            alike = [one for one in self.columns if folded(one) == folded(name)]
-        if len(alike) != 1:
-            raise self._no_column(name, alike)
-        (column,) = alike
-        if repeats := self.repeated[column]:
+        column, *repeats = self.columns_called(name)
+        if repeats:
             raise self._source.fault(
                 self.header_line or 1,
-                f"{repeats + 1} columns are named {column!r}. "
-                "Rename all but one, or name other columns to send with --state.",
+                f"{len(repeats) + 1} columns are named {column!r}, and just one is needed here. "
+                "Rename the others.",
             )
         return column
+
+    def columns_called(self, name: str) -> list[str]:
+        """The column that the user means by `name`, and any later ones with the same heading."""
+        alike = [name]
+        if name not in self.columns and not self._is_blank:
+            alike = [column for column in self.columns if folded(column) == folded(name)]
+        if len(alike) != 1:
+            raise self._no_column(name, alike)
+        return [alike[0], *self._repeats.get(alike[0], [])]
 
     def __len__(self) -> int:
         return self._length
@@ -141,14 +153,30 @@ class Table:
             message += f" If line {self.header_line} holds several, pass --delimiter."
         return InputError(message)
 
-    def _is_json_lines(self) -> bool:
+    def _require_header(self, layout: Layout, named: Collection[str]) -> None:
+        if named and holds(layout.header.record, named):
+            return
+        value = value_among_headings(layout.header.record, layout.opening_rows)
+        if value is not None:
+            raise self._source.fault(
+                layout.line,
+                f"the table has no header, since {in_quotes(value)} is a value and not a column's name. "
+                f"Add a line that names the columns. If this line does, pass --header-line {layout.line}.",
+            )
+
+    def _first_line(self) -> str:
+        """The first line that is not blank, or "" if there is none."""
         with closing(self._source.lines()) as lines:
-            first = next(filter(str.strip, lines), "")
+            return next(filter(str.strip, lines), "")
+
+    def _is_json_lines(self, first: str) -> bool:
         if "\0" in first:
             raise InputError(
                 f"{self.name} is binary, or UTF-16 without a BOM. "
                 'Save it as "CSV UTF-8", or pass --encoding utf-16-le.'
             )
+        if self._is_blank and self._source.is_pipe:  # JSON Lines with no rows, as `jq` may give.
+            return True
         has_json_name = self.path.suffix.lower() in (*JSON_LINES_SUFFIXES, ".json")
         return has_json_name or first.strip() in ("[", "{") or bool(_STARTS_AS_JSON.match(first))
 
@@ -160,8 +188,6 @@ class Table:
                 columns.update(dict.fromkeys(row.cells))
             if len(columns) > MAX_COLUMNS:
                 raise self._source.fault(row.line, f"a table may have {MAX_COLUMNS:,} columns at most.")
-        if not length:
-            raise InputError(f"{self.name} has no rows.")
         self.columns = list(columns)
         return length
 
