@@ -1,7 +1,7 @@
 """Reading files within the size limit, turning bytes into text, and writing files whole.
 
-Bytes are UTF-8 unless a BOM says UTF-16. Diffs and prose go through `as_text`, which replaces bad bytes.
-Whatever is parsed, or configures a run, goes through `read_text`, which refuses them.
+Bytes are UTF-8 unless a BOM says UTF-16. A diff may hold files in several encodings, so it goes through
+`as_text`, which replaces bad bytes. Prose and settings go through `strict_text`, which refuses them.
 
 A file is never written in place. It grows as a `Draft` beside its target and is renamed at the end, so a full
 disk, a kill or a second writer leaves either the earlier file or one whole new one.

@@ -12,6 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
+from ...errors import InvalidRequestError
+from ...files import as_text, read_bytes
 from ...split.text import Text
 from ..gates.findings import Finding, Level, Missed, Report, Rule, Waiver, fingerprint
 from ..gates.settings import GateSettings
@@ -36,7 +38,8 @@ def read_files(settings: GateSettings[TriageThresholds], claims: Sequence[Claim]
     for path in dict.fromkeys(_path(settings, claim) for claim in claims):
         file = settings.root / path
         if os.path.isfile(file) and file.resolve().is_relative_to(settings.root.resolve()):
-            files[path] = Text.read(file).lines
+            # Only waivers are looked for here, so a file in another encoding will do.
+            files[path] = Text(as_text(read_bytes(file, InvalidRequestError))).lines
     return files
 
 

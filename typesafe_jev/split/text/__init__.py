@@ -9,6 +9,7 @@ where they were. A fence thus moves the end of a part only if that end would hav
 """
 
 import copy
+import os
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
@@ -16,7 +17,7 @@ from itertools import pairwise
 from typing import Self
 
 from ...errors import InvalidRequestError
-from ...files import File, as_text, read_bytes
+from ...files import File, as_text, read_bytes, strict_text
 from ...limits import require_number
 from ...locks import fork_safe_property
 from ..protocol import runs, slices
@@ -36,7 +37,7 @@ class Text:
     """Prose or Markdown, or a part of it. It is cut at headings, then paragraphs, lines and sentences.
 
     Args:
-        text: The content. Bytes are UTF-8 unless a BOM says otherwise, and line endings become LF.
+        text: The content. Bytes must be UTF-8, or UTF-16 with a BOM. Line endings become LF.
         overlap: Up to this many characters from the end of one part are repeated at the start of the next.
 
     Example:
@@ -52,14 +53,20 @@ class Text:
 
     def __init__(self, text: str | bytes, *, overlap: int = 0) -> None:
         require_number("overlap", overlap, zero=True, whole=True)
+        if not isinstance(text, str):
+            text = strict_text(text, InvalidRequestError, "The input")
         self._source = as_text(text).replace("\r\n", "\n").replace("\r", "\n")
         self._overlap = overlap
         self._start, self._end, self._line = 0, len(self._source), 1
 
     @classmethod
     def read(cls, file: File, *, overlap: int = 0) -> Self:
-        """Read a path or a binary file."""
-        return cls(read_bytes(file, InvalidRequestError), overlap=overlap)
+        """Read a path or a binary file. One in another encoding raises `InvalidRequestError`."""
+        content: str | bytes = read_bytes(file, InvalidRequestError)
+        if isinstance(content, bytes):  # A file that the caller opened as text is decoded already.
+            name = os.fspath(file) if isinstance(file, str | os.PathLike) else "The input"
+            content = strict_text(content, InvalidRequestError, name)
+        return cls(content, overlap=overlap)
 
     @property
     def text(self) -> str:
