@@ -1,7 +1,7 @@
 """What planning and `ask_split` give back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Generic, TypeVar
 
 from ..answers import Answered, Answers_co, Response
@@ -11,6 +11,23 @@ from ..questions import Question
 from .protocol import Skipped
 
 Part_co = TypeVar("Part_co", covariant=True)
+
+_LONGEST_SHOWN = 1000
+
+
+def _summary(result: Any, *, part: object = None, **counts: int) -> str:
+    """A short repr. Notebooks and logs keep these, so it shows nothing of the caller's data."""
+    shown = [f"{name}={count}" for name, count in counts.items()]
+    # The repr of one of our own inputs says only where the part lies. Any other may hold unsent columns.
+    if type(part).__module__.startswith(__package__):
+        shown.insert(0, f"part={part!r}")
+    for attribute in fields(result):
+        if attribute.repr and attribute.name not in ("part", *counts):
+            text = repr(getattr(result, attribute.name))
+            if len(text) > _LONGEST_SHOWN:
+                text = text[:_LONGEST_SHOWN] + "..."
+            shown.append(f"{attribute.name}={text}")
+    return f"{type(result).__name__}({', '.join(shown)})"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +41,9 @@ class PlannedRequest(Generic[Part_co]):
     """The billed count."""
     longest: int
     """State plus the largest question."""
+
+    def __repr__(self) -> str:
+        return _summary(self, part=self.part)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +64,10 @@ class Plan(Generic[Part_co]):
         """Dollars at the list price."""
         return self.tokens * DOLLARS_PER_TOKEN
 
+    def __repr__(self) -> str:
+        counts = {"requests": len(self.requests), "parts": len(self.parts), "skipped": len(self.skipped)}
+        return _summary(self, **counts, tokens=self.tokens)
+
 
 @dataclass(frozen=True, kw_only=True)
 class PartResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
@@ -51,6 +75,9 @@ class PartResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
 
     part: Part_co
     responses: Sequence[Response[Any]] = field(repr=False)
+
+    def __repr__(self) -> str:
+        return _summary(self, part=self.part)
 
     @property
     def mock(self) -> bool:
@@ -69,6 +96,9 @@ class FileResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
     """By key, the part that gave the answer or, for a blend of several, weighed most in it."""
     combined: frozenset[Any]
     """The keys that several parts answered. None of those parts saw the whole file."""
+
+    def __repr__(self) -> str:
+        return _summary(self)
 
     @property
     def mock(self) -> bool:
@@ -89,6 +119,9 @@ class Unjudged(Generic[Part_co]):
     def reason(self) -> str:
         """The error's message."""
         return str(self.error)
+
+    def __repr__(self) -> str:
+        return _summary(self, part=self.part)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,3 +180,6 @@ class SplitResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
     def complete(self) -> bool:
         """True if something was judged and nothing was left unjudged."""
         return self.judged and not self.unjudged
+
+    def __repr__(self) -> str:
+        return _summary(self, parts=len(self.parts), skipped=len(self.skipped), unjudged=len(self.unjudged))
