@@ -8,9 +8,10 @@ holds the answers in its `__dict__`, gives the answer. That is how each attribut
 """
 
 import builtins
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from enum import Enum
 from itertools import islice
 from types import NoneType
@@ -43,7 +44,7 @@ Option = TypeVar("Option", bound=str | Enum, default=str)
 MOST_OPTIONS = 1_000_000
 """The most that an `Each` takes. Reading any iterable of options stops just past this."""
 
-_CONSTRUCTOR_CALLS = ("Noul(", "Choice(", "Score(", "Box(", "Each(")
+_CONSTRUCTOR_CALL = re.compile(r"(?:\w+\.)*(?:Noul|Choice|Score|Box|Each|Fields)(?:\[.*\])?\(")
 _NO_EXTRAS = {"__pydantic_extra__": None, "__pydantic_private__": None}
 
 
@@ -429,8 +430,10 @@ def descriptions(texts: Mapping[str, object], images: Images) -> dict[str, Any]:
 
 def _may_hold_questions(value: object) -> bool:
     if isinstance(value, type):
-        return issubclass(value, QuestionSet)
-    return isinstance(value, dict | list | tuple | set | frozenset)
+        return issubclass(value, QuestionSet | Question)
+    if isinstance(value, Question | str | bytes):
+        return False
+    return isinstance(value, Collection | Iterator) or is_dataclass(value)
 
 
 def _assign_annotated_questions(cls: type) -> None:
@@ -440,11 +443,12 @@ def _assign_annotated_questions(cls: type) -> None:
             continue
         if isinstance(annotation, Question):
             setattr(cls, name, annotation)
-        elif isinstance(annotation, str) and annotation.startswith(_CONSTRUCTOR_CALLS):
+        elif isinstance(annotation, str) and _CONSTRUCTOR_CALL.match(annotation):
             with IMPORT_LOCK:
-                from .groups.loose import warn_not_asked
+                from .groups.loose import refuse_unaskable
 
-            warn_not_asked(f"{cls.__name__}.{name}")  # `from __future__ import annotations` left it as text.
+            # `from __future__ import annotations` left it as text.
+            refuse_unaskable(f"{cls.__name__}.{name}")
 
 
 class QuestionSet(TypedAnswers):

@@ -96,3 +96,7 @@ def test_from_a_module_in_the_current_folder(jev, module, source):
 )
 def test_a_source_that_has_none(offline, module, source, cause):
     assert cause in offline("ask", "-q", source, stdin=b"text").refusal
+
+
+def test_a_second_file_does_not_silently_replace_the_first(jev):
+    assert "only once" in jev("ask", "-q", "q.toml", "-q", "q.toml", stdin=b"Hello").refusal

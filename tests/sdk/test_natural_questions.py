@@ -1,6 +1,7 @@
 """Questions as people write them, and wherever they put them."""
 
 import warnings
+from dataclasses import make_dataclass
 from typing import Annotated, Literal
 
 import pandas
@@ -64,13 +65,17 @@ def test_questions_are_found_at_any_depth():
         {"lost": {Noul("In a set?")}},
         {"lost": {"type": "noul", "instructions": "As JSON?"}},
         {"lost": Loose},
+        {"lost": Noul},
+        {"lost": {Noul("As a key?"): 0.8}},
+        {"lost": (Noul(text) for text in ["From a generator?"])},
+        {"lost": make_dataclass("Rule", ["question"])(Noul("In a dataclass?"))},
+        {"__annotations__": {"lost": "jev.Choice[Team]('With a type?')"}},
         {"__annotations__": {"lost": "Noul('Under a future import?')"}},
     ],
 )
-def test_a_question_that_cannot_be_asked_is_warned_of(body):
-    with pytest.warns(UserWarning, match="Checks.lost holds a question that will not be asked"):
-        checks = type("Checks", (QuestionSet,), {"urgent": Noul("?"), **body})
-    assert list(plan("x", checks).requests[0].questions) == ["urgent"]
+def test_a_question_that_cannot_be_asked_is_refused_by_name(body):
+    with pytest.raises(InvalidRequestError, match=r"Checks\.lost .* be asked"):
+        type("Checks", (QuestionSet,), {"urgent": Noul("?"), **body})
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,13 +1,15 @@
 """Questions that are inside an attribute of a `QuestionSet`, and would otherwise never be asked.
 
 A dict, list or tuple that holds only questions, at any depth, becomes a group. Anything else that holds a
-question has no form for its answers, so it gets a warning. It is not refused, as it may be a helper.
+question has no form for its answers, so it is refused by name.
 """
 
-import warnings
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping, Set, ValuesView
+from dataclasses import fields, is_dataclass
+from typing import Any, NoReturn
 
+from ..errors import InvalidRequestError
 from ..questions import Question, QuestionSet
 from .fields import Several
 
@@ -17,20 +19,24 @@ _KINDS = ("noul", "choice", "score", "box", "each")
 
 def question_from(name: str, value: object, declared: Collection[Question[Any]]) -> Question[Any] | None:
     """The question that an attribute stands for. None if all that it holds is `declared` already."""
+    if isinstance(value, Iterator):  # What it holds cannot be seen without using it up.
+        raise InvalidRequestError(
+            f"{name} is an iterator, so no question in it would be asked. Make it a list. If it is a helper, "
+            "start its name with an underscore."
+        )
     asked = set(map(id, declared))
     if all(id(one) in asked for one in _questions_inside(value, _MOST_DEPTH)):
         return None
     question = _as_question(value, _MOST_DEPTH)
     if question is None:
-        warn_not_asked(name)
+        refuse_unaskable(name)
     return question
 
 
-def warn_not_asked(name: str) -> None:
-    warnings.warn(
-        f"{name} holds a question that will not be asked. Assign it a question, or a dict or a list of "
-        "nothing but questions. If it is a helper, start its name with an underscore.",
-        stacklevel=4,  # The class statement, by way of `QuestionSet.__init_subclass__`.
+def refuse_unaskable(name: str) -> NoReturn:
+    raise InvalidRequestError(
+        f"{name} holds a question that cannot be asked. Assign it a question, or a dict or a list of "
+        "nothing but questions. If it is a helper, start its name with an underscore."
     )
 
 
@@ -39,9 +45,21 @@ def _questions_inside(value: object, depth: int) -> Iterator[object]:
         yield value
     elif isinstance(value, type) and issubclass(value, QuestionSet):
         yield from value.__questions__.values()
-    elif isinstance(value, dict | list | tuple | set | frozenset) and depth:
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, type) and issubclass(value, Question):  # It was never called, as in `a = Noul`.
+        yield value
+    elif depth:
+        for item in _contents(value):
             yield from _questions_inside(item, depth - 1)
+
+
+def _contents(value: object) -> Collection[object]:
+    if isinstance(value, Mapping):
+        return [*value.keys(), *value.values()]
+    if isinstance(value, list | tuple | deque | Set | ValuesView):
+        return value
+    if is_dataclass(value) and not isinstance(value, type):
+        return [getattr(value, attribute.name, None) for attribute in fields(value)]
+    return ()
 
 
 def _is_a_questions_json(value: object) -> bool:
@@ -51,10 +69,10 @@ def _is_a_questions_json(value: object) -> bool:
 def _as_question(value: object, depth: int) -> Question[Any] | None:
     if isinstance(value, Question):
         return value
-    if not (isinstance(value, dict | list | tuple) and value and depth):
+    if not (isinstance(value, Mapping | list | tuple) and value and depth):
         return None
     members = {}
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+    for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
         member = _as_question(item, depth - 1)
         if member is None:
             return None

@@ -21,6 +21,21 @@ class CommandParser(argparse.ArgumentParser):
         raise InputError(f"{message}. See --help.")
 
 
+class _OnlyOnce(argparse.Action):
+    """By default, argparse drops the first value of a repeated flag without a word."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        args: argparse.Namespace,
+        value: object,
+        flag: str | None = None,
+    ) -> None:
+        if getattr(args, self.dest) is not None:
+            parser.error(f"{flag} can be given only once")
+        setattr(args, self.dest, value)
+
+
 def add_json_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON in place of the report")
 
@@ -35,7 +50,11 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
     """`shared.questions` acts on these."""
     group = parser.add_argument_group("the questions")
     group.add_argument(
-        "-q", "--questions", metavar="FILE", help="a TOML file of questions, or module:QuestionSet"
+        "-q",
+        "--questions",
+        action=_OnlyOnce,
+        metavar="FILE",
+        help="a TOML file of questions, or module:QuestionSet",
     )
     group.add_argument(
         "--noul", action="append", default=[], metavar="TEXT", help="a yes-or-no question; may be repeated"
