@@ -69,6 +69,8 @@ def plan_many(
 def _requests_for(
     item: object, payload: Payload, cut_past: Limits | None, merge: Merge | None
 ) -> list[PlannedRequest[Any]]:
+    if not payload.encoded_questions.questions:
+        return []
     if cut_past and not (plainly_fits(payload, cut_past) or fits(payload, cut_past)):
         parts = planner_for(payload, cut_past).parts(cut_past)
         asked = payload.encoded_questions

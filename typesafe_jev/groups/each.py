@@ -147,15 +147,18 @@ class Each(QuestionModel, QuestionGroup["EachAnswer[Option]"], Generic[Option]):
     def __init__(
         self, instructions: Content | None = None, criteria: Any = None, *, type: Literal["each"] = "each"
     ) -> None:
-        self._fill("each", type, instructions, criteria=self._options(criteria, "an Each"))
+        options = self._options(criteria, "an Each")
+        if criteria is None and not options:  # An empty list is ordinary input, but this is a slip.
+            raise InvalidRequestError("An Each needs its options: an Enum, a list or a mapping.")
+        self._fill("each", type, instructions, criteria=options)
 
     def _add_criteria(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
         instructions = fields.get("instructions")
         if not instructions or (isinstance(instructions, str) and not instructions.strip()):
             raise InvalidRequestError("An Each has nothing to ask: give it instructions.")
         options = as_options(self.criteria, "an Each")
-        if not 1 <= len(options) <= MOST_OPTIONS:
-            raise InvalidRequestError(f"An Each takes 1 to {MOST_OPTIONS:,} options, not {len(options):,}.")
+        if len(options) > MOST_OPTIONS:
+            raise InvalidRequestError(f"An Each takes up to {MOST_OPTIONS:,} options, not {len(options):,}.")
         described = {_name_of(option): text for option, text in options.items()}
         if len(described) < len(options):
             raise InvalidRequestError("Two options of an Each have the same name.")

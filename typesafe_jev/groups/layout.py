@@ -27,7 +27,7 @@ class Layout:
         return plain
 
     def gather(self, plain_answers: Mapping[Any, Answer]) -> Any:
-        """A group with no answer at all is left out, as a plain question is."""
+        """A group with no answer at all is left out, as a plain question is, unless it asked nothing."""
         left = dict(plain_answers)
         answers = {}
         for key, question in self.declared.items():
@@ -76,4 +76,4 @@ def _take(key: Any, question: Question[Any], answers: dict[Any, Answer]) -> Answ
         answer = _take(member_key(key, name), member, answers)
         if answer is not None:
             found[name] = answer
-    return question._gather(found) if found else None
+    return question._gather(found) if found or not question._members else None

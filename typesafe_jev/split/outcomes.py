@@ -147,7 +147,9 @@ def _merge(
 
 def _common_shape(parts: Iterable[MeasuredPart]) -> Shape:
     """The shape for merged answers. A part with nothing to ask has no say."""
-    shapes = list(dict.fromkeys(measured.shape for measured in parts if measured.questions))
+    # An `Each` with no options asks nothing, but it has an answer.
+    asking = (measured for measured in parts if measured.questions or isinstance(measured.shape, Layout))
+    shapes = list(dict.fromkeys(measured.shape for measured in asking))
     layouts = [shape for shape in shapes if isinstance(shape, Layout)]
     containers = dict.fromkeys(shape.container if isinstance(shape, Layout) else shape for shape in shapes)
     container = next(iter(containers)) if len(containers) == 1 else _common_class(list(containers))

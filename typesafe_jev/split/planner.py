@@ -17,6 +17,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from ..content import Images, as_json_value
 from ..errors import InvalidRequestError, TooLargeError, detailed
+from ..groups.layout import Layout
 from ..limits import MAX_BODY_BYTES, Limits
 from ..questions import Question
 from ..tokens.request import QUESTION_OVERHEAD, REQUEST_OVERHEAD, Counter
@@ -80,7 +81,7 @@ class Planner:
         self.fixed_shape: Shape = None
         if self._questions_of is None:
             self.fixed_questions, self.fixed_shape = collect(questions)  # type: ignore[arg-type]
-            if not self.fixed_questions:
+            if not self.fixed_questions and not isinstance(self.fixed_shape, Layout):
                 raise InvalidRequestError("There are no questions; a request needs at least one.")
         self._fixed_tokens = self._count_questions(self.fixed_questions)
         self._largest_fixed = max(self._fixed_tokens.values(), default=0)

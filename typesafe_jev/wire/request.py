@@ -125,7 +125,8 @@ class EncodedQuestions:
 
     def __init__(self, questions: Questions) -> None:
         self.questions, self.shape = collect(questions)
-        if not self.questions:
+        # A group, such as an `Each` with no options, has an answer even though nothing is sent.
+        if not self.questions and isinstance(self.shape, type | None):
             raise InvalidRequestError("There are no questions; a request needs at least one.")
         self.ids = _wire_ids(list(self.questions))
         self.encoded = encoded = [question._encoded for question in self.questions.values()]

@@ -92,8 +92,8 @@ def test_an_option_may_be_any_content():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: Each("?", []), "1 to 1,000,000 options, not 0"),
-        (lambda: Each("?", count()), "1 to 1,000,000 options"),
+        (lambda: Each("?"), "needs its options"),
+        (lambda: Each("?", count()), "up to 1,000,000 options"),
         (lambda: Each(" ", ["a"]), "nothing to ask"),
         (lambda: Each("?", ["a", "a"]), "same name"),
         (lambda: Each("?", [1, "1"]), "same name"),

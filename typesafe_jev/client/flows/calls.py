@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from ...answers import Model, Response
+from ...answers import Model, Response, Usage
 from ...errors import ConfigurationError, InvalidRequestError, JevError, TooLargeError
 from ...limits import SERVICE, SERVICE_LONG_CONTEXT
 from ...tokens.request import count_payload
-from ...wire.request import Payload, Questions, encode
+from ...wire.request import Payload, Questions, encode, shaped
 from .. import clock
 from ..cache_file import CachePlace
 from ..events import CallRecord, report_call
@@ -55,6 +55,8 @@ def ask(
     before_waiting: Iterable[Step] = (),
 ) -> Flow[Response[Any]]:
     """One answered request. `keep` is given the answer the moment it is read, before anything can fail."""
+    if not payload.encoded_questions.questions:
+        return _nothing_to_ask(call, payload)
     messages = messages_for(call, payload, keep)
     request = Request(call, deadline, messages)
     flow = _send(call, request, payload, planned_tokens)
@@ -72,6 +74,13 @@ def ask(
         else:
             flow = past_cache(call, cache, answerers_place, deadline, flow)
     return _reported(call, request, flow) if call.settings.on_call else flow
+
+
+def _nothing_to_ask(call: Call, payload: Payload) -> Flow[Response[Any]]:
+    """An `Each` with no options has an empty answer, which takes no request."""
+    yield from ()
+    answers = shaped({}, payload.encoded_questions.shape)
+    return Response(answers=answers, usage=Usage(), model=call.model)
 
 
 def messages_for(

@@ -41,6 +41,8 @@ class LongItems:
         before_waiting: Iterable[Step],
     ) -> Flow[Response[Any]]:
         """`whole` is the request as it would go without `split`. It yields `before_waiting` itself."""
+        if not payload.encoded_questions.questions:  # Nothing is sent, so the state may be of any length.
+            return (yield from whole)
         billed = Usage()
         if plainly_fits(payload, self._limits) or (yield Work(partial(fits, payload, self._limits))):
             try:
