@@ -193,6 +193,17 @@ def test_java_is_given_the_proxy_and_the_certificates(seal, monkeypatch):
     assert b"X.509" + len(authority).to_bytes(4) + authority in store
 
 
+@pytest.mark.parametrize("name", ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"])
+def test_the_seal_has_the_last_word_in_each_of_javas_variables(seal, monkeypatch, name):
+    own = "-Dhttps.proxyPort=9 -Djavax.net.ssl.trustStorePassword=mine -Djavax.net.ssl.trustStoreType=NONE"
+    monkeypatch.setenv(name, own)
+    variables = seal.variables("scope")
+    given = dict(word[2:].split("=") for word in shlex.split(variables[name]))
+    assert variables["HTTPS_PROXY"].endswith(f":{given['https.proxyPort']}")
+    assert given["javax.net.ssl.trustStorePassword"] == "changeit"
+    assert given["javax.net.ssl.trustStoreType"] == "JKS"
+
+
 @pytest.mark.parametrize("url", ["https://eu.gateway.invalid", "http://localhost:1"])
 def test_a_cache_never_keeps_a_sealed_answer_for_the_real_host(seal, monkeypatch, tmp_path, url):
     variables = seal.variables("scope")

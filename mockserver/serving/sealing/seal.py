@@ -49,7 +49,7 @@ class Seal:
             # A client believes that it is talking to the real host, and must not cache as if it were.
             environment.CACHE_SCOPE: " ".join([self.url, *local, "*", cache_scope]),
             "NODE_USE_ENV_PROXY": "1",
-            java.OPTIONS: java.options(self._proxy.url, self._authority.java_trust_store),
+            **java.variables(self._proxy.url, self._authority.java_trust_store),
         }
         for name in _PROXY_VARIABLES:
             variables[name] = variables[name.lower()] = self._proxy.url
