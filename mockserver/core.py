@@ -29,7 +29,7 @@ from .rules.script import Script
 from .service import checks
 from .service.assets import with_stable_references
 from .service.checks import Accepted
-from .service.messages import Incoming, Outgoing, Rejection, shortened
+from .service.messages import MOCK_HEADER, Incoming, Outgoing, Rejection, shortened
 from .service.readings import default_reading, drifted, fingerprint
 from .settings import Settings
 
@@ -121,14 +121,18 @@ class Core:
             self.errors.append(str(error))
             self._misses.append(str(error))
             reply, disturbances = error._rejection().reply(), []
+        if not reply.is_relayed:
+            self.mark(reply)
         if reply.from_service:
             reply = exchange.dialect.dress(reply, exchange.opened_call)
         for fault in disturbances:
             fault.disturb(reply)
-        if not self.recorder:
-            reply.headers["x-jev-mock"] = "any-key" if self.api_key is None else "one-key"
         self._write_log(exchange, reply)
         return reply
+
+    def mark(self, reply: Outgoing) -> None:
+        """Say that a reply is the mock's. The value tells `jev-mock check` whether a key can be wrong."""
+        reply.headers[MOCK_HEADER] = "any-key" if self.api_key is None else "one-key"
 
     def _reply(self, exchange: Exchange) -> Outgoing:
         incoming = exchange.incoming
@@ -148,7 +152,8 @@ class Core:
         except Rejection as rejection:
             return rejection.reply()
         if reply.status == 200 and (fault := self._fault(exchange, faults.MALFORMED)):
-            return faults.MALFORMED[fault[0].name](reply, fault[1])
+            reply = faults.MALFORMED[fault[0].name](reply, fault[1])
+            reply.is_relayed = False  # Whoever gave the answers, the mock has changed them.
         return reply
 
     def _fault(self, exchange: Exchange, names: Collection[str]) -> tuple[Fault, str] | None:
@@ -168,7 +173,10 @@ class Core:
 
     def _recorded(self, exchange: Exchange) -> Outgoing | None:
         """The upstream's or the recording's reply, if this mock has either."""
-        body = exchange.opened_call and exchange.opened_call.body
+        call = exchange.opened_call
+        body = call and call.body
+        if call and self.replay:
+            body = self.replay.as_recorded(call)
         repeat = repeat_of(exchange.arrived.headers)
         if recorder := self.recorder:
             return recorder.reply(exchange.for_the_service(), body, repeat)

@@ -35,6 +35,8 @@ class Call(NamedTuple):
     headers: Mapping[str, str]
     model: str | None = None
     """The model's name in the original request, if `body` now holds the service's name for it."""
+    names_own_alias: bool = False
+    """True if the request named the host's own alias, and `body` holds the version that it stands for."""
 
 
 class Failure(NamedTuple):

@@ -1,7 +1,8 @@
-"""Ollama and llama.cpp: the service's route, in front of small models with small contexts."""
+"""Ollama, Ollaya and llama.cpp: the service's route, in front of small models with small contexts."""
 
 import math
 from collections.abc import Mapping
+from http import HTTPStatus
 from typing import Any
 
 from typesafe_jev.tokens.request import REQUEST_OVERHEAD
@@ -10,7 +11,17 @@ from ..service.body import Body
 from ..service.checks import ASK, MODELS, Accepted
 from ..service.messages import Incoming, Rejection, compact, shortened
 from ..service.readings import wire_answer
-from .dialect import Call, Dialect, Failure, OwnRejection, input_tokens, named_model, with_model
+from .dialect import (
+    Call,
+    Dialect,
+    Failure,
+    OwnRejection,
+    input_tokens,
+    named_model,
+    questions_of,
+    request_id,
+    with_model,
+)
 from .other_models import Abilities, accept_for_other_model
 
 _TEXT_ONLY = Abilities(
@@ -23,6 +34,10 @@ _TEXT_ONLY = Abilities(
 )
 _OLLAMA_MODELS = {"nimble": _TEXT_ONLY, "tev1": _TEXT_ONLY, "clef": _TEXT_ONLY._replace(images=None)}
 _OLLAMA_TOKENS, _OLLAMA_BYTES = 2_048, 64 * 1024
+_OLLAYA = Abilities(questions=256, options=255, images=0, images_are_urls=False)
+_OLLAYA_TOKENS = 512
+# `laya` is a router, so a reply names the model that it chose.
+_OLLAYA_MODELS = {"laya": "laya:en", "laya:en": "laya:en"}
 _LLAMACPP = Abilities(questions=None, options=52, images=8, images_are_urls=True, needs_instructions=True)
 _LLAMACPP_TOKENS, _LLAMACPP_ALIAS = 512, "local"
 
@@ -96,6 +111,58 @@ class Ollama(_LocalServer):
     def _too_large(self, tokens: int) -> OwnRejection:
         expected = f"expected 1\N{EN DASH}{_OLLAMA_TOKENS} (input is never truncated)"
         return OwnRejection(400, {"error": f"prompt 0 has {tokens} tokens; {expected}"})
+
+
+class Ollaya(_LocalServer):
+    provider = "ollaya"
+    ask_paths = (ASK,)
+    models_paths = (MODELS,)
+
+    def accept(self, call: Call, token_factor: float) -> Accepted:
+        model = named_model(call.body)
+        if not model:
+            raise Rejection(422, "model is required")
+        if model not in _OLLAYA_MODELS:
+            raise self._error(404, "MODEL_NOT_FOUND", f"model '{shortened(model)}' not found")
+        questions = {}
+        for name, fields in questions_of(call.body.document).items():
+            criteria = fields.get("criteria")
+            if isinstance(criteria, dict) and len(criteria) > _OLLAYA.options:
+                raise self._error(422, "TOO_MANY_OPTIONS", f'question "{shortened(name)}": too many options')
+            if not fields.get("instructions"):  # Such a question is read as its id.
+                questions[name] = fields | {"instructions": name}
+        if questions:
+            document = call.body.document | {"questions": call.body.document["questions"] | questions}
+            call = call._replace(body=call.body._replace(document=document))
+        accepted = accept_for_other_model(call, _OLLAYA, token_factor)
+        if accepted.longest > _OLLAYA_TOKENS:
+            raise self._too_large()
+        return accepted._replace(version=_OLLAYA_MODELS[model])
+
+    def answer(self, question: dict[str, Any], reading: list[float]) -> dict[str, Any]:
+        return wire_answer(question, reading, decimals=4)
+
+    def model_list(self, incoming: Incoming) -> dict[str, Any]:
+        details = {"description": "The mock's stand-in for a local model", "release_date": "2026-10-01"}
+        return {"models": [{"name": name, **details} for name in _OLLAYA_MODELS]}
+
+    def reply_headers(self, tokens: int | None) -> dict[str, str]:
+        return {"x-typesafe-request-id": request_id()}
+
+    def reword(self, failure: Failure) -> OwnRejection:
+        if failure.is_too_large:
+            return self._too_large()
+        status = HTTPStatus(422 if _status(failure) == 400 else _status(failure))
+        code = "INVALID_REQUEST" if status == 422 else status.name
+        return self._error(status.value, code, failure.message)
+
+    def _too_large(self) -> OwnRejection:
+        reason = "part of state was dropped to fit the context of laya:en"
+        detail = [{"loc": ["body", "state"], "msg": reason, "type": "state_truncated"}]
+        return OwnRejection(422, {"error": f"state: {reason}", "code": "STATE_TRUNCATED", "detail": detail})
+
+    def _error(self, status: int, code: str, message: str) -> OwnRejection:
+        return OwnRejection(status, {"error": message, "code": code})
 
 
 class LlamaCpp(_LocalServer):

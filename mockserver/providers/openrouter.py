@@ -22,17 +22,26 @@ from .dialect import (
     with_model,
 )
 
+_ALIAS = "~typesafe/jev-latest"
+# Each name that OpenRouter lists, and the service's name for that model. OpenRouter's alias is the newest
+# version that it has, which is ahead of the service's `jev-latest`.
 _LISTED = {
-    "~typesafe/jev-latest": "jev-latest",
+    _ALIAS: "jev-1.16.0",
+    "typesafe/jev-1.16": "jev-1.16.0",
     "typesafe/jev-1.14": "jev-1.14.0",
     "typesafe/jev-1.13": "jev-1.13.0",
 }
-_REPLIED = {"jev-1.14.0": "typesafe/jev-1.14-20261014", "jev-1.13.0": "typesafe/jev-1.13"}
+_REPLIED = {
+    "jev-1.16.0": "typesafe/jev-1.16-20261216",
+    "jev-1.14.0": "typesafe/jev-1.14-20261014",
+    "jev-1.13.0": "typesafe/jev-1.13-20260917",
+}
 _MODELS = {
     **_LISTED,
     **{bare: bare for bare in _LISTED.values()},
     **{name.partition("/")[2]: bare for name, bare in _LISTED.items()},
     **{name: bare for bare, name in _REPLIED.items()},
+    "jev-latest": "jev-latest",  # The bare alias is reported to follow the service's.
 }
 _OWN_FIELDS = ("provider", "session_id", "trace", "user")
 _TYPES = ("noul", "choice", "score", "box")
@@ -75,7 +84,8 @@ class OpenRouter(Dialect):
         for name, fields in questions_of(body.document).items():
             _check_question(name, fields)
         # OpenRouter sets the opt-in headers itself. Below 32,000 bytes, long context makes no difference.
-        return Call(with_model(body, _MODELS[model], without=_OWN_FIELDS), IMAGES | LONG_CONTEXT, model)
+        renamed = with_model(body, _MODELS[model], without=_OWN_FIELDS)
+        return Call(renamed, IMAGES | LONG_CONTEXT, model, names_own_alias=model == _ALIAS)
 
     def model_list(self, incoming: Incoming) -> dict[str, Any]:
         wanted = ",".join(parse_qs(incoming.query).get("output_modalities", [])).split(",")

@@ -10,7 +10,7 @@ from ..service.checks import ASK, MODELS
 from ..service.messages import Incoming
 from . import cloudflare, vercel
 from .dialect import Dialect, Purpose, Service
-from .local import LlamaCpp, Ollama
+from .local import LlamaCpp, Ollama, Ollaya
 from .openrouter import OpenRouter
 from .relays import Databricks, LiteLlm, OtherGateway
 
@@ -58,6 +58,7 @@ PROVIDERS = {
         ("*.databricks.com", "*.azuredatabricks.net"),
     ),
     "ollama": Provider((Ollama(),), "", "nimble", ("OLLAMA_API_KEY",)),
+    "ollaya": Provider((Ollaya(),), "", "laya", ("OLLAYA_API_KEY",)),
     "llamacpp": Provider((LlamaCpp(),), "", "local", ("LLAMA_API_KEY",)),
 }
 HOSTS = tuple(host for provider in PROVIDERS.values() for host in provider.hosts)

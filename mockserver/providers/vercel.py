@@ -27,7 +27,6 @@ _MODELS = {
     "typesafe-ai/jev-1.14.0": "jev-1.14.0",
     "typesafe-ai/jev-1.16.0": "jev-1.16.0",
 }
-_HALF_PRICE = "typesafe-ai/jev-1.16.0"
 _WIRE_TYPES = {"boolean": "noul", "choice": "choice", "score": "score"}
 _IMAGE_FORMATS = {"image/png": "png", "image/jpeg": "jpeg"}
 
@@ -47,8 +46,8 @@ def _service_name(model: str) -> str:
     return _MODELS[model]
 
 
-def _billing(document: dict[str, Any], call: Call) -> dict[str, str]:
-    dollars = input_tokens(document) * DOLLARS_PER_TOKEN / (2 if call.model == _HALF_PRICE else 1)
+def _billing(document: dict[str, Any]) -> dict[str, str]:
+    dollars = input_tokens(document) * DOLLARS_PER_TOKEN
     cost = f"{dollars:.12f}".rstrip("0").rstrip(".")
     costs = {"cost": cost, "marketCost": cost, "surchargeCost": "0", "gatewayCost": cost}
     return costs | {"generationId": f"gen_{random_id()}"}
@@ -70,7 +69,7 @@ class PassThrough(Dialect):
         return {"models": [{"name": name, **details} for name in _MODELS]}
 
     def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:
-        return document | {"model": call.model, "provider_metadata": {"gateway": _billing(document, call)}}
+        return document | {"model": call.model, "provider_metadata": {"gateway": _billing(document)}}
 
     def reword(self, failure: Failure) -> OwnRejection | None:
         if failure.is_about_key:
@@ -116,7 +115,7 @@ class AiSdk(Dialect):
             "rounding": {"probabilityDecimals": 2, "scoreDecimals": 2},
             "usage": {"inputTokens": input_tokens(document), "outputTokens": usage.get("output_tokens") or 0},
             "warnings": [],
-            "providerMetadata": {"gateway": _billing(document, call), "typesafe": {"confidence": confidence}},
+            "providerMetadata": {"gateway": _billing(document), "typesafe": {"confidence": confidence}},
         }
 
     def reword(self, failure: Failure) -> OwnRejection:

@@ -21,7 +21,7 @@ from ..errors import MockError
 from ..providers.dialect import questions_of
 from ..service.body import Body
 from ..service.checks import ASK, bearer
-from ..service.messages import Incoming, Outgoing, compact, mock_error
+from ..service.messages import MOCK_HEADER, Incoming, Outgoing, compact, mock_error
 from .format import HEADER, REPEAT_HEADER, content_of, read_recording
 from .replay import Replay
 
@@ -31,7 +31,8 @@ _NOT_FORWARDED = {
     *("connection", "keep-alive", "te", "upgrade", "http2-settings", REPEAT_HEADER),
 }
 _KEY = re.compile("[!-~]+")
-_RELAYED = ("content-type", "retry-after", "retry-after-ms", "x-typesafe-request-id")
+# With the mock's header among these, an upstream that is itself a mock does not pass for real.
+_RELAYED = ("content-type", "retry-after", "retry-after-ms", "x-typesafe-request-id", MOCK_HEADER)
 
 
 class Recorder:
@@ -126,7 +127,7 @@ class Recorder:
         except httpx.HTTPError as error:
             return mock_error(502, f"the upstream failed ({type(error).__name__}).").reply()
         relayed = {name: got.headers[name] for name in _RELAYED if name in got.headers}
-        return Outgoing(got.status_code, got.content, relayed)
+        return Outgoing(got.status_code, got.content, relayed, is_relayed=True)
 
     def _keep(self, request: Any, reply: Outgoing, arrival: int, repeat: int, key: str) -> None:
         try:

@@ -8,8 +8,9 @@ from collections import OrderedDict, defaultdict, deque
 from typing import Any
 
 from ..errors import MockError
+from ..providers.dialect import Call, named_model, with_model
 from ..service.body import Body
-from ..service.checks import CURRENT_VERSION, MODEL_LIST
+from ..service.checks import CURRENT_VERSION, MODEL_LIST, PREVIEW_VERSION
 from ..service.messages import Outgoing, compact, shortened
 from .format import content_of, count_in, read_recording
 from .nearest import Nearest
@@ -62,6 +63,20 @@ class Replay:
     def holds(self, body: Body | None) -> bool:
         return compact(content_of(body)) in self._entries
 
+    def as_recorded(self, call: Call) -> Body:
+        """The call's body, or the same under `jev-latest` if that is how the recording holds it.
+
+        A gateway may be asked for its own alias, or as a fallback for the version behind the service's.
+        """
+        if call.model is None or self.holds(call.body):
+            return call.body
+        under_alias = with_model(call.body, "jev-latest")
+        entries = self._entries.get(compact(content_of(under_alias)))
+        if not entries:
+            return call.body
+        is_same_version = entries[-1]["response"].get("model") == named_model(call.body)
+        return under_alias if is_same_version or call.names_own_alias else call.body
+
     def reply(self, body: Body | None, repeat: int) -> Outgoing:
         """`body` is None for the list of models."""
         content = content_of(body)
@@ -99,7 +114,8 @@ def _moved_aliases(entries: list[dict[str, Any]]) -> list[str]:
                     answered_by.setdefault(alias, set()).add(model)
     notices = []
     for alias, models in answered_by.items():
-        now = max([CURRENT_VERSION, *sorted(models)], key=_version)
+        known = PREVIEW_VERSION if alias.endswith("preview") else CURRENT_VERSION
+        now = max([known, *sorted(models)], key=_version)
         notices += [
             f"{shortened(ascii(alias), 60)} was {shortened(ascii(model), 60)} when this was recorded, and "
             f"has since moved to {shortened(ascii(now), 60)}. Record it again, or pin the model."

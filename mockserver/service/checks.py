@@ -27,9 +27,10 @@ from .readings import fingerprint
 
 ASK, MODELS = "/v1/systemone", "/v1/models"
 CURRENT_VERSION = "jev-1.14.0"
+PREVIEW_VERSION = "jev-1.16.0"
 _VERSIONS = {
     "jev-latest": CURRENT_VERSION,
-    "jev-preview": CURRENT_VERSION,
+    "jev-preview": PREVIEW_VERSION,
     "jev-1.16.0": "jev-1.16.0",
     "jev-1.14.0": "jev-1.14.0",
     "jev-1.13.0": "jev-1.13.0",
@@ -44,7 +45,7 @@ MODEL_LIST = {
         {
             "name": "jev-preview",
             "description": "The mock's stand-in for the next model",
-            "release_date": "2026-10-14T20:14:00+00:00",
+            "release_date": "2026-12-16T00:00:00+00:00",
         },
     ]
 }

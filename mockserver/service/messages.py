@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+MOCK_HEADER = "x-jev-mock"
+"""Marks a reply as the mock's. Clients rely on it to keep mock readings apart from real ones."""
+
 _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
 
 
@@ -38,6 +41,8 @@ class Outgoing:
     drip_seconds: float = 0.0
     from_service: bool = True
     """False for a reply made in front of the service: by its edge, or by a gateway in its own words."""
+    is_relayed: bool = False
+    """True for an upstream's reply that the recorder passes on. It is the mock's only if it says so."""
 
     @classmethod
     def json(cls, status: int, document: object, *, from_service: bool = True) -> "Outgoing":

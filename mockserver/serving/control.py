@@ -31,6 +31,12 @@ def dispatch(core: Core, incoming: Incoming) -> Outgoing:
     """Send a request to the control API or to the service."""
     if not incoming.path.startswith("/_mock/"):
         return core.handle(incoming)
+    reply = _control(core, incoming)
+    core.mark(reply)
+    return reply
+
+
+def _control(core: Core, incoming: Incoming) -> Outgoing:
     try:
         _refuse_web_pages(incoming)
         if core.api_key is not None:

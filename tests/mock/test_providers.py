@@ -26,7 +26,17 @@ from typesafe_jev import (
     TooLargeError,
 )
 
-PROVIDERS = ["typesafe", "openrouter", "vercel", "cloudflare", "litellm", "databricks", "ollama", "llamacpp"]
+PROVIDERS = [
+    "typesafe",
+    "openrouter",
+    "vercel",
+    "cloudflare",
+    "litellm",
+    "databricks",
+    "ollama",
+    "ollaya",
+    "llamacpp",
+]
 NO_RETRY = RetryPolicy(max_retries=0)
 NOUL = {"type": "noul", "instructions": "Is it late?"}
 CHOICE = {"type": "choice", "instructions": "Who?", "criteria": {"a": "One", "b": "Other"}}
@@ -66,6 +76,7 @@ ROUTES = {
     CLEF: ("cloudflare", body("clef")),
     "/ai-gateway/typesafe/v1/systemone": ("databricks", body("system.ai.typesafeai-jev-1-16-0")),
     "/as/ollama/v1/systemone": ("ollama", body("nimble")),
+    "/as/ollaya/v1/systemone": ("ollaya", body("laya")),
     "/as/llamacpp/v1/systemone": ("llamacpp", body("anything")),
     "/as/other/v1/systemone": ("other", body("typesafe/jev-1.13")),
     "/v1/decisions": ("other", body("typesafe:jev@1.14")),
@@ -80,6 +91,7 @@ def test_every_route_has_the_same_rules_faults_and_log(path):
     mock.when(question="q", type="noul", state="x", model=model).answer(0.37)
     refused, answered = (send(mock, path, document) for _ in range(2))
     assert (refused.status_code // 100, answered.status_code, "0.37" in answered.text) == (5, 200, True)
+    assert "x-jev-mock" in refused.headers.keys() & answered.headers.keys()
     assert [(one.provider, one.model, one.state, one.questions) for one in mock.requests] == [
         (provider, model, "x", {"q": NOUL})
     ] * 2
@@ -119,7 +131,7 @@ def test_openrouters_reply():
     reply = answer_to("/api/v1/systemone")
     document = reply.json()
     assert '"noul":1}' in reply.text
-    assert (document["model"], document["id"][:8]) == ("typesafe/jev-1.14-20261014", "gen-dec-")
+    assert (document["model"], document["id"][:8]) == ("typesafe/jev-1.16-20261216", "gen-dec-")
     assert document["usage"]["cost"] == pytest.approx(document["usage"]["input_tokens"] * 0.042e-6)
     assert "x-typesafe-request-id" not in reply.headers
 
@@ -130,7 +142,7 @@ def test_openrouter_opts_in_by_itself_and_hides_its_models():
         send(mock, "/api/v1/systemone", body("jev-latest", "7" * 70_000, {"type": "box"})).status_code == 200
     )
     hidden, shown = (send(mock, f"/api/v1/models{query}") for query in ("", "?output_modalities=decisions"))
-    assert (hidden.json()["data"], len(shown.json()["data"])) == ([], 3)
+    assert (hidden.json()["data"], len(shown.json()["data"])) == ([], 4)
 
 
 def test_vercel_and_litellm_share_a_path():
@@ -310,8 +322,9 @@ def test_the_sdks_preset_is_answered(host):
     response = client().ask("x", questions)
     assert response.answers["q"].noul == 0.37
     assert response.answers["team"].choice == MockJev().client().ask("x", questions).answers["team"].choice
-    is_local = mock.requests[0].provider in ("ollama", "llamacpp")
-    assert (bool(response.request_id), response.usage.cost > 0) == (not is_local, not is_local)
+    answered_by = mock.requests[0].provider
+    assert bool(response.request_id) == (answered_by not in ("ollama", "llamacpp"))
+    assert (response.usage.cost == 0) == (answered_by in ("ollama", "ollaya", "llamacpp"))
 
 
 @pytest.mark.parametrize(
@@ -360,7 +373,9 @@ def test_a_split_fits_a_local_server(provider):
 def test_one_mock_is_whichever_provider_a_client_names(jev_mock, jev_url, provider):
     jev_mock.client(provider=provider).ask("x", ONE)
     assert os.environ["TYPESAFE_MOCK_URL"] == jev_url
-    with JevClient(provider=provider, model="nimble" if provider == "ollama" else None) as unmodified:
+    with JevClient(
+        provider=provider, model={"ollama": "nimble", "ollaya": "laya"}.get(provider)
+    ) as unmodified:
         unmodified.ask("x", ONE)
     assert [one.provider for one in jev_mock.requests] == [provider] * 2
 
@@ -390,3 +405,43 @@ def test_a_gateways_route_records_and_replays_in_the_services_form(path, tmp_pat
         True,
     )
     assert replay.client(model=model).ask("x", ONE).answers["q"].noul == 0.37
+
+
+@pytest.mark.parametrize(
+    ("asked", "answered"),
+    [
+        ("typesafe/jev-1.16", "typesafe/jev-1.16-20261216"),
+        ("jev-1.16", "typesafe/jev-1.16-20261216"),
+        ("jev-latest", "typesafe/jev-1.14-20261014"),
+        ("typesafe/jev-1.13", "typesafe/jev-1.13-20260917"),
+    ],
+)
+def test_openrouter_names_the_version_that_answered(asked, answered):
+    assert send(MockJev(), "/api/v1/systemone", body(asked)).json()["model"] == answered
+
+
+def test_vercel_bills_every_version_at_the_list_price():
+    with MockJev().client(provider="vercel", model="jev-1.16.0") as jev:
+        usage = jev.ask("x", ONE).usage
+    assert usage.cost == pytest.approx(usage.input_tokens * 0.042e-6)
+
+
+def test_ollaya_routes_to_a_model_and_reads_a_bare_question_as_its_id():
+    reply = send(MockJev(provider="ollaya"), "/v1/systemone", body("laya", q={"type": "noul"}))
+    reading = reply.json()["answers"]["q"]["noul"]
+    assert reply.json()["model"] == "laya:en"
+    assert reading == round(reading, 4)
+    assert reply.headers["x-typesafe-request-id"]
+
+
+@pytest.mark.parametrize(
+    ("document", "status", "code"),
+    [
+        (body("laya", "word " * 600), 422, "STATE_TRUNCATED"),
+        (body("nimble"), 404, "MODEL_NOT_FOUND"),
+        (body("laya", q=CHOICE | {"criteria": dict.fromkeys(map(str, range(256)))}), 422, "TOO_MANY_OPTIONS"),
+    ],
+)
+def test_ollaya_refuses_with_its_own_codes(document, status, code):
+    reply = send(MockJev(provider="ollaya"), "/v1/systemone", document)
+    assert (reply.status_code, reply.json()["code"]) == (status, code)

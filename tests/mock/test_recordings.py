@@ -278,3 +278,12 @@ def test_no_real_host_is_told_of_repeats(jev_mock):
 def test_a_miss_counts_the_differences_that_it_does_not_show():
     explanation = nearest.Nearest([{"state": [1, 2, 3]}]).explain({"state": [4, 5, 6]})
     assert explanation.endswith("(and in 1 more place).")
+
+
+def test_a_recording_of_the_alias_serves_a_gateway_in_the_same_version_only(record):
+    live = record(lambda jev: jev.ask("x", ONE))
+    with MockJev(replay=record.path).client(provider="openrouter") as jev:
+        assert jev.ask("x", ONE).answers == live.answers
+        assert jev.ask("x", ONE, model="jev-1.14.0").answers == live.answers
+        with pytest.raises(InvalidRequestError, match="No recording matches"):
+            jev.ask("x", ONE, model="jev-1.16.0")

@@ -204,7 +204,7 @@ def test_aliases_resolve(http):
     models = [
         post(http, body(model=name)).json()["model"] for name in ("jev-latest", "jev-preview", "jev-1.13.0")
     ]
-    assert models == ["jev-1.14.0", "jev-1.14.0", "jev-1.13.0"]
+    assert models == ["jev-1.14.0", "jev-1.16.0", "jev-1.13.0"]
 
 
 def test_multipart_images(http):

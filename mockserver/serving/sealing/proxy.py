@@ -19,6 +19,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import unquote, urlsplit
 
 from ...errors import MockError
+from ...service.messages import MOCK_HEADER
 from ..server import reset_on_close
 from .authority import Authority
 from .hosts import Address, Hosts
@@ -195,10 +196,14 @@ def _read_target(head: bytes) -> tuple[Address, bytes | None]:
 
 def _refuse(client: socket.socket, status: str, reason: str) -> None:
     body = f"jev-mock: {reason}.\n"
-    head = (
-        f"HTTP/1.1 {status}\r\ncontent-type: text/plain\r\ncontent-length: {len(body)}\r\nconnection: close"
-    )
-    client.sendall(f"{head}\r\n\r\n{body}".encode())
+    head = [
+        f"HTTP/1.1 {status}",
+        "content-type: text/plain",
+        f"content-length: {len(body)}",
+        f"{MOCK_HEADER}: seal",
+        "connection: close",
+    ]
+    client.sendall("\r\n".join([*head, "", body]).encode())
     client.shutdown(socket.SHUT_WR)
     client.settimeout(1)
     while client.recv(65_536):  # Closing on unread data can lose the answer.
