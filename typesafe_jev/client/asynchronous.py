@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack, overload
 
 import anyio
 
@@ -21,7 +21,18 @@ from .flows.state import Call, Queues
 from .http.pool import AsyncExchanger, ConnectionPool
 from .runtime.tasks import TaskDriver, current_loop
 from .settings import ClientOptions
-from .signatures import AsyncSource, IdT, ItemT, MappedQuestions, PartT, SetQuestions
+from .signatures import (
+    AsyncSource,
+    IdT,
+    ItemT,
+    Keyed,
+    KeyedWithErrors,
+    MappedQuestions,
+    Ordered,
+    OrderedWithErrors,
+    PartT,
+    SetQuestions,
+)
 from .streams import AsyncStream
 
 if TYPE_CHECKING:
@@ -71,88 +82,56 @@ class AsyncJevClient(BaseClient):
         self,
         states: AsyncSource[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Ordered[ItemT]],
     ) -> list[Response[SetT]]: ...
     @overload
     async def ask_many(
         self,
         states: AsyncSource[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Ordered[ItemT]],
     ) -> list[Response[Mapping[KeyT, AnswerT]]]: ...
     @overload
     async def ask_many(
         self,
         states: AsyncSource[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[OrderedWithErrors[ItemT]],
     ) -> list[Response[SetT] | JevError]: ...
     @overload
     async def ask_many(
         self,
         states: AsyncSource[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[OrderedWithErrors[ItemT]],
     ) -> list[Response[Mapping[KeyT, AnswerT]] | JevError]: ...
     @overload
     async def ask_many(
         self,
         states: AsyncSource[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Keyed[ItemT, IdT]],
     ) -> dict[IdT, Response[SetT]]: ...
     @overload
     async def ask_many(
         self,
         states: AsyncSource[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Keyed[ItemT, IdT]],
     ) -> dict[IdT, Response[Mapping[KeyT, AnswerT]]]: ...
     @overload
     async def ask_many(
         self,
         states: AsyncSource[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[KeyedWithErrors[ItemT, IdT]],
     ) -> dict[IdT, Response[SetT] | JevError]: ...
     @overload
     async def ask_many(
         self,
         states: AsyncSource[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[KeyedWithErrors[ItemT, IdT]],
     ) -> dict[IdT, Response[Mapping[KeyT, AnswerT]] | JevError]: ...
     async def ask_many(
         self,
@@ -174,88 +153,56 @@ class AsyncJevClient(BaseClient):
         self,
         states: AsyncSource[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Ordered[ItemT]],
     ) -> AbstractAsyncContextManager[AsyncStream[Response[SetT]]]: ...
     @overload
     def stream_many(
         self,
         states: AsyncSource[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Ordered[ItemT]],
     ) -> AbstractAsyncContextManager[AsyncStream[Response[Mapping[KeyT, AnswerT]]]]: ...
     @overload
     def stream_many(
         self,
         states: AsyncSource[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[OrderedWithErrors[ItemT]],
     ) -> AbstractAsyncContextManager[AsyncStream[Response[SetT] | JevError]]: ...
     @overload
     def stream_many(
         self,
         states: AsyncSource[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[OrderedWithErrors[ItemT]],
     ) -> AbstractAsyncContextManager[AsyncStream[Response[Mapping[KeyT, AnswerT]] | JevError]]: ...
     @overload
     def stream_many(
         self,
         states: AsyncSource[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Keyed[ItemT, IdT]],
     ) -> AbstractAsyncContextManager[AsyncStream[tuple[IdT, Response[SetT]]]]: ...
     @overload
     def stream_many(
         self,
         states: AsyncSource[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Keyed[ItemT, IdT]],
     ) -> AbstractAsyncContextManager[AsyncStream[tuple[IdT, Response[Mapping[KeyT, AnswerT]]]]]: ...
     @overload
     def stream_many(
         self,
         states: AsyncSource[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[KeyedWithErrors[ItemT, IdT]],
     ) -> AbstractAsyncContextManager[AsyncStream[tuple[IdT, Response[SetT] | JevError]]]: ...
     @overload
     def stream_many(
         self,
         states: AsyncSource[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[KeyedWithErrors[ItemT, IdT]],
     ) -> AbstractAsyncContextManager[
         AsyncStream[tuple[IdT, Response[Mapping[KeyT, AnswerT]] | JevError]]
     ]: ...

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack, overload
 
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
@@ -18,7 +18,18 @@ from .flows.state import Call, Queues
 from .http.pool import BlockingExchanger, ConnectionPool
 from .runtime.threads import ThreadDriver
 from .settings import ClientOptions
-from .signatures import IdT, ItemT, MappedQuestions, PartT, SetQuestions, Source
+from .signatures import (
+    IdT,
+    ItemT,
+    Keyed,
+    KeyedWithErrors,
+    MappedQuestions,
+    Ordered,
+    OrderedWithErrors,
+    PartT,
+    SetQuestions,
+    Source,
+)
 from .streams import Stream
 
 if TYPE_CHECKING:
@@ -74,91 +85,56 @@ class JevClient(BaseClient):
 
     @overload
     def ask_many(
-        self,
-        states: Source[ItemT],
-        questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        self, states: Source[ItemT], questions: SetQuestions[SetT, ItemT], **options: Unpack[Ordered[ItemT]]
     ) -> list[Response[SetT]]: ...
     @overload
     def ask_many(
         self,
         states: Source[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Ordered[ItemT]],
     ) -> list[Response[Mapping[KeyT, AnswerT]]]: ...
     @overload
     def ask_many(
         self,
         states: Source[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[OrderedWithErrors[ItemT]],
     ) -> list[Response[SetT] | JevError]: ...
     @overload
     def ask_many(
         self,
         states: Source[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[OrderedWithErrors[ItemT]],
     ) -> list[Response[Mapping[KeyT, AnswerT]] | JevError]: ...
     @overload
     def ask_many(
         self,
         states: Source[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Keyed[ItemT, IdT]],
     ) -> dict[IdT, Response[SetT]]: ...
     @overload
     def ask_many(
         self,
         states: Source[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Keyed[ItemT, IdT]],
     ) -> dict[IdT, Response[Mapping[KeyT, AnswerT]]]: ...
     @overload
     def ask_many(
         self,
         states: Source[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[KeyedWithErrors[ItemT, IdT]],
     ) -> dict[IdT, Response[SetT] | JevError]: ...
     @overload
     def ask_many(
         self,
         states: Source[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[KeyedWithErrors[ItemT, IdT]],
     ) -> dict[IdT, Response[Mapping[KeyT, AnswerT]] | JevError]: ...
     def ask_many(
         self,
@@ -194,91 +170,56 @@ class JevClient(BaseClient):
 
     @overload
     def stream_many(
-        self,
-        states: Source[ItemT],
-        questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        self, states: Source[ItemT], questions: SetQuestions[SetT, ItemT], **options: Unpack[Ordered[ItemT]]
     ) -> AbstractContextManager[Stream[Response[SetT]]]: ...
     @overload
     def stream_many(
         self,
         states: Source[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Ordered[ItemT]],
     ) -> AbstractContextManager[Stream[Response[Mapping[KeyT, AnswerT]]]]: ...
     @overload
     def stream_many(
         self,
         states: Source[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[OrderedWithErrors[ItemT]],
     ) -> AbstractContextManager[Stream[Response[SetT] | JevError]]: ...
     @overload
     def stream_many(
         self,
         states: Source[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: None = None,
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[OrderedWithErrors[ItemT]],
     ) -> AbstractContextManager[Stream[Response[Mapping[KeyT, AnswerT]] | JevError]]: ...
     @overload
     def stream_many(
         self,
         states: Source[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Keyed[ItemT, IdT]],
     ) -> AbstractContextManager[Stream[tuple[IdT, Response[SetT]]]]: ...
     @overload
     def stream_many(
         self,
         states: Source[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: Literal[False] = False,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[Keyed[ItemT, IdT]],
     ) -> AbstractContextManager[Stream[tuple[IdT, Response[Mapping[KeyT, AnswerT]]]]]: ...
     @overload
     def stream_many(
         self,
         states: Source[ItemT],
         questions: SetQuestions[SetT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[KeyedWithErrors[ItemT, IdT]],
     ) -> AbstractContextManager[Stream[tuple[IdT, Response[SetT] | JevError]]]: ...
     @overload
     def stream_many(
         self,
         states: Source[ItemT],
         questions: MappedQuestions[KeyT, AnswerT, ItemT],
-        *,
-        state: Callable[[ItemT], object] | None = None,
-        key: Callable[[ItemT], IdT],
-        return_errors: bool,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[KeyedWithErrors[ItemT, IdT]],
     ) -> AbstractContextManager[Stream[tuple[IdT, Response[Mapping[KeyT, AnswerT]] | JevError]]]: ...
     def stream_many(
         self,
