@@ -10,9 +10,10 @@ import dataclasses
 import datetime
 import json
 import math
+import os
 import re
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
@@ -24,7 +25,7 @@ from pydantic_core import from_json, to_json, to_jsonable_python
 
 from .errors import InvalidRequestError
 from .frames import from_numpy, is_missing, is_numpy
-from .images import MENTION, MENTION_START, MENTIONED, Image
+from .images import MENTION, MENTION_START, MENTIONED, Image, is_official_image, official_image_class
 from .limits import MAX_BODY_BYTES, MAX_DEPTH
 
 Content: TypeAlias = str | Image | Mapping[str, Any] | Sequence[Any] | BaseModel
@@ -142,6 +143,8 @@ def _simplify(value: Any, images: Images) -> Any:
         return str(value) if isinstance(value, PurePath) else to_jsonable_python(value)
     if isinstance(value, SentAsText):
         return value.text
+    if is_official_image(value):  # Before dataclasses, since it is one, and its fields hold a local path.
+        return _from_official_image(value)
     if isinstance(value, BaseModel):
         return _dump(value, images)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -158,8 +161,38 @@ def _simplify(value: Any, images: Images) -> Any:
     raise _Unsendable(f"is of type {type(value).__name__}, which has no JSON form; convert it first")
 
 
+def _from_official_image(image: Any) -> Image:
+    source = image.data
+    try:
+        return Image(source if isinstance(source, os.PathLike) else memoryview(source).tobytes())
+    except (InvalidRequestError, TypeError, ValueError) as error:
+        raise _Unsendable(f"is a typesafe_sdk.Image that cannot be sent: {str(error).rstrip('.')}") from None
+
+
+def _refuse_official_images(value: object) -> None:
+    """Pydantic would write one as a reference, and the model would be asked without the picture."""
+    if is_official_image(value):
+        raise _Unsendable("holds a typesafe_sdk.Image in a Pydantic model; use typesafe_jev.Image there")
+    if isinstance(value, BaseModel):
+        fields = type(value).model_fields
+        excluded = {name for name, field in fields.items() if field.exclude}
+        members: Iterable[object] = [member for name, member in value if name not in excluded]
+    elif dataclasses.is_dataclass(value):
+        members = [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    elif isinstance(value, Mapping):
+        members = value.values()
+    elif isinstance(value, list | tuple | deque):
+        members = value
+    else:
+        return
+    for member in members:
+        _refuse_official_images(member)
+
+
 def _dump(model: BaseModel, images: Images) -> Any:
     try:
+        if official_image_class():
+            _refuse_official_images(model)
         # Pydantic's JSON turns NaN into null and bytes into text, so look for those first.
         _refuse_lossy_within(model.model_dump())
         return model.model_dump(mode="json", fallback=lambda unknown: _simplify(unknown, images))

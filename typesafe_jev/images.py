@@ -10,6 +10,7 @@ import io
 import math
 import os
 import re
+import sys
 from weakref import WeakValueDictionary
 
 from .errors import InvalidRequestError
@@ -57,6 +58,16 @@ def image_tokens(width: int, height: int) -> int:
 def reference_for(data: bytes) -> str:
     """Named by content, so that equal requests have equal bytes and the cache finds them."""
     return f"<image:{hashlib.sha256(data).hexdigest()[:32]}>"
+
+
+def official_image_class() -> type | None:
+    """The official SDK's `Image`, if the program has imported that SDK."""
+    return getattr(sys.modules.get("typesafe_sdk"), "Image", None)
+
+
+def is_official_image(value: object) -> bool:
+    image_class = official_image_class()
+    return image_class is not None and isinstance(value, image_class)
 
 
 class Image:

@@ -116,6 +116,7 @@ def test_fallbacks_follow(run, real, monkeypatch, guard, fallback):
 
 def test_a_gateways_model_in_the_environment_is_dropped_with_the_gateway(run, real, monkeypatch):
     monkeypatch.setenv("TYPESAFE_PROVIDER", "openrouter")
+    monkeypatch.setenv("OPENROUTER_API_KEY", "the-gateways-key")
     monkeypatch.setenv("TYPESAFE_DEFAULT_MODEL", "typesafe/jev-1.14")
     result = run("""
         JEV = JevClient()

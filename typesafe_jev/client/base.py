@@ -1,5 +1,6 @@
 """What the two clients have in common, apart from their flows."""
 
+import sys
 from typing import Any, NoReturn, cast
 
 from ..answers import Usage
@@ -61,7 +62,9 @@ class BaseClient:
 
 def _check_transport(transport: object, method: str) -> None:
     libraries = {kind.__module__.partition(".")[0] for kind in type(transport).__mro__}
-    if "httpx2" in libraries and "httpx" not in libraries:
+    # After `httpx2.alias_httpx()` the two names are one module, and our requests are httpx2's too.
+    is_aliased = sys.modules.get("httpx2") is sys.modules.get("httpx", False)
+    if "httpx2" in libraries and "httpx" not in libraries and not is_aliased:
         raise ConfigurationError("transport is from httpx2, whose requests differ. Pass one from httpx.")
     if not hasattr(transport, method):
         raise ConfigurationError(f"This client needs an httpx transport that has {method}.")

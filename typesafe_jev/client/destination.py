@@ -1,9 +1,10 @@
-"""Where requests go, and with which key.
+"""Where requests go, and with which key. `find_destination` answers three questions in turn.
 
-A key and a URL travel as a pair. A gateway's key is read only when that provider is named, and goes only to
-the provider's own URL or to one given with it: both as keywords, or both as `TYPESAFE_*` variables. It
-may also go to a loopback URL given as a keyword. A fallback that is only a URL gets no key from the
-environment. The service's key never goes to a gateway's own URL.
+1. Which provider's preset applies? The one that the program names, or else `TYPESAFE_PROVIDER`'s, or else
+   the service's.
+2. What is the URL? `_find_address` tries four sources in order.
+3. Whose key belongs at that URL? `_key_owner` decides, and only that provider's variables are read. A key
+   that the program passes is sent only if the program meant it for that provider.
 
 Messages leave URLs out, since one may hold a password.
 """
@@ -12,12 +13,12 @@ import os
 import re
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import SplitResult, quote, urlsplit
 
 from ..errors import ConfigurationError
 from ..wire.envelopes import ENVELOPES, Envelope
-from ..wire.providers import PROVIDERS, Provider
+from ..wire.providers import PROVIDERS, Provider, provider_at
 
 SERVICE_HOST = "api.typesafe.ai"
 _SERVICE = PROVIDERS["typesafe"]
@@ -35,6 +36,15 @@ class Destination(NamedTuple):
     ask_url: str
     models_url: str | None
     key: str
+    takes_programs_credentials: bool
+    """False if the environment has moved the program to a provider that its credentials are not for."""
+
+
+class _Address(NamedTuple):
+    url: SplitResult
+    source: Literal["program", "mock", "environment", "preset"]
+    is_endpoint: bool = False
+    """True for the exact URL to post to, and False for a base URL."""
 
 
 def variable(name: str) -> str:
@@ -55,56 +65,37 @@ def find_destination(
     *,
     is_fallback: bool = False,
 ) -> Destination:
-    if base_url is not None and endpoint is not None:
-        raise ConfigurationError("Pass base_url or endpoint, not both.")
-    chosen = name or (None if is_fallback else variable("TYPESAFE_PROVIDER"))
-    provider = _provider(chosen or _SERVICE.name, envelope)
-    is_service = provider.name == _SERVICE.name
-    named_by_variable = name is None and not is_service
-    key_variables = provider.key_variables
-    given_url = base_url if endpoint is None else endpoint
-    if given_url is not None:
-        url = _checked(str(given_url))
-        if named_by_variable and not is_loopback(url.geturl()):
-            # The program chose this host without knowing of the gateway, so it must not get that key.
-            key_variables = _SERVICE.key_variables
-        elif is_fallback and name is None and url.netloc != SERVICE_HOST:
-            provider, key_variables = replace(provider, needs_key=False), ()
-    elif not is_service and (mock := variable("TYPESAFE_MOCK_URL")):
-        path = urlsplit(provider.url.format(_stand_in(provider))).path
-        base_url = f"{mock}/as/{provider.name}{path}"  # Where the mock plays that provider.
-        key_variables = _SERVICE.key_variables
-    elif name is None and not is_fallback:
-        base_url, endpoint = _urls_in_variables()
-        if named_by_variable and (base_url or endpoint):
-            key_variables += _SERVICE.key_variables
-    elif is_fallback and is_service and api_key is None and _urls_in_variables()[1]:
-        raise ConfigurationError(
-            "TYPESAFE_API_KEY is for TYPESAFE_ENDPOINT, so a fallback to TypeSafe needs its own api_key."
-        )
+    """The arguments are the program's keywords. `name` is its `provider`."""
+    # TYPESAFE_PROVIDER and TYPESAFE_ENDPOINT describe the first host, unless the program names a provider.
+    follows_environment = name is None and not is_fallback
+    chosen_name = variable("TYPESAFE_PROVIDER") if follows_environment else name
+    provider = _provider(chosen_name or _SERVICE.name, envelope)
 
-    if endpoint is None:
-        base_url = _preset_url(provider) if base_url is None else str(base_url)
-        authority, ask_url, models_url = _routes(base_url, provider.envelope, provider.models_query)
-    else:
-        url = _checked(str(endpoint))
-        authority, ask_url, models_url = url.netloc, url.geturl(), None
-        own_models = {model: replace(own, path="") for model, own in provider.own_models.items()}
+    address = _find_address(provider, base_url, endpoint, follows_environment)
+    _refuse_unsafe_address(provider, address)
+    if is_fallback and api_key is None:
+        _refuse_endpoints_key(provider, address)
+
+    owner = _key_owner(provider, address, is_named=name is not None, is_fallback=is_fallback)
+    # A program that names no provider and no URL was written for the service, and so was its key.
+    programs_provider = _SERVICE if follows_environment else provider
+    takes_programs_credentials = address.source in ("program", "mock") or _is_same(owner, programs_provider)
+    key = _find_key(api_key, takes_programs_credentials, owner, provider, address)
+
+    authority = address.url.netloc
+    if address.is_endpoint:
+        ask_url = address.url.geturl()
+        models_url = None
+        # An endpoint is exact, even for a model that has a path of its own.
+        own_models = {model: replace(preset, path="") for model, preset in provider.own_models.items()}
         provider = replace(provider, own_models=own_models)
-    if authority == SERVICE_HOST and not is_service:
-        raise ConfigurationError(f"The provider is {provider.name}, but the URL is TypeSafe's own. Drop one.")
-    key = _key(api_key, provider, key_variables, authority)
-    shown = provider.name if chosen or authority == SERVICE_HOST else authority
-    return Destination(provider, shown, authority, ask_url, models_url, key)
+    else:
+        ask_url, models_url = _routes(address.url, provider.envelope, provider.models_query)
+    shown_name = provider.name if chosen_name or authority == SERVICE_HOST else authority
+    return Destination(provider, shown_name, authority, ask_url, models_url, key, takes_programs_credentials)
 
 
-def _urls_in_variables() -> tuple[str | None, str | None]:
-    """The base URL and the endpoint. Under the mock, a real endpoint left in the shell is ignored."""
-    base_url = variable("TYPESAFE_BASE_URL") or None
-    endpoint = None if variable("TYPESAFE_MOCK_URL") else variable("TYPESAFE_ENDPOINT") or None
-    if base_url and endpoint:
-        raise ConfigurationError("Set TYPESAFE_BASE_URL or TYPESAFE_ENDPOINT, not both.")
-    return base_url, endpoint
+# The provider
 
 
 def _provider(name: str, envelope: str | None) -> Provider:
@@ -115,6 +106,150 @@ def _provider(name: str, envelope: str | None) -> Provider:
     if envelope not in ("typesafe", "cloudflare"):
         raise ConfigurationError(f'envelope is "typesafe" or "cloudflare", not {envelope!r}.')
     return replace(provider, envelope=ENVELOPES[envelope])
+
+
+def _is_same(provider: Provider | None, other: Provider) -> bool:
+    return provider is not None and provider.name == other.name
+
+
+# The key
+
+
+def _key_owner(
+    provider: Provider, address: _Address, *, is_named: bool, is_fallback: bool
+) -> Provider | None:
+    """The provider whose key belongs at this address. None if no key from the environment does."""
+    if address.source == "mock":
+        return _SERVICE  # A run of the mock puts its own key in the service's variable.
+    host_owner = provider_at(address.url.hostname)
+    if address.source == "program" and not is_named:
+        if is_fallback and host_owner is not _SERVICE:
+            return None
+        if host_owner is None and not is_loopback(address.url.geturl()):
+            return _SERVICE  # The program chose this host without knowing of TYPESAFE_PROVIDER.
+    return host_owner or provider
+
+
+def _find_key(
+    api_key: str | None,
+    takes_programs_credentials: bool,
+    owner: Provider | None,
+    provider: Provider,
+    address: _Address,
+) -> str:
+    host_owner = provider_at(address.url.hostname)
+    is_withheld = bool(api_key) and not takes_programs_credentials
+    if api_key is not None and not is_withheld:
+        key = api_key.strip()
+        needs_key = host_owner is _SERVICE  # Anywhere else, an empty key means that none is wanted.
+        if key and owner:
+            _refuse_anothers_key(key, owner, address)
+    elif owner is None:
+        return ""
+    else:
+        key = _key_in_variables(owner)
+        needs_key = (host_owner or provider).needs_key
+
+    if owner and needs_key and not key:
+        if is_withheld:
+            raise ConfigurationError(
+                f"The environment leads to {owner.name}, which the program's api_key may not be for. "
+                f'Set {owner.key_variables[0]}, or pass provider="{owner.name}" with the key.'
+            )
+        raise ConfigurationError(
+            f"There is no API key. Set {owner.key_variables[0]}, or run offline under `jev-mock run`."
+        )
+    if not _KEY.fullmatch(key):
+        raise ConfigurationError("The API key holds a space or a character that no key has. Copy it again.")
+    return key
+
+
+def _key_in_variables(provider: Provider) -> str:
+    for name in provider.key_variables:
+        if key := variable(name):
+            return key
+    return ""
+
+
+def _refuse_anothers_key(key: str, owner: Provider, address: _Address) -> None:
+    """Refuse a key that the program passes, if the environment shows that it is another provider's."""
+    if variable("TYPESAFE_MOCK_URL") or is_loopback(address.url.geturl()):
+        return  # In a test, one placeholder often stands for every provider's key.
+    if owner.name == _SERVICE.name and provider_at(address.url.hostname) is None:
+        return  # Nothing says whose host this is. It may be a proxy in front of any provider.
+    if key in map(variable, owner.key_variables):
+        return
+    for other in PROVIDERS.values():
+        for name in other.key_variables:
+            if key == variable(name):
+                raise ConfigurationError(
+                    f"api_key is the key in {name}, so it is not sent to {owner.name}. "
+                    f"Pass the key that {owner.name} gave you, or name the provider that this one is for."
+                )
+
+
+def _refuse_endpoints_key(fallback: Provider, address: _Address) -> None:
+    if _is_same(fallback, _SERVICE) and address.source == "preset" and _endpoint_in_variable():
+        raise ConfigurationError(
+            "TYPESAFE_API_KEY is for TYPESAFE_ENDPOINT, so a fallback to TypeSafe needs its own api_key."
+        )
+
+
+# The URL
+
+
+def _find_address(
+    provider: Provider, base_url: str | None, endpoint: str | None, follows_environment: bool
+) -> _Address:
+    if base_url is not None and endpoint is not None:
+        raise ConfigurationError("Pass base_url or endpoint, not both.")
+    if endpoint is not None:
+        return _Address(_checked(str(endpoint)), "program", is_endpoint=True)
+    if base_url is not None:
+        return _Address(_checked(str(base_url)), "program")
+
+    mock_url = variable("TYPESAFE_MOCK_URL")
+    if mock_url and not _is_same(provider, _SERVICE):
+        path = urlsplit(provider.url.format(_stand_in(provider))).path
+        return _Address(_checked(f"{mock_url}/as/{provider.name}{path}"), "mock")
+
+    if follows_environment:
+        base_url = variable("TYPESAFE_BASE_URL")
+        endpoint = _endpoint_in_variable()
+        if base_url and endpoint:
+            raise ConfigurationError("Set TYPESAFE_BASE_URL or TYPESAFE_ENDPOINT, not both.")
+        if base_url or endpoint:
+            return _Address(_checked(base_url or endpoint), "environment", is_endpoint=bool(endpoint))
+
+    if _is_same(provider, _SERVICE) and not mock_url:
+        _refuse_gateways_base_url()
+    return _Address(_checked(_preset_url(provider)), "preset")
+
+
+def _endpoint_in_variable() -> str:
+    """Under the mock, a real endpoint left in the shell is ignored."""
+    return "" if variable("TYPESAFE_MOCK_URL") else variable("TYPESAFE_ENDPOINT")
+
+
+def _refuse_gateways_base_url() -> None:
+    """The service's preset reads `TYPESAFE_BASE_URL`, but beside `TYPESAFE_PROVIDER` that is a gateway's."""
+    named = variable("TYPESAFE_PROVIDER").lower()
+    if named not in ("", _SERVICE.name) and variable("TYPESAFE_BASE_URL"):
+        raise ConfigurationError(
+            f"TYPESAFE_BASE_URL is for {named}, which TYPESAFE_PROVIDER names, so TypeSafe's key is not sent "
+            "there. Unset it, or pass base_url."
+        )
+
+
+def _refuse_unsafe_address(provider: Provider, address: _Address) -> None:
+    host_owner = provider_at(address.url.hostname)
+    if host_owner is _SERVICE and not _is_same(provider, _SERVICE):
+        raise ConfigurationError(f"The provider is {provider.name}, but the URL is TypeSafe's own. Drop one.")
+    if host_owner and address.url.scheme == "http":
+        raise ConfigurationError(
+            f"The URL for {host_owner.name} starts with http://, which would send the key unencrypted. "
+            "Use https://."
+        )
 
 
 def _stand_in(provider: Provider) -> str:
@@ -144,30 +279,18 @@ def _preset_url(provider: Provider) -> str:
     return url._replace(path=url.path.rstrip("/").removesuffix("/v1").removesuffix(suffix) + suffix).geturl()
 
 
-def _key(given: str | None, provider: Provider, variables: tuple[str, ...], host: str) -> str:
-    key = next(filter(None, map(variable, variables)), "") if given is None else given.strip()
-    if not key and (host == SERVICE_HOST or (given is None and provider.needs_key)):
-        raise ConfigurationError(
-            f"There is no API key. Set {variables[0]}, or run offline under `jev-mock run`."
-        )
-    if not _KEY.fullmatch(key):
-        raise ConfigurationError("The API key holds a space or a character that no key has. Copy it again.")
-    return key
+@lru_cache(maxsize=16)
+def _routes(base_url: SplitResult, envelope: Envelope, models_query: str) -> tuple[str, str | None]:
+    """The URLs for asking and for listing models."""
+    ask_path, models_path = envelope.routes(base_url.path.rstrip("/"))
+    ask_url = base_url._replace(path=ask_path).geturl()
+    if models_path is None:
+        return ask_url, None
+    query = "&".join(filter(None, (base_url.query, models_query)))
+    return ask_url, base_url._replace(path=models_path, query=query).geturl()
 
 
 @lru_cache(maxsize=16)
-def _routes(base_url: str, envelope: Envelope, models_query: str) -> tuple[str, str, str | None]:
-    """The Host header, and the URLs for asking and for listing models."""
-    url = _checked(base_url)
-    ask, models = envelope.routes(url.path.rstrip("/"))
-    query = "&".join(filter(None, (url.query, models_query)))
-    return (
-        url.netloc,
-        url._replace(path=ask).geturl(),
-        models and url._replace(path=models, query=query).geturl(),
-    )
-
-
 def _checked(text: str) -> SplitResult:
     try:
         url = urlsplit(text.strip())

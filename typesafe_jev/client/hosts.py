@@ -24,6 +24,7 @@ else:
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
+_CREDENTIAL = re.compile(r"auth|key|token|secret|cookie")  # In the name of a header.
 
 
 class HostOptions(TypedDict, total=False):
@@ -33,7 +34,8 @@ class HostOptions(TypedDict, total=False):
     """A host's preset: its URL, key variable, model ids and limits. Any other keyword overrides it.
     Default: `TYPESAFE_PROVIDER`, or else `typesafe`."""
     api_key: str | None
-    """Default: `TYPESAFE_API_KEY`, or the provider's variable. Pass `""` for a server that needs none."""
+    """Default: `TYPESAFE_API_KEY`, or the provider's variable. Pass `""` for a server that needs none.
+    It is not sent to a gateway that only the environment names."""
     base_url: str | None
     """Default: `TYPESAFE_BASE_URL` or else the service, or the provider's URL."""
     endpoint: str | None
@@ -109,7 +111,12 @@ class HostSettings:
             options.get("envelope"),
             is_fallback=position > 0,
         )
-        self.provider, self.name, self.authority, self.ask_url, self.models_url, key = destination
+        self.provider = destination.provider
+        self.name = destination.name
+        self.authority = destination.authority
+        self.ask_url = destination.ask_url
+        self.models_url = destination.models_url
+        key = destination.key
         self.position = position
         self.transport: Any = transport if host._transport is None else host._transport
         self.model = options.get("model")
@@ -128,6 +135,8 @@ class HostSettings:
         self.may_charge_more = self.authority != SERVICE_HOST and self.provider.price > 0
 
         own_headers = _checked_headers(options.get("headers") or {})
+        if not destination.takes_programs_credentials:
+            own_headers = {name: value for name, value in own_headers.items() if not _CREDENTIAL.search(name)}
         # Short values such as "true" are no secret, and hiding them would garble messages.
         secrets = [key, *(value for value in own_headers.values() if len(value) >= 12)]
         self.secrets = Secret([secret for secret in secrets if len(secret) > 3])

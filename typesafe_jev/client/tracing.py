@@ -42,6 +42,18 @@ class CallTrace:
         ) as span:
             yield span
 
+    def end(self, usage: Usage, error: str | None) -> None:
+        """The totals get names of their own, since a backend adds up the standard ones over all spans."""
+        describe(self.span, error=error)
+        self.span.set_attributes(
+            {
+                "gen_ai.aggregated_usage.input_tokens": usage.input_tokens,
+                "gen_ai.aggregated_usage.output_tokens": usage.output_tokens,
+                "typesafe_jev.aggregated_cost": usage.cost,
+            }
+        )
+        self.span.end()
+
 
 def _named(provider: str, model: str) -> tuple[str, dict[str, str]]:
     """A span's name and first attributes. Only the listing of models has no model."""
@@ -68,7 +80,7 @@ def describe(
     usage: Usage | None = None,
     error: str | None = None,
 ) -> None:
-    """Record how a call or a request ended."""
+    """Record how a call or a request ended. Only a request's span is given `usage`."""
     from opentelemetry.trace import StatusCode
 
     attributes: dict[str, str | int | float | None] = {

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from pydantic_core import from_json
 
@@ -106,10 +107,12 @@ _NO_SUCH_MODEL = (
 _NO_KEY_DATABASE = r"(^|: )no connected db"  # LiteLLM without a database says this of any key but its own.
 _BLOCKED_INPUT = r"(^|: )request blocked( by content filter|: prompt injection)"
 _MESSAGE_LENGTH = 500
+# A piece of a URL that cannot be a token: it is short, or it is words in lower case.
+_PLAIN_IN_URL = re.compile(r".{0,7}|[a-z@._-]{0,19}\d?")
 
 
-def read_document(reply: Reply, secrets: Sequence[str], provider: Provider) -> dict[str, Any]:
-    """The JSON object of a successful reply. Any other reply raises the error that fits it."""
+def read_document(reply: Reply, secrets: Sequence[str], provider: Provider, url: str = "") -> dict[str, Any]:
+    """The JSON object of a successful reply to `url`. Any other reply raises the error that fits it."""
     try:
         document = from_json(reply.body)
     except ValueError:
@@ -124,13 +127,13 @@ def read_document(reply: Reply, secrets: Sequence[str], provider: Provider) -> d
         what = "A web page came back" if is_page else "The reply is not a JSON object"
         error: JevError = errors.InvalidResponseError(f"{what}, where the API was expected. {_CHECK_URL}")
     else:
-        error = _classify(reply, document, is_page, secrets, provider)
+        error = _classify(reply, document, is_page, [*secrets, *_secrets_in(url)], provider, url)
     request_id = read_request_id(reply.headers, document, provider)
     raise detailed(error, status=reply.status, request_id=request_id, retry_after=retry_after(reply))
 
 
 def _classify(
-    reply: Reply, document: object, is_page: bool, secrets: Sequence[str], provider: Provider
+    reply: Reply, document: object, is_page: bool, secrets: Sequence[str], provider: Provider, url: str
 ) -> JevError:
     text = reply.body[:20_000].decode(errors="replace")
     if is_page:
@@ -157,12 +160,21 @@ def _classify(
     lacks_model = status in (400, 404, 422) and _says_no_such_model(name, message)
     if lacks_model:
         what, advice = "The host has no such model", "Check the model's name."
+    if url and reply.status in (404, 405):
+        what += f" at {one_line(urlsplit(url).path or '/', secrets)}"
     said = one_line(message, secrets).rstrip(".")
     detail = f"HTTP {reply.status}: {said}" if said else f"HTTP {reply.status}"
     error = kind(f"{what} ({detail}). {advice}")
     if lacks_model:
         error.fatal = True
     return error
+
+
+def _secrets_in(url: str) -> list[str]:
+    """The pieces of a URL's path and query that may be a token. A server's message may repeat them."""
+    parts = urlsplit(url)
+    pieces = parts.path.split("/") + [pair.partition("=")[2] or pair for pair in parts.query.split("&")]
+    return [piece for piece in pieces if not _PLAIN_IN_URL.fullmatch(piece)]
 
 
 def _meant_status(sent: int, name: str, message: str) -> int:

@@ -34,6 +34,8 @@ class Provider:
     url_variable: str | None = None
     url_default: str | None = None
     """What `{}` is when that variable is not set."""
+    domains: tuple[str, ...] = ()
+    """A host in one of these domains is this provider's own, whichever provider was named."""
     key_variables: tuple[str, ...] = ()
     needs_key: bool = True
     latest: str | None = "jev-latest"
@@ -124,6 +126,7 @@ _CLOUDFLARE = Provider(
     name="cloudflare",
     url="https://api.cloudflare.com/client/v4/accounts/{}/ai/run",
     url_variable="CLOUDFLARE_ACCOUNT_ID",
+    domains=("api.cloudflare.com",),
     key_variables=("CLOUDFLARE_API_TOKEN", "CLOUDFLARE_API_KEY", "CLOUDFLARE_AUTH_TOKEN"),
     latest="typesafe/jev-1.14.0",
     version="typesafe/jev-{0}.{1}.{2}",
@@ -136,6 +139,7 @@ _CLOUDFLARE = Provider(
 _VERCEL = Provider(
     name="vercel",
     url="https://ai-gateway.vercel.sh/typesafe",
+    domains=("ai-gateway.vercel.sh",),
     key_variables=("AI_GATEWAY_API_KEY", "VERCEL_OIDC_TOKEN"),
     latest="typesafe-ai/jev",
     version="typesafe-ai/jev-{0}.{1}.{2}",
@@ -187,6 +191,7 @@ PROVIDERS: dict[str, Provider] = {
             url="{}",
             url_variable="TYPESAFE_BASE_URL",
             url_default="https://api.typesafe.ai",
+            domains=("typesafe.ai",),
             key_variables=("TYPESAFE_API_KEY",),
             request_id=(("header", "x-typesafe-request-id"),),
         ),
@@ -195,6 +200,7 @@ PROVIDERS: dict[str, Provider] = {
             url="{}",
             url_variable="OPENROUTER_BASE_URL",
             url_default="https://openrouter.ai/api",
+            domains=("openrouter.ai",),
             key_variables=("OPENROUTER_API_KEY",),
             latest="~typesafe/jev-latest",
             version="typesafe/jev-{0}.{1}",
@@ -235,6 +241,7 @@ PROVIDERS: dict[str, Provider] = {
             name="databricks",
             url="{}/ai-gateway/typesafe",
             url_variable="DATABRICKS_HOST",
+            domains=("databricks.com", "azuredatabricks.net"),
             key_variables=("DATABRICKS_TOKEN",),
             latest="system.ai.typesafeai-jev-1-14-0",
             version="system.ai.typesafeai-jev-{0}-{1}-{2}",
@@ -266,3 +273,13 @@ PROVIDERS: dict[str, Provider] = {
         ),
     )
 }
+
+
+def provider_at(host: str | None) -> Provider | None:
+    """The provider that owns a host name in lower case, if any does."""
+    dotted_host = "." + (host or "").rstrip(".")
+    for provider in PROVIDERS.values():
+        for domain in provider.domains:
+            if dotted_host.endswith(f".{domain}"):
+                return provider
+    return None

@@ -187,3 +187,26 @@ assert len(jev.ask_many(map(str, range(100)), {"q": Noul("?")})) == 100
 assert not {"pandas", "polars", "numpy", "opentelemetry"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program, tmp_path / "cache"], check=True, timeout=60)
+
+
+def test_both_clients_work_when_httpx_is_an_alias_of_httpx2():
+    pytest.importorskip("httpx2")
+    program = """
+import httpx2
+httpx2.alias_httpx()
+import asyncio, sys
+from mockserver import MockJev
+from typesafe_jev import AsyncJevClient, JevClient, Noul
+
+questions = {"q": Noul("Is it late?")}
+for transport in None, MockJev().transport:
+    options = {"api_key": "k", "base_url": sys.argv[1], "transport": transport}
+    async def ask():
+        async with AsyncJevClient(**options) as jev:
+            return await jev.ask("x", questions)
+    with JevClient(**options) as jev:
+        print(jev.ask("x", questions).mock, asyncio.run(ask()).mock)
+"""
+    with socket_server(answer) as server:
+        done = subprocess.run([sys.executable, "-c", program, server.url], capture_output=True, text=True)
+    assert done.stdout.split() == ["False", "False", "True", "True"], done.stderr

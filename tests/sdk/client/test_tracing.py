@@ -31,20 +31,25 @@ def test_a_call_has_a_span_under_the_callers_and_a_child_for_each_request(connec
         "gen_ai.request.model": "jev-latest",
         "gen_ai.response.model": "jev-1.14.0",
         "gen_ai.response.id": "req_1",
-        "gen_ai.usage.input_tokens": 300,
-        "gen_ai.usage.output_tokens": 20,
         "openinference.span.kind": "DECISION",
         "decision.system": "typesafe",
         "decision.provider": "typesafe",
         "decision.model_name": "jev-1.14.0",
         "decision.request.model_name": "jev-latest",
         "decision.response.model_name": "jev-1.14.0",
-        "decision.token_count.input": 300,
-        "decision.token_count.output": 20,
     }
     for span in answered, call:
         assert span.status.is_ok
         assert expected.items() <= span.attributes.items()
+    counts = {
+        "gen_ai.usage.input_tokens": 300,
+        "gen_ai.usage.output_tokens": 20,
+        "decision.token_count.input": 300,
+        "decision.token_count.output": 20,
+        "typesafe_jev.cost": client.usage.cost,
+    }
+    assert counts.items() <= answered.attributes.items()
+    assert not counts.keys() & call.attributes.keys()
 
 
 def stream(client):
@@ -67,7 +72,8 @@ def test_every_method_is_one_span_over_its_requests(connect, jev_mock, tracer, u
     use(client)
     *requests, call = tracer.finished()
     assert [one.parent for one in requests] == [call.context] * jev_mock.request_count
-    assert call.attributes["gen_ai.usage.input_tokens"] == client.usage.input_tokens
+    added_up = sum(span.attributes.get("gen_ai.usage.input_tokens", 0) for span in tracer.finished())
+    assert added_up == call.attributes["gen_ai.aggregated_usage.input_tokens"] == client.usage.input_tokens
 
 
 def test_spans_hold_no_content_even_from_an_error(connect, tracer):

@@ -11,6 +11,7 @@ from typesafe_jev import (
     BatchError,
     ConfigurationError,
     CreditError,
+    Host,
     Image,
     InvalidRequestError,
     InvalidResponseError,
@@ -106,7 +107,7 @@ def test_a_hosts_own_url_variable(monkeypatch, provider, name, value, url):
 def test_a_key_goes_only_with_its_own_url(monkeypatch):
     monkeypatch.setenv("TYPESAFE_BASE_URL", "http://127.0.0.1")
     assert sent_by(provider="openrouter")[:2] == ("https://openrouter.ai/api/v1/systemone", KEYS[1])
-    assert sent_by(base_url="https://openrouter.ai/api")[1] == KEYS[0]
+    assert sent_by(base_url="https://openrouter.ai/api")[1] == KEYS[1]
     monkeypatch.setenv("TYPESAFE_PROVIDER", "openrouter")
     assert sent_by()[:2] == ("http://127.0.0.1/v1/systemone", KEYS[1])
     assert sent_by(base_url="https://other.example")[1] == KEYS[0]
@@ -116,6 +117,95 @@ def test_a_key_goes_only_with_its_own_url(monkeypatch):
     monkeypatch.delenv("OPENROUTER_API_KEY")
     with pytest.raises(ConfigurationError, match="Set OPENROUTER_API_KEY"):
         client_of(provider="openrouter")
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"TYPESAFE_PROVIDER": "openrouter"},
+        {"TYPESAFE_PROVIDER": "openrouter", "OPENROUTER_BASE_URL": "http://127.0.0.1"},
+        {"TYPESAFE_PROVIDER": "openrouter", "TYPESAFE_BASE_URL": "https://relay.example"},
+        {"TYPESAFE_BASE_URL": "https://OpenRouter.ai.:443/api"},
+        {"TYPESAFE_ENDPOINT": "https://eu.openrouter.ai/api/alpha/decisions"},
+    ],
+)
+def test_the_services_key_stays_behind_when_variables_move_a_program_to_a_gateway(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    headers = {"Authorization": "Bearer from-a-vault", "X-Api-Key": "from-a-vault", "X-Title": "Desk"}
+    client, script = client_of(api_key="from-a-vault", headers=headers)
+    client.ask("x", ONE)
+    sent = script.requests[0].headers
+    assert (sent["authorization"], sent["x-title"]) == ("Bearer OPENROUTER_API_KEY", "Desk")
+    assert "from-a-vault" not in str(sent.raw)
+
+    monkeypatch.delenv("OPENROUTER_API_KEY")
+    for options in {}, {"api_key": "from-a-vault"}:
+        with pytest.raises(ConfigurationError, match="Set OPENROUTER_API_KEY"):
+            client_of(**options)
+    assert sent_by(provider="openrouter", api_key="its-own")[1] == "its-own"
+
+
+def test_a_local_server_that_a_variable_names_gets_no_key_of_the_services(monkeypatch):
+    monkeypatch.setenv("TYPESAFE_PROVIDER", "llamacpp")
+    monkeypatch.setenv("TYPESAFE_BASE_URL", "http://box:8080")
+    assert sent_by()[1] == sent_by(api_key="from-a-vault")[1] == ""
+
+
+def test_a_gateways_key_does_not_go_to_another_gateways_host():
+    assert sent_by(provider="vercel", base_url="https://openrouter.ai/api")[1] == "OPENROUTER_API_KEY"
+    assert sent_by(provider="vercel", base_url="https://notopenrouter.ai")[1] == "AI_GATEWAY_API_KEY"
+
+
+@pytest.mark.parametrize("url", ["https://api.typesafe.ai:443", "https://API.typesafe.ai."])
+def test_a_gateways_key_does_not_go_to_the_service_however_its_url_is_spelt(url):
+    with pytest.raises(ConfigurationError, match="TypeSafe's own"):
+        client_of(provider="openrouter", base_url=url)
+
+
+def test_a_passed_key_that_is_known_to_be_another_providers_is_refused(monkeypatch):
+    for options in (
+        {"api_key": "OPENROUTER_API_KEY"},
+        {"api_key": "TYPESAFE_API_KEY", "provider": "vercel"},
+        {"api_key": "TYPESAFE_API_KEY", "base_url": "https://openrouter.ai/api"},
+        {"fallback": Host(provider="openrouter", api_key="TYPESAFE_API_KEY")},
+    ):
+        with pytest.raises(ConfigurationError, match="so it is not sent to"):
+            client_of(**options)
+    assert sent_by(api_key="OPENROUTER_API_KEY", base_url="https://relay.example")[1] == "OPENROUTER_API_KEY"
+    monkeypatch.setenv("OPENROUTER_API_KEY", "TYPESAFE_API_KEY")
+    assert sent_by(api_key="TYPESAFE_API_KEY", provider="openrouter")[1] == "TYPESAFE_API_KEY"
+
+
+def test_a_fallback_to_the_service_does_not_take_its_key_to_the_gateways_url(monkeypatch):
+    monkeypatch.setenv("TYPESAFE_PROVIDER", "openrouter")
+    monkeypatch.setenv("TYPESAFE_BASE_URL", "https://relay.example")
+    for options in {"fallback": "typesafe"}, {"provider": "typesafe"}:
+        with pytest.raises(ConfigurationError, match="TYPESAFE_BASE_URL is for openrouter"):
+            client_of(**options)
+
+
+@pytest.mark.parametrize(
+    "url", ["http://api.typesafe.ai", "HTTP://API.TYPESAFE.AI.:443/v1", "http://openrouter.ai/api"]
+)
+def test_no_key_goes_to_a_provider_over_plain_http(monkeypatch, url):
+    for options in {"base_url": url}, {"endpoint": url}, {"fallback": Host(base_url=url, api_key="own")}:
+        with pytest.raises(ConfigurationError, match="unencrypted"):
+            client_of(**options)
+    monkeypatch.setenv("TYPESAFE_BASE_URL", url)
+    with pytest.raises(ConfigurationError, match="unencrypted"):
+        client_of()
+
+
+@pytest.mark.parametrize("status", [404, 405])
+def test_a_missing_route_is_named_without_the_secrets_in_its_url(status):
+    path = "/hooks/Zq81xLw0abc/v2/decisions"
+    refusal = httpx.Response(status, text=f"Cannot POST {path}?code=Pp07rrT5aa")
+    client, _ = client_of(refusal, endpoint=f"http://127.0.0.1{path}?code=Pp07rrT5aa")
+    with pytest.raises(ConfigurationError, match=r" at /hooks/\[redacted\]/v2/decisions ") as caught:
+        client.ask("x", ONE)
+    assert "Zq81" not in str(caught.value)
+    assert "Pp07" not in str(caught.value)
 
 
 @pytest.mark.parametrize(

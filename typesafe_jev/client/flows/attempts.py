@@ -230,7 +230,7 @@ class Attempt(Ticket, Generic[T]):
             if reply.status >= 300:
                 ledger.release(self._reservation)
             self._status = reply.status
-            document = read_document(reply, host.secrets.reveal(), provider)
+            document = read_document(reply, host.secrets.reveal(), provider, written.url)
             self.result = message.read(reply, document, self._bill)
 
     @contextmanager

@@ -26,7 +26,7 @@ from ..events import emit, logger
 from ..hosts import HostSettings
 from ..redirection import Redirection, current_redirection
 from ..settings import Settings
-from ..tracing import CallTrace, describe
+from ..tracing import CallTrace
 from .steps import Flow
 from .waiting import Condition
 
@@ -160,8 +160,7 @@ class Call:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if self.trace:
-            describe(self.trace.span, usage=self.usage, error=kind.__name__ if kind else None)
-            self.trace.span.end()
+            self.trace.end(self.usage, kind.__name__ if kind else None)
 
     def count_repeat(self, members: list[bytes]) -> int:
         """How many equal requests this call has made before, if it asks a mock. Call it in the items' order.
