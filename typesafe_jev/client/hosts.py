@@ -167,6 +167,9 @@ class HostSettings:
         name = first.provider.service_name(model)
         if name is None:  # Not Jev, so only another server of the same kind can have it.
             return model if self.provider.name == first.provider.name else None
+        # Each provider moves its aliases when it likes, so only a number is the same version on both hosts.
+        if self.provider.aliases != first.provider.aliases:
+            name = first.provider.aliases.get(name, name)
         return self.provider.model_id(name) if self.provider.serves(name) else None
 
     def limits(self, model: str | None) -> Limits:

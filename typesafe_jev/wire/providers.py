@@ -18,6 +18,7 @@ _SERVICE_MODEL = re.compile(r"jev-(\d+)\.(\d+)\.(\d+)")
 _VERSION_IN_ID = re.compile(r"jev-(\d+)[.-](\d+)(?:[.-](\d{1,3})\b)?")
 _RELEASE_DATE = re.compile(r"-\d{8}$")
 _NEWEST_KNOWN_VERSION = (1, 16, 0)
+_SERVICE_ALIASES = {"jev-latest": "jev-1.14.0", "jev-preview": "jev-1.16.0"}
 
 
 def version_named_in(model: str) -> str | None:
@@ -48,6 +49,8 @@ class Provider:
     """Names that the host's catalogue gives to its own models, with the id that a request must use."""
     versions: tuple[str, ...] | None = None
     """The versions of Jev that it lists. None if it takes whatever the service does."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """The version that each of the service's aliases stood for on this host, when it was last documented."""
     envelope: Envelope = ENVELOPES["typesafe"]
     path: str = ""
     """Added to the URL for this model."""
@@ -100,6 +103,11 @@ class Provider:
         if version and self.model_id(version) == _RELEASE_DATE.sub("", model):
             return version
         return "jev-latest" if model == self.latest else None
+
+    def version_of(self, model: str) -> str | None:
+        """The service's name for the version that one of the host's ids names. None if it names none."""
+        name = self.service_name(model)
+        return name if name and _SERVICE_MODEL.fullmatch(name) else None
 
     def serves(self, name: str) -> bool:
         """Whether the host has the model that the service calls `name`.
@@ -193,6 +201,7 @@ PROVIDERS: dict[str, Provider] = {
             url_default="https://api.typesafe.ai",
             domains=("typesafe.ai",),
             key_variables=("TYPESAFE_API_KEY",),
+            aliases=_SERVICE_ALIASES,
             request_id=(("header", "x-typesafe-request-id"),),
         ),
         Provider(
@@ -205,6 +214,7 @@ PROVIDERS: dict[str, Provider] = {
             latest="~typesafe/jev-latest",
             version="typesafe/jev-{0}.{1}",
             versions=("jev-1.13.0", "jev-1.14.0", "jev-1.16.0"),
+            aliases={"jev-latest": "jev-1.16.0"},
             models_query="output_modalities=decisions",
             cost=(("body", "usage", "cost"),),
             own_key_cost=("body", "usage", "cost_details", "upstream_inference_cost"),
@@ -233,6 +243,7 @@ PROVIDERS: dict[str, Provider] = {
             url_default="http://localhost:4000",
             key_variables=("LITELLM_PROXY_API_KEY", "LITELLM_API_KEY"),
             needs_key=False,
+            aliases=_SERVICE_ALIASES,
             reads_gzip=False,
             cost=(("header", "x-litellm-response-cost"),),
             request_id=(("header", "x-litellm-call-id"),),

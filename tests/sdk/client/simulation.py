@@ -19,8 +19,10 @@ from typesafe_jev import Host, JevError, Response
 from typesafe_jev.client import clock
 from typesafe_jev.client.admission.retry import jitter_source
 from typesafe_jev.client.flows import calls
+from typesafe_jev.client.flows.batches import Batch
+from typesafe_jev.client.flows.items import Items
 from typesafe_jev.client.flows.state import Call, ClientState, Queues
-from typesafe_jev.client.flows.steps import ExchangeFailed, Group, Send, Start, Wait, Work
+from typesafe_jev.client.flows.steps import END, ExchangeFailed, Group, Pull, Send, Start, Wait, Work
 from typesafe_jev.client.settings import Settings
 from typesafe_jev.wire.failures import Reply
 
@@ -33,7 +35,18 @@ def chance(*key):
     return random.Random(repr(key)).random()
 
 
-# A host gives None for an answer, or else STALL, REFUSED, a status, or a status with its Retry-After.
+# A host gives None for an answer, or else Slow, STALL, REFUSED, a status, or a status with its Retry-After.
+
+
+@dataclass(frozen=True)
+class Slow:
+    """An answer that takes this long."""
+
+    seconds: float
+
+
+def slow(seconds):
+    return lambda now, call, attempt: Slow(seconds)
 
 
 def calm(now, call, attempt):
@@ -148,6 +161,8 @@ class Loop:
         self.day.requests.append((self.now, position))
         attempt = self._attempts[call]
         verdict = self.hosts[position](self.now, call, attempt)
+        if isinstance(verdict, Slow):
+            return verdict.seconds, None
         seconds = {None: latency(call, attempt), STALL: math.inf}.get(verdict, ROUND_TRIP)
         return seconds, verdict
 
@@ -178,13 +193,21 @@ class Loop:
                 signal.wake = lambda: self.after(0, resume)
             case Work(function):
                 self.after(0, lambda: resume(function()))
+            case Pull(items):
+                self.after(0, lambda: resume(next(items, END)))
             case Start(flow, report):
                 group.append(flow)
-                self.start(flow, report)
+                self.start(flow, report, group)
                 self.after(0, resume)
             case Group(flow):
                 started = []
-                self.start(flow, lambda result: ([one.close() for one in started], resume(result)), started)
+
+                def end(result):
+                    for inner in started:
+                        inner.close()
+                    resume(result)
+
+                self.start(flow, end, started)
             case Send():
                 seconds, verdict = self.ask_host(step.host.position, int(json.loads(step.body)["state"]))
                 outcome = _outcome(STALL if seconds > step.seconds else verdict)
@@ -213,10 +236,14 @@ def _day(arrivals, hosts, seed):
     assert len(loop.day.results) == len(arrivals)
 
 
-def with_the_client(arrivals, *hosts, seed=0, **options):
+def _new_client(hosts, options):
     fallback = [Host(base_url=f"http://127.0.0.1:{port}") for port in range(2, len(hosts) + 1)]
     settings = Settings({"base_url": "http://127.0.0.1:1", "api_key": "", "fallback": fallback, **options})
-    client, queues = ClientState(settings), Queues(settings, Signal)
+    return ClientState(settings), Queues(settings, Signal)
+
+
+def with_the_client(arrivals, *hosts, seed=0, **options):
+    client, queues = _new_client(hosts, options)
     with _day(arrivals, hosts, seed) as loop:
 
         def ask(call):
@@ -228,6 +255,30 @@ def with_the_client(arrivals, *hosts, seed=0, **options):
         for call, at in enumerate(arrivals):
             loop.after(at, lambda call=call: ask(call))
     loop.day.usage = client.ledger.usage
+    return loop.day
+
+
+def with_a_batch(items, *hosts, clients=1, **options):
+    """Each client runs `ask_many` with `return_errors`, as if in a process of its own. Each has a result."""
+    with _day([0] * clients, hosts, seed=0) as loop:
+
+        def run(number):
+            client, queues = _new_client(hosts, options)
+            states = [str(number * items + item) for item in range(items)]
+            batch = Batch(Call(client, queues, "ask_many"), Items(states, ONE), True, has_feeder=True)
+            started = []
+
+            def report(result):
+                loop.day.results[number] = result
+                loop.day.seconds[number] = loop.now
+                loop.day.usage = client.ledger.usage
+                for flow in started:
+                    flow.close()
+
+            loop.start(batch.all(), report, started)
+
+        for number in range(clients):
+            run(number)
     return loop.day
 
 

@@ -1,8 +1,6 @@
 """Steady traffic on a fake clock, through the client's real flows, beside plain independent retries."""
 
 from functools import partial
-from types import SimpleNamespace
-from unittest.mock import Mock
 
 import pytest
 
@@ -10,23 +8,21 @@ from tests.sdk.client.simulation import (
     REFUSED,
     STALL,
     Loop,
-    Signal,
+    Slow,
     bucket,
     calm,
     outage,
     runs,
+    slow,
     steady,
     strays,
     uneven,
     window,
+    with_a_batch,
     with_plain_retries,
     with_the_client,
 )
-from typesafe_jev import BudgetError, RateLimit, RateLimitError, ServerError
-from typesafe_jev.client.admission.latency import Latencies
-from typesafe_jev.client.flows.hedging import race
-from typesafe_jev.client.flows.steps import Wait
-from typesafe_jev.client.flows.waiting import Deadline
+from typesafe_jev import BatchError, RateLimit, RateLimitError, Response, RetryPolicy, ServerError
 
 AN_HOUR = (429, 3600)
 DEADLINES = pytest.mark.parametrize("timeout", [0.3, 1, 3, 120])
@@ -166,14 +162,100 @@ def test_a_fallback_carries_an_outage_and_the_first_host_gets_its_traffic_back(c
     assert warnings(caplog)[1:] == ["127.0.0.1:1 is healthy."]
 
 
-def test_a_host_that_stalls_is_left_once_its_attempts_time_out_and_its_probes_lose_no_call():
-    day = with_the_client(steady(15), outage(0, 1000, STALL), calm, timeout=2)
-    assert day.answered(since=3) == 480
+TRAFFIC = {
+    "one at a time": [10 + 2 * number for number in range(30)],
+    "forty at once": [10] * 40,
+    "more than the slots": [10] * 200,
+    "steady": [10 + at for at in steady(8)],
+}
 
 
-def test_with_hedging_a_host_that_stalls_loses_no_call():
-    day = with_the_client(steady(15), outage(0, 1000, STALL), calm, timeout=2, hedge=True)
-    assert day.answered() == 600
+@pytest.mark.parametrize("hedge", [False, True])
+@pytest.mark.parametrize("warm_up", [[], steady(3)], ids=["new", "warm"])
+@pytest.mark.parametrize("traffic", TRAFFIC)
+def test_a_first_host_that_hangs_loses_no_call(traffic, warm_up, hedge):
+    arrivals = warm_up + TRAFFIC[traffic]
+    day = with_the_client(arrivals, outage(5, 1000, STALL), calm, timeout=2, hedge=hedge)
+    assert day.answered() == len(arrivals)
+    assert day.usage.requests == len(day.requests)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"timeout": 2},
+        {"timeout": 2, "budget": 1},
+        {"timeout": 2, "rate_limit": RateLimit(requests_per_second=5)},
+        {"retry": RetryPolicy(give_up_after=5)},
+        {"timeout": 600, "retry": RetryPolicy(attempt_timeout=None)},
+        {},
+    ],
+)
+def test_a_first_host_that_hangs_loses_no_item_of_a_batch(options):
+    day = with_a_batch(100, outage(0, 1000, STALL), calm, **options)
+    assert answers_in(day.results[0]) == 100
+
+
+@pytest.mark.parametrize("options", [{"max_concurrency": 2}, {"budget": 1}])
+def test_calls_that_queue_behind_a_stall_go_to_the_fallback_and_are_paid_for_once(options):
+    day = with_the_client([0] * 40, outage(0, 1000, STALL), calm, timeout=2, **options)
+    assert day.answered() == day.sent_to(1) == 40
+    assert day.sent_to(0) <= 2
+
+
+def test_a_stall_counts_against_its_host_before_its_call_has_ended():
+    day = with_the_client([0] * 20 + [1.01], outage(0, 1000, STALL), slow(0.5), timeout=2)
+    assert (day.answered(), day.sent_to(0)) == (21, 20)
+
+
+def test_only_the_first_call_waits_long_for_a_host_that_hangs():
+    day = with_the_client([0, 40, 50, 60, 70, 80, 90], outage(0, 1000, STALL), calm)
+    assert [round(seconds) for seconds in day.seconds.values()] == [30, 1, 1, 1, 1, 1, 1]
+
+
+def test_a_host_that_hung_gets_its_traffic_back():
+    day = with_the_client(steady(25, rate=10), outage(0, 5, STALL), calm, timeout=2)
+    assert (day.answered(), day.sent_to(1, since=15)) == (250, 0)
+
+
+@pytest.mark.parametrize("hedge", [False, True])
+def test_two_hosts_that_hang_leave_time_for_a_third(hedge):
+    hangs = outage(0, 1000, STALL)
+    assert with_the_client([0] * 40, hangs, hangs, calm, timeout=2, hedge=hedge).answered() == 40
+
+
+def test_a_fallbacks_stray_refusal_is_retried_while_the_first_host_hangs():
+    day = with_the_client([0], outage(0, 1000, STALL), outage(0, 1.2, 529), timeout=2)
+    assert (day.answered(), day.sent_to(1)) == (1, 2)
+
+
+def test_a_fallback_that_was_down_earlier_is_asked_when_the_first_host_hangs():
+    def first(now, call, attempt):
+        return 503 if now < 1 else STALL if now > 20 else None
+
+    day = with_the_client([0, 5] + [30] * 40, first, outage(0, 10, 402), timeout=2)
+    assert day.answered(since=30) == 40
+
+
+@pytest.mark.parametrize("fallback", [slow(1.5), outage(0, 1000, STALL), outage(0, 1000, 422)])
+def test_a_first_host_that_is_only_slow_still_answers_as_soon(fallback):
+    day = with_the_client([0] * 40 + [3, 6], slow(1.4), fallback, timeout=2)
+    assert {response.host for response in day.results.values()} == {"127.0.0.1:1"}
+    assert max(day.seconds.values()) == pytest.approx(1.4)
+    assert day.sent_to(1, since=3) == 0  # By then the client knows that this is the host's usual speed.
+
+
+def test_a_large_request_with_time_to_spare_is_paid_for_once():
+    def first(now, call, attempt):
+        return Slow(20) if call == 120 else None
+
+    day = with_the_client([*steady(3), 4], first, calm)
+    assert (day.answered(), day.sent_to(1)) == (121, 0)
+
+
+def test_a_fallback_that_the_budget_cannot_pay_for_leaves_the_slow_attempt_alone():
+    day = with_the_client([0], slow(1.5), calm, timeout=2, budget=15e-6)
+    assert (day.answered(), day.sent_to(1)) == (1, 0)
 
 
 @pytest.mark.parametrize(
@@ -201,7 +283,7 @@ def test_hedging_cuts_the_tail_for_few_requests_and_counts_them_as_spent():
     assert day.usage.requests == sum(one.usage.requests for one in day.results.values()) == len(day.requests)
 
 
-def test_copies_are_at_most_a_tenth_of_the_traffic():
+def test_hedged_requests_are_at_most_a_tenth_of_the_traffic():
     def first_attempts_stall(now, call, attempt):
         return STALL if attempt == 1 and call % 3 == 0 else None
 
@@ -209,7 +291,7 @@ def test_copies_are_at_most_a_tenth_of_the_traffic():
     assert 430 < len(day.requests) <= 440
 
 
-def test_no_copy_is_sent_while_a_host_is_limited():
+def test_no_hedged_request_is_sent_while_a_host_is_limited():
     def attempts_at_stalled_calls(limited):
         asked = []
 
@@ -239,19 +321,44 @@ def test_a_call_with_no_time_to_queue_waits_and_does_not_spin(monkeypatch):
     assert day.answered() == 3
 
 
-def test_a_copy_that_was_sent_is_not_dropped_for_an_attempt_that_never_was():
-    """The first attempt leaves its queue to find the budget spent, by its own copy."""
-    host = SimpleNamespace(latencies=Latencies(), health=SimpleNamespace(available=False))
-    first, copy = (Mock(host=host, insists=False, sent_at=None, result=None, error=None) for _ in range(2))
-    call = Mock(queues=SimpleNamespace(new_signal=Signal))
-    flow = race(call, first, Deadline(10), lambda slow: copy)
-    starts = [next(flow), next(flow)]
-    assert isinstance(next(flow), Wait)
-    first.error = BudgetError("Spent.")
-    starts[0].report(None)
-    assert isinstance(next(flow), Wait)
-    copy.result = "answer"
-    starts[1].report(None)
-    with pytest.raises(StopIteration) as done:
-        next(flow)
-    assert done.value.value == [first, copy]
+# A batch against a limit that others share
+
+
+def answers_in(results):
+    return sum(isinstance(result, Response) for result in results)
+
+
+@pytest.mark.parametrize("kind", ["bucket", "bucket with no hints", "fixed window"])
+@pytest.mark.parametrize("timeout", [2, None])
+def test_eight_clients_that_share_a_limit_lose_no_item(kind, timeout):
+    day = with_a_batch(40, LIMITS[kind](20), clients=8, timeout=timeout)
+    assert [answers_in(results) for results in day.results.values()] == [40] * 8
+    assert max(day.seconds.values()) < 320 / 20 * 1.5
+
+
+@pytest.mark.parametrize("refusal", [429, (429, 0), (429, 3), (429, 30)])
+def test_a_batch_outwaits_a_limit_that_is_full_for_a_minute_and_a_half(refusal):
+    day = with_a_batch(40, outage(0, 90, refusal), timeout=2)
+    assert answers_in(day.results[0]) == 40
+    assert day.sent_to(0, since=5, until=90) <= 2 * 85 + 1
+
+
+@pytest.mark.parametrize("refusal", [429, (429, 0), STALL])
+def test_by_default_a_batch_gives_up_after_two_minutes_with_no_answer(refusal):
+    day = with_a_batch(1000, outage(1, 1000, refusal))
+    stopped = day.results[0]
+    assert isinstance(stopped, BatchError)
+    assert "No answer came for 120 s" in str(stopped)
+    assert len(stopped.responses) == day.usage.requests > 0
+    assert day.seconds[0] == pytest.approx(121, abs=0.2)
+
+
+@pytest.mark.parametrize("retry", [RetryPolicy(max_retries=0), RetryPolicy(give_up_after=None)])
+def test_a_policy_with_no_retries_or_no_end_lets_a_429_fail_its_item(retry):
+    day = with_a_batch(2, outage(0, 60, 429), retry=retry)
+    assert [type(result) for result in day.results[0]] == [RateLimitError] * 2
+
+
+def test_a_wait_for_the_users_own_rate_limit_is_no_reason_to_give_up():
+    day = with_a_batch(3, calm, rate_limit=RateLimit(requests_per_second=1 / 300))
+    assert answers_in(day.results[0]) == 3

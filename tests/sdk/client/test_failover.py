@@ -1,8 +1,10 @@
 """Fallbacks, hedging, `on_call` and giving up, on the blocking client, asyncio and trio."""
 
+import json
 import pickle
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -32,6 +34,7 @@ from typesafe_jev import (
 )
 
 SECOND, THIRD = "127.0.0.1:2", "127.0.0.1:3"
+RETIRED = httpx.Response(400, json={"detail": {"message": "Unknown model: jev-1.14.0"}})
 
 
 def host(target, name=SECOND, **options):
@@ -57,6 +60,7 @@ def always(status, **options):
         httpx.Response(429, headers={"retry-after": "3600"}),
         httpx.Response(200, text="<html>Back soon</html>"),
         httpx.ConnectError("refused"),
+        RETIRED,
     ],
 )
 def test_a_hosts_failure_goes_to_the_next_host_at_once_and_in_order(connect, failure):
@@ -72,7 +76,6 @@ def test_a_hosts_failure_goes_to_the_next_host_at_once_and_in_order(connect, fai
     [
         (httpx.Response(422), InvalidRequestError),
         (httpx.Response(413), InvalidRequestError),
-        (httpx.Response(400, json={"detail": {"message": "Unknown model: jev-9"}}), InvalidRequestError),
         (httpx.Response(403, text="<html>Blocked</html>"), FirewallError),
     ],
 )
@@ -157,6 +160,35 @@ def test_a_batch_and_a_split_fail_over(connect):
     assert [part.responses[0].host for part in result.parts] == [SECOND] * 5
 
 
+def test_every_kind_of_call_reaches_the_fallback_when_the_first_host_hangs(connect):
+    over = threading.Event()
+    with socket_server(lambda handler: over.wait(20)) as silent:
+        client = connect(silent.url, fallback=[host(MockJev())], timeout=2)
+        with ThreadPoolExecutor() as threads:
+            single = threads.submit(client.ask, "x", ONE)
+            batch = threads.submit(client.ask_many, ["x", "y"], ONE)
+            repeated = threads.submit(client.ask_repeated, "x", ONE, times=2)
+            split = threads.submit(client.ask_split, Diff.parse(files(2)), ONE, per="file")
+            with client.stream_many(["x"], ONE) as results:
+                responses = list(results)
+        over.set()
+    responses += [single.result(), *batch.result(), *repeated.result().responses]
+    responses += [part.responses[0] for part in split.result().parts]
+    assert [response.host for response in responses] == [SECOND] * 8
+    assert client.usage.requests == sum(response.usage.requests for response in responses) > 8
+
+
+def test_a_fallback_that_lacks_the_version_does_not_stop_a_batch(connect):
+    client = connect(always(503), fallback=[host(Script(RETIRED))])
+    assert [type(result) for result in client.ask_many(["x"], ONE, return_errors=True)] == [ServerError]
+
+
+def test_a_model_that_no_host_has_is_a_fatal_error(connect):
+    with pytest.raises(InvalidRequestError, match="no such model") as refused:
+        connect(Script(RETIRED), fallback=[host(Script(RETIRED))]).ask("x", ONE)
+    assert refused.value.fatal
+
+
 def test_a_split_is_cut_again_for_a_fallback_with_lower_limits(connect):
     small = MockJev()
     client = connect(always(402), fallback=[host(small, limits=Limits(longest=700, total=700))])
@@ -166,10 +198,9 @@ def test_a_split_is_cut_again_for_a_fallback_with_lower_limits(connect):
 
 
 def test_one_deadline_and_one_budget_cover_the_chain(connect):
+    with pytest.raises(DeadlineError, match=r"timeout of 0\.1 s"):
+        connect(failing("stall"), fallback=[host(failing("stall"))], timeout=0.1).ask("x", ONE)
     second = Script(reply())
-    with pytest.raises(DeadlineError):
-        connect(failing("stall"), fallback=[host(second)], timeout=0.1).ask("x", ONE)
-    assert not second.requests
     client = connect(Script(reply(), httpx.Response(402)), fallback=[host(second)], budget=30e-6)
     assert [client.ask("x", ONE).host for _ in range(2)] == ["127.0.0.1", SECOND]
     with pytest.raises(BudgetError):
@@ -196,6 +227,45 @@ def test_a_named_fallback_takes_its_preset_and_key_and_the_same_version(connect,
     assert sent.headers["authorization"] == "Bearer openrouters-key"
     with pytest.raises(ServerError):
         connect(always(503), fallback=[], retry=RetryPolicy(max_retries=0)).ask("x", ONE)
+
+
+@pytest.mark.parametrize(
+    ("first", "alias", "second", "asked"),
+    [
+        ("typesafe", "jev-latest", "openrouter", "typesafe/jev-1.14"),
+        ("typesafe", "jev-preview", "openrouter", "typesafe/jev-1.16"),
+        ("litellm", "jev-latest", "vercel", "typesafe-ai/jev-1.14.0"),
+        ("openrouter", "jev-latest", "typesafe", "jev-1.16.0"),
+        ("typesafe", "jev-latest", "litellm", "jev-latest"),
+        ("vercel", "jev-latest", "typesafe", "jev-latest"),
+    ],
+)
+def test_a_new_client_asks_a_fallback_for_the_documented_version(connect, first, alias, second, asked):
+    fallback = Script(reply())
+    client = connect(always(402), provider=first, fallback=[host(fallback, provider=second, api_key="k")])
+    client.ask("x", ONE, model=alias)
+    assert fallback.sent["model"] == asked
+
+
+def test_a_fallback_follows_the_first_hosts_alias_within_a_batch(connect):
+    refusal = httpx.Response(503)
+    first = Script(reply(model="jev-1.16.0"), refusal, reply(model="jev-1.17.0"), refusal)
+    second = Script(reply(model="typesafe/jev-1.13-20260917"))
+    client = connect(first, fallback=[host(second, provider="openrouter", api_key="k")], max_concurrency=1)
+    client.ask_many(["a", "b", "c", "d", "e"], ONE)
+    asked = [json.loads(request.content)["model"] for request in second.requests]
+    assert asked == ["typesafe/jev-1.16", "typesafe/jev-1.17", "typesafe/jev-1.17"]
+    assert first.sent["model"] == "jev-latest"
+
+
+def test_a_fallback_is_left_out_once_the_alias_has_moved_to_a_version_that_it_lacks(connect):
+    second = Script(reply())
+    first = Script(reply(model="jev-1.16.0"), httpx.Response(402))
+    client = connect(first, fallback=[host(second, provider="cloudflare", api_key="k")])
+    client.ask("x", ONE)
+    with pytest.raises(CreditError):
+        client.ask("x", ONE)
+    assert not second.requests
 
 
 def test_under_the_mock_a_fallbacks_preset_leads_to_the_mock(jev_mock, jev_url):
@@ -277,7 +347,7 @@ def test_a_host_shows_no_key_and_is_never_pickled():
 
 
 @pytest.mark.parametrize("served", [True, False])
-def test_a_copy_answers_for_an_attempt_that_stalls_and_both_count_as_spent(
+def test_a_hedged_request_answers_for_an_attempt_that_stalls_and_both_count_as_spent(
     connect, jev_mock, jev_url, served
 ):
     events = []
@@ -290,13 +360,13 @@ def test_a_copy_answers_for_an_attempt_that_stalls_and_both_count_as_spent(
     assert [(one.attempt, one.error) for one in events[2:]] == [(2, None), (1, "Cancelled")]
 
 
-def test_a_copy_goes_to_the_next_host_in_a_batch_too(connect):
+def test_a_hedged_request_goes_to_the_next_host_in_a_batch_too(connect):
     client = connect(failing("stall"), fallback=[host(MockJev())], hedge=True, timeout=3)
     assert client.ask_many(["x"], ONE)[0].host == SECOND
     eventually(lambda: not [one for one in threading.enumerate() if one.name == "typesafe-jev"])
 
 
-def test_a_copy_that_is_refused_or_over_budget_leaves_the_attempt_alone(connect):
+def test_a_hedged_request_that_is_refused_or_over_budget_leaves_the_attempt_alone(connect):
     slow = {"hedge": True, "timeout": 3}
     client = connect(failing("latency", seconds=1.2), fallback=[host(always(422))], **slow)
     assert client.ask("x", ONE).usage.requests == 1

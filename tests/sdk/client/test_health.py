@@ -23,7 +23,7 @@ from typesafe_jev import (
 from typesafe_jev.client.admission.health import Health, State
 from typesafe_jev.client.admission.latency import HedgeAllowance, Latencies
 from typesafe_jev.client.admission.pacing import LearnedRate
-from typesafe_jev.client.admission.retry import is_about_host
+from typesafe_jev.client.admission.retry import is_about_host, lacks_model
 from typesafe_jev.client.admission.stopping import Stop
 from typesafe_jev.errors import detailed
 
@@ -91,6 +91,15 @@ def test_replies_count_by_when_their_requests_were_sent():
     assert not health.available
     health.answered(START + 1, START + 3)
     assert health.available
+
+
+def test_a_host_is_stalling_from_a_stall_until_any_reply():
+    assert Health().is_stalling is False
+    health = after(DeadlineError(), 1)
+    assert health.is_stalling
+    health.answered(START + 1, START + 1)
+    assert health.is_stalling is False
+    assert not after(ServerError(), 1, health=after(DeadlineError(), 1)).is_stalling
 
 
 def test_each_change_is_told_once():
@@ -330,6 +339,20 @@ def test_the_delay_and_the_time_to_keep_follow_the_last_hundred_answers(seconds,
     assert known.fastest() == min(seconds)
 
 
+@pytest.mark.parametrize(
+    ("seconds", "hosts", "share"), [([], 2, 3), ([], 3, 2), ([0.1], 2, 3), ([2.4], 2, 3.6), ([5], 2, 4.5)]
+)
+def test_an_attempt_has_an_equal_share_of_the_time_or_what_its_host_usually_needs(seconds, hosts, share):
+    assert latencies(*seconds).share(6, hosts) == pytest.approx(share)
+
+
+@pytest.mark.parametrize(
+    ("own", "next_hosts", "share"), [(0.1, 0.1, 1), (1, 0.1, 1.5), (5, 0.1, 3), (5, 2.5, 2.23), (5, 9, 1.5)]
+)
+def test_after_a_stall_the_share_is_short_and_leaves_what_the_next_host_needs(own, next_hosts, share):
+    assert latencies(own).share_after_a_stall(6, 2, latencies(next_hosts)) == pytest.approx(share)
+
+
 @pytest.mark.parametrize(("requests", "hedges"), [(0, 1), (10, 1), (11, 2), (1000, 10)])
 def test_hedged_requests_are_earned_and_few_are_saved(requests, hedges):
     allowance = HedgeAllowance()
@@ -348,7 +371,8 @@ def test_hedged_requests_are_earned_and_few_are_saved(requests, hedges):
         (CreditError(), True),
         (InvalidResponseError(), True),
         (detailed(InvalidResponseError(), usage=Usage()), False),
-        (detailed(InvalidRequestError(), fatal=True), False),
+        (detailed(InvalidRequestError(), fatal=True), True),
+        (InvalidRequestError(), False),
         (BudgetError(), False),
         (FirewallError(), False),
     ],
@@ -370,6 +394,28 @@ def test_silence_is_counted_while_a_request_waits_and_ends_with_a_reply():
     stop.request_ended(START + 52, heard=True)
     assert (stop.seconds_left(START + 99), stop.last_failure) == (10, None)
     assert Stop().seconds_left(START) == math.inf
+
+
+@pytest.mark.parametrize(("failure", "left"), [(None, [9, 7]), (ServerError(), [5, 2])])
+def test_a_wait_for_our_own_limit_is_no_silence_unless_a_host_is_failing(failure, left):
+    stop = Stop(10)
+    stop.request_began(START)
+    stop.last_failure = failure
+    stop.excuse_until(START + 6, START + 1)
+    stop.excuse_until(START + 3, START + 2)
+    assert [stop.seconds_left(START + 5), stop.seconds_left(START + 8)] == left
+
+
+@pytest.mark.parametrize(
+    ("error", "lacks"),
+    [
+        (detailed(InvalidRequestError(), fatal=True), True),
+        (InvalidRequestError(), False),
+        (CreditError(), False),
+    ],
+)
+def test_which_errors_say_that_a_host_lacks_the_model(error, lacks):
+    assert lacks_model(error) is lacks
 
 
 def test_giving_up_keeps_the_cause_and_each_later_request_gets_an_unbilled_copy():

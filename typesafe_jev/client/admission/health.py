@@ -17,7 +17,15 @@ latest success is ignored, and so is a success from before the host became unava
 import math
 from enum import Enum
 
-from ...errors import AuthenticationError, CreditError, JevError, OverloadedError, RegionError, reworded
+from ...errors import (
+    AuthenticationError,
+    CreditError,
+    DeadlineError,
+    JevError,
+    OverloadedError,
+    RegionError,
+    reworded,
+)
 from ...locks import COUNTERS_LOCK
 from .pacing import LearnedRate
 from .retry import says_slow_down
@@ -48,6 +56,8 @@ class Health:
         self.cause: JevError | None = None
         """The latest failure while the host is unavailable, and None while it is available."""
         self.available = True
+        self.is_stalling = False
+        """True if the latest failure was a stall, and nothing has been answered since."""
         self.answers = 0
         self._learned = LearnedRate()
         self._reported = State.HEALTHY
@@ -93,6 +103,7 @@ class Health:
                 self._learned.resume(now)
             self.available = True
             self.cause = None
+            self.is_stalling = False
             self._failures = 0
             self._paused_until = -math.inf
 
@@ -106,6 +117,7 @@ class Health:
             if not self._failures:
                 self._failing_since = sent_at
             self._failures += 1
+            self.is_stalling = isinstance(error, DeadlineError)
             self._last_failure = max(self._last_failure, sent_at)
             if says_slow_down(error) and (error.retry_after or 0) >= _LONG_WAIT:
                 self._paused_until = now + (error.retry_after or 0)

@@ -1,4 +1,4 @@
-"""How long a host takes to answer, and what follows: the time to leave for an attempt, and when to hedge."""
+"""How long a host takes to answer, and so the time for an attempt, and when to hedge or fail over."""
 
 from collections import deque
 
@@ -8,6 +8,7 @@ _ANSWERS_KEPT = 100
 _UNKNOWN_SECONDS = 1.0  # Above the published 99th percentile.
 _SHORTEST_HEDGE_DELAY = 0.01
 _SCHEDULING_SECONDS = 0.02
+_LARGEST_SHARE = 0.75
 
 # A client starts with one hedged request allowed, so each further one takes just over ten requests to earn.
 _REQUESTS_FOR_A_HEDGE = 11
@@ -37,6 +38,22 @@ class Latencies:
             return min(_UNKNOWN_SECONDS, remaining / 3)
         # Where latency hardly varies, the percentile alone would hedge requests that are nearly answered.
         return max(self._quantile(0.95), self._quantile(0.5) * 1.5, _SHORTEST_HEDGE_DELAY)
+
+    def share(self, remaining: float, hosts: int) -> float:
+        """How long an attempt has to itself before the next host is asked. `hosts` includes its own."""
+        equal_share = remaining / hosts
+        if not self._seconds:
+            return equal_share
+        # A host that usually needs more than an equal share would otherwise have every request paid twice.
+        usual = min(self.hedge_delay(remaining), remaining * _LARGEST_SHARE)
+        return max(equal_share, usual)
+
+    def share_after_a_stall(self, remaining: float, hosts: int, next_host: "Latencies") -> float:
+        """The same for a host that has answered nothing since it stalled, and may well stall again."""
+        equal_share = remaining / hosts
+        share = min(equal_share, max(self.hedge_delay(remaining), _UNKNOWN_SECONDS))
+        spare = remaining - next_host.enough()
+        return min(share, max(spare, equal_share / 2))
 
     def _quantile(self, share: float) -> float:
         ordered = sorted(self._seconds)

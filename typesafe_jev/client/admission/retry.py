@@ -18,7 +18,6 @@ from ...errors import (
 from ...limits import require_number
 
 RETRIED = (DeadlineError, NetworkError, RateLimitError, ServerError)
-_SAME_AT_EVERY_HOST = (BudgetError, InvalidRequestError)
 
 # Not the shared generator: callers seed that, and forked workers would wait in step.
 jitter_source = random.SystemRandom()
@@ -41,8 +40,9 @@ class RetryPolicy:
     """The share of each wait, from 0 to 1, that is left to chance."""
     attempt_timeout: float | None = 30.0
     """Seconds for one attempt. With None, only the call's `timeout` bounds it."""
-    give_up_after: float | None = None
-    """Seconds with no answer after which a batch or a split stops. With None, it tries every item."""
+    give_up_after: float | None = 120.0
+    """Seconds with no answer after which a batch or a split stops. Until then, a 429 fails none of its items.
+    With None, it tries every item, each with its own retries and timeout."""
 
     def __post_init__(self) -> None:
         require_number("max_retries", self.max_retries, zero=True, whole=True)
@@ -66,7 +66,12 @@ def is_about_host(error: JevError) -> bool:
     """True if another host might answer the same request."""
     if isinstance(error, InvalidResponseError):
         return error.usage is None  # Not the API's reply at all, such as a maintenance page.
-    return isinstance(error, RETRIED) or (error.fatal and not isinstance(error, _SAME_AT_EVERY_HOST))
+    return isinstance(error, RETRIED) or (error.fatal and not isinstance(error, BudgetError))
+
+
+def lacks_model(error: JevError) -> bool:
+    """True if the host refused a request because it has no such model, as when it has retired a version."""
+    return isinstance(error, InvalidRequestError) and error.fatal
 
 
 class Retries:

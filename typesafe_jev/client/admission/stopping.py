@@ -33,6 +33,13 @@ class Stop:
             if heard:
                 self._silent_seconds, self.last_failure = 0.0, None
 
+    def excuse_until(self, moment: float, now: float) -> None:
+        """Do not count a wait for the user's own `rate_limit`, unless a host is failing as well."""
+        if self.last_failure is None:
+            with COUNTERS_LOCK:
+                self._count(now)
+                self._counted_until = max(self._counted_until, moment)
+
     def seconds_left(self, now: float) -> float:
         """The seconds until it is time to give up."""
         if self.give_up_after is None:
@@ -57,6 +64,8 @@ class Stop:
             raise detailed(reworded(self.error, str(self.error)), usage=None)
 
     def _count(self, now: float) -> None:
+        if now <= self._counted_until:
+            return
         if self._waiting:
             self._silent_seconds += now - self._counted_until
         self._counted_until = now

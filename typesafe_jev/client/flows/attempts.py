@@ -10,8 +10,9 @@ An attempt passes up to three queues, always in this order:
 It then reserves its cost, is sent, and is read. Each one that is sent ends with exactly one `response` event.
 
 An attempt raises no `JevError`. It ends with a `result`, with an `error`, or with neither if it *stepped
-back*: its host became unavailable while it queued, or its turn would come too late. An attempt that `insists`
-never steps back. It ignores the learned rate, and keeps only to a `rate_limit` that the user gave.
+back*: its host became unavailable while it queued, its turn would come too late, or it was told to
+`leave_queue`. An attempt that `insists` steps back only when it is told to. It ignores the learned rate, and
+keeps only to a `rate_limit` that the user gave.
 """
 
 import math
@@ -28,7 +29,7 @@ from ...wire.failures import Reply, one_line, read_document
 from .. import clock
 from ..admission.health import State
 from ..admission.ledger import Reservation
-from ..admission.retry import Retries, is_about_host
+from ..admission.retry import Retries, is_about_host, lacks_model
 from ..admission.semaphore import FairSemaphore, Signal, Ticket
 from ..events import logger
 from ..secrets import without_frames
@@ -60,6 +61,12 @@ class Candidate(Generic[T]):
     """The latest failure at this host."""
     was_hurried: bool = False
     """True once a backoff has been shortened to fit the deadline."""
+    left_queue: bool = False
+    """True once an attempt has left this host's queue, so that another host could be asked in time."""
+
+    @property
+    def is_untried(self) -> bool:
+        return self.error is None and not self.left_queue
 
 
 @dataclass(slots=True)
@@ -88,6 +95,9 @@ class Attempt(Ticket, Generic[T]):
     error: JevError | None = None
     sent_at: float | None = None
     _is_settled = False
+    _has_stalled = False
+    _is_leaving = False
+    _signal: Signal | None = None
     _number = _status = 0
     _reservation: Reservation
 
@@ -96,6 +106,7 @@ class Attempt(Ticket, Generic[T]):
     ) -> None:
         self._shared, self._call, self._deadline = shared, shared.call, deadline
         self.candidate, self.host, self.insists = candidate, candidate.host, insists
+        self.began_at = clock.now()
         self._queues = shared.call.queues.by_host[candidate.host.settings.position]
 
     def run(self) -> Flow[None]:
@@ -122,9 +133,17 @@ class Attempt(Ticket, Generic[T]):
         cost = winner.cost if price == winners_price else winner.input_tokens * price
         self._bill(replace(winner, cost=cost), is_estimate=True)
 
+    def leave_queue(self) -> None:
+        """Step back, unless the attempt has been sent by now. Another thread or task calls this."""
+        self.candidate.left_queue = True
+        self._is_leaving = True
+        if self._signal is not None:
+            self._signal.set()
+
     def note_stall(self) -> None:
+        """Count an attempt that is still unanswered against its host."""
         if self.sent_at is not None and self.error is None and self.result is None:
-            self._tell_health(self.sent_at, DeadlineError("Its attempts stall while others are answered."))
+            self._tell_health(self.sent_at, DeadlineError("Its attempts stall."))
 
     # Queueing
 
@@ -134,6 +153,8 @@ class Attempt(Ticket, Generic[T]):
         if self._shared.tokens and self._price_is_unknown():
             if signal := queues.pricing.enter(self):
                 yield from self._wait_in_line(queues.pricing, signal)
+            if self._is_leaving:
+                return False
             if not self._price_is_unknown():
                 queues.pricing.leave(self)
         is_paced = self.host.pacer.known is not None or (health.rate is not None and not self.insists)
@@ -143,6 +164,8 @@ class Attempt(Ticket, Generic[T]):
                 return self._step_back()
         if signal := queues.slots.enter(self):
             yield from self._wait_in_line(queues.slots, signal)
+        if self._is_leaving:
+            return False
         if is_paced:
             return (yield from self._wait_for_turn())
         # The host may have become unavailable, or come to need pacing, during the wait for a slot.
@@ -151,6 +174,8 @@ class Attempt(Ticket, Generic[T]):
     def _wait_for_turn(self) -> Flow[bool]:
         call, pacer, health = self._call, self.host.pacer, self.host.health
         while self.insists or health.available:
+            if self._is_leaving:
+                break
             call.stop.check()  # This request would meet that error too, after a long wait.
             start, seen = clock.now(), call.queues.changes.count
             wait = pacer.take_turn(start, pacer.gap(self._shared.tokens, health.rate))
@@ -159,6 +184,8 @@ class Attempt(Ticket, Generic[T]):
                 return True
             if wait > self._time_for_turn():
                 break
+            if pacer.known:
+                call.stop.excuse_until(start + wait, start)
             yield from call.pause(wait, seen)
             self._deadline.queued_since(start)
         return self._step_back()
@@ -169,18 +196,20 @@ class Attempt(Ticket, Generic[T]):
         return time_for_turn(self._deadline, self.host)
 
     def _step_back(self) -> bool:
-        if self.insists:
+        if self.insists and not self._is_leaving:
             raise self._out_of_time()
         return False
 
     def _wait_in_line(self, queue: FairSemaphore, signal: Signal) -> Flow[None]:
         yield from self._wait_for(signal, self._deadline.remaining_in_queue())
-        if not queue.holds(self):
+        if not (queue.holds(self) or self._is_leaving):
             raise self._out_of_time()
 
     def _wait_for(self, signal: Signal, seconds: float) -> Flow[None]:
         start = clock.now()
-        yield Wait(seconds, signal)
+        self._signal = signal  # Set before the flag is read, so that `leave_queue` is never missed.
+        if not self._is_leaving:
+            yield Wait(seconds, signal)
         self._deadline.queued_since(start)
 
     def _leave_queues(self) -> None:
@@ -300,12 +329,22 @@ class Attempt(Ticket, Generic[T]):
         if error is None:
             health.answered(sent_at, now)
             self.host.latencies.add(now - sent_at)
-        elif is_about_host(error) and not self._call.client.closed:
+        elif self._counts_against_host(error):
+            self._has_stalled = isinstance(error, DeadlineError)
             health.failed(error, sent_at, now)
         if state := health.take_change():
             logger.warning("%s is %s. %s", self.host.settings.name, state.value, self._reason(state, now))
         if not (was_available and health.available):
             self._call.queues.changes.announce()
+
+    def _counts_against_host(self, error: JevError) -> bool:
+        if self._call.client.closed:
+            return False
+        if isinstance(error, DeadlineError):
+            return not self._has_stalled  # A stall counts once, although the attempt later times out.
+        if lacks_model(error):
+            return len(self._call.hosts) > 1  # With no fallback, the error itself says all that there is.
+        return is_about_host(error)
 
     def _reason(self, state: State, now: float) -> str:
         health = self.host.health

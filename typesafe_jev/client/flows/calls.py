@@ -102,7 +102,8 @@ def cache_places_to_search(call: Call, messages: list[Ask]) -> list[CachePlace]:
 
 def _may_answer(target: HostModel, targets: list[HostModel]) -> bool:
     """Another model's stored answer is used only when the request would go to that model anyway."""
-    earlier = targets[: targets.index(target)]
+    position = target.host.settings.position
+    earlier = [other for other in targets if other.host.settings.position < position]
     return target.is_same_model or not any(other.host.health.available for other in earlier)
 
 
@@ -119,7 +120,9 @@ def _send(
             raise
         long_context = call.hosts[0].settings.long_context
         raise (yield Work(partial(_explained, error, payload, long_context))) from None
-    if shared.billed is not None and shared.billed is not response.usage:  # A hedge was billed too.
+    if len(call.hosts) > 1 and request.answered_by and request.answered_by.target.host is call.hosts[0]:
+        call.note_version(response)
+    if shared.billed is not None and shared.billed is not response.usage:  # Another attempt was billed too.
         return replace(response, usage=shared.billed)
     return response
 

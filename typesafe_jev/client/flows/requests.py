@@ -5,6 +5,8 @@ that is due and whose host *welcomes* it: the host is available and its queue is
 unavailable and a probe is due. So after a failure the next host is tried at once, and a wait begins only when
 none is left.
 
+While an attempt is under way, `racing.py` watches it, and asks the next host if it stalls.
+
 If no host welcomes it, the request must not fare worse than it would have with plain retries:
 
 - At an available host it skips the pacing queue, where it would miss its deadline.
@@ -17,13 +19,12 @@ If no host welcomes it, the request must not fare worse than it would have with 
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-from ...answers import Response
-from ...errors import DeadlineError, JevError, reworded
+from ...errors import DeadlineError, JevError, RateLimitError, reworded
 from .. import clock
 from ..admission.retry import RETRIED, Retries, is_about_host
 from .attempts import TIMER_SLACK, Attempt, Candidate, RequestState, time_for_turn
-from .hedging import race
 from .messages import Message
+from .racing import Race
 from .state import Call
 from .steps import Flow, Group
 from .waiting import Deadline
@@ -32,6 +33,7 @@ T = TypeVar("T")
 
 _SHORTEST_GAP_WITH_A_FALLBACK = 1.0
 _GAP_IN_A_LONG_WAIT = 60.0
+_GAP_AT_A_FULL_LIMIT = 0.5
 _LONGEST_UNWATCHED = 1.0  # A host's recovery does not wake a call on another event loop, so it polls.
 
 
@@ -74,42 +76,34 @@ class Request(Generic[T]):
 
     def _until_answered(self) -> Flow[T]:
         while True:
-            first = yield from self._next_attempt()
-            if self._call.settings.hedge:
-                attempts = yield Group(race(self._call, first, self._deadline, self._copy_of))
-            else:
-                yield from first.run()
-                attempts = [first]
-            for attempt in attempts:
-                if attempt.result is not None:
-                    self.answered_by = attempt.candidate.message
-                    if len(attempts) > 1:
-                        _settle_race(attempts, attempt)
-                    result: T = attempt.result
-                    return result
-            self._after_failure(first)
-            copy = attempts[-1]
-            if (
-                copy.candidate is not first.candidate
-                and copy.candidate in self._candidates
-                and copy.sent_at is not None
-            ):
-                self._after_failure(copy)
+            attempt = yield from self._next_attempt()
+            winner = yield from self._try(attempt)
+            if winner is not None:
+                self.answered_by = winner.candidate.message
+                assert winner.result is not None
+                return winner.result
+
+    def _try(self, attempt: Attempt[T]) -> Flow[Attempt[T] | None]:
+        """Gives the attempt that was answered, which may be one that ran beside this one."""
+        if self._call.settings.hedge or self.alternatives_to(attempt):
+            race = Race(self._call, self._deadline, self)
+            yield Group(race.run(attempt))
+            return race.settle()
+        # Nothing could run beside it, so it needs no thread or task of its own.
+        yield from attempt.run()
+        if attempt.result is not None:
+            return attempt
+        self.after_failure(attempt)
+        return None
 
     # Choosing a host
 
     def _next_attempt(self) -> Flow[Attempt[T]]:
         call = self._call
         while self._candidates:
-            call.client.require_open()
             now, seen = clock.now(), call.queues.changes.count
-            if call.stop.give_up_after and call.stop.seconds_left(now) <= 0:
-                call.stop.give_up()
-                call.stop.check()
-            if call.client.lasting_stop:
-                call.stop.check()
-            # A host that has not failed this request comes before a retry, even one that is due.
-            for candidate in sorted(self._candidates, key=lambda candidate: candidate.error is not None):
+            self._require_may_send(now)
+            for candidate in _untried_first(self._candidates):
                 if candidate.due <= now and (attempt := self._if_welcome(candidate, now)):
                     return attempt
             due = [candidate for candidate in self._candidates if candidate.due <= now]
@@ -126,6 +120,15 @@ class Request(Generic[T]):
                     self._deadline.queued_since(now)
         raise self._final_error()
 
+    def _require_may_send(self, now: float) -> None:
+        call = self._call
+        call.client.require_open()
+        if call.stop.give_up_after and call.stop.seconds_left(now) <= 0:
+            call.stop.give_up()
+            call.stop.check()
+        if call.client.lasting_stop:
+            call.stop.check()
+
     def _if_welcome(self, candidate: Candidate[T], now: float) -> Attempt[T] | None:
         health = candidate.host.health
         if health.available:
@@ -137,8 +140,7 @@ class Request(Generic[T]):
         until_probe = health.take_probe(now, max(health.growing_gap, _SHORTEST_GAP_WITH_A_FALLBACK))
         if until_probe:
             return None
-        # The probe may stall, so it leaves half of the call's time for the next host.
-        return Attempt(self.shared, candidate, Deadline(self._deadline.remaining() / 2), insists=True)
+        return Attempt(self.shared, candidate, self._deadline, insists=True)
 
     def _turn_comes_in_time(self, candidate: Candidate[T], now: float) -> bool:
         host = candidate.host
@@ -166,9 +168,11 @@ class Request(Generic[T]):
         spare = self._deadline.remaining_in_queue() - candidate.host.latencies.enough()
         if 0 < pause <= spare:
             candidate.due = now
-            # A batch's item can outwait any pause, but fails if its own refusal names one past its timeout.
+            # A batch's item can sit out any pause, but may fail if it is itself refused with a long one.
             gap = health.growing_gap if pause < self._deadline.remaining() else _GAP_IN_A_LONG_WAIT
             spare = pause
+        elif self._outwaits(cause):
+            gap = min(health.growing_gap, _GAP_AT_A_FULL_LIMIT)
         elif health.failed_since(candidate.due):
             self._turn_away(candidate, cause, now)
             return 0.0
@@ -190,16 +194,41 @@ class Request(Generic[T]):
         candidate.due += candidate.retries.wait_after(error, jitter=False)
         self._plan_retry(candidate, error, now, in_turn=False)
 
-    def _copy_of(self, slow: Attempt[T]) -> Attempt[T] | None:
-        """A hedge for an attempt that is slow, if one may go now."""
+    # Beside an attempt that is under way
+
+    def alternatives_to(self, attempt: Attempt[T]) -> list[Candidate[T]]:
+        """A later host counts even if it is unavailable, as nothing else would find that it has recovered."""
+        if len(self._all_candidates) == 1:
+            return []
+        position = attempt.host.settings.position
+        return [
+            other
+            for other in self._candidates
+            if other is not attempt.candidate
+            and (other.host.health.available or other.host.settings.position > position)
+        ]
+
+    def failover_among(self, candidates: list[Candidate[T]]) -> Attempt[T] | None:
+        now = clock.now()
+        self._require_may_send(now)
+        due = [candidate for candidate in _untried_first(candidates) if candidate.due <= now]
+        for candidate in due:
+            if candidate.host.health.available:
+                insists = not self._turn_comes_in_time(candidate, now)
+                return Attempt(self.shared, candidate, self._deadline, insists=insists)
+        for candidate in due:
+            if not candidate.host.health.take_probe(now, _SHORTEST_GAP_WITH_A_FALLBACK):
+                return Attempt(self.shared, candidate, self._deadline, insists=True)
+        return None
+
+    def hedge_for(self, slow: Attempt[T]) -> Attempt[T] | None:
         later = self._candidates[self._candidates.index(slow.candidate) + 1 :]
         now = clock.now()
-        candidate = next(
-            (one for one in later if one.due <= now and one.host.health.available), slow.candidate
-        )
+        ready = (other for other in later if other.due <= now and other.host.health.available)
+        candidate = next(ready, slow.candidate)
         if not candidate.host.health.available:
             return None
-        # Leaving a host that has closed is failing over, which no allowance limits.
+        # Leaving a host that is unavailable is failing over, which no allowance limits.
         if not slow.host.health.available:
             return Attempt(self.shared, candidate, self._deadline)
         if slow.host.health.rate or candidate.host.health.rate or not self._call.client.hedges.take():
@@ -208,9 +237,10 @@ class Request(Generic[T]):
 
     # After a failure
 
-    def _after_failure(self, attempt: Attempt[T]) -> None:
+    def after_failure(self, attempt: Attempt[T]) -> None:
         candidate, error = attempt.candidate, attempt.error
-        if error is None:  # It stepped back.
+        if error is None:
+            # The attempt gave up its place in the queue unsent, so it may be tried again at once.
             candidate.due = clock.now()
             return
         self._note_failure(candidate, error, was_sent=attempt.sent_at is not None)
@@ -221,14 +251,29 @@ class Request(Generic[T]):
         if not is_about_host(error):
             # No later host is tried. An earlier one, whose failure was temporary, may still take the request.
             self._request_error = error
-            earlier = self._candidates[: self._candidates.index(candidate)]
+            position = candidate.host.settings.position
+            earlier = [other for other in self._candidates if other.host.settings.position < position]
             self._candidates = [one for one in earlier if one.host.health.available]
         elif attempt.sent_at is None:
             self._drop(candidate)  # Its turn there cannot come in time.
         else:
             now = clock.now()
             candidate.due = now + candidate.retries.wait_after(error)
-            self._plan_retry(candidate, error, now, in_turn=not attempt.insists)
+            if self._outwaits(error):
+                self._deadline.restart_at(candidate.due)
+                self._report_retry(candidate, error, now)
+            else:
+                self._plan_retry(candidate, error, now, in_turn=not attempt.insists)
+
+    def _outwaits(self, error: JevError) -> bool:
+        """True if this is a 429 for an item of a batch, which costs it neither a retry nor any of its time.
+
+        Other programs may be taking the whole limit for a while. What bounds the wait is the batch's `Stop`.
+        """
+        give_up_after = self._call.stop.give_up_after
+        if not (isinstance(error, RateLimitError) and self._deadline.is_patient and give_up_after):
+            return False
+        return self._call.settings.retry.max_retries > 0 and (error.retry_after or 0) < give_up_after
 
     def _note_failure(self, candidate: Candidate[T], error: JevError, *, was_sent: bool) -> None:
         candidate.error, self._was_sent, self.failed_at = error, was_sent, candidate.host.settings.name
@@ -243,6 +288,9 @@ class Request(Generic[T]):
             self._hurry(candidate, now)
         if not (may_retry and self._has_time(candidate, now)):
             self._drop(candidate)
+        self._report_retry(candidate, error, now)
+
+    def _report_retry(self, candidate: Candidate[T], error: JevError, now: float) -> None:
         if self._candidates:
             wait = max(0.0, min(one.due for one in self._candidates) - now)
             details = {
@@ -288,10 +336,8 @@ class Request(Generic[T]):
         return chosen
 
 
-def _settle_race(attempts: list[Attempt[T]], winner: Attempt[T]) -> None:
-    first, copy = attempts
-    loser = first if winner is copy else copy
-    if loser is first:
-        first.note_stall()
-    if isinstance(winner.result, Response):
-        loser.lose(winner.result.usage, winner.candidate.message.target.provider.price)
+def _untried_first(candidates: list[Candidate[T]]) -> list[Candidate[T]]:
+    """A host that has not failed this request comes before a retry, even one that is due."""
+    if len(candidates) == 1:
+        return candidates
+    return sorted(candidates, key=lambda candidate: not candidate.is_untried)

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from ...answers import Usage
+from ...answers import Response, Usage
 from ...errors import ConfigurationError, JevError
 from ...locks import COUNTERS_LOCK, IMPORT_LOCK
 from ...wire.providers import Provider
@@ -45,6 +45,8 @@ class HostState:
     def __init__(self, settings: HostSettings) -> None:
         self.settings = settings
         self.health, self.pacer, self.latencies = Health(), Pacer(settings.rate_limit), Latencies()
+        self.versions: dict[str, str] = {}
+        """The version of Jev that last answered for each alias. Only a first host with a fallback has any."""
 
 
 class ClientState:
@@ -134,7 +136,8 @@ class Call:
         self.client, self.settings, self.queues, self.method = client, client.settings, queues, method
         self.hosts = client.hosts()
         self.model = ""
-        self.targets: list[HostModel] = []
+        self._targets: list[HostModel] = []
+        self._targets_version: str | None = None
         self.usage = Usage()
         is_one_request = method in ("ask", "models")
         self.stop = client.lasting_stop or Stop(None if is_one_request else self.settings.retry.give_up_after)
@@ -142,16 +145,38 @@ class Call:
         self._repeats: dict[int, int] = {}
 
     def choose_model(self, model: str | None) -> None:
-        """Sets the targets. A fallback that lacks this call's model is left out."""
+        self.model = self.settings.model_id(model, self.hosts[0].settings)
+        self._targets = self._targets_for(self.model)
+        self._targets_version = self.model
+
+    @property
+    def targets(self) -> list[HostModel]:
+        """The hosts that the next request may go to. They follow an alias that moves during a batch."""
+        version = self.hosts[0].versions.get(self.model, self.model)
+        if version != self._targets_version:
+            self._targets = self._targets_for(version)
+            self._targets_version = version
+        return self._targets
+
+    def _targets_for(self, version: str) -> list[HostModel]:
+        """The first host, and each fallback that has `version` or names a model of its own."""
         first = self.hosts[0].settings
-        self.model = self.settings.model_id(model, first)
-        self.targets = [HostModel(self.hosts[0], self.model, first.provider.serving(self.model))]
+        targets = [HostModel(self.hosts[0], self.model, first.provider.serving(self.model))]
         for host in self.hosts[1:]:
             fallback = host.settings
-            same = fallback.same_model(first, self.model)
+            same = fallback.same_model(first, version)
             asked = fallback.model_id(fallback.model) if fallback.model else same
             if asked:
-                self.targets.append(HostModel(host, asked, fallback.provider.serving(asked), asked == same))
+                targets.append(HostModel(host, asked, fallback.provider.serving(asked), asked == same))
+        return targets
+
+    def note_version(self, response: Response[Any]) -> None:
+        """If this call's model is an alias, learn from the first host's answer which version it means."""
+        first = self.hosts[0]
+        provider = first.settings.provider
+        is_alias = provider.service_name(self.model) and not provider.version_of(self.model)
+        if is_alias and (version := provider.version_of(response.model)):
+            first.versions[self.model] = version
 
     def __enter__(self) -> Self:
         if tracer := self.settings.tracer:

@@ -14,18 +14,23 @@ class Deadline:
     """When a request must be over. If `patient`, time in the client's own queues does not count."""
 
     def __init__(self, seconds: float, *, patient: bool = False) -> None:
-        self.seconds, self._patient = seconds, patient
+        self.seconds = seconds
+        self.is_patient = patient
         self._at = clock.now() + seconds
 
     def remaining(self) -> float:
         return self._at - clock.now()
 
     def remaining_in_queue(self) -> float:
-        return math.inf if self._patient else self.remaining()
+        return math.inf if self.is_patient else self.remaining()
 
     def queued_since(self, start: float) -> None:
-        if self._patient:
+        if self.is_patient:
             self._at += clock.now() - start
+
+    def restart_at(self, moment: float) -> None:
+        """Give the request its whole time again, from that moment."""
+        self._at = moment + self.seconds
 
     def error(self, earlier: JevError | None = None) -> DeadlineError:
         advice = f"The last attempt gave: {earlier}" if earlier else "Raise timeout to wait longer."

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 # On Windows, Ctrl-C is noticed only between waits.
 _LONGEST_WAIT = 0.2 if sys.platform == "win32" else 3600.0
-# A name lookup, or the caller's transport, cannot be broken off. A hedge's winner does not wait for those.
+# A name lookup, or the caller's transport, cannot be broken off. A race's winner does not wait for those.
 _PATIENCE_FOR_A_GROUP = 0.02
 
 
@@ -109,7 +109,8 @@ class ThreadDriver:
             return inner.run(flow)
         finally:
             self._wakers.discard(inner._stop)
-            inner._finish(_PATIENCE_FOR_A_GROUP)
+            # When the whole call is over, a reply that is being read must be kept before the caller goes on.
+            inner._finish(None if self._stopped else _PATIENCE_FOR_A_GROUP)
 
     def _start(self, step: Start) -> None:
         with COUNTERS_LOCK:
