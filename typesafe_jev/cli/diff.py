@@ -10,8 +10,9 @@ Exit codes: 0 answered or no changes, 2 a mistake in the input or set-up, 3 some
 import argparse
 import sys
 
+from ..wording import listed
 from .shared.flags import add_json_flag, add_output_flag, add_question_flags, add_service_flags
-from .shared.stops import ExitCode
+from .shared.stops import ExitCode, print_note
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> ExitCode:
     from ..split.diff import Diff
     from ..split.diff.globs import Globs
+    from .gates.secrets import without_secrets
     from .shared.files import require_writable
     from .shared.questions import questions_from
     from .shared.splitting import judge_in_parts
@@ -42,6 +44,13 @@ def run(args: argparse.Namespace) -> ExitCode:
     else:
         diff = Diff.read(sys.stdin.buffer if args.patch == "-" else args.patch)
     diff, excluded = diff.exclude(*args.exclude), Globs(args.exclude)
+    diff, held_back = without_secrets(diff)
     code = judge_in_parts(args, diff, questions, args.per)
+    if held_back:
+        print_note(
+            f"Not judged, as files that may hold secrets are never sent: {listed(held_back)}. "
+            "If that is intended, give --exclude."
+        )
+        return code if args.dry_run else ExitCode.NOT_JUDGED
     has_nothing_to_judge = not diff.files and all(excluded.match(one.path) for one in diff.skipped)
     return ExitCode.PASSED if has_nothing_to_judge else code

@@ -74,7 +74,7 @@ def test_rules_are_read_from_pyproject_however_it_was_saved(check, how):
         ("found = 0.95", 1, "NEEDS REWORK"),
         ('level = "warn"', 0, "POLISH THEN MERGE"),
         ('paths = ["src/"]', 1, "NEEDS REWORK"),
-        ('paths = "lib/"', 0, "MERGE READY"),
+        ('paths = "*.toml"', 0, "MERGE READY"),
     ],
 )
 def test_each_key_has_its_effect(check, setting, code, verdict):

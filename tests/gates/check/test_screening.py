@@ -37,9 +37,7 @@ def test_some_files_need_no_person_and_no_key_and_every_format_names_them(slopch
         "logo.PNG": b"\0",
         "icon.svg": "<svg/>\n",
         "app.min.js": "a();" * 200,
-        "api/.env.local": "TOKEN=hunter2\n",
-        "deploy_key": KEY,
-        "account.json": json.dumps({"private_key": KEY}),
+        "api/.env.example": "TOKEN=\n",
         "notes.md": SWALLOWS,
     }
     stage(files)
@@ -71,7 +69,7 @@ def test_a_secret_is_not_sent_when_renamed_or_inside_code(slopcheck, repository,
     stage({"env.sh": f"{secrets}run()\n", "b.py": f'KEY = """\n{KEY}"""\nx = 1\n'})
     stage({"c.py": 'HEADER = "-----BEGIN PRIVATE KEY-----"\n'})
     report = slopcheck("--staged", "--json").json
-    assert report["files"] == {"c.py": "MERGE READY", "b.py": "NEEDS A HUMAN"}
+    assert report["files"] == {"c.py": "MERGE READY", "b.py": "NEEDS A HUMAN", "env.sh": "NEEDS A HUMAN"}
     assert not any(word in str(one.state) for one in jev_mock.requests for word in ("hunter2", "QkQk"))
 
 

@@ -138,7 +138,10 @@ def test_what_github_leaves_out_is_not_judged(slopcheck, gh, sees):
     ready = [path for path, verdict in done.json["files"].items() if verdict == "MERGE READY"]
     assert (done.code, ready) == (3, [odd, "gone.py", "new name.py"])
     assert [one["path"] for one in done.json["unjudged"]] == ["huge.py", "."]
-    assert done.json["skipped"] == [{"path": "logo.png", "reason": "binary"}]
+    assert done.json["skipped"] == [
+        {"path": "huge.lock", "reason": "excluded by *.lock"},
+        {"path": "logo.png", "reason": "an image"},
+    ]
 
 
 def test_a_failing_or_missing_gh_is_one_line(slopcheck, gh, monkeypatch):

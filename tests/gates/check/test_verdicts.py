@@ -153,7 +153,8 @@ def test_a_dry_run_states_the_real_cost_and_scope_needs_a_goal(slopcheck, jev_mo
 @pytest.mark.parametrize("name", sorted(path.name for path in (DATA / "diffs").glob("*.[dp]*")))
 def test_any_diff_is_planned_or_refused_in_one_line(slopcheck, name):
     done = slopcheck(DATA / "diffs" / name, "--dry-run")
-    assert (done.code, (done.out + done.err).count("\n")) in {(0, 1), (2, 1)}
+    said = [line for line in (done.out + done.err).splitlines() if not line.startswith("Would not be judged")]
+    assert (done.code, len(said)) in {(0, 1), (2, 1)}
     assert done.code == 2 or not name.startswith("bad_")
 
 

@@ -4,13 +4,15 @@ Leaving out the removed rows gives the new version, and leaving out the added on
 whole file is known the rows are one run that covers it. Otherwise each hunk is a run by itself.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from typing import NamedTuple, Self
 
 from ...split.diff import Diff
 from ...split.hunks import DiffFile, DiffLine
+
+_CONTEXT = 3
 
 Place = tuple[bool, int | None]
 """Whether a line was removed, and its number: in the old version if so, and otherwise in the new."""
@@ -69,6 +71,61 @@ class Change:
         for changed, indexes in groupby(run.rows, lambda index: self.rows[index].kind != "context"):
             if changed:
                 yield list(indexes)
+
+    def with_added(self, indexes: Container[int]) -> Self:
+        """A copy in which these rows count as added, if they were unchanged."""
+        rows = list(self.rows)
+        for index, row in enumerate(rows):
+            if row.kind == "context" and index in indexes:
+                rows[index] = row._replace(kind="added", old_number=None)
+        return replace(self, rows=rows)
+
+    def with_unchanged(self, indexes: Container[int]) -> Self:
+        """A copy in which these rows are no change: a removed one is dropped, and an added one is context."""
+        rows: list[DiffLine] = []
+        runs = []
+        for run in self.runs:
+            start = len(rows)
+            for index in run.rows:
+                row = self.rows[index]
+                if index not in indexes:
+                    rows.append(row)
+                elif row.kind != "removed":
+                    rows.append(row._replace(kind="context"))
+            runs.append(Run(range(start, len(rows)), run.heading))
+        return replace(self, rows=rows, runs=runs)
+
+
+def entry_for(change: Change, file: DiffFile) -> DiffFile:
+    """The file's entry in the diff, made again from rows whose kinds have been altered."""
+    hunks = []
+    for run in change.runs:
+        for lines in around_changes(change.rows[run.rows.start : run.rows.stop]):
+            hunks += _numbered_truly(lines)
+    return with_hunks(file, hunks) if hunks else replace(file, hunks=())
+
+
+def around_changes(lines: list[DiffLine]) -> Iterator[list[DiffLine]]:
+    """The lines as git would cut them into hunks."""
+    changed = [index for index, line in enumerate(lines) if line.kind != "context"]
+    near = {index + step for index in changed for step in range(-_CONTEXT, _CONTEXT + 1)}
+    for is_near, indexes in groupby(range(len(lines)), near.__contains__):
+        if is_near:
+            yield [lines[index] for index in indexes]
+
+
+def _numbered_truly(lines: list[DiffLine]) -> list[list[DiffLine]]:
+    """A hunk counts lines from its header, so start another where a removed line's number would be wrong."""
+    hunks: list[list[DiffLine]] = [[]]
+    next_old_number = None
+    for line in lines:
+        if line.kind == "removed" and next_old_number not in (None, line.old_number):
+            hunks.append([])
+            next_old_number = None
+        hunks[-1].append(line)
+        if line.kind != "added":
+            next_old_number = (next_old_number or line.old_number or 1) + 1
+    return [hunk for hunk in hunks if any(line.kind != "context" for line in hunk)]
 
 
 def with_hunks(file: DiffFile, hunks: Iterable[Sequence[DiffLine]]) -> DiffFile:

@@ -7,7 +7,8 @@ runs it, whether it is built in or a team's own. The modules, in the order that 
 | Module | Job |
 |---|---|
 | `rules`, `rulebook` | What a rule is, and which rules apply where |
-| `pull_requests`, `merges`, `notebooks`, `screening` | The files to judge, and those that are passed over |
+| `scope`, `generated` | Which rules a file comes under, by its path and by the marks of a generated file |
+| `pull_requests`, `merges`, `notebooks`, `screening` | The files to judge, and those that are skipped |
 | `sorts`, `syntax` | What is written where in a file, for each language |
 | `changes`, `candidates`, `shortcuts` | Which of those things the change touched |
 | `questions`, `references` | What is asked about each file, and what Jev is shown |
@@ -23,23 +24,30 @@ from pathlib import Path
 from ...split.diff import Diff
 from ..gates.run import run_gate
 from ..gates.settings import GateSettings
-from ..gates.sources import Source, from_git
+from ..gates.sources import Source, from_git, tracked_files
 from ..shared.stops import ExitCode, InputError
 from .inspection import Inspection
 from .policy import RuleSettings
 from .pull_requests import from_pull_request
 from .rulebook import Rulebook
+from .scope import Scope
 
 
 def run_rules(settings: GateSettings[RuleSettings], args: argparse.Namespace) -> ExitCode:
     rulebook = Rulebook(settings, args.goal)
+    scope = Scope(settings, rulebook, args.exclude)
     if args.history:
         from .history import run_history
 
-        return run_history(settings, rulebook, args)
+        return run_history(scope, args)
     if args.rule:
         raise InputError("--rule needs --history. To switch a rule off, list it under `off` in the settings.")
-    return run_gate(Inspection(settings, rulebook, _source(args, settings.root), args), settings, args)
+    source = _source(args, settings.root)
+    caveats = []
+    # Outside a repository there is only a patch, which says nothing of the files that it leaves alone.
+    if rulebook.has_paths and (tracked := tracked_files(settings.root)):
+        caveats = rulebook.check_paths({*tracked, *source.paths})
+    return run_gate(Inspection(scope, source, args, caveats=caveats), settings, args)
 
 
 def _source(args: argparse.Namespace, root: Path) -> Source:

@@ -18,18 +18,17 @@ from ...split.results import Plan
 from ...wording import counted, listed
 from ..gates.findings import Report
 from ..gates.run import check_outputs, dry_run, open_service
-from ..gates.settings import GateSettings
-from ..gates.sources import from_commit, last_commits
+from ..gates.sources import from_commit, last_commits, tracked_files
 from ..shared.files import open_output
 from ..shared.loading import print_json
 from ..shared.stops import ExitCode, InputError, print_note, usage_line
 from ..shared.tables.writing import format_of, row_writer
 from ..shared.terminal import say, table
 from .inspection import Inspection
-from .policy import RuleSettings
 from .readings import Reading
 from .review import Review
 from .rulebook import Rulebook
+from .scope import Scope
 
 COLUMNS = ("key", "commit", "rule", "path", "line", "code", "reading")
 
@@ -69,18 +68,21 @@ class Summary:
             self.commits_not_judged.append(commit)
 
 
-def run_history(
-    settings: GateSettings[RuleSettings], rulebook: Rulebook, args: argparse.Namespace
-) -> ExitCode:
+def run_history(scope: Scope, args: argparse.Namespace) -> ExitCode:
     """Findings in past commits fail nothing. The exit code says only whether the table is complete."""
+    settings = scope.settings
+    rulebook = scope.rulebook
     asked = [name for name in rulebook.patterns if name not in rulebook.not_asked]
     _check_flags(args, asked)
     commits = last_commits(args.history)
+    if rulebook.has_paths:
+        for caveat in rulebook.check_paths(tracked_files(settings.root)):
+            print_note(caveat)
     if len(commits) < args.history:
         print_note(f"This clone has only {counted(len(commits), 'commit')} to judge.")
 
     def inspect(commit: str) -> Inspection:
-        return Inspection(settings, rulebook, from_commit(commit), args)
+        return Inspection(scope, from_commit(commit), args)
 
     def plans(limits: Limits) -> Iterator[Plan[Any]]:
         for commit in commits:

@@ -15,18 +15,18 @@ from ...split.results import Plan
 from ...wording import listed
 from ..gates.findings import Missed, Report
 from ..gates.run import Conclusion, Service
-from ..gates.settings import GateSettings
 from ..gates.sources import Source
 from ..shared.advice import with_flags
 from ..shared.stops import print_note
 from .candidates import Survey, survey
-from .policy import RuleSettings, Verdict, worst
+from .policy import Verdict, worst
 from .questions import Files, rounds
 from .readings import Result, line_readings, whole_readings
 from .report import show
 from .review import Review, file_verdicts, grouped
-from .rulebook import Rulebook, kinds_for
-from .screening import Screen
+from .rulebook import kinds_for
+from .scope import Scope
+from .screening import NO_RULE, screen
 from .syntax import language_of
 from .waived import apply_waivers
 
@@ -36,28 +36,38 @@ class Inspection:
 
     def __init__(
         self,
-        settings: GateSettings[RuleSettings],
-        rulebook: Rulebook,
+        scope: Scope,
         source: Source,
         args: argparse.Namespace,
+        *,
+        unjudged: Sequence[Missed] = (),
+        caveats: Sequence[str] = (),
     ) -> None:
-        self._settings, self._rulebook, self._brief = settings, rulebook, args.brief
+        """`unjudged` and `caveats` are what is already known about the settings, for the report."""
+        rulebook = scope.rulebook
+        self._settings = scope.settings
+        self._rulebook = rulebook
+        self._brief = args.brief
+        self._known_caveats = caveats
         self.inputs: Sequence[str | Path | None] = [args.patch]
-        self._source, self._screened = Screen(settings, args.exclude).apply(source)
+        self._source, self._screened = screen(source, scope)
         self._unreadable = [Missed(one.path, one.reason) for one in self._screened.unjudged]
+        self._unreadable += unjudged
         self._skipped = list(self._screened.skipped)
         surveys: dict[str, Survey] = {}
         for path, change in self._screened.changes.items():
             patterns = rulebook.for_file(path, change.old_path)
             if not patterns:
-                self._skipped.append(Skipped(path, "no rule applies to it"))
+                self._skipped.append(Skipped(path, NO_RULE))
                 continue
             try:
                 surveys[path] = survey(change, kinds_for(path, patterns))
             except TooLargeError as error:
                 self._unreadable.append(Missed(path, f"{error} If it is generated, exclude it."))
         self._files = Files(surveys, rulebook)
-        self._rounds = rounds([file for file in self._screened.files if file.path in surveys], self._files)
+        self._rounds = rounds(
+            [file for path in surveys for file in self._screened.entries[path]], self._files
+        )
 
     def plans(self, limits: Limits) -> Iterator[Plan[Diff]]:
         for missed in self._unreadable:
@@ -129,6 +139,7 @@ class Inspection:
     def _caveats(self, review: Review) -> list[str]:
         settings = self._settings
         caveats = [f"Not asked: {name} ({reason})" for name, reason in review.not_asked.items()]
+        caveats += self._known_caveats
         if review.read_from_hunks:
             caveats.append(
                 f"Read from hunks alone, which can hide a candidate: {listed(review.read_from_hunks)}"

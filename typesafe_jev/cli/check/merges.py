@@ -4,17 +4,14 @@ Against HEAD, the index of a merge holds all that the other branch wrote. The au
 the lines that differ from both sides.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import islice
 
 from ...split.diff import Diff
 from ...split.hunks import DiffFile, DiffLine
 from ...split.protocol import Skipped
 from ..gates.sources import Source
-from .changes import with_hunks
-
-_CONTEXT = 3
+from .changes import around_changes, with_hunks
 
 
 def without_merged_work(source: Source) -> tuple[Source, list[Skipped]]:
@@ -54,13 +51,5 @@ def _own_part(file: DiffFile, against_theirs: DiffFile) -> DiffFile | None:
                 lines.append(line._replace(kind="context", old_number=hunk.old_start))
             elif line.kind != "removed" or line.text in removed:
                 lines.append(line)
-        hunks += _around_changes(lines)
+        hunks += around_changes(lines)
     return with_hunks(file, hunks) if hunks else None
-
-
-def _around_changes(lines: list[DiffLine]) -> Iterator[list[DiffLine]]:
-    changed = [index for index, line in enumerate(lines) if line.kind != "context"]
-    near = {index + step for index in changed for step in range(-_CONTEXT, _CONTEXT + 1)}
-    for is_near, indexes in groupby(range(len(lines)), near.__contains__):
-        if is_near:
-            yield [lines[index] for index in indexes]

@@ -31,7 +31,12 @@ def code_cells(change: Change) -> list[list[DiffLine]] | None:
     cells = []
     # A row's index minus its position is constant along consecutive rows, which are one cell.
     for _, numbered in groupby(enumerate(sorted(code)), lambda pair: pair[1] - pair[0]):
-        lines = [rows[index]._replace(text=code[index]) for _, index in numbered]
+        lines = []
+        for _, index in numbered:
+            line = rows[index]._replace(text=code[index])
+            if line.kind == "context" and index not in old:  # A cell of text has been made a cell of code.
+                line = line._replace(kind="added", old_number=None)
+            lines.append(line)
         if any(line.kind != "context" for line in lines):
             cells.append(lines)
     return cells

@@ -6,12 +6,12 @@ and those files are judged by the defaults, so that one package cannot switch a 
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 
 import regex
 
-from ...split.diff.globs import Globs
+from ...split.diff.globs import Globs, expand_braces
 from ..gates.settings import GateSettings
 from ..shared.stops import InputError
 from .candidates import Candidate, Survey
@@ -27,7 +27,11 @@ _SECONDS_FOR_A_SEARCH = 1e-4
 _SECONDS_FOR_A_CHARACTER = 1e-6
 
 _compiled = cache(regex.compile)
-_globs = cache(Globs)
+
+
+@cache
+def _globs(written: tuple[str, ...]) -> Globs:
+    return Globs(expand_braces(written))
 
 
 class Rulebook:
@@ -64,6 +68,32 @@ class Rulebook:
             and not (one.spares_test_files and is_test_file(path))
             and (one.paths is None or _globs(one.paths).match(in_folder))
         }
+
+    @property
+    def has_paths(self) -> bool:
+        return any(pattern.paths for pattern in self.patterns.values())
+
+    def check_paths(self, files: Collection[str]) -> list[str]:
+        """Refuse a rule whose `paths` fit none of the repository's files, since it would pass every change.
+
+        Returns:
+            A sentence for each glob that fits no file, in a rule that has other globs which do.
+        """
+        prefix = self._settings.prefix
+        in_folder = [path.removeprefix(prefix) for path in files if path.startswith(prefix)]
+        caveats = []
+        for name, pattern in self.patterns.items():
+            if pattern.paths is None or name in self.not_asked:
+                continue
+            if not any(map(_globs(pattern.paths).match, in_folder)):
+                raise InputError(
+                    f"rules.{name}.paths fits no file in {prefix or 'the repository'}: "
+                    f"{', '.join(pattern.paths)}. Correct it, or list the rule under `off`."
+                )
+            for glob in pattern.paths:
+                if not glob.startswith("!") and not any(map(_globs((glob,)).match, in_folder)):
+                    caveats.append(f"In rules.{name}.paths, {glob} fits no file.")
+        return caveats
 
     def thresholds(self, path: str, pattern: Pattern) -> LineThresholds:
         """The gate's thresholds, with the rule's own `found` if it has one.

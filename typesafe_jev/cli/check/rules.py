@@ -8,7 +8,7 @@ import regex
 from pydantic import AfterValidator, Field, StringConstraints, ValidatorFunctionWrapHandler, field_validator
 
 from ...errors import DiffError
-from ...split.diff.globs import Globs
+from ...split.diff.globs import Globs, expand_braces
 from ..gates.findings import RESERVED_IDS, Rule
 from ..shared.loading import Strict
 from .sorts import Sort
@@ -35,7 +35,7 @@ def _check_regex(text: str) -> str:
 
 def _check_glob(text: str) -> str:
     try:
-        Globs([text])
+        Globs(expand_braces([text]))
     except DiffError as error:
         raise ValueError(str(error)) from None
     return text

@@ -13,7 +13,7 @@ from itertools import chain
 from ..gates.findings import Finding, Missed, Report, Waiver, fingerprint
 from ..gates.settings import GateSettings
 from ..gates.sources import Source
-from ..gates.waivers import baseline_waivers, inline_waivers, settle
+from ..gates.waivers import baseline_waivers, inline_waivers, is_directive, settle, without_waiver
 from .candidates import Candidate, Survey, digest
 from .policy import RuleSettings
 from .questions import Files, Key
@@ -148,10 +148,29 @@ def _targets(waiver: Waiver, candidates: Sequence[Candidate], found: Survey) -> 
 
     The second case is there because formatters move comments.
     """
-    if starting := [one for one in candidates if waiver.line in one.new_lines]:
+    starting = [one for one in candidates if waiver.line in one.new_lines]
+    # A directive between a waiver and its line can be a candidate itself, as `// @ts-ignore` is.
+    starting += [one for one in candidates if _is_directive_for(one, waiver.line, found)]
+    if starting:
         return starting
     around = [one for one in candidates if waiver.line in _numbers(one.rows, found)]
     return sorted(around, key=lambda one: len(one.rows))[:1]
+
+
+def _is_directive_for(candidate: Candidate, line: int | None, found: Survey) -> bool:
+    """True if the candidate is a directive, and the next line that is not one has this number."""
+    rows = found.change.rows
+    if candidate.line.kind == "removed" or not is_directive(candidate.line.text):
+        return False
+    for index in range(candidate.rows.stop, len(rows)):
+        if rows[index].new_number and not is_directive(rows[index].text):
+            return rows[index].new_number == line
+    return False
+
+
+def _masked(text: str) -> str:
+    """A line that is not a waiver. Only a directive is kept, since a waiver reaches past one."""
+    return without_waiver(text) if is_directive(text) else ""
 
 
 def _numbers(rows: range, found: Survey) -> range:
@@ -198,7 +217,7 @@ def _written_in(gate: str, found: Survey) -> Iterator[Waiver]:
     if not found.waiver_comments:
         return
     rows = found.change.rows
-    lines = {row.new_number: "" for row in rows if row.new_number}
+    lines = {row.new_number: _masked(row.text) for row in rows if row.new_number}
     added = set()
     # A waiver on a line that was only edited or moved is not a new one.
     removed = "\n".join(row.text for row in rows if row.kind == "removed")

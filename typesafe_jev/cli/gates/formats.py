@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from ..shared.loading import print_json
+from ..shared.stops import print_note
 from ..shared.terminal import MILD, QUIET, say
 from .findings import NOT_JUDGED, Report
 from .github import annotations
@@ -37,6 +38,16 @@ def emit(format: Format, report: Report, *, document: Mapping[str, object], show
                 f"jev {report.gate}. Findings: {len(report.active)}. "
                 f"Files not judged: {len(report.unjudged)}. {_counts(report)}"
             )
+
+
+def log_failures(report: Report) -> None:
+    """On standard error, a line for each finding and for each file that was not judged."""
+    for finding in report.active:
+        if finding.level != "note":
+            message = " ".join(finding.message.split())
+            print_note(f"{finding.place} [{finding.rule.id}] {message}")
+    for missed in report.unjudged:
+        print_note(f"{missed.path} [{NOT_JUDGED.id}] {missed.reason}")
 
 
 def say_remarks(report: Report) -> None:

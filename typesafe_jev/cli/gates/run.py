@@ -25,7 +25,7 @@ from ..shared.stops import ExitCode, Tally, print_note
 from ..shared.terminal import progress_bar
 from .baseline import update_baseline
 from .findings import Report
-from .formats import emit
+from .formats import emit, log_failures
 from .settings import GateSettings
 
 Request = tuple[object, Mapping[str, Question[Any]]]
@@ -151,6 +151,11 @@ def run_gate(gate: Gate, settings: GateSettings[Any], args: argparse.Namespace) 
         update_baseline(settings.baseline, settings.gate, report.new_baseline)
     elif settings.update_reason:
         print_note(f"{settings.baseline} is left as it was, because this run is incomplete.")
+    exit_code = conclusion.exit_code
     if any(report.fails_on(missed) for missed in report.unjudged):
-        return ExitCode.NOT_JUDGED
-    return conclusion.exit_code
+        exit_code = ExitCode.NOT_JUDGED
+    # A report that is meant for a program is usually redirected, so it is no more in the log than a file is.
+    is_out_of_sight = args.output or args.format in ("json", "sarif", "gitlab")
+    if exit_code != ExitCode.PASSED and is_out_of_sight:
+        log_failures(report)
+    return exit_code

@@ -168,13 +168,13 @@ def load_settings(
     table = checked(_merged(given, overrides), keys, str(config or file))
 
     folder = file.parent if file else repository or folders[0]
-    cache = project.cache and folder / project.cache
+    cache = project.cache and folder / os.path.expanduser(project.cache)
     shared = {"provider": project.provider, "model": project.model, "budget": project.budget, "cache": cache}
     for flag, value in shared.items():
         if getattr(args, flag, None) is None:
             setattr(args, flag, value)
 
-    named = args.baseline or (project.baseline and folder / project.baseline)
+    named = args.baseline or (project.baseline and folder / os.path.expanduser(project.baseline))
     baseline = named or folder / BASELINE
     text = read(baseline)
     if named and text is None and not (args.update_baseline or args.settings_from):

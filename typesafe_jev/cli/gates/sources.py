@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TypeAlias
 
 from ...errors import DiffError
@@ -37,6 +37,18 @@ class Source:
     against_merged: Sequence[Diff] = ()
     """During a merge, the same files against each branch that is being merged."""
 
+    @property
+    def paths(self) -> set[str]:
+        """Every path that the change names, in either version."""
+        named = {file.path for file in (*self.diff.skipped, *self.unavailable)}
+        for file in self.diff.files:
+            named.update([file.path, file.old_path or file.path])
+        return named
+
+    @property
+    def edits_attributes(self) -> bool:
+        return any(PurePosixPath(path).name == ".gitattributes" for path in self.paths)
+
 
 def from_git(root: Path, *, staged: bool = False, base: str | None = None, untracked: bool = False) -> Source:
     diff = Diff.from_git(staged=staged, base=base, untracked=untracked)
@@ -65,6 +77,14 @@ def added_lines(change: Source | None) -> defaultdict[str, set[int]]:
         if line.kind == "added" and line.new_number:
             added[line.path].add(line.new_number)
     return added
+
+
+def tracked_files(root: Path) -> list[str]:
+    """The paths in the index. There are none outside a repository."""
+    if not (root / ".git").exists():
+        return []
+    listed = _git("-C", str(root), "ls-files", "-z")
+    return [path.decode(errors="replace") for path in listed.split(b"\0")[:-1]]
 
 
 def commit_of(ref: str) -> str:

@@ -22,6 +22,16 @@ _WAIVER = re.compile(
     re.IGNORECASE,
 )
 _COMMENT_END = re.compile(r"\*/|-->")
+# Many tools read their directive only from the line just above the code, so a waiver has to go above that.
+_DIRECTIVE = re.compile(
+    r"\s*(?:\{?(?:#|//|/\*|<!--|--|;|%)\s*"
+    r"(?:@ts-|@formatter:|\$Flow|no(?:qa|sec|lint|semgrep|sonar|inspection)|pragma\b|go:\w|gitleaks:|checkov:"
+    r"|(?:fmt|isort|type|pyright|mypy|ruff|lint|codeql|lgtm)[:\[]"
+    r"|@?[\w.-]{1,40}(?:[:-] ?| )(?:disable|ignore|suppress|skip|off)(?:[-:=\[(]|\s*$| next\b| once\b)"
+    r"|[\w.]{1,40}[:-][\w-]{0,20}(?:disable|ignore|suppress)\b|(?:hadolint|istanbul|c8|v8) ignore\b)"
+    r"|#pragma\b|#\[(?:allow|expect|rustfmt)\b|@Suppress\w*\(|\[SuppressMessage\()",
+    re.IGNORECASE,
+)
 
 
 def inline_waivers(
@@ -39,13 +49,13 @@ def inline_waivers(
     # Waiver comments on consecutive lines, held until the line that they cover is reached.
     above: list[tuple[int, re.Match[str]]] = []
     for number, text in sorted(lines.items()):
-        if above and above[-1][0] != number - 1:
-            above = []
         if match := _WAIVER.search(text):
             above.append((number, match))
             # A comment alone on its line covers the next line. In JSX it is wrapped in braces.
             if text[: match.start()].strip() in ("", "{") and number + 1 in lines:
                 continue
+        elif above and is_directive(text) and number + 1 in lines:
+            continue
         for written_on, comment in above:
             if comment["gate"].lower() == gate:
                 reason = _COMMENT_END.split(comment["reason"])[0].strip().lstrip(":-").strip()
@@ -62,6 +72,11 @@ def inline_waivers(
                 ]
         above = []
     return waivers
+
+
+def is_directive(text: str) -> bool:
+    """True for a line that holds only an instruction to another tool, such as a linter."""
+    return bool(_DIRECTIVE.match(text))
 
 
 def without_waiver(text: str) -> str:

@@ -14,13 +14,14 @@ from ...errors import JevError
 from ...limits import Limits
 from ...split.planner import plan
 from ...split.results import Plan
+from ...wording import listed
 from ..gates.findings import Missed
 from ..gates.run import Conclusion, Service
 from ..gates.settings import GateSettings
 from ..gates.sources import change_since
 from ..shared.advice import with_flags
 from ..shared.loading import load
-from ..shared.stops import ExitCode, InputError, is_outage
+from ..shared.stops import ExitCode, InputError, is_outage, print_note
 from .config import Config, ReviewSettings
 from .policy import CheckThresholds
 from .report import show
@@ -44,12 +45,18 @@ class SpecReview:
         self.inputs: Sequence[str | Path | None] = [self._file, *(folder / name for name in names if name)]
 
     def plans(self, limits: Limits) -> Iterator[Plan[Sources]]:
-        for one in self._subjects:
-            yield plan(one.sources, one.questions, state=one.state, limits=limits)
+        for subject in self._subjects:
+            if subject.secret_files:
+                print_note(self._held_back(subject).reason)
+            else:
+                yield plan(subject.sources, subject.questions, state=subject.state, limits=limits)
 
     def judge(self, service: Service) -> Conclusion:
         reviews, unjudged = {}, []
         for position, one in enumerate(self._subjects):
+            if one.secret_files:
+                unjudged.append(self._held_back(one))
+                continue
             title = f"Reviewing unit {position + 1} of {len(self._subjects)}"
             result = service.ask_split(title, one.sources, one.questions, one.state, one.merge_rules())
             if result.unjudged:  # The part with no answer might hold a contradiction.
@@ -64,6 +71,13 @@ class SpecReview:
             show=lambda: show(units, report, usage),
             exit_code=ExitCode.FINDING if report.active else ExitCode.PASSED,
         )
+
+    def _held_back(self, subject: Subject) -> Missed:
+        reason = (
+            f"{subject.unit.name} was not judged: files that may hold secrets are never sent. "
+            f"Take these out of the unit: {listed(subject.secret_files)}."
+        )
+        return Missed(self._settings.relative(self._file), reason)
 
     def _missed(self, subject: Subject, errors: Sequence[JevError]) -> Missed:
         error = min(errors, key=is_outage)  # Any other cause wins over one that --on-outage could excuse.

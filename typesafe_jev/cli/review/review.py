@@ -9,6 +9,7 @@ from ...answers import Answer
 from ...questions import Question
 from ...split.merge import Rule
 from ...split.results import SplitResult
+from ..gates.secrets import holds_secret, is_secret_file
 from . import policy, questions
 from .config import Config, Unit, read_section
 from .policy import Check, CheckThresholds
@@ -22,10 +23,22 @@ class Subject:
     unit: Unit
     spec: str
     sources: Sources
+    secret_files: list[str]
+    """If there are any, nothing is asked: readings without them would be about another unit."""
 
     @classmethod
     def read(cls, folder: Path, config: Config, unit: Unit) -> Self:
-        return cls(unit, read_section(folder, config, unit), Sources.read(folder, unit))
+        spec = read_section(folder, config, unit)
+        sources = Sources.read(folder, unit)
+        texts = [(str(unit.spec or config.spec), spec)]
+        texts += [(file.path, file.content.text) for file in sources.files]
+        # A link is known by its own name and by its target's.
+        secret_files = [
+            name
+            for name, text in texts
+            if is_secret_file(name) or is_secret_file(str((folder / name).resolve())) or holds_secret(text)
+        ]
+        return cls(unit, spec, sources, secret_files)
 
     def state(self, part: Sources) -> dict[str, object]:
         files = {role: part.of(role) for role in ("implementation", "tests")}

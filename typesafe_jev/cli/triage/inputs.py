@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ..gates.secrets import holds_private_key, is_secret_file
+from ..gates.secrets import holds_secret, is_secret_file
 from ..shared.loading import Strict, load
 
 
@@ -32,7 +32,9 @@ class Claim(Strict):
 
     @property
     def is_secret(self) -> bool:
-        return is_secret_file(self.path) or holds_private_key(f"{self.hunk}\n{self.surrounding_code}")
+        """True if it is about a file of secrets, or quotes a key in any of the fields that are sent."""
+        quoted = [self.claim, self.failure_scenario, self.hunk, self.surrounding_code, self.conventions]
+        return is_secret_file(self.path) or holds_secret("\n".join(quoted))
 
 
 def read_claims(path: Path) -> list[Claim]:

@@ -9,8 +9,8 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path, PureWindowsPath
 
 from ...errors import DiffError
 from ...files import read_bytes
@@ -72,13 +72,15 @@ class _Git:
         self.environment = {name: value for name, value in os.environ.items() if name not in dropped}
         self.environment["GIT_OPTIONAL_LOCKS"] = "0"  # Or `git status` would refresh the index.
 
-    def run(self, *arguments: str, failure: str | None = None, settings: tuple[str, ...] = ()) -> bytes:
+    def run(
+        self, *arguments: str, failure: str | None = None, settings: tuple[str, ...] = (), given: bytes = b""
+    ) -> bytes:
         options = [word for setting in _SETTINGS + settings for word in ("-c", setting)]
         with tempfile.TemporaryFile() as output:  # On disk, so that the size limit bounds memory.
             try:
                 done = subprocess.run(
                     ["git", "-C", self.folder, *options, *arguments],
-                    stdin=subprocess.DEVNULL,
+                    input=given,
                     stdout=output,
                     stderr=subprocess.PIPE,
                     env=self.environment,
@@ -157,6 +159,37 @@ def read_commit(repository: str | os.PathLike[str], commit: str) -> bytes:
     """One commit's patch: what `read_changes` gives against its parent, or all its files if it has none."""
     options = ("-r", "--root", "--no-commit-id", *_FORMAT, "--unified=3")
     return _open(repository).run("diff-tree", *options, "--end-of-options", commit, "--")
+
+
+def check_attributes(
+    attribute_files: Mapping[str, str], paths: Iterable[str], attributes: Sequence[str]
+) -> list[tuple[str, str, str]]:
+    """What `git check-attr` says, as (path, attribute, value), given the text of each .gitattributes by path.
+
+    The texts may come from any commit, or from a pull request that this clone lacks. So they are written into
+    an empty repository, where no attribute of the user's own has a say.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        git = _Git(scratch)
+        git.environment["GIT_ATTR_NOSYSTEM"] = "1"
+        git.environment.pop("GIT_ATTR_SOURCE", None)
+        git.run("init", "--quiet", "--template=")
+        for name in filter(_stays_inside, attribute_files):
+            file = Path(scratch, name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(attribute_files[name].encode())
+        listed = b"".join(path.encode(errors="replace") + b"\0" for path in filter(_stays_inside, paths))
+        output = git.run(
+            "check-attr", "--stdin", "-z", *attributes, settings=("core.ignoreCase=false",), given=listed
+        )
+    fields = output.decode(errors="replace").split("\0")[:-1]
+    return list(zip(fields[0::3], fields[1::3], fields[2::3], strict=True))
+
+
+def _stays_inside(path: str) -> bool:
+    """A patch can name any path. Windows' rules for paths catch the ways out on every system."""
+    parsed = PureWindowsPath(path.lower())
+    return not parsed.anchor and {"..", ".git"}.isdisjoint(parsed.parts)
 
 
 def read_changes(

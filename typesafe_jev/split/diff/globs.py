@@ -26,6 +26,30 @@ _NAMED_CLASSES = {
     "xdigit": "0-9A-Fa-f",
 }
 _ESCAPE_OR_CLASS = re.compile(r"\\.?|\[(?:([!^]?+\]?+(?:\[:\w+:\]|[^\]])*+)\])?", re.S)
+_BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
+_MOST_EXPANSIONS = 1000
+
+
+def expand_braces(globs: Iterable[str]) -> list[str]:
+    """Spell out `*.{ts,tsx}` as `*.ts` and `*.tsx`, as a shell would. Git itself reads braces as text."""
+    expanded: list[str] = []
+    for written in globs:
+        waiting = [written]
+        spellings = 1
+        while waiting:
+            glob = waiting.pop()
+            braces = _BRACES.search(glob)
+            if braces is None:
+                expanded.append(glob)
+                continue
+            choices = braces[1].split(",")
+            spellings += len(choices) - 1
+            if spellings > _MOST_EXPANSIONS:
+                raise DiffError(f"The braces in {written!r} stand for over {_MOST_EXPANSIONS:,} globs.")
+            waiting += [
+                glob[: braces.start()] + choice + glob[braces.end() :] for choice in reversed(choices)
+            ]
+    return expanded
 
 
 class _Glob:
