@@ -79,6 +79,8 @@ def test_groups_and_their_answers(groups):
 
 
 def test_a_policy_and_its_decision(groups):
-    assert groups["policy"].decide(groups["decided_on"]) == groups["decision"]
+    # The sample is from the mock, but was stored before a response said so.
+    response = dataclasses.replace(groups["decided_on"], mock=True)
+    assert groups["policy"].decide(response) == groups["decision"]
     assert "for new rows like these" in repr(groups["policy"])
     assert isinstance(groups["policy_error"], PolicyError)

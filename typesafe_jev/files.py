@@ -62,7 +62,7 @@ def read_text(file: File, error: ErrorClass, name: str | None = None) -> str:
     return strict_text(read_bytes(file, error), error, name or str(file))
 
 
-def strict_text(data: bytes, error: ErrorClass, name: str) -> str:
+def strict_text(data: bytes, error: ErrorClass, name: str, *, allow_nul: bool = False) -> str:
     """The text, with LF line ends. A byte that does not decode is refused."""
     with IMPORT_LOCK:
         import webencodings
@@ -73,7 +73,7 @@ def strict_text(data: bytes, error: ErrorClass, name: str) -> str:
     except UnicodeDecodeError as cause:
         line = cause.object.count(b"\n", 0, cause.start) + 1
         raise error(f"{name} is not UTF-8 text, on line {line}. Save it as UTF-8.") from None
-    if "\0" in text:
+    if "\0" in text and not allow_nul:
         raise error(f"{name} has a NUL character, as binary files and UTF-16 without a BOM do.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -123,10 +123,14 @@ class Draft:
         with suppress(OSError):
             self.path.chmod(stat.S_IMODE(earlier.st_mode))
 
-    def commit(self) -> None:
-        """Take the target's place."""
+    def sync(self) -> None:
+        """Wait until what was written is on the disk."""
         self.stream.flush()
         os.fsync(self.stream.fileno())  # Some file systems report a full disk only here.
+
+    def commit(self) -> None:
+        """Take the target's place."""
+        self.sync()
         if os.name == "nt":  # Windows cannot rename an open file.
             self.stream.close()
         self.path.replace(self.target)

@@ -65,7 +65,7 @@ def jev(offline, jev_mock, reply_changes, monkeypatch):
         document = json.loads(reply.read())
         for change in reply_changes:
             document = change(document)
-        return httpx.Response(reply.status_code, json=document)
+        return httpx.Response(reply.status_code, json=document, headers={"x-jev-mock": "1"})
 
     def client(retry=None, **options):
         transport = httpx.MockTransport(changed) if reply_changes else jev_mock.transport

@@ -143,6 +143,13 @@ def test_a_policy_holds_the_cuts_that_were_printed_and_the_columns_that_were_sen
     assert "yes is 0.51 or more, and otherwise no" in str(policy)
 
 
+def test_saving_one_questions_threshold_keeps_the_others(evaluate):
+    evaluate("--label", "team=team", *BOTH)
+    done = evaluate("--label", "team=team", "--target", "team:accuracy=0.9", "--save-policy", "p.toml")
+    assert "It keeps its thresholds for urgent." in done.err
+    assert Policy.load("p.toml", load_questions("q.toml")).names == ["urgent", "team"]
+
+
 def test_a_refused_target_is_on_the_page_and_leaves_the_policy_alone(evaluate):
     Path("p.toml").write_text("earlier")
     done = evaluate("--target", "urgent:precision=0.99", "--save-policy", "p.toml", "--report", "r.html")
@@ -166,7 +173,7 @@ def test_a_stopped_run_on_a_sorted_table_promises_nothing_and_spares_every_file(
 def test_copies_of_rows_earn_no_threshold_and_repeated_states_are_pointed_out(evaluate):
     header, *rows = LABELLED.splitlines()
     done = evaluate("--precision", "0.9", rows="\n".join([header, *rows[:10] * 8]), key=())
-    assert (done.code, "Only 10 of the 80 rows are distinct" in done.out) == (1, True)
+    assert (done.code, "These 10 cases cannot support" in done.out) == (1, True)
     done = evaluate("--precision", "0.9", "--state", "team")
     assert "78 of 80 cases repeat the state" in done.out
 

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -77,7 +78,7 @@ def test_from_rows_to_a_policy_through_a_sheet(label, jev, jev_mock):
         "0.87 or more: precision is at least 0.80, with 95% confidence, for new rows like these" in second.out
     )
     assert "the cut could move to 0.13" in second.out
-    assert len(jev_mock.requests) == 160  # The second run read the same answers from its cache.
+    assert len(jev_mock.requests) == 162  # Each run asked for the version. The second read its cache.
     policy = Policy.load("p.toml", load_questions("q.toml"))
     assert (policy.state_fields, policy.mock) == (("text",), True)
 
@@ -166,6 +167,88 @@ def test_the_stored_sample_opens_and_its_labels_outlast_a_change_of_pool_and_tar
     assert [row["label"] for row in read()][: len(labels)] == labels
 
 
+def test_labels_of_format_1_do_not_vouch_for_other_text_under_the_same_keys(from_readings):
+    shutil.copy(DATA / "formats" / "labels-1.csv", "labels.csv")
+    stored = read()
+    write_readings([row | {"text": row["text"] + " again"} for row in tickets()])
+    done = from_readings("--json")
+    assert (done.code, done.json["labels"]) == (3, 0)
+    assert read()[: len(stored)] == stored
+
+
+def test_a_label_follows_its_text_and_not_its_key(from_readings):
+    from_readings()
+    write("labels.csv", filled(read(), "label"))
+    write_readings([row | {"text": row["text"] + " again"} for row in tickets()])
+    done = from_readings("--json")
+    assert (done.code, done.json["labels"], "50 labels for rows outside" in done.err) == (3, 0, True)
+    write_readings([row | {"id": f"new-{row['id']}"} for row in tickets()])
+    assert from_readings("--json").json["labels"] == 50
+
+
+def test_a_label_that_was_typed_in_with_only_its_key_is_tied_to_its_text(from_readings):
+    write("labels.csv", [{"id": "0001", "label": "yes"}])
+    assert from_readings("--json").json["labels"] == 1
+    write_readings([row | {"text": row["text"] + " again"} for row in tickets()])
+    assert from_readings("--json").json["labels"] == 0
+
+
+def test_labels_are_for_the_options_that_the_person_was_shown(label):
+    def with_options(options):
+        Path("q.toml").write_text(
+            f'version = 1\n[questions.team]\ntype = "choice"\ninstructions = "Who?"\ncriteria = {{{options}}}'
+        )
+        return label("--target", "accuracy=0.8")
+
+    assert "  billing: Money\n  post: Mail" in with_options('billing = "Money", post = "Mail"').out
+    write("labels.csv", [row | {"team": "billing"} for row in read()])
+    assert with_options('post = "Mail", billing = "Money"').code == 0
+    done = with_options('billing = "Money", fraud = "Theft", post = "Mail"')
+    assert (done.code, "50 labels from when the question had other options" in done.err) == (3, True)
+    write("labels.csv", [row | {"team": "billing"} for row in read()])
+    assert with_options('billing = "Money", fraud = "Theft", post = "Mail"').code == 0
+
+
+def test_copies_of_a_row_are_labelled_once_and_count_once(from_readings):
+    write_readings([row | {"id": f"{row['id']}-{copy}"} for row in tickets(24) for copy in range(10)])
+    from_readings()
+    assert len({row["text"] for row in read()}) == len(read())
+    write("labels.csv", filled(read(), "label"))
+    done = from_readings()
+    assert (done.code, "a pool of 24 rows" in done.out, "Left out: 216 rows" in done.err) == (1, True, True)
+
+
+def test_the_version_that_answered_first_is_asked_days_later(label, jev_mock, monkeypatch):
+    label(*TARGET)
+    first, *others = jev_mock.requests
+    (version,) = {request.model for request in others}
+    assert (first.model, bool(re.fullmatch(r"jev-[\d.]+", version))) == ("jev-latest", True)
+    write("labels.csv", filled(read()))
+    later = time.time() + 3 * 86_400
+    monkeypatch.setattr(time, "time", lambda: later)
+    done = label(*TARGET)
+    assert (done.code, f"Asking {version}" in done.err) == (0, True)
+    assert len(jev_mock.requests) == 162  # It asked only whether the mock still answers.
+
+
+def test_guidance_above_the_header_and_a_nul_in_a_row_survive(from_readings):
+    write_readings([row | {"text": row["text"] + "\0"} for row in tickets()])
+    from_readings("--rows", "10")
+    write("labels.csv", filled(read(), "label"))
+    guidance = '"Say yes, if it burns",,,\n\n'
+    Path("labels.csv").write_text(guidance + Path("labels.csv").read_text("utf-8"), "utf-8")
+    assert from_readings("--json").json["labels"] == 10
+    text = Path("labels.csv").read_text("utf-8-sig")
+    assert (text.startswith(guidance + "id,"), "\0" in text, text.count("\n") > 13) == (True, False, True)
+
+
+def test_a_stored_sheet_with_a_nul_opens(from_readings):
+    write_readings([row | {"text": row["text"] + "\0"} for row in tickets()])
+    shutil.copy(DATA / "formats" / "labels-1.csv", "labels.csv")
+    write("labels.csv", [row | {"text": row["text"] + "\0"} for row in read()])
+    assert from_readings().code == 0
+
+
 def test_the_manuals_command_ends_in_a_policy(jev, jev_mock):
     (command,) = re.findall(
         r"```bash\njev (.*?)```", (ROOT / "docs" / "thresholds.md").read_text("utf-8"), re.S
@@ -192,7 +275,7 @@ def test_where_picks_one_rules_rows(from_readings):
         (lambda rows: [rows[0] | {"urgent": "maybe"}], "the label 'maybe' is neither yes nor no"),
         (lambda rows: [rows[0] | {"urgent": one} for one in "yn"], "twice, with different labels"),
         (lambda rows: [{"id": "0001", "other": "y"}], "no column 'urgent'"),
-        (lambda rows: [rows[0] | {"jev.chosen": rows[0]["jev.chosen"].replace("v1", "v2")}], "newer release"),
+        (lambda rows: [rows[0] | {"jev.chosen": rows[0]["jev.chosen"].replace("v2", "v3")}], "newer release"),
     ],
 )
 def test_a_sheet_that_cannot_be_read_is_left_alone_and_costs_nothing(label, jev_mock, change, cause):
@@ -240,6 +323,7 @@ def test_a_pool_that_was_not_all_judged_gives_no_sheet_but_a_blocked_row_does_no
 @pytest.mark.skipif(os.name != "posix", reason="it needs a pseudo-terminal")
 def test_on_a_terminal_each_key_is_kept_through_an_undo_and_a_kill(offline):
     import pty
+    import termios
 
     write_readings([row | {"text": row["text"] + "\x1b]0;owned\x07 [red]"} for row in tickets()])
     ours, theirs = pty.openpty()
@@ -250,8 +334,15 @@ def test_on_a_terminal_each_key_is_kept_through_an_undo_and_a_kill(offline):
             command, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | {"NO_COLOR": "1"}
         )
 
-    def press(keys, until):
-        os.write(ours, keys)
+    def type_key(key):
+        while termios.tcgetattr(theirs)[3] & termios.ICANON:  # Until it listens, a key would be dropped.
+            assert process.poll() is None
+            time.sleep(0.005)
+        os.write(ours, key)
+
+    def press(key, until):
+        if key:
+            type_key(key)
         seen = b""
         while until not in seen or not seen.rstrip().endswith(b"[q] stop"):
             assert select.select([ours], [], [], 60)[0], seen
@@ -263,16 +354,19 @@ def test_on_a_terminal_each_key_is_kept_through_an_undo_and_a_kill(offline):
             screen = press(b"", b"0 labels so far")
             assert b"\\x1b]0;owned\\x07 [red]" in screen
             assert b"0.87" not in screen
-            press(b"yYn", b"3 labels so far")
-            press(b"xu", b"2 labels so far")
+            press(b"y", b"1 label so far")
+            press(b"Y", b"2 labels so far")
+            press(b"n", b"3 labels so far")
+            press(b"u", b"2 labels so far")
         finally:
             process.kill()
     assert [row["label"] for row in read()] == ["yes", "yes", ""]
     with start() as process:
         try:
             press(b"", b"2 labels so far")
-            press(b"y" * 30, b"32 labels so far")
-            os.write(ours, b"q")
+            for count in range(3, 33):
+                press(b"y", b"%d labels so far" % count)
+            process.terminate()  # This ends it as q does, with the threshold so far.
             assert process.wait(60) == 0
         finally:
             process.kill()

@@ -74,7 +74,7 @@ def path(tmp_path):
 
 
 def response(model=MODEL, **answers):
-    return Response(answers=answers, usage=Usage(), model=model)
+    return Response(answers=answers, usage=Usage(), model=model, mock=True)
 
 
 def refusal(path, text, questions=Triage):
@@ -261,6 +261,7 @@ def test_any_name_and_wording_is_stored(policy, tmp_path_factory, name, detail):
     question, path = Noul({"ask": "Is it?", "detail": detail}), tmp_path_factory.getbasetemp() / "any.toml"
     rule = replace(policy._contents.rules[0], name=name, question=question)
     renamed = Policy(replace(policy._contents, rules=(rule,)))
+    path.unlink(missing_ok=True)  # Or the names of earlier examples would be kept.
     renamed.save(path)
     assert Policy.load(path, {name: question}) == renamed
 
@@ -312,7 +313,7 @@ import sys
 from typesafe_jev import Noul, NoulAnswer, Response, Usage
 from typesafe_jev.policy import Policy
 policy = Policy.load({str(path)!r}, {{"urgent": Noul("Is it urgent?")}})
-response = Response(answers={{"urgent": NoulAnswer(noul=1)}}, usage=Usage(), model=policy.model)
+response = Response(answers={{"urgent": NoulAnswer(noul=1)}}, usage=Usage(), model=policy.model, mock=True)
 assert policy.decide(response)["urgent"]
 assert not {{"numpy", "scipy"}} & set(sys.modules)
 """

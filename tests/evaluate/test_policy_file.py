@@ -58,7 +58,7 @@ def refusal(load, path):
 
 
 def response(model=MODEL, **answers):
-    return Response(answers=answers, usage=Usage(), model=model)
+    return Response(answers=answers, usage=Usage(), model=model, mock=True)
 
 
 def noul(p):

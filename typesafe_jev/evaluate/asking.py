@@ -9,7 +9,7 @@ import os
 from collections.abc import AsyncIterable, Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypeAlias, Unpack, overload
+from typing import Any, Unpack, overload
 
 from ..answers import Response, Usage, by_key, spelling
 from ..client.asynchronous import AsyncJevClient
@@ -21,11 +21,10 @@ from ..limits import require_number
 from ..wire.request import Questions
 from .cases import MAX_CASES, Case, Cases, KeyOf, LabelsOf, check
 from .errors import EvaluationError, StoppedError, quoted
+from .origin import Result, of_one_origin
 from .run import Run
 from .runfile import Contents
 from .states import StatesSeen
-
-Result: TypeAlias = Response[Any] | JevError
 
 MAX_REQUESTS = 5_000_000
 _UNFINISHED = "Unanswered when the run stopped"
@@ -70,7 +69,8 @@ def evaluate(
 ) -> Run | Coroutine[None, None, Run]:
     """Ask the questions about labelled cases. With an async client, await the result.
 
-    A case that fails stays in the run, and is listed in its `failed`.
+    A case that fails stays in the run, and is listed in its `failed`. Cases with the same state and the
+    same label are copies, and are scored as one.
 
     Args:
         cases: Any iterable, or a pandas or Polars frame, whose rows come as dicts.
@@ -102,7 +102,7 @@ def evaluate(
         options["cached"] = False
 
     def prepare(ready: Cases) -> _Job:
-        return _Job(ready, questions, labels, state, key, repeats, save, mock=is_mock(jev))
+        return _Job(ready, questions, labels, state, key, repeats, save)
 
     if isinstance(jev, AsyncJevClient):
         return _evaluate_async(jev, cases, questions, prepare, options)
@@ -138,10 +138,6 @@ async def _collected(cases: AsyncIterable[Any]) -> list[Any]:
     return items
 
 
-def is_mock(jev: JevClient | AsyncJevClient) -> bool:
-    return any(host.settings.is_mock for host in jev._state.hosts())
-
-
 class _Job:
     """The checked cases of one call. Requests are numbered through all the cases, then through them again."""
 
@@ -154,10 +150,8 @@ class _Job:
         key: KeyOf | None,
         repeats: int,
         save: str | os.PathLike[str] | None,
-        *,
-        mock: bool,
     ) -> None:
-        self._seen, self._mock = StatesSeen(), mock
+        self._seen = StatesSeen()
         self._items, self._cases, self._questions = check(cases, questions, labels, key)
         self._state, self._repeats, self._save = state, repeats, save
         if state is None:
@@ -180,7 +174,7 @@ class _Job:
         item = self._items[request % len(self._items)]
         state = item if self._state is None else self._state(item)
         if request < len(self._items):
-            self._seen.add(state)
+            self._seen.add(self._cases[request].key, state)
         return state
 
     def finish(self, results: Iterable[Result]) -> Run:
@@ -222,6 +216,8 @@ class _Job:
             run.save(self._save)
 
     def _run_of(self, results: Mapping[int, Result], usage: Usage | None = None) -> Run:
+        usage = usage or sum((result.usage for result in results.values() if result.usage), Usage())
+        results, mock = of_one_origin(results)
         cases, errors = [], {}
         for position, case in enumerate(self._cases):
             repeats = [results.get(request) for request in self.requests[position :: len(self._cases)]]
@@ -229,7 +225,6 @@ class _Job:
             if error := next((one for one in repeats if isinstance(one, JevError)), None):
                 errors[case.key] = error
         models = dict.fromkeys(one.model for one in results.values() if isinstance(one, Response))
-        usage = usage or sum((one.usage for one in results.values() if one.usage), Usage())
         contents = Contents(
             models=tuple(models),
             questions=self._questions,
@@ -237,8 +232,9 @@ class _Job:
             repeats=self._repeats,
             usage=usage,
             state_fields=self._seen.fields,
-            copies=self._seen.copies,
-            mock=self._mock,
+            copies=len(self._seen.copy_of),
+            mock=mock,
+            copy_of=self._seen.copy_of or None,
         )
         return Run(contents, errors)
 

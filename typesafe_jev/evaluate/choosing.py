@@ -1,7 +1,7 @@
 """Thresholds from a random sample of labelled cases, or the reason that there are none."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from . import sequence
 from .errors import LabelError, NoThresholdError, quoted
 from .metrics import wilson
 from .readings import Readings
-from .sequence import STEPS, CutCounts, Goal
+from .sequence import STEPS, Counts, CutCounts, Flags, Goal
 from .target import Target
 from .threshold import Threshold, threshold_at
 
@@ -53,7 +53,36 @@ def _passed_cuts(readings: Readings, target: Target) -> list[int]:
     passed = sequence.passed_cuts(tally, target.goal)
     if not passed:
         raise _refusal(tally, target, cases=len(good))
-    return passed
+    if readings.weights is None:
+        return passed
+    steps = target.steps(readings)
+    return holding_with_copies(
+        passed, target, readings.weights, lambda cut: target.hits_and_tried(steps >= cut, good)
+    )
+
+
+def holding_with_copies(
+    passed: Sequence[int],
+    target: Target,
+    weights: Counts,
+    hits_and_tried: Callable[[int], tuple[Flags, Flags]],
+) -> list[int]:
+    """The cuts that also meet the target when every copy is counted.
+
+    Copies may be how the traffic really comes. A mistake on a frequent state is then a frequent mistake,
+    which counting it once would hide.
+    """
+    holding = []
+    for cut in passed:
+        hits, tried = hits_and_tried(cut)
+        if weights[hits].sum() >= target.rate * weights[tried].sum():
+            holding.append(cut)
+    if not holding:
+        raise NoThresholdError(
+            f"These cases cannot support {claim(target.metric, target.rate, target.confidence)}: some "
+            "that are answered wrongly have so many copies that the rate over all cases is under the target."
+        )
+    return holding
 
 
 def _measured(readings: Readings, target: Target, cut: int) -> Threshold:

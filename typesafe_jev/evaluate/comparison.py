@@ -20,13 +20,13 @@ from ..policy.rules import Promise, QuestionRule
 from .errors import EvaluationError, LabelError, quoted
 from .kept import RateCheck, check_rate
 from .metrics import Estimate, wilson
-from .readings import Floats, Readings, cut_reading
+from .readings import Readings, cut_reading
 from .report import contents
 from .report.blocks import Block, Reported
 from .run import Run
 from .scale import Label, Scale
 from .scorecard import Scorecard
-from .sequence import Counts, Flags
+from .sequence import Counts, Flags, Floats
 from .threshold import Threshold
 
 Verdict: TypeAlias = Literal["better", "worse", "no evidence"]
@@ -84,7 +84,7 @@ class Comparison(_Outcome):
     Attributes:
         verdict: "better", "worse" or "no evidence". The last does not show that the runs are equal.
         p_value: The chance of so uneven a split of the flips if nothing changed.
-        paired: How many cases were compared.
+        paired: How many cases were compared. The copies of a case count as one.
         accuracy_before: On those cases, and at the threshold if one was given.
         accuracy_after: Likewise.
         flips: The flipped cases with both readings, broken ones first.
@@ -96,20 +96,23 @@ class Comparison(_Outcome):
     _checks: Sequence[RateCheck] = ()
 
     def __init__(self, before: Scorecard, after: Scorecard, threshold: Cut | QuestionRule | None) -> None:
-        old, new = before._readings, after._readings
+        _require_same_origin(before, after)
+        # The runs may differ in which case stands for its copies, so every case is paired first.
+        old = before._with_copies or before._readings
+        new = after._with_copies or after._readings
         self._scale = old.scale
         old_rows, new_rows = _pair(old, new)
-        self.only_before: list[Hashable] = old.keys_where(~np.isin(np.arange(before.total), old_rows))
-        self.only_after: list[Hashable] = new.keys_where(~np.isin(np.arange(after.total), new_rows))
+        self.only_before: list[Hashable] = old.keys_where(~np.isin(np.arange(len(old.keys)), old_rows))
+        self.only_after: list[Hashable] = new.keys_where(~np.isin(np.arange(len(new.keys)), new_rows))
         in_both = old.answered[old_rows] & new.answered[new_rows]
         if not in_both.any():
             raise EvaluationError("No case has an answer in both runs, so there is nothing to compare.")
         self.failed: list[Hashable] = [old.keys[row] for row in old_rows[~in_both]]
         self.complete: bool = not (self.failed or self.only_before or self.only_after)
-        self._loss_changes = (after._losses[new_rows] - before._losses[old_rows])[in_both]
 
         known_before = old.answered[old_rows]
-        old_rows, new_rows = old_rows[known_before], new_rows[known_before]
+        old_rows, new_rows = _without_copies(old, new, old_rows[known_before], new_rows[known_before])
+        self._loss_changes = (new.losses[new_rows] - old.losses[old_rows])[new.answered[new_rows]]
         self._cut, old_position = _cut_on(old.scale, threshold)
         _, new_position = _cut_on(new.scale, threshold)
         old_reading, was_right = _judged(old, self._cut, old_position)
@@ -257,6 +260,9 @@ def compare(
             Noul a number. For runs, a mapping from question to one of those, or a `Policy`. The rate
             that a threshold or a policy promises is checked too.
 
+    Raises:
+        EvaluationError: The runs have nothing in common, or only one of them is the mock's.
+
     Example:
         ```python
         def test_the_new_model():
@@ -265,6 +271,10 @@ def compare(
     """
     if isinstance(before, Run) and isinstance(after, Run):
         if isinstance(threshold, Policy):
+            if threshold.mock and after.models and not after.mock:
+                raise EvaluationError(
+                    "The policy was made from mock readings, so it cannot judge a real run."
+                )
             return RunComparison(before, after, {rule.name: rule for rule in threshold._contents.rules})
         if threshold is not None and not isinstance(threshold, Mapping):
             raise EvaluationError('For two runs, give thresholds by question: threshold={"urgent": 0.8}.')
@@ -285,6 +295,34 @@ def holm(p_values: Sequence[float]) -> list[float]:
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         highest = corrected[index] = min(1.0, max(highest, p_values[index] * (len(p_values) - rank)))
     return corrected
+
+
+def _require_same_origin(before: Scorecard, after: Scorecard) -> None:
+    if {before._mock, after._mock} != {True, False}:
+        return
+    if not (before._readings.answered.any() and after._readings.answered.any()):
+        return  # A run with no answers has no origin, and is refused for having none.
+    which = "old" if before._mock else "new"
+    raise EvaluationError(
+        f"The {which} run has the mock's readings and the other has real ones, so they cannot be compared."
+    )
+
+
+def _without_copies(
+    old: Readings, new: Readings, old_rows: Counts, new_rows: Counts
+) -> tuple[Counts, Counts]:
+    """One pair for each set of cases that are copies in either run."""
+    for is_old, readings in ((True, old), (False, new)):
+        if readings.originals is None:
+            continue
+        # Pairs that the new run answered come first, so that one is kept if there is any.
+        order = np.argsort(~new.answered[new_rows], kind="stable")
+        rows = old_rows if is_old else new_rows
+        _, firsts = np.unique(readings.originals[rows[order]], return_index=True)
+        kept = np.sort(order[firsts])
+        old_rows = old_rows[kept]
+        new_rows = new_rows[kept]
+    return old_rows, new_rows
 
 
 def _pair(old: Readings, new: Readings) -> tuple[Counts, Counts]:

@@ -12,6 +12,7 @@ from scipy.stats import binom
 from ..answers import ChoiceAnswer, NoulAnswer, ScoreAnswer
 from ..policy.rules import claim, likeliest
 from . import sequence
+from .choosing import holding_with_copies
 from .errors import EvaluationError, LabelError, NoThresholdError, quoted
 from .metrics import wilson
 from .readings import Readings
@@ -39,6 +40,13 @@ def escalating_threshold(
     passed = sequence.walk(range(_SEND_EVERYTHING, -1, -1), passes)
     if not passed:
         raise _refusal(readings, target, fixed, broken)
+    if readings.weights is not None:
+        passed = holding_with_copies(
+            passed,
+            target,
+            readings.weights,
+            lambda cut: (np.where(steps >= cut, readings.right, second_right), np.ones(total, bool)),
+        )
     sent_on = _sent_on_by_cut(steps, np.ones(total, bool))
     cut = sequence.middle_of_gap(passed[-1], passed, sent_on) if mid_gap else passed[-1]
     return threshold_at(
@@ -62,8 +70,6 @@ def _sent_on_by_cut(steps: Counts, among: Flags) -> Counts:
 
 def _outcomes(readings: Readings, second: Sequence[object]) -> Counts:
     """What the second judge answered. No answer, or one that fits no outcome, is a wrong one."""
-    if len(second) != len(readings.keys):
-        raise LabelError(f"There are {len(readings.keys):,} cases but {len(second):,} in escalate_to.")
     outcomes, problems = np.full(len(second), UNANSWERED), []
     for row, given in enumerate(second):
         if isinstance(given, NoulAnswer | ChoiceAnswer | ScoreAnswer):

@@ -65,5 +65,5 @@ def _hits_and_slips(
     target = Target(promise.metric, promise.target, promise.confidence, position)
     accepted = target.steps(readings)[rows] >= round(promise.cut * STEPS)
     good = target.good(readings)[rows]
-    slips = good & ~accepted if target.metric == "recall" else accepted & ~good
-    return accepted & good, slips
+    hits, tried = target.hits_and_tried(accepted, good)
+    return hits, tried & ~hits

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binomtest
 
-from .readings import Floats
-from .sequence import Counts, Flags
+from .sequence import Counts, Flags, Floats
 
 _BINS = 10
 _REDRAWS = 1000

@@ -23,12 +23,17 @@ def policy_of(
     return Policy(PolicyContents(model=only_model(models), rules=rules, **about_readings))
 
 
+def is_alias(model: str) -> bool:
+    """True for a name of Jev that stands for whichever version is current."""
+    return "jev" in model and model.endswith(("latest", "preview"))
+
+
 def only_model(models: Sequence[str]) -> str:
     names = sorted(set(map(pinned_name, models)))
     if len(names) != 1:
         answered = " and ".join(names) or "none"
         raise EvaluationError(f"A policy is for one model, but {answered} answered. Name one version.")
-    if names[0].endswith(("latest", "preview")) and "jev" in names[0]:
+    if is_alias(names[0]):
         raise EvaluationError(
             f"The host did not say which version {names[0]} is, so a policy could not tell when it moves. "
             "Ask for one version by name."

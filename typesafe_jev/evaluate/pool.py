@@ -44,7 +44,8 @@ def find_threshold(
 
     Args:
         answers: By key, one question's answer for each row of a pool that is drawn like your traffic. A
-            number is a Noul's reading. None or a `JevError` is a failure.
+            number is a Noul's reading. None or a `JevError` is a failure. Each key counts as evidence, so
+            give the copies of a row one key, such as their text.
         label: Gives a row's label, and is called once at most for each key. It may give `"?"`, which counts
             against the threshold, or None to stop.
         budget: The most labels to ask for.
@@ -103,7 +104,7 @@ class Pool:
     ) -> None:
         _require_fair_pool(list(answers.values()))
         # Each key is placed by its own hash, so the order in which the rows were given plays no part.
-        self._keys = sorted(answers, key=lambda key: _digest(f"{seed} {spelling(key)}"))
+        self._keys = sorted(answers, key=lambda key: place_in_shuffle(key, seed))
         self._row_of = {key: row for row, key in enumerate(self._keys)}
         self._readings = _readings_of(self._keys, [answers[key] for key in self._keys], scale)
         self.scale = self._readings.scale
@@ -128,6 +129,12 @@ class Pool:
             truth[row], self._good[row] = outcome, self._is_good(row, outcome)
         for search in self._searches:
             search.advance(self.labels)
+
+    def replace_labels(self, outcomes: Mapping[Any, int]) -> None:
+        """Take these labels, and take back all others. Keys that the pool lacks are skipped."""
+        labelled = self._readings.keys_where(self._readings.truth != UNLABELLED)
+        known = {key: outcome for key, outcome in outcomes.items() if key in self._row_of}
+        self.set_labels(dict.fromkeys(labelled, UNLABELLED) | known)
 
     def _is_good(self, row: int, outcome: int) -> bool:
         positive = self._searches[0].target.position
@@ -206,7 +213,8 @@ def _why_hopeless(search: Search, trial: Trial) -> str:
     return f"{seen} Improve the question, or check the labels."
 
 
-def _digest(text: str) -> bytes:
+def place_in_shuffle(key: Hashable, seed: int) -> bytes:
+    text = f"{seed} {spelling(key)}"
     return hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=12).digest()
 
 

@@ -1,26 +1,24 @@
 """One question's answers as arrays, with one row for each case.
 
 Repeats of a case are averaged into its row, because they are not independent evidence. A case with no
-answer keeps its row, filled with NaN, so that it stays in every total.
+answer keeps its row, filled with NaN, so that it stays in every total. Copies of a case are not independent
+either, so scores and thresholds are worked out from `without_copies`.
 """
 
-from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats.contingency import chi2_contingency, crosstab
 
 from ..answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
 from ..errors import FirewallError, InvalidRequestError, JevError, RefusalError, TooLargeError
 from ..locks import fork_safe_property
 from .errors import EvaluationError, quoted
+from .metrics import brier_by_case
 from .scale import Scale
-from .sequence import UNANSWERED, Counts, Flags
-
-Floats: TypeAlias = NDArray[np.float64]
+from .sequence import UNANSWERED, Counts, Flags, Floats
 
 _DECIMALS = 12  # As in the answers' own arithmetic, so that 0.1 + 0.7 meets a threshold of 0.8.
 
@@ -41,6 +39,43 @@ class Readings:
     """The outcome that each case was answered with, or `UNANSWERED`."""
     refused: Flags | bool = False
     """The cases that failed for their own content. They fail in production too, and so bias nothing."""
+    originals: Counts | None = None
+    """For each case, the row that stands for all cases with its state and label. None if it has no copies."""
+    weights: Counts | None = None
+    """After `without_copies`, how many cases each row stands for."""
+
+    def without_copies(self) -> "Readings":
+        if self.originals is None:
+            return self
+        rows, weights = np.unique(self.originals, return_counts=True)
+        return Readings(
+            scale=self.scale,
+            keys=[self.keys[row] for row in rows.tolist()],
+            truth=self.truth[rows],
+            probabilities=self.probabilities[rows],
+            given=self.given[rows],
+            refused=np.broadcast_to(self.refused, len(self.keys))[rows],
+            weights=weights,
+        )
+
+    def with_copies_marked(self, copy_of: Mapping[Hashable, Hashable]) -> "Readings":
+        """`copy_of` leads from a case's key to that of the first case with the same state.
+
+        Cases with one state and different labels are no copies. They show that the state does not settle
+        the answer, which must count against the question.
+        """
+        originals = np.arange(len(self.keys))
+        first_rows: dict[tuple[Hashable, int], int] = {}
+        # Cases with an answer come first, so that a failed copy never stands for an answered one.
+        for row in np.argsort(~self.answered, kind="stable").tolist():
+            state = copy_of.get(self.keys[row], self.keys[row])
+            originals[row] = first_rows.setdefault((state, int(self.truth[row])), row)
+        return replace(self, originals=originals)
+
+    @fork_safe_property
+    def losses(self) -> Floats:
+        """Each case's Brier score."""
+        return brier_by_case(self.distributions, self.truth, is_noul=self.scale.kind == "noul")
 
     @fork_safe_property
     def answered(self) -> Flags:

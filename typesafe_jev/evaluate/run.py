@@ -105,9 +105,9 @@ class Run(Reported, Mapping[str, Scorecard]):
         return self._policy_of(found)
 
     def _policy_of(self, found: Mapping[str, Sequence[Threshold]]) -> Policy:
-        fields, mock = self._contents.state_fields, self._contents.mock
+        fields = self._contents.state_fields
         return policy_of(
-            found, self.questions, self.models, state_fields=fields, repeats=self.repeats, mock=mock
+            found, self.questions, self.models, state_fields=fields, repeats=self.repeats, mock=self.mock
         )
 
     def _require_labels_for(self, names: Iterable[str], what: str) -> None:
@@ -128,6 +128,11 @@ class Run(Reported, Mapping[str, Scorecard]):
     def model(self) -> str:
         """The model that answered, or all of `models` with commas between."""
         return ", ".join(self.models)
+
+    @property
+    def mock(self) -> bool:
+        """True if the mock gave the answers, so that the figures mean nothing."""
+        return self._contents.mock
 
     @property
     def questions(self) -> Mapping[str, Question[Any]]:
@@ -201,7 +206,12 @@ class Run(Reported, Mapping[str, Scorecard]):
         refused = {
             case.key for case in self.cases if any(one.startswith(content_errors) for one in case.errors)
         }
-        return Scorecard._of(gather(scale, [case.key for case in self.cases], truth, repeats, refused), name)
+        readings = gather(scale, [case.key for case in self.cases], truth, repeats, refused)
+        copy_of = self._contents.copy_of
+        if copy_of:
+            readings = readings.with_copies_marked(copy_of)
+        unmarked_copies = 0 if copy_of else self._contents.copies
+        return Scorecard._of(readings, name, mock=self.mock, unmarked_copies=unmarked_copies)
 
     def _blocks(self) -> list[Block]:
         return contents.of_run(self, {}, {}, full=False)

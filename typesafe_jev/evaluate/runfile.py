@@ -43,6 +43,8 @@ class Contents:
     copies: int = 0
     """How many cases have the same state as an earlier one."""
     mock: bool = False
+    copy_of: Mapping[Hashable, Hashable] | None = None
+    """For each of the `copies`, the key of the first case with its state. A stored run may not say."""
 
 
 class _Header(BaseModel):
@@ -65,6 +67,7 @@ class _CaseLine(BaseModel):
     labels: dict[str, Any] = Field(min_length=1)
     answers: list[dict[str, Any]]
     errors: list[str] = []
+    copy_of: Any = None
 
 
 def write_run(path: str | os.PathLike[str], run: Contents) -> None:
@@ -92,8 +95,12 @@ def _documents(run: Contents) -> Iterator[dict[str, object]]:
             {name: answer_as_json(one, legend=False) for name, one in repeat.items()}
             for repeat in case.answers
         ]
-        errors = {"errors": case.errors} if case.errors else {}
-        yield {"key": case.key, "labels": case.labels, "answers": answers, **errors}
+        line: dict[str, object] = {"key": case.key, "labels": case.labels, "answers": answers}
+        if case.errors:
+            line["errors"] = case.errors
+        if run.copy_of and case.key in run.copy_of:
+            line["copy_of"] = run.copy_of[case.key]
+        yield line
 
 
 def read_run(path: str | os.PathLike[str]) -> Contents:
@@ -119,6 +126,7 @@ def read_run(path: str | os.PathLike[str]) -> Contents:
             "It was cut short or edited."
         )
     optional = {name: getattr(header, name) for name in _OPTIONAL}
+    optional["copy_of"] = reader.copy_of or None
     questions = reader.asked.questions
     return Contents(header.models, questions, tuple(cases), header.repeats, header.usage, **optional)
 
@@ -164,6 +172,7 @@ class _CaseReader:
     def __init__(self, header: _Header) -> None:
         self.header = header
         self.asked = EncodedQuestions(header.questions)
+        self.copy_of: dict[Hashable, Hashable] = {}
         self._scales: dict[str, Scale] = {}
         self._keys: set[Hashable] = set()
 
@@ -172,6 +181,8 @@ class _CaseReader:
         if (key := storable_key(fields.key)) in self._keys:
             raise EvaluationError(f"the key {quoted(key)} is on an earlier line too.")
         self._keys.add(key)
+        if fields.copy_of is not None:
+            self.copy_of[key] = storable_key(fields.copy_of)
         self._scales = self._scales or {name: self._scale_of(name) for name in fields.labels}
         if extra := fields.labels.keys() - self._scales.keys():
             raise LabelError(

@@ -14,15 +14,15 @@ from ..locks import fork_safe_property
 from . import metrics
 from .cases import is_missing
 from .choosing import balanced_thresholds, loosest_threshold
-from .errors import EvaluationError, LabelError, quoted
+from .errors import EvaluationError, LabelError, NoThresholdError, quoted
 from .escalation import escalating_threshold
 from .metrics import CalibrationBin, Estimate, Rates
-from .readings import CONTENT_ERRORS, Floats, Readings, as_answer, gather
+from .readings import CONTENT_ERRORS, Readings, as_answer, gather
 from .report import contents
 from .report.blocks import Block, Reported
 from .report.page import save_page
 from .scale import Label, Scale
-from .sequence import UNANSWERED, Counts
+from .sequence import UNANSWERED, Counts, Floats
 from .target import require_one_rate, targets_of
 from .threshold import Threshold
 
@@ -58,6 +58,13 @@ class Scorecard(Reported):
         ```
     """
 
+    _mock: bool | None = None
+    """Whether the mock gave the answers. Only a run knows."""
+    _with_copies: Readings | None = None
+    """Every case of a run, where `_readings` has one for each set of copies."""
+    _unmarked_copies = 0
+    """How many copies a stored run counts without saying which cases they are."""
+
     def __init__(
         self,
         answers: Iterable[Answer | float | JevError | None],
@@ -68,14 +75,18 @@ class Scorecard(Reported):
         self._name: str | None = None
 
     @classmethod
-    def _of(cls, readings: Readings, name: str) -> Self:
+    def _of(cls, readings: Readings, name: str, *, mock: bool, unmarked_copies: int) -> Self:
         card = cls.__new__(cls)
-        card._readings, card._name = readings, name
+        card._readings = readings.without_copies()
+        card._with_copies = readings
+        card._name = name
+        card._mock = mock
+        card._unmarked_copies = unmarked_copies
         return card
 
     @property
     def total(self) -> int:
-        """The number of cases, failed ones included."""
+        """The number of cases, failed ones included. In a run, the copies of a case count as one."""
         return len(self._readings.keys)
 
     @fork_safe_property
@@ -141,7 +152,7 @@ class Scorecard(Reported):
             return np.nan
         if readings.scale.kind == "noul":
             return float(brier_score_loss(readings.truth[rows], readings.probabilities[rows, 1], pos_label=1))
-        return float(self._losses[rows].mean())  # scikit-learn takes several classes only from 1.7.
+        return float(readings.losses[rows].mean())  # scikit-learn takes several classes only from 1.7.
 
     @fork_safe_property
     def rps(self) -> float | None:
@@ -212,17 +223,35 @@ class Scorecard(Reported):
             confidence=confidence,
             positive=positive,
         )
+        self._require_known_copies()
         if escalate_to is not None:
-            return escalating_threshold(self._readings, target, _column("escalate_to", escalate_to))
+            return escalating_threshold(self._readings, target, self._second_answers(escalate_to))
         return loosest_threshold(self._readings, target)
 
     def _for_policy(self, escalate_to: Iterable[object] | None = None, **wanted: Any) -> list[Threshold]:
         """The thresholds that a policy takes. `wanted` is as for `threshold`, but may hold two rates."""
         targets = targets_of(self._readings.scale, **wanted)
+        self._require_known_copies()
         if escalate_to is not None:
-            second = _column("escalate_to", escalate_to)
+            second = self._second_answers(escalate_to)
             return [escalating_threshold(self._readings, targets[0], second, mid_gap=True)]
         return balanced_thresholds(self._readings, targets)
+
+    def _require_known_copies(self) -> None:
+        if self._unmarked_copies:
+            raise NoThresholdError(
+                f"{self._unmarked_copies:,} of these cases are copies, which are no evidence, and the run's "
+                "file does not say which. Evaluate the cases again."
+            )
+
+    def _second_answers(self, escalate_to: Iterable[object]) -> list[object]:
+        """The caller gives one for every case, copies included. These are the ones for `_readings`."""
+        answers = _column("escalate_to", escalate_to)
+        keys = (self._with_copies or self._readings).keys
+        if len(answers) != len(keys):
+            raise LabelError(f"There are {len(keys):,} cases but {len(answers):,} in escalate_to.")
+        by_key = dict(zip(keys, answers, strict=True))
+        return [by_key[key] for key in self._readings.keys]
 
     def save_report(self, path: str | os.PathLike[str], threshold: Threshold | None = None) -> None:
         """Write one self-contained HTML file, with `threshold` marked on its curve."""
@@ -243,12 +272,6 @@ class Scorecard(Reported):
         if self._readings.scale.kind == "noul":
             return self.by_label[True]
         return metrics.macro_average(list(self.by_label.values()))
-
-    @fork_safe_property
-    def _losses(self) -> Floats:
-        readings = self._readings
-        is_noul = readings.scale.kind == "noul"
-        return metrics.brier_by_case(readings.distributions, readings.truth, is_noul=is_noul)
 
     @fork_safe_property
     def _calibration_by_answer(self) -> dict[str, list[CalibrationBin]]:

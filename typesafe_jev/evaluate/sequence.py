@@ -23,6 +23,7 @@ from scipy.stats import binom
 
 Counts: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
+Floats: TypeAlias = NDArray[np.float64]
 
 STEPS = 100
 UNANSWERED = -1

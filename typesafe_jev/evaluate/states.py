@@ -1,32 +1,44 @@
 """What a promise needs to know about the states that were sent, without keeping them."""
 
-from collections.abc import Mapping
+import hashlib
+import json
+from collections.abc import Hashable, Mapping
 
 from pydantic import BaseModel
+
+from ..content import as_json_value
+from ..errors import JevError
 
 
 class StatesSeen:
     def __init__(self) -> None:
-        self.copies = 0
-        """How many states were the same as an earlier one."""
-        self._hashes: set[int] = set()
+        self.copy_of: dict[Hashable, Hashable] = {}
+        """For each case whose state was seen before, the key of the first case with that state."""
+        self._first_by_digest: dict[bytes, Hashable] = {}
         self._fields: dict[str, None] = {}
         self._all_have_fields = True
 
-    def add(self, state: object) -> None:
-        if isinstance(state, BaseModel):
-            state = dict(state)
-        if isinstance(state, Mapping):
-            self._fields.update(dict.fromkeys(map(str, state)))
+    def add(self, key: Hashable, state: object) -> None:
+        if isinstance(state, BaseModel | Mapping):
+            self._fields.update(dict.fromkeys(map(str, dict(state))))
         else:
             self._all_have_fields = False
-        values = state.values() if isinstance(state, Mapping) else [state]
-        # The repr of anything else, such as an image, may be the same for two different states.
-        if all(isinstance(value, str | int | float | None) for value in values):
-            digest = hash(repr(state))
-            self.copies += digest in self._hashes
-            self._hashes.add(digest)
+        digest = _digest(state)
+        if digest is None:
+            return
+        first = self._first_by_digest.setdefault(digest, key)
+        if first != key:
+            self.copy_of[key] = first
 
     @property
     def fields(self) -> tuple[str, ...] | None:
         return tuple(self._fields) if self._all_have_fields and self._fields else None
+
+
+def _digest(state: object) -> bytes | None:
+    """A hash of the state as it is sent, in which an image stands as the hash of its bytes."""
+    try:
+        sent = as_json_value(state, "state", {})
+    except JevError:  # The request fails in the same way, and reports it.
+        return None
+    return hashlib.blake2b(json.dumps(sent, sort_keys=True).encode(), digest_size=16).digest()

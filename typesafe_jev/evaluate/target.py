@@ -33,6 +33,10 @@ class Target:
         """The cases that it is right to accept."""
         return readings.right if self.position is None else readings.is_positive(self.position)
 
+    def hits_and_tried(self, accepted: Flags, good: Flags) -> tuple[Flags, Flags]:
+        """The rate is the share of the second set of cases that is in the first."""
+        return accepted & good, good if self.metric == "recall" else accepted
+
     def tally(self, readings: Readings) -> CutCounts:
         steps, good = self.steps(readings), self.good(readings)
         if self.metric == "recall":

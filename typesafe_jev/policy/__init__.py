@@ -1,7 +1,7 @@
 """`Policy`: cuts that were shown to hold, kept with the model and the wording that they were shown for."""
 
 import logging
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
@@ -10,6 +10,7 @@ from ..files import FileName
 from ..wire.request import Questions, collect
 from ..wording import listed, visible
 from .file import read_policy, write_policy
+from .renewing import with_kept_rules
 from .rules import PolicyContents, PolicyError as PolicyError, pinned_name
 
 _logger = logging.getLogger("typesafe_jev")
@@ -19,6 +20,7 @@ class Decision:
     """What `Policy.decide` gives. `decided["urgent"]` is a bool, an option or a level.
 
     Reading a question that it is unsure of raises `PolicyError`, so that unsure is never taken for no.
+    A loop over it gives the names of the policy's questions, and `in` looks among those.
 
     Attributes:
         unsure: The names of the questions that a person should look at.
@@ -37,6 +39,13 @@ class Decision:
         if self._outcomes[name] is None:
             raise PolicyError(f"The policy is unsure of {name!r}. Check `unsure` first.")
         return self._outcomes[name]
+
+    def __contains__(self, question: object) -> bool:
+        """True if the policy has a threshold for the question, even if it is `unsure` of this answer."""
+        return spelling(question) in self._outcomes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._outcomes)
 
     def row(self) -> dict[str, bool | str | int | None]:
         """By question, the decision as a plain JSON value, which is None if it is unsure."""
@@ -88,8 +97,15 @@ class Policy:
         return cls(contents)
 
     def save(self, path: FileName) -> None:
-        """Write it as TOML. The file holds no state and no labels."""
-        write_policy(path, self._contents)
+        """Write it as TOML. The file holds no state and no labels.
+
+        If the file holds a policy already, the thresholds of its other questions are kept.
+
+        Raises:
+            PolicyError: The file has thresholds that could not be kept, as they are for another model or
+                state. Or it is from real readings, and this policy is from the mock's.
+        """
+        write_policy(path, with_kept_rules(self._contents, path))
 
     @property
     def model(self) -> str:
@@ -113,14 +129,15 @@ class Policy:
 
     @property
     def mock(self) -> bool:
-        """True if it was made from the mock's readings, and so promises nothing."""
+        """True if it was made from the mock's readings, and so refuses real answers."""
         return self._contents.mock
 
     def decide(self, response: Response[Any] | Repeated[Any]) -> Decision:
         """Decide each of its questions.
 
         Raises:
-            PolicyError: Another model answered, or an answer is missing or has other outcomes.
+            PolicyError: Another model answered, or an answer is missing or has other outcomes. Or the
+                policy is from the mock's readings, and the answers are real.
         """
         self._require_same_readings(response)
         answers: Mapping[Any, Any] = by_key(response.answers)
@@ -145,10 +162,15 @@ class Policy:
             raise PolicyError(
                 f"The policy's cuts are for the mean of {repeats} readings, not {len(responses)}."
             )
-        for one in responses:
-            if one.model != model and pinned_name(one.model) != model:
+        for answered in responses:
+            if self._contents.mock and not answered.mock:
                 raise PolicyError(
-                    f"The policy is for {model}, but {one.model} answered, and cuts do not carry over. "
+                    "The policy was made from mock readings, which mean nothing, so it decides no real "
+                    "answer. Make it again from real readings."
+                )
+            if answered.model != model and pinned_name(answered.model) != model:
+                raise PolicyError(
+                    f"The policy is for {model}, but {answered.model} answered, and cuts do not carry over. "
                     f"Ask {model}, or make the policy again."
                 )
 

@@ -16,8 +16,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ..errors import JevError
 from ..files import FileName, read_text, write_whole
 from ..questions import Question
+from ..wire.request import collect
 from ..wording import quoted, visible
 from .rules import Metric, PolicyContents, PolicyError, Promise, QuestionRule
 
@@ -132,27 +134,30 @@ def _toml_value(value: Any) -> str:
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in written)
 
 
-def read_policy(path: FileName, questions: Mapping[str, Question[Any]]) -> PolicyContents:
+def read_policy(path: FileName, questions: Mapping[str, Question[Any]] | None) -> PolicyContents:
+    """With no `questions` to check the wording against, each is taken as the file words it."""
     text = read_text(path, PolicyError)
     try:
         return _contents(tomllib.loads(text), questions)
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}."
-    except PolicyError as error:
+    except JevError as error:
         problem = str(error)
     except (ValueError, RecursionError) as error:
         problem = f"it is not valid TOML: {error}."
     raise PolicyError(f"{path}: {problem}")
 
 
-def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]]) -> PolicyContents:
+def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]] | None) -> PolicyContents:
     if document.get("format") != FORMAT:
         raise PolicyError("this is not a policy, which `jev eval` and `jev label` write with --save-policy.")
     version = document.get("version")
     if isinstance(version, int) and version > VERSION:
         raise PolicyError(f"it has version {version}, newer than this release reads. Upgrade typesafe-jev.")
     stored = _StoredPolicy.model_validate(document)
+    if questions is None:
+        questions = {name: _as_worded(name, table) for name, table in stored.questions.items()}
     rules = tuple(_rule(name, table, questions) for name, table in stored.questions.items())
     values = {key: value for key, value in document.items() if key not in ("format", "version", "checksum")}
     if stored.checksum not in (None, _checksum(values)):
@@ -168,6 +173,11 @@ def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]]) 
         mock=stored.mock,
         edited=stored.checksum is None,
     )
+
+
+def _as_worded(name: str, stored: _StoredQuestion) -> Question[Any]:
+    wording = stored.model_dump(include=set(_WORDING), exclude_none=True)
+    return collect({name: wording})[0][name]
 
 
 def _rule(name: str, stored: _StoredQuestion, questions: Mapping[str, Question[Any]]) -> QuestionRule:

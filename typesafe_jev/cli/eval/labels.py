@@ -60,9 +60,6 @@ class LabelledRows:
             return state
         return {field: unguarded(value) for field, value in state.items() if field != self._mark_column}
 
-    def distinct_rows(self) -> int:
-        return len({hash(repr(row.cells)) for row in self.rows.table})
-
     def _refuse_chosen_rows(self) -> None:
         if self._mark_column is None:
             return

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from ...errors import JevError
 from ...evaluate import EvaluationError, LabelError, NoThresholdError, Run, StoppedError, Threshold, evaluate
-from ...evaluate.report.contents import copies_warning
+from ...evaluate.report.contents import copies_note
 from ...evaluate.runfile import lines_of_run
 from ...policy import Policy, PolicyError
-from ...wording import visible
+from ...policy.file import read_policy
+from ...wording import listed, visible
 from ..shared.files import Counts, has_content, open_output
 from ..shared.loading import print_json
 from ..shared.questions import QuestionsByName
@@ -43,7 +44,7 @@ def score_table(labelled: LabelledRows, questions: QuestionsByName, args: argpar
         cause = "this run is incomplete" if tally.cut_short else "a target was not met"
         print_note(f"No policy was written to {args.save_policy}, because {cause}.")
     elif args.save_policy:
-        save_policy(run._policy_of(found), args.save_policy)
+        save_policy(run._policy_of(found), args.save_policy, questions)
     return tally.exit_code(ExitCode.FINDING if refused else ExitCode.PASSED)
 
 
@@ -83,14 +84,6 @@ def _thresholds(
     run: Run, labelled: LabelledRows, *, for_policy: bool
 ) -> tuple[dict[str, list[Threshold]], dict[str, str]]:
     """By question, its thresholds or why there are none."""
-    if labelled.targets and run._contents.copies:
-        distinct = labelled.distinct_rows()
-        if 2 * distinct <= len(run.cases):
-            reason = (
-                f"Only {distinct:,} of the {len(run.cases):,} rows are distinct, and copies are no evidence. "
-                "Remove the copies. If they are separate events, give each its own id with --key."
-            )
-            return {}, dict.fromkeys(labelled.targets, reason)
     found, refused = {}, {}
     for name, target in labelled.targets.items():
         try:
@@ -103,14 +96,14 @@ def _thresholds(
 def _print(run: Run, found: dict[str, list[Threshold]], refused: dict[str, str], *, as_json: bool) -> None:
     if as_json:
         if run._contents.copies:
-            print_note(copies_warning(run._contents.copies, len(run.cases)))
+            print_note(copies_note(run))
         document = {
             "questions": {name: fields_of(card, _FIGURES) for name, card in run.items()},
             "thresholds": {name: thresholds[0] for name, thresholds in found.items()},
             "recall_thresholds": {name: both[1] for name, both in found.items() if len(both) > 1},
             "no_threshold": refused,
         }
-        print_json(document | fields_of(run, ("complete", "failed", "models", "usage")))
+        print_json(document | fields_of(run, ("complete", "failed", "models", "mock", "usage")))
         return
     print(run)
     for name, thresholds in found.items():
@@ -136,13 +129,20 @@ def _count_cases(run_file: Path) -> Counts | None:
     return Counts(judged=len(earlier.cases) - len(earlier.failed), failed=len(earlier.failed))
 
 
-def save_policy(policy: Policy, path: Path) -> None:
+def save_policy(policy: Policy, path: Path, questions: QuestionsByName) -> None:
     try:
         policy.save(path)
     except PolicyError as error:
         raise NotSaved(str(error)) from None
     mock = " It was made from mock readings, which mean nothing." if policy.mock else ""
     print_note(f"The policy for {policy.model} is in {path}.{mock}")
+    try:
+        saved = read_policy(path, questions)
+    except PolicyError as problem:  # A threshold that was kept is for a question that has changed.
+        print_note(f"It cannot be used with these questions yet. {problem}")
+        return
+    if kept := [rule.name for rule in saved.rules if rule.name not in policy.names]:
+        print_note(f"It keeps its thresholds for {listed(kept, 10)}.")
 
 
 def fields_of(source: object, names: tuple[str, ...]) -> dict[str, object]:

@@ -1,15 +1,19 @@
 """The pool of `jev label`: each row's key and state, and its reading from the service or from a column."""
 
 import argparse
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
+from ...answers import Response
+from ...client.blocking import JevClient
+from ...client.cache import Cache
 from ...errors import BatchError, InvalidRequestError, JevError
-from ...evaluate.asking import is_mock
 from ...evaluate.cases import MAX_CASES
-from ...evaluate.pool import Judged
-from ...evaluate.states import StatesSeen
+from ...evaluate.origin import Result, of_one_origin
+from ...evaluate.pool import Judged, place_in_shuffle
+from ...evaluate.readings import CONTENT_ERRORS
 from ...questions import Question
 from ...wording import counted, quoted
 from ..eval.marks import MARK_COLUMN
@@ -19,6 +23,10 @@ from ..shared.stops import InputError, Tally, print_note
 from ..shared.tables.header import folded
 from ..shared.tables.reading import Row
 from ..shared.terminal import progress_bar
+from .pinning import keep_pin, model_to_ask
+from .sheetfile import beside
+
+_CENTURY_IN_SECONDS = 100 * 365 * 86_400
 
 
 @dataclass
@@ -26,9 +34,22 @@ class PoolRows:
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By key. Rows with nothing to judge are left out."""
     answers: dict[str, Judged] = field(default_factory=dict)
-    seen: StatesSeen = field(default_factory=StatesSeen)
+    fields: dict[str, None] = field(default_factory=dict)
+    """The fields of the states, in order."""
     models: dict[str, None] = field(default_factory=dict)
     mock: bool = False
+
+    def drop_copies(self, copies: Iterable[list[str]], seed: int) -> int:
+        """Keep one row of each list of keys, and count the others, which would be no further evidence."""
+        before = len(self.states)
+        kept = set()
+        for keys in copies:
+            with_reading = [key for key in keys if self.answers.get(key) is not None]
+            # The choice must depend neither on the table's order nor on the reading's value.
+            kept.add(min(with_reading or keys, key=lambda key: place_in_shuffle(key, seed)))
+        self.states = {key: state for key, state in self.states.items() if key in kept}
+        self.answers = {key: answer for key, answer in self.answers.items() if key in kept}
+        return before - len(self.states)
 
 
 def read_pool(args: argparse.Namespace, name: str) -> PoolRows:
@@ -46,13 +67,13 @@ def read_pool(args: argparse.Namespace, name: str) -> PoolRows:
         except InvalidRequestError:
             empty += 1
             continue
-        pool.seen.add(pool.states[key])
+        pool.fields |= dict.fromkeys(pool.states[key])
         if reading_column:
             pool.answers[key] = _reading_in(row.cells.get(reading_column), f"{table.name}, line {row.line}")
     if not pool.states:
         also = " and fits --where" if args.where else ""
         raise InputError(f"No row of {table.name} has anything to judge{also}.")
-    for column in pool.seen.fields or ():
+    for column in pool.fields:
         if folded(column) in (folded(name), MARK_COLUMN):
             raise InputError(
                 f"{table.name} has a column {column!r}, which {args.labels} needs for itself. "
@@ -95,33 +116,81 @@ def _reading_in(cell: object, where: str) -> float | None:
     return reading
 
 
+def cache_path(args: argparse.Namespace) -> Path:
+    """Readings vary between requests. Without a cache, each run would need other rows labelled."""
+    return Path(args.cache or beside(args.labels, "cache"))
+
+
 def judge_pool(
     pool: PoolRows, questions: dict[str, Question[Any]], name: str, args: argparse.Namespace
 ) -> Tally:
     """Fill in the pool's answers to the question `name`."""
-    tally, keys = Tally("row"), list(pool.states)
-
-    def add(outcome: Any) -> None:
-        key = keys[len(pool.answers)]
-        tally.add(outcome, f"row {key}")
-        if isinstance(outcome, JevError):
-            pool.answers[key] = outcome
-        else:
-            pool.answers[key] = outcome.answers[name]
-            pool.models[outcome.model] = None
-        progress(len(pool.answers), len(keys))
-
-    with make_client(args) as jev, progress_bar("Judging") as progress:
-        pool.mock = is_mock(jev)
+    # A model that names no version cannot be pinned, so the sheet's own cache keeps every answer for good.
+    cache = args.cache or Cache(cache_path(args), alias_ttl=_CENTURY_IN_SECONDS)
+    with make_client(argparse.Namespace(**vars(args) | {"cache": cache})) as jev:
+        tally = Tally("row")
         try:
-            with jev.stream_many(
-                pool.states.values(), questions, return_errors=True, split=args.split
-            ) as outcomes:
-                for outcome in outcomes:
-                    add(outcome)
-        except BatchError as stop:
-            for position in range(len(pool.answers), len(keys)):
-                add(stop.responses.get(position, stop.error))
+            model = model_to_ask(
+                args.labels, jev._state.settings.model, lambda: _ask_one_row(jev, pool, questions, args)
+            )
+        except JevError as error:  # With no version to ask, answers would be paid for and then not used.
+            results: Mapping[str, Result] = dict.fromkeys(pool.states, error)
+        else:
+            results, pool.mock = of_one_origin(_ask_every_row(jev, pool, questions, name, model, args))
+        for key, result in results.items():
+            tally.add(result, f"row {key}")
+            if isinstance(result, JevError):
+                pool.answers[key] = result
+            else:
+                pool.answers[key] = result.answers[name]
+                pool.models[result.model] = None
         tally.stop_if_mistaken()
     tally.print_summary(jev.usage)
+    if len(pool.models) == 1:
+        keep_pin(args.labels, next(iter(pool.models)), mock=pool.mock)
     return tally
+
+
+def _ask_one_row(
+    jev: JevClient, pool: PoolRows, questions: dict[str, Question[Any]], args: argparse.Namespace
+) -> Response[Any]:
+    """A fresh answer about the first row that the host does not refuse for its content."""
+    refusal = JevError("There is no row to ask about.")
+    for state in pool.states.values():
+        (result,) = jev.ask_many([state], questions, return_errors=True, split=args.split, cached=False)
+        if isinstance(result, Response):
+            return result
+        refusal = result
+        if refusal.fatal or not isinstance(refusal, CONTENT_ERRORS):
+            break
+    raise refusal
+
+
+def _ask_every_row(
+    jev: JevClient,
+    pool: PoolRows,
+    questions: dict[str, Question[Any]],
+    name: str,
+    model: str | None,
+    args: argparse.Namespace,
+) -> dict[str, Result]:
+    keys = list(pool.states)
+    results: dict[str, Result] = {}
+
+    def add(result: Result) -> None:
+        if isinstance(result, Response):  # A pool is large, so the other questions' answers are not held.
+            result = replace(result, answers={name: result.answers[name]})
+        results[keys[len(results)]] = result
+        progress(len(results), len(keys))
+
+    with progress_bar("Judging") as progress:
+        try:
+            with jev.stream_many(
+                pool.states.values(), questions, model=model, return_errors=True, split=args.split
+            ) as stream:
+                for result in stream:
+                    add(result)
+        except BatchError as stop:
+            for position in range(len(results), len(keys)):
+                add(stop.responses.get(position, stop.error))
+    return results

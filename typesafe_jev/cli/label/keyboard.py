@@ -1,51 +1,114 @@
 """Labelling on a terminal, with one key for each row. Each label is on disk before the next row is shown."""
 
 import importlib
-import json
 import os
 import string
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from enum import Enum
 from typing import Any
 
 from rich.console import Console
 
 from ...evaluate import LabelError
 from ...evaluate.pool import Pool, outcome_of
-from ...evaluate.search import UNLABELLED
+from ...evaluate.scale import Scale
+from ...questions import Question
 from ..shared.terminal import ASK, GOOD, QUIET, styled
+from .prompts import as_text, meanings
 from .sheet import Sheet
 
-_UNDO, _QUIT, _CANNOT_TELL = "u", "q", "?"
-_OUTCOME_KEYS = "123456789" + "".join(key for key in string.ascii_lowercase if key not in (_UNDO, _QUIT))
+_CANNOT_TELL = "?"
+_OUTCOME_KEYS = "123456789" + "".join(key for key in string.ascii_lowercase if key not in "uq")
 
 
-def label_rows(pool: Pool, sheet: Sheet, states: Mapping[str, Mapping[str, Any]], asked: str) -> None:
+def label_rows(
+    pool: Pool, sheet: Sheet, states: Mapping[str, Mapping[str, Any]], name: str, question: Question[Any]
+) -> None:
     """Go on until the person stops, or more labels could gain nothing."""
-    labels = _labels_by_key(pool)
+    prompt = Prompt(question)
     given: list[str] = []
-    with _key_presses(whole_lines=not labels) as presses, suppress(KeyboardInterrupt):
-        while wanted := pool.wanted(1):
+    notices: list[str] = []
+    with suppress(KeyboardInterrupt):
+        while True:
+            # Another terminal or a spreadsheet may have changed the sheet.
+            pool.replace_labels(sheet.outcomes(name))
+            wanted = pool.wanted(1)
+            if not wanted:
+                break
             key = str(wanted[0])
-            _show(pool, key, states[key], asked, labels)
-            pressed = next(presses, _QUIT)
-            if pressed == _QUIT:
-                return
-            if pressed == _UNDO and given:
-                undone = given.pop()
-                sheet.set_label(undone, "")
-                pool.set_labels({undone: UNLABELLED})
-            elif pressed in (*labels, _CANNOT_TELL) or (not labels and _is_label(pool, pressed)):
-                label = labels.get(pressed, pressed)
-                sheet.set_label(key, label)
-                pool.set_labels({key: outcome_of(label, pool.scale)})
+            prompt.show(key, states[key], [*pool.report(), *notices])
+            notices = []
+            reply = prompt.read()
+            if reply is Command.QUIT:
+                break
+            if reply is Command.UNDO:
+                if given:
+                    sheet.take_back(given.pop(), name)
+            elif sheet.set_label(key, name, reply):
                 given.append(key)
+            else:
+                notices = [f"Someone else gave row {key} another label meanwhile, and theirs stands."]
+    sheet.restore_labels()
+    pool.replace_labels(sheet.outcomes(name))
 
 
-def _labels_by_key(pool: Pool) -> dict[str, str]:
+class Command(Enum):
+    """What a person can do in place of giving a label. Each value is its key."""
+
+    UNDO = "u"
+    QUIT = "q"
+
+
+class Prompt:
+    """Shows a row with one question, and reads the person's reply."""
+
+    def __init__(self, question: Question[Any]) -> None:
+        scale = Scale.of_question(question)
+        assert scale is not None  # A Box has no threshold, and so no labels.
+        self._question = question
+        self._scale = scale
+        self._labels = _labels_by_key(scale)
+
+    def show(self, key: str, state: Mapping[str, Any], progress: Sequence[str]) -> None:
+        console = Console()
+        with console:  # One write, so that the screen does not flicker.
+            console.clear()
+            console.print(styled(f"Row {key}", "bold"))
+            for field, value in state.items():
+                console.print()
+                console.print(styled(field, QUIET))
+                for line in as_text(value).splitlines():
+                    console.print(styled(line.expandtabs(4)))
+            console.print()
+            for line in progress:
+                console.print(styled(line, GOOD if line.startswith("Accept") else QUIET))
+            console.print()
+            console.print(styled(as_text(self._question._encoded.fields.get("instructions") or ""), ASK))
+            for outcome, meaning in meanings(self._question).items():
+                console.print(styled(f"  {outcome}: {meaning}"))
+            choices = [f"[{pressed}] {label}" for pressed, label in self._labels.items()]
+            choices = choices or [f"Type one of {', '.join(self._scale.titles)}, and press Enter."]
+            console.print(styled("  ".join([*choices, "[?] cannot tell", "[u] undo", "[q] stop"])))
+
+    def read(self) -> str | Command:
+        """Wait for a label or a command. Anything else is ignored."""
+        while True:
+            try:
+                typed = _read_key() if self._labels else input().strip()
+            except EOFError:
+                return Command.QUIT
+            if typed in (Command.UNDO.value, Command.QUIT.value):
+                return Command(typed)
+            if typed in self._labels or typed == _CANNOT_TELL:
+                return self._labels.get(typed, typed)
+            if not self._labels and _is_label(typed, self._scale):
+                return typed
+
+
+def _labels_by_key(scale: Scale) -> dict[str, str]:
     """Empty if there are too many options for one key each. Their names are then typed."""
-    scale = pool.scale
     if scale.kind == "noul":
         return {"y": "yes", "n": "no"}
     if len(scale.labels) > len(_OUTCOME_KEYS):
@@ -53,40 +116,22 @@ def _labels_by_key(pool: Pool) -> dict[str, str]:
     return dict(zip(_OUTCOME_KEYS, scale.spellings_to_store, strict=False))
 
 
-def _is_label(pool: Pool, text: str) -> bool:
+def _is_label(text: str, scale: Scale) -> bool:
     try:
-        outcome_of(text, pool.scale)
+        outcome_of(text, scale)
     except LabelError:
         return False
     return True
 
 
-def _show(pool: Pool, key: str, state: Mapping[str, Any], asked: str, labels: Mapping[str, str]) -> None:
-    console = Console()
-    with console:  # One write, so that the screen does not flicker.
-        console.clear()
-        console.print(styled(f"Row {key}", "bold"))
-        for field, value in state.items():
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            console.print()
-            console.print(styled(field, QUIET))
-            for line in text.splitlines():
-                console.print(styled(line.expandtabs(4)))
-        console.print()
-        for line in pool.report():
-            console.print(styled(line, GOOD if line.startswith("Accept") else QUIET))
-        console.print()
-        console.print(styled(asked, ASK))
-        choices = [f"[{pressed}] {label}" for pressed, label in labels.items()]
-        choices = choices or [f"Type one of {', '.join(pool.scale.titles)}, and press Enter."]
-        console.print(styled("  ".join([*choices, "[?] cannot tell", "[u] undo", "[q] stop"])))
+def _read_key() -> str:
+    with _key_presses() as presses:
+        return next(presses, Command.QUIT.value)
 
 
 @contextmanager
-def _key_presses(*, whole_lines: bool) -> Iterator[Iterator[str]]:
-    if whole_lines:
-        yield map(str.strip, sys.stdin)
-    elif sys.platform == "win32":
+def _key_presses() -> Iterator[Iterator[str]]:
+    if sys.platform == "win32":
         yield _windows_keys()
     else:
         import termios

@@ -4,29 +4,29 @@ import argparse
 import json
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from ...evaluate import EvaluationError, Threshold
-from ...evaluate.policies import only_model, policy_of
-from ...evaluate.pool import Pool, outcome_of
-from ...evaluate.report.contents import copies_warning
+from ...evaluate.policies import is_alias, only_model, policy_of
+from ...evaluate.pool import Pool
 from ...evaluate.scale import Scale
-from ...policy import Policy, PolicyError
 from ...questions import Noul, Question
 from ...wording import counted, listed, visible
 from ..eval.labels import check_target
 from ..eval.scoring import save_policy
 from ..eval.targets import METRICS, named_targets
-from ..shared.files import has_content, require_writable
+from ..shared.files import require_writable
 from ..shared.loading import print_json
 from ..shared.questions import QuestionsByName, questions_from
 from ..shared.rows import plan_rows
-from ..shared.service import report_dry_run
+from ..shared.service import named_model, report_dry_run
 from ..shared.stops import ExitCode, InputError, print_note
-from .judging import PoolRows, judge_pool, read_pool
+from .judging import PoolRows, cache_path, judge_pool, read_pool
 from .keyboard import label_rows
-from .sheet import Sheet, short_hash
+from .marks import short_hash
+from .pinning import read_pin
+from .prompts import meanings
+from .sheet import Sheet
 
 _SEED = 0  # No flag changes it, since trying several would void the promise.
 
@@ -36,20 +36,19 @@ def label_table(args: argparse.Namespace) -> ExitCode:
     name, target = _only_target(args, questions)
     _check_files(args)
     rows = read_pool(args, name)
-    sheet = Sheet(args.labels, args.key, name, rows.states, _purpose(questions[name], target))
-    scale = Scale.of_question(questions[name])
+    question = questions[name]
+    sheet = Sheet(args.labels, args.key, {name: question}, rows.states, _purpose(question, target))
+    if copies := rows.drop_copies(sheet.copies, _SEED):
+        print_note(f"Left out: {counted(copies, 'row')} with the same text as another. Copies count once.")
+    scale = Scale.of_question(question)
     assert scale is not None  # A Box was refused a target.
-    outcomes = sheet.outcomes(lambda label: outcome_of(label, scale))
-    # Readings vary between requests. Without a cache, each run would need other rows labelled.
-    args.cache = args.cache or args.labels.with_name(f".{args.labels.name}.cache")
     if args.dry_run:
-        plans = [] if args.readings else plan_rows(rows.states.values(), questions, args)
-        report_dry_run(plans, args, as_json=args.json)
+        _report_dry_run(rows, questions, args)
         return ExitCode.PASSED
     if not args.readings:
         if judge_pool(rows, questions, name, args).cut_short:
             print_note(
-                f"Labelling needs the whole pool. Run this again: the answers are kept in {args.cache}."
+                f"Labelling needs the whole pool. Run this again: the answers are kept in {cache_path(args)}."
             )
             return ExitCode.NOT_JUDGED
         if args.save_policy or len(rows.models) > 1:
@@ -59,13 +58,15 @@ def label_table(args: argparse.Namespace) -> ExitCode:
     except EvaluationError as problem:
         print_note(str(problem))
         return ExitCode.NOT_JUDGED
-    pool.set_labels(outcomes)
-    wanted = _get_labels(pool, sheet, rows, questions[name], args)
-    _print_cautions(sheet, rows)
+    wanted = _get_labels(pool, sheet, rows, name, question, args)
+    _print_cautions(sheet)
     found = pool.thresholds()
-    _print_result(pool, found, wanted, name, args)
+    _print_result(pool, found, wanted, name, question, args)
     if found and args.save_policy:
-        _save(name, found, questions, rows, args)
+        policy = policy_of(
+            {name: found}, questions, list(rows.models), state_fields=tuple(rows.fields), mock=rows.mock
+        )
+        save_policy(policy, args.save_policy, questions)
     if found:
         return ExitCode.PASSED
     return ExitCode.NOT_JUDGED if pool.wanted(1) else ExitCode.FINDING
@@ -83,7 +84,7 @@ def _questions(args: argparse.Namespace) -> QuestionsByName:
 
 def _only_target(args: argparse.Namespace, questions: QuestionsByName) -> tuple[str, dict[str, Any]]:
     if args.key is None:
-        raise InputError("Name the column of ids with --key. The labels are kept by it.")
+        raise InputError("Name the column of ids with --key. The sheet shows each row's id.")
     targets = named_targets(args, questions) if args.target else {}
     if len(targets) != 1:
         example = f"{next(iter(questions))}:precision=0.9"
@@ -103,6 +104,16 @@ def _check_files(args: argparse.Namespace) -> None:
     require_writable(args.save_policy, inputs=[*inputs, args.labels])
 
 
+def _report_dry_run(rows: PoolRows, questions: QuestionsByName, args: argparse.Namespace) -> None:
+    """Price what a real run would send, which is to the pinned version and past the sheet's cache."""
+    flags = argparse.Namespace(**vars(args) | {"cache": cache_path(args)})
+    pin = read_pin(args.labels)
+    if pin is not None and is_alias(named_model(args) or ""):
+        flags.model = pin.model
+    plans = [] if args.readings else plan_rows(rows.states.values(), questions, flags)
+    report_dry_run(plans, flags, as_json=args.json)
+
+
 def _purpose(question: Question[Any], target: Mapping[str, Any]) -> str:
     rates = " ".join(f"{metric} {target[metric] * 100:g}%" for metric in METRICS if metric in target)
     wording = json.dumps([question._encoded.fields, target.get("positive")])
@@ -110,37 +121,42 @@ def _purpose(question: Question[Any], target: Mapping[str, Any]) -> str:
 
 
 def _get_labels(
-    pool: Pool, sheet: Sheet, rows: PoolRows, question: Question[Any], args: argparse.Namespace
+    pool: Pool, sheet: Sheet, rows: PoolRows, name: str, question: Question[Any], args: argparse.Namespace
 ) -> list[str]:
     """Ask on the terminal, or else add rows to the sheet. It gives the keys that wait there for a label."""
     if sys.stdin.isatty() and sys.stdout.isatty() and not (args.sheet or args.json):
-        fields = question._encoded.fields
-        parts = [fields.get("instructions"), fields.get("criteria") if fields["type"] == "noul" else None]
-        asked = [one if isinstance(one, str) else json.dumps(one, ensure_ascii=False) for one in parts if one]
-        label_rows(pool, sheet, rows.states, " ".join(asked))
+        label_rows(pool, sheet, rows.states, name, question)
         print()
         return []
+    pool.replace_labels(sheet.outcomes(name))
     wanted = list(map(str, pool.wanted(args.rows)))
     sheet.add_blank(wanted)
     return wanted
 
 
-def _print_cautions(sheet: Sheet, rows: PoolRows) -> None:
-    if sheet.other_purposes:
+def _print_cautions(sheet: Sheet) -> None:
+    if sheet.has_other_purposes():
         print_note(
             f"{sheet.path} has rows that were chosen for another target or wording. Their labels are used, "
             "but each one that you try adds its own 5% chance of a false promise."
         )
-    if sheet.strays:
-        print_note(
-            f"{sheet.path} has {counted(sheet.strays, 'label')} for rows outside this pool: kept, not used."
-        )
-    if rows.seen.copies:
-        print_note(copies_warning(rows.seen.copies, len(rows.states)))
+    unused = sheet.unused_labels()
+    reasons = {
+        "for rows outside this pool, or whose text has changed": unused["other text"],
+        "from when the question had other options or descriptions": unused["other options"],
+    }
+    for reason, count in reasons.items():
+        if count:
+            print_note(f"{sheet.path} has {counted(count, 'label')} {reason}: kept, not used.")
 
 
 def _print_result(
-    pool: Pool, found: Sequence[Threshold], wanted: Sequence[str], name: str, args: argparse.Namespace
+    pool: Pool,
+    found: Sequence[Threshold],
+    wanted: Sequence[str],
+    name: str,
+    question: Question[Any],
+    args: argparse.Namespace,
 ) -> None:
     if args.json:
         print_json({"thresholds": found, "labels": pool.labels, "to_label": wanted, "report": pool.report()})
@@ -154,28 +170,5 @@ def _print_result(
             f"A blank row holds back those after it: the first is {wanted[0]}."
         )
         print(visible(step))
-
-
-def _save(
-    name: str,
-    found: Sequence[Threshold],
-    questions: QuestionsByName,
-    rows: PoolRows,
-    args: argparse.Namespace,
-) -> None:
-    """Each question is labelled by itself, so the file keeps the others' cuts if they still hold."""
-    policy = policy_of(
-        {name: found}, questions, list(rows.models), state_fields=rows.seen.fields, mock=rows.mock
-    )
-    if has_content(args.save_policy):
-        try:
-            earlier = Policy.load(args.save_policy, questions)._contents
-        except PolicyError as problem:
-            print_note(f"Replacing {problem}")
-        else:
-            rules = {rule.name: rule for rule in (*earlier.rules, *policy._contents.rules)}
-            if replace(earlier, rules=()) == replace(policy._contents, rules=()):
-                policy = Policy(replace(earlier, rules=tuple(rules.values())))
-            elif len(rules) > 1:
-                print_note(f"The other cuts in {args.save_policy} were for other readings, and are dropped.")
-    save_policy(policy, args.save_policy)
+        for outcome, meaning in meanings(question).items():
+            print(visible(f"  {outcome}: {meaning}"))

@@ -1,42 +1,38 @@
-"""The file of labels, format 1: the key, the state, the label, and a mark in the column `jev.chosen`.
+"""The sheet of labels: for each row its key, its state, a label for each question, and a mark.
 
-A mark reads `v1 precision 90% wording 5d41402a row 7b502c3a1f48`. It tells `jev eval` how the row was chosen,
-and tells a later run whether the target or the wording has changed. Its last word is a hash of the key, which
-finds the row again after a spreadsheet has turned the key `007` into `7`. No reading is written.
-
-A person may sort the rows, add columns, or edit the file while the command runs. So every change starts from
-what is on disk, keeps all that it does not understand, and replaces the file whole.
+A label belongs to the text and the options that the person saw, which the mark records. The key is only for
+people to find the row by, since two exports often number their rows alike. A row that fits no text of the
+pool, or that was labelled among other options, stays in the sheet and is not used. No reading is written.
 """
 
-import csv
-import hashlib
-import io
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
-from ...files import read_text, write_whole
+from ...evaluate.pool import outcome_of
+from ...evaluate.scale import Scale
+from ...questions import Question
 from ...wording import quoted
-from ..eval.marks import MARK_COLUMN, mark_column
-from ..shared.files import has_content
-from ..shared.stops import InputError, NotSaved
-from ..shared.tables.reading import Table
-from ..shared.tables.writing import inert_cell, unguarded
+from ..eval.marks import MARK_COLUMN
+from ..shared.stops import InputError
+from ..shared.tables.header import folded
+from ..shared.tables.writing import unguarded
+from .marks import Mark, is_from_newer_release, key_hash, options_hash, read_mark, text_hash
+from .sheetfile import SheetFile, as_cell
 
-_VERSION = 1
-_MARK = re.compile(r"v(?P<version>\d+) (?P<purpose>.*) row (?P<row>[0-9a-f]{12})")
-
-
-def short_hash(text: str, length: int) -> str:
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:length]
+Cells: TypeAlias = dict[str, str]
+Unused: TypeAlias = Literal["other text", "other options"]
 
 
 class Sheet:
-    """The file of labels. Its shape is checked on reading, so make one before anything is paid for.
+    """The file of labels. It is checked on reading, so make one before anything is paid for.
+
+    Its methods know a row by a key of `states`. Copies of a row share one label, under any of their keys.
 
     Args:
+        questions: By name. Each has a column of labels.
         states: By key, what is shown of each row of the pool.
         purpose: The target and the wording, as they go in the mark of each new row.
     """
@@ -45,111 +41,201 @@ class Sheet:
         self,
         path: Path,
         key_column: str,
-        label_column: str,
+        questions: Mapping[str, Question[Any]],
         states: Mapping[str, Mapping[str, Any]],
         purpose: str,
     ) -> None:
-        self.path, self._states, self._purpose = path, states, purpose
-        self._key_column, self._label_column = key_column, label_column
-        self._separator = "\t" if path.suffix.lower() == ".tsv" else ","
-        self._columns: list[str] = []
-        self._rows: list[tuple[str | None, dict[str, Any]]] = []
-        """Each row's key in the pool, if it is there, and its cells."""
-        self._read_at: tuple[int, int, int] | None = None
-        self.other_purposes: set[str] = set()
-        self.refresh()
+        self.path = path
+        self._key_column = key_column
+        self._questions = questions
+        self._states = states
+        self._purpose = purpose
+        self._options = options_hash(questions.values())
+        self._text_by_key = {key: text_hash(state) for key, state in states.items()}
+        self._keys_by_text: dict[str, list[str]] = {}
+        for key, text in self._text_by_key.items():
+            self._keys_by_text.setdefault(text, []).append(key)
+        self._given: dict[tuple[str, str], str] = {}
+        """By key and question, the labels that `set_label` has saved."""
+        self._file = SheetFile(path, [key_column, *questions])
+        for name in questions:
+            self.outcomes(name)
 
-    def refresh(self) -> None:
-        """Read the file if it has changed."""
-        if not has_content(self.path) or self._stamp() == self._read_at:
-            return
-        self._read_at = self._stamp()
-        read_text(self.path, InputError)  # `Table` would advise --encoding, which is for the rows alone.
-        table = Table(self.path, [self._key_column, self._label_column])
-        ours = {table.column(name): name for name in (self._key_column, self._label_column)}
-        ours[mark_column(table) or MARK_COLUMN] = MARK_COLUMN
-        self._columns = [unguarded(ours.get(column, column)) for column in table.columns]
-        self._separator = table.separator or self._separator
-        self._rows = []
-        for row in table:
-            cells = dict(zip(self._columns, map(unguarded, row.cells.values()), strict=True))
-            self._rows.append((self._key_in_pool(cells), cells))
+    @property
+    def copies(self) -> list[list[str]]:
+        """For each different text in the pool, the keys of the rows that have it."""
+        return list(self._keys_by_text.values())
 
-    def _stamp(self) -> tuple[int, int, int]:
-        status = self.path.stat()
-        return status.st_ino, status.st_mtime_ns, status.st_size
+    def outcomes(self, name: str) -> dict[str, int]:
+        """By key, what each label for this question means, as the file is now."""
+        self._file.refresh()
+        scale = Scale.of_question(self._questions[name])
+        assert scale is not None  # A Box has no threshold, and so no labels.
+        by_text: dict[str, int] = {}
+        for key, cells in self._usable_rows():
+            if not cells[name].strip():
+                continue
+            try:
+                outcome = outcome_of(cells[name], scale)
+            except ValueError as problem:
+                raise InputError(f"{self.path}, row {quoted(key)}: the label {problem}") from None
+            if by_text.setdefault(self._text_by_key[key], outcome) != outcome:
+                raise InputError(
+                    f"{self.path} has the text of row {quoted(key)} twice, with different labels."
+                )
+        return {key: outcome for text, outcome in by_text.items() for key in self._keys_by_text[text]}
 
-    def _key_in_pool(self, cells: Mapping[str, str]) -> str | None:
-        key = cells[self._key_column].strip()
-        mark = _MARK.fullmatch(cells.get(MARK_COLUMN, "").strip())
-        if mark is None:
-            return key if key in self._states else None
-        if int(mark["version"]) > _VERSION:
+    def unused_labels(self) -> Counter[Unused]:
+        """How many labelled rows are not used, by the reason."""
+        unused = Counter[Unused]()
+        for cells in filter(self._is_labelled, self._file.rows):
+            if self._key_in_pool(cells) is None:
+                unused["other text"] += 1
+            elif not self._has_same_options(cells):
+                unused["other options"] += 1
+        return unused
+
+    def has_other_purposes(self) -> bool:
+        """True if a row that is used was chosen for another target or wording."""
+        marks = (self._mark_of(cells) for _, cells in self._usable_rows())
+        return any(mark is not None and mark.purpose != self._purpose for mark in marks)
+
+    def add_blank(self, keys: Sequence[str]) -> None:
+        """Add the rows that the sheet lacks, for a person to fill in."""
+
+        def edit() -> bool:
+            present = {self._text_by_key[key] for key, _ in self._usable_rows()}
+            new = [key for key in keys if self._text_by_key[key] not in present]
+            self._file.rows += map(self._new_row, new)
+            return self._mark_rows() or bool(new)
+
+        self._file.change(edit)
+
+    def set_label(self, key: str, name: str, label: str) -> bool:
+        """Save a label. False if someone else has labelled the row meanwhile, in which case theirs stands."""
+        self._given[key, name] = label
+        self.restore_labels()
+        if all(cells[name].strip() in (label, "") for cells in self._rows_of(key)):
+            return True
+        del self._given[key, name]
+        return False
+
+    def take_back(self, key: str, name: str) -> None:
+        """Undo a `set_label`, unless someone has changed that label since."""
+        label = self._given.pop((key, name))
+
+        def edit() -> bool:
+            own = [cells for cells in self._rows_of(key) if cells[name].strip() == label]
+            for cells in own:
+                cells[name] = ""
+            return bool(own)
+
+        self._file.change(edit)
+
+    def restore_labels(self) -> None:
+        """Write each label from `set_label` that the file lacks.
+
+        A spreadsheet that was opened earlier knows nothing of those labels, and saves the sheet without them.
+        """
+
+        def edit() -> bool:
+            rows_by_text: dict[str, list[Cells]] = {}
+            for key, cells in self._usable_rows():
+                rows_by_text.setdefault(self._text_by_key[key], []).append(cells)
+            is_changed = False
+            for (key, name), label in self._given.items():
+                rows = rows_by_text.setdefault(self._text_by_key[key], [])
+                if not rows:
+                    rows.append(self._new_row(key))
+                    self._file.rows.append(rows[0])
+                if not any(cells[name].strip() for cells in rows):
+                    rows[0][name] = label
+                    is_changed = True
+            return self._mark_rows() or is_changed
+
+        self._file.change(edit)
+
+    def _new_row(self, key: str) -> Cells:
+        return {self._key_column: key, **dict.fromkeys(self._questions, "")}
+
+    def _mark_rows(self) -> bool:
+        """Give each row that is used its key, its state and its mark. True if a mark had to change."""
+        must_save = False
+        fields: dict[str, None] = {}
+        for key, cells in list(self._usable_rows()):
+            earlier = self._mark_of(cells)
+            # A row that was typed in by hand must be tied to its text before another export comes.
+            must_save |= earlier is None or earlier.options not in (None, self._options)
+            purpose = earlier.purpose if earlier else self._purpose
+            cells[MARK_COLUMN] = str(Mark(purpose, self._options, self._text_by_key[key]))
+            cells[self._key_column] = key
+            cells |= {field: unguarded(as_cell(value)) for field, value in self._states[key].items()}
+            fields |= dict.fromkeys(self._states[key])
+        columns = [*self._file.columns, self._key_column, *fields, *self._questions, MARK_COLUMN]
+        self._file.columns = list(dict.fromkeys(columns))
+        return must_save
+
+    def _rows_of(self, key: str) -> list[Cells]:
+        text = self._text_by_key[key]
+        return [cells for found, cells in self._usable_rows() if self._text_by_key[found] == text]
+
+    def _usable_rows(self) -> Iterator[tuple[str, Cells]]:
+        for cells in self._file.rows:
+            key = self._key_in_pool(cells)
+            # A row that is still blank will be labelled among today's options.
+            if key is not None and (self._has_same_options(cells) or not self._is_labelled(cells)):
+                yield key, cells
+
+    def _is_labelled(self, cells: Cells) -> bool:
+        return any(cells[name].strip() for name in self._questions)
+
+    def _mark_of(self, cells: Cells) -> Mark | None:
+        cell = cells.get(MARK_COLUMN, "")
+        if is_from_newer_release(cell):
             raise InputError(f"{self.path} is from a newer release. Upgrade typesafe-jev.")
-        if mark["purpose"] != self._purpose:
-            self.other_purposes.add(mark["purpose"])
-        if key in self._states and short_hash(key, 12) == mark["row"]:
-            return key
-        return self._key_by_hash.get(mark["row"])
+        return read_mark(cell)
+
+    def _has_same_options(self, cells: Cells) -> bool:
+        mark = self._mark_of(cells)
+        if mark is None:
+            return True
+        if mark.options is not None:
+            return mark.options == self._options
+        # Format 1 has one hash for all of the wording. If that differs, only plain yes and no are certain.
+        if mark.purpose.split()[-1:] == self._purpose.split()[-1:]:
+            return True
+        return not any(question._encoded.fields.get("criteria") for question in self._questions.values())
+
+    def _key_in_pool(self, cells: Cells) -> str | None:
+        """The key of a row of the pool that has this row's text."""
+        key = cells[self._key_column].strip()
+        mark = self._mark_of(cells)
+        if mark is not None and mark.text is not None:
+            if self._text_by_key.get(key) == mark.text:
+                return key
+            return next(iter(self._keys_by_text.get(mark.text, [])), None)
+        # With no hash of the text, the key leads to a row, and the cells must show that it is the same one.
+        if mark is not None and key_hash(key) != mark.key:  # A spreadsheet turns the key 007 into 7.
+            key = self._key_by_hash.get(mark.key or "", "")
+        if key not in self._states:
+            return None
+        shown = {folded(column): cell for column, cell in cells.items()}
+        state = self._states[key]
+        if mark is None and not any(shown.get(folded(field)) for field in state):
+            return key  # Only a key and a label were typed in.
+        return key if _shows(shown, state) else None
 
     @cached_property
     def _key_by_hash(self) -> dict[str, str]:
-        return {short_hash(key, 12): key for key in self._states}
+        return {key_hash(key): key for key in self._states}
 
-    @property
-    def strays(self) -> int:
-        """How many labels are for rows that the pool lacks."""
-        return sum(key is None and bool(cells[self._label_column].strip()) for key, cells in self._rows)
 
-    def outcomes(self, outcome_of: Callable[[str], int]) -> dict[str, int]:
-        """By key, what each label that is filled in means."""
-        outcomes: dict[str, int] = {}
-        for key, cells in self._rows:
-            label = cells[self._label_column]
-            if key is None or not label.strip():
-                continue
-            try:
-                outcome = outcome_of(label)
-            except ValueError as problem:
-                raise InputError(f"{self.path}, row {quoted(key)}: the label {problem}") from None
-            if outcomes.setdefault(key, outcome) != outcome:
-                raise InputError(f"{self.path} has row {quoted(key)} twice, with different labels.")
-        return outcomes
+def _shows(cells_by_folded_name: Cells, state: Mapping[str, Any]) -> bool:
+    """Whether the cells hold this state, allowing for a spreadsheet's own way to write numbers and dates."""
+    expected = {folded(field): _plain(value) for field, value in state.items()}
+    with_words = [field for field, text in expected.items() if any(map(str.isalpha, text))]
+    return all(_plain(cells_by_folded_name.get(field)) == expected[field] for field in with_words or expected)
 
-    def add_blank(self, keys: Sequence[str]) -> None:
-        self.refresh()
-        present = {key for key, _ in self._rows}
-        new = [key for key in keys if key not in present]
-        if new:
-            self._rows += [(key, {self._label_column: ""}) for key in new]
-            self._write()
 
-    def set_label(self, key: str, label: str) -> None:
-        self.refresh()
-        if all(one != key for one, _ in self._rows):
-            self._rows.append((key, {}))
-        for one, cells in self._rows:
-            if one == key:
-                cells[self._label_column] = label
-        self._write()
-
-    def _write(self) -> None:
-        fields: dict[str, None] = {}
-        for key, cells in self._rows:
-            if key is not None:
-                fields |= dict.fromkeys(self._states[key])
-                cells |= {**self._states[key], self._key_column: key}
-                if not cells.get(MARK_COLUMN):
-                    cells[MARK_COLUMN] = f"v{_VERSION} {self._purpose} row {short_hash(key, 12)}"
-        wanted = [*self._columns, self._key_column, *fields, self._label_column, MARK_COLUMN]
-        self._columns = list(dict.fromkeys(wanted))
-        stream = io.StringIO()
-        writer = csv.writer(stream, delimiter=self._separator, lineterminator="\n")
-        writer.writerow(map(inert_cell, self._columns))
-        writer.writerows(
-            [inert_cell(cells.get(column)) for column in self._columns] for _, cells in self._rows
-        )
-        text = stream.getvalue()
-        bom = "" if text.isascii() else "\ufeff"  # Without it, Excel does not read UTF-8.
-        write_whole(self.path, bom + text, NotSaved)
-        self._read_at = self._stamp()
+def _plain(value: object) -> str:
+    return folded(as_cell(value)).lstrip("' ")

@@ -46,6 +46,11 @@ def planning_limits(args: argparse.Namespace) -> Limits:
     return _offline_settings(args).limits()
 
 
+def named_model(args: argparse.Namespace) -> str | None:
+    """The model that `make_client(args)` would ask."""
+    return _offline_settings(args).model
+
+
 def report_dry_run(plans: Iterable[Plan[Any]], args: argparse.Namespace, *, as_json: bool = False) -> None:
     """Print what the plans would send in all, at the price of the provider that `args` names."""
     settings = _offline_settings(args)

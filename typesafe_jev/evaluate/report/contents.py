@@ -34,11 +34,11 @@ def _keys(keys: Sequence[Hashable], shown: int = _SHORT_LIST) -> str:
     return listed(map(str, keys), shown)
 
 
-def copies_warning(copies: int, total: int) -> str:
-    return (
-        f"{copies:,} of {total:,} cases repeat the state of an earlier one. If they are copies, as from a "
-        "join, and not how your traffic comes, every interval and promise here claims too much."
-    )
+def copies_note(run: Run) -> str:
+    opening = f"{run._contents.copies:,} of {len(run.cases):,} cases repeat the state of an earlier one."
+    if run._contents.copy_of:
+        return f"{opening} Those with the same label are scored as one case."
+    return f"{opening} The run's file does not say which, so the intervals here are too narrow."
 
 
 def of_run(
@@ -50,10 +50,10 @@ def of_run(
     if run.usage.unreported:
         cost = f"at least {cost}" if run.usage.cost else "unknown"
     blocks: list[Block] = [Note(f"{summary} Cost: {cost}.")]
-    if run._contents.mock and full:
+    if run.mock:
         blocks.append(Note("These readings are the mock's, and mean nothing.", "warning"))
     if run._contents.copies:
-        blocks.append(Note(copies_warning(run._contents.copies, len(run.cases)), "warning"))
+        blocks.append(Note(copies_note(run), "warning"))
     if len(run.models) > 1:
         blocks.append(
             Note("More than one model answered, so these figures mix them. Pin the model.", "warning")

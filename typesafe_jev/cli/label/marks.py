@@ -1,0 +1,74 @@
+"""The mark in a sheet's column `jev.chosen`, which records what the person was shown.
+
+In format 2 it reads `v2 precision 90% wording 5d41402a options 9e107d9d text 7b502c3a1f48e2c1`:
+
+- The rates tell `jev eval` how the row was chosen. With the wording, they tell a later run whether the
+  target or the question has changed.
+- `options` is a hash of the outcomes that the person chose among, with their descriptions.
+- `text` is a hash of the state. It ties the label to that text, whatever a spreadsheet does to the cells.
+
+In format 1 it reads `v1 precision 90% wording 5d41402a row 7b502c3a1f48`, and ends in a hash of the key.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...questions import Question
+from ..shared.tables.header import folded
+from ..shared.tables.writing import inert_cell
+
+VERSION = 2
+
+_VERSION = re.compile(r"v(\d+) ")
+_FORMATS = (
+    re.compile(r"v2 (?P<purpose>.*) options (?P<options>[0-9a-f]{8}) text (?P<text>[0-9a-f]{16})"),
+    re.compile(r"v1 (?P<purpose>.*) row (?P<key>[0-9a-f]{12})"),
+)
+
+
+@dataclass(frozen=True)
+class Mark:
+    purpose: str
+    options: str | None = None
+    text: str | None = None
+    key: str | None = None
+    """Format 1 has this hash, and neither `options` nor `text`."""
+
+    def __str__(self) -> str:
+        return f"v{VERSION} {self.purpose} options {self.options} text {self.text}"
+
+
+def read_mark(cell: str) -> Mark | None:
+    for pattern in _FORMATS:
+        if found := pattern.fullmatch(cell.strip()):
+            return Mark(**found.groupdict())
+    return None
+
+
+def is_from_newer_release(cell: str) -> bool:
+    found = _VERSION.match(cell.strip())
+    return found is not None and int(found[1]) > VERSION
+
+
+def short_hash(text: str, length: int) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:length]
+
+
+def key_hash(key: str) -> str:
+    return short_hash(key, 12)
+
+
+def text_hash(state: Mapping[str, Any]) -> str:
+    """The same for two states that a person would see as the same, whatever the order of their columns."""
+    cells = sorted((folded(field), inert_cell(value)) for field, value in state.items())
+    return short_hash(json.dumps(cells), 16)
+
+
+def options_hash(questions: Iterable[Question[Any]]) -> str:
+    """A Choice's options may be put in another order, as a label is an option's name."""
+    options = [question._encoded.fields.get("criteria") for question in questions]
+    return short_hash(json.dumps(options, sort_keys=True), 8)

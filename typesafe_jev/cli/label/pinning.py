@@ -1,0 +1,64 @@
+"""Keeping a sheet on the version of Jev that first answered for it.
+
+The rows that a person is asked about depend on the readings. An alias such as `jev-latest` moves, and its
+cached answers expire, so the next day would bring other readings and other rows. The first run therefore asks
+which version the alias stands for, and writes that beside the sheet.
+"""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from ...answers import Response
+from ...evaluate.policies import is_alias
+from ...files import read_text, write_whole
+from ...policy.rules import pinned_name
+from ..shared.stops import InputError, NotSaved, print_note
+from .sheetfile import beside
+
+
+class Pin(BaseModel):
+    """The file `.labels.csv.model`, which is JSON."""
+
+    model: str
+    mock: bool
+
+
+def read_pin(sheet: Path) -> Pin | None:
+    path = beside(sheet, "model")
+    if not path.exists():
+        return None
+    try:
+        return Pin.model_validate_json(read_text(path, InputError))
+    except ValidationError:
+        raise InputError(f"{path} is damaged. Delete it, and name the version with --model.") from None
+
+
+def model_to_ask(sheet: Path, named: str | None, ask_one_row: Callable[[], Response[Any]]) -> str | None:
+    """The version to ask about the pool. None if the client's own model, which is `named`, will do."""
+    if named is None or not is_alias(named):
+        return None
+    pin = read_pin(sheet)
+    # A trial with the mock says nothing of which version a real host serves, so that pin is checked.
+    if pin is None or pin.mock:
+        answered = ask_one_row()
+        if pin is None or not answered.mock:
+            return keep_pin(sheet, answered.model, mock=answered.mock)
+    print_note(f"Asking {pin.model}, which answered for {sheet} before. --model names another version.")
+    return pin.model
+
+
+def keep_pin(sheet: Path, model: str, *, mock: bool) -> str | None:
+    """Write down the version that answered, and give its name. None if it is no known version of Jev."""
+    version = pinned_name(model)
+    if is_alias(version) or not version.startswith("jev-"):
+        return None
+    earlier = read_pin(sheet)
+    pin = Pin(model=version, mock=mock)
+    would_replace_real = mock and earlier is not None and not earlier.mock
+    if pin != earlier and not would_replace_real:
+        write_whole(beside(sheet, "model"), json.dumps(pin.model_dump()) + "\n", NotSaved)
+    return version

@@ -1,0 +1,59 @@
+"""Saving a policy over an earlier one.
+
+Thresholds are made one question at a time, and each may have taken hours of labelling. A policy that lost one
+would still load, and would stop sending that question's doubtful rows to a person. So a save keeps the
+thresholds that it does not renew, and refuses if it cannot.
+"""
+
+import os
+from dataclasses import replace
+
+from ..files import FileName, read_bytes
+from ..wording import listed
+from .file import FORMAT, read_policy
+from .rules import PolicyContents, PolicyError
+
+_WAY_OUT = "Save to another file, or delete this one first."
+
+
+def with_kept_rules(new: PolicyContents, path: FileName) -> PolicyContents:
+    """The new policy, together with the other questions of the policy at `path`."""
+    earlier = _earlier_policy(path)
+    if earlier is None or (earlier.mock and not new.mock):
+        return new
+    if new.mock and not earlier.mock:
+        raise PolicyError(f"{path} is from real readings, and this policy is from the mock's. {_WAY_OUT}")
+    renewed = {rule.name: rule for rule in new.rules}
+    others = [rule.name for rule in earlier.rules if rule.name not in renewed]
+    if not others:
+        return new
+    if difference := _difference(earlier, new):
+        raise PolicyError(
+            f"{path} has thresholds for {listed(others, 10)}, which would be lost, as they are for "
+            f"{difference}. {_WAY_OUT}"
+        )
+    rules = {rule.name: rule for rule in earlier.rules} | renewed
+    # A threshold that was moved by hand must not gain a checksum, and with it a promise.
+    return replace(new, rules=tuple(rules.values()), edited=earlier.edited or new.edited)
+
+
+def _earlier_policy(path: FileName) -> PolicyContents | None:
+    if not os.path.isfile(path):
+        return None
+    try:
+        return read_policy(path, None)
+    except PolicyError as problem:
+        if FORMAT.encode() not in read_bytes(path, PolicyError):
+            return None  # It never was a policy, so it holds no threshold.
+        raise PolicyError(f"{problem} Its thresholds cannot be kept as it is. {_WAY_OUT}") from None
+
+
+def _difference(earlier: PolicyContents, new: PolicyContents) -> str | None:
+    """What the earlier readings were of, if the new ones are of something else."""
+    if earlier.model != new.model:
+        return f"{earlier.model}, and not {new.model}"
+    if earlier.state_fields != new.state_fields:
+        return "a state with other fields"
+    if earlier.repeats != new.repeats:
+        return "another number of repeats"
+    return None
