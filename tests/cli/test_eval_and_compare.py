@@ -30,10 +30,10 @@ def test_the_scorecard_a_threshold_and_a_saved_run(evaluate, jev_mock):
     done = evaluate("--label", "team=team", "--precision", "0.9", "-o", "run.jsonl", "--report", "r.html")
     assert done.code == 0
     assert "80 cases" in done.out
-    assert "Threshold for urgent\nAccept when the probability of yes is 0.11 or more" in done.out
+    assert "Threshold for urgent\nAccept when the probability of yes is 0.51 or more" in done.out
     assert "Threshold for team" not in done.out
     assert Run.load("run.jsonl")["team"].accuracy.value == 1
-    assert "0.11" in Path("r.html").read_text("utf-8")
+    assert "0.51" in Path("r.html").read_text("utf-8")
     assert {tuple(request.state) for request in jev_mock.requests} == {("text",)}
 
 
@@ -48,6 +48,11 @@ def test_thresholds_as_json(evaluate, flags, metric):
         "team": metric,
     }
     assert result["questions"]["urgent"]["accuracy"]["value"] == 1
+
+
+def test_the_flags_of_rates_are_shorthand_for_a_target(evaluate):
+    short = evaluate("--precision", "0.9", "--recall", "0.9")
+    assert (short.code, short.out) == (0, evaluate("--target", "urgent:precision=0.9,recall=0.9").out)
 
 
 def test_a_target_without_evidence_is_no_pass(evaluate):
@@ -66,7 +71,7 @@ def test_a_target_without_evidence_is_no_pass(evaluate):
         (["--label", "severity=team"], "Case 'T-0': the 'severity' label 'support' fits no level"),
         (["--state", "is_urgent"], "would show the model its label"),
         (["--precision", "95"], "such as 0.95"),
-        (["--precision", "0.9", "--recall", "0.9"], "not allowed with"),
+        (["--precision", "0.9", "--accuracy", "0.9"], "A target is precision"),
         (["--label", "team=team", "--recall", "0.9", "--positive", "team=sales"], "fits no option"),
         (["--positive", "urgent=no"], "goes with --precision or --recall"),
         (["--target", "urgent:f1=0.9"], "as in urgent:precision=0.9"),

@@ -37,14 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", type=Path, metavar="FILE", help="write a full report here, as HTML")
     add_json_flag(parser)
     group = parser.add_argument_group("a threshold")
-    target = group.add_mutually_exclusive_group()
-    target.add_argument(
-        "--precision", type=rate, metavar="RATE", help="of the rows accepted, this share is yes"
-    )
-    target.add_argument("--recall", type=rate, metavar="RATE", help="of the yes rows, this share is accepted")
-    target.add_argument(
-        "--accuracy", type=rate, metavar="RATE", help="of the answers kept, this share is right"
-    )
+    meanings = {
+        "--precision": "of the rows accepted, this share is yes",
+        "--recall": "of the yes rows, this share is accepted",
+        "--accuracy": "of the answers kept, this share is right",
+    }
+    for flag, meaning in meanings.items():
+        group.add_argument(flag, type=rate, metavar="RATE", help=f"a --target for each question: {meaning}")
     add_target_flags(group)
     group.add_argument(
         "--escalate-to",

@@ -29,7 +29,7 @@ def score_table(labelled: LabelledRows, questions: QuestionsByName, args: argpar
     if not tally.judged:
         return ExitCode.NOT_JUDGED
     try:
-        found, refused = _thresholds(run, labelled, for_policy=bool(args.target or args.save_policy))
+        found, refused = _thresholds(run, labelled)
         _print(run, found, refused, as_json=args.json)
     finally:  # The answers were paid for, even if a label or the reader of the output is at fault.
         _save_run(run, args.output, tally)
@@ -80,14 +80,12 @@ def _judge(labelled: LabelledRows, questions: QuestionsByName, args: argparse.Na
     return run
 
 
-def _thresholds(
-    run: Run, labelled: LabelledRows, *, for_policy: bool
-) -> tuple[dict[str, list[Threshold]], dict[str, str]]:
+def _thresholds(run: Run, labelled: LabelledRows) -> tuple[dict[str, list[Threshold]], dict[str, str]]:
     """By question, its thresholds or why there are none."""
     found, refused = {}, {}
     for name, target in labelled.targets.items():
         try:
-            found[name] = run[name]._for_policy(**target) if for_policy else [run[name].threshold(**target)]
+            found[name] = run[name]._for_policy(**target)
         except (NoThresholdError, LabelError) as refusal:
             refused[name] = str(refusal)
     return found, refused
