@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from typesafe_jev.cli.shared.stops import InputError
-from typesafe_jev.cli.shared.tables import layout, reading, source
+from typesafe_jev.cli.shared.tables import finding, reading, source
 from typesafe_jev.cli.shared.tables.reading import Row, Table
 from typesafe_jev.cli.shared.tables.writing import format_of, row_writer, unguarded
 
@@ -333,7 +333,7 @@ def test_a_long_cell_is_read_whatever_limit_the_csv_module_had():
 )
 def test_the_header_is_looked_for_only_near_the_top(monkeypatch, limit, reaches, falls_short):
     content = "Tickets,\nMarch,\nid,text\n1,a\n"
-    monkeypatch.setattr(layout, limit, reaches)
+    monkeypatch.setattr(finding, limit, reaches)
     assert table(content, "text").header_line == 3
-    monkeypatch.setattr(layout, limit, falls_short)
+    monkeypatch.setattr(finding, limit, falls_short)
     assert "has no column 'text'" in refusal(content, "text")

@@ -12,9 +12,10 @@ from pydantic_core import from_json
 
 from ....wording import quoted as in_quotes
 from ..stops import InputError
+from .finding import find_layout
 from .header import folded, holds
 from .headerless import value_among_headings
-from .layout import Layout, find_layout
+from .layout import Layout
 from .records import described
 from .source import Source
 

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Generator
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -68,6 +68,11 @@ class Source:
                     number += 1
             except UnicodeError:  # The codec "utf-16" raises this when there is no BOM.
                 raise self._undecodable(number) from None
+
+    def line(self, number: int) -> str:
+        """That line, or "" if the text ends before it."""
+        with closing(self.lines(number)) as lines:
+            return next(lines, "")
 
     def fault(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {cause}")
