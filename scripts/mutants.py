@@ -46,6 +46,9 @@ EQUIVALENTS = ROOT / "scripts" / "equivalent_mutants.toml"
 PACKAGES = ("typesafe_jev", "mockserver", "tests")
 LOWEST_SCORE = 0.9
 
+_TABLE_TESTS = [f"cli/tables/test_table_{name}.py" for name in ("layout", "columns", "source", "writing")]
+    f"cli/tables/test_table_{subject}.py" for subject in ("layout", "columns", "source", "writing")
+]
 # Each group's modules under typesafe_jev/, with their test files under tests/.
 GROUPS = {
     "admission": {
@@ -85,15 +88,15 @@ GROUPS = {
     },
     "errors": {"cli/shared/stops.py": ["cli/test_stops.py"]},
     "tables": {
-        "cli/shared/tables/source.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
-        "cli/shared/tables/records.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
-        "cli/shared/tables/header.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
-        "cli/shared/tables/layout.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
-        "cli/shared/tables/finding.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
-        "cli/shared/tables/rivals.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
-        "cli/shared/tables/headerless.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
-        "cli/shared/tables/reading.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
-        "cli/shared/tables/writing.py": ["cli/test_tables.py", "cli/test_tables_edges.py"],
+        "cli/shared/tables/source.py": _TABLE_TESTS,
+        "cli/shared/tables/records.py": _TABLE_TESTS,
+        "cli/shared/tables/header.py": _TABLE_TESTS,
+        "cli/shared/tables/layout.py": _TABLE_TESTS,
+        "cli/shared/tables/finding.py": _TABLE_TESTS,
+        "cli/shared/tables/rivals.py": _TABLE_TESTS,
+        "cli/shared/tables/headerless.py": _TABLE_TESTS,
+        "cli/shared/tables/reading.py": _TABLE_TESTS,
+        "cli/shared/tables/writing.py": _TABLE_TESTS,
     },
     "verdicts": {
         "cli/check/policy.py": ["gates/test_decisions.py"],

@@ -1,39 +1,23 @@
+"""Finding a table's header, its separator and its quoting, however it was saved."""
+
 import csv
 import io
-import tempfile
-from collections import Counter
-from pathlib import Path
 from random import Random
 
 import pytest
 from hypothesis import given, strategies as st
 
+from tests.cli.tables.samples import CLEAN, ROWS, read, refusal, table
 from typesafe_jev.cli.shared.stops import InputError
-from typesafe_jev.cli.shared.tables import source
-from typesafe_jev.cli.shared.tables.reading import Table
-from typesafe_jev.cli.shared.tables.writing import inert_cell, row_writer
+from typesafe_jev.cli.shared.tables import finding
+from typesafe_jev.cli.shared.tables.reading import Row
 
-CLEAN = 'id,text,note\n1,"Café, twice",a;b\n2,"He said ""no""\nand left",\n'
-ROWS = [
-    {"id": "1", "text": "Café, twice", "note": "a;b"},
-    {"id": "2", "text": 'He said "no"\nand left', "note": ""},
-]
 SEMICOLONS = 'id;text;note\n1;Café, twice;"a;b"\n2;"He said ""no""\nand left";\n'
+
 JSON_LINES = (
     '{"id": "1", "text": "Café, twice", "note": "a;b"}\n\n'
     '{"id": "2", "text": "He said \\"no\\"\\nand left", "note": ""}'
 )
-
-
-def read(content, *named, name="rows.csv", header_line=None, **options):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, name)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        table = Table(path, named, header_line, **options)
-        rows = [row.cells for row in table]
-    assert len(table) == len(rows)
-    return rows
-
 
 SAVED_AS = {
     "clean": CLEAN,
@@ -140,10 +124,6 @@ def test_an_unusual_header_is_still_a_header(content):
     assert len(read(content)) == content.count("\n") - 1
 
 
-def test_an_index_column_has_no_name():
-    assert read(",text\n0,a\n1,b\n") == [{"": "0", "text": "a"}, {"": "1", "text": "b"}]
-
-
 def test_tab_separated_without_quoting():
     assert [row["text"] for row in read('id\ttext\n1\t"No" he said\n2\ta 5" nail\n')] == [
         '"No" he said',
@@ -194,67 +174,12 @@ def test_a_header_of_any_length():
     assert list(read(";".join(names) + "\n" + "3;" * 999 + "3\n")[0]) == names
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-32", "mac-roman"])
-def test_an_encoding_that_is_named(encoding):
-    assert read(CLEAN.encode(encoding), encoding=encoding) == ROWS
-
-
-def test_a_bom_outranks_the_encoding_that_is_named():
-    assert read(CLEAN.encode("utf-8-sig"), encoding="cp1252") == ROWS
-
-
-@pytest.mark.parametrize(
-    ("encoding", "bad"), [("utf-8", b"\x92"), ("utf-16-le", b"\x00\xd8"), ("cp1252", b"\x81")]
-)
-def test_a_bad_byte_is_located(encoding, bad):
-    content = ("id,text\r\n" + "1,é\r\n" * 9000 + "2,").encode(encoding) + bad + "a\n".encode(encoding)
-    with pytest.raises(InputError, match=f"line 9002: this is not {encoding.upper()}"):
-        read(content, encoding=encoding)
-
-
 def test_quoted_indentation_is_kept():
     assert read('id,code\n1,"    pass"\n')[0]["code"] == "    pass"
 
 
 def test_a_cell_longer_than_the_csv_module_allows_by_default():
     assert len(read(f'id,text\n1,"{"a, b " * 40_000}."\n2,c\n')[0]["text"]) == 200_001
-
-
-def test_a_line_past_the_limit(monkeypatch):
-    monkeypatch.setattr(source, "MAX_LINE_CHARACTERS", 100)
-    with pytest.raises(InputError, match="line 2: a line must be under 100 characters"):
-        read("id,text\n1," + "a" * 200)
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "cause"),
-    [
-        ("a.csv", "", "no header"),
-        ("a.csv", CLEAN.encode("cp1252"), "line 2: this is not UTF-8.*--encoding"),
-        ("a.csv", CLEAN.replace("é", "e").encode("utf-16-le"), "without a BOM.*--encoding"),
-        ("a.csv", CLEAN + '3,"open,\n4,b,\n', "line 5: a quoted cell is not closed"),
-        ("a.csv", CLEAN + "3,one,two,three\n", "line 5: column 4 has a value but no name.*--delimiter"),
-        ("a.csv", '"id,text\n1,a\n', "line 1: a quoted cell is not closed.*--quoting off.*--delimiter"),
-        ("a.csv", "a,b;c\n1,2;3\n", "line 1: .* --delimiter ',' or --delimiter ';'"),
-        ("a.csv", "id|text\n1|a\n", r"line 1: .* --delimiter '\|' or --delimiter none"),
-        ("a.tsv", "Why, and when?\nRain, today\n", "line 1: .* --delimiter ',' or --delimiter none"),
-        ("a.csv", "Tickets, March\n\nid,text\n1,a\n", "--header-line 1 or --header-line 3"),
-        ("a.csv", "Tickets; March\nid,text\n1,a\n", "--header-line 1 or --header-line 2"),
-        ("a.csv", 'id;text\n1;"Hi,\n\nlate, again\nBye, Ann\n', "line 2: a quoted cell is not closed"),
-        ("a.txt", '[\n  {"a": 1}\n]\n', "line 1: JSON Lines has one JSON object a line"),
-        ("a.csv", "Tickets\n\ntext\na\nb\n", "--header-line 1 or --header-line 3"),
-        ("a.XLSX", b"PK\x03\x04", "is a workbook"),
-        ("a.jsonl", '{"a": 1}\n{"a": \n', "line 2: JSON Lines has one JSON object a line"),
-        ("a.jsonl", '{"a": NaN}\n', "NaN and Infinity are not JSON"),
-        ("a.jsonl", '{"a": ' + "[" * 5000, "recursion limit"),
-        ("a.json", '[{"a": 1}]', "this is no object"),
-        ("a.jsonl", "".join(f'{{"c{n}": 1}}\n' for n in range(16_385)), "16,384 columns"),
-    ],
-    ids=lambda value: str(value)[:24],
-)
-def test_what_cannot_be_read_with_certainty_is_refused(name, content, cause):
-    with pytest.raises(InputError, match=cause):
-        read(content, name=name)
 
 
 PROSE = st.text("ab ,;\t\"'\\\n#é1", max_size=12).map(str.strip)
@@ -310,43 +235,97 @@ def test_what_the_csv_module_writes_is_read_back(separator, quoting, line_end):
         assert read(saved.getvalue().replace("\n", line_end)) == rows
 
 
-@pytest.mark.parametrize(
-    "text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\tx", " =1", "\n=1", "\uff1d1", "-1+cmd|' /C calc'!A0"]
-)
-def test_a_formula_gets_an_apostrophe(text):
-    assert inert_cell(text) == "'" + text
+def test_a_table_tells_its_separator():
+    assert [table(content).separator for content in ("a;b\n1;2\n", "a\n1\n", '{"a": 1}')] == [";", "", None]
 
 
 @pytest.mark.parametrize(
-    ("value", "cell"),
+    ("content", "named", "header_line", "columns"),
     [
-        ("-12.5", "-12.5"),
-        (-3, "-3"),
-        ("a=b", "a=b"),
-        (None, ""),
-        ({"a": [True]}, '{"a": [true]}'),
-        ("a\r=1", "a\n=1"),
+        ("Text\n\nid,text\n1,a\n", ["text"], 3, ["id", "text"]),
+        ("Tickets\n\ntext\na\n", ["text"], 3, ["text"]),
+        ("sep=,\nid,text\n1,a\n", [], 2, ["id", "text"]),
+        ("Tickets,\nMarch,\nid,text\n1,a\n", [], 3, ["id", "text"]),
+        ("# Tickets, March\nid,text\n1,a\n", ["text"], 2, ["id", "text"]),
+        ("# Tickets, March\nid;text\n1;a\n", [], 2, ["id", "text"]),
+        ("id, text\n\n1,a\n", ["id"], 1, ["id", "text"]),
+        ("id, text\n1,a\n", [], 1, ["id", "text"]),
+        ("id, text\n\n1, a\n", [], 1, ["id", "text"]),
+        ("id, text\n1, a\n2\n", [], 1, ["id", "text"]),
+        ("id, text\n1\n2\n", ["id"], 1, ["id", "text"]),
+        ("sep=;\nid; text\n1\n2\n", [], 2, ["id", "text"]),
+        ("id\t text\n1\n2\n", [], 1, ["id", "text"]),
+        ("id;text; more\n1\n2\n", [], 1, ["id", "text", "more"]),
+        ('"id; no";"text"\n1\n2\n', [], 1, ["id; no", "text"]),
+        ("a|b\nc\n", [], 1, ["a|b"]),
+        ("Tickets,March;\nid,no;text\n1,2;a\n", [], 2, ["id,no", "text"]),
+        ("sep=;\nid,no;text\n1\n", [], 2, ["id,no", "text"]),
+        ("id,text\n1,a;b\n2,c;d\n", [], 1, ["id", "text"]),
+        ('id,no;text\n1,"2";a\n', [], 1, ["id,no", "text"]),
+        ("# Tickets, March\ntext\na\nb\n", [], 2, ["text"]),
+        ("sep=;\nPrice, EUR\n1\n2\n", [], 2, ["Price, EUR"]),
+        ("sep=;\nAmount (1,000)\n1\n2\n", [], 2, ["Amount (1,000)"]),
+        ("sep=;\nid,text\n1\n2\n3,a\n", [], 2, ["id", "text"]),
+        ("price;text;note\n1,5;a\n2,5;b;c\n", [], 1, ["price", "text", "note"]),
+        ('Tickets, March\n\n"id";"text"\n"1"\n"2";"a"\n', [], 3, ["id", "text"]),
     ],
 )
-def test_other_values_stay_as_they_are(value, cell):
-    assert inert_cell(value) == cell
+def test_where_the_header_is_and_how_it_is_cut(content, named, header_line, columns):
+    rows = table(content, *named)
+    assert (rows.header_line, rows.columns) == (header_line, columns)
 
 
-def test_cells_that_gain_an_apostrophe_are_counted_by_column():
-    guarded = Counter()
-    write = row_writer(io.StringIO(), "csv", ["phone", "amount"], guarded)
-    for phone in "+44 20", "'+44 20", "+1 555":
-        write({"phone": phone, "amount": "-5"})
-    assert guarded == {"phone": 2}
+@pytest.mark.parametrize(
+    ("content", "options", "advice"),
+    [
+        ("Why, and when?\nRain\nSun\nHail, too\n", {}, "--delimiter ',' or --delimiter none."),
+        ("# Tickets, March\nid,text\n1,a\n", {}, "--header-line 1 or --header-line 2."),
+        (
+            'id\ttext\n1\t"a\n2\tb"\n3\t"c\n4\td"\n',
+            {},
+            "line 2: a quote here is closed on a later line, yet each line between could be a row. "
+            "Pass --quoting off to read each line as a row, or --quoting on to read them as one cell.",
+        ),
+    ],
+)
+def test_what_could_be_read_in_two_ways_is_asked_about(content, options, advice):
+    assert refusal(content, **options).endswith(advice)
 
 
-@pytest.mark.parametrize("header", ["text\nfirst\n", "id,text\r\n1,first\r\n"])
-@pytest.mark.parametrize("appended", ["later\n", "2,café\n", "2,one\r\n3,two\r\n", "2,odd!\n"])
-def test_utf_8_rows_under_a_utf_16_table_are_refused(header, appended):
-    with pytest.raises(InputError, match=r'line 3: .*Save the table as "CSV UTF-8"'):
-        read(b"\xff\xfe" + header.encode("utf-16-le") + appended.encode())
+@pytest.mark.parametrize(
+    ("content", "options", "cells"),
+    [
+        ('id\ttext\n1\t"a"\n', {}, ["1", "a"]),
+        ('id\ttext\n\n1\t"No" he said\n', {}, ["1", '"No" he said']),
+        ('id\ttext\n1\t"a\tb"\n', {}, ["1", "a\tb"]),
+        ('"id"\ttext\n1\t"a\n2\tb"\n', {}, ["1", "a\n2\tb"]),
+        ('id,text\n1,"a\n2,b"\n', {}, ["1", "a\n2,b"]),
+        ('"id,text\n1,"a"\n', {"quoted": False}, ["1", '"a"']),
+        ('"id,text\n1,"a"\n', {"quoted": False, "header_line": 1}, ["1", '"a"']),
+        ('Title\nid,text\n1,"a"\n', {"header_line": 2}, ["1", "a"]),
+        ('Tickets, March\n\nid\ttext\n1\t"a" b\n', {}, ["1", '"a" b']),
+        ('id,text\nBOX ,"a\n"\n', {}, ["BOX", "a\n"]),
+    ],
+)
+def test_when_a_quote_is_a_character_like_any_other(content, options, cells):
+    (row,) = table(content, **options)
+    assert list(row.cells.values()) == cells
 
 
-@pytest.mark.parametrize("last", ["晚上", "上", "ਘਰ", "ਪਰਤ", "ગુજરાતી", "Привет", "abਰ"])
-def test_a_utf_16_table_may_end_in_any_script(last):
-    assert read(b"\xff\xfe" + f"text\n{last}".encode("utf-16-le")) == [{"text": last}]
+def test_a_long_cell_is_read_whatever_limit_the_csv_module_had():
+    before = csv.field_size_limit(5)
+    try:
+        assert list(table("text\nA long cell\n")) == [Row(2, {"text": "A long cell"})]
+    finally:
+        csv.field_size_limit(before)
+
+
+@pytest.mark.parametrize(
+    ("limit", "reaches", "falls_short"), [("_OPENING_RECORDS", 3, 2), ("_OPENING_CHARACTERS", 16, 15)]
+)
+def test_the_header_is_looked_for_only_near_the_top(monkeypatch, limit, reaches, falls_short):
+    content = "Tickets,\nMarch,\nid,text\n1,a\n"
+    monkeypatch.setattr(finding, limit, reaches)
+    assert table(content, "text").header_line == 3
+    monkeypatch.setattr(finding, limit, falls_short)
+    assert "has no column 'text'" in refusal(content, "text")

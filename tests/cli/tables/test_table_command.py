@@ -1,13 +1,8 @@
-"""Tables as the command takes them: its flags, pipes, and repeated column names."""
+"""Tables as the command takes them: its flags, pipes, repeated columns and no rows."""
 
-import os
-import threading
 from pathlib import Path
 
 import pytest
-
-from typesafe_jev.cli.shared.tables import source
-from typesafe_jev.cli.shared.tables.reading import Table
 
 JIRA = "Key,Labels,Labels,Labels (2),Text\nW-1,auth,web,x,It fails.\n"
 
@@ -96,21 +91,6 @@ def test_standard_input_comes_out_in_its_own_format(jev, jev_mock, piped, start)
     done = jev("batch", "-", "--noul", "urgent", "--key", "id", stdin=piped.encode("utf-16"))
     assert done.out.startswith(start)
     assert [request.state for request in jev_mock.requests] == [{"text": "a"}]
-
-
-def test_a_pipe_past_the_limit(jev, monkeypatch):
-    monkeypatch.setattr(source, "MAX_INPUT_BYTES", 1 << 20)
-    assert "over 1 MiB" in jev("batch", "-", "--noul", "urgent", stdin=b"a\n" * (1 << 20)).refusal
-
-
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
-def test_a_named_pipe_can_be_read_by_two_loops_at_once(tmp_path):
-    texts = [f"row {number}" for number in range(5000)]
-    os.mkfifo(pipe := tmp_path / "pipe")
-    threading.Thread(target=pipe.write_text, args=["\n".join(["text", *texts])], daemon=True).start()
-    table = Table(pipe)
-    pairs = [(one.cells["text"], other.cells["text"]) for one, other in zip(table, table, strict=True)]
-    assert pairs == [(text, text) for text in texts]
 
 
 def test_a_judged_sheet_sends_the_states_that_its_source_sent(jev, jev_mock):
