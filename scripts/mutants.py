@@ -47,8 +47,6 @@ PACKAGES = ("typesafe_jev", "mockserver", "tests")
 LOWEST_SCORE = 0.9
 
 _TABLE_TESTS = [f"cli/tables/test_table_{name}.py" for name in ("layout", "columns", "source", "writing")]
-    f"cli/tables/test_table_{subject}.py" for subject in ("layout", "columns", "source", "writing")
-]
 # Each group's modules under typesafe_jev/, with their test files under tests/.
 GROUPS = {
     "admission": {
