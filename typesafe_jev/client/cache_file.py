@@ -27,7 +27,8 @@ APPLICATION_ID = int.from_bytes(b"JevC")
 FORMAT = 2
 
 _PINNED = re.compile(r"(?:\d+[.-]\d+[.-]\d+|-\d{8})$")
-# A file that is far over its limit loses this much at each write, so that no call waits long for it.
+# A file that is far over its limit loses at most this much at each write, so that no call waits long.
+_ENTRIES_TRIMMED_AT_ONCE = 100
 _BYTES_TRIMMED_AT_ONCE = 32 * 1024
 
 _FORMAT_1 = (
@@ -161,6 +162,7 @@ def trim(database: "Connection", max_bytes: int, size_before_write: int) -> None
     The work grows with what was written and never with the file, because calls wait for it.
     """
     goal = max(max_bytes, size_before_write - _BYTES_TRIMMED_AT_ONCE)
+    dropped = 0
     while bytes_in_use(database) > goal:
         # Rows are numbered as they are stored, which a change of the system's time cannot upset.
         deleted = database.execute(
@@ -169,3 +171,6 @@ def trim(database: "Connection", max_bytes: int, size_before_write: int) -> None
         )
         if not deleted.rowcount:
             return
+        dropped += 1
+        if dropped == _ENTRIES_TRIMMED_AT_ONCE:
+            goal = max(max_bytes, size_before_write)  # From here on, only the write's own room is made.

@@ -502,6 +502,17 @@ def test_a_file_far_over_its_limit_shrinks_a_little_at_each_write(path):
     assert keys(path) == list(range(keys(path)[0], 115))
 
 
+def test_a_write_drops_a_hundred_small_entries_at_most_unless_it_needs_their_room(path):
+    fill(path, 250, size=200)
+    cache = Cache(path, max_bytes=1)
+    cache._put(CachePlace(bytes([250])), ENTRY)
+    assert keys(path) == list(range(100, 251))
+    size = path.stat().st_size
+    cache._put(CachePlace(bytes([251])), Entry(PINNED, "x" * 8 * PAGE))
+    assert path.stat().st_size <= size
+    assert len(keys(path)) < 50
+
+
 def test_a_large_entry_gets_all_the_room_that_it_needs(path):
     fill(path, 100)
     size = path.stat().st_size

@@ -1,5 +1,6 @@
 """The presets. Every client here has a canned transport, so no request leaves the process."""
 
+import json
 import threading
 
 import httpx
@@ -23,6 +24,7 @@ from typesafe_jev import (
     TooLargeError,
     count_tokens,
 )
+from typesafe_jev.cli.main import main
 
 KEYS = ["TYPESAFE_API_KEY", "OPENROUTER_API_KEY", "AI_GATEWAY_API_KEY", "CLOUDFLARE_API_TOKEN"]
 KEYS += ["LITELLM_PROXY_API_KEY", "DATABRICKS_TOKEN", "OLLAMA_API_KEY"]
@@ -414,3 +416,13 @@ def test_clef_is_asked_by_its_short_name_whichever_was_given():
     url, _, model = sent_by(provider="cloudflare", model="@cf/cloudflare/clef-flash")
     assert (url, model) == (f"{CLOUDFLARE}/@cf/cloudflare/clef-flash", "clef-flash")
     assert client_of(provider="cloudflare", model="@cf/cloudflare/clef-flash")[0].limits.total == 24_000
+
+
+@pytest.mark.parametrize("model", ["clef", "@cf/cloudflare/clef"])
+def test_a_dry_run_prices_a_model_under_each_of_its_names(model, tmp_path, capsys):
+    note = tmp_path / "note.txt"
+    note.write_text("The pump is hot.")
+    flags = ["--provider", "cloudflare", "--model", model, "--dry-run", "--json"]
+    assert main(["ask", str(note), "--noul", "Is it urgent?", *flags]) == 0
+    plan = json.loads(capsys.readouterr().out)
+    assert plan["cost"] == pytest.approx(plan["tokens"] * 0.24 / 1e6)
