@@ -10,11 +10,13 @@ import random
 import re
 import socket
 import statistics
+import sys
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import typesafe_sdk
@@ -25,6 +27,8 @@ from .tools import table, verdict
 
 RATE, LATENCY = 40, 0.1
 STALL, REFUSES_CONNECTIONS = -1, -2
+CALLS_TO_A_HANG = 40
+QUESTIONS: Any = {"q": {"type": "noul", "instructions": "Is it urgent?"}}
 ANSWER = {
     "model": "jev-1.14.0",
     "answers": {"q": {"type": "noul", "noul": 0.9}},
@@ -41,6 +45,7 @@ class Day:
     deadline: float = 2.0
     seconds: float = 30.0
     """How long the calls keep coming."""
+    begins: float = 0.0
     ends: float = float("inf")
     retry_after: int | None = None
     fallback: bool = False
@@ -87,7 +92,8 @@ class Server:
         self._attempts[call] += 1
         is_struck = random.Random(f"{call} {self._attempts[call]}").random() < self.day.share
         is_over = self.now() >= self.day.ends or self.day.fault == REFUSES_CONNECTIONS
-        return self.day.fault if is_struck and not is_over else 200
+        has_begun = self.now() >= self.day.begins
+        return self.day.fault if is_struck and has_begun and not is_over else 200
 
     def _reply(self, status: int) -> bytes:
         body = json.dumps(ANSWER if status == 200 else {"detail": "Not now."}).encode()
@@ -156,8 +162,7 @@ async def live_through(day: Day, *, ours: bool) -> Outcome:
             client = typesafe_sdk.AsyncTypeSafeClient(api_key="benchmark", base_url=first.url)
         await stack.enter_async_context(client)
         ask = client.ask if ours else client.system_one
-        questions = {"q": {"type": "noul", "instructions": "Is it urgent?"}}
-        outcome.seconds = await traffic(day, lambda state: ask(state, questions))
+        outcome.seconds = await traffic(day, lambda state: ask(state, QUESTIONS))
     return outcome
 
 
@@ -218,6 +223,54 @@ def stalls() -> list[list[str]]:
     ]
 
 
+async def calls_to_a_host_that_hangs(*, warm: bool, at_once: bool, hedge: bool) -> list[str]:
+    first = Server(Day(STALL, begins=float("inf")))
+    second = Server(Day(200))
+    seconds: list[float] = []
+
+    async def call(client: typesafe_jev.AsyncJevClient, number: int) -> None:
+        start = time.monotonic()
+        with suppress(typesafe_jev.JevError):
+            await client.ask(f"Ticket {number}", QUESTIONS)
+            seconds.append(time.monotonic() - start)
+
+    async with AsyncExitStack() as stack:
+        for server in first, second:
+            stack.callback(asyncio.create_task(server.serve()).cancel)
+        fallback = typesafe_jev.Host(base_url=second.url)
+        client = typesafe_jev.AsyncJevClient(
+            api_key="benchmark", base_url=first.url, fallback=[fallback], hedge=hedge, timeout=2
+        )
+        await stack.enter_async_context(client)
+        if warm:
+            await client.ask_many([f"Earlier {number}" for number in range(120)], QUESTIONS)
+        first.day.begins = 0
+        if at_once:
+            await asyncio.gather(*(call(client, number) for number in range(CALLS_TO_A_HANG)))
+        else:
+            for number in range(CALLS_TO_A_HANG):
+                await call(client, number)
+    return [
+        "warm" if warm else "new",
+        "all at once" if at_once else "one at a time",
+        "yes" if hedge else "no",
+        f"{len(seconds)} of {CALLS_TO_A_HANG}",
+        f"{statistics.median(seconds or [0]) * 1000:,.0f}",
+        f"{max(seconds, default=0) * 1000:,.0f}",
+        f"No call lost: {verdict(len(seconds) == CALLS_TO_A_HANG)}",
+    ]
+
+
+def hanging_host() -> None:
+    """The official SDK has no fallback, so it would answer none of these calls."""
+    rows = (
+        asyncio.run(calls_to_a_host_that_hangs(warm=warm, at_once=at_once, hedge=hedge))
+        for warm, at_once, hedge in product((False, True), repeat=3)
+    )
+    client = "The first host hangs; a fallback; deadline 2 s. Client"
+    table([client, "Calls", "`hedge`", "Answered", "Median ms", "Slowest ms", "Target"], rows)
+
+
 def main() -> None:
     outages = [
         outage("refuses connections", REFUSES_CONNECTIONS),
@@ -225,7 +278,11 @@ def main() -> None:
         outage("gives an hour's 429", 429, retry_after=3600),
     ]
     table(["Day", "official", "ours", "Target for ours"], [*stray_refusals(), *outages, *stalls()])
+    hanging_host()
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:] == ["hangs"]:
+        hanging_host()
+    else:
+        main()
