@@ -22,6 +22,7 @@ from typesafe_jev import (
     Choice,
     DeadlineError,
     Diff,
+    Host,
     InvalidRequestError,
     InvalidResponseError,
     JevClient,
@@ -262,6 +263,15 @@ def test_a_move_counts_even_if_the_file_cannot_record_it(path, cached):
 def test_a_router_or_another_name_for_the_version_is_no_move(path, models):
     client = plain_client(replies_from(*models), cache=path)
     assert [client.ask(state, ONE).cached for state in "abab"] == [False, False, True, True]
+
+
+def test_a_fallbacks_answer_for_an_alias_goes_when_that_alias_moves(path):
+    first = Script(httpx.Response(402), reply(model="jev-1.16.0"))
+    transport = httpx.MockTransport(replies_from("typesafe/jev-1.14-20261014"))
+    fallback = Host(provider="openrouter", base_url="http://127.0.0.1:2", api_key=KEY, transport=transport)
+    responses = [plain_client(first, cache=path, fallback=fallback).ask(state, ONE) for state in "aaba"]
+    assert [response.cached for response in responses] == [False, True, False, False]
+    assert responses[-1].model == "jev-1.16.0"
 
 
 def test_each_alias_moves_by_itself(path):

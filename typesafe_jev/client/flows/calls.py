@@ -96,8 +96,17 @@ def messages_for(
 
 
 def cache_places_to_search(call: Call, messages: list[Ask]) -> list[CachePlace]:
-    asked = [message for message in messages if _may_answer(message.target, call.targets)]
-    return [message.cache_place() for message in asked]
+    first_place = messages[0].cache_place()
+    places = [first_place]
+    for message in messages[1:]:
+        if not _may_answer(message.target, call.targets):
+            continue
+        place = message.cache_place()
+        if message.target.is_same_model and place.alias_key is None:
+            # The fallback is asked for a version. If that stands in for an alias, it lasts no longer.
+            place = place._replace(alias_key=first_place.alias_key)
+        places.append(place)
+    return places
 
 
 def _may_answer(target: HostModel, targets: list[HostModel]) -> bool:
