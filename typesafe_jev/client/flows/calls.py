@@ -102,8 +102,9 @@ def cache_places_to_search(call: Call, messages: list[Ask]) -> list[CachePlace]:
         if not _may_answer(message.target, call.targets):
             continue
         place = message.cache_place()
-        if message.target.is_same_model and place.alias_key is None:
-            # The fallback is asked for a version. If that stands in for an alias, it lasts no longer.
+        target = message.target
+        if first_place.alias_key and target.is_same_model and target.provider.version_of(target.model):
+            # The fallback is asked for a version in place of an alias, so its answer goes with that alias.
             place = place._replace(alias_key=first_place.alias_key)
         places.append(place)
     return places
