@@ -1,14 +1,12 @@
 """Labelling on a terminal, with one key for each row. Each label is on disk before the next row is shown."""
 
-import importlib
-import os
 import string
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from enum import Enum
 from typing import Any
 
+import click
 from rich.console import Console
 
 from ...evaluate import LabelError
@@ -125,36 +123,8 @@ def _is_label(text: str, scale: Scale) -> bool:
 
 
 def _read_key() -> str:
-    with _key_presses() as presses:
-        return next(presses, Command.QUIT.value)
-
-
-@contextmanager
-def _key_presses() -> Iterator[Iterator[str]]:
-    if sys.platform == "win32":
-        yield _windows_keys()
-    else:
-        import termios
-        import tty
-
-        terminal = sys.stdin.fileno()
-        earlier = termios.tcgetattr(terminal)
-        try:
-            tty.setcbreak(terminal, termios.TCSAFLUSH)  # What was typed during the judging is no label.
-            yield _posix_keys(terminal)
-        finally:
-            termios.tcsetattr(terminal, termios.TCSAFLUSH, earlier)
-
-
-def _posix_keys(terminal: int) -> Iterator[str]:
-    while (typed := os.read(terminal, 64).decode(errors="replace")) not in ("", "\x04"):
-        yield from typed.partition("\x1b")[0].lower()  # An arrow key's escape ends in a letter.
-
-
-def _windows_keys() -> Iterator[str]:
-    msvcrt = importlib.import_module("msvcrt")
-    while (pressed := msvcrt.getwch()) != "\x03":
-        if pressed in "\x00\xe0":  # An arrow or function key, whose second half looks like a letter.
-            msvcrt.getwch()
-        else:
-            yield pressed.lower()
+    """A key that was pressed before the row was shown is dropped, so that it cannot become its label."""
+    pressed = click.getchar()
+    if not pressed:  # The terminal has closed.
+        raise EOFError
+    return pressed.lower()
