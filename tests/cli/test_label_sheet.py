@@ -48,6 +48,19 @@ def test_labels_that_a_spreadsheet_saved_over_are_put_back(open_sheet, path):
     assert open_sheet().outcomes("urgent") == {"1": 1, "2": 0, "3": 1}
 
 
+def test_a_label_whose_write_was_interrupted_is_saved_on_the_way_out(open_sheet, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    sheet = open_sheet()
+    monkeypatch.setattr(files.os, "fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        sheet.set_label("1", "urgent", "yes")
+    monkeypatch.undo()
+    sheet.restore_labels()
+    assert open_sheet().outcomes("urgent") == {"1": 1}
+
+
 def test_a_save_in_the_middle_of_a_write_is_kept(open_sheet, path, monkeypatch):
     sheet = open_sheet()
     sheet.add_blank(["2"])

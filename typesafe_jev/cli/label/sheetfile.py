@@ -47,6 +47,8 @@ class SheetFile:
         self._separator = "\t" if path.suffix.lower() == ".tsv" else ","
         self._above_header = ""
         self._bytes = b""
+        self._is_unsaved = False
+        """True while the rows in memory may have a change that the file lacks, as after Ctrl-C."""
 
     def refresh(self) -> None:
         """Read the file if it has changed."""
@@ -61,7 +63,11 @@ class SheetFile:
         with self._locked():
             for _ in range(_MOST_ATTEMPTS):
                 self.refresh()
-                if not edit() or self._replace():
+                was_unsaved = self._is_unsaved
+                self._is_unsaved = True
+                must_save = edit() or was_unsaved
+                if not must_save or self._replace():
+                    self._is_unsaved = False
                     return
         raise NotSaved(f"Cannot write {self.path}: another program keeps changing it.")
 
