@@ -71,6 +71,21 @@ def test_what_the_cuts_do_not_hold_for_is_refused_unpaid(decide, jev_mock, flags
     assert cause in done.err
 
 
+def test_a_policy_from_the_mock_stops_a_real_batch_at_its_first_answer(decide, jev_mock, monkeypatch):
+    transport = type(jev_mock.transport)
+    handle = transport.handle_request
+
+    def as_a_real_host(self, request):
+        reply = handle(self, request)
+        del reply.headers["x-jev-mock"]
+        return reply
+
+    monkeypatch.setattr(transport, "handle_request", as_a_real_host)
+    done = decide(rows="id,Subject,body\n" + "".join(f"{n},{n},high\n" for n in range(3000)))
+    assert (done.code, done.out, "decides no real answer" in done.err) == (2, "", True)
+    assert jev_mock.request_count < 2000
+
+
 def test_another_models_answer_is_never_decided(decide, reply_changes):
     def moved(reply):
         return reply | {"model": "jev-1.14.0"} if reply["answers"]["urgent"]["noul"] < 0.4 else reply

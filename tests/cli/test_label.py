@@ -167,6 +167,12 @@ def test_the_stored_sample_opens_and_its_labels_outlast_a_change_of_pool_and_tar
     assert [row["label"] for row in read()][: len(labels)] == labels
 
 
+def test_the_sample_of_format_2_opens(from_readings):
+    shutil.copy(DATA / "formats" / "labels-2.csv", "labels.csv")
+    done = from_readings("--json")
+    assert (done.code, done.err, done.json["labels"]) == (0, "", 25)
+
+
 def test_labels_of_format_1_do_not_vouch_for_other_text_under_the_same_keys(from_readings):
     shutil.copy(DATA / "formats" / "labels-1.csv", "labels.csv")
     stored = read()
@@ -216,6 +222,29 @@ def test_copies_of_a_row_are_labelled_once_and_count_once(from_readings):
     write("labels.csv", filled(read(), "label"))
     done = from_readings()
     assert (done.code, "a pool of 24 rows" in done.out, "Left out: 216 rows" in done.err) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    ("metric", "text", "label", "best"),
+    [
+        ("precision", "Fire drill", "yes", 0.87),
+        ("precision", "Fire drill", "no", None),
+        ("accuracy", "Fire drill", "no", None),
+        ("recall", "Smoke", "no", 0.87),
+        ("recall", "Smoke", "yes", 0.13),
+    ],
+)
+def test_a_frequent_text_is_labelled_and_counts_in_full(offline, metric, text, label, best):
+    write_readings(tickets() + [{"id": f"copy-{n}", "text": text} for n in range(100)])
+    command = (*FROM_READINGS, "--target", f"{metric}=0.8", "--json", "--rows", "70")
+    for _ in range(2):
+        offline(*command)
+        rows = filled(read(), "label")
+        write("labels.csv", [row | {"label": label} if row["text"] == text else row for row in rows])
+    result = offline(*command).json
+    assert [row["text"] for row in read()].count(text) == 1
+    assert [threshold["value"] for threshold in result["thresholds"]] == ([best] if best else [])
+    assert best or "so many copies" in result["report"][-1]
 
 
 def test_the_version_that_answered_first_is_asked_days_later(label, jev_mock, monkeypatch):
@@ -328,7 +357,10 @@ def test_on_a_terminal_each_key_is_kept_through_an_undo_and_a_kill(offline):
     write_readings([row | {"text": row["text"] + "\x1b]0;owned\x07 [red]"} for row in tickets()])
     ours, theirs = pty.openpty()
 
+    settings = termios.tcgetattr(theirs)
+
     def start():
+        termios.tcsetattr(theirs, termios.TCSANOW, settings)  # A kill leaves the terminal raw.
         command = [sys.executable, "-m", "typesafe_jev", *FROM_READINGS, "--target", "precision=0.8"]
         return subprocess.Popen(
             command, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | {"NO_COLOR": "1"}

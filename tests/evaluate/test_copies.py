@@ -5,6 +5,7 @@ import json
 import pytest
 
 from mockserver import MockJev
+from tests.support import DATA
 from typesafe_jev import Noul
 from typesafe_jev.evaluate import NoThresholdError, Run, compare, evaluate
 
@@ -62,6 +63,11 @@ def test_copies_of_one_flip_are_no_regression():
     change = compare(run_of(cases), run_of(cases, missed="Fire 3"))
     assert (change.verdict, change.complete) == ("no evidence", True)
     assert (change["urgent"].paired, change["urgent"].broken) == (10, [3])
+
+
+def test_the_stored_sample_names_its_copies():
+    run = Run.load(DATA / "formats" / "run-1-copies.jsonl")
+    assert (len(run.cases), run["urgent"].total, run.mock) == (4, 2, True)
 
 
 def test_a_stored_run_that_does_not_name_its_copies_opens_but_promises_nothing(tmp_path):

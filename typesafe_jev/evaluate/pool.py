@@ -96,11 +96,17 @@ class Pool:
 
     Args:
         scale: The question's outcomes. By default they are those of the first answer.
+        weights: By key, how many copies a row stands for, if any has copies.
         wanted: The keywords of `targets_of`.
     """
 
     def __init__(
-        self, answers: Mapping[Any, Judged], seed: int, scale: Scale | None = None, **wanted: Any
+        self,
+        answers: Mapping[Any, Judged],
+        seed: int,
+        scale: Scale | None = None,
+        weights: Mapping[Any, int] | None = None,
+        **wanted: Any,
     ) -> None:
         _require_fair_pool(list(answers.values()))
         # Each key is placed by its own hash, so the order in which the rows were given plays no part.
@@ -111,8 +117,9 @@ class Pool:
         self.labels = 0
         """How many rows have a label."""
         self._good = np.zeros(len(self._keys), bool)
+        by_row = np.array([weights[key] for key in self._keys]) if weights else None
         self._searches = [
-            Search(target, target.steps(self._readings), self._good, self._readings.truth)
+            Search(target, target.steps(self._readings), self._good, self._readings.truth, by_row)
             for target in targets_of(self.scale, **wanted)
         ]
         self.set_labels({})
@@ -203,6 +210,8 @@ def _outlook(search: Search) -> str:
 
 
 def _why_hopeless(search: Search, trial: Trial) -> str:
+    if trial.outweighed:
+        return "some rows that go wrong have so many copies that the rate over all rows is under the target."
     if trial.right >= trial.tried * search.target.rate:
         return f"it takes {counted(trial.lacking, 'more row')}, and too few are left. Judge a larger pool."
     seen = f"{trial.right:,} of {counted(trial.tried, 'tested row')} went right, which is under the target."

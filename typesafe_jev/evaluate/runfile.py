@@ -26,7 +26,7 @@ from .scale import Label, Scale
 
 FORMAT, VERSION = "typesafe-jev-run", 1
 MAX_RUN_BYTES = 2**30
-_OPTIONAL = ("state_fields", "copies", "mock")  # A file may lack these, and older releases pass over them.
+_OPTIONAL = ("state_fields", "copies", "mock")  # A file may lack these.
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,13 @@ be skipped. Giving up on a cut early costs power, but never makes a promise fals
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from scipy.special import bdtr, betaln
 
+from .frequent import FrequentRows
 from .sequence import STEPS, UNANSWERED, Counts, Flags, Goal, accepted_by_cut, strictest_accepting
 from .target import Target
 
@@ -62,6 +63,8 @@ class Trial:
     """How many more right rows in a row would make it pass. 0 if it has passed."""
     hopeless: bool = False
     """True if the rows run out first, or the cut is all but certainly under the target."""
+    outweighed: bool = False
+    """True if it is hopeless because rows with many copies go wrong."""
 
 
 class Search:
@@ -71,10 +74,14 @@ class Search:
         steps: For each row, the strictest cut that accepts it.
         good: For each row, whether it is right to accept it. The caller fills this in with the labels.
         truth: For each row, its label, which the caller fills in.
+        weights: For each row, how many copies it stands for. None if there are no copies.
     """
 
-    def __init__(self, target: Target, steps: Counts, good: Flags, truth: Counts) -> None:
+    def __init__(
+        self, target: Target, steps: Counts, good: Flags, truth: Counts, weights: Counts | None = None
+    ) -> None:
         self.target = target
+        self._frequent = None if weights is None else FrequentRows(target, steps, weights)
         self._steps, self._good, self._truth = steps.astype(np.int8), good, truth
         self._first_tested = 0 if target.metric == "recall" else len(steps) // 5
         self._planned = accepted_by_cut(steps[: self._first_tested])
@@ -117,11 +124,13 @@ class Search:
         if self.current is None or self.current.hopeless:
             return []
         wanted = dict.fromkeys(self._unlabelled(self._scouts))
+        if self._frequent is not None:
+            wanted |= dict.fromkeys(self._unlabelled(self._frequent.at(self.current.cut)))
         cut: int | None = self.current.cut
         while cut is not None and len(wanted) < count:
             rows = self._rows_for(cut, self._labels + count)
             if count == 1 or self.target.metric != "precision":
-                return self._unlabelled(rows)[:count]
+                return list(wanted | dict.fromkeys(self._unlabelled(rows)))[:count]
             wanted |= dict.fromkeys(self._unlabelled(rows[: self._likely_enough(rows)]))
             cut = self._cut_after(cut)
         return list(wanted)[:count]
@@ -176,11 +185,32 @@ class Search:
         for wrong, before_next in enumerate([*np.flatnonzero(~is_right).tolist(), tried]):
             needed = rows_needed(wrong, goal)
             if before_next >= needed:
-                return Trial(cut, needed - wrong, needed, lacking=0)
+                return self._with_frequent_rows(Trial(cut, needed - wrong, needed, lacking=0), rows)
         lacking = needed - tried
         left = len(self._steps) - len(rows) if self.target.metric == "recall" else self._tested[cut] - tried
         refuted = bdtr(tried - wrong, tried, goal.target) <= _HOPELESS
         return Trial(cut, tried - wrong, tried, lacking, hopeless=bool(lacking > left or refuted))
+
+    def _with_frequent_rows(self, passed: Trial, sample: Counts) -> Trial:
+        """The trial, held back if a frequent row lacks a label or pulls the rate under the target."""
+        if self._frequent is None:
+            return passed
+        frequent = self._frequent.at(passed.cut)
+        if not len(frequent):
+            return passed
+        if unlabelled := self._unlabelled(frequent):
+            return replace(passed, lacking=len(unlabelled))
+        # The other rows are taken to be like the sample, in how many bear on the rate and how many are right.
+        share_tried = len(self._outcomes(passed.cut, sample)) / len(sample)
+        tried = share_tried * self._frequent.weight_of_the_others(passed.cut)
+        right = tried * passed.right / passed.tried
+        for row in frequent:
+            for is_right in self._outcomes(passed.cut, np.array([row])):
+                tried += self._frequent.weights[row]
+                right += self._frequent.weights[row] * is_right
+        if right >= tried * self.target.rate:
+            return passed
+        return replace(passed, lacking=1, hopeless=True, outweighed=True)
 
     def _outcomes(self, cut: int, rows: Counts) -> Flags:
         """For each of these rows that bears on the cut's rate, whether it speaks for it."""

@@ -38,17 +38,19 @@ class PoolRows:
     """The fields of the states, in order."""
     models: dict[str, None] = field(default_factory=dict)
     mock: bool = False
+    weights: dict[str, int] = field(default_factory=dict)
+    """After `drop_copies`, by key, how many rows of the table each row stands for."""
 
     def drop_copies(self, copies: Iterable[list[str]], seed: int) -> int:
         """Keep one row of each list of keys, and count the others, which would be no further evidence."""
         before = len(self.states)
-        kept = set()
         for keys in copies:
             with_reading = [key for key in keys if self.answers.get(key) is not None]
             # The choice must depend neither on the table's order nor on the reading's value.
-            kept.add(min(with_reading or keys, key=lambda key: place_in_shuffle(key, seed)))
-        self.states = {key: state for key, state in self.states.items() if key in kept}
-        self.answers = {key: answer for key, answer in self.answers.items() if key in kept}
+            kept = min(with_reading or keys, key=lambda key: place_in_shuffle(key, seed))
+            self.weights[kept] = len(keys)
+        self.states = {key: state for key, state in self.states.items() if key in self.weights}
+        self.answers = {key: answer for key, answer in self.answers.items() if key in self.weights}
         return before - len(self.states)
 
 

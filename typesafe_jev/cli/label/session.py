@@ -54,7 +54,7 @@ def label_table(args: argparse.Namespace) -> ExitCode:
         if args.save_policy or len(rows.models) > 1:
             only_model(list(rows.models))
     try:
-        pool = Pool(rows.answers, _SEED, scale, **target)
+        pool = Pool(rows.answers, _SEED, scale, rows.weights, **target)
     except EvaluationError as problem:
         print_note(str(problem))
         return ExitCode.NOT_JUDGED
