@@ -199,7 +199,7 @@ def test_a_label_that_was_typed_in_with_only_its_key_is_tied_to_its_text(from_re
     assert from_readings("--json").json["labels"] == 0
 
 
-def test_labels_are_for_the_options_that_the_person_was_shown(label):
+def test_labels_are_for_the_options_that_the_person_was_shown(label, jev):
     def with_options(options):
         Path("q.toml").write_text(
             f'version = 1\n[questions.team]\ntype = "choice"\ninstructions = "Who?"\ncriteria = {{{options}}}'
@@ -211,6 +211,8 @@ def test_labels_are_for_the_options_that_the_person_was_shown(label):
     assert with_options('post = "Mail", billing = "Money"').code == 0
     done = with_options('billing = "Money", fraud = "Theft", post = "Mail"')
     assert (done.code, "50 labels from when the question had other options" in done.err) == (3, True)
+    scored = jev("eval", "labels.csv", "-q", "q.toml", "--label", "team=team")
+    assert "line 2: this row was labelled when the question had other options" in scored.refusal
     write("labels.csv", [row | {"team": "billing"} for row in read()])
     assert with_options('billing = "Money", fraud = "Theft", post = "Mail"').code == 0
 

@@ -9,6 +9,8 @@ from ...evaluate.cases import check
 from ...evaluate.groups import for_members, group_names, members_of, unscored_tags
 from ...evaluate.scale import Scale
 from ...evaluate.target import targets_of
+from ...questions import Question
+from ..label.marks import options_hash, read_mark
 from ..shared.questions import QuestionsByName
 from ..shared.rows import RowsToJudge
 from ..shared.stops import InputError, print_note
@@ -26,6 +28,7 @@ class LabelledRows:
         self.rows = RowsToJudge(args, [*columns.values(), *second_columns.values()], questions=questions)
         table = self.rows.table
         self._mark_column = mark_column(table)
+        self._refuse_other_options([questions[name] for name in columns if name in questions])
         self._refuse_chosen_rows()
         self._columns = {name: table.column(column) for name, column in columns.items()}
         self.key = None if self.rows.key_column is None else self._key_of
@@ -59,6 +62,19 @@ class LabelledRows:
         if self._mark_column is None:
             return state
         return {field: unguarded(value) for field, value in state.items() if field != self._mark_column}
+
+    def _refuse_other_options(self, labelled: list[Question[Any]]) -> None:
+        """A sheet from `jev label` records which options the person chose among."""
+        if self._mark_column is None:
+            return
+        current = {options_hash([question]) for question in labelled}
+        for row in self.rows.table:
+            mark = read_mark(str(row.cells.get(self._mark_column)))
+            if mark is not None and mark.options is not None and mark.options not in current:
+                raise InputError(
+                    f"{self.rows.table.name}, line {row.line}: this row was labelled when the question had "
+                    "other options or descriptions. Label it again with `jev label`, and delete the old row."
+                )
 
     def _refuse_chosen_rows(self) -> None:
         if self._mark_column is None:

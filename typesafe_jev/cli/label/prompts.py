@@ -18,5 +18,7 @@ def meanings(question: Question[Any]) -> dict[str, str]:
     criteria = fields.get("criteria")
     if not isinstance(criteria, dict):
         return {}
-    names: dict[Any, str] = _NOUL_OUTCOMES if fields["type"] == "noul" else {}
-    return {names.get(outcome, outcome): as_text(meaning) for outcome, meaning in criteria.items() if meaning}
+    described = {outcome: as_text(meaning) for outcome, meaning in criteria.items() if meaning}
+    if fields["type"] == "noul":
+        return {_NOUL_OUTCOMES[outcome]: meaning for outcome, meaning in described.items()}
+    return described
