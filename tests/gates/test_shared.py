@@ -112,7 +112,7 @@ def test_settings_above_the_repository_are_not_read(monkeypatch):
         ({"pyproject.toml": "[tool.jev"}, "pyproject.toml: "),
         ({"pyproject.toml": "[tool.jev]", "jev.toml": ""}, "Keep one"),
         ({"jev.toml": 'baseline = "absent.json"'}, "no baseline at"),
-        ({"jev-baseline.json": '{"version": 2, "new": []}'}, "version 1, not 2"),
+        ({"jev-baseline.json": '{"version": 3, "new": []}'}, "version 1 or 2, not 3"),
         ({"jev-baseline.json": BASELINE.replace('"triage"', '"Triage"')}, "waivers.1.gate"),
         ({"jev-baseline.json": BASELINE.replace('print": "', 'print": " ')}, "waivers.1.fingerprint"),
         ({"jev-baseline.json": "<<<<<<< HEAD"}, "jev-baseline.json: "),

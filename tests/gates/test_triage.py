@@ -224,7 +224,7 @@ def test_annotations_hold_the_survivors(project, jev_mock):
     for name in ("cart", "invoice", "prices"):
         project.write(f"shop/{name}.py", "x = 1\n" * 80)
     done = project.jev("triage", HERE / "findings.json", "--sonar", HERE / "sonar.json", "--format", "github")
-    assert [line.partition(",title")[0] for line in done.out.splitlines()[:-1]] == [
+    assert [line.partition(",title")[0] for line in done.out.splitlines() if "file=" in line] == [
         "::error file=shop/cart.py,line=41",
         "::warning file=shop/invoice.py,line=77",
         "::notice file=shop/prices.py,line=8",

@@ -33,7 +33,7 @@ def sent(jev_mock):
 def test_the_table_has_each_reading_and_the_summary_counts_blocked_commits(slopcheck, commits):
     done = slopcheck("--history", 9, "-o", "readings.csv", "--json")
     table = rows(Path("readings.csv").read_text("utf-8"))
-    assert list(table[0]) == ["key", "commit", "rule", "path", "line", "code", "reading"]
+    assert list(table[0]) == ["key", "commit", "rule", "path", "line", "code", "reading", "mock"]
     assert len({one["key"] for one in table}) == len(table)
     high = [(one["commit"], one["path"], one["line"]) for one in table if one["reading"] == "0.95"]
     assert high == [(commits[3], "a.py", "7"), (commits[2], "b.py", "3"), (commits[0], "a.py", "3")]

@@ -234,17 +234,14 @@ def digest(lines: Iterable[DiffLine]) -> str:
 
 def _parse(change: Change, run: Run, *, without: str, with_lines: bool) -> _Version:
     """One version's constructs in the order written, with at most one of a kind for each line."""
-    indexes = [index for index in run.rows if change.rows[index].kind != without]
-    lines = [change.rows[index].text for index in indexes]
+    indexes, lines = change.version(run, without=without)
     if not lines:
         return _Version([], {})
     # The heading encloses the hunk only if the hunk starts indented, and not by a comment's " *".
     headed = bool(run.heading and re.match(r"(?! \*)\s", next(filter(str.strip, lines), "")))
     if headed:
         indexes, lines = [indexes[0], *indexes], [run.heading, *lines]
-    parsed = constructs(change.path, lines, whole=change.whole)
-    if with_lines:
-        parsed += _each_line(lines)
+    parsed = constructs_of(change, lines, with_lines=with_lines)
 
     merged: dict[tuple[Kind, int], Construct] = {}
     for one in _joined_comments(parsed, lines):
@@ -262,6 +259,14 @@ def _parse(change: Change, run: Run, *, without: str, with_lines: bool) -> _Vers
         if not (headed and one.line == 0 and (one.kind not in _SCOPES or one.last == 0))
     ]
     return _Version(placed, dict(zip(indexes, _without_comments(lines, parsed), strict=True)))
+
+
+def constructs_of(change: Change, lines: list[str], *, with_lines: bool) -> list[Construct]:
+    """The constructs in some lines of one version. With `with_lines`, each line is one too."""
+    parsed = constructs(change.path, lines, whole=change.whole)
+    if with_lines:
+        parsed += _each_line(lines)
+    return parsed
 
 
 def _each_line(lines: Sequence[str]) -> Iterator[Construct]:

@@ -80,20 +80,19 @@ class Change:
                 rows[index] = row._replace(kind="added", old_number=None)
         return replace(self, rows=rows)
 
-    def with_unchanged(self, indexes: Container[int]) -> Self:
-        """A copy in which these rows are no change: a removed one is dropped, and an added one is context."""
+    def with_runs(self, rows_of_runs: Sequence[Sequence[DiffLine]]) -> Self:
+        """A copy with other rows in each of its runs."""
         rows: list[DiffLine] = []
         runs = []
-        for run in self.runs:
-            start = len(rows)
-            for index in run.rows:
-                row = self.rows[index]
-                if index not in indexes:
-                    rows.append(row)
-                elif row.kind != "removed":
-                    rows.append(row._replace(kind="context"))
-            runs.append(Run(range(start, len(rows)), run.heading))
+        for run, own_rows in zip(self.runs, rows_of_runs, strict=True):
+            runs.append(Run(range(len(rows), len(rows) + len(own_rows)), run.heading))
+            rows += own_rows
         return replace(self, rows=rows, runs=runs)
+
+    def version(self, run: Run, *, without: str) -> tuple[list[int], list[str]]:
+        """The rows of a run's old or new version, and their text. `without` is the kind to leave out."""
+        indexes = [index for index in run.rows if self.rows[index].kind != without]
+        return indexes, [self.rows[index].text for index in indexes]
 
 
 def entry_for(change: Change, file: DiffFile) -> DiffFile:
@@ -102,6 +101,8 @@ def entry_for(change: Change, file: DiffFile) -> DiffFile:
     for run in change.runs:
         for lines in around_changes(change.rows[run.rows.start : run.rows.stop]):
             hunks += _numbered_truly(lines)
+    # A change of type becomes one entry, so that its text is that of the new hunks.
+    file = replace(file, _halves=())
     return with_hunks(file, hunks) if hunks else replace(file, hunks=())
 
 

@@ -9,6 +9,8 @@ runs it, whether it is built in or a team's own. The modules, in the order that 
 | `rules`, `rulebook` | What a rule is, and which rules apply where |
 | `scope`, `generated` | Which rules a file comes under, by its path and by the marks of a generated file |
 | `pull_requests`, `merges`, `notebooks`, `screening` | The files to judge, and those that are skipped |
+| `widening` | The files that an edit of the settings brings under a rule |
+| `reformatting`, `revived` | Changed lines that are not new, and unchanged lines that are |
 | `sorts`, `syntax` | What is written where in a file, for each language |
 | `changes`, `candidates`, `shortcuts` | Which of those things the change touched |
 | `questions`, `references` | What is asked about each file, and what Jev is shown |
@@ -31,6 +33,7 @@ from .policy import RuleSettings
 from .pull_requests import from_pull_request
 from .rulebook import Rulebook
 from .scope import Scope
+from .widening import widened
 
 
 def run_rules(settings: GateSettings[RuleSettings], args: argparse.Namespace) -> ExitCode:
@@ -43,11 +46,11 @@ def run_rules(settings: GateSettings[RuleSettings], args: argparse.Namespace) ->
     if args.rule:
         raise InputError("--rule needs --history. To switch a rule off, list it under `off` in the settings.")
     source = _source(args, settings.root)
-    caveats = []
+    unjudged, caveats = widened(scope, source, args.exclude)
     # Outside a repository there is only a patch, which says nothing of the files that it leaves alone.
     if rulebook.has_paths and (tracked := tracked_files(settings.root)):
-        caveats = rulebook.check_paths({*tracked, *source.paths})
-    return run_gate(Inspection(scope, source, args, caveats=caveats), settings, args)
+        caveats += rulebook.check_paths({*tracked, *source.paths})
+    return run_gate(Inspection(scope, source, args, unjudged=unjudged, caveats=caveats), settings, args)
 
 
 def _source(args: argparse.Namespace, root: Path) -> Source:

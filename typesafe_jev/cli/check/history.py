@@ -16,7 +16,7 @@ from typing import Any
 from ...limits import Limits
 from ...split.results import Plan
 from ...wording import counted, listed
-from ..gates.findings import Report
+from ..gates.findings import MOCK_READINGS, Report
 from ..gates.run import check_outputs, dry_run, open_service
 from ..gates.sources import from_commit, last_commits, tracked_files
 from ..shared.files import open_output
@@ -30,7 +30,7 @@ from .review import Review
 from .rulebook import Rulebook
 from .scope import Scope
 
-COLUMNS = ("key", "commit", "rule", "path", "line", "code", "reading")
+COLUMNS = ("key", "commit", "rule", "path", "line", "code", "reading", "mock")
 
 
 @dataclass
@@ -52,6 +52,7 @@ class Summary:
     commits_not_judged: list[str] = field(default_factory=list)
     """The commits in which at least one file was not judged."""
     files_skipped: int = 0
+    mock: bool = False
 
     def add(self, commit: str, review: Review, report: Report) -> None:
         readings = Counter(one.pattern for one in review.readings)
@@ -63,6 +64,7 @@ class Summary:
             record.commits_with_findings += name in findings
             record.commits_blocked += name in blocking
         self.commits_blocked += bool(blocking)
+        self.mock |= report.mock
         self.files_skipped += len(report.skipped)
         if report.unjudged:
             self.commits_not_judged.append(commit)
@@ -105,7 +107,7 @@ def run_history(scope: Scope, args: argparse.Namespace) -> ExitCode:
                 # The header waits for an answer, so that a wrong key or model leaves no output.
                 write = write or row_writer(stream, form, COLUMNS)
                 if not args.rule or reading.pattern in args.rule:
-                    write(_row(commit, reading))
+                    write(_row(commit, reading, mock=report.mock))
         if write is None:
             row_writer(stream, form, COLUMNS)
 
@@ -127,13 +129,12 @@ def _check_flags(args: argparse.Namespace, asked: Sequence[str]) -> None:
         raise InputError(f"--rule: no rule {unknown[0]!r} is asked. The rules are {', '.join(asked)}.")
 
 
-def _row(commit: str, one: Reading) -> dict[str, object]:
+def _row(commit: str, one: Reading, *, mock: bool) -> dict[str, object]:
     """The key stays the same from run to run, so that labels can be kept."""
     identity = ascii((commit, one.pattern, one.path, one.line, one.removed, one.code))
     key = f"{commit[:8]}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
-    return dict(
-        zip(COLUMNS, (key, commit, one.pattern, one.path, one.line, one.code, one.value), strict=True)
-    )
+    cells = (key, commit, one.pattern, one.path, one.line, one.code, one.value, mock)
+    return dict(zip(COLUMNS, cells, strict=True))
 
 
 def _show(summary: Summary, rulebook: Rulebook) -> None:
@@ -146,5 +147,7 @@ def _show(summary: Summary, rulebook: Rulebook) -> None:
     say(f"Would have blocked {summary.commits_blocked:,} of {counted(summary.commits, 'commit')}.", "bold")
     if missed := [commit[:8] for commit in summary.commits_not_judged]:
         say(f"Commits not wholly judged, which also fails the gate: {len(missed):,} ({listed(missed)}).")
+    if summary.mock:
+        say(MOCK_READINGS)
     if summary.files_skipped:
         say(f"Files skipped: {summary.files_skipped:,}.")

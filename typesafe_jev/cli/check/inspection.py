@@ -1,7 +1,7 @@
 """One change, from its diff to its verdict."""
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,22 +9,34 @@ from ...answers import Usage
 from ...errors import JevError, TooLargeError
 from ...limits import Limits
 from ...split.diff import Diff
+from ...split.hunks import DiffFile
 from ...split.planner import plan
 from ...split.protocol import Skipped
 from ...split.results import Plan
 from ...wording import listed
+from ..gates.baseline import Entry
 from ..gates.findings import Missed, Report
 from ..gates.run import Conclusion, Service
 from ..gates.sources import Source
 from ..shared.advice import with_flags
 from ..shared.stops import print_note
 from .candidates import Survey, survey
+from .changes import Change, entry_for
 from .policy import Verdict, worst
 from .questions import Files, rounds
 from .readings import Result, line_readings, whole_readings
+from .reformatting import without_reformatting
 from .report import show
 from .review import Review, file_verdicts, grouped
+from .revived import (
+    removed_entries,
+    with_unchanged_files,
+    with_uncommented_lines,
+    with_unlisted_lines,
+    with_unwaived_lines,
+)
 from .rulebook import kinds_for
+from .rules import Pattern
 from .scope import Scope
 from .screening import NO_RULE, screen
 from .syntax import language_of
@@ -50,24 +62,37 @@ class Inspection:
         self._brief = args.brief
         self._known_caveats = caveats
         self.inputs: Sequence[str | Path | None] = [args.patch]
-        self._source, self._screened = screen(source, scope)
+        unlisted = removed_entries(scope.settings, source)
+        self._source, self._screened = screen(with_unchanged_files(source, unlisted), scope)
         self._unreadable = [Missed(one.path, one.reason) for one in self._screened.unjudged]
         self._unreadable += unjudged
         self._skipped = list(self._screened.skipped)
         surveys: dict[str, Survey] = {}
+        entries: list[DiffFile] = []
         for path, change in self._screened.changes.items():
             patterns = rulebook.for_file(path, change.old_path)
             if not patterns:
                 self._skipped.append(Skipped(path, NO_RULE))
                 continue
             try:
-                surveys[path] = survey(change, kinds_for(path, patterns))
+                to_judge = self._lines_to_judge(change, patterns, unlisted.get(path, ()))
+                surveys[path] = survey(to_judge, kinds_for(path, patterns))
             except TooLargeError as error:
                 self._unreadable.append(Missed(path, f"{error} If it is generated, exclude it."))
+                continue
+            written = self._screened.entries[path]
+            entries += written if to_judge.rows == change.rows else [entry_for(to_judge, written[0])]
         self._files = Files(surveys, rulebook)
-        self._rounds = rounds(
-            [file for path in surveys for file in self._screened.entries[path]], self._files
-        )
+        self._rounds = rounds(entries, self._files)
+
+    def _lines_to_judge(
+        self, change: Change, patterns: Mapping[str, Pattern], unlisted: Sequence[Entry]
+    ) -> Change:
+        """The change less what it only reformats, and with the old lines that it brings under a rule."""
+        change = without_reformatting(change)
+        change = with_uncommented_lines(change)
+        change = with_unwaived_lines(change, self._settings.gate, patterns)
+        return with_unlisted_lines(change, unlisted, patterns)
 
     def plans(self, limits: Limits) -> Iterator[Plan[Diff]]:
         for missed in self._unreadable:
@@ -86,8 +111,10 @@ class Inspection:
         )
 
     def review(self, service: Service, title: str) -> tuple[Review, Report]:
-        settings, rulebook, files = self._settings, self._rulebook, self._files
+        rulebook = self._rulebook
+        files = self._files
         results, unanswered = self._ask(service, title)
+        settings = self._settings.for_readings(mock=service.mock)
         unjudged = self._unreadable + unanswered
         lines = line_readings(results, files, rulebook)
         parts = whole_readings(results, lines, files, rulebook)

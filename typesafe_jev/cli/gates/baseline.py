@@ -13,7 +13,8 @@ from ..shared.loading import Strict, checked, parse_text
 from ..shared.stops import NotSaved
 from .findings import Finding
 
-VERSION = 1
+# Version 2 adds `mock` to an entry. A baseline with no such entry is written as version 1.
+VERSIONS = (1, 2)
 
 
 class Entry(Strict):
@@ -24,9 +25,11 @@ class Entry(Strict):
     """Only for whoever reads the file."""
     fingerprint: Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    mock: bool = False
+    """True if the finding came from mock readings."""
 
     @classmethod
-    def of(cls, gate: str, finding: Finding, reason: str) -> Self:
+    def of(cls, gate: str, finding: Finding, reason: str, *, mock: bool) -> Self:
         return cls(
             gate=gate,
             rule=finding.rule.id,
@@ -34,6 +37,7 @@ class Entry(Strict):
             anchor=finding.anchor,
             fingerprint=finding.fingerprint,
             reason=reason,
+            mock=mock,
         )
 
 
@@ -45,10 +49,8 @@ class _BaselineFile(Strict):
     @classmethod
     def _known_version(cls, document: object) -> object:
         # Checked first, since a later version's keys would be reported as misspellings.
-        if isinstance(document, dict) and document.get("version", VERSION) != VERSION:
-            raise ValueError(
-                f"this release reads baselines of version {VERSION}, not {document['version']!r}"
-            )
+        if isinstance(document, dict) and document.get("version", 1) not in VERSIONS:
+            raise ValueError(f"this release reads baselines of version 1 or 2, not {document['version']!r}")
         return document
 
 
@@ -62,5 +64,7 @@ def update_baseline(path: Path, gate: str, entries: Iterable[Entry]) -> None:
     kept = [*(entry for entry in current if entry.gate != gate), *entries]
     # Sorted, so that an update shows in a diff as the entries that it changed.
     kept.sort(key=lambda entry: (entry.gate, entry.path, entry.rule, entry.fingerprint))
-    text = json.dumps(_BaselineFile(version=VERSION, waivers=kept).model_dump(), indent=2)
+    version = 2 if any(entry.mock for entry in kept) else 1
+    waivers = [entry.model_dump(exclude=None if entry.mock else {"mock"}) for entry in kept]
+    text = json.dumps({"version": version, "waivers": waivers}, indent=2)
     write_whole(path, text + "\n", NotSaved)

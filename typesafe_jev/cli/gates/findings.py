@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 Level: TypeAlias = Literal["error", "warning", "note"]
 
+MOCK_READINGS = "These readings are from the mock, and say nothing about the code."
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -113,6 +115,8 @@ class Report:
     settings_changed: Sequence[str] = ()
     """The files in which the change under review edits the gates' settings."""
     settings_from: str | None = None
+    mock: bool = False
+    """True if any reading came from the mock."""
     absent: Container[str] = ()
     """Paths that findings name, but that do not exist in the checkout."""
     new_baseline: "Sequence[Entry] | None" = None
@@ -143,6 +147,8 @@ class Report:
         """What was not looked at on purpose, for formats that hold only findings."""
         said = [(one.path, f"Skipped: {one.path} ({one.reason})") for one in self.skipped]
         said += [("", caveat) for caveat in self.caveats]
+        if self.mock:
+            said.append(("", MOCK_READINGS))
         notes = [
             Finding(rule=NOT_LOOKED_AT, level="note", message=text, path=path, anchor=text)
             for path, text in said

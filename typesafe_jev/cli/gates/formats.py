@@ -18,14 +18,18 @@ def emit(format: Format, report: Report, *, document: Mapping[str, object], show
     Args:
         format: From --format.
         report: From `settle`. The other formats are made from this alone.
-        document: The gate's own JSON, which gains the keys `waivers`, `caveats` and `settings_changed`.
+        document: The gate's own JSON, which gains `waivers`, `caveats`, `settings_changed` and `mock`.
         show: Prints the gate's own text, and calls `say_remarks` where that belongs.
     """
     match format:
         case "text":
             show()
         case "json":
-            shared = {"caveats": report.caveats, "settings_changed": report.settings_changed}
+            shared = {
+                "caveats": report.caveats,
+                "settings_changed": report.settings_changed,
+                "mock": report.mock,
+            }
             print_json({**document, **shared, "waivers": _waivers(report)})
         case "sarif":
             print_json(sarif(report))

@@ -66,6 +66,8 @@ class Service:
     def __init__(self, args: argparse.Namespace, open_until: ExitStack) -> None:
         self._args, self._open_until = args, open_until
         self.tally = Tally("request")
+        self.mock = False
+        """True once the mock has given any answer."""
 
     @cached_property
     def _jev(self) -> JevClient:
@@ -89,6 +91,7 @@ class Service:
                 source, questions, state=state, merge=merge, per=per, allow_partial=True, progress=progress
             )
         self.tally.add_split(result)
+        self.mock |= result.mock
         return result
 
     def ask_many(self, title: str, requests: Sequence[Request]) -> Sequence[Response[Any] | JevError]:
@@ -104,6 +107,7 @@ class Service:
             )
         for outcome in outcomes:
             self.tally.add(outcome)
+            self.mock |= not isinstance(outcome, JevError) and outcome.mock
         return outcomes
 
 

@@ -9,10 +9,10 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from pydantic import Field
 
@@ -24,12 +24,13 @@ from ..shared.loading import Strict, checked, parse_text
 from ..shared.project import find_settings, folders_up_to_the_root
 from ..shared.stops import InputError
 from .baseline import Entry, parse_baseline
-from .sources import Source, commit_of, read_blobs
+from .sources import ReadFiles, Source, commit_of, read_blobs
 
 Keys = TypeVar("Keys", bound=Strict)
 Keys_co = TypeVar("Keys_co", bound=Strict, covariant=True)
 
 BASELINE = "jev-baseline.json"
+SETTINGS_FILES = ("jev.toml", "pyproject.toml")
 _MARKS_FILES = r"(?m)^\+.*\s(?:linguist-generated|linguist-vendored|-diff|binary)\b"
 
 
@@ -68,6 +69,13 @@ class GateSettings(Generic[Keys_co]):
     written: Sequence[Path]
     """The files that the run writes: the cache and the output."""
     update_reason: str | None
+    mock: bool = False
+    """True if the readings that are being settled came from the mock."""
+
+    def for_readings(self, *, mock: bool) -> Self:
+        """An entry that was made from mock readings waives no real finding, which nobody has seen yet."""
+        entries = [entry for entry in self.entries if mock or not entry.mock]
+        return replace(self, entries=entries, mock=mock)
 
     @property
     def folder(self) -> Path:
@@ -156,14 +164,7 @@ def load_settings(
     folders, repository = folders_up_to_the_root()
     read = _reader(args, repository)
     file, document = find_settings(read)
-    under = "tool.jev" if file and file.name == "pyproject.toml" else ""
-    project = checked(document, _ProjectKeys, str(file), under=under)
-    given = getattr(project, gate)
-    checked(given, keys, str(file), under=f"{under}.{gate}".lstrip("."))
-    # Users write [rules.NAME], which is shorter than [check.rules.NAME].
-    if "rules" in keys.model_fields:
-        checked({"rules": project.rules}, keys, str(file), under=under)
-        given = _merged({"rules": project.rules}, given)
+    project, given = _tables(gate, keys, file, document)
     overrides = parse_text(_required(read, config, args), config) if config else {}
     table = checked(_merged(given, overrides), keys, str(config or file))
 
@@ -192,6 +193,30 @@ def load_settings(
         written=[path for path in (args.cache, cache, args.output) if path],
         update_reason=args.update_baseline,
     )
+
+
+def settings_in(read: ReadFiles, settings: GateSettings[Keys]) -> GateSettings[Keys]:
+    """The settings with the gate's table as one version of a change has it, in the same folder."""
+    texts = read([settings.prefix + name for name in SETTINGS_FILES])
+    file, document = find_settings(lambda file: texts.get(settings.relative(file)), [settings.folder])
+    keys = type(settings.table)
+    _, given = _tables(settings.gate, keys, file, document)
+    return replace(settings, table=checked(given, keys, str(file)))
+
+
+def _tables(
+    gate: str, keys: type[Strict], file: Path | None, document: object
+) -> tuple[_ProjectKeys, dict[str, Any]]:
+    """Check what a settings file holds, and give the project's keys and the gate's own."""
+    under = "tool.jev" if file and file.name == "pyproject.toml" else ""
+    project = checked(document, _ProjectKeys, str(file), under=under)
+    given: dict[str, Any] = getattr(project, gate)
+    checked(given, keys, str(file), under=f"{under}.{gate}".lstrip("."))
+    # Users write [rules.NAME], which is shorter than [check.rules.NAME].
+    if "rules" in keys.model_fields:
+        checked({"rules": project.rules}, keys, str(file), under=under)
+        given = _merged({"rules": project.rules}, given)
+    return project, given
 
 
 def _merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:

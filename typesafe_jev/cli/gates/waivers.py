@@ -129,7 +129,12 @@ def settle(
     def fires(waiver: Waiver) -> bool:
         return waiver in used or waiver.fingerprint in found
 
+    # Mock readings say nothing about a finding that real ones made.
+    out_of_reach = {entry.fingerprint for entry in settings.entries if settings.mock and not entry.mock}
+
     def is_stale(waiver: Waiver) -> bool:
+        if waiver.fingerprint in out_of_reach:
+            return False
         return not fires(waiver) and waiver.path not in unanswered and judged(waiver)
 
     entries = [entry for entry in settings.entries if entry.gate == gate]
@@ -139,7 +144,7 @@ def settle(
         entries = [entry for entry in entries if not is_stale(_waiver(entry))]
         known = {entry.fingerprint for entry in entries}
         fresh = [one for one in findings if not one.waiver and one.fingerprint not in known]
-        entries += [Entry.of(gate, finding, reason) for finding in fresh]
+        entries += [Entry.of(gate, finding, reason, mock=settings.mock) for finding in fresh]
 
     in_baseline = baseline_waivers(settings, entries, change)
     unused = [one for one in dict.fromkeys([*on_lines.values(), *in_baseline.values()]) if not fires(one)]
@@ -152,6 +157,7 @@ def settle(
         unjudged=unjudged,
         settings_changed=settings.edited_by(change),
         settings_from=settings.ref,
+        mock=settings.mock,
         new_baseline=entries if reason else None,
     )
 

@@ -63,7 +63,8 @@ class SpecReview:
                 unjudged.append(self._missed(one, [part.error for part in result.unjudged]))
             else:
                 reviews[position] = review(result, one.unit, self._thresholds)
-        units, report = waive(self._settings, self._file, self._config, reviews, unjudged, self._change)
+        settings = self._settings.for_readings(mock=service.mock)
+        units, report = waive(settings, self._file, self._config, reviews, unjudged, self._change)
         reasons, usage = [missed.reason for missed in unjudged], service.usage
         return Conclusion(
             report,

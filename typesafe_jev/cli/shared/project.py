@@ -4,7 +4,7 @@ The nearest folder that has either is used, looking from the current one up to t
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +27,16 @@ def _on_disk(file: Path) -> str | None:
     return read_text(file) if file.is_file() else None
 
 
-def find_settings(read: Callable[[Path], str | None] = _on_disk) -> tuple[Path | None, Any]:
+def find_settings(
+    read: Callable[[Path], str | None] = _on_disk, folders: Sequence[Path] = ()
+) -> tuple[Path | None, Any]:
     """The file that holds the settings, and what it holds, unchecked. Without one, None and no keys.
 
     Args:
         read: Gives a file's text, or None if there is no such file.
+        folders: Where to look, in place of the current folder and those above it.
     """
-    for folder in folders_up_to_the_root()[0]:
+    for folder in folders or folders_up_to_the_root()[0]:
         own, pyproject = folder / "jev.toml", folder / "pyproject.toml"
         own_text = read(own)
         tools = parse_text(read(pyproject) or "", pyproject).get("tool")

@@ -40,6 +40,7 @@ class Triage:
     def judge(self, service: Service) -> Conclusion:
         settings, known = self._settings, self._known
         judged = triage(service, self._claims, known, settings.table)
+        settings = settings.for_readings(mock=service.mock)
         outcomes, report = waive(settings, judged, self._files, self._waivers, self._change)
         report = replace(report, caveats=[known.caveat] if known.caveat else [])
 

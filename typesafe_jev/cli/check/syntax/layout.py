@@ -1,0 +1,81 @@
+"""What some lines say, apart from how they are laid out, so that two layouts can be compared."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from tree_sitter import Node, Parser
+
+from ..sorts import sort_of
+from .constructs import Language, text_of
+from .fragments import completed
+
+Token = tuple[int, str]
+"""A node's depth in the syntax tree, and its type or its text."""
+
+# The tree's shape already says whatever these mean, and formatters add and remove them.
+_PUNCTUATION = {"(", ")", ",", ";", "\n", "line_continuation"}
+_STRINGS = {"string", "template_string", "raw_string_literal", "interpreted_string_literal"}
+_PROSE = {"comment", "jsx_text"}
+_QUOTE = re.compile(r"""\\?["']""")
+_WORD_OR_SIGN = re.compile(r"\w+|\S")
+_PLAIN_TOKEN = re.compile(r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'|(?P<comment>(?://|#|--\s).*)|\w+|\S""")
+_INDENTATION_MATTERS = {".coffee", ".elm", ".fs", ".gd", ".haml", ".hs", ".nim", ".pug", ".pyx", ".sass"}
+
+
+def parsed_tokens(language: Language, lines: Sequence[str], *, whole: bool) -> list[list[Token]] | None:
+    """For each line, the nodes that start on it. None if the lines do not parse."""
+    text = "\n".join(lines if whole else completed(language, lines)) + "\n"
+    root = Parser(language.grammar).parse(text.encode(errors="replace")).root_node
+    if root.has_error:
+        return None
+    tokens: list[list[Token]] = [[] for _ in range(text.count("\n") + 1)]
+    waiting = [(child, 0) for child in reversed(root.children)]
+    while waiting:
+        node, depth = waiting.pop()
+        if node.type in _PUNCTUATION:
+            continue
+        if node.type == "parenthesized_expression":
+            waiting += [(child, depth) for child in reversed(node.children)]
+        elif node.child_count == 0 or node.type in _STRINGS or node.type in _PROSE:
+            for line, token in _leaf_tokens(node, depth):
+                tokens[line].append(token)
+        else:
+            tokens[node.start_point[0]].append((depth, node.type))
+            waiting += [(child, depth + 1) for child in reversed(node.children)]
+    return tokens[: len(lines)]
+
+
+def _leaf_tokens(node: Node, depth: int) -> Iterator[tuple[int, Token]]:
+    """Spacing counts inside a string of one line. In a comment or a docstring, only the words do."""
+    text = _QUOTE.sub('"', text_of(node))
+    first_line = node.start_point[0]
+    if node.type not in _PROSE and "\n" not in text:
+        yield first_line, (depth, text)
+        return
+    for line, piece in enumerate(text.split("\n"), first_line):
+        for word in _WORD_OR_SIGN.findall(piece):
+            yield line, (-1, word)
+
+
+def plain_tokens(lines: Sequence[str], *, with_indentation: bool) -> list[str]:
+    """With no syntax tree, only the spacing outside strings and a list's last comma are taken for layout."""
+    tokens: list[str] = []
+    for line in filter(str.strip, lines):
+        if with_indentation:
+            tokens.append(line.removesuffix(line.lstrip()))
+        for match in _PLAIN_TOKEN.finditer(line):
+            token = " ".join(match[0].split()) if match["comment"] else match[0]
+            if token in (")", "]", "}") and tokens[-1:] == [","]:
+                tokens.pop()
+            tokens.append(token)
+    return tokens
+
+
+def indentation_matters(path: str, language: Language | None) -> bool:
+    if language:
+        return language.indented
+    suffix = PurePosixPath(path).suffix.lower()
+    if suffix in (".json", ".toml", ".xml"):
+        return False
+    return suffix in _INDENTATION_MATTERS or sort_of(path) == "settings"
