@@ -17,7 +17,7 @@ If no host welcomes it, the request must not fare worse than it would have with 
 """
 
 from collections.abc import Sequence
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from ...errors import DeadlineError, JevError, RateLimitError, reworded
 from .. import clock
@@ -35,6 +35,30 @@ _SHORTEST_GAP_WITH_A_FALLBACK = 1.0
 _GAP_IN_A_LONG_WAIT = 60.0
 _GAP_AT_A_FULL_LIMIT = 0.5
 _LONGEST_UNWATCHED = 1.0  # A host's recovery does not wake a call on another event loop, so it polls.
+
+
+class _SendNow:
+    """Send the attempt out of turn."""
+
+
+class _TurnAway(NamedTuple):
+    """Count the attempt as failed without sending it, because a probe has failed since it became due."""
+
+    cause: JevError
+
+
+class _AwaitProbe(NamedTuple):
+    """Send the attempt as the next probe if one is due. Otherwise wait, and decide again."""
+
+    cause: JevError
+    gap: float
+    """The seconds that must have passed since the last probe."""
+    longest_wait: float
+    is_in_pause: bool = False
+    """True if the request is sitting out a long wait that the host asked for."""
+
+
+_Decision: TypeAlias = _SendNow | _TurnAway | _AwaitProbe
 
 
 class Request(Generic[T]):
@@ -110,10 +134,21 @@ class Request(Generic[T]):
             waits = [candidate.due - now for candidate in self._candidates if candidate.due > now]
             # A host with a long queue is a better chance than one that is unavailable.
             for candidate in sorted(due, key=lambda candidate: not candidate.host.health.available):
-                wait = self._wait_at_unavailable_host(candidate, now)
-                if wait is None:
-                    return Attempt(self.shared, candidate, self._deadline, insists=True)
-                waits.append(wait)
+                match self._decide_without_welcome(candidate, now):
+                    case _SendNow():
+                        return Attempt(self.shared, candidate, self._deadline, insists=True)
+                    case _TurnAway(cause):
+                        self._note_outage(cause)
+                        self._turn_away(candidate, cause, now)
+                        waits.append(0.0)
+                    case _AwaitProbe(cause, gap, longest_wait, is_in_pause):
+                        self._note_outage(cause)
+                        if is_in_pause:
+                            candidate.due = now  # So probes that fail during the pause cost it no retries.
+                        until_probe = candidate.host.health.take_probe(now, gap)
+                        if not until_probe:
+                            return Attempt(self.shared, candidate, self._deadline, insists=True)
+                        waits.append(min(until_probe, longest_wait, _LONGEST_UNWATCHED))
             if (wait := min(waits)) > 0:
                 yield from call.pause(wait, seen)
                 if due:
@@ -155,31 +190,34 @@ class Request(Generic[T]):
             return wait <= willing / 2  # The rest is for that other host.
         return wait <= willing
 
-    def _wait_at_unavailable_host(self, candidate: Candidate[T], now: float) -> float | None:
-        """None if the request goes now. Otherwise the seconds until it is worth looking again."""
+    def _decide_without_welcome(self, candidate: Candidate[T], now: float) -> _Decision:
+        """What to do about an attempt that is due at a host which does not welcome it. Changes nothing."""
         health = candidate.host.health
         cause = health.cause
         if not isinstance(cause, RETRIED):
             # The host is available. Or nobody retries its error, so sending adds no load.
-            return None
-        self._call.stop.check()
-        self._call.stop.last_failure = cause
+            return _SendNow()
         pause = health.pause_left(now)
         spare = self._deadline.remaining_in_queue() - candidate.host.latencies.enough()
         if 0 < pause <= spare:
-            candidate.due = now
             # A batch's item can sit out any pause, but may fail if it is itself refused with a long one.
             gap = health.growing_gap if pause < self._deadline.remaining() else _GAP_IN_A_LONG_WAIT
-            spare = pause
-        elif self._outwaits(cause):
-            gap = min(health.growing_gap, _GAP_AT_A_FULL_LIMIT)
-        elif health.failed_since(candidate.due):
-            self._turn_away(candidate, cause, now)
-            return 0.0
-        else:
-            gap = min(health.growing_gap, self._call.settings.retry.backoff_initial)
-        until_probe = health.take_probe(now, gap if spare > 0 else 0)
-        return min(until_probe, spare, _LONGEST_UNWATCHED) if until_probe else None
+            return _AwaitProbe(cause, gap, longest_wait=pause, is_in_pause=True)
+        if self._outwaits(cause):
+            return _AwaitProbe(cause, min(health.growing_gap, _GAP_AT_A_FULL_LIMIT), longest_wait=spare)
+        if health.failed_since(candidate.due):
+            return _TurnAway(cause)
+        if spare <= 0:
+            return _AwaitProbe(
+                cause, gap=0.0, longest_wait=spare
+            )  # Its time is nearly up, so it is the probe.
+        gap = min(health.growing_gap, self._call.settings.retry.backoff_initial)
+        return _AwaitProbe(cause, gap, longest_wait=spare)
+
+    def _note_outage(self, cause: JevError) -> None:
+        """End here if the call has stopped. Otherwise keep the cause, in case the call gives up."""
+        self._call.stop.check()
+        self._call.stop.last_failure = cause
 
     def _turn_away(self, candidate: Candidate[T], cause: JevError, now: float) -> None:
         """Count a probe's failure as the failure of the attempt that was due, which is not sent."""
