@@ -15,6 +15,7 @@ from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT, Typed
 from .base import BaseClient
 from .flows import calls, repeats, splits
 from .flows.batches import Batch
+from .flows.feeders import TaskFeeder
 from .flows.items import Items, QuestionsOf
 from .flows.options import BatchOptions, CallOptions, RepeatOptions, SplitOptions, check_keywords
 from .flows.state import Call, Queues
@@ -329,7 +330,7 @@ class AsyncJevClient(BaseClient):
 
     async def _collect(self, method: str, items: Items, return_errors: bool, options: BatchOptions) -> Any:
         call, driver = await self._begin(method)
-        with Batch(call, items, return_errors, has_feeder=True, **options) as batch:
+        with Batch(call, items, return_errors, feeder=TaskFeeder, **options) as batch:
             async with driver:
                 return await driver.run(batch.all())
 
@@ -338,7 +339,7 @@ class AsyncJevClient(BaseClient):
         self, items: Items, return_errors: bool, options: BatchOptions
     ) -> AsyncIterator[AsyncStream[Any]]:
         call, driver = await self._begin("stream_many")
-        with Batch(call, items, return_errors, has_feeder=True, **options) as batch:
+        with Batch(call, items, return_errors, feeder=TaskFeeder, **options) as batch:
             async with driver:
                 yield AsyncStream(batch, driver)
 

@@ -12,6 +12,7 @@ from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT, Typed
 from .base import BaseClient
 from .flows import calls, repeats, splits
 from .flows.batches import Batch
+from .flows.feeders import InlineFeeder
 from .flows.items import Items, QuestionsOf
 from .flows.options import BatchOptions, CallOptions, RepeatOptions, SplitOptions, check_keywords
 from .flows.state import Call, Queues
@@ -356,13 +357,13 @@ class JevClient(BaseClient):
 
     def _collect(self, method: str, items: Items, return_errors: bool, options: BatchOptions) -> Any:
         call, driver = self._begin(method)
-        with Batch(call, items, return_errors, has_feeder=False, **options) as batch, driver:
+        with Batch(call, items, return_errors, feeder=InlineFeeder, **options) as batch, driver:
             return driver.run(batch.all())
 
     @contextmanager
     def _stream(self, items: Items, return_errors: bool, options: BatchOptions) -> Iterator[Stream[Any]]:
         call, driver = self._begin("stream_many")
-        with Batch(call, items, return_errors, has_feeder=False, **options) as batch, driver:
+        with Batch(call, items, return_errors, feeder=InlineFeeder, **options) as batch, driver:
             yield Stream(batch, driver)
 
 

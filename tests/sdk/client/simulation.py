@@ -20,6 +20,7 @@ from typesafe_jev.client import clock
 from typesafe_jev.client.admission.retry import jitter_source
 from typesafe_jev.client.flows import calls
 from typesafe_jev.client.flows.batches import Batch
+from typesafe_jev.client.flows.feeders import TaskFeeder
 from typesafe_jev.client.flows.items import Items
 from typesafe_jev.client.flows.state import Call, ClientState, Queues
 from typesafe_jev.client.flows.steps import END, ExchangeFailed, Group, Pull, Send, Start, Wait, Work
@@ -265,7 +266,7 @@ def with_a_batch(items, *hosts, clients=1, **options):
         def run(number):
             client, queues = _new_client(hosts, options)
             states = [str(number * items + item) for item in range(items)]
-            batch = Batch(Call(client, queues, "ask_many"), Items(states, ONE), True, has_feeder=True)
+            batch = Batch(Call(client, queues, "ask_many"), Items(states, ONE), True, feeder=TaskFeeder)
             started = []
 
             def report(result):

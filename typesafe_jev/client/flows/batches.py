@@ -12,13 +12,13 @@ Four invariants hold, whatever fails, times out or is interrupted:
 All state lives here and none in the reader's flow, which waits on a `Condition` that carries nothing. So a
 reader can be cancelled at any step, and read again.
 
-The blocking client takes items on the reader's thread, because some sources, such as database cursors, work
-on no other. The async client has a task for it, the *feeder*, which a timeout around a read cannot cancel.
+A `Feeder` takes the items from the source.
 Requests report from their own threads or tasks. They fill their slot before they leave `_running`, so whoever
 sees that nothing is running sees every outcome.
 """
 
 import math
+import weakref
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -26,14 +26,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from ...answers import Response
-from ...errors import BatchError, ConfigurationError, InvalidRequestError, JevError, detailed, with_responses
+from ...errors import BatchError, ConfigurationError, JevError, detailed, with_responses
 from ...locks import IMPORT_LOCK
-from .. import clock
 from ..progress import Progress, ProgressReporter
 from . import calls
-from .items import Items, RepeatedKey
+from .feeders import Feeder
+from .items import Items
 from .state import Call
-from .steps import DETACH, END, Flow, Pull, Start, Step, Wait
+from .steps import DETACH, Flow, Start, Step
 from .waiting import Condition, Deadline
 
 if TYPE_CHECKING:
@@ -41,7 +41,6 @@ if TYPE_CHECKING:
 
 # How far a stream may run ahead of its reader, as a multiple of its concurrency.
 _STREAM_WINDOW = 4
-_SLOW_PULL = 0.005
 _PATIENCE_FOR_A_PULL = 1.0
 
 
@@ -67,7 +66,7 @@ class Batch:
         items: Items,
         return_errors: bool,
         *,
-        has_feeder: bool,
+        feeder: type[Feeder],
         model: str | None = None,
         timeout: float | None = None,
         progress: Progress | bool | None = None,
@@ -76,11 +75,12 @@ class Batch:
         merge: "Merge | None" = None,
     ) -> None:
         call.choose_model(model)
-        self._call, self._items, self._has_feeder = call, items, has_feeder
+        self._call = call
+        self._items = items
         self._return_errors, self._cached = return_errors, cached
         self._cache = call.settings.cache if cached else None
         # A hit costs less than handing it to a thread. On an event loop, a lookup needs a thread anyway.
-        self._looks_up_in_place = self._cache is not None and not has_feeder
+        self._looks_up_in_place = self._cache is not None and not feeder.works_alongside
         self._open_cache = ExitStack()
         self._outlasts_fatal_errors = return_errors and call.client.lasting_stop is not None
         self._gave_up = call.stop.error is not None
@@ -97,12 +97,14 @@ class Batch:
         self._changes = Condition(call.queues.new_signal)
         self._slots: dict[int, Slot] = {}
         self._running: set[int] = set()
-        self._taken = self._given = self._reported = 0
+        self.taken = self._given = self._reported = 0
         self._failures: dict[int, tuple[Hashable, JevError]] = {}
         self._callers_error: BaseException | None = None
         self._left_on_error: dict[Any, Response[Any]] = {}
-        self._taking: int | None = None
-        self._fed = self._source_ended = self._source_is_slow = self._collecting = self._closed = False
+        self._collecting = False
+        self._closed = False
+        # A cycle would keep every result in memory until the garbage collector next ran.
+        self._feeder = feeder(weakref.proxy(self), items, self._changes)
 
     def __enter__(self) -> Self:
         self._call.__enter__()
@@ -157,33 +159,29 @@ class Batch:
 
     def _run_until_readable(self) -> Flow[None]:
         """Until the next result can be given, or nothing more will come."""
-        if self._has_feeder and not self._fed:
-            self._fed = True
-            yield Start(self._feed(), self._feeder_ended)
-        elif not self._has_feeder and self._taking is not None:
-            self._running.discard(self._taking)  # It may never report, and must not be waited for.
-            self._fail(self._taking, None, JevError("An interrupt came while an item was being taken."))
-            self._taking = None
+        feeder = self._feeder
+        yield from feeder.begin_read()
         while isinstance(self._callers_error, Exception | None):  # SystemExit and its like do not wait.
             seen = self._changes.count
-            over = not (self._running or self._wants_items())
+            is_over = not (self._running or self.wants_items())
             self._report_progress()
-            readable = self._next_slot() is not None
-            if not self._has_feeder and self._may_take() and not (readable and self._source_is_slow):
-                yield from self._take()
-            elif over and self._collecting and self._taking is not None:
+            has_result = self._next_slot() is not None
+            if feeder.needs_reader(has_result=has_result):
+                yield from feeder.take()
+            elif is_over and self._collecting and feeder.taking is not None:
                 # Cancelling a pull ends a generator that the caller may mean to go on with.
                 yield from self._changes.wait(seen, _PATIENCE_FOR_A_PULL)
                 if self._changes.count == seen:
                     return
-            elif readable or over:
+            elif has_result or is_over:
                 return
-            elif self._running or self._has_feeder:
-                error = yield from self._call.wait_for_requests(
-                    self._changes, seen, may_give_up=not self._gave_up
-                )
-                if error:
-                    self._give_up(error)
+            elif self._running or feeder.works_alongside:
+                yield from self._wait_or_give_up(seen)
+
+    def _wait_or_give_up(self, seen: int) -> Flow[None]:
+        error = yield from self._call.wait_for_requests(self._changes, seen, may_give_up=not self._gave_up)
+        if error:
+            self._give_up(error)
 
     def _give_up(self, error: JevError) -> None:
         self._gave_up = True
@@ -191,60 +189,28 @@ class Batch:
             self._finish(self._slots[position], self._slots[position].answer or error)
 
     def _report_progress(self) -> None:
-        while self._reported < self._taken - len(self._running):
+        while self._reported < self.taken - len(self._running):
             self._reported += 1
             try:
                 self._progress.update(self._reported, self._items.total)
             except Exception as error:
-                self._stop_for(error)
+                self.stop_for(error)
 
-    # Taking items
+    # What the feeder calls
 
-    def _wants_items(self) -> bool:
-        return not (self._source_ended or self._failures or self._callers_error is not None)
+    def wants_items(self) -> bool:
+        return not (self._feeder.source_ended or self._failures or self._callers_error is not None)
 
-    def _may_take(self) -> bool:
-        return (
-            self._wants_items()
-            and len(self._running) < self._width
-            and self._taken - self._given < self._window
-        )
+    def has_room(self) -> bool:
+        return len(self._running) < self._width and self.taken - self._given < self._window
 
-    def _feed(self) -> Flow[None]:
-        while self._wants_items():
-            if not self._may_take():
-                yield from self._changes.wait(self._changes.count)
-                continue
-            start = clock.now()
-            yield from self._take()
-            if (took := clock.now() - start) > _SLOW_PULL and not hasattr(self._items.iterator, "__anext__"):
-                yield Wait(took / 10)  # A plain iterator holds up the event loop, so let the requests run.
+    def fail_unsent(self, position: int, error: JevError) -> None:
+        """Stop the batch at an item that could not be taken."""
+        self._running.discard(position)  # It may never report, and must not be waited for.
+        self._fail(position, None, error)
 
-    def _feeder_ended(self, outcome: BaseException | None) -> None:
-        self._taking = None
-        if outcome is not None:
-            self._stop_for(outcome)
-        self._changes.announce()
-
-    def _take(self) -> Flow[None]:
-        """An interrupt leaves `_taking` set: it may have ended a generator, or lost the item in hand."""
-        self._taking, start = self._taken, clock.now()
-        try:
-            item = yield Pull(self._items.iterator)
-            # A source with a length is in memory, and a pause there is only another thread's turn.
-            self._source_is_slow |= self._items.total is None and clock.now() - start > _SLOW_PULL
-            if item is END:
-                self._source_ended = True
-            else:
-                yield from self._start(item)
-        except RepeatedKey as error:
-            self._fail(self._taken, None, InvalidRequestError(str(error)))
-        except Exception as error:
-            self._stop_for(error)
-        self._taking = None
-
-    def _start(self, item: object) -> Flow[None]:
-        slot = Slot(self._taken, self._items.key(item, self._taken))
+    def start(self, item: object) -> Flow[None]:
+        slot = Slot(self.taken, self._items.key(item, self.taken))
         try:
             deadline = Deadline(self._seconds, patient=True)
             payload = calls.encoded(self._call, partial(self._items.payload, item))
@@ -270,7 +236,7 @@ class Batch:
     def _add(self, slot: Slot) -> None:
         self._slots[slot.position] = slot
         self._running.add(slot.position)
-        self._taken += 1
+        self.taken += 1
 
     # Ending
 
@@ -280,7 +246,7 @@ class Batch:
         if isinstance(outcome, Response):
             slot.answer = slot.result = outcome
         elif not isinstance(outcome, JevError):
-            self._stop_for(outcome)
+            self.stop_for(outcome)
         elif (outcome.fatal and not self._outlasts_fatal_errors) or not self._return_errors:
             self._fail(slot.position, slot.key, outcome)
         else:
@@ -291,12 +257,12 @@ class Batch:
     def _fail(self, position: int, key: Hashable, error: JevError) -> None:
         self._failures[position] = key, error
 
-    def _stop_for(self, error: BaseException) -> None:
+    def stop_for(self, error: BaseException) -> None:
         """For an error of the caller's source, functions or transport, which is raised as it is."""
         if isinstance(error, StopIteration | StopAsyncIteration):  # It would pass for the stream's end.
             error, error.__cause__ = RuntimeError(f"A function raised {type(error).__name__}."), error
         if isinstance(error, JevError) and hasattr(error, "responses"):  # Another batch's, so it stays whole.
-            self._fail(self._taken, None, error)
+            self._fail(self.taken, None, error)
         elif self._callers_error is None:
             self._callers_error = error
 
