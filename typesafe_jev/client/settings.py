@@ -36,10 +36,10 @@ class ClientOptions(HostOptions, total=False):
     retry: RetryPolicy | None
     """How often to try again, and after how long."""
     fallback: Sequence[ProviderName | Host] | ProviderName | Host | None
-    """Hosts to try, in order, when the first fails. A name takes that provider's preset and key.
+    """Hosts to try, in order, when the first fails or stalls. A name takes that provider's preset and key.
     Default: the names in `TYPESAFE_FALLBACK`."""
     hedge: bool
-    """Send one copy of a slow request, to the next host if there is one, and take the first answer."""
+    """Send a slow request once more, to the next host if there is one, and take the first answer."""
     cache: Cache | str | os.PathLike[str] | None
     """A `Cache`, or the path of one, so that an answer is paid for once."""
     budget: float | None
@@ -97,8 +97,10 @@ class Settings:
         except ConfigurationError as error:
             raise ConfigurationError(f"Fallback {len(self.hosts)}: {error}") from None
         if self.model and not host.model and not host.same_model(first, self.model_id(None)):
+            name = first.provider.service_name(self.model_id(None)) or self.model
+            version = first.provider.aliases.get(name, name)
             raise ConfigurationError(
-                f"The fallback {host.name} is not known to serve {self.model}, and thresholds do not carry "
+                f"The fallback {host.name} is not known to serve {version}, and thresholds do not carry "
                 "over to another model. Choose a model that both serve, or name the fallback's own, as in "
                 "Host(provider=..., model=...)."
             )

@@ -104,11 +104,6 @@ class Provider:
             return version
         return "jev-latest" if model == self.latest else None
 
-    def version_of(self, model: str) -> str | None:
-        """The service's name for the version that one of the host's ids names. None if it names none."""
-        name = self.service_name(model)
-        return name if name and _SERVICE_MODEL.fullmatch(name) else None
-
     def serves(self, name: str) -> bool:
         """Whether the host has the model that the service calls `name`.
 

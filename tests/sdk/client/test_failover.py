@@ -14,6 +14,7 @@ from tests.support import KEY, ONE, Script, eventually, files, png, reply, socke
 from typesafe_jev import (
     BatchError,
     BudgetError,
+    Cache,
     ConfigurationError,
     CreditError,
     DeadlineError,
@@ -268,6 +269,12 @@ def test_a_fallback_is_left_out_once_the_alias_has_moved_to_a_version_that_it_la
     assert not second.requests
 
 
+def test_a_fallback_that_lacks_the_version_behind_the_alias_is_refused_by_that_version(connect):
+    fallback = host(MockJev(), provider="cloudflare", api_key="k")
+    with pytest.raises(ConfigurationError, match=r"not known to serve jev-1\.16\.0"):
+        connect(Script(reply()), provider="openrouter", fallback=[fallback])
+
+
 def test_under_the_mock_a_fallbacks_preset_leads_to_the_mock(jev_mock, jev_url):
     jev_mock.when(provider="typesafe").fail("out_of_credit")
     with JevClient(base_url=jev_url, fallback=["vercel"]) as client:
@@ -299,6 +306,18 @@ def test_the_same_model_is_cached_across_the_chain(connect, tmp_path):
 
     assert ask(always(503)) == (SECOND, False, 2)
     assert ask(Script(reply())) == (SECOND, True, 0)
+
+
+def test_a_fallbacks_answer_for_an_alias_expires_as_the_first_hosts_would(connect, tmp_path):
+    def ask(first, **options):
+        fallback = host(Script(reply()), provider="vercel", api_key="k")
+        response = connect(first, fallback=[fallback], cache=Cache(tmp_path / "c", **options)).ask("x", ONE)
+        return response.model, response.cached
+
+    moved = Script(reply(model="jev-1.16.0"))
+    assert ask(always(503)) == ("jev-1.14.0", False)
+    assert ask(moved) == ("jev-1.14.0", True)
+    assert ask(moved, alias_ttl=1e-6) == ("jev-1.16.0", False)
 
 
 def test_another_model_answers_where_it_is_named_and_is_never_cached_as_the_first(connect, tmp_path):

@@ -10,6 +10,7 @@ from ...answers import Model, Response, Usage
 from ...errors import ConfigurationError, InvalidRequestError, JevError, TooLargeError
 from ...limits import SERVICE, SERVICE_LONG_CONTEXT
 from ...tokens.request import count_payload
+from ...wire.providers import version_named_in
 from ...wire.request import Payload, Questions, encode, shaped
 from .. import clock
 from ..cache_file import CachePlace
@@ -103,7 +104,7 @@ def cache_places_to_search(call: Call, messages: list[Ask]) -> list[CachePlace]:
             continue
         place = message.cache_place()
         target = message.target
-        if first_place.alias_key and target.is_same_model and target.provider.version_of(target.model):
+        if first_place.alias_key and target.is_same_model and version_named_in(target.model):
             # The fallback is asked for a version in place of an alias, so its answer goes with that alias.
             place = place._replace(alias_key=first_place.alias_key)
         places.append(place)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from ...answers import Response, Usage
 from ...errors import ConfigurationError, JevError
 from ...locks import COUNTERS_LOCK, IMPORT_LOCK
-from ...wire.providers import Provider
+from ...wire.providers import Provider, version_named_in
 from ...wire.request import QuestionEncoder
 from .. import clock
 from ..admission.health import Health
@@ -173,9 +173,9 @@ class Call:
     def note_version(self, response: Response[Any]) -> None:
         """If this call's model is an alias, learn from the first host's answer which version it means."""
         first = self.hosts[0]
-        provider = first.settings.provider
-        is_alias = provider.service_name(self.model) and not provider.version_of(self.model)
-        if is_alias and (version := provider.version_of(response.model)):
+        name = first.settings.provider.service_name(self.model)
+        is_alias = name is not None and version_named_in(name) is None
+        if is_alias and (version := version_named_in(response.model)):
             first.versions[self.model] = version
 
     def __enter__(self) -> Self:
