@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,7 +16,9 @@ from .child import run_child
 from .errors import MockError
 from .mock import MockJev
 from .providers.table import PROVIDERS
+from .recordings import cassette
 from .recordings.recorder import Recorder
+from .recordings.replay import Replay
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "seed": {"type": int, "help": "picks the default answers (default 0)"},
@@ -73,7 +75,13 @@ def _parser() -> argparse.ArgumentParser:
     ):
         run.add_argument(flag, action="append", default=[], metavar="HOST", help=f"when sealed, {effect}")
     record.add_argument("--upstream", metavar="URL", required=True, help="called with each request's own key")
-    record.add_argument("file", metavar="FILE", help="the recording to append to")
+    record.add_argument("file", metavar="FILE", help="the recording to add to")
+    record.add_argument(
+        "--mode",
+        choices=("missing", "all"),
+        help="missing: send only the requests that FILE lacks. all: replace FILE. "
+        "By default every request is sent, and its replies take the place of its earlier ones",
+    )
 
     check.add_argument("url", metavar="URL")
     check.add_argument("--api-key", help="default: TYPESAFE_API_KEY, or else a dummy")
@@ -93,6 +101,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command = words[own + 1 :]
     parser = _parser()
     args, stray = parser.parse_known_args(words[:own])
+    args.has_command = bool(command)
     if args.action == "run" and not command:
         parser.error("run needs a command after --")
     if stray or (command and args.action in ("serve", "check")):
@@ -120,14 +129,26 @@ def _mock(args: argparse.Namespace, stack: ExitStack) -> tuple[MockJev, str]:
     """The mock, and a sentence that tells the user where its readings come from."""
     if args.action == "record":
         mock = MockJev()
-        # The server may be reachable from other machines, so it never adds the real key to a request.
-        mock._core.recorder = stack.enter_context(closing(Recorder(args.upstream, args.file, real_keys={})))
+        mock._core.recorder = stack.enter_context(_recording(args, mock))
         return mock, f"Replies come from the upstream and are added to {args.file}."
     settings = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
     mock = MockJev(api_key=args.api_key, scenario=args.scenario, replay=args.replay, **settings)
     if args.replay:
         return mock, f"Readings are replayed from {args.replay}."
     return mock, "Readings are mock: they carry no meaning."
+
+
+def _recording(args: argparse.Namespace, mock: MockJev) -> AbstractContextManager[Recorder]:
+    # The server may be reachable from other machines, so it never adds the real key to a request.
+    if args.mode is None:
+        return closing(Recorder(args.upstream, args.file, real_keys={}))
+    path = Path(args.file)
+    # It is read in both modes, so that a file which is no recording is refused and not replaced.
+    recorded = Replay(path if path.exists() and path.stat().st_size else None)
+    known = recorded if args.mode == "missing" else None
+    # A server is stopped by a signal and gives no verdict, so there the report is only printed.
+    report = mock._core.audit.note_miss if args.has_command else _say
+    return cassette.recording(path, args.upstream, {}, known, report)
 
 
 def _serve(args: argparse.Namespace) -> NoReturn:
@@ -172,8 +193,10 @@ def _run(args: argparse.Namespace, command: list[str]) -> int:
             _say(f"Cannot run {command[0]!r}: {error.strerror}.")
             return 127 if isinstance(error, FileNotFoundError) else 126
         was_reached = core.was_reached or mark.exists()
+        if core.recorder:
+            core.recorder.was_cut_short = code > 128  # As a shell reports a signal.
 
-    problems = seal.take_problems() if seal else core.take_misses()
+    problems = seal.take_problems() if seal else core.take_problems()
     for problem in problems:
         _say(problem)
     for rule in mock.unused_rules:
@@ -181,7 +204,7 @@ def _run(args: argparse.Namespace, command: list[str]) -> int:
     if not was_reached:
         cause = "ignores proxy variables" if seal else "reads no URL variable"
         _say(f"warning: no request arrived. If the command's client {cause}, it may have called a real host.")
-    if seal and problems and not code:
-        _say("The command passed, but a sealed run fails on a miss or a refusal.")
+    if problems and not code:
+        _say("The command passed, but the run fails for the reasons above.")
         return 1
     return code

@@ -15,6 +15,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from .audit import Audit, drained
 from .errors import MockError
 from .exchange import Exchange
 from .log import LoggedRequest, RequestLog, without_credentials
@@ -34,6 +35,7 @@ from .service.readings import default_reading, drifted, fingerprint
 from .settings import Settings
 
 _KEPT_ERRORS = 100
+_NONE_SEEDED: frozenset[str] = frozenset()
 
 
 class Core:
@@ -45,15 +47,18 @@ class Core:
         self.settings = settings
         self.intercepted: tuple[str, ...] = ()
         """The hosts named with --intercept, which a sealed run sends here."""
-        self.errors_were_read = False
         # These three are reported at the end of a whole run, so `reset` does not clear them.
         self.was_reached = False
-        self._misses: deque[str] = deque(maxlen=_KEPT_ERRORS)
+        self.audit = Audit()
         self._unknown_routes: deque[str] = deque(maxlen=_KEPT_ERRORS)
+        self.script = Script()
+        self.log = RequestLog()
         self.reset()
 
     def reset(self) -> None:
         with self.lock:
+            self._look_for_strays()
+            self.audit.forget_rules()
             self.script = Script()
             self.log = RequestLog()
             self.errors: deque[str] = deque(maxlen=_KEPT_ERRORS)
@@ -73,6 +78,17 @@ class Core:
         with self.lock:
             for rule in rules:
                 self.script.add(rule)
+                self.audit.watch(rule, self.log.count)
+
+    def add_written(self, rule: Rule) -> None:
+        """Add a rule that was written in Python, perhaps by the test itself."""
+        self.add(rule)
+        self.audit.note_written(rule)
+
+    def read_errors(self) -> list[str]:
+        """The latest misses, for a test that expects them."""
+        self.audit.note_misses_were_read()
+        return list(self.errors)
 
     def inherit(self, wider: "Core") -> None:
         """Start from the mock of a wider pytest scope.
@@ -103,12 +119,17 @@ class Core:
         with self.lock:
             return fingerprint(settings, sources, self.script.digest().hex()).hex()[:32]
 
-    def take_misses(self) -> list[str]:
-        """The mock's errors since the last call, such as a question that no rule answers in strict mode."""
-        return _drained(self._misses)
+    def take_problems(self, *, even_if_read: bool = False) -> list[str]:
+        """What must fail the test or the run, since the last call. See `audit.py`."""
+        with self.lock:
+            self._look_for_strays()
+            return self.audit.take_problems(even_if_read=even_if_read)
+
+    def _look_for_strays(self) -> None:
+        self.audit.look_for_strays(self.script.rules, self.log.entries, self.log.count)
 
     def take_unknown_routes(self) -> list[str]:
-        return [f"The mock has no route for {one!a}." for one in _drained(self._unknown_routes)]
+        return [f"The mock has no route for {one!a}." for one in drained(self._unknown_routes)]
 
     def handle(self, incoming: Incoming) -> Outgoing:
         self.was_reached = True
@@ -119,7 +140,7 @@ class Core:
             disturbances = [] if reply.delivery == "refuse" else self._disturbances(exchange)
         except MockError as error:
             self.errors.append(str(error))
-            self._misses.append(str(error))
+            self.audit.note_miss(str(error))
             reply, disturbances = error._rejection().reply(), []
         if not reply.is_relayed:
             self.mark(reply)
@@ -211,6 +232,8 @@ class Core:
             key = state_key + question_key
             asked = seen_by_rules.get(name)
             scripted = asked and script.reading(asked, question, strict=settings.strict)
+            if asked and not scripted:
+                exchange.seeded.append(name)
             reading = scripted or default_reading(key, question)
             if settings.model_drift and accepted.version != checks.CURRENT_VERSION:
                 reading = drifted(reading, question, key + accepted.version.encode(), settings.model_drift)
@@ -229,10 +252,7 @@ class Core:
             provider=exchange.provider,
             _sent=exchange.json_for_the_log(),
             _replied=reply.body,
+            _seeded=frozenset(exchange.seeded) if exchange.seeded and reply.status == 200 else _NONE_SEEDED,
         )
         with self.lock:
             self.log.add(entry)
-
-
-def _drained(queue: deque[str]) -> list[str]:
-    return list(dict.fromkeys(queue.popleft() for _ in range(len(queue))))

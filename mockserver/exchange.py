@@ -39,6 +39,8 @@ class Exchange:
         """The request as it was sent. `incoming` is the same, with the path that the provider would see."""
         self.settings = settings
         self.faults: list[str] = []
+        self.seeded: list[str] = []
+        """The ids of the questions that no rule answered."""
         self.due: set[Rule] = set()
         """The fault rules whose schedule is on for this request."""
         self._body: Body | Outgoing | None = None
@@ -93,15 +95,7 @@ class Exchange:
             view = StateView(accepted.state)
             model = (self.opened_call and self.opened_call.model) or accepted.model
             self._questions = [
-                Asked(
-                    name,
-                    fields["type"],
-                    fields.get("instructions"),
-                    fields.get("criteria"),
-                    model,
-                    view,
-                    self.provider,
-                )
+                Asked._from_wire(name, fields, model, view, self.provider)
                 for name, fields in accepted.questions.items()
             ]
         return self._questions

@@ -42,6 +42,8 @@ class LoggedRequest:
     # Kept as bytes, which take a tenth of the memory and none of the garbage collector's time.
     _sent: bytes = field(repr=False)
     _replied: bytes = field(repr=False)
+    _seeded: frozenset[str] = field(default=frozenset(), repr=False)
+    """The ids of the questions that got a seeded reading although the mock had rules."""
 
     @fork_safe_property
     def _document(self) -> dict[str, Any]:

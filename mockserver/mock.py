@@ -112,7 +112,7 @@ class MockJev:
             "where": where,
             "provider": provider,
         }
-        return Rule(conditions, self._core.add)
+        return Rule(conditions, self._core.add_written)
 
     def load(self, scenario: str | os.PathLike[str]) -> None:
         """Take the settings of a scenario file, and add its rules."""
@@ -134,6 +134,7 @@ class MockJev:
     def record(self, upstream: str, recording: str | os.PathLike[str]) -> Iterator[None]:
         """Within the block, pass requests on to `upstream` and append its replies to a recording.
 
+        For a request that the recording already holds, a replay then gives the new replies.
         The mock's placeholder key is replaced by `TYPESAFE_API_KEY`. Any other key is sent as it is.
         """
         self._require_no_answers()
@@ -170,14 +171,18 @@ class MockJev:
 
     @property
     def unused_rules(self) -> list[Rule]:
-        """The rules that have never applied."""
-        return [rule for rule in self.rules if not rule.hits]
+        """The rules that have never applied. A test that has read this is not failed for them."""
+        unused = [rule for rule in self.rules if not rule.hits]
+        self._core.audit.excuse(unused)
+        return unused
 
     @property
     def errors(self) -> list[str]:
-        """The latest strict-mode misses, replay misses and rules that did not fit their question."""
-        self._core.errors_were_read = True
-        return list(self._core.errors)
+        """The latest strict-mode misses, replay misses and rules that did not fit their question.
+
+        A test that has read them is not failed for them, unless it is sealed or has a cassette.
+        """
+        return self._core.read_errors()
 
     @property
     def transport(self) -> MockTransport:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -30,6 +30,11 @@ _RUN_MARK: pytest.StashKey[str] = pytest.StashKey()
 _REAL_KEY: pytest.StashKey[SecretStr] = pytest.StashKey()
 _PASSED: pytest.StashKey[bool] = pytest.StashKey()
 _OWN_KEYWORDS = ("sealed", "intercept", "allow", "cassette")
+# Every fixture of ours depends on one of these.
+_ROOT_FIXTURES = frozenset(
+    ["_jev_mock_of_test"]
+    + [f"jev_{kind}_{scope}" for kind in ("mock", "url") for scope in ("class", "module", "session")]
+)
 _SHOWN = 10
 _FLAGS: dict[str, dict[str, Any]] = {
     "record": {
@@ -113,12 +118,36 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
     return (yield)
 
 
+def _has_mock(item: pytest.Item) -> bool:
+    """Whether a test uses any of our fixtures, or has a marker that sets up its mock."""
+    if not _ROOT_FIXTURES.isdisjoint(getattr(item, "fixturenames", ())):
+        return True
+    keywords = _keywords(item)
+    is_exempt = keywords.get("sealed") is False and not keywords.get("cassette")
+    return item.get_closest_marker("jev_mock") is not None and not is_exempt
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
+    """Wider fixtures are set up before the test's own, so they are kept from real hosts here."""
+    if wide := item.config.stash.get(_WIDE, None):
+        wide.prepare_for(getattr(item, "fixturenames", ()))
+    if not _has_mock(item):
+        yield
+        return
+    from .pytest_session import guarding_setup
+
+    with guarding_setup() as problems:
+        yield
+    _fail_on(problems)
+
+
 @pytest.fixture
-def jev_mock(request: pytest.FixtureRequest) -> Iterator[MockJev]:
-    """The mock behind this test's other Jev fixtures."""
+def _jev_mock_of_test(request: pytest.FixtureRequest) -> Iterator[MockJev]:
     from .mock import MockJev
 
-    item, keywords = request.node, _keywords(request.node)
+    item = request.node
+    keywords = _keywords(item)
     mock = MockJev(**{name: value for name, value in keywords.items() if name not in _OWN_KEYWORDS})
     item.stash[_MOCK] = mock
     with ExitStack() as stack:
@@ -129,14 +158,42 @@ def jev_mock(request: pytest.FixtureRequest) -> Iterator[MockJev]:
         if keywords.get("cassette"):
             _insert_cassette(request, mock, stack)
         yield mock
+        if keywords.get("cassette") and mock._core.recorder:
+            mock._core.recorder.was_cut_short = _PASSED not in item.stash  # As after Ctrl-C.
     _tell_the_run(request.config, mock)
     for notice in mock._core.replay.notices if mock._core.replay else ():
         _warn(item, notice)
-    if keywords.get("cassette"):
-        _fail_on(mock._core.take_misses())
-    elif item.stash.get(_PASSED, False) and not mock._core.errors_were_read:
-        for miss in mock._core.take_misses():
-            _warn(item, f"The test passed, though the mock could not answer. {miss}")
+    if item.stash.get(_PASSED, False) or keywords.get("cassette"):
+        _fail_on(_take_own_problems(item))
+
+
+@pytest.fixture
+def _jev_mock_address(
+    request: pytest.FixtureRequest, _jev_mock_of_test: MockJev
+) -> Iterator[tuple[str, object | None]]:
+    """A URL for other clients and child processes, and a transport for ours, which then need no socket."""
+    from .serving.listening import serving_on_demand
+
+    wide = request.config.stash.get(_WIDE, None)
+    if wide and wide.url and not _keywords(request.node).get("cassette"):
+        yield wide.url, None
+        return
+    with serving_on_demand(lambda: _jev_mock_of_test._core) as url:
+        yield url, _jev_mock_of_test.transport
+
+
+@pytest.fixture
+def jev_mock(request: pytest.FixtureRequest, _jev_mock_of_test: MockJev) -> Iterator[MockJev]:
+    """The mock behind this test's other Jev fixtures. The code's own clients are pointed at it."""
+    from .pytest_session import changed_environment
+
+    if _is_sealed(request.node):
+        yield _jev_mock_of_test
+        return
+    # This was done before the first fixture, but a later one may have loaded or cleared the environment.
+    url, transport = request.getfixturevalue("_jev_mock_address")
+    with changed_environment(_jev_mock_of_test.environment(url), transport):
+        yield _jev_mock_of_test
 
 
 def _tell_the_run(config: pytest.Config, mock: MockJev) -> None:
@@ -163,17 +220,18 @@ def _insert_cassette(request: pytest.FixtureRequest, mock: MockJev, stack: ExitS
         with ExitStack() as unsealed:
             if sealed := config.stash.get(_SEALED, None):  # The recorder itself must get out.
                 unsealed.enter_context(sealed.lifted())
-            recording = cassette.recording(path, config.getoption("jev_mock_upstream"), keys, core.replay)
+            upstream = config.getoption("jev_mock_upstream")
+            recording = cassette.recording(path, upstream, keys, core.replay, core.audit.note_miss)
             core.recorder = stack.enter_context(recording)
 
 
 @pytest.fixture(autouse=True)
 def _jev_mock_seal(request: pytest.FixtureRequest) -> Iterator[None]:
-    """Applies the marker and the setting, which hold whether or not the test names a fixture."""
+    """Seals a test or points its code at its mock, before any other fixture of the test can ask."""
     item, keywords = request.node, _keywords(request.node)
     wide = request.config.stash.get(_WIDE, None)
     if wide and wide.mocks:
-        request.getfixturevalue("jev_mock")
+        request.getfixturevalue("_jev_mock_of_test")
     if _is_sealed(item):
         mock, session = request.getfixturevalue("jev_mock"), _sealed_session(request.config)
         with session.sealing(mock, keywords.get("intercept", ()), keywords.get("allow", ())):
@@ -186,26 +244,13 @@ def _jev_mock_seal(request: pytest.FixtureRequest) -> Iterator[None]:
     with ExitStack() as stack:
         if sealed := request.config.stash.get(_SEALED, None):
             stack.enter_context(sealed.lifted())
-        if keywords.get("cassette"):
-            _keep_own_clients_in(request, stack)
-        elif wide and wide.url:  # Set again, for this test's own settings and cache scope.
+        if _has_mock(item) or (wide and wide.url):
             from .pytest_session import pointed_at
 
-            stack.enter_context(pointed_at(request.getfixturevalue("jev_mock"), wide.url))
+            mock = request.getfixturevalue("_jev_mock_of_test")
+            url, transport = request.getfixturevalue("_jev_mock_address")
+            stack.enter_context(pointed_at(mock, url, transport))
         yield
-
-
-def _keep_own_clients_in(request: pytest.FixtureRequest, stack: ExitStack) -> None:
-    """Under a cassette, code that makes its own client must not call the service."""
-    from .pytest_session import pointed_at, serve_if_possible
-
-    mock = request.getfixturevalue("jev_mock")
-    if "jev_url" in request.fixturenames:
-        url = request.getfixturevalue("_jev_mock_served")
-    else:
-        url = serve_if_possible(mock, stack)
-    # Our own clients need no socket, so the URL is for other clients and for child processes.
-    stack.enter_context(pointed_at(mock, url, mock.transport))
 
 
 @pytest.fixture
@@ -228,23 +273,22 @@ def _jev_mock_served(jev_mock: MockJev) -> Iterator[str]:
 
 
 @pytest.fixture
-def jev_url(
-    request: pytest.FixtureRequest, jev_mock: MockJev, monkeypatch: pytest.MonkeyPatch
-) -> Iterator[str]:
+def jev_url(request: pytest.FixtureRequest, jev_mock: MockJev) -> Iterator[str]:
     """The mock's loopback URL, with the environment set so that unmodified code uses it."""
-    from typesafe_jev.client.redirection import redirected
+    from .pytest_session import changed_environment, pointed_at
 
-    from .environment import OUTSIDE_CHOICES
-    from .pytest_session import apply
-
+    pointing: AbstractContextManager[None]
     if _is_sealed(request.node):
         session = _sealed_session(request.config)
         url = session.url
-        apply(monkeypatch, session.variables())
+        pointing = changed_environment(session.variables())
+    elif _keywords(request.node).get("cassette"):  # It must replay even where no port can be opened.
+        url, transport = request.getfixturevalue("_jev_mock_address")
+        pointing = pointed_at(jev_mock, url, transport)
     else:
         url = request.getfixturevalue("_jev_mock_served")
-        apply(monkeypatch, dict.fromkeys(OUTSIDE_CHOICES) | jev_mock.environment(url))
-    with redirected():
+        pointing = pointed_at(jev_mock, url)
+    with pointing:
         yield url
 
 
@@ -257,6 +301,7 @@ def _wide_fixtures(scope: Literal["class", "module", "session"]) -> tuple[object
         with request.config.stash.setdefault(_WIDE, WideMocks()).opened(scope) as mock:
             yield mock
         _tell_the_run(request.config, mock)
+        _fail_on(mock._core.take_problems())
 
     @pytest.fixture(scope=scope, name=f"jev_url_{scope}")
     def wide_url(request: pytest.FixtureRequest) -> Iterator[str]:
@@ -271,6 +316,12 @@ def _wide_fixtures(scope: Literal["class", "module", "session"]) -> tuple[object
 jev_mock_class, jev_url_class = _wide_fixtures("class")
 jev_mock_module, jev_url_module = _wide_fixtures("module")
 jev_mock_session, jev_url_session = _wide_fixtures("session")
+
+
+def _take_own_problems(item: pytest.Item) -> list[str]:
+    mock = item.stash.get(_MOCK, None)
+    has_cassette = bool(_keywords(item).get("cassette"))
+    return mock._core.take_problems(even_if_read=has_cassette) if mock else []
 
 
 def _fail_on(problems: list[str]) -> None:
@@ -290,20 +341,25 @@ def _warn(item: pytest.Item, message: str) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """Fail a test whose code swallowed a miss or a refusal. Its teardown reports any that come later."""
+    """Fail a test whose code swallowed a miss, or that passed by luck. Its teardown reports later ones."""
     sealed, mock = item.config.stash.get(_SEALED, None), item.stash.get(_MOCK, None)
 
     def take_problems() -> list[str]:
         if sealed and _is_sealed(item):
             return sealed.take_problems()
-        return mock._core.take_misses() if mock and _keywords(item).get("cassette") else []
+        return _take_own_problems(item)
 
+    if mock:
+        mock._core.audit.is_in_test_body = True
     try:
         yield
     except Exception as error:
         for problem in take_problems():
             error.add_note(f"jev-mock: {problem}")
         raise
+    finally:
+        if mock:
+            mock._core.audit.is_in_test_body = False
     _fail_on(take_problems())
 
 
@@ -318,7 +374,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
                 f"{mock.request_count} arrived; the last {_SHOWN} at most:",
                 *map(str, mock.requests[-_SHOWN:]),
             ]
-            lines += [f"error: {error}" for error in mock.errors[-_SHOWN:]]
+            lines += [f"error: {error}" for error in list(mock._core.errors)[-_SHOWN:]]
             lines += [f"unused: {rule}" for rule in mock.unused_rules]
             report.sections.append(("Requests to the Jev mock", "\n".join(lines)))
         if report.when == "teardown":

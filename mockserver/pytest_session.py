@@ -1,4 +1,4 @@
-"""The one seal that a pytest session's sealed tests share.
+"""Pointing a test's code at its mock, and the one seal that a pytest session's sealed tests share.
 
 Each sealed test puts its own mock behind the seal. Between tests a spare mock answers, and if
 `jev_mock_sealed` is set, the environment stays sealed too. Problems are kept when the mock changes, so that
@@ -6,9 +6,7 @@ none goes unreported.
 """
 
 import os
-import socket
 import urllib.request
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
@@ -17,10 +15,14 @@ import pytest
 from typesafe_jev.client.redirection import redirected
 
 from .environment import OUTSIDE_CHOICES, Changes
+from .errors import MockError
 from .mock import MockJev
 from .serving.sealing.hosts import Hosts
 
-_NOWHERE = "http://127.0.0.1:1"
+_TOO_EARLY = (
+    "A fixture of a wider scope asked Jev before this test's mock existed. "
+    "Give that fixture a mock of its own scope, such as jev_mock_module."
+)
 
 
 def apply(patch: pytest.MonkeyPatch, changes: Changes) -> None:
@@ -46,15 +48,22 @@ def pointed_at(mock: MockJev, url: str, transport: object | None = None) -> Abst
     return changed_environment(dict.fromkeys(OUTSIDE_CHOICES) | mock.environment(url), transport)
 
 
-def serve_if_possible(mock: MockJev, stack: ExitStack) -> str:
-    """The mock's URL. Without the server extra, or where a plugin forbids sockets, one that leads nowhere."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # pytest-socket warns as well as raises.
-            socket.socket().close()
-        from .serving import server  # noqa: F401
-    except Exception:
-        return _NOWHERE
-    return stack.enter_context(mock.serve())
+@contextmanager
+def guarding_setup() -> Iterator[list[str]]:
+    """Stop our clients from calling a real host before a test's mock exists. The list says if one tried.
+
+    The environment is left alone, since the wider fixtures that run here may change it for later tests.
+    """
+    problems: list[str] = []
+
+    def refuse(_: object) -> None:
+        problems[:] = [_TOO_EARLY]
+        raise MockError(_TOO_EARLY)
+
+    guard = MockJev()
+    guard.when().answer(refuse)
+    with redirected(guard.transport, is_last_resort=True):
+        yield problems
 
 
 class SealedSession:

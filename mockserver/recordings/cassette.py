@@ -1,8 +1,8 @@
-"""A cassette: one test's recording, kept beside it."""
+"""A cassette is one test's recording, kept beside it. The command shares its two modes of recording."""
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -30,12 +30,17 @@ def playing(path: Path) -> Replay:
 
 @contextmanager
 def recording(
-    path: Path, upstream: str, real_keys: dict[str, SecretStr], known: Replay | None
+    path: Path,
+    upstream: str,
+    real_keys: dict[str, SecretStr],
+    known: Replay | None,
+    report: Callable[[str], None],
 ) -> Iterator[Recorder]:
     """Record the requests that `known` lacks.
 
     If `known` is None, everything is recorded again. The old cassette is then replaced only if the upstream
-    answered every request.
+    answered every request and the run was not cut short. Otherwise `report` is told, since a replay will not
+    give what this run saw.
     """
     target = path if known or not path.exists() else path.with_suffix(".new")
     try:
@@ -51,5 +56,13 @@ def recording(
         finally:
             if is_new and not recorder.kept:
                 target.unlink()
-            elif target != path and not recorder.unanswered:
+            if target != path and (recorder.unanswered or recorder.was_cut_short):
+                cause = (
+                    "The upstream left a request unanswered"
+                    if recorder.unanswered
+                    else "The run was cut short"
+                )
+                saved = f" What arrived is in {target}." if recorder.kept else ""
+                report(f"{cause}, so {path} stays as it was.{saved}")
+            elif target != path and recorder.kept:
                 target.replace(path)

@@ -7,6 +7,9 @@ Two optional counts say in which order to replay identical requests. The SDK num
 batch in a header, since its threads reach the mock in no fixed order, and `repeat` holds that number. Other
 requests are replayed in order of arrival. Lines are written as replies finish, so `overtaken_by` counts the
 identical requests that arrived later than this one but were written above it.
+
+A file may be added to by several recording runs. The optional count `run` says how many came before the one
+that wrote the line. For each request, only the replies of the last run that sent it are replayed.
 """
 
 import json

@@ -22,7 +22,7 @@ from ..providers.dialect import questions_of
 from ..service.body import Body
 from ..service.checks import ASK, bearer
 from ..service.messages import MOCK_HEADER, Incoming, Outgoing, compact, mock_error
-from .format import HEADER, REPEAT_HEADER, content_of, read_recording
+from .format import HEADER, REPEAT_HEADER, content_of, count_in, read_recording
 from .replay import Replay
 
 # These describe the connection to the mock, and not the request.
@@ -63,6 +63,9 @@ class Recorder:
         self._real_keys, self._known = real_keys, known
         self.digest = os.urandom(16).hex()  # So that no cache keeps a request from being recorded.
         self.kept = 0
+        self.was_cut_short = False
+        """Set by the owner if the program that was being recorded was interrupted."""
+        self._run = 0
         self._arrivals = itertools.count()
         self._kept_arrivals: dict[int, list[int]] = {}
         self.unanswered: set[int] = set()
@@ -81,7 +84,9 @@ class Recorder:
             file.seek(0)
             if b"\0" in file.read(4):
                 raise MockError(f"{self._path} is UTF-16, which cannot be appended to. Save it as UTF-8.")
-            if torn := read_recording(self._path)[1]:
+            entries, torn = read_recording(self._path)
+            self._run = max((count_in(entry, "run") + 1 for entry in entries), default=0)
+            if torn:
                 file.truncate(file.seek(-torn, os.SEEK_END))
             file.seek(-1, os.SEEK_END)
             if file.read() != b"\n":
@@ -137,6 +142,8 @@ class Recorder:
         if reply.status not in (200, 400, 413) or not isinstance(response, dict):
             return  # The format has no place for it.
         entry = {"request": request, "status": reply.status, "response": response}
+        if self._run:
+            entry["run"] = self._run
         if repeat:
             entry["repeat"] = repeat
         with self._lock:

@@ -48,13 +48,16 @@ class Replay:
         for entry in entries:
             request = entry["request"] and dict(sorted(entry["request"].items()))
             equal = self._entries.setdefault(compact(request), [])
+            if equal and count_in(equal[-1], "run") != count_in(entry, "run"):
+                equal.clear()  # The request was recorded again.
             equal.insert(max(0, len(equal) - count_in(entry, "overtaken_by")), entry)
         self._advice = advice
         self._turns: dict[str, _Turns] = {}
         self._nearest: Nearest | None = None
         self._lock = threading.Lock()
         self.digest = hashlib.sha256(compact(entries).encode(errors="backslashreplace")).hexdigest()
-        self.notices = [f"{path}: {notice}" for notice in _moved_aliases(entries)]
+        replayed = [entry for equal in self._entries.values() for entry in equal]
+        self.notices = [f"{path}: {notice}" for notice in _moved_aliases(replayed)]
 
     def rewind(self) -> None:
         with self._lock:

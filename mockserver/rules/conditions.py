@@ -12,6 +12,7 @@ from typesafe_jev.locks import fork_safe_property
 from ..errors import MockError
 from ..service.assets import strings
 from ..service.messages import compact, shortened
+from .spelling import holds_with_a_slip, is_slip_for
 
 if TYPE_CHECKING:
     import regex
@@ -62,6 +63,14 @@ class Asked:
     _view: StateView = field(repr=False)
     _provider: str = field(default="typesafe", repr=False)
 
+    @classmethod
+    def _from_wire(
+        cls, name: str, fields: Mapping[str, Any], model: str, view: StateView, provider: str
+    ) -> "Asked":
+        return cls(
+            name, fields["type"], fields.get("instructions"), fields.get("criteria"), model, view, provider
+        )
+
     @property
     def state(self) -> Any:
         """The request's state."""
@@ -105,6 +114,12 @@ def may_be_slow(wanted: Any) -> bool:
     return callable(wanted) or isinstance(wanted, re.Pattern)
 
 
+def runs_a_function(wanted: Any) -> bool:
+    if isinstance(wanted, Mapping):
+        return any(map(callable, wanted.values()))
+    return callable(wanted)
+
+
 def is_wanted(wanted: Any, actual: Any) -> bool:
     if isinstance(wanted, re.Pattern):
         return isinstance(actual, str) and _found(wanted, actual)
@@ -143,4 +158,39 @@ TESTS: dict[str, Callable[[Any, Asked], object]] = {
     "text": _text_matches,
     "state": _state_matches,
     "where": lambda wanted, asked: wanted(asked),
+}
+
+
+def _nearly_is(wanted: Any, actual: Any) -> bool:
+    return isinstance(wanted, str) and isinstance(actual, str) and is_slip_for(wanted, actual)
+
+
+def _nearly_holds(wanted: Any, texts: Iterable[str]) -> bool:
+    return isinstance(wanted, str) and any(holds_with_a_slip(wanted, text) for text in texts)
+
+
+def _nearly_has_field(value: Any, steps: list[str], wanted: Any) -> bool:
+    if not steps:
+        return _nearly_is(wanted, value) or is_wanted(wanted, value)
+    if not isinstance(value, dict | list):
+        return False
+    members = value.items() if isinstance(value, dict) else enumerate(value)
+    return any(
+        _nearly_is(steps[0], str(key)) and _nearly_has_field(member, steps[1:], wanted)
+        for key, member in members
+    )
+
+
+def _state_nearly_matches(wanted: Any, asked: Asked) -> bool:
+    if isinstance(wanted, Mapping):
+        return all(_nearly_has_field(asked.state, path.split("."), value) for path, value in wanted.items())
+    return _nearly_holds(wanted, asked._view.texts)
+
+
+# For each condition that can be misspelt, whether it would be met but for a slip.
+NEARLY: dict[str, Callable[[Any, Asked], bool]] = {
+    "question": lambda wanted, asked: _nearly_is(wanted, asked.id),
+    "model": lambda wanted, asked: _nearly_is(wanted, asked.model),
+    "text": lambda wanted, asked: _nearly_holds(wanted, _texts(asked.instructions)),
+    "state": _state_nearly_matches,
 }

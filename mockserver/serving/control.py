@@ -109,10 +109,15 @@ def _list_requests(core: Core, _: Any) -> dict[str, Any]:
     return {"count": count, "requests": entries, "errors": list(core.errors)}
 
 
+def _read_errors(core: Core, _: Any) -> dict[str, Any]:
+    return {"errors": core.read_errors()}
+
+
 _ROUTES: dict[tuple[str, str], Callable[[Core, Any], dict[str, Any]]] = {
     ("GET", "rules"): _list_rules,
     ("POST", "rules"): _add_rules,
     ("POST", "settings"): _change_settings,
     ("POST", "reset"): _reset,
     ("GET", "requests"): _list_requests,
+    ("GET", "errors"): _read_errors,
 }

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..core import Core
 from ..errors import MockError
+from .listening import listen, url_of
 
 try:
     import uvicorn
@@ -83,27 +84,21 @@ class _Server(uvicorn.Server):
 
 @contextmanager
 def serving(core: Callable[[], Core], host: str, port: int) -> Iterator[str]:
-    is_ipv6 = ":" in host
-    family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
+    with listen(host, port) as listener, serving_on(listener, core):
+        yield url_of(listener, host)
+
+
+@contextmanager
+def serving_on(listener: socket.socket, core: Callable[[], Core]) -> Iterator[None]:
+    server = _Server(core)
+    thread = threading.Thread(target=server.run_until_stopped, args=[listener], name="jev-mock", daemon=True)
+    thread.start()
     try:
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, OverflowError) as error:
-        raise MockError(f"Cannot listen on {host} port {port}: {error}.") from None
-    with listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        url_host = f"[{host}]" if is_ipv6 else host
-        url = f"http://{url_host}:{listener.getsockname()[1]}"
-        server = _Server(core)
-        thread = threading.Thread(
-            target=server.run_until_stopped, args=[listener], name="jev-mock", daemon=True
-        )
-        thread.start()
-        try:
-            server.ready.wait()
-            if not server.started:
-                raise MockError("The server did not start.")
-            yield url
-        finally:
-            server.ready.wait()
-            server.stop()
-            thread.join()
+        server.ready.wait()
+        if not server.started:
+            raise MockError("The server did not start.")
+        yield
+    finally:
+        server.ready.wait()
+        server.stop()
+        thread.join()

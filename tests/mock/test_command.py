@@ -9,6 +9,7 @@ import sys
 import httpx
 import pytest
 
+from mockserver import MockJev
 from mockserver.cli import main
 from tests.support import KEY, ONE
 from typesafe_jev import JevClient
@@ -176,3 +177,68 @@ def test_a_signal_is_passed_on(name):
     finally:
         signal.signal(number, earlier)
     assert code == 128 + number
+
+
+PRINT_READINGS = """
+import json, os, signal, sys, urllib.request
+for state in sys.argv[1:]:
+    if state == "kill":
+        os.kill(os.getpid(), signal.SIGTERM)
+    body = {"model": "jev-latest", "state": state, "questions": {"q": {"type": "noul", "instructions": "?"}}}
+    headers = {"authorization": "Bearer k", "content-type": "application/json"}
+    request = urllib.request.Request(os.environ["JEV_URL"], json.dumps(body).encode(), headers)
+    try:
+        reply = urllib.request.urlopen(request)
+        print(json.load(reply)["answers"]["q"]["noul"], end=" ")
+    except OSError:
+        print("none", end=" ")
+"""
+
+
+@pytest.fixture
+def tape(tmp_path, capfd):
+    """Records or replays a tool that asks about each state. Gives the exit code and what the tool read."""
+
+    def run(states, *flags):
+        code = main([*flags, "--", sys.executable, "-S", "-c", PRINT_READINGS, *states.split()])
+        return code, capfd.readouterr().out.strip()
+
+    path = str(tmp_path / "calls.jsonl")
+    run.upstream = MockJev()
+    with run.upstream.serve() as url:
+        run.record = lambda states, *flags: run(states, "record", "--upstream", url, path, *flags)
+        run.replay = lambda states: run(states, "run", "--replay", path)
+        run.upstream.when().answer(0.1, 0.2, 0.3)
+        assert run.record("a a b") == (0, "0.1 0.2 0.3")
+        run.upstream.when().answer(0.7, 0.8)
+        yield run
+
+
+@pytest.mark.parametrize(
+    ("flags", "seen", "replayed"),
+    [
+        ([], "0.7 0.8", (0, "0.7 0.7 0.3 0.8")),
+        (["--mode=missing"], "0.1 0.7", (0, "0.1 0.2 0.3 0.7")),
+        (["--mode=all"], "0.7 0.8", (1, "0.7 0.7 none 0.8")),
+    ],
+)
+def test_a_replay_gives_what_the_last_recording_run_saw(tape, flags, seen, replayed):
+    assert tape.record("a c", *flags) == (0, seen)
+    assert tape.replay("a a b c") == replayed
+
+
+@pytest.mark.parametrize(
+    "states",
+    ["a refused", pytest.param("a kill", marks=pytest.mark.skipif(os.name == "nt", reason="No signals"))],
+)
+def test_recording_all_fails_and_keeps_the_old_file_unless_it_finishes(tape, tmp_path, states):
+    tape.upstream.when(state="refused").fail("out_of_credit")
+    assert tape.record(states, "--mode=all")[0] != 0
+    assert tape.replay("a b") == (0, "0.1 0.3")
+    assert "0.7" in (tmp_path / "calls.new").read_text()
+
+
+def test_recording_all_does_not_replace_a_file_that_is_no_recording(tape, tmp_path):
+    (tmp_path / "calls.jsonl").write_text("my notes")
+    assert tape.record("a", "--mode=all") == (2, "")
+    assert (tmp_path / "calls.jsonl").read_text() == "my notes"

@@ -47,7 +47,7 @@ def test_what_a_recorder_replays_is_mock(real_url, tmp_path):
     mock = MockJev()
     with mock.record(real_url, path):
         post(mock)
-    with cassette.recording(path, real_url, {}, cassette.playing(path)) as mock._core.recorder:
+    with cassette.recording(path, real_url, {}, cassette.playing(path), print) as mock._core.recorder:
         assert HEADER in post(mock).headers
 
 

@@ -1,5 +1,8 @@
 """A client that is older than the test. A mock on loopback stands in for the real host, and its gateway."""
 
+import os
+import socket
+
 import pytest
 
 from mockserver import MockJev
@@ -36,7 +39,11 @@ CLIENTS = """
                     made.append(Blocking(portal, AsyncJevClient()))
                 yield [stack.enter_context(contextlib.closing(client)) for client in made]
 """
-GUARDS = {"jev_url": "pytest.mark.usefixtures('jev_url')", "seal": "pytest.mark.jev_mock(sealed=True)"}
+GUARDS = {
+    "jev_mock": "pytest.mark.usefixtures('jev_mock')",
+    "jev_url": "pytest.mark.usefixtures('jev_url')",
+    "seal": "pytest.mark.jev_mock(sealed=True)",
+}
 
 
 @pytest.mark.parametrize("guard", GUARDS.values(), ids=GUARDS)
@@ -186,3 +193,92 @@ def test_a_cassette_needs_no_socket_and_no_variable(run, real):
     run(tests, "--jev-mock-record=all", f"--jev-mock-upstream={real.url}").assert_outcomes(passed=1)
     run(tests).assert_outcomes(passed=1, warnings=0)
     assert real.request_count == 3
+
+
+@pytest.mark.parametrize(
+    "fixture",
+    [
+        "jev_mock",
+        "jev_mock_client",
+        "jev_mock_async_client",
+        "jev_mock_class",
+        "jev_mock_module",
+        "jev_mock_session",
+    ],
+)
+def test_any_fixture_redirects_the_tests_that_use_it_and_no_others(run, real, fixture):
+    result = run(f"""
+        @pytest.fixture
+        def asked_first():
+            with JevClient() as jev:
+                return jev.ask("early", {{"q": Noul("?")}})
+
+        def test_mocked(asked_first, {fixture}):
+            assert asked_first.mock
+            with JevClient() as jev:
+                assert ask(jev) is not None
+
+        def test_live():
+            with JevClient() as jev:
+                ask(jev, "live")
+    """)
+    result.assert_outcomes(passed=2)
+    assert [request.state for request in real.requests] == ["live"]
+
+
+def test_other_clients_reach_the_mock_though_the_test_never_asked_for_its_url(run, real):
+    result = run(f"""
+        @pytest.fixture(autouse=True)
+        def load_dotenv(monkeypatch):
+            monkeypatch.setenv("TYPESAFE_BASE_URL", "{real.url}")
+
+        def test_it(jev_mock):
+            httpx.get(os.environ["TYPESAFE_BASE_URL"] + "/v1/models", headers={{"authorization": "Bearer k"}})
+            assert jev_mock.request_count == 1
+    """)
+    result.assert_outcomes(passed=1)
+    assert (real.requests, os.environ["TYPESAFE_BASE_URL"]) == ([], real.url)
+
+
+def test_a_marker_alone_redirects(run, real):
+    result = run("""
+        @pytest.mark.jev_mock(seed=3)
+        def test_it():
+            with JevClient() as jev:
+                assert ask(jev) is not None
+    """)
+    result.assert_outcomes(passed=1)
+    assert not real.requests
+
+
+@pytest.mark.parametrize(("needs", "outcome"), [("", "errors"), ("jev_mock_module", "passed")])
+def test_a_wider_fixture_that_asks_needs_a_mock_of_its_scope(run, real, needs, outcome):
+    result = run(f"""
+        @pytest.fixture(scope="module")
+        def reading({needs}):
+            with JevClient() as jev:
+                return ask(jev)
+
+        def test_it(reading, jev_mock):
+            pass
+    """)
+    result.assert_outcomes(**{outcome: 1})
+    assert ("such as jev_mock_module" in result.stdout.str(), real.requests) == (not needs, [])
+
+
+@pytest.mark.parametrize("fixture", ["jev_mock", "jev_url"])
+def test_a_cassette_replays_where_no_port_can_be_opened(run, real, monkeypatch, fixture):
+    tests = f"""
+        @pytest.mark.jev_mock(cassette=True)
+        def test_it({fixture}):
+            with JevClient() as jev:
+                assert ask(jev) == 0.11
+    """
+    run(tests, "--jev-mock-record=all", f"--jev-mock-upstream={real.url}").assert_outcomes(passed=1)
+
+    def forbidden(*_):
+        raise PermissionError(1, "Operation not permitted")
+
+    monkeypatch.setattr(socket.socket, "bind", forbidden)
+    run(tests).assert_outcomes(passed=1)
+    assert real.request_count == 1

@@ -131,22 +131,6 @@ def test_the_sealed_setting_covers_imports_and_wider_fixtures(run, pytester, mon
     assert (os.environ["TYPESAFE_API_KEY"], os.environ.get("HTTPS_PROXY")) == (KEY, None)
 
 
-def test_unsealed_a_swallowed_miss_only_warns(run):
-    tests = """
-        pytestmark = pytest.mark.jev_mock(strict=True)
-
-        def test_swallowed(jev_mock_client):
-            ask(jev_mock_client)
-
-        def test_expected(jev_mock, jev_mock_client):
-            ask(jev_mock_client)
-            assert jev_mock.errors
-    """
-    result = run(tests, "-W", "error::pytest.PytestWarning")
-    result.assert_outcomes(passed=2, warnings=1)
-    result.stdout.fnmatch_lines(["*::test_swallowed", "*jev-mock: The test passed*No rule answers*"])
-
-
 TAPED = """
     @pytest.mark.jev_mock(cassette=True, sealed={sealed})
     @pytest.mark.parametrize("name", ["a/b", "A/B"])
@@ -178,7 +162,7 @@ def test_the_life_of_a_cassette(run, pytester, monkeypatch, sealed):
         upstream.when().answer(0.2)
         assert step(["x", "y"], "--jev-record=missing") == (0, 2, "read [0.1, 0.2]")
         upstream.when(state="y").fail("out_of_credit", times=2)
-        assert step(["x", "y"], "--jev-record=all") == (0, 4, "read [0.2, None]")
+        assert step(["x", "y"], "--jev-record=all") == (1, 4, "read [0.2, None]")
         assert step(["x", "y"]) == (0, 0, "read [0.1, 0.2]")
         assert step(["x"], "--jev-record=all") == (0, 2, "read [0.2]")
         assert step(["x", "y"]) == (1, 0, "read [0.2, None]")

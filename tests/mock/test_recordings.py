@@ -8,7 +8,7 @@ import pytest
 
 from mockserver import MockError, MockJev
 from mockserver.recordings import cassette, nearest
-from tests.support import KEY, ONE, SAVED_AS, files, png, socket_server
+from tests.support import DATA, KEY, ONE, SAVED_AS, files, png, socket_server
 from typesafe_jev import (
     AuthenticationError,
     Diff,
@@ -212,9 +212,10 @@ def test_numbered_repeats_replay_in_any_order(tmp_path):
 def test_a_reply_that_judged_nothing_is_not_kept_and_replaces_no_cassette(record, reply):
     record(lambda jev: jev.ask("x", ONE))
     good, mock = record.path.read_bytes(), MockJev()
+    reports = []
     with (
         socket_server(lambda handler: handler.respond(reply)) as host,
-        cassette.recording(record.path, host.url, {}, None) as mock._core.recorder,
+        cassette.recording(record.path, host.url, {}, None, reports.append) as mock._core.recorder,
     ):
         with pytest.raises(JevError):
             mock.client(retry=RetryPolicy(max_retries=0)).ask("x", ONE)
@@ -222,6 +223,7 @@ def test_a_reply_that_judged_nothing_is_not_kept_and_replaces_no_cassette(record
         reply = httpx.Response(200, json={"answers": {"q": {"type": "noul", "noul": 0.5}}})
         post(mock, "another")
     assert record.path.read_bytes() == good
+    assert "stays as it was" in reports[0]
     assert "another" in record.path.with_suffix(".new").read_text()
 
 
@@ -287,3 +289,9 @@ def test_a_recording_of_the_alias_serves_a_gateway_in_the_same_version_only(reco
         assert jev.ask("x", ONE, model="jev-1.14.0").answers == live.answers
         with pytest.raises(InvalidRequestError, match="No recording matches"):
             jev.ask("x", ONE, model="jev-1.16.0")
+
+
+def test_a_stored_recording_of_two_runs():
+    with MockJev(replay=DATA / "formats" / "recording-1-runs.jsonl").client() as jev:
+        responses = jev.ask_many(["a", "b"], {"q": Noul("Is it late?")})
+    assert [response.answers["q"].noul for response in responses] == [0.3, 0.2]

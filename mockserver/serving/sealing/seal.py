@@ -58,7 +58,8 @@ class Seal:
 
     def take_problems(self) -> list[str]:
         """What must fail the run, even if the code under test swallowed it. Each is given once."""
-        return self._core.take_misses() + self._core.take_unknown_routes() + self._proxy.take_problems()
+        problems = self._core.take_problems(even_if_read=True)
+        return problems + self._core.take_unknown_routes() + self._proxy.take_problems()
 
 
 @contextmanager
