@@ -18,6 +18,11 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
+@lru_cache(maxsize=8)
+def _vocabulary(text: str) -> frozenset[str]:
+    return frozenset(_words(text))
+
+
 def is_slip_for(written: str, actual: str) -> bool:
     """Whether two names are the same but for case, punctuation or one slip in one word."""
     written_words = _words(written)
@@ -31,9 +36,17 @@ def holds_with_a_slip(written: str, text: str) -> bool:
     """Whether a text holds a phrase, but for case, punctuation or one slip in one word."""
     phrase = _words(written)
     words = _words(text)
-    if not phrase:
+    vocabulary = _vocabulary(text)
+    if len(phrase) == 1:
+        return phrase[0] in vocabulary or any(_is_one_slip(phrase[0], word) for word in vocabulary)
+    if not phrase or len(set(phrase) - vocabulary) > 1:
         return False
-    starts = range(len(words) - len(phrase) + 1)
+    # Only one word may differ, so one of the phrase's first two words is in its place.
+    starts = (
+        start
+        for start in range(len(words) - len(phrase) + 1)
+        if words[start] == phrase[0] or words[start + 1] == phrase[1]
+    )
     return any(_are_alike(phrase, words[start : start + len(phrase)]) for start in starts)
 
 

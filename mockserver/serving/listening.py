@@ -10,6 +10,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from importlib.util import find_spec
 
 from ..core import Core
@@ -65,9 +66,14 @@ def serving_on_demand(core: Callable[[], Core]) -> Iterator[str]:
             waiter.join()
 
 
+@cache
+def _has_server_extra() -> bool:
+    return bool(find_spec("uvicorn") and find_spec("fastapi"))
+
+
 def _listen_if_possible() -> socket.socket | None:
     try:
-        if not (find_spec("uvicorn") and find_spec("fastapi")):
+        if not _has_server_extra():
             return None
         with warnings.catch_warnings(action="ignore"):  # pytest-socket warns as well as raises.
             return listen("127.0.0.1", 0)

@@ -192,4 +192,5 @@ def test_any_one_slip_in_a_long_word_is_found(word, at):
     for slip in (dropped, wrong, swapped):
         assert is_slip_for(f"is_{slip}", f"is_{word}")
         assert holds_with_a_slip(f"the {slip}", f"Of the {word}, more later.")
+        assert holds_with_a_slip(slip, f"Of the {word}, more later.")
     assert not is_slip_for(f"zz{word}", word)
