@@ -29,7 +29,7 @@ JevError
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from collections.abc import Sized
@@ -39,6 +39,33 @@ if TYPE_CHECKING:
     from .split.results import SplitResult
 
 E = TypeVar("E", bound="JevError")
+
+Setting: TypeAlias = Literal[
+    "api_key",
+    "attempt_timeout",
+    "base_url",
+    "budget",
+    "fallback",
+    "give_up_after",
+    "headers",
+    "limits",
+    "max_concurrency",
+    "model",
+    "rate_limit",
+    "split",
+    "timeout",
+    "verify",
+]
+
+
+class Advice(NamedTuple):
+    """A setting that an error is about. The `jev` command has its own words for each."""
+
+    setting: Setting
+    sentence: str
+    """What the error's message tells a Python caller to do."""
+    variable: str | None = None
+    """The environment variable that holds the setting, where that depends on the provider."""
 
 
 class JevError(Exception):
@@ -63,6 +90,7 @@ class JevError(Exception):
     """Seconds that the server asked us to wait."""
     usage: Usage | None = None
     """What was billed in spite of the error."""
+    _advice: tuple[Advice, ...] = ()
 
     def row(self, *, probabilities: bool = False) -> dict[str, Cell]:
         """One column, `error`, so that the results of `return_errors=True` all have a `row()`.
@@ -76,6 +104,20 @@ class JevError(Exception):
 def detailed(error: E, /, **attributes: object) -> E:
     """Attach details as plain attributes, which exceptions pickle by themselves."""
     vars(error).update(attributes)
+    return error
+
+
+def advised(error: E, advice: Advice) -> E:
+    """End the error's message with the advice, and record which setting that is about."""
+    error.args = (f"{error} {advice.sentence}",)
+    error._advice += (advice,)
+    return error
+
+
+def quoting(error: E, quoted: JevError) -> E:
+    """End the error's message with that of another error, whose advice comes along."""
+    error.args = (f"{error} {quoted}",)
+    error._advice += quoted._advice
     return error
 
 

@@ -12,6 +12,7 @@ from typesafe_jev.cli.shared import stops
 from typesafe_jev.cli.shared.stops import ExitCode, InputError, NotSaved, Tally, exit_code_of
 
 NO_SUCH_MODEL = errors.detailed(errors.InvalidRequestError("No such model."), fatal=True)
+NO_MODEL = errors.advised(errors.ConfigurationError("None is set."), errors.Advice("model", "Pass model."))
 
 
 def answer(model="jev-1.14.0", cached=False):
@@ -78,14 +79,14 @@ def test_a_run_that_judged_everything_has_the_subcommands_own_code():
 
 def test_the_summary_has_a_line_for_each_cause_with_the_commonest_first(capsys):
     tally = tally_of(answer(cached=True), answer(cached=True), answer())
-    tally.add(errors.BudgetError("Raise budget to go on."))
+    tally.add(errors.advised(errors.BudgetError("Spent."), errors.Advice("budget", "Raise budget.")))
     tally.add(errors.FirewallError("Blocked."), "line 7")
     tally.add(errors.FirewallError("Blocked too."), "line 8")
     tally.print_summary(Usage(input_tokens=1200, cost=0.5, requests=1))
     assert capsys.readouterr().err.splitlines() == [
         "Rows judged: 3 of 6, 2 from the cache. Requests: 1. Input tokens: 1,200. Cost: $0.5000.",
         "Not judged: 2 rows, first at line 7. FirewallError: Blocked.",
-        "Not judged: 1 row. BudgetError: Raise --budget to go on.",
+        "Not judged: 1 row. BudgetError: Spent. Raise --budget to go on.",
     ]
 
 
@@ -115,7 +116,7 @@ def test_what_a_host_did_not_report_is_never_shown_as_free(usage, figures):
     [
         (InputError("No \x1b[2J column."), 2, r"No \x1b[2J column."),
         (PermissionError("Not yours."), 2, "Not yours."),
-        (errors.ConfigurationError("Pass model."), 2, "Give --model."),
+        (NO_MODEL, 2, "None is set. Give --model."),
         (errors.ServerError("Down."), 3, "Down."),
         (errors.BudgetError("Spent."), 3, "Spent."),
         (NotSaved("The disk is full."), 3, "The disk is full."),

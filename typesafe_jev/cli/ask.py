@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> ExitCode:
     if isinstance(outcome, TooLargeError):
         raise InputError("The input is too large for one request. --split cuts a text into parts.")
     if isinstance(outcome, JevError):
-        print_error(with_flags(str(outcome)))
+        print_error(with_flags(outcome))
         if jev.usage.requests:
             print_note(usage_line(jev.usage))
         return ExitCode.MISTAKE if is_mistake(outcome) else ExitCode.NOT_JUDGED

@@ -16,12 +16,13 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 from urllib.parse import SplitResult, quote, urlsplit
 
-from ..errors import ConfigurationError
+from ..errors import Advice, ConfigurationError, advised
 from ..wire.envelopes import ENVELOPES, Envelope
 from ..wire.providers import PROVIDERS, Provider, provider_at
 
 SERVICE_HOST = "api.typesafe.ai"
 _SERVICE = PROVIDERS["typesafe"]
+_OR_BASE_URL = Advice("base_url", "Or pass base_url.")
 _HOST = re.compile(r"[\w.:\[\]-]+")
 _KEY = re.compile(r"[!-~]*")
 _KEPT_IN_URLS = "%/:@&=+,;?"
@@ -235,10 +236,11 @@ def _refuse_gateways_base_url() -> None:
     """The service's preset reads `TYPESAFE_BASE_URL`, but beside `TYPESAFE_PROVIDER` that is a gateway's."""
     named = variable("TYPESAFE_PROVIDER").lower()
     if named not in ("", _SERVICE.name) and variable("TYPESAFE_BASE_URL"):
-        raise ConfigurationError(
+        error = ConfigurationError(
             f"TYPESAFE_BASE_URL is for {named}, which TYPESAFE_PROVIDER names, so TypeSafe's key is not sent "
-            "there. Unset it, or pass base_url."
+            "there. Unset it."
         )
+        raise advised(error, _OR_BASE_URL)
 
 
 def _refuse_unsafe_address(provider: Provider, address: _Address) -> None:
@@ -263,7 +265,8 @@ def _preset_url(provider: Provider) -> str:
     if provider.url_variable is None:
         return provider.url
     if not (value := variable(provider.url_variable) or provider.url_default):
-        raise ConfigurationError(f"{provider.name} needs {provider.url_variable}. Set it, or pass base_url.")
+        error = ConfigurationError(f"{provider.name} needs {provider.url_variable}. Set it.")
+        raise advised(error, _OR_BASE_URL)
     if provider.name == _SERVICE.name:
         return value
     if not provider.url.startswith("{}"):
@@ -295,7 +298,8 @@ def _checked(text: str) -> SplitResult:
     try:
         url = urlsplit(text.strip())
         if "@" in url.netloc:
-            raise ConfigurationError("The base URL must not hold credentials. Pass api_key or headers.")
+            error = ConfigurationError("The base URL must not hold credentials.")
+            raise advised(error, Advice("headers", "Pass api_key or headers."))
         host = url.netloc.lower().encode("idna").decode()
         if url.scheme in ("http", "https") and url.hostname and url.port != 0 and _HOST.fullmatch(host):
             return SplitResult(

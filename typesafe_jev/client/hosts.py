@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack, cast
 from urllib.parse import urlsplit
 
-from ..errors import ConfigurationError
+from ..errors import Advice, ConfigurationError, advised
 from ..limits import LONG_CONTEXT, Limits, require_number
 from ..version import __version__
 from ..wire.envelopes import encode_extra_body
@@ -159,7 +159,8 @@ class HostSettings:
     def model_id(self, model: str | None) -> str:
         """A model's name as this host knows it. With none, the host's default."""
         if not (model := model or self.provider.latest):
-            raise ConfigurationError(f"{self.provider.name} has no default model. Pass model.")
+            error = ConfigurationError(f"{self.provider.name} has no default model.")
+            raise advised(error, Advice("model", "Pass model."))
         return self.provider.model_id(model)
 
     def same_model(self, first: "HostSettings", model: str) -> str | None:

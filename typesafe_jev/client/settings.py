@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from ..errors import ConfigurationError
+from ..errors import Advice, ConfigurationError, advised, quoting
 from ..limits import Limits, require_number
 from ..wire.providers import Provider, ProviderName
 from .admission.retry import RetryPolicy
@@ -95,15 +95,19 @@ class Settings:
         try:
             host = HostSettings(described, len(self.hosts), self._transport, first.long_context)
         except ConfigurationError as error:
-            raise ConfigurationError(f"Fallback {len(self.hosts)}: {error}") from None
+            raise quoting(ConfigurationError(f"Fallback {len(self.hosts)}:"), error) from None
         if self.model and not host.model and not host.same_model(first, self.model_id(None)):
             name = first.provider.service_name(self.model_id(None)) or self.model
             version = first.provider.aliases.get(name, name)
-            raise ConfigurationError(
+            mismatch = ConfigurationError(
                 f"The fallback {host.name} is not known to serve {version}, and thresholds do not carry "
-                "over to another model. Choose a model that both serve, or name the fallback's own, as in "
+                "over to another model."
+            )
+            sentence = (
+                "Choose a model that both serve, or name the fallback's own, as in "
                 "Host(provider=..., model=...)."
             )
+            raise advised(mismatch, Advice("fallback", sentence))
         self._described.append(described)
         self.hosts.append(host)
 

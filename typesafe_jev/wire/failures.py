@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from pydantic_core import from_json
 
 from .. import errors
-from ..errors import JevError, detailed
+from ..errors import Advice, JevError, advised, detailed
 from ..limits import MAX_REPLY_BYTES
 from ..locks import IMPORT_LOCK
 from .billing import read_request_id
@@ -31,20 +31,22 @@ def append_within_limit(body: bytearray, chunk: bytes) -> None:
 
 
 # The error, what happened, and what to do.
-_Verdict = tuple[type[JevError], str, str]
+_Verdict = tuple[type[JevError], str, str | Advice]
 
+USE_SPLIT = Advice("split", "Use ask_split, or split=True in a batch.")
+_SLOW_DOWN = Advice("rate_limit", "Allow a longer timeout, or set rate_limit.")
 _LATER = "Try again later."
 _CHECK_URL = "Check the base URL."
 _BY_STATUS: dict[int, _Verdict] = {
-    401: (errors.AuthenticationError, "The API key was not accepted", "Check api_key."),
+    401: (errors.AuthenticationError, "The API key was not accepted", Advice("api_key", "Check api_key.")),
     402: (errors.CreditError, "The account has no credit", "Add credit, then run again."),
     403: (errors.PermissionDeniedError, "The key may not do this", "Check its permissions and the model."),
     404: (errors.EndpointError, "The server has no such route or model", "Check the base URL and the model."),
     405: (errors.EndpointError, "The route does not take this method", _CHECK_URL),
     407: (errors.ConfigurationError, "The proxy wants credentials", "Put them in HTTPS_PROXY."),
     408: (errors.ServerError, "The server gave up waiting for the request", _LATER),
-    413: (errors.TooLargeError, "The request is too large", "Use ask_split, or split=True in a batch."),
-    429: (errors.RateLimitError, "The rate limit was reached", "Allow a longer timeout, or set rate_limit."),
+    413: (errors.TooLargeError, "The request is too large", USE_SPLIT),
+    429: (errors.RateLimitError, "The rate limit was reached", _SLOW_DOWN),
     451: (errors.RegionError, "The service is not offered in this region", "Call from one where it is."),
     529: (errors.OverloadedError, "The service is overloaded", _LATER),
 }
@@ -66,7 +68,7 @@ _CONTENT_FILTER: _Verdict = (
 _IN_FLIGHT_BUDGET: _Verdict = (
     errors.RateLimitError,
     "Too much is under way for the account's balance",
-    "Lower max_concurrency, or add credit.",
+    Advice("max_concurrency", "Lower max_concurrency, or add credit."),
 )
 # An error's own name outranks the status, which gateways change.
 _STATUS_BY_NAME = {
@@ -154,8 +156,9 @@ def _classify(
     else:
         unknown = (errors.InvalidResponseError, "The reply holds no answers", _CHECK_URL)
         kind, what, advice = _BY_STATUS.get(status) or _BY_CLASS.get(status // 100, unknown)
-    if kind is errors.AuthenticationError:
-        advice = f"Check {' or '.join(['api_key', *provider.key_variables[:1]])}."
+    if kind is errors.AuthenticationError and provider.key_variables:
+        variable = provider.key_variables[0]
+        advice = Advice("api_key", f"Check api_key or {variable}.", variable)
     # An unknown model keeps the class of its status, which callers catch, but no other request can succeed.
     lacks_model = status in (400, 404, 422) and _says_no_such_model(name, message)
     if lacks_model:
@@ -164,7 +167,10 @@ def _classify(
         what += f" at {one_line(urlsplit(url).path or '/', secrets)}"
     said = one_line(message, secrets).rstrip(".")
     detail = f"HTTP {reply.status}: {said}" if said else f"HTTP {reply.status}"
-    error = kind(f"{what} ({detail}). {advice}")
+    if isinstance(advice, Advice):
+        error = advised(kind(f"{what} ({detail})."), advice)
+    else:
+        error = kind(f"{what} ({detail}). {advice}")
     if lacks_model:
         error.fatal = True
     return error

@@ -16,7 +16,7 @@ from typing_extensions import TypeVar
 
 from ..answers import Answer, TypedAnswers
 from ..content import Images, as_json_value
-from ..errors import InvalidRequestError, TooLargeError
+from ..errors import Advice, InvalidRequestError, TooLargeError, advised
 from ..limits import MAX_BODY_BYTES
 from ..locks import IMPORT_LOCK
 from ..questions import (
@@ -220,7 +220,6 @@ def encode(state: object, encoded_questions: EncodedQuestions) -> Payload:
         }
         members += [b',"assets":', to_json(assets)]
     if (size := sum(map(len, members))) > MAX_BODY_BYTES:
-        raise TooLargeError(
-            f"The request is {size:,} bytes, over the limit of {MAX_BODY_BYTES:,}. Use ask_split."
-        )
+        error = TooLargeError(f"The request is {size:,} bytes, over the limit of {MAX_BODY_BYTES:,}.")
+        raise advised(error, Advice("split", "Use ask_split."))
     return Payload(content, encoded_questions, images, members)

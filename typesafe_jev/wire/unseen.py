@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
-from ..errors import InvalidRequestError, InvalidResponseError, TooLargeError
+from ..errors import InvalidRequestError, InvalidResponseError, TooLargeError, advised
 from ..images import image_tokens
+from .failures import USE_SPLIT
 from .providers import Provider
 from .request import Payload
 
@@ -29,15 +30,13 @@ def require_all_was_read(
     usage = usage if isinstance(usage, dict) else {}
     billed = usage.get("input_tokens")
     if cuts_at and isinstance(billed, int | float) and billed >= cuts_at * _FULL_WINDOW:
-        raise TooLargeError(
+        error = TooLargeError(
             f"The request filled the model's window of {cuts_at:,} tokens, and this host cuts a longer state "
-            "to fit. Use ask_split, or split=True in a batch."
+            "to fit."
         )
+        raise advised(error, USE_SPLIT)
     if usage.get("truncated") or usage.get("state_tokens_dropped"):
-        raise TooLargeError(
-            "The server cut the state short and answered about the rest. "
-            "Use ask_split, or split=True in a batch."
-        )
+        raise advised(TooLargeError("The server cut the state short and answered about the rest."), USE_SPLIT)
     if not payload.images:
         return
     needed = sum(image_tokens(image.width, image.height) for image in payload.images.values())

@@ -425,11 +425,12 @@ def test_giving_up_keeps_the_cause_and_each_later_request_gets_an_unbilled_copy(
     error = stop.give_up()
     assert (type(error), error.fatal, error.retry_after) == (RateLimitError, True, 30)
     assert stop.give_up() is error
-    with pytest.raises(RateLimitError, match=r"^No answer came for 10 s.* Wait\.$") as copy:
+    with pytest.raises(RateLimitError, match=r"^No answer came for 10 s.* Wait\. Raise") as copy:
         stop.check()
     assert (copy.value is error, copy.value.usage, stop.last_failure.fatal) == (False, None, False)
 
 
 def test_giving_up_with_no_failure_to_blame_is_a_missed_deadline():
     error = Stop(10).give_up()
-    assert (type(error), str(error)) == (DeadlineError, "No answer came for 10 s, so nothing more is sent.")
+    assert type(error) is DeadlineError
+    assert str(error).startswith("No answer came for 10 s, so nothing more is sent. Raise give_up_after")

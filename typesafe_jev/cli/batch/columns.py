@@ -54,7 +54,7 @@ class OutputColumns:
     def cells(self, row: Row, outcome: Outcome) -> Mapping[str, object]:
         """Raises `PolicyError` for an answer that the policy cannot decide on, such as another model's."""
         if isinstance(outcome, JevError):
-            answers, error = {}, f"{type(outcome).__name__}: {with_flags(str(outcome))}"
+            answers, error = {}, f"{type(outcome).__name__}: {with_flags(outcome)}"
         else:
             answers, error = outcome.row(probabilities=self._probabilities), None
         added = {column: answers.get(name) for name, column in self._answers.items()}

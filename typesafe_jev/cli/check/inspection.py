@@ -160,7 +160,7 @@ class Inspection:
         by_path: dict[str, Missed] = {}
         for path, error in failures:
             if path not in by_path or by_path[path].outage:
-                by_path[path] = Missed(path, with_flags(str(error)), error)
+                by_path[path] = Missed(path, with_flags(error), error)
         return results, list(by_path.values())
 
     def _caveats(self, review: Review) -> list[str]:

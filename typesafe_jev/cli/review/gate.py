@@ -82,7 +82,7 @@ class SpecReview:
 
     def _missed(self, subject: Subject, errors: Sequence[JevError]) -> Missed:
         error = min(errors, key=is_outage)  # Any other cause wins over one that --on-outage could excuse.
-        reason = f"{subject.unit.name} was not judged: {with_flags(str(error))}"
+        reason = f"{subject.unit.name} was not judged: {with_flags(error)}"
         return Missed(self._settings.relative(self._file), reason, error)
 
 

@@ -1,26 +1,41 @@
-"""The SDK's errors advise a Python caller. This gives the same advice to a user of the command."""
+"""Advice for a user of the command, who has flags and variables where a Python caller has keywords.
 
-_FOR_THE_COMMAND = {
-    "Check api_key or ": "Check ",
-    "Check api_key.": "Check TYPESAFE_API_KEY.",
-    "Pass api_key or headers.": "Set TYPESAFE_API_KEY.",
-    "Pass model.": "Give --model.",
-    "or pass base_url.": "or give --endpoint.",
-    "Set verify.": "Name its certificate authority's file in SSL_CERT_FILE.",
-    "Raise budget to go on.": "Raise --budget to go on.",
-    "so nothing more is sent.": "so nothing more is sent (--give-up-after).",
-    "Allow a longer timeout, or set rate_limit.": "Run again later, or add a --fallback.",
-    "Raise timeout to wait longer.": "Run again later, or add a --fallback.",
-    "Raise attempt_timeout in retry.": "Run again later, or add a --fallback.",
-    "Use ask_split, or split=True in a batch.": "Send less of it. For a table, give --split.",
-    "Use ask_split.": "Send less of it.",
-    "set limits on the client.": "name it with --provider.",
-    ", or name the fallback's own, as in Host(provider=..., model=...).": ", with --model.",
+An error names each setting that it is about, with the sentence in which it advises a Python caller. The
+command puts its own sentence for that setting in that place.
+"""
+
+from ...errors import Advice, JevError, Setting
+
+_TRY_LATER = "Run again later, or add a --fallback."
+_FOR_THE_COMMAND: dict[Setting, str] = {
+    "api_key": "Check {variable}.",
+    "attempt_timeout": _TRY_LATER,
+    "base_url": "Or give --endpoint.",
+    "budget": "Raise --budget to go on.",
+    "fallback": "Choose a model that both serve, with --model.",
+    "give_up_after": "Raise --give-up-after to wait longer.",
+    "headers": "Set TYPESAFE_API_KEY.",
+    "limits": "Name it with --provider.",
+    "max_concurrency": "Add credit, or run again later.",
+    "model": "Give --model.",
+    "rate_limit": _TRY_LATER,
+    "split": "Send less of it. For a table, give --split.",
+    "timeout": _TRY_LATER,
+    "verify": "Name its certificate authority's file in SSL_CERT_FILE.",
 }
 
 
-def with_flags(message: str) -> str:
-    """An SDK error's message, with flags and variables in place of Python's keywords."""
-    for python, command in _FOR_THE_COMMAND.items():
-        message = message.replace(python, command)
+def with_flags(error: JevError) -> str:
+    """The error's message, with the command's advice."""
+    message = str(error)
+    for advice in _advice_in(error):
+        worded = _FOR_THE_COMMAND[advice.setting].format(variable=advice.variable or "TYPESAFE_API_KEY")
+        message = message.replace(advice.sentence, worded)
     return message
+
+
+def _advice_in(error: JevError) -> tuple[Advice, ...]:
+    """An error such as `BatchError` quotes the message of its cause."""
+    if isinstance(error.__cause__, JevError):
+        return error._advice + error.__cause__._advice
+    return error._advice

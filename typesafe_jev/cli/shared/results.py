@@ -34,7 +34,7 @@ def report_split(
     answers = by_key(result.answers)
     by_place = _answers_by_place(result, per)
     unjudged = [
-        {"where": _place(one.part), "questions": one.questions, "reason": with_flags(one.reason)}
+        {"where": _place(one.part), "questions": one.questions, "reason": with_flags(one.error)}
         for one in result.unjudged
     ]
     if as_json:

@@ -151,7 +151,7 @@ class Tally:
         """On standard error: a line for each cause of failure, and one if several models answered."""
         for name, cause in sorted(self._causes.items(), key=lambda item: -item[1].count):
             first = f", first at {cause.where}" if cause.where else ""
-            message = with_flags(str(cause.first))
+            message = with_flags(cause.first)
             print_note(f"Not judged: {counted(cause.count, self._noun)}{first}. {name}: {message}")
         if len(self._models) > 1:
             print_note(
@@ -188,7 +188,7 @@ def exit_code_of(command: Callable[[], int | None]) -> int:
         print_error(str(error))
         return ExitCode.NOT_JUDGED
     except JevError as error:
-        print_error(with_flags(str(error)))
+        print_error(with_flags(error))
         if _may_pass(error):
             return ExitCode.NOT_JUDGED
     except (InputError, OSError) as error:

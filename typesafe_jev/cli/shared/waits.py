@@ -46,10 +46,13 @@ class WaitReporter(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         warning = record.getMessage()
+        for argument in record.args or ():
+            if isinstance(argument, errors.JevError):
+                warning = warning.replace(str(argument), with_flags(argument))
         # With no other host, such an error ends the run, whose last line will say the same.
         is_ending = not self.has_fallback and self._failure is not None and _is_fatal(self._failure)
         if warning != self._last_warning and not is_ending:  # A full cache warns of every answer.
-            print_note(with_flags(warning))
+            print_note(warning)
         self._last_warning = warning
 
     def on_event(self, event: Event) -> None:

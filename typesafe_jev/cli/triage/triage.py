@@ -81,7 +81,7 @@ def _rank(judged: Judged) -> tuple[float, ...]:
 
 
 def _not_judged(claim: Claim, error: JevError) -> Judged:
-    return Judged(Outcome(claim, Verdict.ESCALATE, f"not judged: {with_flags(str(error))}"), error)
+    return Judged(Outcome(claim, Verdict.ESCALATE, f"not judged: {with_flags(error)}"), error)
 
 
 def _believed(result: _Result, limits: TriageThresholds) -> bool:

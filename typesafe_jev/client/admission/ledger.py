@@ -11,7 +11,7 @@ higher one. That covers both a gateway's margin and a server that counts more to
 from typing import NamedTuple
 
 from ...answers import Usage
-from ...errors import BudgetError
+from ...errors import Advice, BudgetError, advised
 from ...locks import COUNTERS_LOCK
 
 _ROUNDING = 1 + 1e-9  # So that a budget of exactly three requests buys three.
@@ -39,10 +39,11 @@ class Ledger:
         with COUNTERS_LOCK:
             cost = tokens * max(listed_price, self._seen_prices.get(model, 0.0))
             if self._committed + cost > self.budget * _ROUNDING:
-                raise BudgetError(
+                error = BudgetError(
                     f"This request (${cost:.6f}) would pass the budget of ${self.budget:g}, "
-                    f"of which ${self._committed:.6f} is used. Raise budget to go on."
+                    f"of which ${self._committed:.6f} is used."
                 )
+                raise advised(error, Advice("budget", "Raise budget to go on."))
             self._committed += cost
             return Reservation(model, tokens, cost)
 

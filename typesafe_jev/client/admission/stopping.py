@@ -2,7 +2,7 @@
 
 import math
 
-from ...errors import DeadlineError, JevError, detailed, reworded
+from ...errors import Advice, DeadlineError, JevError, advised, detailed, reworded
 from ...locks import COUNTERS_LOCK
 
 
@@ -54,6 +54,7 @@ class Stop:
             message = f"No answer came for {self.give_up_after:g} s, so nothing more is sent."
             cause = self.last_failure
             error = reworded(cause, f"{message} {cause}") if cause else DeadlineError(message)
+            advised(error, Advice("give_up_after", "Raise give_up_after in retry to wait longer."))
             error.fatal = True
             self.error = error
         return self.error

@@ -23,7 +23,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from ...answers import Response, Usage
-from ...errors import ConfigurationError, DeadlineError, JevError, NetworkError
+from ...errors import Advice, ConfigurationError, DeadlineError, JevError, NetworkError, advised
 from ...locks import COUNTERS_LOCK
 from ...wire.failures import Reply, one_line, read_document
 from .. import clock
@@ -302,11 +302,13 @@ class Attempt(Ticket, Generic[T]):
         if failure.timed_out and self._deadline.remaining() < TIMER_SLACK:
             return self._out_of_time()
         if failure.timed_out:
-            return DeadlineError("An attempt got no whole reply in time. Raise attempt_timeout in retry.")
+            advice = Advice("attempt_timeout", "Raise attempt_timeout in retry.")
+            return advised(DeadlineError("An attempt got no whole reply in time."), advice)
         host = self.host.settings
         said = one_line(str(failure.root), host.secrets.reveal()).rstrip(".") or type(failure.root).__name__
         if failure.untrusted:
-            return ConfigurationError(f"The server's certificate is not trusted: {said}. Set verify.")
+            error = ConfigurationError(f"The server's certificate is not trusted: {said}.")
+            return advised(error, Advice("verify", "Set verify."))
         if not failure.at_proxy:
             return NetworkError(
                 f"The connection to {host.authority} failed: {said}. Check the network and the base URL."
@@ -333,7 +335,9 @@ class Attempt(Ticket, Generic[T]):
             self._has_stalled = isinstance(error, DeadlineError)
             health.failed(error, sent_at, now)
         if state := health.take_change():
-            logger.warning("%s is %s. %s", self.host.settings.name, state.value, self._reason(state, now))
+            # The cause is an argument of its own, so that the command can put its advice in it.
+            name = self.host.settings.name
+            logger.warning("%s is %s. %s%s", name, state.value, self._reason(state, now), health.cause or "")
         if not (was_available and health.available):
             self._call.queues.changes.announce()
 
@@ -347,11 +351,12 @@ class Attempt(Ticket, Generic[T]):
         return is_about_host(error)
 
     def _reason(self, state: State, now: float) -> str:
+        """What the log says about a change of state, ahead of any error that caused it."""
         health = self.host.health
         if pause := health.pause_left(now):
-            return f"It asks for a wait of {pause:.0f} s. {health.cause}"
+            return f"It asks for a wait of {pause:.0f} s. "
         if health.cause:
-            return str(health.cause)
+            return ""
         if state is State.LIMITED:
             return f"Requests are paced at about {health.rate or 0:.0f} a second."
         return "Calls go to it as usual."

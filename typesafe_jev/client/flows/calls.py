@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ...answers import Model, Response, Usage
-from ...errors import ConfigurationError, InvalidRequestError, JevError, TooLargeError
+from ...errors import Advice, ConfigurationError, InvalidRequestError, JevError, TooLargeError, advised
 from ...limits import SERVICE, SERVICE_LONG_CONTEXT
 from ...tokens.request import count_payload
 from ...wire.providers import version_named_in
@@ -191,7 +191,9 @@ def _explained(error: TooLargeError, payload: Payload, long_context: bool) -> To
         error.tokens = count.total
         found = (
             f"It counts {count.total:,} tokens here, within the service's limits of {limits.longest:,} "
-            f"and {limits.total:,}, so this server has a lower one: set limits on the client."
+            f"and {limits.total:,}, so this server has a lower one."
         )
     error.args = (f"{error} {found}",)
+    if error.limit is None:
+        advised(error, Advice("limits", "Set limits on the client."))
     return error

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from ...errors import DeadlineError, JevError
+from ...errors import Advice, DeadlineError, JevError, advised, quoting
 from ...locks import COUNTERS_LOCK
 from .. import clock
 from ..admission.semaphore import Signal
@@ -33,11 +33,11 @@ class Deadline:
         self._at = moment + self.seconds
 
     def error(self, earlier: JevError | None = None) -> DeadlineError:
-        advice = f"The last attempt gave: {earlier}" if earlier else "Raise timeout to wait longer."
-        error = DeadlineError(
-            f"The call could not finish within its timeout of {self.seconds:.3g} s. {advice}"
-        )
-        if earlier and earlier.retry_after is not None:
+        problem = f"The call could not finish within its timeout of {self.seconds:.3g} s."
+        if earlier is None:
+            return advised(DeadlineError(problem), Advice("timeout", "Raise timeout to wait longer."))
+        error = quoting(DeadlineError(f"{problem} The last attempt gave:"), earlier)
+        if earlier.retry_after is not None:
             error.retry_after = earlier.retry_after
         return error
 
