@@ -98,7 +98,7 @@ def test_an_output_in_which_every_row_failed_is_recognised(sent):
 
 
 def test_labels_may_be_typed_beside_the_readings(sent):
-    rows = [{"id": n, "text": f"Order {n}", "urgent": "0.25", "truth": n % 2, "error": ""} for n in range(4)]
+    rows = [{"id": n, "text": f"Order {n}", "urgent": "2E-05", "truth": n % 2, "error": ""} for n in range(4)]
     save("labelled.csv", rows)
     states, _ = sent("eval", "labelled.csv", *write_nouls("spam"), "--label", "spam=truth")
     assert states == [json.dumps({"text": row["text"]}) for row in rows]

@@ -279,6 +279,7 @@ def test_where_the_header_is_and_how_it_is_cut(content, named, header_line, colu
     ("content", "options", "advice"),
     [
         ("Why, and when?\nRain\nSun\nHail, too\n", {}, "--delimiter ',' or --delimiter none."),
+        ("Tickets, March\nid,text\n1,a\n", {}, "--header-line 1 or --header-line 2."),
         ("# Tickets, March\nid,text\n1,a\n", {}, "--header-line 1 or --header-line 2."),
         (
             'id\ttext\n1\t"a\n2\tb"\n3\t"c\n4\td"\n',

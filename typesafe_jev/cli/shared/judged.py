@@ -28,7 +28,8 @@ _ROWS_LOOKED_AT = 200
 _COLUMNS_SHOWN = 10
 _PREFIXES = re.compile(r"^'?(jev\.)*")
 _OUR_ERRORS = tuple(f"{name}: " for name in [*vars(errors), "PolicyError"] if name.endswith("Error"))
-_READING = re.compile(r"[01]([.,]\d+)?|\d(\.\d+)?e-\d+")  # A spreadsheet may save 0.5 as 0,5.
+# A spreadsheet may save 0.5 as 0,5, and 1e-05 as 1,00E-05.
+_READING = re.compile(r"[01]([.,]\d+)?|\d([.,]\d+)?[eE]-\d+")
 _DETAIL = re.compile(r"\.(confidence|level|decision|top|bottom|left|right|probabilities\..*)", re.DOTALL)
 
 

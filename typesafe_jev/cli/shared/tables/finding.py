@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from ..stops import InputError
 from .header import Header, find_header, holds
+from .headerless import stands_out_as_header
 from .layout import Layout
 from .records import ONE_COLUMN, BrokenQuotes, Record, described, records_of
 from .rivals import best_layouts
@@ -91,7 +92,10 @@ def _below_cut_title(layout: Layout, named: Collection[str]) -> Layout:
     else:
         lower = replace(layout, header=Header(below, rival=title))
     is_set_apart = below.line > title.line + 1 or title.cells[0].startswith("# ")
-    if is_set_apart and layout.header_is_prose and not lower.header_is_prose:
+    # A title that is padded with another separator belongs to that separator's table.
+    is_padded = title.cells[-1].endswith(_SEPARATORS)
+    stands_out = not is_padded and stands_out_as_header(below, lower.opening_rows)
+    if (is_set_apart or stands_out) and layout.header_is_prose and not lower.header_is_prose:
         return lower
     return layout
 

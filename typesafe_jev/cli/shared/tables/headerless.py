@@ -46,6 +46,17 @@ def value_among_headings(header: Record, rows: Sequence[Record]) -> str | None:
     return values[0] if values else _sentence_among_sentences(columns)
 
 
+def stands_out_as_header(record: Record, rows: Sequence[Record]) -> bool:
+    """True if the record holds no value, and stands above a column of values, as `id` does above numbers."""
+    if any(_kind_of(cell) in _KINDS for cell in record.cells):
+        return False
+    for position, heading in enumerate(record.cells):
+        cells = _cells_at(position, rows)
+        if heading and cells and all(_kind_of(cell) in _KINDS for cell in cells):
+            return True
+    return False
+
+
 def _cells_at(position: int, rows: Sequence[Record]) -> list[str]:
     cells = [row.cells[position].strip() for row in rows if position < len(row.cells)]
     return [cell for cell in cells if cell]
