@@ -77,22 +77,28 @@ class Survey:
     def rows_of(self, kind: Kind) -> set[int]:
         """The rows that the candidates of a kind cover."""
         if kind not in self._covered:
-            self._covered[kind] = {row for one in self.candidates if one.kind == kind for row in one.rows}
+            self._covered[kind] = {
+                row for candidate in self.candidates if candidate.kind == kind for row in candidate.rows
+            }
         return self._covered[kind]
 
-    def text(self, one: Candidate) -> str:
+    def text(self, candidate: Candidate) -> str:
         """What a rule's `matching` is looked for in."""
-        if one.only_text is not None:
-            return one.only_text
-        if one.kind == "line":
-            return unwaived(self, one.rows.start)
-        if one.kind == "comment":
-            return "\n".join(self.comment(index) for index in one.rows if self.change.rows[index].new_number)
+        if candidate.only_text is not None:
+            return candidate.only_text
+        if candidate.kind == "line":
+            return unwaived(self, candidate.rows.start)
+        if candidate.kind == "comment":
+            return "\n".join(
+                self.comment(index) for index in candidate.rows if self.change.rows[index].new_number
+            )
         rows = self.change.rows
-        if one.kind == "hunk":
-            return "\n".join(unwaived(self, index) for index in one.rows if rows[index].kind != "context")
-        other_side = "added" if one.line.kind == "removed" else "removed"
-        return "\n".join(unwaived(self, index) for index in one.rows if rows[index].kind != other_side)
+        if candidate.kind == "hunk":
+            return "\n".join(
+                unwaived(self, index) for index in candidate.rows if rows[index].kind != "context"
+            )
+        other_side = "added" if candidate.line.kind == "removed" else "removed"
+        return "\n".join(unwaived(self, index) for index in candidate.rows if rows[index].kind != other_side)
 
 
 class _Placed(NamedTuple):
@@ -104,6 +110,11 @@ class _Placed(NamedTuple):
     heading: str | None
     """Its first line, if that is only known from a hunk's heading."""
 
+    @property
+    def identity(self) -> tuple[Kind, int, str | None]:
+        """The same in both versions, as long as the change leaves the construct's first line alone."""
+        return self.construct.kind, self.row, self.heading
+
 
 class _Version(NamedTuple):
     """The old or the new version of a run."""
@@ -113,59 +124,139 @@ class _Version(NamedTuple):
     """By row, the text without its comments."""
 
 
+@dataclass(frozen=True)
+class _Comparison:
+    """One run's two versions, and the rows in which they differ."""
+
+    run: Run
+    old: _Version
+    new: _Version
+    changed: list[int]
+    changed_code: list[int]
+    """The changed rows, without those that only change a comment or are blank."""
+
+    def first_change(self, placed: _Placed) -> int | None:
+        """A construct's first changed row. Only for a comment does a change to a comment count."""
+        among = self.changed if placed.construct.kind == "comment" else self.changed_code
+        position = bisect_left(among, placed.rows.start)
+        if position < len(among) and among[position] in placed.rows:
+            return among[position]
+        return None
+
+
+class _Traced(NamedTuple):
+    """A construct of the new version, with what the change did to it."""
+
+    placed: _Placed
+    anchor: str
+    trigger: int | None
+    """The changed row that makes it a candidate, if there is one."""
+
+
 def survey(change: Change, kinds: Collection[Kind]) -> Survey:
     """Find a file's candidates. Plain lines and hunks are included only if `kinds` names them."""
-    found = Survey(change)
-    for run in change.runs:
-        _survey_run(found, run, kinds)
+    comparisons = [_compare(change, run, with_lines="line" in kinds) for run in change.runs]
+    found = _describe(change, comparisons)
+    for comparison in comparisons:
+        traced = _trace(found, comparison)
+        by_syntax = _touched(found, traced) + _edited_assertions(found, comparison)
+        found.candidates += by_syntax
+        found.candidates += _shortcuts(found, comparison, by_syntax)
+        if "hunk" in kinds:
+            found.candidates += _changed_hunks(found, comparison)
+        found.untouched += _untouched(found, traced)
+        found.removed_functions += _removed_functions(change, comparison)
     return found
 
 
-def _survey_run(found: Survey, run: Run, kinds: Collection[Kind]) -> None:
-    change, rows = found.change, found.change.rows
-    first = len(found.candidates)
+def _compare(change: Change, run: Run, *, with_lines: bool) -> _Comparison:
     old = _parse(change, run, without="added", with_lines=False)
-    new = _parse(change, run, without="removed", with_lines="line" in kinds)
-    changed = [index for index in run.rows if rows[index].kind != "context"]
-    found.code |= old.code | new.code
-    changed_code = _changed_code(change, run, found.code)
-    found.changed_code.update(changed_code)
-    for one in old.placed + new.placed:
-        if one.construct.kind == "waiver":
-            found.waiver_comments[one.row] = one.construct.names[0]
+    new = _parse(change, run, without="removed", with_lines=with_lines)
+    changed = [index for index in run.rows if change.rows[index].kind != "context"]
+    return _Comparison(run, old, new, changed, _changed_code(change, run, old.code | new.code))
 
-    def first_change(one: _Placed) -> int | None:
-        among = changed if one.construct.kind == "comment" else changed_code
-        position = bisect_left(among, one.rows.start)
-        return among[position] if position < len(among) and among[position] in one.rows else None
 
-    edited = {(one.construct.kind, one.row, one.heading): first_change(one) for one in old.placed}
-    for one, anchor in _anchored(new.placed, found):
-        kind = one.construct.kind
+def _describe(change: Change, comparisons: Sequence[_Comparison]) -> Survey:
+    """A survey that says what each row holds, and has no candidates yet."""
+    found = Survey(change)
+    for comparison in comparisons:
+        found.code |= comparison.old.code | comparison.new.code
+        found.changed_code.update(comparison.changed_code)
+        for placed in comparison.old.placed + comparison.new.placed:
+            if placed.construct.kind == "waiver":
+                found.waiver_comments[placed.row] = placed.construct.names[0]
+        for placed in comparison.new.placed:
+            if placed.construct.kind == "assertion":
+                found.assertion_rows.update(placed.rows)
+    return found
+
+
+def _trace(found: Survey, comparison: _Comparison) -> list[_Traced]:
+    """The new version's constructs with their triggers. An assertion is traced in the old version instead."""
+    # Deleting a function's last line changes no row that its new version spans, so look at the old one too.
+    edits_to_old = {placed.identity: comparison.first_change(placed) for placed in comparison.old.placed}
+    traced = []
+    for placed, anchor in _anchored(comparison.new.placed, found):
+        if placed.construct.kind in ("assertion", "waiver"):
+            continue
         trigger = None
-        if kind in _JUDGED_BY_BODY:
-            trigger = first_change(one)
+        if placed.construct.kind in _JUDGED_BY_BODY:
+            trigger = comparison.first_change(placed)
             if trigger is None:
-                trigger = edited.get((kind, one.row, one.heading))
-        elif rows[one.row].kind == "added" and one.row in found.changed_code and not one.heading:
-            trigger = one.row
+                trigger = edits_to_old.get(placed.identity)
+        elif _starts_on_new_code(found, placed):
+            trigger = placed.row
+        traced.append(_Traced(placed, anchor, trigger))
+    return traced
 
-        if kind == "assertion":
-            found.assertion_rows.update(one.rows)
-        elif kind == "line" and trigger is None and (comment := _new_comment(found, one.row)):
-            found.candidates.append(replace(_candidate(found, one, anchor, one.row), only_text=comment))
-        elif kind != "waiver":
-            listed = found.untouched if trigger is None else found.candidates
-            listed.append(_candidate(found, one, anchor, trigger))
-    for one, anchor in _anchored(old.placed, found):
-        if one.construct.kind == "assertion" and (trigger := first_change(one)) is not None:
-            found.candidates.append(_candidate(found, one._replace(row=trigger), anchor, trigger))
-        elif one.construct.kind == "function" and one.construct.names and rows[one.row].kind == "removed":
-            found.removed_functions.append((one.construct.names[0], one.rows))
 
-    _add_shortcuts(found, run, old, new, found.candidates[first:])
-    if "hunk" in kinds:
-        found.candidates += filter(None, (_hunk(found, indexes) for indexes in _hunks(changed)))
+def _starts_on_new_code(found: Survey, placed: _Placed) -> bool:
+    is_added = found.change.rows[placed.row].kind == "added"
+    return is_added and placed.row in found.changed_code and not placed.heading
+
+
+def _touched(found: Survey, traced: Sequence[_Traced]) -> list[Candidate]:
+    """The constructs that the change adds or edits, and the lines on which it edits only the comment."""
+    candidates = []
+    for placed, anchor, trigger in traced:
+        if trigger is not None:
+            candidates.append(_candidate(found, placed, anchor, trigger))
+        elif comment := _comment_on_line(found, placed):
+            candidates.append(replace(_candidate(found, placed, anchor, placed.row), only_text=comment))
+    return candidates
+
+
+def _untouched(found: Survey, traced: Sequence[_Traced]) -> list[Candidate]:
+    return [
+        _candidate(found, placed, anchor, trigger=None)
+        for placed, anchor, trigger in traced
+        if trigger is None and not _comment_on_line(found, placed)
+    ]
+
+
+def _comment_on_line(found: Survey, placed: _Placed) -> str:
+    return _new_comment(found, placed.row) if placed.construct.kind == "line" else ""
+
+
+def _edited_assertions(found: Survey, comparison: _Comparison) -> list[Candidate]:
+    """The old version's assertions that the change edits or removes. Each points at its first changed row."""
+    candidates = []
+    for placed, anchor in _anchored(comparison.old.placed, found):
+        if placed.construct.kind != "assertion":
+            continue
+        trigger = comparison.first_change(placed)
+        if trigger is not None:
+            candidates.append(_candidate(found, placed._replace(row=trigger), anchor, trigger))
+    return candidates
+
+
+def _removed_functions(change: Change, comparison: _Comparison) -> list[tuple[str, range]]:
+    removed = []
+    for placed in comparison.old.placed:
+        is_named_function = placed.construct.kind == "function" and placed.construct.names
+        if is_named_function and change.rows[placed.row].kind == "removed":
+            removed.append((placed.construct.names[0], placed.rows))
+    return removed
 
 
 def _changed_code(change: Change, run: Run, code: Mapping[int, str]) -> list[int]:
@@ -189,17 +280,28 @@ def _new_comment(found: Survey, row: int) -> str:
     return found.comment(row) if found.change.rows[row].kind == "added" else ""
 
 
-def _add_shortcuts(found: Survey, run: Run, old: _Version, new: _Version, earlier: list[Candidate]) -> None:
-    """`earlier` has the run's candidates so far, which are not listed again."""
-    known = {(one.kind, row) for one in earlier if one.kind in ("skip", "assertion") for row in one.rows}
-    tests = [one.rows for one in old.placed + new.placed if one.construct.kind == "test"]
-    in_tests = {row for rows in tests for row in rows}
-    fresh = [
+def _shortcuts(found: Survey, comparison: _Comparison, by_syntax: Sequence[Candidate]) -> list[Candidate]:
+    """The candidates that only the changed text shows. Those in `by_syntax` are not listed again."""
+    known: set[tuple[Kind, int]] = set()
+    for candidate in by_syntax:
+        if candidate.kind in ("skip", "assertion"):
+            known.update((candidate.kind, row) for row in candidate.rows)
+    rows_in_tests: set[int] = set()
+    for placed in comparison.old.placed + comparison.new.placed:
+        if placed.construct.kind == "test":
+            rows_in_tests.update(placed.rows)
+
+    cues = [
         _Placed(Construct(kind, 0, 0, 0), row, range(row, row + 1), None)
-        for kind, row in shortcuts(found.change, run, found.code, in_tests)
+        for kind, row in shortcuts(found.change, comparison.run, found.code, rows_in_tests)
         if (kind, row) not in known
     ]
-    found.candidates += (_candidate(found, one, anchor, one.row) for one, anchor in _anchored(fresh, found))
+    return [_candidate(found, placed, anchor, placed.row) for placed, anchor in _anchored(cues, found)]
+
+
+def _changed_hunks(found: Survey, comparison: _Comparison) -> list[Candidate]:
+    hunks = (_hunk(found, indexes) for indexes in _hunks(comparison.changed))
+    return [hunk for hunk in hunks if hunk is not None]
 
 
 def _hunks(changed: Sequence[int]) -> list[list[int]]:
@@ -240,23 +342,26 @@ def _parse(change: Change, run: Run, *, without: str, with_lines: bool) -> _Vers
     # The heading encloses the hunk only if the hunk starts indented, and not by a comment's " *".
     headed = bool(run.heading and re.match(r"(?! \*)\s", next(filter(str.strip, lines), "")))
     if headed:
-        indexes, lines = [indexes[0], *indexes], [run.heading, *lines]
+        indexes = [indexes[0], *indexes]
+        lines = [run.heading, *lines]
     parsed = constructs_of(change, lines, with_lines=with_lines)
 
     merged: dict[tuple[Kind, int], Construct] = {}
-    for one in _joined_comments(parsed, lines):
-        same = merged.setdefault((one.kind, one.line), one)
-        names = tuple(dict.fromkeys(same.names + one.names))[:20]
-        merged[one.kind, one.line] = same._replace(last=max(same.last, one.last), names=names)
+    for construct in _joined_comments(parsed, lines):
+        same = merged.setdefault((construct.kind, construct.line), construct)
+        names = tuple(dict.fromkeys(same.names + construct.names))[:20]
+        merged[construct.kind, construct.line] = same._replace(
+            last=max(same.last, construct.last), names=names
+        )
     placed = [
         _Placed(
-            one,
-            indexes[one.line],
-            range(indexes[one.first], indexes[one.last] + 1),
-            run.heading if headed and one.line == 0 else None,
+            construct,
+            indexes[construct.line],
+            range(indexes[construct.first], indexes[construct.last] + 1),
+            run.heading if headed and construct.line == 0 else None,
         )
-        for one in sorted(merged.values(), key=lambda one: (one.first, -one.last))
-        if not (headed and one.line == 0 and (one.kind not in _SCOPES or one.last == 0))
+        for construct in sorted(merged.values(), key=lambda construct: (construct.first, -construct.last))
+        if not (headed and construct.line == 0 and (construct.kind not in _SCOPES or construct.last == 0))
     ]
     return _Version(placed, dict(zip(indexes, _without_comments(lines, parsed), strict=True)))
 
@@ -279,14 +384,14 @@ def _each_line(lines: Sequence[str]) -> Iterator[Construct]:
 
 def _without_comments(lines: Sequence[str], parsed: Iterable[Construct]) -> list[str]:
     code = [bytearray(line.encode(errors="replace")) for line in lines]
-    for one in parsed:
-        if one.kind not in ("comment", "waiver"):
+    for construct in parsed:
+        if construct.kind not in ("comment", "waiver"):
             continue
-        for number in range(one.first, one.last + 1):
-            start = one.column if number == one.first else 0
-            if one.kind == "waiver":  # In the same comment, a directive to a tool may come before it.
-                start += len(without_waiver(one.names[0]).encode(errors="replace"))
-            span = slice(start, one.end_column if number == one.last else None)
+        for number in range(construct.first, construct.last + 1):
+            start = construct.column if number == construct.first else 0
+            if construct.kind == "waiver":  # In the same comment, a directive to a tool may come before it.
+                start += len(without_waiver(construct.names[0]).encode(errors="replace"))
+            span = slice(start, construct.end_column if number == construct.last else None)
             code[number][span] = b" " * len(code[number][span])
     return [line.decode(errors="replace").rstrip() for line in code]
 
@@ -295,24 +400,28 @@ def _joined_comments(found: Sequence[Construct], lines: Sequence[str]) -> Iterat
     """Comment lines that follow one another are one comment. Rulers and licences are left out."""
     blocks: list[Construct] = []
     can_grow = False
-    for one in found:
-        if one.kind != "comment":
-            yield one
+    for construct in found:
+        if construct.kind != "comment":
+            yield construct
             continue
-        alone = lines[one.line].lstrip().startswith(("#", "//"))
-        if alone and can_grow and (blocks[-1].last + 1, blocks[-1].column) == (one.line, one.column):
-            blocks[-1] = blocks[-1]._replace(last=one.last)
+        alone = lines[construct.line].lstrip().startswith(("#", "//"))
+        if (
+            alone
+            and can_grow
+            and (blocks[-1].last + 1, blocks[-1].column) == (construct.line, construct.column)
+        ):
+            blocks[-1] = blocks[-1]._replace(last=construct.last)
         else:
-            blocks.append(one)
+            blocks.append(construct)
         can_grow = alone
-    for one in blocks:
-        numbers = range(one.first, one.last + 1)
+    for construct in blocks:
+        numbers = range(construct.first, construct.last + 1)
         worded = next((n for n in numbers if _has_words(lines[n])), None)
         if worded is None:
             continue
-        opening = lines[worded : min(worded + 3, one.last + 1)]
+        opening = lines[worded : min(worded + 3, construct.last + 1)]
         if not any(map(_LICENCE.search, opening)):
-            yield one._replace(line=worded, column=one.column if worded == one.first else 0)
+            yield construct._replace(line=worded, column=construct.column if worded == construct.first else 0)
 
 
 def _has_words(line: str) -> bool:
@@ -324,37 +433,41 @@ def _anchored(placed: Sequence[_Placed], found: Survey) -> Iterator[tuple[_Place
     """Each construct with its anchor: the name of the scope around it, and its code."""
     scopes: list[_Placed] = []
     seen: Counter[tuple[Kind, str]] = Counter()
-    for one in placed:
-        while scopes and scopes[-1].rows.stop <= one.row:
+    for current in placed:
+        while scopes and scopes[-1].rows.stop <= current.row:
             scopes.pop()
         # Only the nearest scope, since a hunk may not show the ones around it.
-        scope = next((outer.construct.names[0] for outer in reversed(scopes) if outer.row < one.row), None)
-        code = one.heading or _quotation(found, one.row, one.construct.column)
+        scope = next(
+            (outer.construct.names[0] for outer in reversed(scopes) if outer.row < current.row), None
+        )
+        code = current.heading or _quotation(found, current.row, current.construct.column)
         anchor = f"{scope}: {code}" if scope else code
-        seen[one.construct.kind, anchor] += 1
-        repeat = seen[one.construct.kind, anchor]
-        yield one, anchor if repeat == 1 else f"{anchor} (number {repeat})"
-        if one.construct.kind in _SCOPES and one.construct.names:
-            scopes.append(one)
+        seen[current.construct.kind, anchor] += 1
+        repeat = seen[current.construct.kind, anchor]
+        yield current, anchor if repeat == 1 else f"{anchor} (number {repeat})"
+        if current.construct.kind in _SCOPES and current.construct.names:
+            scopes.append(current)
 
 
-def _candidate(found: Survey, one: _Placed, anchor: str, trigger: int | None) -> Candidate:
-    rows, kind, row = found.change.rows, one.construct.kind, one.row
-    if trigger is not None and (kind == "comment" or one.heading):
+def _candidate(found: Survey, placed: _Placed, anchor: str, trigger: int | None) -> Candidate:
+    rows = found.change.rows
+    kind = placed.construct.kind
+    row = placed.row
+    if trigger is not None and (kind == "comment" or placed.heading):
         # Point at what is new, since the first line may be far off or out of sight.
-        new = (n for n in one.rows if rows[n].kind == "added" and _has_words(rows[n].text))
+        new = (n for n in placed.rows if rows[n].kind == "added" and _has_words(rows[n].text))
         row = next(new, row)
-    code = one.heading or _quotation(found, row, one.construct.column if row == one.row else 0)
+    code = placed.heading or _quotation(found, row, placed.construct.column if row == placed.row else 0)
     if kind == "assertion" or rows[row].kind == "removed":
         new_lines = _lines_in_place_of(rows, row)
     else:
-        new_lines = range(rows[one.rows.start].new_number or 1, (rows[row].new_number or 1) + 1)
+        new_lines = range(rows[placed.rows.start].new_number or 1, (rows[row].new_number or 1) + 1)
     return Candidate(
         kind=kind,
         line=rows[row]._replace(text=code),
-        rows=one.rows,
+        rows=placed.rows,
         trigger=place(rows[row if trigger is None else trigger]),
-        names=one.construct.names,
+        names=placed.construct.names,
         anchor=anchor,
         new_lines=new_lines,
     )
@@ -370,13 +483,16 @@ def _lines_in_place_of(rows: Sequence[DiffLine], row: int) -> range:
             numbers.append(later.new_number)
         if later.kind == "context":
             break
-    numbers = numbers or [one.new_number for one in rows[max(0, row - nearby) : row] if one.new_number][-1:]
+    numbers = (
+        numbers or [line.new_number for line in rows[max(0, row - nearby) : row] if line.new_number][-1:]
+    )
     return range(numbers[0], numbers[-1] + 1) if numbers else range(0)
 
 
 def unwaived(found: Survey, row: int) -> str:
     """A row's text without its waiver, which is for people and must not sway Jev."""
-    text, comment = found.change.rows[row].text, found.waiver_comments.get(row)
+    text = found.change.rows[row].text
+    comment = found.waiver_comments.get(row)
     return text.replace(comment, without_waiver(comment)).rstrip() if comment else text
 
 
