@@ -5,6 +5,7 @@ people to find the row by, since two exports often number their rows alike. A ro
 pool, or that was labelled among other options, stays in the sheet and is not used. No reading is written.
 """
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -238,4 +239,4 @@ def _shows(cells_by_folded_name: Cells, state: Mapping[str, Any]) -> bool:
 
 
 def _plain(value: object) -> str:
-    return folded(as_cell(value)).lstrip("' ")
+    return folded(unicodedata.normalize("NFC", as_cell(value))).lstrip("' ")
