@@ -9,6 +9,7 @@ import pytest
 
 from typesafe_jev import Response, Usage, errors
 from typesafe_jev.cli.shared import stops
+from typesafe_jev.cli.shared.signals import Terminated
 from typesafe_jev.cli.shared.stops import ExitCode, InputError, NotSaved, Tally, exit_code_of
 
 NO_SUCH_MODEL = errors.detailed(errors.InvalidRequestError("No such model."), fatal=True)
@@ -128,8 +129,8 @@ def test_an_error_that_is_no_bug_is_one_line_and_a_code(capsys, error, code, mes
 
 
 def test_a_command_that_returns_or_is_interrupted_prints_no_error(capsys):
-    commands = [lambda: None, lambda: 1, raising(KeyboardInterrupt())]
-    assert [exit_code_of(command) for command in commands] == [0, 1, 130]
+    commands = [lambda: None, lambda: 1, raising(KeyboardInterrupt()), raising(Terminated(15))]
+    assert [exit_code_of(command) for command in commands] == [0, 1, 130, 143]
     assert capsys.readouterr() == ("", "")
 
 
