@@ -192,7 +192,7 @@ def jev_mock(request: pytest.FixtureRequest, _jev_mock_of_test: MockJev) -> Iter
         return
     # This was done before the first fixture, but a later one may have loaded or cleared the environment.
     url, transport = request.getfixturevalue("_jev_mock_address")
-    with changed_environment(_jev_mock_of_test.environment(url), transport):
+    with changed_environment(_jev_mock_of_test.environment(url), transport, _jev_mock_of_test):
         yield _jev_mock_of_test
 
 

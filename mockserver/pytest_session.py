@@ -9,6 +9,7 @@ import os
 import urllib.request
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 
 import pytest
 
@@ -34,18 +35,28 @@ def apply(patch: pytest.MonkeyPatch, changes: Changes) -> None:
 
 
 @contextmanager
-def changed_environment(changes: Changes, transport: object | None = None) -> Iterator[None]:
-    """Change the environment, also for SDK clients that already exist. They use `transport`, if given."""
+def changed_environment(
+    changes: Changes, transport: object | None = None, mock: MockJev | None = None
+) -> Iterator[None]:
+    """Change the environment, also for SDK clients that already exist.
+
+    They use `transport`, if given. `mock` answers for any remote host that they would still call.
+    """
     with pytest.MonkeyPatch.context() as patch:
         apply(patch, changes)
         # `urlopen` keeps an opener with the proxies that it first saw.
         patch.setattr(urllib.request, "_opener", None, raising=False)
-        with redirected(transport):
+        with redirected(transport, intercept=partial(_intercept, mock) if mock else None):
             yield
 
 
+def _intercept(mock: MockJev, host: str) -> object:
+    mock._core.intercepted += (host,)
+    return mock.transport
+
+
 def pointed_at(mock: MockJev, url: str, transport: object | None = None) -> AbstractContextManager[None]:
-    return changed_environment(dict.fromkeys(OUTSIDE_CHOICES) | mock.environment(url), transport)
+    return changed_environment(dict.fromkeys(OUTSIDE_CHOICES) | mock.environment(url), transport, mock)
 
 
 @contextmanager
@@ -62,7 +73,7 @@ def guarding_setup() -> Iterator[list[str]]:
 
     guard = MockJev()
     guard.when().answer(refuse)
-    with redirected(guard.transport, is_last_resort=True):
+    with redirected(guard.transport, is_last_resort=True, intercept=partial(_intercept, guard)):
         yield problems
 
 

@@ -282,3 +282,24 @@ def test_a_cassette_replays_where_no_port_can_be_opened(run, real, monkeypatch, 
     monkeypatch.setattr(socket.socket, "bind", forbidden)
     run(tests).assert_outcomes(passed=1)
     assert real.request_count == 1
+
+
+@pytest.mark.parametrize("fixture", ["jev_mock", "jev_url"])
+def test_the_mock_answers_for_a_url_in_the_code(run, real, monkeypatch, fixture):
+    monkeypatch.setenv("HTTPS_PROXY", real.url)  # Were the redirection to fail, nothing would leave loopback.
+    result = run(f"""
+        from typesafe_jev import Host
+        SPARE = Host(base_url="https://spare.invalid/jev", api_key="k")
+        JEV = JevClient(base_url="https://first.invalid", api_key="k", fallback=[SPARE])
+
+        @pytest.mark.usefixtures("{fixture}")
+        def test_it(jev_mock):
+            jev_mock.when().fail("out_of_credit", times=1)
+            jev_mock.when().answer(0.4)
+            with JEV:
+                assert ask(JEV) == 0.4
+            hosts = [request.headers["host"] for request in jev_mock.requests]
+            assert hosts == ["first.invalid", "spare.invalid"]
+    """)
+    result.assert_outcomes(passed=1)
+    assert not real.requests

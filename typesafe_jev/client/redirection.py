@@ -1,11 +1,12 @@
 """Lets the pytest plugin point a client at the mock, even if the client was made before the test began.
 
 A client reads the environment when it is made. Inside `redirected`, each host whose address came from the
-environment or a default is worked out again, once, from the environment as it then is.
+environment or a default is worked out again, once, from the environment as it then is. A host that is
+still not on loopback, such as one whose URL is written in the code, is intercepted.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -16,6 +17,8 @@ class Redirection:
     """An httpx transport for the redirected hosts, in place of sockets."""
     is_last_resort: bool = False
     """If so, it counts only while the environment points at no mock."""
+    intercept: Callable[[str], object] | None = None
+    """Takes the name of a host that would still be reached over the network, and gives a transport for it."""
 
 
 _open: list[Redirection] = []
@@ -29,9 +32,14 @@ def current_redirection() -> Redirection | None:
 
 
 @contextmanager
-def redirected(transport: object | None = None, *, is_last_resort: bool = False) -> Iterator[None]:
+def redirected(
+    transport: object | None = None,
+    *,
+    is_last_resort: bool = False,
+    intercept: Callable[[str], object] | None = None,
+) -> Iterator[None]:
     """Redirect the clients of every thread. Where several blocks are open, the latest counts."""
-    redirection = Redirection(transport, is_last_resort)
+    redirection = Redirection(transport, is_last_resort, intercept)
     _open.append(redirection)
     try:
         yield

@@ -10,7 +10,7 @@ from ..limits import Limits, require_number
 from ..wire.providers import Provider, ProviderName
 from .admission.retry import RetryPolicy
 from .cache import Cache
-from .destination import variable
+from .destination import is_loopback, variable
 from .events import CallRecord, Event, logger
 from .hosts import Host, HostOptions, HostSettings
 from .redirection import Redirection
@@ -112,16 +112,22 @@ class Settings:
         self.hosts.append(host)
 
     def redirected_hosts(self, redirection: Redirection) -> list[HostSettings]:
-        """The hosts as the environment now has them. A host with an address of its own is left as it is."""
+        """The hosts as a test has them. One with a transport or a loopback URL of its own stays as it is."""
         hosts = list(self.hosts)
         for position, described in enumerate(self._described):
-            if self._transport is None and not described._has_own_address():
-                try:
-                    hosts[position] = HostSettings(
-                        described, position, redirection.transport, hosts[0].long_context
-                    )
-                except ConfigurationError as error:
-                    raise without_frames(error) from None
+            host = hosts[position]
+            if host.transport is not None:
+                continue
+            long_context = hosts[0].long_context
+            try:
+                if not described._has_own_address():
+                    host = HostSettings(described, position, redirection.transport, long_context)
+                if redirection.intercept and host.transport is None and not is_loopback(host.ask_url):
+                    transport = redirection.intercept(host.authority.partition(":")[0])
+                    host = HostSettings(described, position, transport, long_context)
+            except ConfigurationError as error:
+                raise without_frames(error) from None
+            hosts[position] = host
         return hosts
 
     @property
