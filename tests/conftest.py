@@ -22,6 +22,7 @@ PROVIDER_PREFIXES = (
     "LITELLM_",
     "DATABRICKS_",
     "OLLAMA_",
+    "OLLAYA_",
 )
 
 settings.register_profile(
