@@ -89,8 +89,9 @@ def messages_for(
 ) -> list[Ask]:
     """One for the first host, and one for each fallback that can take the payload."""
     repeat = call.count_repeat(payload.members)
-    messages = [encoded(call, partial(Ask, call.targets[0], payload, keep, repeat))]
-    for fallback in call.targets[1:]:
+    targets = call.targets
+    messages = [encoded(call, partial(Ask, targets[0], payload, keep, repeat))]
+    for fallback in targets[1:]:
         with suppress(InvalidRequestError):
             messages.append(Ask(fallback, payload, keep, repeat))
     return messages

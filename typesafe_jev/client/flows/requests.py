@@ -101,24 +101,18 @@ class Request(Generic[T]):
     def _until_answered(self) -> Flow[T]:
         while True:
             attempt = yield from self._next_attempt()
-            winner = yield from self._try(attempt)
-            if winner is not None:
-                self.answered_by = winner.candidate.message
-                assert winner.result is not None
-                return winner.result
-
-    def _try(self, attempt: Attempt[T]) -> Flow[Attempt[T] | None]:
-        """Gives the attempt that was answered, which may be one that ran beside this one."""
-        if self._call.settings.hedge or self.alternatives_to(attempt):
-            race = Race(self._call, self._deadline, self)
-            yield Group(race.run(attempt))
-            return race.settle()
-        # Nothing could run beside it, so it needs no thread or task of its own.
-        yield from attempt.run()
-        if attempt.result is not None:
-            return attempt
-        self.after_failure(attempt)
-        return None
+            if self._call.settings.hedge or self.alternatives_to(attempt):
+                race = Race(self._call, self._deadline, self)
+                yield Group(race.run(attempt))
+                attempt = race.settle() or attempt
+            else:
+                # Nothing could run beside it, so it needs no thread or task of its own.
+                yield from attempt.run()
+                if attempt.result is None:
+                    self.after_failure(attempt)
+            if attempt.result is not None:
+                self.answered_by = attempt.candidate.message
+                return attempt.result
 
     # Choosing a host
 

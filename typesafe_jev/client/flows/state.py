@@ -146,8 +146,6 @@ class Call:
 
     def choose_model(self, model: str | None) -> None:
         self.model = self.settings.model_id(model, self.hosts[0].settings)
-        self._targets = self._targets_for(self.model)
-        self._targets_version = self.model
 
     @property
     def targets(self) -> list[HostModel]:
