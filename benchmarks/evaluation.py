@@ -27,7 +27,8 @@ from scipy.stats import norm
 
 from mockserver import MockJev
 from typesafe_jev import Answer, Choice, ChoiceAnswer, JevClient, Noul, NoulAnswer, Score, ScoreAnswer
-from typesafe_jev.evaluate import NoThresholdError, Scorecard, compare, evaluate, find_threshold, sequence
+from typesafe_jev.evaluate import NoThresholdError, Scorecard, compare, evaluate, find_threshold
+from typesafe_jev.evaluate.choosing import sequence
 from typesafe_jev.policy.rules import likeliest
 
 from .tools import table, verdict

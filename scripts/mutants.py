@@ -70,14 +70,14 @@ GROUPS = {
         "client/flows/caching.py": ["sdk/client/test_cache.py"],
     },
     "thresholds": {
-        "evaluate/sequence.py": ["evaluate/test_sequence.py"],
+        "evaluate/choosing/sequence.py": ["evaluate/choosing/test_sequence.py"],
         "evaluate/threshold.py": ["evaluate/test_threshold.py", "evaluate/test_threshold_pairs.py"],
-        "evaluate/target.py": ["evaluate/test_threshold.py", "evaluate/test_threshold_pairs.py"],
-        "evaluate/choosing.py": ["evaluate/test_threshold.py", "evaluate/test_threshold_pairs.py"],
+        "evaluate/choosing/target.py": ["evaluate/test_threshold.py", "evaluate/test_threshold_pairs.py"],
+        "evaluate/choosing/choosing.py": ["evaluate/test_threshold.py", "evaluate/test_threshold_pairs.py"],
     },
     "labels": {
-        "evaluate/search.py": ["evaluate/test_search.py"],
-        "evaluate/pool.py": ["evaluate/test_pool_report.py"],
+        "evaluate/choosing/search.py": ["evaluate/choosing/test_search.py"],
+        "evaluate/choosing/pool.py": ["evaluate/choosing/test_pool_report.py"],
     },
     "policies": {
         "policy/__init__.py": ["evaluate/test_policy_file.py"],

@@ -6,9 +6,9 @@ import pytest
 
 from tests.evaluate.samples import card_of
 from typesafe_jev.evaluate import EvaluationError
+from typesafe_jev.evaluate.choosing.target import Target, targets_of
 from typesafe_jev.evaluate.metrics import wilson
-from typesafe_jev.evaluate.scale import Scale
-from typesafe_jev.evaluate.target import Target, targets_of
+from typesafe_jev.evaluate.scoring.scale import Scale
 from typesafe_jev.policy.rules import Promise
 
 NOUL = Scale("noul")

@@ -6,13 +6,13 @@ It needs the `eval` extra. The names in `__all__` are public; the modules behind
 from .extra import needs_the_extra
 
 with needs_the_extra():
-    from .asking import evaluate
-    from .cases import Case, check_labels
+    from .choosing.pool import find_threshold
     from .comparison import Comparison, Flip, RunComparison, compare
     from .errors import EvaluationError, LabelError, NoThresholdError, StoppedError
     from .metrics import CalibrationBin, Estimate, Rates
-    from .pool import find_threshold
     from .run import Run
+    from .running.asking import evaluate
+    from .running.cases import Case, check_labels
     from .scorecard import Mistake, Scorecard
     from .threshold import Threshold
 

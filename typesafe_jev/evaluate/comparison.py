@@ -17,16 +17,16 @@ from scipy.stats import binomtest, bootstrap
 from ..locks import fork_safe_property
 from ..policy import Policy
 from ..policy.rules import Promise, QuestionRule
+from .choosing.sequence import Counts, Flags, Floats
 from .errors import EvaluationError, LabelError, quoted
-from .kept import RateCheck, check_rate
 from .metrics import Estimate, wilson
-from .readings import Readings, cut_reading
 from .report import contents
 from .report.blocks import Block, Reported
 from .run import Run
-from .scale import Label, Scale
 from .scorecard import Scorecard
-from .sequence import Counts, Flags, Floats
+from .scoring.kept import RateCheck, check_rate
+from .scoring.readings import Readings, cut_reading
+from .scoring.scale import Label, Scale
 from .threshold import Threshold
 
 Verdict: TypeAlias = Literal["better", "worse", "no evidence"]

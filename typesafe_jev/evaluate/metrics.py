@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binomtest
 
-from .sequence import Counts, Flags, Floats
+from .choosing.sequence import Counts, Flags, Floats
 
 _BINS = 10
 _REDRAWS = 1000

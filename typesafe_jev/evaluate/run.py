@@ -9,17 +9,17 @@ from ..errors import JevError
 from ..locks import fork_safe_property
 from ..policy import Policy
 from ..questions import Question
-from .cases import Case
+from .choosing.policies import policy_of
 from .errors import EvaluationError, quoted
-from .groups import for_members, unscored_tags
-from .policies import policy_of
-from .readings import CONTENT_ERRORS, gather
 from .report import contents
 from .report.blocks import Block, Reported
 from .report.page import save_page
-from .runfile import Contents, read_run, write_run
-from .scale import Scale
+from .running.cases import Case
+from .running.groups import for_members, unscored_tags
+from .running.runfile import Contents, read_run, write_run
 from .scorecard import Scorecard
+from .scoring.readings import CONTENT_ERRORS, gather
+from .scoring.scale import Scale
 from .threshold import Threshold
 
 _TARGET_KEYS = ("precision", "recall", "accuracy", "confidence", "positive", "escalate_to")

@@ -12,18 +12,18 @@ from ..answers import Answer
 from ..errors import JevError
 from ..locks import fork_safe_property
 from . import metrics
-from .cases import is_missing
-from .choosing import balanced_thresholds, loosest_threshold
+from .choosing.choosing import balanced_thresholds, loosest_threshold
+from .choosing.escalation import escalating_threshold
+from .choosing.sequence import UNANSWERED, Counts, Floats
+from .choosing.target import require_one_rate, targets_of
 from .errors import EvaluationError, LabelError, NoThresholdError, quoted
-from .escalation import escalating_threshold
 from .metrics import CalibrationBin, Estimate, Rates
-from .readings import CONTENT_ERRORS, Readings, as_answer, gather
 from .report import contents
 from .report.blocks import Block, Reported
 from .report.page import save_page
-from .scale import Label, Scale
-from .sequence import UNANSWERED, Counts, Floats
-from .target import require_one_rate, targets_of
+from .running.cases import is_missing
+from .scoring.readings import CONTENT_ERRORS, Readings, as_answer, gather
+from .scoring.scale import Label, Scale
 from .threshold import Threshold
 
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from ..answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
 from ..policy.rules import Metric, Promise, reading_name
-from . import sequence
+from .choosing import sequence
+from .choosing.sequence import STEPS
+from .choosing.target import Target
 from .errors import EvaluationError, quoted
 from .metrics import Estimate
-from .readings import cut_reading, probabilities_of
-from .scale import Kind, Label, Scale
-from .sequence import STEPS
-from .target import Target
+from .scoring.readings import cut_reading, probabilities_of
+from .scoring.scale import Kind, Label, Scale
 
 
 @dataclass(frozen=True, kw_only=True)

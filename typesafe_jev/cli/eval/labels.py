@@ -5,10 +5,10 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from ...evaluate import EvaluationError, LabelError
-from ...evaluate.cases import check
-from ...evaluate.groups import for_members, group_names, members_of, unscored_tags
-from ...evaluate.scale import Scale
-from ...evaluate.target import targets_of
+from ...evaluate.choosing.target import targets_of
+from ...evaluate.running.cases import check
+from ...evaluate.running.groups import for_members, group_names, members_of, unscored_tags
+from ...evaluate.scoring.scale import Scale
 from ...questions import Question
 from ..label.marks import options_hash, read_mark
 from ..shared.questions import QuestionsByName

@@ -6,7 +6,7 @@ from pathlib import Path
 from ...errors import JevError
 from ...evaluate import EvaluationError, LabelError, NoThresholdError, Run, StoppedError, Threshold, evaluate
 from ...evaluate.report.contents import copies_note
-from ...evaluate.runfile import lines_of_run
+from ...evaluate.running.runfile import lines_of_run
 from ...policy import Policy, PolicyError
 from ...policy.file import read_policy
 from ...wording import listed, visible

@@ -10,10 +10,10 @@ from ...answers import Response
 from ...client.blocking import JevClient
 from ...client.cache import Cache
 from ...errors import BatchError, InvalidRequestError, JevError
-from ...evaluate.cases import MAX_CASES
-from ...evaluate.origin import Result, of_one_origin
-from ...evaluate.pool import Judged, place_in_shuffle
-from ...evaluate.readings import CONTENT_ERRORS
+from ...evaluate.choosing.pool import Judged, place_in_shuffle
+from ...evaluate.running.cases import MAX_CASES
+from ...evaluate.running.origin import Result, of_one_origin
+from ...evaluate.scoring.readings import CONTENT_ERRORS
 from ...questions import Question
 from ...wording import counted, quoted
 from ..eval.marks import MARK_COLUMN

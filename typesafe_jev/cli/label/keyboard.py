@@ -10,8 +10,8 @@ import click
 from rich.console import Console
 
 from ...evaluate import LabelError
-from ...evaluate.pool import Pool, outcome_of
-from ...evaluate.scale import Scale
+from ...evaluate.choosing.pool import Pool, outcome_of
+from ...evaluate.scoring.scale import Scale
 from ...questions import Question
 from ..shared.terminal import ASK, GOOD, QUIET, styled
 from .prompts import as_text, meanings

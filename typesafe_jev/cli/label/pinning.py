@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ...answers import Response
-from ...evaluate.policies import is_alias
+from ...evaluate.choosing.policies import is_alias
 from ...files import read_text, write_whole
 from ...policy.rules import pinned_name
 from ..shared.stops import InputError, NotSaved, print_note

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...evaluate import EvaluationError, Threshold
-from ...evaluate.policies import is_alias, only_model, policy_of
-from ...evaluate.pool import Pool
-from ...evaluate.scale import Scale
+from ...evaluate.choosing.policies import is_alias, only_model, policy_of
+from ...evaluate.choosing.pool import Pool
+from ...evaluate.scoring.scale import Scale
 from ...questions import Noul, Question
 from ...wording import counted, listed, visible
 from ..eval.labels import check_target

@@ -12,8 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from ...evaluate.pool import outcome_of
-from ...evaluate.scale import Scale
+from ...evaluate.choosing.pool import outcome_of
+from ...evaluate.scoring.scale import Scale
 from ...questions import Question
 from ...wording import quoted
 from ..eval.marks import MARK_COLUMN

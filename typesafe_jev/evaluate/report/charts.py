@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..choosing.sequence import STEPS, accepted_by_cut, hundredths
 from ..extra import needs_the_extra
 from ..metrics import wilson
-from ..readings import Readings, cut_reading
-from ..sequence import STEPS, accepted_by_cut, hundredths
+from ..scoring.readings import Readings, cut_reading
 from ..threshold import Threshold
 from .blocks import Chart
 

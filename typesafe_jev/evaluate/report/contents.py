@@ -8,8 +8,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ...wording import counted, dollars, listed
-from ..groups import top_option_hits
 from ..metrics import wilson
+from ..running.groups import top_option_hits
 from .blocks import Block, Heading, Note, TableBlock
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ import pytest
 from tests.evaluate.samples import choice, score
 from typesafe_jev import FirewallError, NoulAnswer, ServerError
 from typesafe_jev.evaluate import EvaluationError, LabelError, NoThresholdError, find_threshold
-from typesafe_jev.evaluate.pool import Pool, outcome_of
-from typesafe_jev.evaluate.scale import Scale
-from typesafe_jev.evaluate.search import CANNOT_TELL, UNLABELLED
+from typesafe_jev.evaluate.choosing.pool import Pool, outcome_of
+from typesafe_jev.evaluate.choosing.search import CANNOT_TELL, UNLABELLED
+from typesafe_jev.evaluate.scoring.scale import Scale
 
 
 def rows(*groups):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from typesafe_jev.evaluate.sequence import (
+from typesafe_jev.evaluate.choosing.sequence import (
     UNANSWERED,
     Goal,
     accepted_by_cut,

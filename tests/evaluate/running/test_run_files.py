@@ -10,7 +10,8 @@ from mockserver import MockJev
 from tests.evaluate.samples import Team, knowing_mock, run_on, tickets
 from tests.support import DATA, SAVED_AS, png
 from typesafe_jev import Box, Image, Noul
-from typesafe_jev.evaluate import EvaluationError, LabelError, Mistake, Run, compare, runfile
+from typesafe_jev.evaluate import EvaluationError, LabelError, Mistake, Run, compare
+from typesafe_jev.evaluate.running import runfile
 
 SAMPLE = DATA / "formats" / "run-1.jsonl"
 

@@ -3,9 +3,16 @@
 import numpy as np
 import pytest
 
-from typesafe_jev.evaluate.search import CANNOT_TELL, UNLABELLED, Search, Trial, is_shown, rows_needed
-from typesafe_jev.evaluate.sequence import UNANSWERED, Goal
-from typesafe_jev.evaluate.target import Target
+from typesafe_jev.evaluate.choosing.search import (
+    CANNOT_TELL,
+    UNLABELLED,
+    Search,
+    Trial,
+    is_shown,
+    rows_needed,
+)
+from typesafe_jev.evaluate.choosing.sequence import UNANSWERED, Goal
+from typesafe_jev.evaluate.choosing.target import Target
 
 YES, NO = 1, 0
 HALF = Goal(0.5, 0.05)

@@ -12,13 +12,13 @@ from numbers import Real
 import numpy as np
 from scipy.stats.contingency import chi2_contingency, crosstab
 
-from ..answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
-from ..errors import FirewallError, InvalidRequestError, JevError, RefusalError, TooLargeError
-from ..locks import fork_safe_property
-from .errors import EvaluationError, quoted
-from .metrics import brier_by_case
+from ...answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
+from ...errors import FirewallError, InvalidRequestError, JevError, RefusalError, TooLargeError
+from ...locks import fork_safe_property
+from ..choosing.sequence import UNANSWERED, Counts, Flags, Floats
+from ..errors import EvaluationError, quoted
+from ..metrics import brier_by_case
 from .scale import Scale
-from .sequence import UNANSWERED, Counts, Flags, Floats
 
 _DECIMALS = 12  # As in the answers' own arithmetic, so that 0.1 + 0.7 meets a threshold of 0.8.
 

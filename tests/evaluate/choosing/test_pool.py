@@ -6,14 +6,14 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from tests.evaluate.choosing.test_promise import WORLDS, draw, true_rates
 from tests.evaluate.samples import choice, score
-from tests.evaluate.test_promise import WORLDS, draw, true_rates
 from typesafe_jev import FirewallError, NoulAnswer, ServerError
 from typesafe_jev.evaluate import EvaluationError, LabelError, NoThresholdError, find_threshold
-from typesafe_jev.evaluate.pool import Pool
-from typesafe_jev.evaluate.search import UNLABELLED, Search, is_shown, rows_needed
-from typesafe_jev.evaluate.sequence import Goal
-from typesafe_jev.evaluate.target import Target
+from typesafe_jev.evaluate.choosing.pool import Pool
+from typesafe_jev.evaluate.choosing.search import UNLABELLED, Search, is_shown, rows_needed
+from typesafe_jev.evaluate.choosing.sequence import Goal
+from typesafe_jev.evaluate.choosing.target import Target
 
 NINETY = Goal(0.9, 0.05)
 

@@ -9,16 +9,16 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import binom
 
-from ..answers import ChoiceAnswer, NoulAnswer, ScoreAnswer
-from ..policy.rules import claim, likeliest
+from ...answers import ChoiceAnswer, NoulAnswer, ScoreAnswer
+from ...policy.rules import claim, likeliest
+from ..errors import EvaluationError, LabelError, NoThresholdError, quoted
+from ..metrics import wilson
+from ..scoring.readings import Readings
+from ..threshold import Threshold, threshold_at
 from . import sequence
 from .choosing import holding_with_copies
-from .errors import EvaluationError, LabelError, NoThresholdError, quoted
-from .metrics import wilson
-from .readings import Readings
 from .sequence import STEPS, UNANSWERED, Counts, Flags
 from .target import Target
-from .threshold import Threshold, threshold_at
 
 _SEND_EVERYTHING = STEPS + 1
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from ..answers import T, spelling
-from ..groups.each import member_name
-from ..questions import Question
-from .errors import LabelError, quoted
-from .scale import BLANKS, Scale
+from ...answers import T, spelling
+from ...groups.each import member_name
+from ...questions import Question
+from ..errors import LabelError, quoted
+from ..scoring.scale import BLANKS, Scale
 
 if TYPE_CHECKING:
     from .cases import Case

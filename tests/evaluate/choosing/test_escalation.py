@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from tests.evaluate.choosing.test_promise import STEPS, WORLDS, draw
 from tests.evaluate.samples import card_of
-from tests.evaluate.test_promise import STEPS, WORLDS, draw
 from typesafe_jev import NoulAnswer
 from typesafe_jev.evaluate import EvaluationError, NoThresholdError, Scorecard
 

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..errors import detailed
-from ..policy.rules import claim
+from ...errors import detailed
+from ...policy.rules import claim
+from ..errors import LabelError, NoThresholdError, quoted
+from ..metrics import wilson
+from ..scoring.readings import Readings
+from ..threshold import Threshold, threshold_at
 from . import sequence
-from .errors import LabelError, NoThresholdError, quoted
-from .metrics import wilson
-from .readings import Readings
 from .sequence import STEPS, Counts, CutCounts, Flags, Goal
 from .target import Target
-from .threshold import Threshold, threshold_at
 
 
 def loosest_threshold(readings: Readings, target: Target) -> Threshold:

@@ -13,16 +13,16 @@ from typing import Any
 import webencodings
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..answers import Usage
-from ..errors import JevError
-from ..files import read_bytes, write_whole
-from ..questions import Question
-from ..wire.answers import answer_as_json
-from ..wire.reply import read_answers
-from ..wire.request import EncodedQuestions
+from ...answers import Usage
+from ...errors import JevError
+from ...files import read_bytes, write_whole
+from ...questions import Question
+from ...wire.answers import answer_as_json
+from ...wire.reply import read_answers
+from ...wire.request import EncodedQuestions
+from ..errors import EvaluationError, LabelError, quoted
+from ..scoring.scale import Label, Scale
 from .cases import Case, storable_key
-from .errors import EvaluationError, LabelError, quoted
-from .scale import Label, Scale
 
 FORMAT, VERSION = "typesafe-jev-run", 1
 MAX_RUN_BYTES = 2**30

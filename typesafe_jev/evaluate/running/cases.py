@@ -12,13 +12,13 @@ from uuid import UUID
 import numpy as np
 from pydantic import BaseModel
 
-from ..answers import Answer, spelling
-from ..frames import Frame, rows_of
-from ..questions import Question, option_name
-from ..wire.request import EncodedQuestions, Questions
-from .errors import EvaluationError, LabelError, quoted
+from ...answers import Answer, spelling
+from ...frames import Frame, rows_of
+from ...questions import Question, option_name
+from ...wire.request import EncodedQuestions, Questions
+from ..errors import EvaluationError, LabelError, quoted
+from ..scoring.scale import BLANKS, Label, Scale
 from .groups import GroupLabels, is_tag
-from .scale import BLANKS, Label, Scale
 
 Cases: TypeAlias = Iterable[Any] | Frame[Any]
 LabelsOf: TypeAlias = Callable[[Any], object]

@@ -11,18 +11,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Unpack, overload
 
-from ..answers import Response, Usage, by_key, spelling
-from ..client.asynchronous import AsyncJevClient
-from ..client.blocking import JevClient
-from ..client.flows.options import BatchOptions, check_keywords
-from ..errors import BatchError, JevError, detailed
-from ..files import require_writable
-from ..limits import require_number
-from ..wire.request import Questions
+from ...answers import Response, Usage, by_key, spelling
+from ...client.asynchronous import AsyncJevClient
+from ...client.blocking import JevClient
+from ...client.flows.options import BatchOptions, check_keywords
+from ...errors import BatchError, JevError, detailed
+from ...files import require_writable
+from ...limits import require_number
+from ...wire.request import Questions
+from ..errors import EvaluationError, StoppedError, quoted
+from ..run import Run
 from .cases import MAX_CASES, Case, Cases, KeyOf, LabelsOf, check
-from .errors import EvaluationError, StoppedError, quoted
 from .origin import Result, of_one_origin
-from .run import Run
 from .runfile import Contents
 from .states import StatesSeen
 

@@ -5,11 +5,11 @@ from numbers import Real
 
 import numpy as np
 
-from ..policy.rules import Metric
+from ...policy.rules import Metric
+from ..errors import EvaluationError, LabelError, quoted
+from ..scoring.readings import Readings, cut_reading
+from ..scoring.scale import Scale
 from . import sequence
-from .errors import EvaluationError, LabelError, quoted
-from .readings import Readings, cut_reading
-from .scale import Scale
 from .sequence import Counts, CutCounts, Flags, Goal
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias, TypeVar
 
-from ..answers import Response
-from ..errors import JevError
-from .errors import EvaluationError
+from ...answers import Response
+from ...errors import JevError
+from ..errors import EvaluationError
 
 Key = TypeVar("Key")
 Result: TypeAlias = Response[Any] | JevError

@@ -11,11 +11,11 @@ from typing import TypeAlias
 import numpy as np
 from scipy.stats import binom
 
-from ..policy.rules import Promise
-from .metrics import Estimate, wilson
+from ...policy.rules import Promise
+from ..choosing.sequence import STEPS, Counts, Flags
+from ..choosing.target import Target
+from ..metrics import Estimate, wilson
 from .readings import Readings
-from .sequence import STEPS, Counts, Flags
-from .target import Target
 
 Paired: TypeAlias = tuple[Readings, Counts, int | None]
 """A run's readings, its rows of the paired cases, and the outcome that counts as yes."""

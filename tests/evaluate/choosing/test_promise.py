@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
-from typesafe_jev.evaluate import NoThresholdError, Scorecard, compare, metrics, sequence
+from typesafe_jev.evaluate import NoThresholdError, Scorecard, compare, metrics
+from typesafe_jev.evaluate.choosing import sequence
 
 STEPS = np.arange(101)
 READINGS = STEPS / 100

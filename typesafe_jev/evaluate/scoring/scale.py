@@ -10,9 +10,9 @@ from enum import Enum
 from numbers import Real
 from typing import Any, Literal, Self, TypeAlias
 
-from ..answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
-from ..questions import Question, option_name
-from .errors import EvaluationError, LabelError, quoted
+from ...answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
+from ...questions import Question, option_name
+from ..errors import EvaluationError, LabelError, quoted
 
 Kind: TypeAlias = Literal["noul", "choice", "score"]
 Label: TypeAlias = bool | str | int

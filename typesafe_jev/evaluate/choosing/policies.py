@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..policy import Policy
-from ..policy.rules import PolicyContents, QuestionRule, pinned_name
-from ..questions import Question
-from .errors import EvaluationError
-from .threshold import Threshold
+from ...policy import Policy
+from ...policy.rules import PolicyContents, QuestionRule, pinned_name
+from ...questions import Question
+from ..errors import EvaluationError
+from ..threshold import Threshold
 
 
 def policy_of(

@@ -7,18 +7,18 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from ..answers import Answer, spelling
-from ..errors import JevError
-from ..policy.rules import claim
-from ..wording import counted
-from .errors import EvaluationError, LabelError, NoThresholdError, quoted
-from .metrics import wilson
-from .readings import CONTENT_ERRORS, Readings, as_answer, gather, is_scattered
-from .scale import Scale
+from ...answers import Answer, spelling
+from ...errors import JevError
+from ...policy.rules import claim
+from ...wording import counted
+from ..errors import EvaluationError, LabelError, NoThresholdError, quoted
+from ..metrics import wilson
+from ..scoring.readings import CONTENT_ERRORS, Readings, as_answer, gather, is_scattered
+from ..scoring.scale import Scale
+from ..threshold import Threshold, threshold_at
 from .search import CANNOT_TELL, UNLABELLED, Search, Trial
 from .sequence import STEPS
 from .target import require_one_rate, targets_of
-from .threshold import Threshold, threshold_at
 
 Key = TypeVar("Key", bound=Hashable)
 Judged: TypeAlias = Answer | float | JevError | None

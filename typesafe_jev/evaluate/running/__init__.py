@@ -1,0 +1,1 @@
+"""Running an evaluation: checking the cases, asking about them, and the run file."""
