@@ -6,15 +6,19 @@ It needs the `eval` extra. The names in `__all__` are public; the modules behind
 from .extra import needs_the_extra
 
 with needs_the_extra():
+    from .cases import Case
     from .choosing.pool import find_threshold
     from .comparison import Comparison, Flip, RunComparison, compare
     from .errors import EvaluationError, LabelError, NoThresholdError, StoppedError
     from .metrics import CalibrationBin, Estimate, Rates
+    from .pickles import register_old_modules
     from .run import Run
     from .running.asking import evaluate
-    from .running.cases import Case, check_labels
+    from .running.cases import check_labels
     from .scorecard import Mistake, Scorecard
     from .threshold import Threshold
+
+register_old_modules()
 
 __all__ = [
     "CalibrationBin",

@@ -9,12 +9,12 @@ from ..errors import JevError
 from ..locks import fork_safe_property
 from ..policy import Policy
 from ..questions import Question
+from .cases import Case
 from .choosing.policies import policy_of
 from .errors import EvaluationError, quoted
 from .report import contents
 from .report.blocks import Block, Reported
 from .report.page import save_page
-from .running.cases import Case
 from .running.groups import for_members, unscored_tags
 from .running.runfile import Contents, read_run, write_run
 from .scorecard import Scorecard

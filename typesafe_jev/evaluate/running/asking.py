@@ -19,9 +19,10 @@ from ...errors import BatchError, JevError, detailed
 from ...files import require_writable
 from ...limits import require_number
 from ...wire.request import Questions
+from ..cases import Case
 from ..errors import EvaluationError, StoppedError, quoted
 from ..run import Run
-from .cases import MAX_CASES, Case, Cases, KeyOf, LabelsOf, check
+from .cases import MAX_CASES, Cases, KeyOf, LabelsOf, check
 from .origin import Result, of_one_origin
 from .runfile import Contents
 from .states import StatesSeen

@@ -1,7 +1,6 @@
 """Labelled cases: their keys and labels, checked before anything is paid for."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass
 from datetime import date
 from enum import Enum
 from itertools import islice
@@ -12,10 +11,11 @@ from uuid import UUID
 import numpy as np
 from pydantic import BaseModel
 
-from ...answers import Answer, spelling
+from ...answers import spelling
 from ...frames import Frame, rows_of
 from ...questions import Question, option_name
 from ...wire.request import EncodedQuestions, Questions
+from ..cases import Case
 from ..errors import EvaluationError, LabelError, quoted
 from ..scoring.scale import BLANKS, Label, Scale
 from .groups import GroupLabels, is_tag
@@ -25,19 +25,6 @@ LabelsOf: TypeAlias = Callable[[Any], object]
 KeyOf: TypeAlias = Callable[[Any], Hashable]
 
 MAX_CASES = 1_000_000
-
-
-@dataclass(frozen=True, slots=True)
-class Case:
-    """One case of a `Run`."""
-
-    key: Hashable
-    labels: Mapping[str, Label]
-    """By question: a bool, an option's name or a level's number."""
-    answers: tuple[Mapping[str, Answer], ...] = ()
-    """The answers by question, once for each repeat that was answered."""
-    errors: tuple[str, ...] = ()
-    """Why each of the other repeats was not, as in `FirewallError (HTTP 403)`."""
 
 
 class Checked(NamedTuple):

@@ -17,7 +17,7 @@ from ..errors import LabelError, quoted
 from ..scoring.scale import BLANKS, Scale
 
 if TYPE_CHECKING:
-    from .cases import Case
+    from ..cases import Case
 
 _MEMBER = re.compile(r".\.(?=\S)")  # A dot before a space is in a question that is named by its own text.
 _SEPARATORS = re.compile(r"[,;|\n]")

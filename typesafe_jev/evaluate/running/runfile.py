@@ -20,9 +20,10 @@ from ...questions import Question
 from ...wire.answers import answer_as_json
 from ...wire.reply import read_answers
 from ...wire.request import EncodedQuestions
+from ..cases import Case
 from ..errors import EvaluationError, LabelError, quoted
 from ..scoring.scale import Label, Scale
-from .cases import Case, storable_key
+from .cases import storable_key
 
 FORMAT, VERSION = "typesafe-jev-run", 1
 MAX_RUN_BYTES = 2**30

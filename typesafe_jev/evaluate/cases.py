@@ -1,0 +1,20 @@
+"""One labelled case of a run, with its answers."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+from ..answers import Answer
+from .scoring.scale import Label
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One case of a `Run`."""
+
+    key: Hashable
+    labels: Mapping[str, Label]
+    """By question: a bool, an option's name or a level's number."""
+    answers: tuple[Mapping[str, Answer], ...] = ()
+    """The answers by question, once for each repeat that was answered."""
+    errors: tuple[str, ...] = ()
+    """Why each of the other repeats was not, as in `FirewallError (HTTP 403)`."""
