@@ -2,50 +2,54 @@
 
 import sys
 from collections.abc import Callable
-from typing import TypeAlias
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeAlias
 
 from ..errors import ConfigurationError
-from . import clock
+from ..locks import IMPORT_LOCK
+
+if TYPE_CHECKING:
+    from .progress_bar import Bar
 
 Progress: TypeAlias = Callable[[int, int | None], object]
 
-_CELLS = 24
-_SECONDS_BETWEEN_DRAWS = 0.1
+# In a notebook, standard error is no terminal, but an object from one of these packages.
+_NOTEBOOK_KERNELS = ("ipykernel", "marimo", "pyodide_kernel")
 
 
 class ProgressReporter:
-    """Calls the caller's function or, given True, draws a bar if standard error is a terminal."""
+    """Calls the caller's function or, given True, draws a bar in a terminal or a notebook."""
 
     def __init__(self, progress: Progress | bool | None) -> None:
         if progress and progress is not True and not callable(progress):
             raise ConfigurationError("progress is True or a function of the finished count and the total.")
         self._callback = progress if callable(progress) else None
-        self._terminal = sys.stderr if progress is True and sys.stderr and sys.stderr.isatty() else None
-        self._started = self._next_draw = clock.now()
-        self._latest: tuple[int, int | None] | None = None
+        self._draws = progress is True and _someone_is_watching()
+        self._bar: Bar | None = None
 
     def update(self, finished: int, total: int | None) -> None:
         if self._callback:
             self._callback(finished, total)
-        elif self._terminal:
-            self._latest = finished, total
-            if clock.now() >= self._next_draw:
-                self._draw(end="")
+        elif self._draws:
+            with suppress(OSError, ValueError):  # A terminal that has gone must not stop the job.
+                self._draw(finished, total)
+
+    def _draw(self, finished: int, total: int | None) -> None:
+        if self._bar is None:
+            with IMPORT_LOCK:
+                from .progress_bar import Bar
+
+                self._bar = Bar(total=total, file=sys.stderr, miniters=1, unit=" done")
+        self._bar.total = total  # The total of a split grows when a part has to be cut again.
+        self._bar.update(finished - self._bar.n)
 
     def close(self) -> None:
-        self._draw(end="\n")
-        self._latest = None
+        if self._bar is not None:
+            with suppress(OSError, ValueError):
+                self._bar.close()
 
-    def _draw(self, end: str) -> None:
-        if self._latest is None:
-            return
-        finished, total = self._latest
-        now = clock.now()
-        self._next_draw = now + _SECONDS_BETWEEN_DRAWS
-        count = f"{finished:,} done"
-        if total:
-            count = f"[{'#' * (_CELLS * finished // total):.<{_CELLS}}] {finished:,}/{total:,}"
-        try:
-            print(f"\r{count} in {now - self._started:.0f} s", end=end, file=self._terminal, flush=True)
-        except (OSError, ValueError):  # A terminal that has gone must not stop the job.
-            self._terminal = self._latest = None
+
+def _someone_is_watching() -> bool:
+    if sys.stderr is None:
+        return False
+    return type(sys.stderr).__module__.startswith(_NOTEBOOK_KERNELS) or sys.stderr.isatty()

@@ -112,12 +112,15 @@ def test_a_plan_is_what_the_batch_is_billed(jev_mock_client):
         plan_many(["a", None], ONE)
 
 
-@pytest.mark.parametrize("terminal", [True, False])
-def test_a_bar_is_drawn_only_on_a_terminal(jev_mock_client, monkeypatch, terminal):
-    monkeypatch.setattr(sys, "stderr", errors := io.StringIO())
-    errors.isatty = lambda: terminal
+@pytest.mark.parametrize("place", ["terminal", "notebook", "log"])
+def test_a_bar_is_drawn_only_where_a_person_looks(jev_mock_client, monkeypatch, place):
+    module = "ipykernel.iostream" if place == "notebook" else "io"
+    errors = type("Stream", (io.StringIO,), {"__module__": module})()
+    errors.isatty = lambda: place == "terminal"
+    monkeypatch.setattr(sys, "stderr", errors)
     jev_mock_client.ask_many(TICKETS, ONE, progress=True)
     jev_mock_client.ask_many(iter(TICKETS), ONE, progress=True)
     jev_mock_client.ask_split(Text("x"), ONE, progress=True)
-    lines = [line.rpartition("\r")[2].partition(" in ")[0] for line in errors.getvalue().split("\n")]
-    assert lines == ([f"[{'#' * 24}] 5/5", "5 done", f"[{'#' * 24}] 1/1", ""] if terminal else [""])
+    last_drawn = [line.rpartition("\r")[2] for line in errors.getvalue().split("\n")]
+    counts = [line.rpartition("| ")[2].partition(" [")[0] for line in last_drawn]
+    assert counts == ([""] if place == "log" else ["5/5", "5 done", "1/1", ""])

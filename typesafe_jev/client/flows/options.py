@@ -28,7 +28,7 @@ class RepeatOptions(_CommonOptions, total=False):
     """The keywords of `ask_repeated`."""
 
     progress: Progress | bool | None
-    """True for a bar, if standard error is a terminal. Or a function, called with how many are finished and
+    """True for a bar in a terminal or a notebook. Or a function, called with how many are finished and
     the total, or None if the total is unknown."""
 
 
