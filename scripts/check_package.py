@@ -17,7 +17,8 @@ SPLIT = """
 from importlib.resources import files
 from mockserver import MockJev
 from typesafe_jev import Diff, Noul
-assert all((files(package) / "py.typed").is_file() for package in ("typesafe_jev", "mockserver"))
+for package in ("typesafe_jev", "mockserver"):
+    assert (files(package) / "py.typed").is_file() and (files(package) / "__init__.pyi").is_file()
 diff = Diff.parse("--- /dev/null\\n+++ b/a\\n@@ -0,0 +1,9000 @@\\n" + "+value = load(123456)\\n" * 9000)
 result = MockJev().client().ask_split(diff, {"q": Noul("Is it safe?")})
 assert result.complete and len(result.parts) > 1
