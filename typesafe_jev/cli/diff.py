@@ -12,7 +12,7 @@ import sys
 
 from ..wording import listed
 from .shared.flags import add_json_flag, add_output_flag, add_question_flags, add_service_flags
-from .shared.stops import ExitCode, print_note
+from .shared.stops import ExitCode, InputError, print_note
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +45,10 @@ def run(args: argparse.Namespace) -> ExitCode:
         diff = Diff.read(sys.stdin.buffer if args.patch == "-" else args.patch)
     diff, excluded = diff.exclude(*args.exclude), Globs(args.exclude)
     diff, held_back = without_secrets(diff)
+    if garbled := [file.path for file in diff.files if file._is_garbled]:
+        raise InputError(
+            f"The lines added to {listed(garbled)} are not UTF-8 text. Save them as UTF-8, or give --exclude."
+        )
     code = judge_in_parts(args, diff, questions, args.per)
     if held_back:
         print_note(

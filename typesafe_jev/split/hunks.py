@@ -88,6 +88,8 @@ class DiffFile(SentAsText):
     _position: int = field(repr=False)
     _halves: tuple["DiffFile", ...] = field(default=(), repr=False)
     """Git writes a type change as a deletion and an addition, each with its own header."""
+    _is_garbled: bool = field(default=False, repr=False, compare=False)
+    """True if a line that the change adds had bytes that did not decode."""
 
     @property
     def added(self) -> int | None:

@@ -199,6 +199,10 @@ class _Screen:
             self._skip(path, "generated, as its header said before the change")
             return
 
+        if any(file._is_garbled for file in entries):
+            self._not_judged_if_under_a_rule(path, f"Its new lines are not UTF-8 text. {_EXCLUDE_IT}")
+            return
+
         if not change.deleted and self._comes_under_a_rule(entries[0], was_generated=was_generated):
             if not change.whole:
                 self._not_judged(

@@ -16,6 +16,12 @@ from ..protocol import Skipped
 from .globs import Globs
 from .parser import parse
 
+_REPLACEMENT = "\ufffd"
+
+
+def _adds_replacements(file: DiffFile) -> bool:
+    return any(line.kind == "added" and _REPLACEMENT in line.text for line in file._lines)
+
 
 @dataclass(frozen=True, repr=False)
 class Diff(SentAsText):
@@ -41,7 +47,11 @@ class Diff(SentAsText):
         Each changed file is in `files` or `skipped`, or `DiffError` names the line that cannot be read.
         Blank input has no files.
         """
-        files, left_out = parse(as_text(patch))
+        text = as_text(patch)
+        files, left_out = parse(text)
+        # The patch may hold the replacement character as text, so only a rise in its count is a sign.
+        if isinstance(patch, bytes) and text.count(_REPLACEMENT) > patch.count(_REPLACEMENT.encode()):
+            files = [replace(file, _is_garbled=_adds_replacements(file)) for file in files]
         return cls(tuple(files), tuple(left_out))
 
     @classmethod
