@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from typesafe_jev.locks import fork_safe_property
-from typesafe_jev.wording import visible
+from typesafe_jev.support.locks import fork_safe_property
+from typesafe_jev.support.wording import visible
 
 from .service.messages import compact, shortened
 

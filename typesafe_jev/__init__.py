@@ -8,7 +8,7 @@ _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> object:
-    from .locks import IMPORT_LOCK
+    from .support.locks import IMPORT_LOCK
 
     # lazy_loader takes no lock, and a child that was forked in the middle of an import would hang.
     with IMPORT_LOCK:

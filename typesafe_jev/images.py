@@ -14,9 +14,9 @@ import sys
 from weakref import WeakValueDictionary
 
 from .errors import InvalidRequestError
-from .files import read_bytes
 from .limits import MAX_IMAGE_BYTES, MAX_IMAGE_SIDE, MIN_IMAGE_SIDE
-from .locks import IMPORT_LOCK
+from .support.files import read_bytes
+from .support.locks import IMPORT_LOCK
 
 MENTION_START = "<jev-image:"
 MENTION = re.compile(MENTION_START + "[0-9a-f]{32}>")

@@ -31,12 +31,12 @@ from .answers import (
     TypedAnswers,
     spelling,
 )
-from .content import Content, Images, as_json_value
 from .errors import InvalidRequestError, NotJudgedError
-from .frames import Frame, Rows, rows_of
 from .images import MENTIONED
 from .limits import MAX_LEVELS, MAX_OPTIONS, MIN_LEVELS
-from .locks import IMPORT_LOCK
+from .support.content import Content, Images, as_json_value
+from .support.frames import Frame, Rows, rows_of
+from .support.locks import IMPORT_LOCK
 
 Answer_co = TypeVar("Answer_co", bound=Answer, covariant=True)
 Option = TypeVar("Option", bound=str | Enum, default=str)

@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 import httpx
 
 from typesafe_jev import JevError, __version__
-from typesafe_jev.files import require_writable
 from typesafe_jev.limits import DOLLARS_PER_TOKEN
+from typesafe_jev.support.files import require_writable
 from typesafe_jev.wire.failures import Reply, one_line, retry_after
 
 from ..environment import DUMMY_KEY

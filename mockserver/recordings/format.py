@@ -19,7 +19,7 @@ from typing import Any
 
 import webencodings
 
-from typesafe_jev.files import read_bytes
+from typesafe_jev.support.files import read_bytes
 
 from ..errors import MockError
 from ..service import assets

@@ -9,7 +9,7 @@ import os
 from bisect import bisect_left
 from typing import Any
 
-from typesafe_jev.wording import counted
+from typesafe_jev.support.wording import counted
 
 from ..service.messages import compact, shortened
 

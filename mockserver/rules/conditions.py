@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from typesafe_jev.locks import fork_safe_property
+from typesafe_jev.support.locks import fork_safe_property
 
 from ..errors import MockError
 from ..service.assets import strings

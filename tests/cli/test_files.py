@@ -9,7 +9,7 @@ import pytest
 from typesafe_jev import Response, Usage, errors
 from typesafe_jev.cli.shared.files import Counts, open_output
 from typesafe_jev.cli.shared.stops import Tally
-from typesafe_jev.files import read_bytes, read_text, require_writable, write_whole
+from typesafe_jev.support.files import read_bytes, read_text, require_writable, write_whole
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="modes, links and pipes are POSIX's")
 

@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from typesafe_jev import Noul, files
+from typesafe_jev import Noul
 from typesafe_jev.cli.label.sheet import Sheet
+from typesafe_jev.support import files
 
 STATES = {str(n): {"text": f"Ticket {n}"} for n in range(20)}
 

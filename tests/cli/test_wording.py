@@ -2,7 +2,7 @@ import pytest
 
 from typesafe_jev import Usage
 from typesafe_jev.cli.shared.stops import usage_line
-from typesafe_jev.wording import counted, dollars, legible, listed, quoted, visible
+from typesafe_jev.support.wording import counted, dollars, legible, listed, quoted, visible
 
 
 def test_counts_and_lists():

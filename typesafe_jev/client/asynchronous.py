@@ -10,7 +10,7 @@ import anyio
 
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
-from ..locks import IMPORT_LOCK
+from ..support.locks import IMPORT_LOCK
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT, Typed
 from .base import BaseClient
 from .flows import calls, repeats, splits

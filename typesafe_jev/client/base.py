@@ -6,7 +6,7 @@ from typing import Any, NoReturn, cast
 from ..answers import Usage
 from ..errors import ConfigurationError, JevError
 from ..limits import Limits
-from ..locks import IMPORT_LOCK
+from ..support.locks import IMPORT_LOCK
 from .admission.stopping import Stop
 from .flows.state import ClientState
 from .secrets import without_frames

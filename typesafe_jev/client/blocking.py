@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack, overload
 
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
-from ..locks import COUNTERS_LOCK, ThreadSignal
+from ..support.locks import COUNTERS_LOCK, ThreadSignal
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT, Typed
 from .base import BaseClient
 from .flows import calls, repeats, splits

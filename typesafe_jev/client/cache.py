@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..answers import Response, Usage
 from ..errors import CacheError, InvalidResponseError
 from ..limits import require_number
-from ..locks import IMPORT_LOCK, fork_safe_lock
+from ..support.locks import IMPORT_LOCK, fork_safe_lock
 from ..wire.answers import numbers_as_json
 from ..wire.reply import read_answers
 from ..wire.request import EncodedQuestions, shaped

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TypeAlias
 
 from ..errors import ConfigurationError
-from ..locks import IMPORT_LOCK
+from ..support.locks import IMPORT_LOCK
 
 if TYPE_CHECKING:
     from .progress_bar import Bar

@@ -2,7 +2,7 @@
 
 from tqdm import tqdm
 
-from ..locks import fork_safe_lock
+from ..support.locks import fork_safe_lock
 
 
 class Bar(tqdm):  # type: ignore[type-arg]

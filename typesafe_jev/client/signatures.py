@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, Required, TypeAlias
 
 from typing_extensions import TypeVar
 
-from ..frames import Frame
+from ..support.frames import Frame
 from ..wire.request import AnswerT, KeyT, QuestionMap, SetT, Typed
 from .flows.options import BatchOptions
 

@@ -14,9 +14,9 @@ from typing import Literal, NoReturn, TypeAlias, overload
 import numpy as np
 from scipy.stats import binomtest, bootstrap
 
-from ..locks import fork_safe_property
 from ..policy import Policy
 from ..policy.rules import Promise, QuestionRule
+from ..support.locks import fork_safe_property
 from .choosing.sequence import Counts, Flags, Floats
 from .errors import EvaluationError, LabelError, quoted
 from .metrics import Estimate, wilson

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from ..answers import Usage, spelling
 from ..errors import JevError
-from ..locks import fork_safe_property
 from ..policy import Policy
 from ..questions import Question
+from ..support.locks import fork_safe_property
 from .cases import Case
 from .choosing.policies import policy_of
 from .errors import EvaluationError, quoted

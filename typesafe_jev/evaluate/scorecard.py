@@ -10,7 +10,7 @@ from sklearn.metrics import brier_score_loss, confusion_matrix, roc_auc_score
 
 from ..answers import Answer
 from ..errors import JevError
-from ..locks import fork_safe_property
+from ..support.locks import fork_safe_property
 from . import metrics
 from .choosing.choosing import balanced_thresholds, loosest_threshold
 from .choosing.escalation import escalating_threshold

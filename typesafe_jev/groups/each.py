@@ -16,9 +16,7 @@ from uuid import UUID
 from typing_extensions import TypeVar
 
 from ..answers import Answer, AnswerGroup, NoulAnswer, T, spelling
-from ..content import Content, Images
 from ..errors import InvalidRequestError, NotJudgedError
-from ..frames import Frame
 from ..questions import (
     MOST_OPTIONS,
     Noul,
@@ -29,6 +27,8 @@ from ..questions import (
     descriptions,
     option_name,
 )
+from ..support.content import Content, Images
+from ..support.frames import Frame
 
 Option = TypeVar("Option", bound=Hashable, default=str)
 

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..answers import Answer, AnswerGroup, AnswersField, spelling
 from ..errors import FieldsError, InvalidRequestError, NotJudgedError, detailed
-from ..locks import fork_safe_property
 from ..questions import NamedGroup, Question, QuestionGroup
+from ..support.locks import fork_safe_property
 from .annotations import Marker, form_of
 from .each import EachAnswer
 from .types import is_model

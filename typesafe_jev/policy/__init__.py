@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
 from ..answers import Repeated, Response, by_key, spelling
-from ..files import FileName
+from ..support.files import FileName
+from ..support.wording import listed, visible
 from ..wire.request import Questions, collect
-from ..wording import listed, visible
 from .file import read_policy, write_policy
 from .renewing import with_kept_rules
 from .rules import PolicyContents, PolicyError as PolicyError, pinned_name

@@ -17,10 +17,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..errors import JevError
-from ..files import FileName, read_text, write_whole
 from ..questions import Question
+from ..support.files import FileName, read_text, write_whole
+from ..support.wording import quoted, visible
 from ..wire.request import collect
-from ..wording import quoted, visible
 from .rules import Metric, PolicyContents, PolicyError, Promise, QuestionRule
 
 FORMAT, VERSION = "typesafe-jev-policy", 1

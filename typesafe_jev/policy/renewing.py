@@ -8,8 +8,8 @@ thresholds that it does not renew, and refuses if it cannot.
 import os
 from dataclasses import replace
 
-from ..files import FileName, read_bytes
-from ..wording import listed
+from ..support.files import FileName, read_bytes
+from ..support.wording import listed
 from .file import FORMAT, read_policy
 from .rules import PolicyContents, PolicyError
 

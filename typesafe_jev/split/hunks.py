@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
-from ..content import SentAsText
-from ..locks import fork_safe_property
+from ..support.content import SentAsText
+from ..support.locks import fork_safe_property
 from .protocol import runs, slices
 
 Kind: TypeAlias = Literal["added", "removed", "context"]

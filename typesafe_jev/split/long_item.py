@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 from pydantic_core import to_json
 
-from ..content import Images
 from ..errors import TooLargeError, detailed
 from ..limits import LONG_CONTEXT, SERVICE, SERVICE_LONG_CONTEXT, Limits
+from ..support.content import Images
 from ..tokens.request import REQUEST_OVERHEAD, count_payload
 from ..wire.request import EncodedQuestions, Payload
 from .merge import Merge, MergeCheck, for_members

@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
 
-from ..content import Images, as_json_value
 from ..errors import InvalidRequestError, TooLargeError, detailed
 from ..groups.layout import Layout
 from ..limits import MAX_BODY_BYTES, Limits
 from ..questions import Question
+from ..support.content import Images, as_json_value
 from ..tokens.request import QUESTION_OVERHEAD, REQUEST_OVERHEAD, Counter
 from ..wire.request import Questions, Shape, collect
 from .diff.per import Per, take_apart

@@ -6,10 +6,10 @@ from typing import Any, Generic, Self, TypeVar, overload
 
 from pydantic_core import to_json
 
-from ..content import as_json_value
 from ..errors import InvalidRequestError, TooLargeError
-from ..frames import Frame, rows_of
 from ..limits import MAX_INPUT_BYTES
+from ..support.content import as_json_value
+from ..support.frames import Frame, rows_of
 from .protocol import runs
 
 Item = TypeVar("Item")

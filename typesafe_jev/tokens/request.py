@@ -13,9 +13,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..content import Images
 from ..images import image_tokens
 from ..limits import DOLLARS_PER_TOKEN
+from ..support.content import Images
 from ..wire.request import EncodedQuestions, Payload, Questions, encode
 from .text import LineCounts
 

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ..locks import fork_safe_lock
+from ..support.locks import fork_safe_lock
 
 _LOADING = fork_safe_lock()
 PATH = Path(__file__).with_name("table.bin")

@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from heapq import heapify, heappop, heappush
 
-from ..locks import IMPORT_LOCK
+from ..support.locks import IMPORT_LOCK
 from . import table
 
 _WINDOW = 512  # Bytes.

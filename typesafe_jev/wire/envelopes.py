@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from ..content import Images, as_json_value
 from ..errors import ConfigurationError, InvalidRequestError, InvalidResponseError
+from ..support.content import Images, as_json_value
 
 _OWN_KEYS = ("model", "state", "questions", "assets", "input")
 

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from .. import errors
 from ..errors import Advice, JevError, advised, detailed
 from ..limits import MAX_REPLY_BYTES
-from ..locks import IMPORT_LOCK
+from ..support.locks import IMPORT_LOCK
 from .billing import read_request_id
 from .providers import Provider
 

@@ -15,10 +15,8 @@ from pydantic_core import to_json
 from typing_extensions import TypeVar
 
 from ..answers import Answer, TypedAnswers
-from ..content import Images, as_json_value
 from ..errors import Advice, InvalidRequestError, TooLargeError, advised
 from ..limits import MAX_BODY_BYTES
-from ..locks import IMPORT_LOCK
 from ..questions import (
     Box,
     Choice,
@@ -30,6 +28,8 @@ from ..questions import (
     Score,
     option_name,
 )
+from ..support.content import Images, as_json_value
+from ..support.locks import IMPORT_LOCK
 
 if TYPE_CHECKING:
     from ..groups.layout import Layout

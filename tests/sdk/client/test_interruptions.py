@@ -86,7 +86,7 @@ def watch_first_uses(frame, event, function):
         if not lock._is_owned():
             unguarded.append(function.__name__)
 
-from typesafe_jev.locks import IMPORT_LOCK as lock
+from typesafe_jev.support.locks import IMPORT_LOCK as lock
 asyncio.new_event_loop().close()  # asyncio's own first use holds a lock that does not survive a fork.
 sys.meta_path.insert(0, Watcher())
 threading.setprofile(watch_first_uses)

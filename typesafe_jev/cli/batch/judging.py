@@ -14,7 +14,7 @@ from itertools import chain, islice
 
 from ...client.blocking import JevClient
 from ...policy import PolicyError
-from ...wording import counted, listed
+from ...support.wording import counted, listed
 from ..shared.files import open_output
 from ..shared.judged import count_judged_rows
 from ..shared.questions import QuestionsByName

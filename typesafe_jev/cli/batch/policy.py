@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ...policy import Policy
 from ...policy.rules import pinned_name
-from ...wording import listed
+from ...support.wording import listed
 from ..shared.questions import QuestionsByName
 from ..shared.stops import InputError, print_note
 

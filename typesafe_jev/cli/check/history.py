@@ -15,7 +15,7 @@ from typing import Any
 
 from ...limits import Limits
 from ...split.results import Plan
-from ...wording import counted, listed
+from ...support.wording import counted, listed
 from ..gates.findings import MOCK_READINGS, Report
 from ..gates.run import check_outputs, dry_run, open_service
 from ..gates.sources import from_commit, last_commits, tracked_files

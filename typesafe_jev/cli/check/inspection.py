@@ -13,7 +13,7 @@ from ...split.hunks import DiffFile
 from ...split.planner import plan
 from ...split.protocol import Skipped
 from ...split.results import Plan
-from ...wording import listed
+from ...support.wording import listed
 from ..gates.baseline import Entry
 from ..gates.findings import Missed, Report
 from ..gates.run import Conclusion, Service

@@ -19,9 +19,9 @@ from urllib.parse import quote, urlsplit
 from pydantic import BaseModel, TypeAdapter
 
 from ...errors import DiffError
-from ...files import as_text
 from ...split.diff import Diff
 from ...split.protocol import Skipped
+from ...support.files import as_text
 from ..gates.sources import MAX_SOURCE_BYTES, THE_REST, Source, commit_of, read_from_git
 from ..shared.stops import InputError, print_note
 

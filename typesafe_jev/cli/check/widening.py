@@ -7,7 +7,7 @@ reported as not judged. A rule that is new has let nothing past it, so it is onl
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
-from ...wording import counted, listed
+from ...support.wording import counted, listed
 from ..gates.findings import Missed
 from ..gates.secrets import is_secret_file
 from ..gates.settings import SETTINGS_FILES, settings_in

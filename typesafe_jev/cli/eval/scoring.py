@@ -9,7 +9,7 @@ from ...evaluate.report.contents import copies_note
 from ...evaluate.running.runfile import lines_of_run
 from ...policy import Policy, PolicyError
 from ...policy.file import read_policy
-from ...wording import listed, visible
+from ...support.wording import listed, visible
 from ..shared.files import Counts, has_content, open_output
 from ..shared.loading import print_json
 from ..shared.questions import QuestionsByName

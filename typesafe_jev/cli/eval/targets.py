@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ...wording import listed
+from ...support.wording import listed
 from ..shared.flags import name_and_value, rate
 from ..shared.stops import InputError
 

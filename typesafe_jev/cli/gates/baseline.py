@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import StringConstraints, model_validator
 
-from ...files import write_whole
+from ...support.files import write_whole
 from ..shared.files import read_text
 from ..shared.loading import Strict, checked, parse_text
 from ..shared.stops import NotSaved

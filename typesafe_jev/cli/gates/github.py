@@ -1,6 +1,6 @@
 """A report as GitHub Actions workflow commands, which show as annotations on a pull request."""
 
-from ...wording import visible
+from ...support.wording import visible
 from .findings import NOT_LOOKED_AT, Finding, Level, Report
 
 _COMMANDS: dict[Level, str] = {"error": "error", "warning": "warning", "note": "notice"}

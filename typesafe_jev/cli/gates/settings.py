@@ -16,9 +16,9 @@ from typing import Any, Generic, Self, TypeVar
 
 from pydantic import Field
 
-from ...files import read_bytes, strict_text
 from ...limits import MAX_INPUT_BYTES
 from ...split.hunks import DiffFile
+from ...support.files import read_bytes, strict_text
 from ..shared.files import read_text
 from ..shared.loading import Strict, checked, parse_text
 from ..shared.project import find_settings, folders_up_to_the_root

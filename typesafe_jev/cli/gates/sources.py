@@ -10,10 +10,10 @@ from pathlib import Path, PurePosixPath
 from typing import TypeAlias
 
 from ...errors import DiffError
-from ...files import as_text, read_bytes
 from ...split.diff import Diff
 from ...split.diff.git import read_commit
 from ...split.protocol import Skipped
+from ...support.files import as_text, read_bytes
 from ..shared.stops import InputError
 
 MAX_SOURCE_BYTES = 4 * 2**20

@@ -15,7 +15,7 @@ from ...evaluate.running.cases import MAX_CASES
 from ...evaluate.running.origin import Result, of_one_origin
 from ...evaluate.scoring.readings import CONTENT_ERRORS
 from ...questions import Question
-from ...wording import counted, quoted
+from ...support.wording import counted, quoted
 from ..eval.marks import MARK_COLUMN
 from ..shared.rows import RowsToJudge
 from ..shared.service import make_client

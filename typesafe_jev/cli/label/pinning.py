@@ -14,8 +14,8 @@ from pydantic import BaseModel, ValidationError
 
 from ...answers import Response
 from ...evaluate.choosing.policies import is_alias
-from ...files import read_text, write_whole
 from ...policy.rules import pinned_name
+from ...support.files import read_text, write_whole
 from ..shared.stops import InputError, NotSaved, print_note
 from .sheetfile import beside
 

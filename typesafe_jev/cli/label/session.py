@@ -11,7 +11,7 @@ from ...evaluate.choosing.policies import is_alias, only_model, policy_of
 from ...evaluate.choosing.pool import Pool
 from ...evaluate.scoring.scale import Scale
 from ...questions import Noul, Question
-from ...wording import counted, listed, visible
+from ...support.wording import counted, listed, visible
 from ..eval.labels import check_target
 from ..eval.scoring import save_policy
 from ..eval.targets import METRICS, named_targets

@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeAlias
 from ...evaluate.choosing.pool import outcome_of
 from ...evaluate.scoring.scale import Scale
 from ...questions import Question
-from ...wording import quoted
+from ...support.wording import quoted
 from ..eval.marks import MARK_COLUMN
 from ..shared.stops import InputError
 from ..shared.tables.header import folded

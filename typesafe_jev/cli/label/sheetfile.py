@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ...files import Draft, cannot_write, read_bytes, strict_text
+from ...support.files import Draft, cannot_write, read_bytes, strict_text
 from ..eval.marks import MARK_COLUMN, mark_column
 from ..shared.stops import InputError, NotSaved
 from ..shared.tables.reading import Table

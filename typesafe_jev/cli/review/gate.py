@@ -14,7 +14,7 @@ from ...errors import JevError
 from ...limits import Limits
 from ...split.planner import plan
 from ...split.results import Plan
-from ...wording import listed
+from ...support.wording import listed
 from ..gates.findings import Missed
 from ..gates.run import Conclusion, Service
 from ..gates.settings import GateSettings

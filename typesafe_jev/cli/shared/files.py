@@ -13,7 +13,7 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import NamedTuple, TextIO, TypeAlias
 
-from ... import files
+from ...support import files
 from .stops import InputError, NotSaved, Tally, print_note
 
 

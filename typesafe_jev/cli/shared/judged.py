@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ... import errors
-from ...wording import listed
+from ...support.wording import listed
 from .files import Counts
 from .stops import InputError, print_note
 from .tables.reading import Table

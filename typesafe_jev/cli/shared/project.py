@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...wording import listed
+from ...support.wording import listed
 from .files import read_text
 from .loading import parse_text
 from .stops import InputError, print_note

@@ -8,7 +8,7 @@ from ...answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, Response, Sc
 from ...split.diff import Diff
 from ...split.results import SplitResult
 from ...split.text import Text
-from ...wording import listed
+from ...support.wording import listed
 from .advice import with_flags
 from .loading import print_json
 from .terminal import ASK, QUIET, say, say_usage, table

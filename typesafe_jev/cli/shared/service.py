@@ -13,7 +13,7 @@ from ...client.settings import ClientOptions, Settings
 from ...errors import ConfigurationError
 from ...limits import Limits
 from ...split.results import Plan, PlannedRequest
-from ...wording import counted, dollars
+from ...support.wording import counted, dollars
 from .stops import print_note, usage_line
 from .waits import WaitReporter
 

@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any
 
 from ... import errors
 from ...errors import JevError
-from ...wording import counted, dollars, listed, visible
+from ...support.wording import counted, dollars, listed, visible
 from .advice import with_flags
 from .signals import Terminated, discard_writes_to, signals_as_interrupts
 

@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ...answers import Usage
-from ...wording import visible
+from ...support.wording import visible
 from .stops import usage_line
 
 GOOD, MILD, BAD, ASK, QUIET = "green", "yellow", "red", "magenta", "dim"

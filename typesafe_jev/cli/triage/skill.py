@@ -3,7 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
-from ...files import write_whole
+from ...support.files import write_whole
 from ..shared.stops import ExitCode, InputError
 
 _NAME = "jev-triage"

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ...errors import InvalidRequestError
-from ...files import as_text, read_bytes
 from ...split.text import Text
+from ...support.files import as_text, read_bytes
 from ..gates.findings import Finding, Level, Missed, Report, Rule, Waiver, fingerprint
 from ..gates.settings import GateSettings
 from ..gates.sources import Source, added_lines

@@ -26,7 +26,7 @@ from ...errors import (
     RegionError,
     reworded,
 )
-from ...locks import COUNTERS_LOCK
+from ...support.locks import COUNTERS_LOCK
 from .pacing import LearnedRate
 from .retry import says_slow_down
 

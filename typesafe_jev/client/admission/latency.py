@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from ...locks import COUNTERS_LOCK
+from ...support.locks import COUNTERS_LOCK
 
 _ANSWERS_KEPT = 100
 _UNKNOWN_SECONDS = 1.0  # Above the published 99th percentile.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...answers import Usage
 from ...errors import Advice, BudgetError, advised
-from ...locks import COUNTERS_LOCK
+from ...support.locks import COUNTERS_LOCK
 
 _ROUNDING = 1 + 1e-9  # So that a budget of exactly three requests buys three.
 

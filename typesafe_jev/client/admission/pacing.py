@@ -21,7 +21,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from ...limits import require_number
-from ...locks import COUNTERS_LOCK
+from ...support.locks import COUNTERS_LOCK
 
 _OVERSLEEP = 0.01  # Timers run late; this much is made up for.
 

@@ -11,7 +11,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Protocol
 
-from ...locks import COUNTERS_LOCK
+from ...support.locks import COUNTERS_LOCK
 
 
 class Signal(Protocol):

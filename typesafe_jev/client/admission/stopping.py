@@ -3,7 +3,7 @@
 import math
 
 from ...errors import Advice, DeadlineError, JevError, advised, detailed, reworded
-from ...locks import COUNTERS_LOCK
+from ...support.locks import COUNTERS_LOCK
 
 
 class Stop:

@@ -24,7 +24,7 @@ from typing import Any, Generic, TypeVar
 
 from ...answers import Response, Usage
 from ...errors import Advice, ConfigurationError, DeadlineError, JevError, NetworkError, advised
-from ...locks import COUNTERS_LOCK
+from ...support.locks import COUNTERS_LOCK
 from ...wire.failures import Reply, one_line, read_document
 from .. import clock
 from ..admission.health import State

@@ -27,7 +27,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ...answers import Response
 from ...errors import BatchError, ConfigurationError, JevError, detailed, with_responses
-from ...locks import IMPORT_LOCK
+from ...support.locks import IMPORT_LOCK
 from ..progress import Progress, ProgressReporter
 from . import calls
 from .feeders import Feeder

@@ -13,7 +13,7 @@ from collections.abc import (
 from typing import Any, TypeAlias
 
 from ...errors import InvalidRequestError
-from ...frames import rows_of
+from ...support.frames import rows_of
 from ...wire.request import EncodedQuestions, Payload, QuestionEncoder, Questions, encode
 
 QuestionsOf: TypeAlias = Questions | Callable[[Any], Questions]

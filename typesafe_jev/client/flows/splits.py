@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ...answers import Response
 from ...errors import JevError, with_responses
-from ...locks import IMPORT_LOCK
+from ...support.locks import IMPORT_LOCK
 from ...wire.request import EncodedQuestions, encode
 from ..events import logger
 from ..progress import Progress, ProgressReporter

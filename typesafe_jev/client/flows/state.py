@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ...answers import Response, Usage
 from ...errors import ConfigurationError, JevError
-from ...locks import COUNTERS_LOCK, IMPORT_LOCK
+from ...support.locks import COUNTERS_LOCK, IMPORT_LOCK
 from ...wire.providers import Provider, version_named_in
 from ...wire.request import QuestionEncoder
 from .. import clock

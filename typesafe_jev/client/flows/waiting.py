@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from ...errors import Advice, DeadlineError, JevError, advised, quoting
-from ...locks import COUNTERS_LOCK
+from ...support.locks import COUNTERS_LOCK
 from .. import clock
 from ..admission.semaphore import Signal
 from .steps import Flow, Wait

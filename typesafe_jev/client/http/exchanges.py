@@ -7,7 +7,7 @@ from functools import lru_cache
 import httpx
 
 from ...errors import InvalidResponseError
-from ...locks import ThreadSignal
+from ...support.locks import ThreadSignal
 from ...wire.failures import Reply, append_within_limit
 from .. import clock
 from ..flows.steps import ExchangeFailed, Send

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Generic, Protocol, TypeVar
 
-from ...locks import IMPORT_LOCK
+from ...support.locks import IMPORT_LOCK
 from ...wire.failures import Reply
 from ..flows.steps import Send
 from ..hosts import HostSettings

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import httpcore
 
 from ...errors import ConfigurationError
-from ...locks import IMPORT_LOCK
+from ...support.locks import IMPORT_LOCK
 from ..hosts import HostSettings
 from .proxies import proxy_for
 

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar
 
 from ...errors import ConfigurationError
-from ...locks import COUNTERS_LOCK, ThreadSignal
+from ...support.locks import COUNTERS_LOCK, ThreadSignal
 from ...wire.failures import Reply
 from ..admission.semaphore import Signal
 from ..flows.steps import END, Flow, Group, Pull, Send, Start, Step, Wait, Work

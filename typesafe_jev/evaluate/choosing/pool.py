@@ -10,7 +10,7 @@ import numpy as np
 from ...answers import Answer, spelling
 from ...errors import JevError
 from ...policy.rules import claim
-from ...wording import counted
+from ...support.wording import counted
 from ..errors import EvaluationError, LabelError, NoThresholdError, quoted
 from ..metrics import wilson
 from ..scoring.readings import CONTENT_ERRORS, Readings, as_answer, gather, is_scattered

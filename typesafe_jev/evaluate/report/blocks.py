@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ...wording import legible, visible
+from ...support.wording import legible, visible
 
 _WIDEST_CELL = 32
 _UNFOLDED_ROWS = 20

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ...wording import counted, dollars, listed
+from ...support.wording import counted, dollars, listed
 from ..metrics import wilson
 from ..running.groups import top_option_hits
 from .blocks import Block, Heading, Note, TableBlock

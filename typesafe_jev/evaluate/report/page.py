@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from ...files import write_whole
+from ...support.files import write_whole
 from ..errors import EvaluationError
 from .blocks import Block, as_html, escaped
 

@@ -16,8 +16,8 @@ from ...client.asynchronous import AsyncJevClient
 from ...client.blocking import JevClient
 from ...client.flows.options import BatchOptions, check_keywords
 from ...errors import BatchError, JevError, detailed
-from ...files import require_writable
 from ...limits import require_number
+from ...support.files import require_writable
 from ...wire.request import Questions
 from ..cases import Case
 from ..errors import EvaluationError, StoppedError, quoted

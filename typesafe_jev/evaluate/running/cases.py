@@ -12,8 +12,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from ...answers import spelling
-from ...frames import Frame, rows_of
 from ...questions import Question, option_name
+from ...support.frames import Frame, rows_of
 from ...wire.request import EncodedQuestions, Questions
 from ..cases import Case
 from ..errors import EvaluationError, LabelError, quoted

@@ -15,8 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...answers import Usage
 from ...errors import JevError
-from ...files import read_bytes, write_whole
 from ...questions import Question
+from ...support.files import read_bytes, write_whole
 from ...wire.answers import answer_as_json
 from ...wire.reply import read_answers
 from ...wire.request import EncodedQuestions

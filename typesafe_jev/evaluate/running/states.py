@@ -6,8 +6,8 @@ from collections.abc import Hashable, Mapping
 
 from pydantic import BaseModel
 
-from ...content import as_json_value
 from ...errors import JevError
+from ...support.content import as_json_value
 
 
 class StatesSeen:

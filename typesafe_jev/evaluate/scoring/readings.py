@@ -14,7 +14,7 @@ from scipy.stats.contingency import chi2_contingency, crosstab
 
 from ...answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
 from ...errors import FirewallError, InvalidRequestError, JevError, RefusalError, TooLargeError
-from ...locks import fork_safe_property
+from ...support.locks import fork_safe_property
 from ..choosing.sequence import UNANSWERED, Counts, Flags, Floats
 from ..errors import EvaluationError, quoted
 from ..metrics import brier_by_case

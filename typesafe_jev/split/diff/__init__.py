@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 from typing import Self
 
-from ...content import SentAsText
 from ...errors import DiffError
-from ...files import File, as_text, read_bytes
-from ...locks import IMPORT_LOCK, fork_safe_property
+from ...support.content import SentAsText
+from ...support.files import File, as_text, read_bytes
+from ...support.locks import IMPORT_LOCK, fork_safe_property
 from .. import hunks
 from ..hunks import DiffFile, DiffLine
 from ..protocol import Skipped

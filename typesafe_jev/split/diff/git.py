@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 from ...errors import DiffError
-from ...files import read_bytes
+from ...support.files import read_bytes
 from ..protocol import Skipped
 
 # The settings that even plumbing obeys.

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 
 from ...errors import DiffError
-from ...locks import IMPORT_LOCK
+from ...support.locks import IMPORT_LOCK
 
 # pathspec lets a glob match everything below what it names. Ending glob and path with this stops that.
 _END = "\0"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ...locks import IMPORT_LOCK
+from ...support.locks import IMPORT_LOCK
 from .lines import Lines
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ...errors import DiffError, detailed
-from ...files import as_text
+from ...support.files import as_text
 from ..hunks import DiffFile
 from ..protocol import Skipped
 from . import causes, mail, subversion

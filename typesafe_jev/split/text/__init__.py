@@ -17,9 +17,9 @@ from itertools import pairwise
 from typing import Self
 
 from ...errors import InvalidRequestError
-from ...files import File, as_text, read_bytes, strict_text
 from ...limits import require_number
-from ...locks import fork_safe_property
+from ...support.files import File, as_text, read_bytes, strict_text
+from ...support.locks import fork_safe_property
 from ..protocol import runs, slices
 from .markdown import Fence, Heading, outline
 from .sentences import COMMON_MARK, sentence_ends

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeAlias
 
-from ...locks import IMPORT_LOCK
+from ...support.locks import IMPORT_LOCK
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

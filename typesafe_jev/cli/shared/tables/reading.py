@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from ....wording import quoted as in_quotes
+from ....support.wording import quoted as in_quotes
 from ..stops import InputError
 from .finding import find_layout
 from .header import folded, holds

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
-from ....wording import visible
+from ....support.wording import visible
 from ..stops import InputError
 from .reading import JSON_LINES_SUFFIXES, RepeatedName
 

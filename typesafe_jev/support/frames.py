@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from typing import Any, Protocol, TypeVar
 
-from .errors import InvalidRequestError
+from ..errors import InvalidRequestError
 
 T = TypeVar("T")
 Row_co = TypeVar("Row_co", covariant=True)

@@ -23,10 +23,10 @@ from uuid import UUID
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json, to_jsonable_python
 
-from .errors import InvalidRequestError
+from ..errors import InvalidRequestError
+from ..images import MENTION, MENTION_START, MENTIONED, Image, is_official_image, official_image_class
+from ..limits import MAX_BODY_BYTES, MAX_DEPTH
 from .frames import from_numpy, is_missing, is_numpy
-from .images import MENTION, MENTION_START, MENTIONED, Image, is_official_image, official_image_class
-from .limits import MAX_BODY_BYTES, MAX_DEPTH
 
 Content: TypeAlias = str | Image | Mapping[str, Any] | Sequence[Any] | BaseModel
 Images: TypeAlias = dict[str, Image]

@@ -14,8 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Self, TypeAlias
 
-from .errors import TooLargeError
-from .limits import MAX_INPUT_BYTES
+from ..errors import TooLargeError
+from ..limits import MAX_INPUT_BYTES
 from .locks import IMPORT_LOCK
 
 FileName: TypeAlias = str | os.PathLike[str]
