@@ -10,13 +10,12 @@ from ...evaluate.running.cases import check
 from ...evaluate.running.groups import for_members, group_names, members_of, unscored_tags
 from ...evaluate.scoring.scale import Scale
 from ...questions import Question
-from ..label.marks import options_hash, read_mark
+from ..shared.marks import mark_column, options_hash, read_mark
 from ..shared.questions import QuestionsByName
 from ..shared.rows import RowsToJudge
 from ..shared.stops import InputError, print_note
 from ..shared.tables.reading import Row
 from ..shared.tables.writing import unguarded
-from .marks import mark_column
 from .targets import METRICS, Targets, by_question, named_targets
 
 

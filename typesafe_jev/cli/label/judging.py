@@ -16,7 +16,7 @@ from ...evaluate.running.origin import Result, of_one_origin
 from ...evaluate.scoring.readings import CONTENT_ERRORS
 from ...questions import Question
 from ...support.wording import counted, quoted
-from ..eval.marks import MARK_COLUMN
+from ..shared.marks import MARK_COLUMN
 from ..shared.rows import RowsToJudge
 from ..shared.service import make_client
 from ..shared.stops import InputError, Tally, print_note

@@ -17,13 +17,13 @@ from ..eval.scoring import save_policy
 from ..eval.targets import METRICS, named_targets
 from ..shared.files import require_writable
 from ..shared.loading import print_json
+from ..shared.marks import short_hash
 from ..shared.questions import QuestionsByName, questions_from
 from ..shared.rows import plan_rows
 from ..shared.service import named_model, report_dry_run
 from ..shared.stops import ExitCode, InputError, print_note
 from .judging import PoolRows, cache_path, judge_pool, read_pool
 from .keyboard import label_rows
-from .marks import short_hash
 from .pinning import read_pin
 from .prompts import meanings
 from .sheet import Sheet

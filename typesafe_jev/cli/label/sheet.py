@@ -16,11 +16,18 @@ from ...evaluate.choosing.pool import outcome_of
 from ...evaluate.scoring.scale import Scale
 from ...questions import Question
 from ...support.wording import quoted
-from ..eval.marks import MARK_COLUMN
+from ..shared.marks import (
+    MARK_COLUMN,
+    Mark,
+    is_from_newer_release,
+    key_hash,
+    options_hash,
+    read_mark,
+    text_hash,
+)
 from ..shared.stops import InputError
 from ..shared.tables.header import folded
 from ..shared.tables.writing import unguarded
-from .marks import Mark, is_from_newer_release, key_hash, options_hash, read_mark, text_hash
 from .sheetfile import SheetFile, as_cell
 
 Cells: TypeAlias = dict[str, str]

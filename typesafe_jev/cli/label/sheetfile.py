@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ...support.files import Draft, cannot_write, read_bytes, strict_text
-from ..eval.marks import MARK_COLUMN, mark_column
+from ..shared.marks import MARK_COLUMN, mark_column
 from ..shared.stops import InputError, NotSaved
 from ..shared.tables.reading import Table
 from ..shared.tables.writing import inert_cell, unguarded

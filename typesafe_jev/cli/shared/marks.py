@@ -18,9 +18,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...questions import Question
-from ..shared.tables.header import folded
-from ..shared.tables.writing import inert_cell
+from .tables.header import folded
+from .tables.reading import Table
+from .tables.writing import inert_cell
 
+MARK_COLUMN = "jev.chosen"
 VERSION = 2
 
 _VERSION = re.compile(r"v(\d+) ")
@@ -40,6 +42,10 @@ class Mark:
 
     def __str__(self) -> str:
         return f"v{VERSION} {self.purpose} options {self.options} text {self.text}"
+
+
+def mark_column(table: Table) -> str | None:
+    return next((column for column in table.columns if folded(column) == MARK_COLUMN), None)
 
 
 def read_mark(cell: str) -> Mark | None:
