@@ -50,24 +50,24 @@ _TABLE_TESTS = [f"cli/tables/test_table_{name}.py" for name in ("layout", "colum
 # Each group's modules under typesafe_jev/, with their test files under tests/.
 GROUPS = {
     "admission": {
-        "client/admission/semaphore.py": ["sdk/client/test_admission.py"],
-        "client/admission/ledger.py": ["sdk/client/test_admission.py"],
-        "client/admission/pacing.py": ["sdk/client/test_admission.py", "sdk/client/test_health.py"],
-        "client/admission/retry.py": ["sdk/client/test_admission.py", "sdk/client/test_health.py"],
-        "client/admission/health.py": ["sdk/client/test_health.py"],
-        "client/admission/latency.py": ["sdk/client/test_health.py"],
-        "client/admission/stopping.py": ["sdk/client/test_health.py"],
+        "client/admission/semaphore.py": ["client/test_admission.py"],
+        "client/admission/ledger.py": ["client/test_admission.py"],
+        "client/admission/pacing.py": ["client/test_admission.py", "client/test_health.py"],
+        "client/admission/retry.py": ["client/test_admission.py", "client/test_health.py"],
+        "client/admission/health.py": ["client/test_health.py"],
+        "client/admission/latency.py": ["client/test_health.py"],
+        "client/admission/stopping.py": ["client/test_health.py"],
     },
     "replies": {
-        "wire/reply.py": ["sdk/wire/test_reply_checks.py"],
-        "wire/rounding.py": ["sdk/wire/test_reply_checks.py"],
-        "wire/unseen.py": ["sdk/wire/test_unseen.py"],
+        "wire/reply.py": ["wire/test_reply_checks.py"],
+        "wire/rounding.py": ["wire/test_reply_checks.py"],
+        "wire/unseen.py": ["wire/test_unseen.py"],
     },
-    "merging": {"split/merge.py": ["sdk/split/test_merge.py"]},
+    "merging": {"split/merge.py": ["split/test_merge.py"]},
     "cache": {
-        "client/cache.py": ["sdk/client/test_cache_file.py", "sdk/client/test_cache.py"],
-        "client/cache_file.py": ["sdk/client/test_cache_file.py", "sdk/client/test_cache.py"],
-        "client/flows/caching.py": ["sdk/client/test_cache.py"],
+        "client/cache.py": ["client/test_cache_file.py", "client/test_cache.py"],
+        "client/cache_file.py": ["client/test_cache_file.py", "client/test_cache.py"],
+        "client/flows/caching.py": ["client/test_cache.py"],
     },
     "thresholds": {
         "evaluate/choosing/sequence.py": ["evaluate/choosing/test_sequence.py"],

@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from mockserver import MockJev
-from tests.sdk.triage import Triage
 from tests.support import ONE, png
+from tests.triage import Triage
 from typesafe_jev import (
     BatchError,
     BudgetError,

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from mockserver import MockJev
-from tests.sdk.triage import Size, Team
+from tests.triage import Size, Team
 from typesafe_jev import (
     Answer,
     Box,

@@ -11,8 +11,8 @@ import pandas
 import pytest
 
 from mockserver import MockJev
-from tests.sdk.triage import Size, Team
 from tests.support import png
+from tests.triage import Size, Team
 from typesafe_jev import (
     Each,
     Image,

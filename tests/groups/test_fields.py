@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from mockserver import MockJev
-from tests.sdk.triage import Size, Team
+from tests.triage import Size, Team
 from typesafe_jev import (
     Choice,
     Each,

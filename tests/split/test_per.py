@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from mockserver import MockJev
-from tests.sdk.split.test_plan import changes, random_diff
+from tests.split.samples import changes, random_diff
 from tests.support import DATA, ONE, files, new_file
 from typesafe_jev import (
     Diff,

@@ -5,7 +5,7 @@ from enum import Enum, IntEnum
 
 import pytest
 
-from tests.sdk.triage import Team, Triage
+from tests.triage import Team, Triage
 from typesafe_jev import Box, Choice, InvalidRequestError, Text
 
 ROW = {

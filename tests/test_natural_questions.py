@@ -12,7 +12,7 @@ from fastapi.testclient import TestClient
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from mockserver import MockJev
-from tests.sdk.triage import Size
+from tests.triage import Size
 from typesafe_jev import (
     Box,
     Choice,

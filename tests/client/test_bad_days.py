@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from tests.sdk.client.simulation import (
+from tests.client.simulation import (
     REFUSED,
     STALL,
     Loop,

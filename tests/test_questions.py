@@ -7,8 +7,8 @@ from unittest.mock import ANY
 import pytest
 from pydantic import BaseModel, ValidationError
 
-from tests.sdk.triage import Size, Team, Triage
 from tests.support import YES, Script, png, reply
+from tests.triage import Size, Team, Triage
 from typesafe_jev import (
     Box,
     Choice,
