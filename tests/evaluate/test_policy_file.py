@@ -8,7 +8,8 @@ from tests.evaluate.samples import LEVELS, Team, Triage, choice, score
 from tests.support import DATA
 from typesafe_jev import Noul, NoulAnswer, Repeated, Response, Usage
 from typesafe_jev.policy import Decision, Policy, PolicyError
-from typesafe_jev.policy.rules import claim, pinned_name, reading_name
+from typesafe_jev.policy.rules import claim, reading_name
+from typesafe_jev.wire.providers import service_name_of
 
 SAMPLE = (DATA / "formats" / "policy-1.toml").read_text("utf-8")
 MODEL = "jev-1.14.0"
@@ -147,8 +148,8 @@ def test_cuts_for_a_mean_take_that_many_readings_of_the_model_under_any_of_its_n
 
 
 def test_a_gateways_name_for_a_version_is_the_services_and_any_other_name_stays():
-    pinned_name.cache_clear()
-    assert [pinned_name(name) for name in ("typesafe/jev-1.14-20261014", "clef")] == [MODEL, "clef"]
+    service_name_of.cache_clear()
+    assert [service_name_of(name) for name in ("typesafe/jev-1.14-20261014", "clef")] == [MODEL, "clef"]
 
 
 # What it says

@@ -12,13 +12,12 @@ Format 1 lacks `mock` and `aliases`. It is read as it is, and the first write ad
 """
 
 import json
-import re
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..answers import Response, by_key
 from ..wire.answers import answer_as_numbers
-from ..wire.providers import version_named_in
+from ..wire.model_names import version_named_in
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 APPLICATION_ID = int.from_bytes(b"JevC")
 FORMAT = 2
 
-_PINNED = re.compile(r"(?:\d+[.-]\d+[.-]\d+|-\d{8})$")
+
 # A file that is far over its limit loses at most this much at each write, so that no call waits long.
 _ENTRIES_TRIMMED_AT_ONCE = 100
 _BYTES_TRIMMED_AT_ONCE = 32 * 1024
@@ -65,11 +64,6 @@ class Entry(NamedTuple):
     def of(cls, response: Response[Any]) -> Self:
         readings = [answer_as_numbers(answer) for answer in by_key(response.answers).values()]
         return cls(response.model, json.dumps(readings), response.mock)
-
-
-def is_alias(model: str) -> bool:
-    """Whether this name may stand for another model tomorrow."""
-    return not _PINNED.search(model)
 
 
 def read_format(database: "Connection") -> tuple[int, int]:

@@ -8,10 +8,11 @@ from typing import Any, NoReturn, Self
 from ..answers import Repeated, Response, by_key, spelling
 from ..support.files import FileName
 from ..support.wording import listed, visible
+from ..wire.providers import service_name_of
 from ..wire.request import Questions, collect
 from .file import read_policy, write_policy
 from .renewing import with_kept_rules
-from .rules import PolicyContents, PolicyError as PolicyError, pinned_name
+from .rules import PolicyContents, PolicyError as PolicyError
 
 _logger = logging.getLogger("typesafe_jev")
 
@@ -168,7 +169,7 @@ class Policy:
                     "The policy was made from mock readings, which mean nothing, so it decides no real "
                     "answer. Make it again from real readings."
                 )
-            if answered.model != model and pinned_name(answered.model) != model:
+            if answered.model != model and service_name_of(answered.model) != model:
                 raise PolicyError(
                     f"The policy is for {model}, but {answered.model} answered, and cuts do not carry over. "
                     f"Ask {model}, or make the policy again."

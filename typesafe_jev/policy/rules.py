@@ -6,13 +6,11 @@ a test holds the two together.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 from ..answers import ChoiceAnswer, NoulAnswer, ScoreAnswer, spelling
 from ..errors import JevError
 from ..questions import Question
-from ..wire.providers import PROVIDERS
 
 Metric: TypeAlias = Literal["precision", "recall", "accuracy"]
 
@@ -49,13 +47,6 @@ def claim(metric: str, target: float, confidence: float) -> str:
 
 def _figure(rate: float) -> str:
     return f"{rate:.2f}" if round(rate, 2) == rate else str(rate)
-
-
-@lru_cache(maxsize=64)
-def pinned_name(model: str) -> str:
-    """The service's name for a gateway's id of Jev, so that a policy holds on any host of that version."""
-    names = (provider.service_name(model) for provider in PROVIDERS.values())
-    return next((name for name in names if name), model)
 
 
 def reading_name(kind: str, positive: object, levels: Sequence[object] | None) -> str:

@@ -1,12 +1,13 @@
 """The one table of what differs between hosts. It follows each host's documents, and none has been tried."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from ..limits import DOLLARS_PER_TOKEN, Limits
 from .envelopes import ENVELOPES, Envelope
+from .model_names import RELEASE_DATE, SERVICE_VERSION, version_named_in
 
 ProviderName: TypeAlias = Literal[
     "typesafe", "openrouter", "vercel", "cloudflare", "litellm", "databricks", "ollama", "ollaya", "llamacpp"
@@ -14,17 +15,8 @@ ProviderName: TypeAlias = Literal[
 Place: TypeAlias = tuple[str, ...]
 """Where a reply holds something: `("header", name)`, or `("body", *keys)`."""
 
-_SERVICE_MODEL = re.compile(r"jev-(\d+)\.(\d+)\.(\d+)")
-_VERSION_IN_ID = re.compile(r"jev-(\d+)[.-](\d+)(?:[.-](\d{1,3})\b)?")
-_RELEASE_DATE = re.compile(r"-\d{8}$")
 _NEWEST_KNOWN_VERSION = (1, 16, 0)
 _SERVICE_ALIASES = {"jev-latest": "jev-1.14.0", "jev-preview": "jev-1.16.0"}
-
-
-def version_named_in(model: str) -> str | None:
-    """The version of Jev in any host's id, as the service names it. None for an alias or another model."""
-    version = _VERSION_IN_ID.search(model)
-    return "jev-{}.{}.{}".format(*version.groups("0")) if version else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,20 +79,20 @@ class Provider:
             return self.ids[model]
         if model in self.other_names:
             return self.other_names[model]
-        version = _SERVICE_MODEL.fullmatch(model)
+        version = SERVICE_VERSION.fullmatch(model)
         return self.version.format(*version.groups()) if version else model
 
     def service_name(self, model: str) -> str | None:
         """The service's name for one of the host's ids, or None if the id does not stand for Jev."""
         if self.versions == ():
             return None
-        if model in ("jev-latest", "jev-preview") or _SERVICE_MODEL.fullmatch(model):
+        if model in ("jev-latest", "jev-preview") or SERVICE_VERSION.fullmatch(model):
             return model
         for name, host_id in self.ids.items():
             if model == host_id:
                 return name
         version = version_named_in(model)
-        if version and self.model_id(version) == _RELEASE_DATE.sub("", model):
+        if version and self.model_id(version) == RELEASE_DATE.sub("", model):
             return version
         return "jev-latest" if model == self.latest else None
 
@@ -115,7 +107,7 @@ class Provider:
             return False
         if name == "jev-latest" or name in self.versions:
             return True
-        version = _SERVICE_MODEL.fullmatch(name)
+        version = SERVICE_VERSION.fullmatch(name)
         return version is not None and tuple(map(int, version.groups())) > _NEWEST_KNOWN_VERSION
 
     def serving(self, model: str) -> "Provider":
@@ -289,3 +281,12 @@ def provider_at(host: str | None) -> Provider | None:
             if dotted_host.endswith(f".{domain}"):
                 return provider
     return None
+
+
+@lru_cache(maxsize=64)
+def service_name_of(model: str) -> str:
+    """The service's name for any host's id of Jev, be it a version or an alias. Other names are unchanged."""
+    for provider in PROVIDERS.values():
+        if name := provider.service_name(model):
+            return name
+    return model

@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Iterable
 
 from ...policy import Policy
-from ...policy.rules import pinned_name
 from ...support.wording import listed
+from ...wire.providers import service_name_of
 from ..shared.questions import QuestionsByName
 from ..shared.stops import InputError, print_note
 
@@ -18,7 +18,7 @@ def follow_policy(args: argparse.Namespace, questions: QuestionsByName) -> Polic
             f"{args.policy} is for the mean of {policy.repeats} readings, and a batch takes one."
         )
 
-    if args.model is not None and pinned_name(args.model) != policy.model:
+    if args.model is not None and service_name_of(args.model) != policy.model:
         raise InputError(f"{args.policy} is for {policy.model}, not {args.model}. Leave out --model.")
     args.model = args.model or policy.model
 

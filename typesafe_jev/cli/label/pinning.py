@@ -13,9 +13,9 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ...answers import Response
-from ...evaluate.choosing.policies import is_alias
-from ...policy.rules import pinned_name
 from ...support.files import read_text, write_whole
+from ...wire.model_names import is_alias_of_jev
+from ...wire.providers import service_name_of
 from ..shared.stops import InputError, NotSaved, print_note
 from .sheetfile import beside
 
@@ -39,7 +39,7 @@ def read_pin(sheet: Path) -> Pin | None:
 
 def model_to_ask(sheet: Path, named: str | None, ask_one_row: Callable[[], Response[Any]]) -> str | None:
     """The version to ask about the pool. None if the client's own model, which is `named`, will do."""
-    if named is None or not is_alias(named):
+    if named is None or not is_alias_of_jev(named):
         return None
     pin = read_pin(sheet)
     # A trial with the mock says nothing of which version a real host serves, so that pin is checked.
@@ -53,8 +53,8 @@ def model_to_ask(sheet: Path, named: str | None, ask_one_row: Callable[[], Respo
 
 def keep_pin(sheet: Path, model: str, *, mock: bool) -> str | None:
     """Write down the version that answered, and give its name. None if it is no known version of Jev."""
-    version = pinned_name(model)
-    if is_alias(version) or not version.startswith("jev-"):
+    version = service_name_of(model)
+    if is_alias_of_jev(version) or not version.startswith("jev-"):
         return None
     earlier = read_pin(sheet)
     pin = Pin(model=version, mock=mock)

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...evaluate import EvaluationError, Threshold
-from ...evaluate.choosing.policies import is_alias, only_model, policy_of
+from ...evaluate.choosing.policies import only_model, policy_of
 from ...evaluate.choosing.pool import Pool
 from ...evaluate.scoring.scale import Scale
 from ...questions import Noul, Question
 from ...support.wording import counted, listed, visible
+from ...wire.model_names import is_alias_of_jev
 from ..eval.labels import check_target
 from ..eval.scoring import save_policy
 from ..eval.targets import METRICS, named_targets
@@ -108,7 +109,7 @@ def _report_dry_run(rows: PoolRows, questions: QuestionsByName, args: argparse.N
     """Price what a real run would send, which is to the pinned version and past the sheet's cache."""
     flags = argparse.Namespace(**vars(args) | {"cache": cache_path(args)})
     pin = read_pin(args.labels)
-    if pin is not None and is_alias(named_model(args) or ""):
+    if pin is not None and is_alias_of_jev(named_model(args) or ""):
         flags.model = pin.model
     plans = [] if args.readings else plan_rows(rows.states.values(), questions, flags)
     report_dry_run(plans, flags, as_json=args.json)

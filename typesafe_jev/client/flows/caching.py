@@ -17,7 +17,7 @@ from typing import Any
 
 from ...answers import Response
 from ...errors import CacheError
-from ...wire.providers import version_named_in
+from ...wire.model_names import version_named_in
 from ...wire.request import EncodedQuestions
 from .. import clock
 from ..admission.retry import jitter_source

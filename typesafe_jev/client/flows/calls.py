@@ -10,7 +10,7 @@ from ...answers import Model, Response, Usage
 from ...errors import Advice, ConfigurationError, InvalidRequestError, JevError, TooLargeError, advised
 from ...limits import SERVICE, SERVICE_LONG_CONTEXT
 from ...tokens.request import count_payload
-from ...wire.providers import version_named_in
+from ...wire.model_names import version_named_in
 from ...wire.request import Payload, Questions, encode, shaped
 from .. import clock
 from ..cache_file import CachePlace

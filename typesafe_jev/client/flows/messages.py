@@ -15,11 +15,12 @@ from ...tokens.request import count_payload
 from ...wire.billing import read_request_id, read_usage
 from ...wire.failures import Reply
 from ...wire.fitting import fit_to_host
+from ...wire.model_names import may_change_model
 from ...wire.models import read_models
 from ...wire.reply import read_answers
 from ...wire.request import Payload, shaped
 from ...wire.unseen import require_all_was_read
-from ..cache_file import CachePlace, is_alias
+from ..cache_file import CachePlace
 from .state import HostModel
 from .steps import Flow, Work
 
@@ -77,7 +78,7 @@ class Ask:
         host = self._host
         model = self.target.model
         endpoint = host.cache_endpoint(self._url)
-        alias_key = _digest(endpoint, to_json(model)) if is_alias(model) else None
+        alias_key = _digest(endpoint, to_json(model)) if may_change_model(model) else None
         return CachePlace(_digest(endpoint, self.body()), alias_key, host.name, host.is_mock)
 
     def write(self) -> Flow[Written]:

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from ...answers import Response, Usage
 from ...errors import ConfigurationError, JevError
 from ...support.locks import COUNTERS_LOCK, IMPORT_LOCK
-from ...wire.providers import Provider, version_named_in
+from ...wire.model_names import version_named_in
+from ...wire.providers import Provider
 from ...wire.request import QuestionEncoder
 from .. import clock
 from ..admission.health import Health

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...policy import Policy
-from ...policy.rules import PolicyContents, QuestionRule, pinned_name
+from ...policy.rules import PolicyContents, QuestionRule
 from ...questions import Question
+from ...wire.model_names import is_alias_of_jev
+from ...wire.providers import service_name_of
 from ..errors import EvaluationError
 from ..threshold import Threshold
 
@@ -23,17 +25,12 @@ def policy_of(
     return Policy(PolicyContents(model=only_model(models), rules=rules, **about_readings))
 
 
-def is_alias(model: str) -> bool:
-    """True for a name of Jev that stands for whichever version is current."""
-    return "jev" in model and model.endswith(("latest", "preview"))
-
-
 def only_model(models: Sequence[str]) -> str:
-    names = sorted(set(map(pinned_name, models)))
+    names = sorted(set(map(service_name_of, models)))
     if len(names) != 1:
         answered = " and ".join(names) or "none"
         raise EvaluationError(f"A policy is for one model, but {answered} answered. Name one version.")
-    if is_alias(names[0]):
+    if is_alias_of_jev(names[0]):
         raise EvaluationError(
             f"The host did not say which version {names[0]} is, so a policy could not tell when it moves. "
             "Ask for one version by name."
