@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from mockserver import MockJev
 from tests.support import DATA
-from typesafe_jev import Limits, PolicyError, RateLimit, RetryPolicy, plan
+from typesafe_jev import InvalidRequestError, Limits, PolicyError, RateLimit, RetryPolicy, plan
 
 
 @pytest.fixture(scope="module", params=["objects-1.pickle", "objects-2.pickle"])
@@ -84,3 +84,19 @@ def test_a_policy_and_its_decision(groups):
     assert groups["policy"].decide(response) == groups["decision"]
     assert "for new rows like these" in repr(groups["policy"])
     assert isinstance(groups["policy_error"], PolicyError)
+
+
+class Claim(BaseModel):
+    """The sample names this class, so it stays here. When it was stored, only `paid` was asked."""
+
+    paid: bool = Field(description="Has it been paid?")
+    fraud: bool | None = Field(None, description="Does it look like fraud?")
+    note: str = Field("none", description="What did the clerk write?")
+
+
+def test_a_filled_model_keeps_the_defaults_of_the_fields_that_were_not_asked():
+    stored = pickle.loads((DATA / "formats" / "fields-1.pickle").read_bytes())
+    assert stored["response"].answers.value == Claim(paid=True)
+    assert pickle.loads(pickle.dumps(stored))["response"].answers.value == Claim(paid=True)
+    with pytest.raises(InvalidRequestError, match=r"Claim\.note"):
+        MockJev().client().ask("x", stored["questions"])

@@ -92,10 +92,16 @@ class Question(Generic[Answer_co]):
         return any_question_schema(cls, source, handler)
 
 
-class QuestionGroup(Question[Answer_co]):
-    """A question that stands for several. See `groups`."""
+class _HasMembers:
+    _members: dict[str, "Question[Any]"]
 
-    _members: dict[str, Question[Any]]
+    def _members_to_ask(self) -> dict[str, "Question[Any]"]:
+        """The members, for a request. A group that must not be asked as it stands raises here."""
+        return self._members
+
+
+class QuestionGroup(_HasMembers, Question[Answer_co]):
+    """A question that stands for several. See `groups`."""
 
     def _gather(self, answers: Mapping[str, Any]) -> Answer_co:
         """One answer from those of its members. After a partial split, some are missing."""
@@ -106,10 +112,8 @@ class QuestionGroup(Question[Answer_co]):
         return self
 
 
-class NamedGroup(Generic[Answers_co]):
+class NamedGroup(_HasMembers, Generic[Answers_co]):
     """A group whose members have names of their own, so that it can be all the questions of a call."""
-
-    _members: dict[str, Question[Any]]
 
     def _gather(self, answers: Mapping[str, Any]) -> Answers_co:
         raise NotImplementedError

@@ -175,8 +175,13 @@ def test_a_default_does_not_keep_a_field_from_being_asked(annotation, reading, v
     ],
 )
 def test_what_is_described_is_refused_unless_it_is_left_out_on_purpose(annotation, default):
+    mock = MockJev()
+    model = create_model("Model", paid=(bool, ...), field=(annotation, default))
     with pytest.raises(InvalidRequestError, match=r"Model\.field.*NOT_ASKED"):
-        Fields(create_model("Model", paid=(bool, ...), field=(annotation, default)))
+        mock.client().ask("x", Fields(model))
+    with pytest.raises(InvalidRequestError, match=r"Model\.field.*NOT_ASKED"):
+        mock.client().ask("x", {"invoice": Fields(model)})
+    assert mock.request_count == 0
     model = create_model("Model", paid=(bool, ...), field=(Annotated[annotation, Fields.NOT_ASKED], None))
     assert list(MockJev().client().ask("x", Fields(model)).row()) == ["paid"]
 
@@ -223,7 +228,7 @@ def test_a_question_given_as_the_default_is_asked():
 )
 def test_a_field_that_cannot_be_asked_is_refused_by_name(annotation, message):
     with pytest.raises(InvalidRequestError, match=rf"Model\.field.*{message}"):
-        Fields(create_model("Model", field=(annotation, ...)))
+        MockJev().client().ask("x", Fields(create_model("Model", field=(annotation, ...))))
 
 
 def test_what_cannot_be_asked_takes_its_default():

@@ -15,7 +15,7 @@ from pydantic.fields import FieldInfo
 
 from ..answers import Answer
 from ..errors import InvalidRequestError
-from ..questions import Choice, Noul, Question, QuestionModel
+from ..questions import Choice, Noul, Question, QuestionModel, Score
 from .each import Each
 from .readers import Reader, reader_for
 from .types import (
@@ -48,8 +48,8 @@ class Form:
     questions: dict[str, Question[Any]] = field(default_factory=dict)
     readers: dict[str, Reader] = field(default_factory=dict)
     refusals: list[str] = field(default_factory=list)
-    """A message for each field that has a default, and is described, but cannot be asked. `Fields` raises
-    the first. They are not raised here, because answers that were stored must still give their value."""
+    """A message for each field that stops the model from being asked. `Fields` raises the first when it is
+    asked. They are not raised here, because questions and answers that were stored must still open."""
 
     def add(self, other: "Form") -> None:
         self.questions |= other.questions
@@ -64,9 +64,10 @@ class Form:
         for name, read in self.readers.items():
             outer_name, _, own_name = name.rpartition(".")
             place = places.get(outer_name)
-            if place is not None:
-                answer = answers.get(name, answers.get(f"{name}.{_PRESENT}"))
-                place[own_name] = places[name] = read(answer)
+            asked_as = name if name in self.questions else f"{name}.{_PRESENT}"
+            is_unanswered = asked_as in self.questions and asked_as not in answers
+            if place is not None and not is_unanswered:
+                place[own_name] = places[name] = read(answers.get(asked_as))
         return data
 
 
@@ -149,12 +150,16 @@ def _field(name: str, info: FieldInfo, wording: list[str], outer: tuple[type, ..
             "options or a number with narrow bounds, or annotate it with a question. To leave it out, give "
             "it a default and write its type as Annotated[..., Fields.NOT_ASKED]."
         )
+    misfit = f"{name} is of type {shown}, which cannot hold its question's answer."
     if reader is None:
-        advice = " A Score's levels count from 0." if question.type == "score" else ""
-        raise InvalidRequestError(
-            f"{name} is of type {shown}, which cannot hold its question's answer.{advice}"
-        )
-    return Form({name: question}, {name: reader})
+        raise InvalidRequestError(misfit)
+    form = Form({name: question}, {name: reader})
+    if isinstance(question, Score):
+        # A field that counts from 1 would get each level's neighbour.
+        low, high = kind.bounds
+        if low > 0 or high < len(question.criteria) - 1:
+            form.refusals.append(f"{misfit} A Score's levels count from 0.")
+    return form
 
 
 def _around(name: str, nested: Form, kind: FieldType, wording: list[str]) -> Form:

@@ -32,6 +32,13 @@ class FieldsAnswer(Answer, AnswerGroup, Mapping[str, Any], Generic[ModelT]):
     readings: Annotated[Mapping[str, Answer], AnswersField]
     """By field. Those of a nested model are named `outer.inner`."""
     _model: Any = None
+    _asked_every_field: bool = True
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state)
+        # A pickle without this attribute is from a release that left some fields at their defaults, unasked.
+        assert self.__pydantic_private__ is not None
+        self.__pydantic_private__.setdefault("_asked_every_field", False)
 
     @fork_safe_property
     def value(self) -> ModelT:
@@ -47,7 +54,8 @@ class FieldsAnswer(Answer, AnswerGroup, Mapping[str, Any], Generic[ModelT]):
         form = form_of(model)
         for name in form.questions:
             answer = self.readings.get(name)
-            if answer is None or (isinstance(answer, EachAnswer) and answer.unjudged):
+            is_missing = answer is None and self._asked_every_field
+            if is_missing or (isinstance(answer, EachAnswer) and answer.unjudged):
                 raise NotJudgedError(f"The field {name!r} was not judged. Check `result.complete` first.")
         try:
             value: ModelT = model.model_validate(form.data(self.readings), by_name=True, by_alias=False)
@@ -93,7 +101,7 @@ class Fields(QuestionGroup["FieldsAnswer[ModelT]"], NamedGroup["FieldsAnswer[Mod
     """A question for each field of a Pydantic model, from its type and its description.
 
     Give it in place of the questions, or as one of them. A field that cannot be asked raises
-    `InvalidRequestError` here, unless it has a default and no description.
+    `InvalidRequestError` before anything is sent, unless it has a default and no description.
 
     ```python
     class Invoice(BaseModel):
@@ -115,12 +123,17 @@ class Fields(QuestionGroup["FieldsAnswer[ModelT]"], NamedGroup["FieldsAnswer[Mod
                 f"Fields takes the class of a Pydantic model with named fields, not {repr(model)[:60]}."
             )
         self._model = model
-        form = form_of(model)
-        if form.refusals:
-            raise InvalidRequestError(f"{model.__name__}.{form.refusals[0]}")
-        self._members = form.questions
+        self._members = form_of(model).questions
         if not self._members:
+            self._members_to_ask()  # This names the field at fault, if there is one.
             raise InvalidRequestError(f"{model.__name__} has no field that can be asked.")
+
+    def _members_to_ask(self) -> dict[str, Question[Any]]:
+        # Opening a pickle calls `__init__`, so a refusal there would lose every answer stored beside it.
+        refusals = form_of(self._model).refusals
+        if refusals:
+            raise InvalidRequestError(f"{self._model.__name__}.{refusals[0]}")
+        return self._members
 
     def _gather(self, answers: Mapping[str, Answer]) -> FieldsAnswer[ModelT]:
         return fields_answer(answers, self._model)

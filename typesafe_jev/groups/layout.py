@@ -64,7 +64,7 @@ def _opened(key: Any, question: Question[Any]) -> Iterator[tuple[Any, Question[A
     if not isinstance(question, QuestionGroup):
         yield key, question
         return
-    for name, member in question._members.items():
+    for name, member in question._members_to_ask().items():
         yield from _opened(member_key(key, name), member)
 
 

@@ -39,10 +39,6 @@ def _noul_reader(kind: FieldType) -> Reader | None:
 
 def _score_reader(question: Score, kind: FieldType) -> Reader | None:
     if kind.only in (int, float):
-        # Levels count from 0, so a field that counts from 1 would get each one's neighbour.
-        low, high = kind.bounds
-        if low > 0 or high < len(question.criteria) - 1:
-            return None
         return attrgetter("level" if kind.only is int else "score")
     levels = _held(kind, [spelling(level) for level in question.criteria])
     if not levels:

@@ -53,7 +53,7 @@ _PLAIN_QUESTIONS = frozenset(QUESTION_TYPES.values())
 def collect(questions: Questions) -> tuple[dict[Any, Question[Any]], Shape]:
     """The plain questions by key, with any groups opened, and the shape of their answers."""
     if isinstance(questions, NamedGroup):
-        return _opened(questions._members, questions)
+        return _opened(questions._members_to_ask(), questions)
     if isinstance(questions, type) and issubclass(questions, QuestionSet):
         found, container = questions.__questions__, questions
     elif isinstance(questions, Mapping):
