@@ -60,7 +60,7 @@ class CallRecord:
     """The model that answered. Otherwise the one that was asked for."""
     seconds: float = 0.0
     attempts: int = 0
-    """Requests that were sent, to all hosts, copies included."""
+    """Requests that were sent, to all hosts, hedged requests included."""
     cached: bool = False
     usage: Usage | None = None
     """What was billed, if anything was."""
