@@ -12,6 +12,11 @@ as two files, each with 300 items asked five times:
 
 import argparse
 import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
 import time
 import timeit
 from collections.abc import Callable, Iterator
@@ -31,7 +36,7 @@ from typesafe_jev.evaluate import NoThresholdError, Scorecard, compare, evaluate
 from typesafe_jev.evaluate.choosing import sequence
 from typesafe_jev.policy.rules import likeliest
 
-from .tools import table, verdict
+from .tools import compile_sources, table, verdict
 
 # Accuracy, ECE and loss, over all 1,500 rows. A Noul's loss is twice its Brier score, and a Score's is RPS.
 PUBLISHED = {"pubmedqa": (0.9127, 0.0504, 0.1459), "helpsteer2": (0.4127, 0.1966, 0.1489)}
@@ -39,6 +44,20 @@ TARGETS = [("precision", 0.90), ("precision", 0.95), ("accuracy", 0.95), ("recal
 KEPT = {"precision": "recall", "accuracy": "coverage", "recall": "precision"}
 SAMPLE, POOL = 300, 20_000
 CUTS = np.arange(101)
+
+# Runs `jev` in a new interpreter. Its last line gives the exit code, the CPU seconds and the peak bytes.
+MEASURED_COMMAND = """
+import sys, time
+from benchmarks.tools import peak_bytes
+from typesafe_jev.cli.main import main
+code = main(sys.argv[1:])
+print(code, time.process_time(), peak_bytes())
+"""
+THREE_QUESTIONS: dict[str, Any] = {
+    "urgent": Noul("Is it urgent?"),
+    "team": Choice("Who answers?", ["billing", "platform", "sales"]),
+    "mood": Score("How upset?", ["calm", "cross", "furious"]),
+}
 
 
 class Row(NamedTuple):
@@ -250,11 +269,7 @@ def _slowest_next_row() -> float:
 
 def _decision_and_call() -> tuple[float, float]:
     """CPU seconds to decide three questions, and to ask them over a loopback connection."""
-    questions: dict[str, Any] = {
-        "urgent": Noul("Is it urgent?"),
-        "team": Choice("Who answers?", ["billing", "platform", "sales"]),
-        "mood": Score("How upset?", ["calm", "cross", "furious"]),
-    }
+    questions = THREE_QUESTIONS
     with MockJev().client() as jev:
         unlabelled = jev.ask_many(map(str, range(200)), questions)
         labels = [{name: likeliest(answer) for name, answer in one.answers.items()} for one in unlabelled]
@@ -281,6 +296,109 @@ def in_use() -> Iterator[list[str]]:
     yield ["`policy.decide` on three questions", share, "5%", verdict(decide < ask / 20)]
 
 
+class Cost(NamedTuple):
+    cpu_seconds: float
+    peak_bytes: int
+
+    def cells(self) -> list[str]:
+        return [f"{self.cpu_seconds:.2f} s", f"{self.peak_bytes / 1e6:,.0f} MB"]
+
+
+def _cost_of(environment: dict[str, str], *arguments: object) -> Cost:
+    command = [sys.executable, "-c", MEASURED_COMMAND, *map(str, arguments)]
+    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    done.check_returncode()
+    code, seconds, peak = done.stdout.splitlines()[-1].split()
+    if code == "2":
+        raise RuntimeError(f"The command was refused: {done.stderr}")
+    return Cost(float(seconds), int(peak))
+
+
+def _starts(folder: Path, environment: dict[str, str]) -> Iterator[list[str]]:
+    """Each command on 40 rows, where nearly all of the time goes to starting."""
+    rows = folder / "rows.csv"
+    lines = [f"{number},Ticket {number},{number % 2}\n" for number in range(40)]
+    rows.write_text("id,text,urgent\n" + "".join(lines))
+    run = folder / "run.jsonl"
+    asked = [rows, "--noul", "urgent", "--key", "id", "--state", "text"]
+    commands: dict[str, list[object]] = {
+        "eval": [*asked, "--label", "urgent=urgent", "-o", run],
+        "label": [*asked, "--target", "precision=0.7", "--labels", folder / "labels.csv"],
+        "compare": [run, run],
+    }
+    for name, arguments in commands.items():
+        quickest = min(_cost_of(environment, name, *arguments) for _ in range(5))
+        yield [f"`jev {name}` on 40 rows", *quickest.cells()]
+
+
+def _report_of_many_options(folder: Path, environment: dict[str, str]) -> Iterator[list[str]]:
+    options = [f"topic {number}" for number in range(500)]
+    questions = folder / "topics.toml"
+    questions.write_text(
+        'version = 1\n[questions.topics]\ntype = "each"\n'
+        f'instructions = "Is it about this?"\ncriteria = {json.dumps(options)}\n'
+    )
+    rows = folder / "topics.csv"
+    lines = [f"Ticket {number},{option}\n" for number, option in enumerate(options)]
+    rows.write_text("text,topics\n" + "".join(lines))
+    report = folder / "report.html"
+    command = ["eval", rows, "-q", questions, "--label", "topics=topics"]
+    without = _cost_of(environment, *command)
+    yield ["`jev eval` of an `Each` with 500 options, on 500 rows", *without.cells()]
+    reported = _cost_of(environment, *command, "--report", report)
+    extra = reported.cpu_seconds - without.cpu_seconds
+    outcome = f"{report.stat().st_size / 1e6:.1f} MB, {extra:.1f} s more, under 5 s: {verdict(extra < 5)}"
+    yield [f"The same with `--report` ({outcome})", *reported.cells()]
+
+
+def _write_large_run(path: Path, seed: int, count: int) -> None:
+    """A run of a Noul, a Choice and a Score. Its readings are drawn here, as the mock would take minutes."""
+    options = ["billing", "platform", "sales"]
+    header = {
+        "format": "typesafe-jev-run",
+        "version": 1,
+        "models": ["jev-1.14.0"],
+        "questions": {name: question._encoded.fields for name, question in THREE_QUESTIONS.items()},
+        "cases": count,
+        "repeats": 1,
+        "usage": {},
+        "mock": True,
+    }
+    hundredths = np.random.default_rng(seed).multinomial(100, [0.5, 0.3, 0.2], count)
+    with path.open("w") as file:
+        print(json.dumps(header), file=file)
+        for number, drawn in enumerate(hundredths):
+            # Each row leans towards another outcome, and differently in each run.
+            shares = (np.roll(drawn, number + seed * (number % 10 == 0)) / 100).tolist()
+            by_option = dict(zip(options, shares, strict=True))
+            chosen = max(by_option, key=by_option.__getitem__)
+            answers = {
+                "urgent": {"type": "noul", "noul": shares[0]},
+                "team": {"type": "choice", "choice": chosen, "confidence": 0.5, "probabilities": by_option},
+                "mood": _score(shares).model_dump(exclude={"legend"}),
+            }
+            labels = {"urgent": number % 3 == 0, "team": options[number % 3], "mood": number % 3}
+            print(json.dumps({"key": f"T-{number}", "labels": labels, "answers": [answers]}), file=file)
+
+
+def _large_comparison(folder: Path, environment: dict[str, str]) -> Iterator[list[str]]:
+    runs = [folder / "before.jsonl", folder / "after.jsonl"]
+    for seed, path in enumerate(runs):
+        _write_large_run(path, seed, 100_000)
+    cost = _cost_of(environment, "compare", *runs)
+    yield ["`jev compare` on 100,000 rows of three questions", *cost.cells()]
+
+
+def commands() -> Iterator[list[str]]:
+    """Whole commands against the mock. It runs in this process, so its own work is not counted."""
+    compile_sources()
+    mock = MockJev()
+    with tempfile.TemporaryDirectory() as folder, mock.serve() as url:
+        environment = {**os.environ, **mock.environment(url)}
+        for measure in (_starts, _large_comparison, _report_of_many_options):
+            yield from measure(Path(folder), environment)
+
+
 def escalated(rows: list[Row], draws: int) -> Iterator[list[str]]:
     """The labels stand in for the second judge, so the pair is wrong only where Jev keeps a wrong answer."""
     steps = np.rint([row.answer.model_dump()["noul"] * 100 for row in rows])
@@ -300,6 +418,7 @@ def escalated(rows: list[Row], draws: int) -> Iterator[list[str]]:
 def main(folder: Path | None = None, draws: int = 5000, pools: int = 200) -> None:
     table(["Scoring (CPU)", "10,000 cases", "100,000 cases", "Ratio", "Under 5 s"], speed())
     table(["In use (CPU)", "Takes", "Limit", "Under it"], in_use())
+    table(["Command, on mock or simulated answers", "CPU", "Peak memory"], commands())
     header = ["Recall kept", "Missed", "Refused", "Random labels for that recall", "Target"]
     table([f"Positives, {pools:,} pools", *header], chosen_labels(pools))
     if folder is None:
