@@ -15,7 +15,7 @@ from .errors import EvaluationError, quoted
 from .report import contents
 from .report.blocks import Block, Reported
 from .report.page import save_page
-from .running.groups import for_members, unscored_tags
+from .running.groups import Groups
 from .running.runfile import Contents, read_run, write_run
 from .scorecard import Scorecard
 from .scoring.readings import CONTENT_ERRORS, gather
@@ -93,7 +93,7 @@ class Run(Reported, Mapping[str, Scorecard]):
                 'Give targets by question, as in {"urgent": {"precision": 0.9}}. '
                 f"Their keys are {', '.join(_TARGET_KEYS)}."
             )
-        wanted = for_members(wanted, self)
+        wanted = self._groups.for_members(wanted, self)
         self._require_labels_for(wanted, "target")
         found = {}
         for name, target in wanted.items():
@@ -187,8 +187,12 @@ class Run(Reported, Mapping[str, Scorecard]):
         return isinstance(other, Run) and other._contents == self._contents
 
     @fork_safe_property
+    def _groups(self) -> Groups:
+        return self._contents.groups or Groups.guessed(self.questions)
+
+    @fork_safe_property
     def _unscored(self) -> list[str]:
-        return unscored_tags(self.cases, self.questions)
+        return self._groups.unscored_tags(self.cases)
 
     @fork_safe_property
     def _scored(self) -> dict[str, None]:

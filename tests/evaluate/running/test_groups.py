@@ -112,3 +112,24 @@ def test_a_long_case_is_judged_in_parts(jev):
 def test_a_mistyped_keyword_names_evaluate(jev):
     with pytest.raises(TypeError, match=r"^evaluate\(\) got an unexpected keyword argument 'spilt'"):
         run_of(jev, [("a", True), ("b", False)], {"q": Noul("?")}, spilt=True)
+
+
+def test_a_dot_in_a_plain_questions_name_makes_no_group(jev):
+    questions = {"v2.urgent": Noul("Is it urgent?"), "v2.polite": Noul("Is it polite?")}
+    cases = [("a", {"v2.urgent": True, "v2.polite": True}), ("b", {"v2.urgent": False, "v2.polite": True})]
+    with pytest.raises(LabelError, match=r"Every 'v2\.polite' label is 'yes'"):
+        run_of(jev, cases, questions)
+
+
+def test_an_each_inside_fields_is_a_group_of_its_own(jev):
+    first = Invoice(kind="bill", topics=["billing"], seller=Party(abroad=True))
+    second = Invoice(kind=None, topics=["rare"], seller=Party(abroad=True))
+    run = run_of(jev, [("bill", first), ("hello", second)], {"doc": Fields(Invoice)})
+    assert "doc.topics: the likeliest option" in str(run)
+
+
+@pytest.mark.parametrize("label", ["node.js", {"node.js": True, "go": False}])
+def test_a_group_under_a_key_that_is_not_text(jev, label):
+    questions = {("app", 1): Each("Is it about this?", ["node.js", "go"])}
+    run = run_of(jev, [("a", {("app", 1): label}), ("b", {("app", 1): "go"})], questions)
+    assert run.cases[0].labels == {"app:1:node.js": True, "app:1:go": False}

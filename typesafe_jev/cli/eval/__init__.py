@@ -59,14 +59,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> ExitCode:
+    from ...evaluate.running.groups import OpenedQuestions
     from ..shared.files import require_writable
-    from ..shared.questions import questions_from
+    from ..shared.questions import questions_and_layout_from
     from ..shared.service import report_dry_run
     from ..shared.splitting import require_rules_for_rows
     from .labels import LabelledRows
     from .scoring import score_table
 
-    questions = questions_from(args)
+    questions = OpenedQuestions(*questions_and_layout_from(args))
     in_use = [args.table, args.questions, args.cache]
     for output in (args.output, args.report, args.save_policy):
         require_writable(output, inputs=in_use)

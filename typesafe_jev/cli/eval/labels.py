@@ -7,7 +7,7 @@ from typing import Any
 from ...evaluate import EvaluationError, LabelError
 from ...evaluate.choosing.target import targets_of
 from ...evaluate.running.cases import check
-from ...evaluate.running.groups import for_members, group_names, members_of, unscored_tags
+from ...evaluate.running.groups import Groups, OpenedQuestions
 from ...evaluate.scoring.scale import Scale
 from ...questions import Question
 from ..shared.marks import mark_column, options_hash, read_mark
@@ -20,10 +20,11 @@ from .targets import METRICS, Targets, by_question, named_targets
 
 
 class LabelledRows:
-    def __init__(self, args: argparse.Namespace, questions: QuestionsByName) -> None:
-        columns = by_question("--label", args.label, [*group_names(questions), *questions])
+    def __init__(self, args: argparse.Namespace, questions: OpenedQuestions) -> None:
+        groups = Groups.of_layout(questions.layout)
+        columns = by_question("--label", args.label, [*groups.members, *questions])
         second_columns = by_question("--escalate-to", args.escalate_to, columns)
-        self.targets = _targets(args, questions, list(columns))
+        self.targets = _targets(args, questions, groups, list(columns))
         self.rows = RowsToJudge(args, [*columns.values(), *second_columns.values()], questions=questions)
         table = self.rows.table
         self._mark_column = mark_column(table)
@@ -34,8 +35,8 @@ class LabelledRows:
         # A row without a key is easier to find by its line than by its position.
         named_by = self.key or (lambda row: f"line {row.line}")
         cases = check(table, questions, self.labels_of, named_by).cases
-        unscored = set(unscored_tags(cases, questions))
-        opened = for_members(self.targets, [name for name in cases[0].labels if name not in unscored])
+        unscored = set(groups.unscored_tags(cases))
+        opened = groups.for_members(self.targets, cases[0].labels.keys() - unscored)
         self.targets = {name: dict(target) for name, target in opened.items()}
         for name, target in self.targets.items():
             if name in unscored or name not in questions:
@@ -110,14 +111,16 @@ def check_target(name: str, questions: QuestionsByName, target: Mapping[str, Any
         raise InputError(f"--target for {name!r}: {problem}") from None
 
 
-def _targets(args: argparse.Namespace, questions: QuestionsByName, labelled: list[str]) -> Targets:
+def _targets(
+    args: argparse.Namespace, questions: QuestionsByName, groups: Groups, labelled: list[str]
+) -> Targets:
     """`--precision` and `--recall` go to each Noul, and to each other question that `--positive` names."""
     target = {metric: getattr(args, metric) for metric in METRICS if getattr(args, metric) is not None}
     if args.target and target:
         raise InputError(f"--target is not allowed with --{min(target)}.")
     if args.target:
         named = {name for name, _ in args.target}
-        members = [name for group in labelled for name in members_of(group, questions) if name in named]
+        members = [name for group in labelled for name in groups.members.get(group, ()) if name in named]
         return named_targets(args, [*labelled, *members])
     if args.save_policy and not target:
         raise InputError(f"--save-policy needs a target, as in --target {labelled[0]}:precision=0.9.")

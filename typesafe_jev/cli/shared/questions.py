@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ...errors import InvalidRequestError
+from ...groups.layout import Layout
 from ...questions import Noul, Question
 from ...split.merge import RULE_NAMES, for_members, own_rule, with_rule
 from ...wire.request import QUESTION_TYPES, collect
@@ -30,13 +31,18 @@ _MODULE_AND_NAME = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<name>\w+)")
 
 def questions_from(args: argparse.Namespace) -> QuestionsByName:
     """The questions that the flags of `add_question_flags` give. A `--noul` is named by its own text."""
-    questions = load_questions(args.questions) if args.questions is not None else {}
+    return questions_and_layout_from(args)[0]
+
+
+def questions_and_layout_from(args: argparse.Namespace) -> tuple[QuestionsByName, Layout | None]:
+    """Those questions, and the layout of their groups if they have any."""
+    questions, layout = _load(args.questions) if args.questions is not None else ({}, None)
     questions = questions | {text: Noul(text) for text in args.noul}
     if not questions:
         raise InputError('There are no questions. Give -q questions.toml, or --noul "Is it urgent?".')
     for flag in args.merge:
         questions |= _ruled_by_flag(flag, questions)
-    return questions
+    return questions, layout
 
 
 def _ruled_by_flag(flag: str, questions: QuestionsByName) -> QuestionsByName:
@@ -63,6 +69,10 @@ def _rule(written: object, where: str) -> Any:
 
 def load_questions(source: str) -> QuestionsByName:
     """From a questions file, or from `module:NAME`. An `Each` or `Fields` is opened into plain questions."""
+    return _load(source)[0]
+
+
+def _load(source: str) -> tuple[QuestionsByName, Layout | None]:
     in_module = None if os.path.exists(source) else _MODULE_AND_NAME.fullmatch(source)
     if source.endswith(".py"):
         raise InputError(f"Name the QuestionSet in {source} too, as in {source}:Triage.")
@@ -83,7 +93,8 @@ def load_questions(source: str) -> QuestionsByName:
     if not all(isinstance(name, str) for name in questions):
         raise InputError(f"{source}: the questions' names must be text.")
     rules = for_members(rules, [shape])
-    return questions | {name: with_rule(questions[name], rule) for name, rule in rules.items()}
+    questions = questions | {name: with_rule(questions[name], rule) for name, rule in rules.items()}
+    return questions, shape if isinstance(shape, Layout) else None
 
 
 def _read(path: Path) -> dict[str, dict[str, Any]]:

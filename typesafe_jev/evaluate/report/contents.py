@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from ...support.wording import counted, dollars, listed
 from ..metrics import wilson
-from ..running.groups import top_option_hits
 from .blocks import Block, Heading, Note, TableBlock
 
 if TYPE_CHECKING:
@@ -72,7 +71,7 @@ def of_run(
 
 def _about_groups(run: Run, shown: int) -> list[Block]:
     blocks: list[Block] = []
-    for group, right in top_option_hits(run.cases, run.questions).items():
+    for group, right in run._groups.top_option_hits(run.cases).items():
         accuracy = wilson(right, len(run.cases))
         blocks.append(Note(f"{group}: the likeliest option is the labelled one for {accuracy} of the cases."))
     if run._unscored:

@@ -153,7 +153,7 @@ class _Job:
         save: str | os.PathLike[str] | None,
     ) -> None:
         self._seen = StatesSeen()
-        self._items, self._cases, self._questions = check(cases, questions, labels, key)
+        self._items, self._cases, self._questions, self._groups = check(cases, questions, labels, key)
         self._state, self._repeats, self._save = state, repeats, save
         if state is None:
             self._require_plain_text()
@@ -236,6 +236,7 @@ class _Job:
             copies=len(self._seen.copy_of),
             mock=mock,
             copy_of=self._seen.copy_of or None,
+            groups=self._groups,
         )
         return Run(contents, errors)
 

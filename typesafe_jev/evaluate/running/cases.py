@@ -12,13 +12,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from ...answers import spelling
+from ...groups.layout import Layout
 from ...questions import Question, option_name
 from ...support.frames import Frame, rows_of
 from ...wire.request import EncodedQuestions, Questions
 from ..cases import Case
 from ..errors import EvaluationError, LabelError, quoted
 from ..scoring.scale import BLANKS, Label, Scale
-from .groups import GroupLabels, is_tag
+from .groups import GroupLabels, Groups, OpenedQuestions
 
 Cases: TypeAlias = Iterable[Any] | Frame[Any]
 LabelsOf: TypeAlias = Callable[[Any], object]
@@ -32,6 +33,7 @@ class Checked(NamedTuple):
     """The cases as the caller gave them."""
     cases: list[Case]
     questions: dict[str, Question[Any]]
+    groups: Groups
 
 
 def check_labels(cases: Cases, questions: Questions, *, labels: LabelsOf, key: KeyOf | None = None) -> int:
@@ -54,12 +56,14 @@ def check(cases: Cases, questions: Questions, labels: LabelsOf, key: KeyOf | Non
     encoded = EncodedQuestions(questions)
     asked, items = _by_name(encoded), _listed(cases)
     keys = list(range(len(items))) if key is None else _keys(items, key)
-    groups = GroupLabels(asked)
+    groups = Groups.of_layout(_layout_of(questions, encoded))
+    group_labels = GroupLabels(asked, groups)
+    tags = groups.all_tags()
     declared = [spelling(name) for name in getattr(encoded.shape, "declared", asked)]
     given = []
     for item, case_key in zip(items, keys, strict=True):
         by_question = _labels_of(item, case_key, labels, declared)
-        given.append(_by_plain_name(by_question, case_key, groups, asked))
+        given.append(_by_plain_name(by_question, case_key, group_labels, asked))
     labelled = {name for one in given for name in one}
     if not labelled:
         raise LabelError(f"Case {quoted(keys[0])} has no labels, and nor has any other.")
@@ -68,14 +72,20 @@ def check(cases: Cases, questions: Questions, labels: LabelsOf, key: KeyOf | Non
         if (scale := Scale.of_question(asked[name])) is None:
             raise LabelError(f"{quoted(name)} is a Box, which cannot be scored. Give it no label.")
         column = (one.get(name) for one in given)
-        positions = scale.read_labels(keys, column, name, two_classes=not is_tag(name, asked[name]))
+        positions = scale.read_labels(keys, column, name, two_classes=name not in tags)
         columns[name] = [scale.labels[position] for position in positions]
     # A rare tag is left unscored, but something must be scored.
     if all(len(set(column)) == 1 for column in columns.values()):
         assert scale is not None
         scale.require_two_classes(positions, name)
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    return Checked(items, list(map(Case, keys, rows)), asked)
+    return Checked(items, list(map(Case, keys, rows)), asked, groups)
+
+
+def _layout_of(questions: Questions, encoded: EncodedQuestions) -> Layout | None:
+    if isinstance(questions, OpenedQuestions):
+        return questions.layout
+    return encoded.shape if isinstance(encoded.shape, Layout) else None
 
 
 def _by_name(encoded: EncodedQuestions) -> dict[str, Question[Any]]:

@@ -7,7 +7,7 @@ Questions and answers are in the service's own form, and answers are checked on 
 import json
 import os
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import webencodings
@@ -24,6 +24,7 @@ from ..cases import Case
 from ..errors import EvaluationError, LabelError, quoted
 from ..scoring.scale import Label, Scale
 from .cases import storable_key
+from .groups import Groups
 
 FORMAT, VERSION = "typesafe-jev-run", 1
 MAX_RUN_BYTES = 2**30
@@ -46,6 +47,8 @@ class Contents:
     mock: bool = False
     copy_of: Mapping[Hashable, Hashable] | None = None
     """For each of the `copies`, the key of the first case with its state. A stored run may not say."""
+    groups: Groups | None = field(default=None, compare=False)
+    """Which questions belong together. A run file does not say."""
 
 
 class _Header(BaseModel):
