@@ -52,7 +52,7 @@ from .groups.each import Each as Each, EachAnswer as EachAnswer
 from .groups.fields import Fields as Fields, FieldsAnswer as FieldsAnswer
 from .images import Image as Image
 from .limits import Limits as Limits
-from .policy import Decision as Decision, Policy as Policy, PolicyError as PolicyError
+from .policy import Decision as Decision, Policy as Policy, PolicyError as PolicyError, Shift as Shift
 from .questions import (
     Box as Box,
     Choice as Choice,

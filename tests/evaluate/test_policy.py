@@ -17,7 +17,7 @@ from typesafe_jev import Choice, Noul, NoulAnswer, Response, Score, Usage
 from typesafe_jev.evaluate import EvaluationError, NoThresholdError, Run, evaluate
 from typesafe_jev.policy import Policy, PolicyError
 
-SAMPLE = DATA / "formats" / "policy-1.toml"
+SAMPLE = DATA / "formats" / "policy-2.toml"
 RELEASED = Path(__file__).with_name("released")  # Written by the last release before policies.
 MODEL = "jev-1.14.0"
 TARGETS = {
@@ -200,7 +200,7 @@ def test_another_wording_is_refused(path, change, cause):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("version = 1", "version = 2", "Upgrade typesafe-jev"),
+        ("version = 2", "version = 3", "Upgrade typesafe-jev"),
         ("typesafe-jev-policy", "other", "not a policy"),
         ("[questions.team]", "[questions.team", "not valid TOML"),
         ("cut = 0.71", "cut = 71", "precision.cut"),

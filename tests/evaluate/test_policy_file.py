@@ -191,9 +191,9 @@ def test_readings_and_claims_in_words():
 # The file
 
 
-def test_the_sample_is_written_again_as_it_is(load, path):
+def test_the_first_sample_is_written_again_with_only_its_version_raised(load, path):
     load(SAMPLE).save(path)
-    assert path.read_text("utf-8") == SAMPLE
+    assert path.read_text("utf-8") == SAMPLE.replace("version = 1", "version = 2")
 
 
 def test_any_name_and_wording_is_written_so_that_a_reviewer_sees_all_of_it(load, path):
@@ -254,8 +254,8 @@ NEEDS_AN_OUTCOME = "needs one of its outcomes as `positive` for precision or rec
     [
         ("", "this is not a policy, which `jev eval` and `jev label` write with --save-policy."),
         (
-            PLAIN.replace("version = 1", "version = 2"),
-            "it has version 2, newer than this release reads. Upgrade typesafe-jev.",
+            PLAIN.replace("version = 1", "version = 3"),
+            "it has version 3, newer than this release reads. Upgrade typesafe-jev.",
         ),
         (
             SAMPLE.replace("cut = 0.71", "cut = 0.7"),

@@ -105,9 +105,15 @@ class Run(Reported, Mapping[str, Scorecard]):
         return self._policy_of(found)
 
     def _policy_of(self, found: Mapping[str, Sequence[Threshold]]) -> Policy:
-        fields = self._contents.state_fields
+        readings = {name: self[name]._readings for name in found}
         return policy_of(
-            found, self.questions, self.models, state_fields=fields, repeats=self.repeats, mock=self.mock
+            found,
+            self.questions,
+            self.models,
+            readings,
+            state_fields=self._contents.state_fields,
+            repeats=self.repeats,
+            mock=self.mock,
         )
 
     def _require_labels_for(self, names: Iterable[str], what: str) -> None:

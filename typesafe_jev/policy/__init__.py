@@ -1,7 +1,7 @@
 """`Policy`: cuts that were shown to hold, kept with the model and the wording that they were shown for."""
 
 import logging
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
@@ -13,6 +13,7 @@ from ..wire.request import Questions, collect
 from .file import read_policy, write_policy
 from .renewing import with_kept_rules
 from .rules import PolicyContents, PolicyError as PolicyError
+from .shifts import DecisionCounts, Shift as Shift, lack_of_shares
 
 _logger = logging.getLogger("typesafe_jev")
 
@@ -85,13 +86,19 @@ class Policy:
     _contents: PolicyContents
 
     @classmethod
-    def load(cls, path: FileName, questions: Questions) -> Self:
-        """Read a policy for these questions. They may include others, which it will not decide.
+    def load(cls, path: FileName, questions: Questions | None = None) -> Self:
+        """Read a policy. The file holds the wording of its questions.
+
+        Args:
+            questions: Your own questions, to check against that wording. They may include others, which it
+                will not decide.
 
         Raises:
             PolicyError: The file cannot be used, or a question is missing or is worded otherwise.
         """
-        by_name = {spelling(key): question for key, question in collect(questions)[0].items()}
+        by_name = None
+        if questions is not None:
+            by_name = {spelling(key): question for key, question in collect(questions)[0].items()}
         contents = read_policy(path, by_name)
         if contents.mock:
             _logger.warning("%s was made from mock readings, so it promises nothing.", visible(str(path)))
@@ -150,6 +157,26 @@ class Policy:
                 raise PolicyError(f"The policy decides {rule.name!r}, but that was not asked.")
             outcomes[rule.name] = rule.decide(answers[rule.name])
         return Decision(outcomes)
+
+    def shifts(self, decisions: Iterable[Decision]) -> list[Shift]:
+        """The decisions that are made far more or less often than when the policy was made.
+
+        The list is empty while the traffic looks as it did. A shift does not prove that a promise is broken,
+        and a promise can break with no shift. It is a reason to audit.
+
+        Raises:
+            PolicyError: The policy has no shares to compare. If only some of its questions lack them, the
+                others are compared, and a warning is logged.
+        """
+        rules = self._contents.rules
+        if unwatched := lack_of_shares(rules):
+            if not any(rule.shares for rule in rules):
+                raise PolicyError(unwatched)
+            _logger.warning("%s", visible(unwatched))
+        counts = DecisionCounts(rules)
+        for decision in decisions:
+            counts.add(decision.row())
+        return counts.shifts()
 
     def _require_same_readings(self, response: object) -> None:
         model, repeats = self._contents.model, self._contents.repeats

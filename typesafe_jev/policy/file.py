@@ -1,7 +1,10 @@
-"""A policy as TOML, format 1.
+"""A policy as TOML, format 2.
 
 Each question is a table `[questions.NAME]` with its wording, and under it a table for each promise, named
 for its metric. A name is one quoted key, so it may hold dots.
+
+Format 2 adds the table `[questions.NAME.shares]`, with the number of rows that got each decision. A file of
+format 1 is read in the same way, and has no such tables.
 
 The checksum covers the values, so comments and layout are free to change. It finds a file that was cut short
 at a line's end, which is still valid TOML, and a cut that was moved from under its promise.
@@ -14,18 +17,19 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
 from ..errors import JevError
 from ..questions import Question
 from ..support.files import FileName, read_text, write_whole
 from ..support.wording import quoted, visible
 from ..wire.request import collect
-from .rules import Metric, PolicyContents, PolicyError, Promise, QuestionRule
+from .rules import Metric, PolicyContents, PolicyError, Promise, QuestionRule, Shares, outcome_name
 
-FORMAT, VERSION = "typesafe-jev-policy", 1
+FORMAT, VERSION = "typesafe-jev-policy", 2
 
 _METRICS: tuple[Metric, ...] = ("precision", "recall", "accuracy")
+_INNER_TABLES = (*_METRICS, "shares")
 _WORDING = ("type", "instructions", "criteria")
 
 
@@ -42,6 +46,13 @@ class _StoredPromise(_Strict):
     with_second_judge: bool = False
 
 
+class _StoredShares(_Strict):
+    # Unsure is kept apart from the decisions, because a Choice may have an option of that name.
+    decided: dict[str, NonNegativeInt]
+    unsure: NonNegativeInt
+    distinct_rows: int = Field(ge=1)
+
+
 class _StoredQuestion(_Strict):
     type: Literal["noul", "choice", "score"]
     instructions: Any = None
@@ -50,6 +61,7 @@ class _StoredQuestion(_Strict):
     precision: _StoredPromise | None = None
     recall: _StoredPromise | None = None
     accuracy: _StoredPromise | None = None
+    shares: _StoredShares | None = None
 
 
 class _StoredPolicy(_Strict):
@@ -77,10 +89,11 @@ def _lines(policy: PolicyContents) -> Iterator[str]:
     for rule in policy.rules:
         table, header = values["questions"][rule.name], f"questions.{_toml_key(rule.name)}"
         yield from ("", f"# {visible(str(rule))}", f"[{header}]")
-        yield from _assignments({key: value for key, value in table.items() if key not in _METRICS})
-        for promise in rule.promises:
-            yield from ("", f"[{header}.{promise.metric}]")
-            yield from _assignments(table[promise.metric])
+        yield from _assignments({key: value for key, value in table.items() if key not in _INNER_TABLES})
+        for key in _INNER_TABLES:
+            if key in table:
+                yield from ("", f"[{header}.{key}]")
+                yield from _assignments(table[key])
 
 
 def _values(policy: PolicyContents) -> dict[str, Any]:
@@ -96,7 +109,16 @@ def _values(policy: PolicyContents) -> dict[str, Any]:
             table[promise.metric] = {key: value for key, value in vars(promise).items() if key != "metric"}
             if not promise.with_second_judge:
                 del table[promise.metric]["with_second_judge"]
+        if rule.shares:
+            table["shares"] = _shares_table(rule.shares)
     return values
+
+
+def _shares_table(shares: Shares) -> dict[str, Any]:
+    counts = dict(shares.counts)
+    unsure = counts.pop(None, 0)
+    decided = {outcome_name(outcome): count for outcome, count in counts.items() if outcome is not None}
+    return {"decided": decided, "unsure": unsure, "distinct_rows": shares.distinct_rows}
 
 
 def _wording(question: Question[Any]) -> dict[str, Any]:
@@ -165,6 +187,8 @@ def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]] |
             "it was edited or cut short, so its promises do not hold. Make it again, or delete its "
             "`checksum` line to use the cuts with no promise."
         )
+    if stored.checksum is not None:  # An edit may have moved a threshold, and with it the shares.
+        rules = tuple(_with_shares(rule, stored.questions[rule.name].shares) for rule in rules)
     return PolicyContents(
         model=stored.model,
         rules=rules,
@@ -175,8 +199,21 @@ def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]] |
     )
 
 
+def _with_shares(rule: QuestionRule, stored: _StoredShares | None) -> QuestionRule:
+    if stored is None:
+        return rule
+    counts = {
+        outcome: stored.unsure if outcome is None else stored.decided.get(outcome_name(outcome), 0)
+        for outcome in rule.outcomes()
+    }
+    return rule.with_shares(counts, stored.distinct_rows)
+
+
 def _as_worded(name: str, stored: _StoredQuestion) -> Question[Any]:
     wording = stored.model_dump(include=set(_WORDING), exclude_none=True)
+    if stored.type != "score" and isinstance(stored.criteria, dict):
+        # An outcome without a description was written with an empty one.
+        wording["criteria"] = {key: None if text == "" else text for key, text in stored.criteria.items()}
     return collect({name: wording})[0][name]
 
 

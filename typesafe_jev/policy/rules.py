@@ -4,15 +4,17 @@ Services run this on every call, so it loads no NumPy. `evaluate` works out the 
 a test holds the two together.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeAlias
 
 from ..answers import ChoiceAnswer, NoulAnswer, ScoreAnswer, spelling
 from ..errors import JevError
 from ..questions import Question
 
 Metric: TypeAlias = Literal["precision", "recall", "accuracy"]
+Outcome: TypeAlias = bool | str | int | None
+"""A decision as a plain JSON value: yes or no, an option, a level, or None for unsure."""
 
 _FLOAT_NOISE = 1e-9  # So that 1 - 0.07, which is 0.9299999999999999, meets a cut of 0.93.
 
@@ -71,6 +73,27 @@ def likeliest(answer: NoulAnswer | ChoiceAnswer[Any] | ScoreAnswer) -> Any:
     return answer.level
 
 
+def outcome_name(outcome: bool | str | int) -> str:
+    """A decision as a file or a message spells it."""
+    if isinstance(outcome, bool):
+        return "yes" if outcome else "no"
+    return str(outcome)
+
+
+@dataclass(frozen=True)
+class Shares:
+    """How often each decision was made on the rows that a threshold came from, labelled or not."""
+
+    counts: tuple[tuple[Outcome, int], ...]
+    """Each of the rule's outcomes, with its number of rows. Copies of a row are included."""
+    distinct_rows: int
+    """How many rows there were without the copies, which is how much evidence they hold."""
+
+    @property
+    def rows(self) -> int:
+        return sum(count for _, count in self.counts)
+
+
 @dataclass(frozen=True)
 class QuestionRule:
     name: str
@@ -79,6 +102,27 @@ class QuestionRule:
     """The outcome that counts as yes. None for accuracy."""
     promises: tuple[Promise, ...]
     """One promise; or that of precision and then that of recall."""
+    shares: Shares | None = None
+    """None in a policy of format 1, and in one that was edited by hand."""
+
+    def outcomes(self) -> list[Outcome]:
+        """The decisions that it can give."""
+        asked = self.question._encoded
+        outcomes: list[Outcome]
+        if self.positive is not None or asked.kind == "noul":
+            outcomes = [True, False]
+        elif asked.kind == "choice":
+            outcomes = list(asked.outcomes)
+        else:
+            outcomes = list(asked.legend)
+        if self.positive is None or self.promises[0].cut != self.promises[-1].cut:
+            outcomes.append(None)
+        return outcomes
+
+    def with_shares(self, counts: Mapping[Outcome, int], distinct_rows: int) -> Self:
+        """This rule, with a record of how many rows got each decision."""
+        every_count = tuple((outcome, counts.get(outcome, 0)) for outcome in self.outcomes())
+        return replace(self, shares=Shares(every_count, distinct_rows))
 
     def decide(self, answer: Any) -> Any:
         """A bool, an option or a level. None if it is unsure."""

@@ -65,7 +65,12 @@ def label_table(args: argparse.Namespace) -> ExitCode:
     _print_result(pool, found, wanted, name, question, args)
     if found and args.save_policy:
         policy = policy_of(
-            {name: found}, questions, list(rows.models), state_fields=tuple(rows.fields), mock=rows.mock
+            {name: found},
+            questions,
+            list(rows.models),
+            {name: pool.readings},
+            state_fields=tuple(rows.fields),
+            mock=rows.mock,
         )
         save_policy(policy, args.save_policy, questions)
     if found:

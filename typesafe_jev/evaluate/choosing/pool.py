@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, zip_longest
 from typing import Any, TypeAlias, TypeVar
 
@@ -118,6 +119,8 @@ class Pool:
         """How many rows have a label."""
         self._good = np.zeros(len(self._keys), bool)
         by_row = np.array([weights[key] for key in self._keys]) if weights else None
+        self.readings = replace(self._readings, weights=by_row)
+        """Every row's reading, labelled or not, with the number of copies that it stands for."""
         self._searches = [
             Search(target, target.steps(self._readings), self._good, self._readings.truth, by_row)
             for target in targets_of(self.scale, **wanted)

@@ -1,0 +1,42 @@
+"""Exact one-sided bounds on a share (Clopper and Pearson), in plain Python, since services run them."""
+
+import math
+
+_HALVINGS = 50  # Enough to place a bound within one part in 10^15.
+_NEGLIGIBLE = 1e-12
+
+
+def upper_bound(count: int, total: int, risk: float) -> float:
+    """The highest share that gives a count this low with a chance of `risk` or more."""
+    if count >= total:
+        return 1.0
+    low = count / total
+    high = 1.0
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        if middle == high:
+            break  # Floats can tell them apart no further.
+        if _chance_of_at_most(count, total, middle) > risk:
+            low = middle
+        else:
+            high = middle
+    return high
+
+
+def lower_bound(count: int, total: int, risk: float) -> float:
+    """The lowest share that gives a count this high with a chance of `risk` or more."""
+    return 1 - upper_bound(total - count, total, risk)
+
+
+def _chance_of_at_most(count: int, total: int, share: float) -> float:
+    """The binomial distribution's lower tail, for a share above `count / total`."""
+    log_ways = math.lgamma(total + 1) - math.lgamma(count + 1) - math.lgamma(total - count + 1)
+    term = math.exp(log_ways + count * math.log(share) + (total - count) * math.log1p(-share))
+    chance = term
+    # The count is under the mean, so each term is smaller than the last, and the sum can stop early.
+    for lower_count in range(count, 0, -1):
+        term *= lower_count / (total - lower_count + 1) * (1 - share) / share
+        chance += term
+        if term <= chance * _NEGLIGIBLE:
+            break
+    return chance
