@@ -12,29 +12,27 @@ from numbers import Real
 from typing import Literal, NoReturn, TypeAlias, overload
 
 import numpy as np
-from scipy.stats import binomtest, bootstrap
 
 from ..policy import Policy
 from ..policy.rules import Promise, QuestionRule
 from ..support.locks import fork_safe_property
-from .choosing.sequence import Counts, Flags, Floats
 from .errors import EvaluationError, LabelError, quoted
 from .metrics import Estimate, wilson
 from .report import contents
 from .report.blocks import Block, Reported
 from .run import Run
 from .scorecard import Scorecard
+from .scoring.arrays import Counts, Flags, Floats
 from .scoring.kept import RateCheck, check_rate
 from .scoring.readings import Readings, cut_reading
 from .scoring.scale import Label, Scale
+from .scoring.significance import bootstrap_interval, mcnemar_p_value
 from .threshold import Threshold
 
 Verdict: TypeAlias = Literal["better", "worse", "no evidence"]
 Cut: TypeAlias = Threshold | float
 
 _SIGNIFICANCE = 0.05
-_RESAMPLES = 2000
-_NUMBERS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +135,7 @@ class Comparison(_Outcome):
             for was, now in zip(old_rows[flipped], new_rows[flipped], strict=True)
         )
         self.flips: list[Flip] = sorted(flips, key=lambda flip: flip.fixed)
-        self._decide(float(binomtest(len(self.broken), len(self.flips)).pvalue) if self.flips else 1.0)
+        self._decide(mcnemar_p_value(len(self.broken), len(self.fixed)))
 
     def _decide(self, p_value: float) -> None:
         self.p_value: float = p_value
@@ -174,15 +172,7 @@ class Comparison(_Outcome):
         changes, mean = self._loss_changes, float(self._loss_changes.mean())
         if len(changes) < 2:
             return Estimate(mean, -np.inf, np.inf)
-        low, high = bootstrap(
-            (changes,),
-            np.mean,
-            method="percentile",
-            n_resamples=_RESAMPLES,
-            batch=max(1, _NUMBERS_AT_ONCE // len(changes)),
-            rng=0,
-        ).confidence_interval
-        return Estimate(mean, float(low), float(high))
+        return Estimate(mean, *bootstrap_interval(changes))
 
     def _blocks(self) -> list[Block]:
         return contents.of_comparison(self)

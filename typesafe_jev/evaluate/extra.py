@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_LIBRARIES = ("matplotlib", "numpy", "scipy", "sklearn")
+_LIBRARIES = ("matplotlib", "numpy", "scipy")
 
 
 @contextmanager

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy.special import ndtri
 
-from .choosing.sequence import Counts, Flags, Floats
+from .scoring.arrays import Counts, Flags, Floats
 
 _BINS = 10
 _REDRAWS = 1000
+_Z = float(ndtri(0.975))  # 95% of a normal distribution is within this many standard deviations.
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,18 @@ class CalibrationBin:
 
 
 def wilson(right: int, tried: int) -> Estimate:
+    """A share, with Wilson's score interval."""
     if not tried:
         return Estimate(0.0, 0.0, 1.0)
-    interval = binomtest(int(right), int(tried)).proportion_ci(method="wilson")
-    return Estimate(float(right / tried), float(interval.low), float(interval.high))
+    count = int(tried)
+    share = int(right) / count
+    denominator = 2 * (count + _Z**2)
+    centre = (2 * count * share + _Z**2) / denominator
+    half_width = _Z / denominator * math.sqrt(4 * count * share * (1 - share) + _Z**2)
+    # At the two ends, rounding would leave the bound a little off 0 or 1.
+    low = 0.0 if right == 0 else centre - half_width
+    high = 1.0 if right == tried else centre + half_width
+    return Estimate(share, low, high)
 
 
 def rates(hits: int, answered_so: int, labelled_so: int) -> Rates:
@@ -87,11 +96,19 @@ def _mean(estimates: Sequence[Estimate], widened: float = 1.0) -> Estimate:
 
 
 def brier_by_case(distributions: Floats, truth: Counts, *, is_noul: bool) -> Floats:
-    """Each case's loss, which a paired comparison needs and scikit-learn gives only the mean of."""
+    """Each case's loss, which a paired comparison needs."""
     gaps = distributions.copy()
     gaps[np.arange(len(truth)), truth] -= 1
     # By convention a yes-or-no question counts its gap once, and not once for each side.
     return np.asarray(np.square(gaps).sum(axis=1) / (2 if is_noul else 1))
+
+
+def area_under_roc(of_yes: Floats, of_no: Floats) -> float:
+    """Of all pairs of a yes and a no, the share in which the yes reads higher. A tie counts as half."""
+    ordered = np.sort(of_no)
+    lower = np.searchsorted(ordered, of_yes, side="left").sum()
+    lower_or_tied = np.searchsorted(ordered, of_yes, side="right").sum()
+    return float((lower + lower_or_tied) / (2 * len(of_yes) * len(of_no)))
 
 
 def ranked_probability_score(distributions: Floats, truth: Counts) -> float:
@@ -101,7 +118,7 @@ def ranked_probability_score(distributions: Floats, truth: Counts) -> float:
 
 
 def _bin_of(top: Floats) -> Counts:
-    # scikit-learn's calibration_curve closes its bins on the right, and published figures on the left.
+    # Bins are closed on the left, as they are in published figures.
     return np.minimum(np.round(top * _BINS, 9).astype(np.int64), _BINS - 1)
 
 

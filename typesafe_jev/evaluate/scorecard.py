@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import brier_score_loss, confusion_matrix, roc_auc_score
 
 from ..answers import Answer
 from ..errors import JevError
@@ -14,7 +13,6 @@ from ..support.locks import fork_safe_property
 from . import metrics
 from .choosing.choosing import balanced_thresholds, loosest_threshold
 from .choosing.escalation import escalating_threshold
-from .choosing.sequence import UNANSWERED, Counts, Floats
 from .choosing.target import require_one_rate, targets_of
 from .errors import EvaluationError, LabelError, NoThresholdError, quoted
 from .metrics import CalibrationBin, Estimate, Rates
@@ -22,6 +20,7 @@ from .report import contents
 from .report.blocks import Block, Reported
 from .report.page import save_page
 from .running.cases import is_missing
+from .scoring.arrays import Counts, Floats
 from .scoring.readings import CONTENT_ERRORS, Readings, as_answer, gather
 from .scoring.scale import Label, Scale
 from .threshold import Threshold
@@ -151,8 +150,8 @@ class Scorecard(Reported):
         if not rows.any():
             return np.nan
         if readings.scale.kind == "noul":
-            return float(brier_score_loss(readings.truth[rows], readings.probabilities[rows, 1], pos_label=1))
-        return float(readings.losses[rows].mean())  # scikit-learn takes several classes only from 1.7.
+            return float(np.square(readings.truth[rows] - readings.probabilities[rows, 1]).mean())
+        return float(readings.losses[rows].mean())
 
     @fork_safe_property
     def rps(self) -> float | None:
@@ -170,7 +169,9 @@ class Scorecard(Reported):
         readings, rows = self._readings, self._readings.answered
         if readings.scale.kind != "noul" or len(np.unique(readings.truth[rows])) < 2:
             return None
-        return float(roc_auc_score(readings.truth[rows], readings.probabilities[rows, 1]))
+        of_yes = readings.probabilities[rows & (readings.truth == 1), 1]
+        of_no = readings.probabilities[rows & (readings.truth == 0), 1]
+        return metrics.area_under_roc(of_yes, of_no)
 
     @fork_safe_property
     def calibration(self) -> list[CalibrationBin]:
@@ -264,8 +265,12 @@ class Scorecard(Reported):
     @fork_safe_property
     def _table(self) -> Counts:
         """Labels by answers, with one more column for the failed cases."""
-        outcomes = [*range(len(self._readings.scale.labels)), UNANSWERED]
-        return np.asarray(confusion_matrix(self._readings.truth, self._readings.given, labels=outcomes)[:-1])
+        readings = self._readings
+        outcomes = len(readings.scale.labels)
+        columns = np.where(readings.answered, readings.given, outcomes)
+        table = np.zeros((outcomes, outcomes + 1), np.int64)
+        np.add.at(table, (readings.truth, columns), 1)
+        return table
 
     @fork_safe_property
     def _overall(self) -> Rates:

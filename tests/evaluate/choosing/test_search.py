@@ -11,8 +11,9 @@ from typesafe_jev.evaluate.choosing.search import (
     is_shown,
     rows_needed,
 )
-from typesafe_jev.evaluate.choosing.sequence import UNANSWERED, Goal
+from typesafe_jev.evaluate.choosing.sequence import Goal
 from typesafe_jev.evaluate.choosing.target import Target
+from typesafe_jev.evaluate.scoring.arrays import UNANSWERED
 
 YES, NO = 1, 0
 HALF = Goal(0.5, 0.05)

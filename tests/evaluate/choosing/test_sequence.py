@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, strategies as st
 
 from typesafe_jev.evaluate.choosing.sequence import (
-    UNANSWERED,
     Goal,
     accepted_by_cut,
     among_accepted,
@@ -22,6 +21,7 @@ from typesafe_jev.evaluate.choosing.sequence import (
     passed_cuts,
     starts,
 )
+from typesafe_jev.evaluate.scoring.arrays import UNANSWERED
 
 NINETY = Goal(0.9, 0.05)
 

@@ -147,7 +147,7 @@ def test_users_text_stays_text(page_of):
         assert (SHOWN in text, "\x1b" in text) == (True, False)
 
 
-@pytest.mark.parametrize("library", ["numpy", "scipy.stats", "sklearn.metrics"])
+@pytest.mark.parametrize("library", ["numpy", "scipy.special"])
 def test_a_missing_extra_says_what_to_install(library, monkeypatch):
     for name in [name for name in sys.modules if name.startswith("typesafe_jev.evaluate")]:
         monkeypatch.delitem(sys.modules, name)

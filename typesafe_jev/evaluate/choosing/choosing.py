@@ -9,10 +9,11 @@ from ...errors import detailed
 from ...policy.rules import claim
 from ..errors import LabelError, NoThresholdError, quoted
 from ..metrics import wilson
+from ..scoring.arrays import Counts, Flags
 from ..scoring.readings import Readings
 from ..threshold import Threshold, threshold_at
 from . import sequence
-from .sequence import STEPS, Counts, CutCounts, Flags, Goal
+from .sequence import STEPS, CutCounts, Goal
 from .target import Target
 
 

@@ -7,17 +7,18 @@ down. That order depends on nothing in the sample, so the promise of `sequence` 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import binom
 
 from ...answers import ChoiceAnswer, NoulAnswer, ScoreAnswer
 from ...policy.rules import claim, likeliest
 from ..errors import EvaluationError, LabelError, NoThresholdError, quoted
 from ..metrics import wilson
+from ..scoring.arrays import UNANSWERED, Counts, Flags
 from ..scoring.readings import Readings
+from ..scoring.significance import chance_of_at_least
 from ..threshold import Threshold, threshold_at
 from . import sequence
 from .choosing import holding_with_copies
-from .sequence import STEPS, UNANSWERED, Counts, Flags
+from .sequence import STEPS
 from .target import Target
 
 _SEND_EVERYTHING = STEPS + 1
@@ -90,7 +91,7 @@ def _refusal(readings: Readings, target: Target, fixed: Counts, broken: Counts) 
         f"pair: the second judge alone must show it first, and is right on {alone + fixed[-1] - broken[-1]:,}"
         f". Jev alone is right on {alone:,}."
     )
-    helps_somewhere = binom.sf(fixed - 1, fixed + broken, 0.5) <= target.goal.risk
+    helps_somewhere = chance_of_at_least(fixed, fixed + broken, 0.5) <= target.goal.risk
     if readings.doubtful.any():
         message += f" {readings.doubtful.sum():,} have no answer from Jev, and had to count as wrong."
     elif fixed[-1] <= broken[-1] and not helps_somewhere.any():

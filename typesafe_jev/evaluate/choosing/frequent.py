@@ -8,7 +8,8 @@ only withhold a threshold, and so leaves the promise as it is.
 
 import numpy as np
 
-from .sequence import STEPS, UNANSWERED, Counts
+from ..scoring.arrays import UNANSWERED, Counts
+from .sequence import STEPS
 from .target import Target
 
 _TIMES_THE_USUAL = 3  # A join copies every row alike, which makes none of them frequent.

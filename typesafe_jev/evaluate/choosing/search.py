@@ -21,8 +21,9 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import bdtr, betaln
 
+from ..scoring.arrays import UNANSWERED, Counts, Flags
 from .frequent import FrequentRows
-from .sequence import STEPS, UNANSWERED, Counts, Flags, Goal, accepted_by_cut, strictest_accepting
+from .sequence import STEPS, Goal, accepted_by_cut, strictest_accepting
 from .target import Target
 
 UNLABELLED, CANNOT_TELL = -1, -2

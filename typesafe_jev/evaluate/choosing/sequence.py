@@ -12,22 +12,19 @@ checked by simulation and not proved.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import binom
 
-Counts: TypeAlias = NDArray[np.int64]
-Flags: TypeAlias = NDArray[np.bool_]
-Floats: TypeAlias = NDArray[np.float64]
+from ..scoring.arrays import UNANSWERED, Counts, Flags
+from ..scoring.significance import chance_of_at_least, chance_of_at_most
 
 STEPS = 100
-UNANSWERED = -1
-"""The hundredths of a case without a reading, which no cut accepts."""
 
 _EVEN_ODDS = 50
 _SMALL_START, _LARGEST_START = 2, 6  # As multiples of the fewest cases that can pass.
@@ -66,15 +63,19 @@ class Goal:
         return Goal(self.target, self.risk / tests)
 
     def is_shown_by(self, right: Counts, tried: Counts) -> Flags:
-        return np.asarray(binom.sf(right - 1, tried, self.target) <= self.risk)
+        return np.asarray(chance_of_at_least(right, tried, self.target) <= self.risk)
 
     def is_refuted_by(self, right: int, tried: int) -> bool:
-        return bool(binom.cdf(right, tried, self.target) <= self.risk)
+        return bool(chance_of_at_most(right, tried, self.target) <= self.risk)
 
     def chance_to_show(self, tried: int, rate: float) -> float:
         """How often that many cases pass, if their true rate is `rate`."""
-        most_that_fails = binom.isf(self.risk, tried, self.target)
-        return float(binom.sf(most_that_fails, tried, rate))
+
+        def passes(right: int) -> bool:
+            return bool(chance_of_at_least(right, tried, self.target) <= self.risk)
+
+        fewest_right = bisect_left(range(tried + 1), True, key=passes)
+        return float(chance_of_at_least(fewest_right, tried, rate))
 
 
 class CutCounts(NamedTuple):

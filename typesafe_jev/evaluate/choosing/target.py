@@ -7,10 +7,11 @@ import numpy as np
 
 from ...policy.rules import Metric
 from ..errors import EvaluationError, LabelError, quoted
+from ..scoring.arrays import Counts, Flags
 from ..scoring.readings import Readings, cut_reading
 from ..scoring.scale import Scale
 from . import sequence
-from .sequence import Counts, CutCounts, Flags, Goal
+from .sequence import CutCounts, Goal
 
 
 @dataclass(frozen=True)

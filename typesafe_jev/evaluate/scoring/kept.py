@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.stats import binom
 
 from ...policy.rules import Promise
-from ..choosing.sequence import STEPS, Counts, Flags
+from ..choosing.sequence import STEPS
 from ..choosing.target import Target
 from ..metrics import Estimate, wilson
+from .arrays import Counts, Flags
 from .readings import Readings
+from .significance import chance_of_at_least, chance_of_at_most
 
 Paired: TypeAlias = tuple[Readings, Counts, int | None]
 """A run's readings, its rows of the paired cases, and the outcome that counts as yes."""
@@ -52,8 +53,8 @@ def check_rate(promise: Promise, old: Paired, new: Paired) -> RateCheck:
     tried = hit.sum() + slip.sum()
     after = wilson(hit.sum(), tried)
     new_slips, mended = np.sum(slip & ~was_slip), np.sum(was_slip & ~slip)
-    clearly_under = binom.cdf(hit.sum(), tried, promise.target) <= _RISK
-    clearly_lower = binom.sf(new_slips - 1, new_slips + mended, 0.5) <= _RISK
+    clearly_under = chance_of_at_most(hit.sum(), tried, promise.target) <= _RISK
+    clearly_lower = chance_of_at_least(new_slips, new_slips + mended, 0.5) <= _RISK
     missed = after.value < promise.target and (clearly_under or clearly_lower)
     return RateCheck(promise, before, after, bool(missed))
 

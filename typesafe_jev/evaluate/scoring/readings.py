@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
-from scipy.stats.contingency import chi2_contingency, crosstab
 
 from ...answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
 from ...errors import FirewallError, InvalidRequestError, JevError, RefusalError, TooLargeError
 from ...support.locks import fork_safe_property
-from ..choosing.sequence import UNANSWERED, Counts, Flags, Floats
 from ..errors import EvaluationError, quoted
 from ..metrics import brier_by_case
+from .arrays import UNANSWERED, Counts, Flags, Floats
 from .scale import Scale
+from .significance import independence_p_value
 
 _DECIMALS = 12  # As in the answers' own arithmetic, so that 0.1 + 0.7 meets a threshold of 0.8.
 
@@ -113,8 +113,7 @@ def is_scattered(missing: Flags, *groupings: Counts) -> bool:
     if missing.all() or not missing.any():
         return not missing.any()
     tenths = np.arange(len(missing)) * 10 // len(missing)
-    tables = (crosstab(missing, groups).count for groups in (tenths, *groupings))
-    return all(chi2_contingency(table).pvalue > _BY_CHANCE for table in tables)
+    return all(independence_p_value(missing, groups) > _BY_CHANCE for groups in (tenths, *groupings))
 
 
 def cut_reading(probabilities: Floats, scale: Scale, positive: int | None) -> Floats:
