@@ -6,6 +6,8 @@ and a threshold is given only if its rate reaches the target with those rows at 
 only withhold a threshold, and so leaves the promise as it is.
 """
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 from ..scoring.arrays import UNANSWERED, Counts
@@ -45,7 +47,25 @@ class FrequentRows:
             total = self._weight_from(cut)
         return rows[self.weights[rows] >= _LEAST_SHARE * total][:_MOST_ROWS]
 
-    def weight_of_the_others(self, cut: int) -> int:
+    def reach_target(
+        self, cut: int, share_tried: float, rate: float, outcomes_of: Callable[[int], Iterable[bool]]
+    ) -> bool:
+        """Whether the rate over all rows of the table reaches the target, with each copy counted.
+
+        Args:
+            share_tried: The share of the other rows that bear on the rate.
+            rate: The share of those that are right.
+            outcomes_of: Gives whether a frequent row is right, or nothing if it does not bear on the rate.
+        """
+        tried = share_tried * self._weight_of_the_others(cut)
+        right = tried * rate
+        for row in self.at(cut):
+            for is_right in outcomes_of(row):
+                tried += self.weights[row]
+                right += self.weights[row] * is_right
+        return bool(right >= tried * self._target.rate)
+
+    def _weight_of_the_others(self, cut: int) -> int:
         """How many rows of the table the test of this threshold draws from, without the frequent ones."""
         lowest = cut if self._target.metric == "precision" else UNANSWERED
         return self._weight_from(lowest) - int(self.weights[self.at(cut)].sum())

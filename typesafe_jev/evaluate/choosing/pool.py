@@ -109,7 +109,7 @@ class Pool:
         weights: Mapping[Any, int] | None = None,
         **wanted: Any,
     ) -> None:
-        _require_fair_pool(list(answers.values()))
+        require_fair_pool(list(answers.values()))
         # Each key is placed by its own hash, so the order in which the rows were given plays no part.
         self._keys = sorted(answers, key=lambda key: place_in_shuffle(key, seed))
         self._row_of = {key: row for row, key in enumerate(self._keys)}
@@ -230,7 +230,7 @@ def place_in_shuffle(key: Hashable, seed: int) -> bytes:
     return hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=12).digest()
 
 
-def _require_fair_pool(answers: Sequence[Judged]) -> None:
+def require_fair_pool(answers: Sequence[Judged]) -> None:
     """A row that was refused for its content would be refused in production too, and so does no harm."""
     lost = np.array([one is None or _is_chance_failure(one) for one in answers], bool)
     if not len(answers) or all(one is None or isinstance(one, JevError) for one in answers):

@@ -203,13 +203,12 @@ class Search:
             return replace(passed, lacking=len(unlabelled))
         # The other rows are taken to be like the sample, in how many bear on the rate and how many are right.
         share_tried = len(self._outcomes(passed.cut, sample)) / len(sample)
-        tried = share_tried * self._frequent.weight_of_the_others(passed.cut)
-        right = tried * passed.right / passed.tried
-        for row in frequent:
-            for is_right in self._outcomes(passed.cut, np.array([row])):
-                tried += self._frequent.weights[row]
-                right += self._frequent.weights[row] * is_right
-        if right >= tried * self.target.rate:
+        if self._frequent.reach_target(
+            passed.cut,
+            share_tried,
+            passed.right / passed.tried,
+            lambda row: self._outcomes(passed.cut, np.array([row])),
+        ):
             return passed
         return replace(passed, lacking=1, hopeless=True, outweighed=True)
 

@@ -54,7 +54,7 @@ def check_labels(cases: Cases, questions: Questions, *, labels: LabelsOf, key: K
 
 def check(cases: Cases, questions: Questions, labels: LabelsOf, key: KeyOf | None) -> Checked:
     encoded = EncodedQuestions(questions)
-    asked, items = _by_name(encoded), _listed(cases)
+    asked, items = _by_name(encoded), listed_cases(cases)
     keys = list(range(len(items))) if key is None else _keys(items, key)
     groups = Groups.of_layout(_layout_of(questions, encoded))
     group_labels = GroupLabels(asked, groups)
@@ -96,7 +96,7 @@ def _by_name(encoded: EncodedQuestions) -> dict[str, Question[Any]]:
     return by_name
 
 
-def _listed(cases: Cases) -> list[Any]:
+def listed_cases(cases: Cases) -> list[Any]:
     rows = rows_of(cases)
     if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
         raise EvaluationError(f"cases is an iterable of cases or a frame, not a {type(rows).__name__}.")

@@ -23,7 +23,7 @@ class StatesSeen:
             self._fields.update(dict.fromkeys(map(str, dict(state))))
         else:
             self._all_have_fields = False
-        digest = _digest(state)
+        digest = state_digest(state)
         if digest is None:
             return
         first = self._first_by_digest.setdefault(digest, key)
@@ -35,7 +35,7 @@ class StatesSeen:
         return tuple(self._fields) if self._all_have_fields and self._fields else None
 
 
-def _digest(state: object) -> bytes | None:
+def state_digest(state: object) -> bytes | None:
     """A hash of the state as it is sent, in which an image stands as the hash of its bytes."""
     try:
         sent = as_json_value(state, "state", {})
