@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT
-from typesafe_jev.cli.shared.tables import reading
+from typesafe_jev.cli.tables import reading
 
 TICKETS = "id,subject,body\nT-1,Refund,Charged twice\nT-2,Login,Locked out\nT-3,Thanks,All is well\n"
 ANSWERS = ["urgent", "team", "team.confidence", "severity", "severity.level", "severity.confidence"]

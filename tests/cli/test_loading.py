@@ -3,8 +3,8 @@ from typing import Annotated
 import pytest
 from pydantic import Field
 
-from typesafe_jev.cli.shared.loading import Strict, checked
 from typesafe_jev.cli.shared.stops import InputError
+from typesafe_jev.support.loading import Strict, checked
 
 
 class Settings(Strict):

@@ -6,15 +6,15 @@ from types import SimpleNamespace
 import pytest
 from pydantic import ValidationError
 
-from typesafe_jev.cli.check import policy as check
-from typesafe_jev.cli.check.policy import CheckSettings, LineThresholds, Verdict
-from typesafe_jev.cli.check.readings import Reading, WholeReading
-from typesafe_jev.cli.check.review import Group, Summary, file_verdicts, grouped
-from typesafe_jev.cli.gates.findings import Missed
-from typesafe_jev.cli.review import policy as review
-from typesafe_jev.cli.review.policy import CheckThresholds
-from typesafe_jev.cli.triage import policy as triage
-from typesafe_jev.cli.triage.policy import Readings, TriageThresholds
+from typesafe_jev.gates.findings import Missed
+from typesafe_jev.gates.review import policy as review
+from typesafe_jev.gates.review.policy import CheckThresholds
+from typesafe_jev.gates.rules import policy as check
+from typesafe_jev.gates.rules.policy import CheckSettings, LineThresholds, Verdict
+from typesafe_jev.gates.rules.readings import Reading, WholeReading
+from typesafe_jev.gates.rules.review import Group, Summary, file_verdicts, grouped
+from typesafe_jev.gates.triage import policy as triage
+from typesafe_jev.gates.triage.policy import Readings, TriageThresholds
 
 # Settings
 

@@ -10,17 +10,17 @@ import pytest
 
 from tests.support import DATA, SAVED_AS, new_file
 from typesafe_jev import Diff
-from typesafe_jev.cli.gates import waivers as waiving
-from typesafe_jev.cli.gates.baseline import update_baseline
-from typesafe_jev.cli.gates.findings import Finding, Missed, Rule
-from typesafe_jev.cli.gates.formats import emit, say_remarks
-from typesafe_jev.cli.gates.options import add_gate_flags
-from typesafe_jev.cli.gates.settings import load_settings
-from typesafe_jev.cli.gates.sources import Source
-from typesafe_jev.cli.gates.waivers import inline_waivers
+from typesafe_jev.cli.gates.flags import add_gate_flags
+from typesafe_jev.cli.gates.printing import emit, say_remarks
 from typesafe_jev.cli.shared.flags import CommandParser
-from typesafe_jev.cli.shared.loading import Strict
 from typesafe_jev.cli.shared.stops import InputError
+from typesafe_jev.gates import waivers as waiving
+from typesafe_jev.gates.baseline import update_baseline
+from typesafe_jev.gates.findings import Finding, Missed, Rule
+from typesafe_jev.gates.settings import load_settings
+from typesafe_jev.gates.sources import Source
+from typesafe_jev.gates.waivers import inline_waivers
+from typesafe_jev.support.loading import Strict
 
 LEAK = Rule("leak", "Leak", "A file stays open.", "Close it.")
 FOUND = Finding(rule=LEAK, level="error", message="Left open.", path="a.py", line=2, anchor="f = open(p)")

@@ -30,9 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> ExitCode:
+    from ..gates.secrets import without_secrets
     from ..split.diff import Diff
     from ..split.diff.globs import Globs
-    from .gates.secrets import without_secrets
     from .shared.files import require_writable
     from .shared.questions import questions_from
     from .shared.splitting import judge_in_parts

@@ -65,7 +65,7 @@ def _run(name: str, arguments: Sequence[str], prog: str) -> int:
     subcommand.add_arguments(parser)
     args = parser.parse_args(arguments)
     if name not in _GATES and "budget" in args:
-        from .shared.project import note_settings_passed_over
+        from ..support.project import note_settings_passed_over
 
         note_settings_passed_over(args)
     return int(subcommand.run(args))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from typesafe_jev.cli.shared.stops import InputError
-from typesafe_jev.cli.shared.tables.reading import Table
+from typesafe_jev.cli.tables.reading import Table
 
 CLEAN = 'id,text,note\n1,"Café, twice",a;b\n2,"He said ""no""\nand left",\n'
 

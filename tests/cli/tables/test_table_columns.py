@@ -6,8 +6,8 @@ import pytest
 
 from tests.cli.tables.samples import CLEAN, read, refusal, table
 from typesafe_jev.cli.shared.stops import InputError
-from typesafe_jev.cli.shared.tables import reading
-from typesafe_jev.cli.shared.tables.writing import row_writer
+from typesafe_jev.cli.tables import reading
+from typesafe_jev.cli.tables.writing import row_writer
 
 
 def test_an_index_column_has_no_name():

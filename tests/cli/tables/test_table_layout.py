@@ -9,8 +9,8 @@ from hypothesis import given, strategies as st
 
 from tests.cli.tables.samples import CLEAN, ROWS, read, refusal, table
 from typesafe_jev.cli.shared.stops import InputError
-from typesafe_jev.cli.shared.tables import finding
-from typesafe_jev.cli.shared.tables.reading import Row
+from typesafe_jev.cli.tables import finding
+from typesafe_jev.cli.tables.reading import Row
 
 SEMICOLONS = 'id;text;note\n1;Café, twice;"a;b"\n2;"He said ""no""\nand left";\n'
 

@@ -10,8 +10,8 @@ import pytest
 
 from tests.cli.tables.samples import CLEAN, ROWS, Terminal, read, refusal, table
 from typesafe_jev.cli.shared.stops import InputError
-from typesafe_jev.cli.shared.tables import source
-from typesafe_jev.cli.shared.tables.reading import Row, Table
+from typesafe_jev.cli.tables import source
+from typesafe_jev.cli.tables.reading import Row, Table
 
 STDIN = Path("-")
 

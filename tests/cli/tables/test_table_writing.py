@@ -8,7 +8,7 @@ import pytest
 
 from tests.cli.tables.samples import Terminal
 from typesafe_jev.cli.shared.stops import InputError
-from typesafe_jev.cli.shared.tables.writing import format_of, inert_cell, row_writer, unguarded
+from typesafe_jev.cli.tables.writing import format_of, inert_cell, row_writer, unguarded
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> ExitCode:
     from ..shared.rows import RowsToJudge
     from ..shared.service import make_client, report_dry_run
     from ..shared.splitting import require_rules_for_rows
-    from ..shared.tables.writing import format_of
+    from ..tables.writing import format_of
     from .columns import OutputColumns
     from .judging import judge_table
     from .policy import follow_policy

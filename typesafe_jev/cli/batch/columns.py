@@ -21,7 +21,7 @@ from ..shared.advice import with_flags
 from ..shared.judged import CLASH_PREFIX
 from ..shared.questions import QuestionsByName
 from ..shared.stops import print_note
-from ..shared.tables.reading import Row
+from ..tables.reading import Row
 
 Outcome: TypeAlias = Response[Any] | JevError
 

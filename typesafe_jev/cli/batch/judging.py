@@ -20,9 +20,9 @@ from ..shared.judged import count_judged_rows
 from ..shared.questions import QuestionsByName
 from ..shared.rows import RowsToJudge
 from ..shared.stops import ExitCode, Tally, print_note
-from ..shared.tables.reading import Row
-from ..shared.tables.writing import row_writer
 from ..shared.terminal import progress_bar
+from ..tables.reading import Row
+from ..tables.writing import row_writer
 from .columns import Outcome, OutputColumns
 
 # More than are ever under way, so that no answer which was paid for can lie beyond them.

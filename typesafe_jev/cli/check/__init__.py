@@ -19,7 +19,7 @@ Exit codes: 0 no blocking finding; 1 a blocking finding; 2 error; 3 something wa
 import argparse
 from pathlib import Path
 
-from ..gates.options import add_gate_flags
+from ..gates.flags import add_gate_flags
 from ..shared.flags import whole_number
 from ..shared.stops import ExitCode, InputError
 
@@ -52,9 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> ExitCode:
-    from ..gates.settings import load_settings
+    from ...gates.rules.policy import CheckSettings
+    from ...gates.settings import load_settings
     from .gate import run_rules
-    from .policy import CheckSettings
 
     settings = load_settings("check", CheckSettings, args, config=args.config)
     rules = settings.table.rules

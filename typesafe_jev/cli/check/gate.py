@@ -23,17 +23,17 @@ import argparse
 import sys
 from pathlib import Path
 
+from ...gates.rules.inspection import Inspection
+from ...gates.rules.policy import RuleSettings
+from ...gates.rules.pull_requests import from_pull_request
+from ...gates.rules.rulebook import Rulebook
+from ...gates.rules.scope import Scope
+from ...gates.rules.widening import widened
+from ...gates.settings import GateSettings
+from ...gates.sources import Source, from_git, tracked_files
 from ...split.diff import Diff
 from ..gates.run import run_gate
-from ..gates.settings import GateSettings
-from ..gates.sources import Source, from_git, tracked_files
 from ..shared.stops import ExitCode, InputError
-from .inspection import Inspection
-from .policy import RuleSettings
-from .pull_requests import from_pull_request
-from .rulebook import Rulebook
-from .scope import Scope
-from .widening import widened
 
 
 def run_rules(settings: GateSettings[RuleSettings], args: argparse.Namespace) -> ExitCode:

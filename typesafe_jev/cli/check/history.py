@@ -13,22 +13,22 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...gates.findings import MOCK_READINGS, Report
+from ...gates.rules.inspection import Inspection
+from ...gates.rules.readings import Reading
+from ...gates.rules.review import Review
+from ...gates.rules.rulebook import Rulebook
+from ...gates.rules.scope import Scope
+from ...gates.sources import from_commit, last_commits, tracked_files
 from ...limits import Limits
 from ...split.results import Plan
+from ...support.loading import print_json
 from ...support.wording import counted, listed
-from ..gates.findings import MOCK_READINGS, Report
 from ..gates.run import check_outputs, dry_run, open_service
-from ..gates.sources import from_commit, last_commits, tracked_files
 from ..shared.files import open_output
-from ..shared.loading import print_json
 from ..shared.stops import ExitCode, InputError, print_note, usage_line
-from ..shared.tables.writing import format_of, row_writer
 from ..shared.terminal import say, table
-from .inspection import Inspection
-from .readings import Reading
-from .review import Review
-from .rulebook import Rulebook
-from .scope import Scope
+from ..tables.writing import format_of, row_writer
 
 COLUMNS = ("key", "commit", "rule", "path", "line", "code", "reading", "mock")
 

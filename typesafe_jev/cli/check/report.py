@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 from rich.console import Console
 
-from ..gates.findings import Report
-from ..gates.formats import say_remarks
+from ...gates.findings import Report
+from ...gates.rules.policy import Verdict, verdict_of
+from ...gates.rules.readings import Reading
+from ...gates.rules.review import Group, Review, Status, Summary
+from ..gates.printing import say_remarks
 from ..shared.terminal import ASK, BAD, GOOD, MILD, QUIET, say, say_usage, styled
-from .policy import Verdict, verdict_of
-from .readings import Reading
-from .review import Group, Review, Status, Summary
 
 _COLOURS = {Verdict.READY: GOOD, Verdict.POLISH: MILD, Verdict.REWORK: BAD, Verdict.HUMAN: ASK}
 

@@ -14,8 +14,8 @@ from ..shared.marks import mark_column, options_hash, read_mark
 from ..shared.questions import QuestionsByName
 from ..shared.rows import RowsToJudge
 from ..shared.stops import InputError, print_note
-from ..shared.tables.reading import Row
-from ..shared.tables.writing import unguarded
+from ..tables.reading import Row
+from ..tables.writing import unguarded
 from .targets import METRICS, Targets, by_question, named_targets
 
 

@@ -9,9 +9,9 @@ from ...evaluate.report.contents import copies_note
 from ...evaluate.running.runfile import lines_of_run
 from ...policy import Policy, PolicyError
 from ...policy.file import read_policy
+from ...support.loading import print_json
 from ...support.wording import listed, visible
 from ..shared.files import Counts, has_content, open_output
-from ..shared.loading import print_json
 from ..shared.questions import QuestionsByName
 from ..shared.service import make_client
 from ..shared.stops import ExitCode, NotSaved, Tally, print_note

@@ -15,6 +15,9 @@ from typing import Any, Literal, Protocol
 from ...answers import Response, Usage
 from ...client.blocking import JevClient
 from ...errors import JevError
+from ...gates.baseline import update_baseline
+from ...gates.findings import Report
+from ...gates.settings import GateSettings
 from ...limits import Limits
 from ...questions import Question
 from ...split.merge import Merge
@@ -23,10 +26,7 @@ from ..shared.files import printing_to, require_writable
 from ..shared.service import make_client, planning_limits, report_dry_run
 from ..shared.stops import ExitCode, Tally, print_note
 from ..shared.terminal import progress_bar
-from .baseline import update_baseline
-from .findings import Report
-from .formats import emit, log_failures
-from .settings import GateSettings
+from .printing import emit, log_failures
 
 Request = tuple[object, Mapping[str, Question[Any]]]
 """A state and its questions."""

@@ -20,9 +20,9 @@ from ..shared.marks import MARK_COLUMN
 from ..shared.rows import RowsToJudge
 from ..shared.service import make_client
 from ..shared.stops import InputError, Tally, print_note
-from ..shared.tables.header import folded
-from ..shared.tables.reading import Row
 from ..shared.terminal import progress_bar
+from ..tables.header import folded
+from ..tables.reading import Row
 from .pinning import keep_pin, model_to_ask
 from .sheetfile import beside
 

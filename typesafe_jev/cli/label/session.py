@@ -11,13 +11,13 @@ from ...evaluate.choosing.policies import only_model, policy_of
 from ...evaluate.choosing.pool import Pool
 from ...evaluate.scoring.scale import Scale
 from ...questions import Noul, Question
+from ...support.loading import print_json
 from ...support.wording import counted, listed, visible
 from ...wire.model_names import is_alias_of_jev
 from ..eval.labels import check_target
 from ..eval.scoring import save_policy
 from ..eval.targets import METRICS, named_targets
 from ..shared.files import require_writable
-from ..shared.loading import print_json
 from ..shared.marks import short_hash
 from ..shared.questions import QuestionsByName, questions_from
 from ..shared.rows import plan_rows

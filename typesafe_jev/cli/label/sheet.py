@@ -26,8 +26,8 @@ from ..shared.marks import (
     text_hash,
 )
 from ..shared.stops import InputError
-from ..shared.tables.header import folded
-from ..shared.tables.writing import unguarded
+from ..tables.header import folded
+from ..tables.writing import unguarded
 from .sheetfile import SheetFile, as_cell
 
 Cells: TypeAlias = dict[str, str]

@@ -15,8 +15,8 @@ from pathlib import Path
 from ...support.files import Draft, cannot_write, read_bytes, strict_text
 from ..shared.marks import MARK_COLUMN, mark_column
 from ..shared.stops import InputError, NotSaved
-from ..shared.tables.reading import Table
-from ..shared.tables.writing import inert_cell, unguarded
+from ..tables.reading import Table
+from ..tables.writing import inert_cell, unguarded
 
 _SECONDS_FOR_THE_LOCK = 30
 _MOST_ATTEMPTS = 10

@@ -19,7 +19,7 @@ Exit codes: 0 no flag, or every flag accepted; 1 flagged; 2 error; 3 a unit was 
 import argparse
 from pathlib import Path
 
-from ..gates.options import add_gate_flags
+from ..gates.flags import add_gate_flags
 from ..shared.stops import ExitCode
 
 _THRESHOLDS = {
@@ -44,10 +44,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> ExitCode:
+    from ...gates.review.config import ReviewSettings
+    from ...gates.review.gate import SpecReview
+    from ...gates.settings import load_settings
     from ..gates.run import run_gate
-    from ..gates.settings import load_settings
-    from .config import ReviewSettings
-    from .gate import SpecReview
 
     settings = load_settings("review", ReviewSettings, args)
     return run_gate(SpecReview(settings, args), settings, args)

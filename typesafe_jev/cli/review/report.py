@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from ...answers import Usage
-from ..gates.findings import Report
-from ..gates.formats import say_remarks
+from ...gates.findings import Report
+from ...gates.review.policy import Check
+from ...gates.review.review import UnitReview
+from ..gates.printing import say_remarks
 from ..shared.terminal import ASK, BAD, GOOD, MILD, QUIET, say, say_usage, stacked, styled, table
-from .policy import Check
-from .review import UnitReview
 
 _COLOURS = {"ok": GOOD, "FLAGGED": BAD}
 

@@ -16,10 +16,10 @@ from typing import Any
 
 from ... import errors
 from ...support.wording import listed
+from ..tables.reading import Table
+from ..tables.writing import unguarded
 from .files import Counts
 from .stops import InputError, print_note
-from .tables.reading import Table
-from .tables.writing import unguarded
 
 CLASH_PREFIX = "jev."
 """Goes before a new column's name, as often as it takes, when the table has that name already."""

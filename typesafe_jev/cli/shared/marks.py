@@ -18,9 +18,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...questions import Question
-from .tables.header import folded
-from .tables.reading import Table
-from .tables.writing import inert_cell
+from ..tables.header import folded
+from ..tables.reading import Table
+from ..tables.writing import inert_cell
 
 MARK_COLUMN = "jev.chosen"
 VERSION = 2

@@ -17,8 +17,8 @@ from ...errors import InvalidRequestError
 from ...groups.layout import Layout
 from ...questions import Noul, Question
 from ...split.merge import RULE_NAMES, for_members, own_rule, with_rule
+from ...support.loading import parse_file
 from ...wire.request import QUESTION_TYPES, collect
-from .loading import parse_file
 from .stops import InputError
 
 QuestionsByName: TypeAlias = dict[str, Question[Any]]

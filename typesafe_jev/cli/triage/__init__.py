@@ -14,7 +14,7 @@ Exit codes: 0 nothing to act on; 1 at least one COMMENT; 2 error; 3 at least one
 import argparse
 from pathlib import Path
 
-from ..gates.options import add_gate_flags
+from ..gates.flags import add_gate_flags
 from ..shared.stops import ExitCode
 
 
@@ -45,10 +45,10 @@ def run(args: argparse.Namespace) -> ExitCode:
 
         return print_skill() if args.print_skill else install_skill(args.install_skill)
 
+    from ...gates.settings import load_settings
+    from ...gates.triage.gate import Triage
+    from ...gates.triage.policy import TriageThresholds
     from ..gates.run import run_gate
-    from ..gates.settings import load_settings
-    from .gate import Triage
-    from .policy import TriageThresholds
 
     settings = load_settings("triage", TriageThresholds, args, config=args.config)
     return run_gate(Triage(settings, args), settings, args)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from ...answers import Usage
-from ..gates.findings import Report
-from ..gates.formats import say_remarks
+from ...gates.findings import Report
+from ...gates.triage.policy import Verdict
+from ...gates.triage.triage import Outcome
+from ..gates.printing import say_remarks
 from ..shared.terminal import ASK, BAD, MILD, QUIET, say, say_usage, stacked, styled, table
-from .policy import Verdict
-from .triage import Outcome
 
 _COLOURS = {Verdict.COMMENT: BAD, Verdict.ESCALATE: ASK, Verdict.NOTE: MILD}
 # Programs match on the JSON's short label, which alone would mislead a reader about an injection.

@@ -1,0 +1,28 @@
+"""Is this change careless machine-written code? With no input named, it reads the working tree.
+
+examples:
+  jev slopcheck --staged
+  jev slopcheck --base origin/main --goal "Add tax to the cart" --cache .jev-cache.sqlite --format github
+  jev slopcheck --history 200 -o readings.csv     # try it on past commits
+
+Waive a finding on its line, or on the line above:
+  # jev slopcheck: ignore[swallowed_error] The cache is optional.
+
+Settings are read from [tool.jev.slopcheck] in pyproject.toml, or [slopcheck] in jev.toml.
+Exit codes: 0 MERGE READY, POLISH THEN MERGE or NO CHANGES; 1 NEEDS REWORK; 2 error; 3 NEEDS A HUMAN.
+"""
+
+import argparse
+
+from .check import add_arguments
+from .shared.stops import ExitCode
+
+__all__ = ["add_arguments", "run"]
+
+
+def run(args: argparse.Namespace) -> ExitCode:
+    from ..gates.rules.patterns import SlopcheckSettings
+    from ..gates.settings import load_settings
+    from .check.gate import run_rules
+
+    return run_rules(load_settings("slopcheck", SlopcheckSettings, args, config=args.config), args)

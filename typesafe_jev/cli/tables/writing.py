@@ -1,0 +1,77 @@
+"""Writing rows as CSV, TSV or JSON Lines."""
+
+import csv
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TextIO, TypeAlias
+
+from ...support.wording import visible
+from ..shared.stops import InputError
+from .reading import JSON_LINES_SUFFIXES, RepeatedName
+
+WriteRow: TypeAlias = Callable[[Mapping[str, object]], object]
+
+_FORMAT_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv"} | dict.fromkeys(JSON_LINES_SUFFIXES, "jsonl")
+# Spreadsheets skip spaces and control characters before the sign, and some take its full-width form.
+_STARTS_FORMULA = re.compile(r"\t|[\s\x00-\x1f\ufeff]*[-+=@\uff0d\uff0b\uff1d\uff20]")
+_SIGNED_NUMBER = re.compile(r"[-+](?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?%?", re.ASCII)
+
+
+def format_of(path: Path) -> str:
+    if (found := _FORMAT_BY_SUFFIX.get(path.suffix.lower())) is None:
+        raise InputError(f"Cannot tell a format from the name {path}. End it in .csv, .tsv or .jsonl.")
+    return found
+
+
+def row_writer(
+    stream: TextIO, format: str, columns: Sequence[str], guarded: Counter[str] | None = None
+) -> WriteRow:
+    """Write the header, if the format has one, and give a function that writes a row.
+
+    `guarded` counts, by column, the cells that gain an apostrophe.
+    """
+    on_terminal = stream.isatty()
+    if format == "jsonl":
+        return lambda row: stream.write(json.dumps(row, ensure_ascii=on_terminal) + "\n")
+    writer = csv.writer(stream, delimiter="\t" if format == "tsv" else ",", lineterminator="\n")
+
+    def write(row: Mapping[str, object]) -> None:
+        cells = []
+        for column in columns:
+            text = _as_text(row.get(column))
+            if _is_formula(text):
+                text = f"'{text}"
+                if guarded is not None:
+                    guarded[column] += 1
+            cells.append(text)
+        writer.writerow(map(visible, cells) if on_terminal else cells)
+
+    write({name: name.heading if isinstance(name, RepeatedName) else name for name in columns})
+    return write
+
+
+def inert_cell(value: object) -> str:
+    """A value as a cell that no spreadsheet runs: what would be a formula gets an apostrophe before it."""
+    text = _as_text(value)
+    return f"'{text}" if _is_formula(text) else text
+
+
+def unguarded(cell: Any) -> Any:
+    """The reverse of `inert_cell`: the cell without an apostrophe that was put before a formula."""
+    is_guarded = isinstance(cell, str) and cell.startswith("'") and inert_cell(cell[1:]) == cell
+    return cell[1:] if is_guarded else cell
+
+
+def _is_formula(text: str) -> bool:
+    return bool(_STARTS_FORMULA.match(text)) and not _SIGNED_NUMBER.fullmatch(text)
+
+
+def _as_text(value: object) -> str:
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    # The csv module leaves a lone CR unquoted, and to a spreadsheet what follows it would be a new row.
+    return text.replace("\r\n", "\n").replace("\r", "\n")

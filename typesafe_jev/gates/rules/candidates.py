@@ -1,0 +1,506 @@
+"""The places in a change that are worth a question. A candidate is never a finding: Jev judges each one.
+
+Both versions of a file are parsed. A function, test or handler is a candidate when any of its code changed
+in either version, so deleting a handler's last line counts, and mending a comment inside it does not. A
+comment is one when any of its lines changed, and an assertion when the change edits or removes it. Anything
+else is one only when its own line is added. `shortcuts` adds what syntax alone does not show.
+"""
+
+import hashlib
+import re
+from bisect import bisect_left
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from ...split.hunks import DiffLine
+from ..waivers import without_waiver
+from .changes import Change, Place, Run, place
+from .shortcuts import shortcuts
+from .syntax import constructs
+from .syntax.constructs import Construct, Kind
+from .syntax.fragments import end_of_block
+
+QUOTED_LENGTH = 200
+
+_JUDGED_BY_BODY: tuple[Kind, ...] = ("function", "test", "handler", "comment")
+_SCOPES: tuple[Kind, ...] = ("class", "function", "test")
+# As in git's hunks, changes that are this many lines apart belong together.
+_HUNK_GAP = 6
+# A longer hunk is cut, so that one answer never stands for a whole new file.
+_LONGEST_HUNK = 40
+_WORD = re.compile(r"[^\W_]")
+_LICENCE = re.compile(r"\bcopyright\b|SPDX-License|@license|\bLicensed (?:under|to)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    kind: Kind
+    line: DiffLine
+    """The line to point at, whose text is cut down to a quotation."""
+    rows: range
+    trigger: Place
+    """Its first changed line. It is asked about in the part that holds this."""
+    names: tuple[str, ...]
+    anchor: str
+    """What identifies it in a baseline: its scope and its code, but not its line number."""
+    new_lines: range
+    """The lines on which a waiver covers it. For removed code, these are the lines now in its place."""
+    only_text: str | None = None
+    """The new comment, if the change edits a line's comment and leaves its code as it was."""
+
+
+@dataclass
+class Survey:
+    """What is in one changed file."""
+
+    change: Change
+    candidates: list[Candidate] = field(default_factory=list)
+    untouched: list[Candidate] = field(default_factory=list)
+    """Unchanged constructs, which are not asked about. A waiver on one of them is idle, and not stale."""
+    removed_functions: list[tuple[str, range]] = field(default_factory=list)
+    waiver_comments: dict[int, str] = field(default_factory=dict)
+    """The text of each comment that holds a waiver, by row."""
+    assertion_rows: set[int] = field(default_factory=set)
+    """The rows of the new version's assertions."""
+    code: dict[int, str] = field(default_factory=dict)
+    """By row, the text without its comments."""
+    changed_code: set[int] = field(default_factory=set)
+    """The changed rows, without those that only change a comment or are blank."""
+
+    _covered: dict[Kind, set[int]] = field(default_factory=dict)
+
+    def comment(self, row: int) -> str:
+        return unwaived(self, row).removeprefix(self.code[row]).strip()
+
+    def rows_of(self, kind: Kind) -> set[int]:
+        """The rows that the candidates of a kind cover."""
+        if kind not in self._covered:
+            self._covered[kind] = {
+                row for candidate in self.candidates if candidate.kind == kind for row in candidate.rows
+            }
+        return self._covered[kind]
+
+    def text(self, candidate: Candidate) -> str:
+        """What a rule's `matching` is looked for in."""
+        if candidate.only_text is not None:
+            return candidate.only_text
+        if candidate.kind == "line":
+            return unwaived(self, candidate.rows.start)
+        if candidate.kind == "comment":
+            return "\n".join(
+                self.comment(index) for index in candidate.rows if self.change.rows[index].new_number
+            )
+        rows = self.change.rows
+        if candidate.kind == "hunk":
+            return "\n".join(
+                unwaived(self, index) for index in candidate.rows if rows[index].kind != "context"
+            )
+        other_side = "added" if candidate.line.kind == "removed" else "removed"
+        return "\n".join(unwaived(self, index) for index in candidate.rows if rows[index].kind != other_side)
+
+
+class _Placed(NamedTuple):
+    """A construct whose lines have been turned into rows."""
+
+    construct: Construct
+    row: int
+    rows: range
+    heading: str | None
+    """Its first line, if that is only known from a hunk's heading."""
+
+    @property
+    def identity(self) -> tuple[Kind, int, str | None]:
+        """The same in both versions, as long as the change leaves the construct's first line alone."""
+        return self.construct.kind, self.row, self.heading
+
+
+class _Version(NamedTuple):
+    """The old or the new version of a run."""
+
+    placed: list[_Placed]
+    code: dict[int, str]
+    """By row, the text without its comments."""
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """One run's two versions, and the rows in which they differ."""
+
+    run: Run
+    old: _Version
+    new: _Version
+    changed: list[int]
+    changed_code: list[int]
+    """The changed rows, without those that only change a comment or are blank."""
+
+    def first_change(self, placed: _Placed) -> int | None:
+        """A construct's first changed row. Only for a comment does a change to a comment count."""
+        among = self.changed if placed.construct.kind == "comment" else self.changed_code
+        position = bisect_left(among, placed.rows.start)
+        if position < len(among) and among[position] in placed.rows:
+            return among[position]
+        return None
+
+
+class _Traced(NamedTuple):
+    """A construct of the new version, with what the change did to it."""
+
+    placed: _Placed
+    anchor: str
+    trigger: int | None
+    """The changed row that makes it a candidate, if there is one."""
+
+
+def survey(change: Change, kinds: Collection[Kind]) -> Survey:
+    """Find a file's candidates. Plain lines and hunks are included only if `kinds` names them."""
+    comparisons = [_compare(change, run, with_lines="line" in kinds) for run in change.runs]
+    found = _describe(change, comparisons)
+    for comparison in comparisons:
+        traced = _trace(found, comparison)
+        by_syntax = _touched(found, traced) + _edited_assertions(found, comparison)
+        found.candidates += by_syntax
+        found.candidates += _shortcuts(found, comparison, by_syntax)
+        if "hunk" in kinds:
+            found.candidates += _changed_hunks(found, comparison)
+        found.untouched += _untouched(found, traced)
+        found.removed_functions += _removed_functions(change, comparison)
+    return found
+
+
+def _compare(change: Change, run: Run, *, with_lines: bool) -> _Comparison:
+    old = _parse(change, run, without="added", with_lines=False)
+    new = _parse(change, run, without="removed", with_lines=with_lines)
+    changed = [index for index in run.rows if change.rows[index].kind != "context"]
+    return _Comparison(run, old, new, changed, _changed_code(change, run, old.code | new.code))
+
+
+def _describe(change: Change, comparisons: Sequence[_Comparison]) -> Survey:
+    """A survey that says what each row holds, and has no candidates yet."""
+    found = Survey(change)
+    for comparison in comparisons:
+        found.code |= comparison.old.code | comparison.new.code
+        found.changed_code.update(comparison.changed_code)
+        for placed in comparison.old.placed + comparison.new.placed:
+            if placed.construct.kind == "waiver":
+                found.waiver_comments[placed.row] = placed.construct.names[0]
+        for placed in comparison.new.placed:
+            if placed.construct.kind == "assertion":
+                found.assertion_rows.update(placed.rows)
+    return found
+
+
+def _trace(found: Survey, comparison: _Comparison) -> list[_Traced]:
+    """The new version's constructs with their triggers. An assertion is traced in the old version instead."""
+    # Deleting a function's last line changes no row that its new version spans, so look at the old one too.
+    edits_to_old = {placed.identity: comparison.first_change(placed) for placed in comparison.old.placed}
+    traced = []
+    for placed, anchor in _anchored(comparison.new.placed, found):
+        if placed.construct.kind in ("assertion", "waiver"):
+            continue
+        trigger = None
+        if placed.construct.kind in _JUDGED_BY_BODY:
+            trigger = comparison.first_change(placed)
+            if trigger is None:
+                trigger = edits_to_old.get(placed.identity)
+        elif _starts_on_new_code(found, placed):
+            trigger = placed.row
+        traced.append(_Traced(placed, anchor, trigger))
+    return traced
+
+
+def _starts_on_new_code(found: Survey, placed: _Placed) -> bool:
+    is_added = found.change.rows[placed.row].kind == "added"
+    return is_added and placed.row in found.changed_code and not placed.heading
+
+
+def _touched(found: Survey, traced: Sequence[_Traced]) -> list[Candidate]:
+    """The constructs that the change adds or edits, and the lines on which it edits only the comment."""
+    candidates = []
+    for placed, anchor, trigger in traced:
+        if trigger is not None:
+            candidates.append(_candidate(found, placed, anchor, trigger))
+        elif comment := _comment_on_line(found, placed):
+            candidates.append(replace(_candidate(found, placed, anchor, placed.row), only_text=comment))
+    return candidates
+
+
+def _untouched(found: Survey, traced: Sequence[_Traced]) -> list[Candidate]:
+    return [
+        _candidate(found, placed, anchor, trigger=None)
+        for placed, anchor, trigger in traced
+        if trigger is None and not _comment_on_line(found, placed)
+    ]
+
+
+def _comment_on_line(found: Survey, placed: _Placed) -> str:
+    return _new_comment(found, placed.row) if placed.construct.kind == "line" else ""
+
+
+def _edited_assertions(found: Survey, comparison: _Comparison) -> list[Candidate]:
+    """The old version's assertions that the change edits or removes. Each points at its first changed row."""
+    candidates = []
+    for placed, anchor in _anchored(comparison.old.placed, found):
+        if placed.construct.kind != "assertion":
+            continue
+        trigger = comparison.first_change(placed)
+        if trigger is not None:
+            candidates.append(_candidate(found, placed._replace(row=trigger), anchor, trigger))
+    return candidates
+
+
+def _removed_functions(change: Change, comparison: _Comparison) -> list[tuple[str, range]]:
+    removed = []
+    for placed in comparison.old.placed:
+        is_named_function = placed.construct.kind == "function" and placed.construct.names
+        if is_named_function and change.rows[placed.row].kind == "removed":
+            removed.append((placed.construct.names[0], placed.rows))
+    return removed
+
+
+def _changed_code(change: Change, run: Run, code: Mapping[int, str]) -> list[int]:
+    """The rows whose code changed, less those at either end of a block that differ only in comments."""
+    changed: list[int] = []
+    for block in change.blocks(run):
+        before = deque(index for index in block if code[index] and change.rows[index].kind == "removed")
+        after = deque(index for index in block if code[index] and change.rows[index].kind == "added")
+        while before and after and code[before[0]] == code[after[0]]:
+            before.popleft()
+            after.popleft()
+        while before and after and code[before[-1]] == code[after[-1]]:
+            before.pop()
+            after.pop()
+        changed += sorted(before + after)
+    return changed
+
+
+def _new_comment(found: Survey, row: int) -> str:
+    """The comment on an added line whose code is not new."""
+    return found.comment(row) if found.change.rows[row].kind == "added" else ""
+
+
+def _shortcuts(found: Survey, comparison: _Comparison, by_syntax: Sequence[Candidate]) -> list[Candidate]:
+    """The candidates that only the changed text shows. Those in `by_syntax` are not listed again."""
+    known: set[tuple[Kind, int]] = set()
+    for candidate in by_syntax:
+        if candidate.kind in ("skip", "assertion"):
+            known.update((candidate.kind, row) for row in candidate.rows)
+    rows_in_tests: set[int] = set()
+    for placed in comparison.old.placed + comparison.new.placed:
+        if placed.construct.kind == "test":
+            rows_in_tests.update(placed.rows)
+
+    cues = [
+        _Placed(Construct(kind, 0, 0, 0), row, range(row, row + 1), None)
+        for kind, row in shortcuts(found.change, comparison.run, found.code, rows_in_tests)
+        if (kind, row) not in known
+    ]
+    return [_candidate(found, placed, anchor, placed.row) for placed, anchor in _anchored(cues, found)]
+
+
+def _changed_hunks(found: Survey, comparison: _Comparison) -> list[Candidate]:
+    hunks = (_hunk(found, indexes) for indexes in _hunks(comparison.changed))
+    return [hunk for hunk in hunks if hunk is not None]
+
+
+def _hunks(changed: Sequence[int]) -> list[list[int]]:
+    hunks: list[list[int]] = []
+    for index in changed:
+        if hunks and index - hunks[-1][-1] <= _HUNK_GAP + 1 and len(hunks[-1]) < _LONGEST_HUNK:
+            hunks[-1].append(index)
+        else:
+            hunks.append([index])
+    return hunks
+
+
+def _hunk(found: Survey, indexes: Sequence[int]) -> Candidate | None:
+    """A hunk as a candidate. It points at its first added line with a word, and its anchor is a digest."""
+    rows = found.change.rows
+    worded = [index for index in indexes if _WORD.search(unwaived(found, index))]
+    row = next((index for index in worded if rows[index].kind == "added"), (worded or indexes)[0])
+    placed = _Placed(Construct("hunk", 0, 0, 0), row, range(indexes[0], indexes[-1] + 1), None)
+    written = (rows[index]._replace(text=unwaived(found, index)) for index in worded)
+    hunk = _candidate(found, placed, f"hunk {digest(written)}", row)
+    if not found.changed_code.isdisjoint(indexes):
+        return hunk
+    comments = "\n".join(filter(None, (_new_comment(found, index) for index in indexes)))
+    return replace(hunk, only_text=comments) if comments else None
+
+
+def digest(lines: Iterable[DiffLine]) -> str:
+    """A short name for some changed lines, whatever their spacing and their numbers."""
+    changed = "".join(line.kind + "".join(line.text.split()) for line in lines if line.kind != "context")
+    return hashlib.sha256(changed.encode(errors="replace")).hexdigest()[:12]
+
+
+def _parse(change: Change, run: Run, *, without: str, with_lines: bool) -> _Version:
+    """One version's constructs in the order written, with at most one of a kind for each line."""
+    indexes, lines = change.version(run, without=without)
+    if not lines:
+        return _Version([], {})
+    # The heading encloses the hunk only if the hunk starts indented, and not by a comment's " *".
+    headed = bool(run.heading and re.match(r"(?! \*)\s", next(filter(str.strip, lines), "")))
+    if headed:
+        indexes = [indexes[0], *indexes]
+        lines = [run.heading, *lines]
+    parsed = constructs_of(change, lines, with_lines=with_lines)
+
+    merged: dict[tuple[Kind, int], Construct] = {}
+    for construct in _joined_comments(parsed, lines):
+        same = merged.setdefault((construct.kind, construct.line), construct)
+        names = tuple(dict.fromkeys(same.names + construct.names))[:20]
+        merged[construct.kind, construct.line] = same._replace(
+            last=max(same.last, construct.last), names=names
+        )
+    placed = [
+        _Placed(
+            construct,
+            indexes[construct.line],
+            range(indexes[construct.first], indexes[construct.last] + 1),
+            run.heading if headed and construct.line == 0 else None,
+        )
+        for construct in sorted(merged.values(), key=lambda construct: (construct.first, -construct.last))
+        if not (headed and construct.line == 0 and (construct.kind not in _SCOPES or construct.last == 0))
+    ]
+    return _Version(placed, dict(zip(indexes, _without_comments(lines, parsed), strict=True)))
+
+
+def constructs_of(change: Change, lines: list[str], *, with_lines: bool) -> list[Construct]:
+    """The constructs in some lines of one version. With `with_lines`, each line is one too."""
+    parsed = constructs(change.path, lines, whole=change.whole)
+    if with_lines:
+        parsed += _each_line(lines)
+    return parsed
+
+
+def _each_line(lines: Sequence[str]) -> Iterator[Construct]:
+    """A line that opens a call runs to the end of that call, where a formatter leaves its waiver."""
+    for number, text in enumerate(lines):
+        if text.strip():
+            last = end_of_block(lines, number) if text.rstrip().endswith("(") else number
+            yield Construct("line", number, number, last)
+
+
+def _without_comments(lines: Sequence[str], parsed: Iterable[Construct]) -> list[str]:
+    code = [bytearray(line.encode(errors="replace")) for line in lines]
+    for construct in parsed:
+        if construct.kind not in ("comment", "waiver"):
+            continue
+        for number in range(construct.first, construct.last + 1):
+            start = construct.column if number == construct.first else 0
+            if construct.kind == "waiver":  # In the same comment, a directive to a tool may come before it.
+                start += len(without_waiver(construct.names[0]).encode(errors="replace"))
+            span = slice(start, construct.end_column if number == construct.last else None)
+            code[number][span] = b" " * len(code[number][span])
+    return [line.decode(errors="replace").rstrip() for line in code]
+
+
+def _joined_comments(found: Sequence[Construct], lines: Sequence[str]) -> Iterator[Construct]:
+    """Comment lines that follow one another are one comment. Rulers and licences are left out."""
+    blocks: list[Construct] = []
+    can_grow = False
+    for construct in found:
+        if construct.kind != "comment":
+            yield construct
+            continue
+        alone = lines[construct.line].lstrip().startswith(("#", "//"))
+        if (
+            alone
+            and can_grow
+            and (blocks[-1].last + 1, blocks[-1].column) == (construct.line, construct.column)
+        ):
+            blocks[-1] = blocks[-1]._replace(last=construct.last)
+        else:
+            blocks.append(construct)
+        can_grow = alone
+    for construct in blocks:
+        numbers = range(construct.first, construct.last + 1)
+        worded = next((n for n in numbers if _has_words(lines[n])), None)
+        if worded is None:
+            continue
+        opening = lines[worded : min(worded + 3, construct.last + 1)]
+        if not any(map(_LICENCE.search, opening)):
+            yield construct._replace(line=worded, column=construct.column if worded == construct.first else 0)
+
+
+def _has_words(line: str) -> bool:
+    """The `r` that opens a raw docstring is not a word."""
+    return bool(_WORD.search(line.lstrip(" r")))
+
+
+def _anchored(placed: Sequence[_Placed], found: Survey) -> Iterator[tuple[_Placed, str]]:
+    """Each construct with its anchor: the name of the scope around it, and its code."""
+    scopes: list[_Placed] = []
+    seen: Counter[tuple[Kind, str]] = Counter()
+    for current in placed:
+        while scopes and scopes[-1].rows.stop <= current.row:
+            scopes.pop()
+        # Only the nearest scope, since a hunk may not show the ones around it.
+        scope = next(
+            (outer.construct.names[0] for outer in reversed(scopes) if outer.row < current.row), None
+        )
+        code = current.heading or _quotation(found, current.row, current.construct.column)
+        anchor = f"{scope}: {code}" if scope else code
+        seen[current.construct.kind, anchor] += 1
+        repeat = seen[current.construct.kind, anchor]
+        yield current, anchor if repeat == 1 else f"{anchor} (number {repeat})"
+        if current.construct.kind in _SCOPES and current.construct.names:
+            scopes.append(current)
+
+
+def _candidate(found: Survey, placed: _Placed, anchor: str, trigger: int | None) -> Candidate:
+    rows = found.change.rows
+    kind = placed.construct.kind
+    row = placed.row
+    if trigger is not None and (kind == "comment" or placed.heading):
+        # Point at what is new, since the first line may be far off or out of sight.
+        new = (n for n in placed.rows if rows[n].kind == "added" and _has_words(rows[n].text))
+        row = next(new, row)
+    code = placed.heading or _quotation(found, row, placed.construct.column if row == placed.row else 0)
+    if kind == "assertion" or rows[row].kind == "removed":
+        new_lines = _lines_in_place_of(rows, row)
+    else:
+        new_lines = range(rows[placed.rows.start].new_number or 1, (rows[row].new_number or 1) + 1)
+    return Candidate(
+        kind=kind,
+        line=rows[row]._replace(text=code),
+        rows=placed.rows,
+        trigger=place(rows[row if trigger is None else trigger]),
+        names=placed.construct.names,
+        anchor=anchor,
+        new_lines=new_lines,
+    )
+
+
+def _lines_in_place_of(rows: Sequence[DiffLine], row: int) -> range:
+    """The lines added where a row was removed, and the next unchanged one, or else the file's last line."""
+    # Bounded, so that deleting a file of assertions does not take quadratic time.
+    nearby = 200
+    numbers = []
+    for later in rows[row : row + nearby]:
+        if later.new_number:
+            numbers.append(later.new_number)
+        if later.kind == "context":
+            break
+    numbers = (
+        numbers or [line.new_number for line in rows[max(0, row - nearby) : row] if line.new_number][-1:]
+    )
+    return range(numbers[0], numbers[-1] + 1) if numbers else range(0)
+
+
+def unwaived(found: Survey, row: int) -> str:
+    """A row's text without its waiver, which is for people and must not sway Jev."""
+    text = found.change.rows[row].text
+    comment = found.waiver_comments.get(row)
+    return text.replace(comment, without_waiver(comment)).rstrip() if comment else text
+
+
+def _quotation(found: Survey, row: int, column: int) -> str:
+    """A row's text, cut down to the stretch around `column` if it is too long to quote."""
+    text = unwaived(found, row)
+    if len(text.strip()) <= QUOTED_LENGTH:
+        return text.strip()
+    at = len(text.encode(errors="replace")[:column].decode(errors="ignore"))
+    start = 0 if at < QUOTED_LENGTH * 3 // 4 else at - QUOTED_LENGTH // 2
+    return text[start : start + QUOTED_LENGTH].strip()

@@ -1,0 +1,182 @@
+"""One change, from its diff to its verdict."""
+
+import argparse
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...answers import Usage
+from ...cli.check.report import show
+from ...cli.gates.run import Conclusion, Service
+from ...cli.shared.advice import with_flags
+from ...cli.shared.stops import print_note
+from ...errors import JevError, TooLargeError
+from ...limits import Limits
+from ...split.diff import Diff
+from ...split.hunks import DiffFile
+from ...split.planner import plan
+from ...split.protocol import Skipped
+from ...split.results import Plan
+from ...support.wording import listed
+from ..baseline import Entry
+from ..findings import Missed, Report
+from ..sources import Source
+from .candidates import Survey, survey
+from .changes import Change, entry_for
+from .policy import Verdict, worst
+from .questions import Files, rounds
+from .readings import Result, line_readings, whole_readings
+from .reformatting import without_reformatting
+from .review import Review, file_verdicts, grouped
+from .revived import (
+    removed_entries,
+    with_unchanged_files,
+    with_uncommented_lines,
+    with_unlisted_lines,
+    with_unwaived_lines,
+)
+from .rulebook import kinds_for
+from .rules import Pattern
+from .scope import Scope
+from .screening import NO_RULE, screen
+from .syntax import language_of
+from .waived import apply_waivers
+
+
+class Inspection:
+    """The constructor reads the change and prepares its questions. Only `review` and `judge` send them."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        source: Source,
+        args: argparse.Namespace,
+        *,
+        unjudged: Sequence[Missed] = (),
+        caveats: Sequence[str] = (),
+    ) -> None:
+        """`unjudged` and `caveats` are what is already known about the settings, for the report."""
+        rulebook = scope.rulebook
+        self._settings = scope.settings
+        self._rulebook = rulebook
+        self._brief = args.brief
+        self._known_caveats = caveats
+        self.inputs: Sequence[str | Path | None] = [args.patch]
+        unlisted = removed_entries(scope.settings, source)
+        self._source, self._screened = screen(with_unchanged_files(source, unlisted), scope)
+        self._unreadable = [Missed(one.path, one.reason) for one in self._screened.unjudged]
+        self._unreadable += unjudged
+        self._skipped = list(self._screened.skipped)
+        surveys: dict[str, Survey] = {}
+        entries: list[DiffFile] = []
+        for path, change in self._screened.changes.items():
+            patterns = rulebook.for_file(path, change.old_path)
+            if not patterns:
+                self._skipped.append(Skipped(path, NO_RULE))
+                continue
+            try:
+                to_judge = self._lines_to_judge(change, patterns, unlisted.get(path, ()))
+                surveys[path] = survey(to_judge, kinds_for(path, patterns))
+            except TooLargeError as error:
+                self._unreadable.append(Missed(path, f"{error} If it is generated, exclude it."))
+                continue
+            written = self._screened.entries[path]
+            entries += written if to_judge.rows == change.rows else [entry_for(to_judge, written[0])]
+        self._files = Files(surveys, rulebook)
+        self._rounds = rounds(entries, self._files)
+
+    def _lines_to_judge(
+        self, change: Change, patterns: Mapping[str, Pattern], unlisted: Sequence[Entry]
+    ) -> Change:
+        """The change less what it only reformats, and with the old lines that it brings under a rule."""
+        change = without_reformatting(change)
+        change = with_uncommented_lines(change)
+        change = with_unwaived_lines(change, self._settings.gate, patterns)
+        return with_unlisted_lines(change, unlisted, patterns)
+
+    def plans(self, limits: Limits) -> Iterator[Plan[Diff]]:
+        for missed in self._unreadable:
+            print_note(f"Would not be judged: {missed.path}. {missed.reason}")
+        for one in self._rounds:
+            yield plan(one.diff, one.questions, state=one.state, per="file", limits=limits)
+
+    def judge(self, service: Service) -> Conclusion:
+        review, report = self.review(service, "Judging")
+        judged = file_verdicts(self._files.surveys, review.findings, unjudged=())
+        return Conclusion(
+            report,
+            document=vars(review),
+            show=lambda: show(review, report, brief=self._brief),
+            exit_code=worst(judged.values()).exit_code,
+        )
+
+    def review(self, service: Service, title: str) -> tuple[Review, Report]:
+        rulebook = self._rulebook
+        files = self._files
+        results, unanswered = self._ask(service, title)
+        settings = self._settings.for_readings(mock=service.mock)
+        unjudged = self._unreadable + unanswered
+        lines = line_readings(results, files, rulebook)
+        parts = whole_readings(results, lines, files, rulebook)
+        readings, whole, report = apply_waivers(
+            settings, self._source, files, rulebook, lines, parts, unjudged
+        )
+        findings, others = grouped(files, readings, whole, rulebook)
+
+        failed = {missed.path for missed in self._unreadable}
+        paths = [path for path in self._screened.changes if path not in failed]
+        verdicts = file_verdicts(paths, findings, unjudged)
+        verdict = worst(verdicts.values())
+        if self._screened.left_out and not verdicts and not settings.table.allow_all_skipped:
+            # The formats that hold only findings have no verdict, and must not look like a pass.
+            left_out = [Missed(one.path, f"Skipped: {one.reason}") for one in self._screened.left_out]
+            verdict, report = Verdict.HUMAN, replace(report, unjudged=left_out)
+        review = Review(
+            verdict=verdict,
+            files=verdicts,
+            findings=findings,
+            other_patterns=others,
+            readings=readings,
+            whole=whole,
+            not_asked=rulebook.not_asked,
+            unjudged=[Skipped(missed.path, missed.reason) for missed in unjudged],
+            skipped=self._skipped,
+            read_from_hunks=[path for path, one in files.surveys.items() if _is_partly_read(one)],
+            thresholds=settings.table.thresholds,
+            usage=sum((result.usage for result in results), Usage()),
+        )
+        return review, replace(report, skipped=self._skipped, caveats=self._caveats(review))
+
+    def _ask(self, service: Service, title: str) -> tuple[list[Result], list[Missed]]:
+        results: list[Result] = []
+        failures: list[tuple[str, JevError]] = []
+        for number, one in enumerate(self._rounds, 1):
+            step = f"{title}, round {number} of {len(self._rounds)}"
+            # A rule is broken if any part breaks it, however its question is worded.
+            result = service.ask_split(step, one.diff, one.questions, one.state, merge="max", per="file")
+            results.append(result)
+            failures += [(missed.part.files[0].path, missed.error) for missed in result.unjudged]
+        # A file is named once. Any other cause wins over an outage, which --on-outage could excuse.
+        by_path: dict[str, Missed] = {}
+        for path, error in failures:
+            if path not in by_path or by_path[path].outage:
+                by_path[path] = Missed(path, with_flags(error), error)
+        return results, list(by_path.values())
+
+    def _caveats(self, review: Review) -> list[str]:
+        settings = self._settings
+        caveats = [f"Not asked: {name} ({reason})" for name, reason in review.not_asked.items()]
+        caveats += self._known_caveats
+        if review.read_from_hunks:
+            caveats.append(
+                f"Read from hunks alone, which can hide a candidate: {listed(review.read_from_hunks)}"
+            )
+        if outside := [path for path in self._files.surveys if not settings.covers(path)]:
+            caveats.append(f"Outside {settings.prefix}, so not judged by its settings: {listed(outside)}")
+        if nested := settings.nested_settings_files(self._screened.changes):
+            caveats.append(f"Settings that count only when the gate runs in their folder: {listed(nested)}")
+        return caveats
+
+
+def _is_partly_read(found: Survey) -> bool:
+    return bool(language_of(found.change.path) and found.change.rows and not found.change.whole)

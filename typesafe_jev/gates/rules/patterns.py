@@ -1,0 +1,32 @@
+"""slopcheck's rules, which `patterns.toml` holds as data, and the settings that adjust them."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from pydantic import Field, field_validator
+
+from ...support.loading import load
+from .policy import RuleSettings
+from .rules import Pattern, Severity
+
+PATTERNS = load(Path(__file__).with_name("patterns.toml"), dict[str, Pattern])
+
+
+class SlopcheckSettings(RuleSettings):
+    """The keys of `[tool.jev.slopcheck]`, and of a `--config` file."""
+
+    patterns: dict[str, Severity] = Field(default_factory=dict)
+
+    @field_validator("off", "patterns")
+    @classmethod
+    def _known(cls, names: Iterable[str]) -> Iterable[str]:
+        if unknown := [name for name in names if name not in PATTERNS]:
+            raise ValueError(f"there is no pattern {unknown[0]!r}. The patterns are {', '.join(PATTERNS)}")
+        return names
+
+    def all_patterns(self) -> Mapping[str, Pattern]:
+        adjusted = {
+            name: PATTERNS[name].model_copy(update=own.model_dump(exclude_unset=True))
+            for name, own in self.patterns.items()
+        }
+        return PATTERNS | adjusted

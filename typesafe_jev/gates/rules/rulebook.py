@@ -1,0 +1,168 @@
+"""Which rules are asked about which file and candidate, and by what thresholds.
+
+Settings hold for the files under their own folder. In a monorepo a change may reach outside that folder,
+and those files are judged by the defaults, so that one package cannot switch a rule off for another.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from functools import cache
+
+import regex
+
+from ...cli.shared.stops import InputError
+from ...split.diff.globs import Globs, expand_braces
+from ..settings import GateSettings
+from .candidates import Candidate, Survey
+from .policy import LineThresholds, RuleSettings
+from .rules import Pattern
+from .sorts import Sort, is_test_file, sort_of
+from .syntax import language_of
+from .syntax.constructs import Kind
+
+# A rule's regex may take this much CPU time, and a little more for each search and each character.
+_SECONDS_TO_MATCH = 2.0
+_SECONDS_FOR_A_SEARCH = 1e-4
+_SECONDS_FOR_A_CHARACTER = 1e-6
+
+_compiled = cache(regex.compile)
+
+
+@cache
+def _globs(written: tuple[str, ...]) -> Globs:
+    return Globs(expand_braces(written))
+
+
+class Rulebook:
+    def __init__(self, settings: GateSettings[RuleSettings], goal: str | None) -> None:
+        self._settings, self.goal = settings, goal
+        self.patterns = settings.table.all_patterns()
+        self._elsewhere = settings.elsewhere.all_patterns()
+        self._seconds_left: dict[str, float] = defaultdict(lambda: _SECONDS_TO_MATCH)
+        self.not_asked = self._not_asked(settings.table, self.patterns)
+        """The reason for each rule that is not asked."""
+        if len(self.not_asked) == len(self.patterns):
+            raise InputError("Every rule is off, so there is nothing to ask.")
+
+    def _not_asked(self, table: RuleSettings, patterns: Mapping[str, Pattern]) -> dict[str, str]:
+        reasons = {}
+        for name, pattern in patterns.items():
+            if name in table.off:
+                reasons[name] = "off"
+            elif pattern.needs_goal and not self.goal:
+                reasons[name] = "no --goal"
+        return reasons
+
+    def for_file(self, path: str, old_path: str | None = None) -> dict[str, Pattern]:
+        """The rules that can apply to a file. A renamed file also gets the rules for its old sort of file."""
+        patterns = self.patterns if self._settings.covers(path) else self._elsewhere
+        not_asked = self._not_asked(self._settings.table_for(path), patterns)
+        sorts: set[Sort] = {sort_of(path), sort_of(old_path or path)}
+        in_folder = path.removeprefix(self._settings.prefix)
+        return {
+            name: one
+            for name, one in patterns.items()
+            if name not in not_asked
+            and not sorts.isdisjoint(one.files)
+            and not (one.spares_test_files and is_test_file(path))
+            and (one.paths is None or _globs(one.paths).match(in_folder))
+        }
+
+    @property
+    def has_paths(self) -> bool:
+        return any(pattern.paths for pattern in self.patterns.values())
+
+    def check_paths(self, files: Collection[str]) -> list[str]:
+        """Refuse a rule whose `paths` fit none of the repository's files, since it would pass every change.
+
+        Returns:
+            A sentence for each glob that fits no file, in a rule that has other globs which do.
+        """
+        prefix = self._settings.prefix
+        in_folder = [path.removeprefix(prefix) for path in files if path.startswith(prefix)]
+        caveats = []
+        for name, pattern in self.patterns.items():
+            if pattern.paths is None or name in self.not_asked:
+                continue
+            if not any(map(_globs(pattern.paths).match, in_folder)):
+                raise InputError(
+                    f"rules.{name}.paths fits no file in {prefix or 'the repository'}: "
+                    f"{', '.join(pattern.paths)}. Correct it, or list the rule under `off`."
+                )
+            for glob in pattern.paths:
+                if not glob.startswith("!") and not any(map(_globs((glob,)).match, in_folder)):
+                    caveats.append(f"In rules.{name}.paths, {glob} fits no file.")
+        return caveats
+
+    def thresholds(self, path: str, pattern: Pattern) -> LineThresholds:
+        """The gate's thresholds, with the rule's own `found` if it has one.
+
+        A higher `found` raises `coverage_gap` too. Otherwise a reading that is no longer a finding would
+        fail as a coverage gap instead.
+        """
+        shared = self._settings.table_for(path).thresholds
+        if pattern.found is None:
+            return shared
+        own = {"found": pattern.found, "coverage_gap": max(pattern.found, shared.coverage_gap)}
+        return shared.model_copy(update=own)
+
+    def applies(self, name: str, pattern: Pattern, found: Survey, one: Candidate) -> bool:
+        """Whether a rule asks about this candidate."""
+        if one.kind not in pattern.on and not _stands_in(one, pattern, found):
+            return False
+        if pattern.only_new and one.line.kind != "added":
+            return False
+        if pattern.longest and len(one.rows) > pattern.longest:
+            return False
+        if pattern.unless and self._search(name, pattern.unless, found, one):
+            return False
+        return not pattern.matching or self._search(name, pattern.matching, found, one)
+
+    def _search(self, name: str, expression: str, found: Survey, one: Candidate) -> bool:
+        text, compiled = found.text(one), _compiled(expression, regex.MULTILINE)
+        allowed = self._seconds_left[name] + _SECONDS_FOR_A_SEARCH + _SECONDS_FOR_A_CHARACTER * len(text)
+        started = time.process_time()
+        try:
+            matched = compiled.search(text, timeout=max(allowed, _SECONDS_FOR_A_SEARCH))
+        except TimeoutError:
+            where = f"{one.line.path}:{one.line.new_number or one.line.old_number}"
+            raise InputError(
+                f"rules.{name}.matching is too slow, and was stopped at {where}. "
+                "Simplify it: a repeat inside another repeat is the usual cause."
+            ) from None
+        self._seconds_left[name] = allowed - (time.process_time() - started)
+        return matched is not None
+
+
+def kinds_for(path: str, patterns: Mapping[str, Pattern]) -> set[Kind]:
+    """The kinds of candidate that these rules need from a file."""
+    kinds = {kind for one in patterns.values() for kind in one.on}
+    if not language_of(path) and any(one.else_hunks for one in patterns.values()):
+        kinds.add("hunk")
+    return kinds
+
+
+def _stands_in(one: Candidate, pattern: Pattern, found: Survey) -> bool:
+    """Whether to ask about a hunk of new code, in a language with no grammar, as it has no candidate."""
+    path = found.change.path
+    if one.kind != "hunk" or not pattern.else_hunks or "line" in pattern.on:
+        return False
+    if language_of(path) or sort_of(path) != "code" or one.line.kind != "added" or one.only_text:
+        return False
+    if not _compiled(pattern.else_hunks).search(found.text(one)):
+        return False
+    return all(found.rows_of(kind).isdisjoint(one.rows) for kind in pattern.on)
+
+
+def asks_about_the_whole(pattern: Pattern, found: Survey) -> bool:
+    """Whether the rule's question about the file's whole diff is worth asking for this change."""
+    change = found.change
+    if pattern.whole is None:
+        return False
+    if found.changed_code:
+        return pattern.sees_removals or not change.deleted
+    if "comment" in pattern.on and any(row.kind == "added" for row in change.rows):
+        return True
+    # A test file that is renamed may no longer be found by the test runner.
+    return "skip" in pattern.on and is_test_file(change.old_path or "")

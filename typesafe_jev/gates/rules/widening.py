@@ -1,0 +1,102 @@
+"""The files that a change brings under a rule by editing the settings or `.gitattributes`.
+
+Such an edit can reach thousands of files that its author never opened, so they are not sent. They are
+reported as not judged. A rule that is new has let nothing past it, so it is only named.
+"""
+
+from collections.abc import Collection, Sequence
+from pathlib import PurePosixPath
+
+from ...cli.shared.stops import InputError
+from ...support.wording import counted, listed
+from ..findings import Missed
+from ..secrets import is_secret_file
+from ..settings import SETTINGS_FILES, settings_in
+from ..sources import ReadFiles, Source, tracked_files
+from .generated import marked_paths
+from .merges import without_merged_work
+from .rulebook import Rulebook
+from .scope import Scope
+
+_READ_THEM = "Their unchanged lines were not judged, so a person has to accept this edit."
+
+
+def widened(scope: Scope, source: Source, excluded: Sequence[str]) -> tuple[list[Missed], list[str]]:
+    """What is not judged because the change widens the rules' reach, and a caveat for any new rules."""
+    source, _ = without_merged_work(source)
+    missed = _by_attributes(scope, source) if source.edits_attributes else []
+
+    settings_files = sorted(source.paths & {scope.settings.prefix + name for name in SETTINGS_FILES})
+    if not settings_files:
+        return missed, []
+    before = _scope_in(source.read_base, scope, excluded)
+    after = _scope_in(source.read, scope, excluded)
+    if before is None or after is None or before.settings.table == after.settings.table:
+        return missed, []
+    missed += _not_judged(settings_files[0], _by_settings(before, after, source))
+    return missed, _about_new_rules(before.rulebook, after.rulebook)
+
+
+def _by_attributes(scope: Scope, source: Source) -> list[Missed]:
+    # A file that is edited in the same change is judged whole, so it is left out here.
+    unchanged = set(_older_files(scope, source)) - source.paths
+    unmarked = marked_paths(source.read_base, unchanged) - marked_paths(source.read, unchanged)
+    brought = [path for path in sorted(unmarked) if scope.rules_for(path) and not scope.is_included(path)]
+    attributes = min(path for path in source.paths if PurePosixPath(path).name == ".gitattributes")
+    return _not_judged(attributes, brought)
+
+
+def _by_settings(before: Scope, after: Scope, source: Source) -> list[str]:
+    files = _older_files(after, source)
+    marked = marked_paths(source.read, files)
+    brought = []
+    for path in files:
+        gained = _rules(after, path, marked) - _rules(before, path, marked)
+        if not gained.isdisjoint(before.rulebook.patterns):
+            brought.append(path)
+    return brought
+
+
+def _older_files(scope: Scope, source: Source) -> list[str]:
+    """The files that exist both before and after the change, and that could be sent."""
+    in_one_version = {file.path for file in source.diff.files if file.status in ("added", "deleted")}
+    tracked = tracked_files(scope.settings.root)
+    return [path for path in tracked if path not in in_one_version and not is_secret_file(path)]
+
+
+def _scope_in(read: ReadFiles, scope: Scope, excluded: Sequence[str]) -> Scope | None:
+    """One version's scope. None if its settings are broken or have no rule, so that no gate could run."""
+    try:
+        settings = settings_in(read, scope.settings)
+        return Scope(settings, Rulebook(settings, scope.rulebook.goal), excluded)
+    except InputError:
+        return None
+
+
+def _rules(scope: Scope, path: str, marked: Collection[str]) -> set[str]:
+    return set() if path in marked and not scope.is_included(path) else scope.rules_for(path)
+
+
+def _not_judged(edited: str, brought: Sequence[str]) -> list[Missed]:
+    if not brought:
+        return []
+    return [
+        Missed(
+            edited, f"It brings {counted(len(brought), 'file')} under a rule: {listed(brought)}. {_READ_THEM}"
+        )
+    ]
+
+
+def _about_new_rules(before: Rulebook, after: Rulebook) -> list[str]:
+    """A rule that looks at other lines than it did is as good as new."""
+    looked_at = {name: (pattern.on, pattern.matching) for name, pattern in before.patterns.items()}
+    new = [
+        name
+        for name, pattern in after.patterns.items()
+        if looked_at.get(name) != (pattern.on, pattern.matching)
+    ]
+    return (
+        [f"New or altered rules, by which the code that is already there was not judged: {listed(new)}"]
+        if new
+        else []
+    )

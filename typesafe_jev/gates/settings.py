@@ -1,0 +1,263 @@
+"""A gate's settings and baseline, from the working tree or from another commit.
+
+A flag wins over a `--config` file, which wins over the project's settings.
+"""
+
+import argparse
+import os
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+from typing import Any, Generic, Self, TypeVar
+
+from pydantic import Field
+
+from ..cli.shared.files import read_text
+from ..cli.shared.stops import InputError
+from ..limits import MAX_INPUT_BYTES
+from ..split.hunks import DiffFile
+from ..support.files import read_bytes, strict_text
+from ..support.loading import Strict, checked, parse_text
+from ..support.project import find_settings, folders_up_to_the_root
+from .baseline import Entry, parse_baseline
+from .sources import ReadFiles, Source, commit_of, read_blobs
+
+Keys = TypeVar("Keys", bound=Strict)
+Keys_co = TypeVar("Keys_co", bound=Strict, covariant=True)
+
+BASELINE = "jev-baseline.json"
+SETTINGS_FILES = ("jev.toml", "pyproject.toml")
+_MARKS_FILES = r"(?m)^\+.*\s(?:linguist-generated|linguist-vendored|-diff|binary)\b"
+
+
+class _ProjectKeys(Strict):
+    provider: str | None = None
+    model: str | None = None
+    budget: float | None = Field(default=None, ge=0)
+    cache: Path | None = None
+    baseline: Path | None = None
+    # Each gate checks its own tables, so that none has to import the others.
+    rules: dict[str, object] = Field(default_factory=dict)
+    check: dict[str, object] = Field(default_factory=dict)
+    slopcheck: dict[str, object] = Field(default_factory=dict)
+    review: dict[str, object] = Field(default_factory=dict)
+    triage: dict[str, object] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateSettings(Generic[Keys_co]):
+    """The settings and the baseline that are in force for one run of one gate."""
+
+    gate: str
+    table: Keys_co
+    elsewhere: Keys_co
+    """The table for files outside `folder`: the defaults, with what `--config` sets."""
+    file: Path | None
+    """Where the project's settings were found."""
+    config: Path | None
+    ref: str | None
+    """From --settings-from."""
+    root: Path
+    """The repository's root. Outside a repository, the folder of `file` or else the current one."""
+    baseline: Path
+    entries: Sequence[Entry]
+    """The baseline's entries, read early so that a broken file is refused before anything is paid for."""
+    written: Sequence[Path]
+    """The files that the run writes: the cache and the output."""
+    update_reason: str | None
+    mock: bool = False
+    """True if the readings that are being settled came from the mock."""
+
+    def for_readings(self, *, mock: bool) -> Self:
+        """An entry that was made from mock readings waives no real finding, which nobody has seen yet."""
+        entries = [entry for entry in self.entries if mock or not entry.mock]
+        return replace(self, entries=entries, mock=mock)
+
+    @property
+    def folder(self) -> Path:
+        """What paths in the table are relative to."""
+        return self.file.parent if self.file else self.root
+
+    @cached_property
+    def prefix(self) -> str:
+        """The path of `folder` from the root, with a final slash. It is empty for the root itself."""
+        return "" if self.folder == self.root else f"{self.relative(self.folder)}/"
+
+    def covers(self, path: str) -> bool:
+        return path.startswith(self.prefix)
+
+    def table_for(self, path: str) -> Keys_co:
+        return self.table if self.covers(path) else self.elsewhere
+
+    def relative(self, path: Path) -> str:
+        """A path as findings name it."""
+        return _relative(self.root, path)
+
+    def owns(self, path: str) -> bool:
+        """True for the gates' own files: settings, baselines, the cache with its journals, and the output."""
+        return PurePosixPath(path).name in ("jev.toml", BASELINE) or path in self._own_paths
+
+    @cached_property
+    def _own_paths(self) -> set[str]:
+        endings = ("", "-wal", "-shm", "-journal", ".partial")
+        paths = {self.relative(file) + ending for file in self.written for ending in endings}
+        return paths | {self.relative(file) for file in (self.baseline, self.config) if file}
+
+    def nested_settings_files(self, paths: Iterable[str]) -> list[str]:
+        """The settings files in subfolders of `folder` that contain any of these paths."""
+        folders = {folder for path in paths if self.covers(path) for folder in PurePosixPath(path).parents}
+        others = []
+        for folder in sorted(one for one in folders if len(one.parts) > self.prefix.count("/")):
+            own = self.root / folder / "jev.toml"
+            pyproject = self.root / folder / "pyproject.toml"
+            if os.path.isfile(own):
+                others.append(self.relative(own))
+            elif os.path.isfile(pyproject) and b"[tool.jev" in read_bytes(pyproject, InputError):
+                others.append(self.relative(pyproject))
+        return others
+
+    def edited_by(self, change: Source | None) -> list[str]:
+        """The files in which a change edits the gates' settings, or what counts as generated."""
+        if change is None:
+            return []
+        return list(dict.fromkeys(file.path for file in change.diff.files if self._is_edit(change, file)))
+
+    def _is_edit(self, change: Source, file: DiffFile) -> bool:
+        paths = {file.path, file.old_path or file.path}
+        names = {PurePosixPath(path).name for path in paths}
+        if "pyproject.toml" in names:
+            return _edits_tool_table(change, file)
+        if ".gitattributes" in names:
+            return bool(re.search(_MARKS_FILES, file.text))
+        # An edited baseline shows as new waivers, unless another commit's is in force.
+        named = [self.config, self.baseline if self.ref else None]
+        return "jev.toml" in names or any(self.relative(one) in paths for one in named if one)
+
+
+def _edits_tool_table(change: Source, file: DiffFile) -> bool:
+    """Compare `[tool.jev]` before and after. If a version cannot be read or parsed, search the diff."""
+    old_path = file.old_path or file.path
+    old = "" if file.status == "added" else change.read_base([old_path]).get(old_path)
+    new = "" if file.status == "deleted" else change.read([file.path]).get(file.path)
+    if old is not None and new is not None and file.old_path is None:
+        with suppress(ValueError, AttributeError, RecursionError):
+            before, after = (tomllib.loads(text).get("tool", {}).get("jev") for text in (old, new))
+            return bool(before != after)
+    return "tool.jev" in f"{file.text}{old}"
+
+
+def load_settings(
+    gate: str, keys: type[Keys], args: argparse.Namespace, *, config: Path | None = None
+) -> GateSettings[Keys]:
+    """Read the settings, and give `args` their `provider`, `model`, `budget` and `cache` where it has none.
+
+    Args:
+        gate: The name of the gate's table.
+        keys: That table's keys. Each needs a default.
+        args: A command line that has the flags of `add_gate_flags`.
+        config: A file with the table's keys at its top level.
+    """
+    folders, repository = folders_up_to_the_root()
+    read = _reader(args, repository)
+    file, document = find_settings(read)
+    project, given = _tables(gate, keys, file, document)
+    overrides = parse_text(_required(read, config, args), config) if config else {}
+    table = checked(_merged(given, overrides), keys, str(config or file))
+
+    folder = file.parent if file else repository or folders[0]
+    cache = project.cache and folder / os.path.expanduser(project.cache)
+    shared = {"provider": project.provider, "model": project.model, "budget": project.budget, "cache": cache}
+    for flag, value in shared.items():
+        if getattr(args, flag, None) is None:
+            setattr(args, flag, value)
+
+    named = args.baseline or (project.baseline and folder / os.path.expanduser(project.baseline))
+    baseline = named or folder / BASELINE
+    text = read(baseline)
+    if named and text is None and not (args.update_baseline or args.settings_from):
+        raise InputError(f"There is no baseline at {named}. Make one with --update-baseline REASON.")
+    return GateSettings(
+        gate=gate,
+        table=table,
+        elsewhere=keys().model_copy(update={key: getattr(table, key) for key in overrides}),
+        file=file,
+        config=config,
+        ref=args.settings_from,
+        root=repository or folder,
+        baseline=baseline,
+        entries=[] if text is None else parse_baseline(text, baseline),
+        written=[path for path in (args.cache, cache, args.output) if path],
+        update_reason=args.update_baseline,
+    )
+
+
+def settings_in(read: ReadFiles, settings: GateSettings[Keys]) -> GateSettings[Keys]:
+    """The settings with the gate's table as one version of a change has it, in the same folder."""
+    texts = read([settings.prefix + name for name in SETTINGS_FILES])
+    file, document = find_settings(lambda file: texts.get(settings.relative(file)), [settings.folder])
+    keys = type(settings.table)
+    _, given = _tables(settings.gate, keys, file, document)
+    return replace(settings, table=checked(given, keys, str(file)))
+
+
+def _tables(
+    gate: str, keys: type[Strict], file: Path | None, document: object
+) -> tuple[_ProjectKeys, dict[str, Any]]:
+    """Check what a settings file holds, and give the project's keys and the gate's own."""
+    under = "tool.jev" if file and file.name == "pyproject.toml" else ""
+    project = checked(document, _ProjectKeys, str(file), under=under)
+    given: dict[str, Any] = getattr(project, gate)
+    checked(given, keys, str(file), under=f"{under}.{gate}".lstrip("."))
+    # Users write [rules.NAME], which is shorter than [check.rules.NAME].
+    if "rules" in keys.model_fields:
+        checked({"rules": project.rules}, keys, str(file), under=under)
+        given = _merged({"rules": project.rules}, given)
+    return project, given
+
+
+def _merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge two tables, and any nested tables that both have. Keys in `second` win."""
+    merged = {**first, **second}
+    for key in first.keys() & second.keys():
+        if isinstance(first[key], dict) and isinstance(second[key], dict):
+            merged[key] = _merged(first[key], second[key])
+    return merged
+
+
+def _reader(args: argparse.Namespace, repository: Path | None) -> Callable[[Path], str | None]:
+    """A function that gives a file's text, or None if there is no such file."""
+    if args.settings_from is None:
+        return _from_disk
+    if args.update_baseline:
+        raise InputError("--update-baseline writes the working tree's baseline. Leave out --settings-from.")
+    if repository is None:
+        raise InputError("--settings-from needs a git repository.")
+    return partial(_from_commit, repository, commit_of(args.settings_from), args.settings_from)
+
+
+def _from_disk(file: Path) -> str | None:
+    return read_text(file) if file.exists() else None
+
+
+def _from_commit(root: Path, commit: str, ref: str, file: Path) -> str | None:
+    """A file outside the repository is no part of any change, so it is read from disk."""
+    if not Path(os.path.abspath(file)).is_relative_to(root):
+        return _from_disk(file)
+    path = _relative(root, file)
+    data = read_blobs(commit, [path], largest=MAX_INPUT_BYTES).get(path)
+    return None if data is None else strict_text(data, InputError, f"{ref}:{path}")
+
+
+def _required(read: Callable[[Path], str | None], file: Path, args: argparse.Namespace) -> str:
+    if (text := read(file)) is None:
+        raise InputError(f"There is no {file} in {args.settings_from or 'the working tree'}.")
+    return text
+
+
+def _relative(root: Path, path: Path) -> str:
+    absolute = Path(os.path.abspath(path))
+    return (absolute.relative_to(root) if absolute.is_relative_to(root) else path).as_posix()

@@ -1,0 +1,131 @@
+"""Asking about every finding, and ranking the outcomes.
+
+There are two batches. The first asks about each finding. The second compares each finding that Jev believes
+with each known issue near it. A finding that lacks any answer is an ESCALATE, and so is never dropped.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
+
+from ...answers import Response
+from ...cli.gates.run import Service
+from ...cli.shared.advice import with_flags
+from ...cli.shared.stops import is_outage
+from ...client.planning import plan_many
+from ...errors import InvalidRequestError, JevError
+from ...split.results import Plan
+from ..findings import Waiver
+from . import policy
+from .inputs import Claim
+from .policy import Readings, TriageThresholds, Verdict
+from .questions import COMPARISON, SEVERITIES, comparison_state, judgment, judgment_state
+from .sonar import KnownIssues
+
+_Result: TypeAlias = Response[Any] | JevError
+
+
+@dataclass(frozen=True)
+class Outcome:
+    finding: Claim
+    verdict: Verdict
+    reason: str
+    readings: Readings | None = None
+    severity: str | None = None
+    """The likeliest level. `readings.severity` is the expected one."""
+    severity_confidence: float | None = None
+    possibly_older: bool = False
+    duplicate_of: str | None = None
+    waiver: Waiver | None = None
+
+
+class Judged(NamedTuple):
+    outcome: Outcome
+    error: JevError | None = None
+    """Why it has no readings."""
+
+
+def plan_triage(claims: Sequence[Claim], known: KnownIssues) -> list[Plan[object]]:
+    """The most that `triage` could send: it skips the comparisons of a finding that Jev doubts."""
+    claims = [claim for claim in claims if not claim.is_secret]
+    pairs = [comparison_state(claim, issue) for claim in claims for issue in known.near(claim)]
+    return [plan_many(claims, judgment, state=judgment_state), plan_many(pairs, COMPARISON)]
+
+
+def triage(
+    service: Service, claims: Sequence[Claim], known: KnownIssues, limits: TriageThresholds
+) -> list[Judged]:
+    withheld = InvalidRequestError("It quotes a file of secrets or a private key, which is never sent.")
+    to_send = [(judgment_state(claim), judgment(claim)) for claim in claims if not claim.is_secret]
+    answered = iter(service.ask_many("Judging", to_send))
+    judgments = [withheld if claim.is_secret else next(answered) for claim in claims]
+    pairs = [
+        (position, issue)
+        for position, result in enumerate(judgments)
+        if _believed(result, limits)
+        for issue in known.near(claims[position])
+    ]
+    requests = [(comparison_state(claims[position], issue), COMPARISON) for position, issue in pairs]
+    comparisons: list[dict[str, _Result]] = [{} for _ in claims]
+    for (position, issue), result in zip(pairs, service.ask_many("Comparing", requests), strict=True):
+        comparisons[position][issue.key] = result
+
+    judged = [_judged(*row, limits) for row in zip(claims, judgments, comparisons, strict=True)]
+    return sorted(judged, key=_rank)
+
+
+def _rank(judged: Judged) -> tuple[float, ...]:
+    """What could not be judged comes first: nobody knows how bad it is."""
+    readings = judged.outcome.readings
+    return (1, -readings.severity, -readings.claim) if readings else (0,)
+
+
+def _not_judged(claim: Claim, error: JevError) -> Judged:
+    return Judged(Outcome(claim, Verdict.ESCALATE, f"not judged: {with_flags(error)}"), error)
+
+
+def _believed(result: _Result, limits: TriageThresholds) -> bool:
+    if isinstance(result, JevError):
+        return False
+    return not policy.doubt(
+        limits, grounding=result.nouls["grounding"].noul, claim=result.nouls["claim"].noul
+    )
+
+
+def _judged(
+    claim: Claim, result: _Result, comparisons: Mapping[str, _Result], limits: TriageThresholds
+) -> Judged:
+    if isinstance(result, JevError):
+        return _not_judged(claim, result)
+    nouls, severity = result.nouls, result.scores["severity"]
+    readings = Readings(
+        grounding=nouls["grounding"].noul,
+        claim=nouls["claim"].noul,
+        failure=nouls["failure"].noul if "failure" in judgment(claim) else None,
+        novelty=nouls["novelty"].noul,
+        worth=nouls["worth"].noul,
+        severity=severity.score,
+    )
+    errors = [one for one in comparisons.values() if isinstance(one, JevError)]
+    if errors:
+        # Any other cause wins over an outage, which --on-outage could excuse.
+        return _not_judged(claim, min(errors, key=is_outage))
+    closest_issue = None
+    for key, comparison in comparisons.items():
+        assert not isinstance(comparison, JevError)
+        same = comparison.nouls["same"].noul
+        if same > readings.duplicate:
+            readings = replace(readings, duplicate=same)
+            closest_issue = key
+    verdict, reason = policy.decide(readings, limits, asserts_failure=claim.asserts_failure)
+    outcome = Outcome(
+        claim,
+        verdict,
+        reason,
+        readings,
+        severity=list(SEVERITIES)[severity.level],
+        severity_confidence=severity.confidence,
+        possibly_older=policy.possibly_older(readings, limits),
+        duplicate_of=closest_issue if verdict is Verdict.DUPLICATE else None,
+    )
+    return Judged(outcome)

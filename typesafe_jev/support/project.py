@@ -1,0 +1,63 @@
+"""Finding a project's settings: `[tool.jev]` in pyproject.toml, or the same keys in jev.toml.
+
+The nearest folder that has either is used, looking from the current one up to the repository's root.
+"""
+
+import argparse
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..cli.shared.files import read_text
+from ..cli.shared.stops import InputError, print_note
+from .loading import parse_text
+from .wording import listed
+
+
+def folders_up_to_the_root() -> tuple[list[Path], Path | None]:
+    """The current folder and those above it, and the repository's root if there is one."""
+    folders = [Path.cwd(), *Path.cwd().parents]
+    for index, folder in enumerate(folders):
+        if (folder / ".git").exists():
+            return folders[: index + 1], folder
+    return folders, None
+
+
+def _on_disk(file: Path) -> str | None:
+    return read_text(file) if file.is_file() else None
+
+
+def find_settings(
+    read: Callable[[Path], str | None] = _on_disk, folders: Sequence[Path] = ()
+) -> tuple[Path | None, Any]:
+    """The file that holds the settings, and what it holds, unchecked. Without one, None and no keys.
+
+    Args:
+        read: Gives a file's text, or None if there is no such file.
+        folders: Where to look, in place of the current folder and those above it.
+    """
+    for folder in folders or folders_up_to_the_root()[0]:
+        own, pyproject = folder / "jev.toml", folder / "pyproject.toml"
+        own_text = read(own)
+        tools = parse_text(read(pyproject) or "", pyproject).get("tool")
+        if isinstance(tools, dict) and "jev" in tools:
+            if own_text is not None:
+                raise InputError(f"Both {own} and [tool.jev] in {pyproject} hold settings. Keep one of them.")
+            return pyproject, tools["jev"]
+        if own_text is not None:
+            return own, parse_text(own_text, own)
+    return None, {}
+
+
+def note_settings_passed_over(args: argparse.Namespace) -> None:
+    """For a subcommand that is no gate, whose user may think that the project's budget or model holds."""
+    try:
+        file, settings = find_settings()
+    except (InputError, OSError):  # Settings that this subcommand does not use must not stop it.
+        return
+    if not isinstance(settings, dict):
+        return
+    unused = [key for key in ("provider", "model", "budget") if key in settings and vars(args)[key] is None]
+    if unused:
+        flags = listed(f"--{key}" for key in unused)
+        print_note(f"{file} sets {listed(unused)} for the gates only. For this subcommand, give {flags}.")
