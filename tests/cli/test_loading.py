@@ -3,7 +3,7 @@ from typing import Annotated
 import pytest
 from pydantic import Field
 
-from typesafe_jev.cli.shared.stops import InputError
+from typesafe_jev.support.failures import InputError
 from typesafe_jev.support.loading import Strict, checked
 
 

@@ -10,7 +10,8 @@ import pytest
 from typesafe_jev import Response, Usage, errors
 from typesafe_jev.cli.shared import stops
 from typesafe_jev.cli.shared.signals import Terminated
-from typesafe_jev.cli.shared.stops import ExitCode, InputError, NotSaved, Tally, exit_code_of
+from typesafe_jev.cli.shared.stops import ExitCode, Tally, exit_code_of
+from typesafe_jev.support.failures import InputError, NotSaved
 
 NO_SUCH_MODEL = errors.detailed(errors.InvalidRequestError("No such model."), fatal=True)
 NO_MODEL = errors.advised(errors.ConfigurationError("None is set."), errors.Advice("model", "Pass model."))

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 from pydantic import ValidationError
 
+from typesafe_jev.cli.gates.run import EXIT_CODES
 from typesafe_jev.gates.findings import Missed
 from typesafe_jev.gates.review import policy as review
 from typesafe_jev.gates.review.policy import CheckThresholds
@@ -102,7 +103,7 @@ def test_only_a_line_that_was_found_accounts_for_a_high_reading_of_the_whole(who
 def test_the_verdicts_from_best_to_worst_and_their_exit_codes():
     codes = {"NO CHANGES": 0, "MERGE READY": 0, "POLISH THEN MERGE": 0, "NEEDS REWORK": 1, "NEEDS A HUMAN": 3}
     verdicts = list(map(Verdict, codes))
-    assert {verdict: verdict.exit_code for verdict in verdicts} == codes
+    assert {verdict: EXIT_CODES[verdict.decision] for verdict in verdicts} == codes
     assert [check.worst(verdicts[:count]) for count in range(6)] == [Verdict.NO_CHANGES, *verdicts]
 
 

@@ -12,14 +12,14 @@ from tests.support import DATA, SAVED_AS, new_file
 from typesafe_jev import Diff
 from typesafe_jev.cli.gates.flags import add_gate_flags
 from typesafe_jev.cli.gates.printing import emit, say_remarks
+from typesafe_jev.cli.gates.run import read_settings
 from typesafe_jev.cli.shared.flags import CommandParser
-from typesafe_jev.cli.shared.stops import InputError
 from typesafe_jev.gates import waivers as waiving
 from typesafe_jev.gates.baseline import update_baseline
 from typesafe_jev.gates.findings import Finding, Missed, Rule
-from typesafe_jev.gates.settings import load_settings
 from typesafe_jev.gates.sources import Source
 from typesafe_jev.gates.waivers import inline_waivers
+from typesafe_jev.support.failures import InputError
 from typesafe_jev.support.loading import Strict
 
 LEAK = Rule("leak", "Leak", "A file stays open.", "Close it.")
@@ -42,11 +42,11 @@ def _repository(tmp_path, monkeypatch):
 def parse(*flags):
     parser = CommandParser("gate", None)
     add_gate_flags(parser)
-    return parser.parse_args(flags)
+    return parser.read_flags(flags)
 
 
 def settings(*flags, gate="triage", **options):
-    return load_settings(gate, Table, parse(*flags), **options)
+    return read_settings(gate, Table, parse(*flags), **options)[0]
 
 
 def settle(settings, *found, **options):
@@ -82,8 +82,7 @@ def test_settings_are_found_from_a_subfolder(tmp_path, monkeypatch, name, text, 
     Path("src").mkdir()
     Path("src/pyproject.toml").write_text("[project]\n")
     monkeypatch.chdir("src")
-    args = parse()
-    found = load_settings("triage", Table, args)
+    found, args = read_settings("triage", Table, parse())
     assert (found.table, args.model, args.cache) == (Table(worth=0.9), "m", tmp_path / "c.db")
     assert found.relative(Path("a.py")) == "src/a.py"
 
@@ -91,9 +90,18 @@ def test_settings_are_found_from_a_subfolder(tmp_path, monkeypatch, name, text, 
 def test_a_flag_beats_a_config_file_which_beats_the_project():
     Path("jev.toml").write_text('model = "m"\n[triage]\nworth = 0.9\nclaim = 0.1\n')
     Path("own.toml").write_text("claim = 0.2\n")
-    args = parse("--model", "mine")
-    table = load_settings("triage", Table, args, config=Path("own.toml")).table
-    assert (table, args.model) == (Table(worth=0.9, claim=0.2), "mine")
+    found, args = read_settings("triage", Table, parse("--model", "mine"), config=Path("own.toml"))
+    assert (found.table, args.model) == (Table(worth=0.9, claim=0.2), "mine")
+
+
+def test_the_project_s_settings_leave_the_command_line_as_it_was_read():
+    Path("jev.toml").write_text('model = "m"\n')
+    given = parse()
+    _, filled_in = read_settings("triage", Table, given)
+    assert (given.model, filled_in.model) == (None, "m")
+    for flags in (given, filled_in):
+        with pytest.raises(AttributeError, match="frozen"):
+            flags.model = "other"
 
 
 def test_settings_above_the_repository_are_not_read(monkeypatch):

@@ -12,9 +12,10 @@ import sys
 from pathlib import Path
 
 from ..errors import JevError, TooLargeError
+from ..support.failures import InputError
 from .shared.advice import with_flags
 from .shared.flags import add_json_flag, add_output_flag, add_question_flags, add_service_flags
-from .shared.stops import ExitCode, InputError, is_mistake, print_error, print_note, usage_line
+from .shared.stops import ExitCode, is_mistake, print_error, print_note, usage_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -55,9 +55,9 @@ def _threshold(text: str) -> tuple[str, float]:
 def run(args: argparse.Namespace) -> ExitCode:
     from ..evaluate import Run, compare
     from ..policy import Policy
-    from ..support.loading import print_json
     from .eval.scoring import fields_of
     from .shared.files import printing_to, require_writable
+    from .shared.json_output import print_json
 
     require_writable(args.output, inputs=[args.before, args.after, args.policy])
     before, after = Run.load(args.before), Run.load(args.after)

@@ -10,9 +10,10 @@ Exit codes: 0 answered or no changes, 2 a mistake in the input or set-up, 3 some
 import argparse
 import sys
 
+from ..support.failures import InputError
 from ..support.wording import listed
 from .shared.flags import add_json_flag, add_output_flag, add_question_flags, add_service_flags
-from .shared.stops import ExitCode, InputError, print_note
+from .shared.stops import ExitCode, print_note
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

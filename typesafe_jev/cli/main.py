@@ -6,9 +6,11 @@ A subcommand is a module in this folder, listed in `SUBCOMMANDS`, with three thi
 - `add_arguments(parser)`, which calls `add_service_flags(parser)` if it calls the service;
 - `run(args)`, which returns an `ExitCode`, or raises an error that `shared.stops` turns into one.
 
+`args` is frozen. Code that needs other values makes a copy with `shared.flags.replace_flags`.
+
 `--help` has to be quick and to work without the `cli` extra. So only the chosen subcommand is imported, and
-at its top it imports nothing but the standard library, `shared.flags` and `shared.stops`. The rest it
-imports inside `run`.
+at its top it imports nothing but the standard library, `shared.flags`, `shared.stops` and
+`support.failures`. The rest it imports inside `run`.
 """
 
 import argparse
@@ -63,9 +65,9 @@ def _run(name: str, arguments: Sequence[str], prog: str) -> int:
     subcommand = importlib.import_module(f"{__package__}.{name}")
     parser = CommandParser(f"{prog} {name}", subcommand.__doc__)
     subcommand.add_arguments(parser)
-    args = parser.parse_args(arguments)
+    args = parser.read_flags(arguments)
     if name not in _GATES and "budget" in args:
-        from ..support.project import note_settings_passed_over
+        from .shared.unused_settings import note_unused_settings
 
-        note_settings_passed_over(args)
+        note_unused_settings(args)
     return int(subcommand.run(args))

@@ -22,7 +22,8 @@ __all__ = ["add_arguments", "run"]
 
 def run(args: argparse.Namespace) -> ExitCode:
     from ..gates.rules.patterns import SlopcheckSettings
-    from ..gates.settings import load_settings
     from .check.gate import run_rules
+    from .gates.run import read_settings
 
-    return run_rules(load_settings("slopcheck", SlopcheckSettings, args, config=args.config), args)
+    settings, args = read_settings("slopcheck", SlopcheckSettings, args, config=args.config)
+    return run_rules(settings, args)

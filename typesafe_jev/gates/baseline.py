@@ -7,9 +7,8 @@ from typing import Annotated, Self
 
 from pydantic import StringConstraints, model_validator
 
-from ..cli.shared.files import read_text
-from ..cli.shared.stops import NotSaved
-from ..support.files import write_whole
+from ..support.failures import InputError, NotSaved
+from ..support.files import read_text, write_whole
 from ..support.loading import Strict, checked, parse_text
 from .findings import Finding
 
@@ -60,7 +59,7 @@ def parse_baseline(text: str, path: Path) -> list[Entry]:
 
 def update_baseline(path: Path, gate: str, entries: Iterable[Entry]) -> None:
     """Replace one gate's entries. The file is read again, as another gate may have written it meanwhile."""
-    current = parse_baseline(read_text(path), path) if path.exists() else []
+    current = parse_baseline(read_text(path, InputError), path) if path.exists() else []
     kept = [*(entry for entry in current if entry.gate != gate), *entries]
     # Sorted, so that an update shows in a diff as the entries that it changed.
     kept.sort(key=lambda entry: (entry.gate, entry.path, entry.rule, entry.fingerprint))

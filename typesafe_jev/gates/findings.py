@@ -12,9 +12,9 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from ..cli.shared.stops import is_outage
 from ..errors import JevError
 from ..split.protocol import Skipped
+from ..support.failures import is_outage
 
 if TYPE_CHECKING:
     from .baseline import Entry

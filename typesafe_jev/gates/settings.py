@@ -3,7 +3,6 @@
 A flag wins over a `--config` file, which wins over the project's settings.
 """
 
-import argparse
 import os
 import re
 import tomllib
@@ -16,11 +15,10 @@ from typing import Any, Generic, Self, TypeVar
 
 from pydantic import Field
 
-from ..cli.shared.files import read_text
-from ..cli.shared.stops import InputError
 from ..limits import MAX_INPUT_BYTES
 from ..split.hunks import DiffFile
-from ..support.files import read_bytes, strict_text
+from ..support.failures import InputError
+from ..support.files import read_bytes, read_text, strict_text
 from ..support.loading import Strict, checked, parse_text
 from ..support.project import find_settings, folders_up_to_the_root
 from .baseline import Entry, parse_baseline
@@ -32,6 +30,31 @@ Keys_co = TypeVar("Keys_co", bound=Strict, covariant=True)
 BASELINE = "jev-baseline.json"
 SETTINGS_FILES = ("jev.toml", "pyproject.toml")
 _MARKS_FILES = r"(?m)^\+.*\s(?:linguist-generated|linguist-vendored|-diff|binary)\b"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """What the user chose for one run, as far as it bears on the settings."""
+
+    config: Path | None = None
+    """A file with the gate's own keys at its top level."""
+    baseline: Path | None = None
+    update_baseline: str | None = None
+    """The reason to give for each new entry, if the run is to update the baseline."""
+    settings_from: str | None = None
+    """The commit to read the settings and the baseline from, in place of the working tree."""
+    cache: Path | None = None
+    output: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServiceDefaults:
+    """What the project's settings say about the service. Each has a flag of the same name, which wins."""
+
+    provider: str | None
+    model: str | None
+    budget: float | None
+    cache: Path | None
 
 
 class _ProjectKeys(Strict):
@@ -56,6 +79,7 @@ class GateSettings(Generic[Keys_co]):
     table: Keys_co
     elsewhere: Keys_co
     """The table for files outside `folder`: the defaults, with what `--config` sets."""
+    service: ServiceDefaults
     file: Path | None
     """Where the project's settings were found."""
     config: Path | None
@@ -150,48 +174,46 @@ def _edits_tool_table(change: Source, file: DiffFile) -> bool:
     return "tool.jev" in f"{file.text}{old}"
 
 
-def load_settings(
-    gate: str, keys: type[Keys], args: argparse.Namespace, *, config: Path | None = None
-) -> GateSettings[Keys]:
-    """Read the settings, and give `args` their `provider`, `model`, `budget` and `cache` where it has none.
+def load_settings(gate: str, keys: type[Keys], options: RunOptions) -> GateSettings[Keys]:
+    """Read the settings and the baseline.
 
     Args:
         gate: The name of the gate's table.
         keys: That table's keys. Each needs a default.
-        args: A command line that has the flags of `add_gate_flags`.
-        config: A file with the table's keys at its top level.
+        options: What the user chose for this run.
     """
+    config = options.config
     folders, repository = folders_up_to_the_root()
-    read = _reader(args, repository)
+    read = _reader(options, repository)
     file, document = find_settings(read)
     project, given = _tables(gate, keys, file, document)
-    overrides = parse_text(_required(read, config, args), config) if config else {}
+    overrides = parse_text(_required(read, config, options), config) if config else {}
     table = checked(_merged(given, overrides), keys, str(config or file))
 
     folder = file.parent if file else repository or folders[0]
     cache = project.cache and folder / os.path.expanduser(project.cache)
-    shared = {"provider": project.provider, "model": project.model, "budget": project.budget, "cache": cache}
-    for flag, value in shared.items():
-        if getattr(args, flag, None) is None:
-            setattr(args, flag, value)
+    service = ServiceDefaults(
+        provider=project.provider, model=project.model, budget=project.budget, cache=cache
+    )
 
-    named = args.baseline or (project.baseline and folder / os.path.expanduser(project.baseline))
+    named = options.baseline or (project.baseline and folder / os.path.expanduser(project.baseline))
     baseline = named or folder / BASELINE
     text = read(baseline)
-    if named and text is None and not (args.update_baseline or args.settings_from):
+    if named and text is None and not (options.update_baseline or options.settings_from):
         raise InputError(f"There is no baseline at {named}. Make one with --update-baseline REASON.")
     return GateSettings(
         gate=gate,
         table=table,
         elsewhere=keys().model_copy(update={key: getattr(table, key) for key in overrides}),
+        service=service,
         file=file,
         config=config,
-        ref=args.settings_from,
+        ref=options.settings_from,
         root=repository or folder,
         baseline=baseline,
         entries=[] if text is None else parse_baseline(text, baseline),
-        written=[path for path in (args.cache, cache, args.output) if path],
-        update_reason=args.update_baseline,
+        written=[path for path in (options.cache, cache, options.output) if path],
+        update_reason=options.update_baseline,
     )
 
 
@@ -228,19 +250,19 @@ def _merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, An
     return merged
 
 
-def _reader(args: argparse.Namespace, repository: Path | None) -> Callable[[Path], str | None]:
+def _reader(options: RunOptions, repository: Path | None) -> Callable[[Path], str | None]:
     """A function that gives a file's text, or None if there is no such file."""
-    if args.settings_from is None:
+    if options.settings_from is None:
         return _from_disk
-    if args.update_baseline:
+    if options.update_baseline:
         raise InputError("--update-baseline writes the working tree's baseline. Leave out --settings-from.")
     if repository is None:
         raise InputError("--settings-from needs a git repository.")
-    return partial(_from_commit, repository, commit_of(args.settings_from), args.settings_from)
+    return partial(_from_commit, repository, commit_of(options.settings_from), options.settings_from)
 
 
 def _from_disk(file: Path) -> str | None:
-    return read_text(file) if file.exists() else None
+    return read_text(file, InputError) if file.exists() else None
 
 
 def _from_commit(root: Path, commit: str, ref: str, file: Path) -> str | None:
@@ -252,9 +274,9 @@ def _from_commit(root: Path, commit: str, ref: str, file: Path) -> str | None:
     return None if data is None else strict_text(data, InputError, f"{ref}:{path}")
 
 
-def _required(read: Callable[[Path], str | None], file: Path, args: argparse.Namespace) -> str:
+def _required(read: Callable[[Path], str | None], file: Path, options: RunOptions) -> str:
     if (text := read(file)) is None:
-        raise InputError(f"There is no {file} in {args.settings_from or 'the working tree'}.")
+        raise InputError(f"There is no {file} in {options.settings_from or 'the working tree'}.")
     return text
 
 

@@ -1,7 +1,6 @@
 """The change under review: its diff, and the whole text of its files before and after."""
 
 import os
-import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,11 +8,11 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TypeAlias
 
-from ..cli.shared.stops import InputError
 from ..errors import DiffError
 from ..split.diff import Diff
-from ..split.diff.git import read_commit
+from ..split.diff.git import read_commit, run_git
 from ..split.protocol import Skipped
+from ..support.failures import InputError
 from ..support.files import as_text, read_bytes
 
 MAX_SOURCE_BYTES = 4 * 2**20
@@ -53,7 +52,7 @@ class Source:
 def from_git(root: Path, *, staged: bool = False, base: str | None = None, untracked: bool = False) -> Source:
     diff = Diff.from_git(staged=staged, base=base, untracked=untracked)
     if base is not None:
-        fork = _git("merge-base", commit_of(base), "HEAD").decode().strip()
+        fork = run_git("merge-base", commit_of(base), "HEAD").decode().strip()
         return Source(diff, partial(read_from_git, "HEAD"), partial(read_from_git, fork))
     read = partial(read_from_git, ":0") if staged else partial(_read_from_disk, root)
     merged = [_against(commit, root, staged=staged) for commit in _merge_heads()]
@@ -83,28 +82,28 @@ def tracked_files(root: Path) -> list[str]:
     """The paths in the index. There are none outside a repository."""
     if not (root / ".git").exists():
         return []
-    listed = _git("-C", str(root), "ls-files", "-z")
+    listed = run_git("-C", str(root), "ls-files", "-z")
     return [path.decode(errors="replace") for path in listed.split(b"\0")[:-1]]
 
 
 def commit_of(ref: str) -> str:
-    if not (commit := _git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")):
+    if not (commit := run_git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")):
         raise InputError(f"{ref!r} is not a commit in this repository. Check the name, or fetch it.")
     return commit.decode().strip()
 
 
 def last_commits(count: int) -> list[str]:
     """Newest first. Leaves out merges, and a shallow clone's oldest commit, which seems to add every file."""
-    listed = _git(
+    listed = run_git(
         "rev-list", "--no-merges", "--parents", f"--max-count={min(count, 2**31 - 1)}", commit_of("HEAD")
     )
-    is_shallow = _git("rev-parse", "--is-shallow-repository").strip() == b"true"
+    is_shallow = run_git("rev-parse", "--is-shallow-repository").strip() == b"true"
     with_parents = [line.split() for line in listed.decode().splitlines()]
     return [commit for commit, *parents in with_parents if parents or not is_shallow]
 
 
 def _merge_heads() -> list[str]:
-    file = Path(os.fsdecode(_git("rev-parse", "--git-path", "MERGE_HEAD")).removesuffix("\n"))
+    file = Path(os.fsdecode(run_git("rev-parse", "--git-path", "MERGE_HEAD")).removesuffix("\n"))
     return file.read_text("ascii", "replace").split() if file.is_file() else []
 
 
@@ -113,8 +112,8 @@ def _against(commit: str, root: Path, *, staged: bool) -> Diff:
     options = ["--patch", "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv"]
     if staged:
         options.append("--cached")
-    patch = _git("diff-index", *options, commit_of(commit), "--", required=True)
-    others = b"" if staged else _git("-C", str(root), "ls-files", "--others", "--exclude-standard", "-z")
+    patch = run_git("diff-index", *options, commit_of(commit), "--", required=True)
+    others = b"" if staged else run_git("-C", str(root), "ls-files", "--others", "--exclude-standard", "-z")
     untracked = (Skipped(path.decode(errors="replace"), "untracked") for path in others.split(b"\0")[:-1])
     return Diff(Diff.parse(patch).files, tuple(untracked))
 
@@ -155,14 +154,4 @@ def read_blobs(revision: str, paths: Sequence[str], *, largest: int) -> dict[str
 
 def _cat_file(mode: str, names: Sequence[str]) -> bytes:
     listed = b"".join(os.fsencode(name) + b"\n" for name in names)
-    return _git("cat-file", mode, given=listed) if names else b""
-
-
-def _git(*arguments: str, given: bytes = b"", required: bool = False) -> bytes:
-    """Git's output. If git fails, as it does outside a repository, this is empty, or raises if `required`."""
-    done = subprocess.run(["git", *arguments], input=given, capture_output=True, check=False)
-    if done.returncode and required:
-        raise InputError(
-            f"git {arguments[0]} failed: {' '.join(done.stderr.decode(errors='replace').split())}"
-        )
-    return b"" if done.returncode else done.stdout
+    return run_git("cat-file", mode, given=listed) if names else b""

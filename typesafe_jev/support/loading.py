@@ -1,4 +1,4 @@
-"""Reading a TOML or JSON file into a model, and printing JSON."""
+"""Reading a TOML or JSON file into a model."""
 
 import json
 import tomllib
@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from ..cli.shared.files import read_text
-from ..cli.shared.stops import InputError
+from .failures import InputError
+from .files import read_text
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class Strict(BaseModel):
 
 def parse_file(path: Path, parse: Callable[[str], Any] = tomllib.loads) -> Any:
     """What `parse` makes of the file's text. Bytes that are not UTF-8 are refused."""
-    return parse_text(read_text(path), path, parse)
+    return parse_text(read_text(path, InputError), path, parse)
 
 
 def parse_text(text: str, source: str | Path, parse: Callable[[str], Any] = tomllib.loads) -> Any:
@@ -53,7 +53,3 @@ def checked(document: object, kind: type[T], source: str | Path, *, under: str =
 def load(path: Path, kind: type[T], parse: Callable[[str], Any] = tomllib.loads) -> T:
     """Read, parse and check a file."""
     return checked(parse_file(path, parse), kind, path)
-
-
-def print_json(document: object) -> None:
-    print(json.dumps(TypeAdapter[Any](Any).dump_python(document, mode="json"), indent=2))

@@ -3,15 +3,13 @@
 The nearest folder that has either is used, looking from the current one up to the repository's root.
 """
 
-import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..cli.shared.files import read_text
-from ..cli.shared.stops import InputError, print_note
+from .failures import InputError
+from .files import read_text
 from .loading import parse_text
-from .wording import listed
 
 
 def folders_up_to_the_root() -> tuple[list[Path], Path | None]:
@@ -24,7 +22,7 @@ def folders_up_to_the_root() -> tuple[list[Path], Path | None]:
 
 
 def _on_disk(file: Path) -> str | None:
-    return read_text(file) if file.is_file() else None
+    return read_text(file, InputError) if file.is_file() else None
 
 
 def find_settings(
@@ -47,17 +45,3 @@ def find_settings(
         if own_text is not None:
             return own, parse_text(own_text, own)
     return None, {}
-
-
-def note_settings_passed_over(args: argparse.Namespace) -> None:
-    """For a subcommand that is no gate, whose user may think that the project's budget or model holds."""
-    try:
-        file, settings = find_settings()
-    except (InputError, OSError):  # Settings that this subcommand does not use must not stop it.
-        return
-    if not isinstance(settings, dict):
-        return
-    unused = [key for key in ("provider", "model", "budget") if key in settings and vars(args)[key] is None]
-    if unused:
-        flags = listed(f"--{key}" for key in unused)
-        print_note(f"{file} sets {listed(unused)} for the gates only. For this subcommand, give {flags}.")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from typesafe_jev.cli.shared.stops import InputError
 from typesafe_jev.cli.tables.reading import Table
+from typesafe_jev.support.failures import InputError
 
 CLEAN = 'id,text,note\n1,"Café, twice",a;b\n2,"He said ""no""\nand left",\n'
 

@@ -5,9 +5,9 @@ import io
 import pytest
 
 from tests.cli.tables.samples import CLEAN, read, refusal, table
-from typesafe_jev.cli.shared.stops import InputError
 from typesafe_jev.cli.tables import reading
 from typesafe_jev.cli.tables.writing import row_writer
+from typesafe_jev.support.failures import InputError
 
 
 def test_an_index_column_has_no_name():

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 from tests.cli.tables.samples import CLEAN, ROWS, read, refusal, table
-from typesafe_jev.cli.shared.stops import InputError
 from typesafe_jev.cli.tables import finding
 from typesafe_jev.cli.tables.reading import Row
+from typesafe_jev.support.failures import InputError
 
 SEMICOLONS = 'id;text;note\n1;Café, twice;"a;b"\n2;"He said ""no""\nand left";\n'
 

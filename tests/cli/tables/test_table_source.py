@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.cli.tables.samples import CLEAN, ROWS, Terminal, read, refusal, table
-from typesafe_jev.cli.shared.stops import InputError
 from typesafe_jev.cli.tables import source
 from typesafe_jev.cli.tables.reading import Row, Table
+from typesafe_jev.support.failures import InputError
 
 STDIN = Path("-")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.cli.tables.samples import Terminal
-from typesafe_jev.cli.shared.stops import InputError
 from typesafe_jev.cli.tables.writing import format_of, inert_cell, row_writer, unguarded
+from typesafe_jev.support.failures import InputError
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,9 @@ def run(args: argparse.Namespace) -> ExitCode:
 
     questions = questions_from(args)
     require_writable(args.output, inputs=[args.table, args.questions, args.cache, args.policy])
-    policy = follow_policy(args, questions) if args.policy else None
+    policy = None
+    if args.policy:
+        policy, args = follow_policy(args, questions)
     chosen_format = args.format or (args.output and format_of(args.output))
     rows = RowsToJudge(args, questions=questions)
     require_rules_for_rows(rows, questions, args)

@@ -19,9 +19,10 @@ Exit codes: 0 no blocking finding; 1 a blocking finding; 2 error; 3 something wa
 import argparse
 from pathlib import Path
 
+from ...support.failures import InputError
 from ..gates.flags import add_gate_flags
 from ..shared.flags import whole_number
-from ..shared.stops import ExitCode, InputError
+from ..shared.stops import ExitCode
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,10 +54,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> ExitCode:
     from ...gates.rules.policy import CheckSettings
-    from ...gates.settings import load_settings
+    from ..gates.run import read_settings
     from .gate import run_rules
 
-    settings = load_settings("check", CheckSettings, args, config=args.config)
+    settings, args = read_settings("check", CheckSettings, args, config=args.config)
     rules = settings.table.rules
     if not rules:
         where = f" in {args.settings_from}" if args.settings_from else ""

@@ -22,11 +22,12 @@ from ...gates.rules.scope import Scope
 from ...gates.sources import from_commit, last_commits, tracked_files
 from ...limits import Limits
 from ...split.results import Plan
-from ...support.loading import print_json
+from ...support.failures import InputError
 from ...support.wording import counted, listed
 from ..gates.run import check_outputs, dry_run, open_service
 from ..shared.files import open_output
-from ..shared.stops import ExitCode, InputError, print_note, usage_line
+from ..shared.json_output import print_json
+from ..shared.stops import ExitCode, print_note, usage_line
 from ..shared.terminal import say, table
 from ..tables.writing import format_of, row_writer
 
@@ -84,11 +85,14 @@ def run_history(scope: Scope, args: argparse.Namespace) -> ExitCode:
         print_note(f"This clone has only {counted(len(commits), 'commit')} to judge.")
 
     def inspect(commit: str) -> Inspection:
-        return Inspection(scope, from_commit(commit), args)
+        return Inspection(scope, from_commit(commit))
 
     def plans(limits: Limits) -> Iterator[Plan[Any]]:
         for commit in commits:
-            yield from inspect(commit).plans(limits)
+            inspection = inspect(commit)
+            for sentence in inspection.unplanned():
+                print_note(sentence)
+            yield from inspection.plans(limits)
 
     if args.dry_run:
         return dry_run(plans, args)

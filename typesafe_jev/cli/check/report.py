@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from rich.console import Console
 
-from ...gates.findings import Report
+from ...gates.gate import Conclusion
 from ...gates.rules.policy import Verdict, verdict_of
 from ...gates.rules.readings import Reading
 from ...gates.rules.review import Group, Review, Status, Summary
@@ -16,7 +16,8 @@ from ..shared.terminal import ASK, BAD, GOOD, MILD, QUIET, say, say_usage, style
 _COLOURS = {Verdict.READY: GOOD, Verdict.POLISH: MILD, Verdict.REWORK: BAD, Verdict.HUMAN: ASK}
 
 
-def show(review: Review, report: Report, *, brief: bool) -> None:
+def show(conclusion: Conclusion[Review], *, brief: bool) -> None:
+    review = conclusion.details
     console = Console()
     by_path = defaultdict(list)
     for group in review.findings:
@@ -34,10 +35,10 @@ def show(review: Review, report: Report, *, brief: bool) -> None:
         say(f"Not judged: {missed.path}. {missed.reason}", ASK)
     if review.verdict == Verdict.HUMAN and not review.files:
         say("Every file was skipped, so nothing was judged.", ASK)
-    say_remarks(report)
+    say_remarks(conclusion.report)
     say()
     say(review.verdict, f"bold {_COLOURS.get(review.verdict, '')}")
-    say_usage(review.usage)
+    say_usage(conclusion.usage)
 
 
 def _show_group(console: Console, group: Group) -> None:

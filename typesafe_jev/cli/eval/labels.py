@@ -10,10 +10,11 @@ from ...evaluate.running.cases import check
 from ...evaluate.running.groups import Groups, OpenedQuestions
 from ...evaluate.scoring.scale import Scale
 from ...questions import Question
+from ...support.failures import InputError
 from ..shared.marks import mark_column, options_hash, read_mark
 from ..shared.questions import QuestionsByName
 from ..shared.rows import RowsToJudge
-from ..shared.stops import InputError, print_note
+from ..shared.stops import print_note
 from ..tables.reading import Row
 from ..tables.writing import unguarded
 from .targets import METRICS, Targets, by_question, named_targets

@@ -9,12 +9,13 @@ from ...evaluate.report.contents import copies_note
 from ...evaluate.running.runfile import lines_of_run
 from ...policy import Policy, PolicyError
 from ...policy.file import read_policy
-from ...support.loading import print_json
+from ...support.failures import NotSaved
 from ...support.wording import listed, visible
 from ..shared.files import Counts, has_content, open_output
+from ..shared.json_output import print_json
 from ..shared.questions import QuestionsByName
 from ..shared.service import make_client
-from ..shared.stops import ExitCode, NotSaved, Tally, print_note
+from ..shared.stops import ExitCode, Tally, print_note
 from ..shared.terminal import progress_bar
 from .labels import LabelledRows
 

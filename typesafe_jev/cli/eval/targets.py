@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from ...support.failures import InputError
 from ...support.wording import listed
 from ..shared.flags import name_and_value, rate
-from ..shared.stops import InputError
 
 Targets: TypeAlias = dict[str, dict[str, Any]]
 """By question, the keywords of `Scorecard.threshold`."""

@@ -6,7 +6,7 @@ from ...gates.findings import NOT_JUDGED, Report
 from ...gates.formats.github import annotations
 from ...gates.formats.gitlab import code_quality
 from ...gates.formats.sarif import sarif
-from ...support.loading import print_json
+from ..shared.json_output import print_json
 from ..shared.stops import print_note
 from ..shared.terminal import MILD, QUIET, say
 from .flags import Format

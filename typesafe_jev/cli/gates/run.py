@@ -5,60 +5,60 @@ Once an answer has arrived the report is printed, whatever goes wrong afterwards
 """
 
 import argparse
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, TypeVar
 
 from ...answers import Response, Usage
 from ...client.blocking import JevClient
 from ...errors import JevError
 from ...gates.baseline import update_baseline
-from ...gates.findings import Report
-from ...gates.settings import GateSettings
+from ...gates.gate import Conclusion, Decision, Gate, Request
+from ...gates.settings import GateSettings, Keys, RunOptions, load_settings
 from ...limits import Limits
-from ...questions import Question
 from ...split.merge import Merge
 from ...split.results import Plan, SplitResult
+from ..shared.advice import with_flags
 from ..shared.files import printing_to, require_writable
+from ..shared.flags import replace_flags
 from ..shared.service import make_client, planning_limits, report_dry_run
 from ..shared.stops import ExitCode, Tally, print_note
 from ..shared.terminal import progress_bar
 from .printing import emit, log_failures
 
-Request = tuple[object, Mapping[str, Question[Any]]]
-"""A state and its questions."""
+Details = TypeVar("Details")
+
+EXIT_CODES: dict[Decision, ExitCode] = {
+    "pass": ExitCode.PASSED,
+    "fail": ExitCode.FINDING,
+    "escalate": ExitCode.NOT_JUDGED,
+}
 
 
-@dataclass(frozen=True)
-class Conclusion:
-    report: Report
-    """SARIF, annotations and Code Quality are made from this alone."""
-    document: Mapping[str, object]
-    """The gate's own JSON."""
-    show: Callable[[], None]
-    """Prints the gate's own text."""
-    exit_code: ExitCode
-    """The code for what was judged. `run_gate` overrides it if something was not judged."""
+def read_settings(
+    gate: str, keys: type[Keys], args: argparse.Namespace, *, config: Path | None = None
+) -> tuple[GateSettings[Keys], argparse.Namespace]:
+    """The gate's settings, and a copy of the flags in which the project fills in what the user left out."""
+    options = RunOptions(
+        config=config,
+        baseline=args.baseline,
+        update_baseline=args.update_baseline,
+        settings_from=args.settings_from,
+        cache=args.cache,
+        output=args.output,
+    )
+    settings = load_settings(gate, keys, options)
+    defaults = {
+        flag: value for flag, value in asdict(settings.service).items() if getattr(args, flag) is None
+    }
+    return settings, replace_flags(args, **defaults)
 
 
-class Gate(Protocol):
-    """A gate that has read its input."""
-
-    inputs: Sequence[str | Path | None]
-    """The files that no output may replace."""
-
-    def plans(self, limits: Limits) -> Iterable[Plan[Any]]:
-        """The requests that `judge` would send, for --dry-run."""
-
-    def judge(self, service: "Service") -> Conclusion:
-        """Ask, and match the findings with their waivers."""
-
-
-class Service:
-    """The client for one run. It is opened by the first question, so a run with none needs no key.
+class CommandService:
+    """A gate's `Service`, with progress bars. The first question opens it, so a run with none needs no key.
 
     Errors are returned in the results, not raised. After a fatal one, only cached answers still arrive.
     """
@@ -110,12 +110,15 @@ class Service:
             self.mock |= not isinstance(outcome, JevError) and outcome.mock
         return outcomes
 
+    def explain(self, error: JevError) -> str:
+        return with_flags(error)
+
 
 @contextmanager
-def open_service(args: argparse.Namespace) -> Iterator[Service]:
+def open_service(args: argparse.Namespace) -> Iterator[CommandService]:
     """If nothing was answered because of a mistake such as a wrong key, leaving the block raises it."""
     with ExitStack() as stack:
-        service = Service(args, stack)
+        service = CommandService(args, stack)
         yield service
         service.tally.stop_if_mistaken()
     service.tally.print_problems()
@@ -135,8 +138,16 @@ def check_outputs(
         require_writable(settings.baseline, inputs=read)
 
 
-def run_gate(gate: Gate, settings: GateSettings[Any], args: argparse.Namespace) -> ExitCode:
+def run_gate(
+    gate: Gate[Details],
+    settings: GateSettings[Any],
+    args: argparse.Namespace,
+    show: Callable[[Conclusion[Details]], None],
+) -> ExitCode:
+    """`show` prints the gate's own text report."""
     if args.dry_run:
+        for sentence in gate.unplanned():
+            print_note(sentence)
         return dry_run(gate.plans, args)
     check_outputs(args, settings, gate.inputs)
     with open_service(args) as service:
@@ -150,12 +161,12 @@ def run_gate(gate: Gate, settings: GateSettings[Any], args: argparse.Namespace) 
             "that does not fail the gate. Run it again when the service is back."
         )
     with printing_to(args.output, service.tally):
-        emit(args.format, report, document=conclusion.document, show=conclusion.show)
+        emit(args.format, report, document=conclusion.document, show=lambda: show(conclusion))
     if report.new_baseline is not None:
         update_baseline(settings.baseline, settings.gate, report.new_baseline)
     elif settings.update_reason:
         print_note(f"{settings.baseline} is left as it was, because this run is incomplete.")
-    exit_code = conclusion.exit_code
+    exit_code = EXIT_CODES[conclusion.decision]
     if any(report.fails_on(missed) for missed in report.unjudged):
         exit_code = ExitCode.NOT_JUDGED
     # A report that is meant for a program is usually redirected, so it is no more in the log than a file is.

@@ -15,11 +15,13 @@ from ...evaluate.running.cases import MAX_CASES
 from ...evaluate.running.origin import Result, of_one_origin
 from ...evaluate.scoring.readings import CONTENT_ERRORS
 from ...questions import Question
+from ...support.failures import InputError
 from ...support.wording import counted, quoted
+from ..shared.flags import replace_flags
 from ..shared.marks import MARK_COLUMN
 from ..shared.rows import RowsToJudge
 from ..shared.service import make_client
-from ..shared.stops import InputError, Tally, print_note
+from ..shared.stops import Tally, print_note
 from ..shared.terminal import progress_bar
 from ..tables.header import folded
 from ..tables.reading import Row
@@ -129,7 +131,7 @@ def judge_pool(
     """Fill in the pool's answers to the question `name`."""
     # A model that names no version cannot be pinned, so the sheet's own cache keeps every answer for good.
     cache = args.cache or Cache(cache_path(args), alias_ttl=_CENTURY_IN_SECONDS)
-    with make_client(argparse.Namespace(**vars(args) | {"cache": cache})) as jev:
+    with make_client(replace_flags(args, cache=cache)) as jev:
         tally = Tally("row")
         try:
             model = model_to_ask(

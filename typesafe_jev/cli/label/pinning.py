@@ -13,10 +13,11 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ...answers import Response
+from ...support.failures import InputError, NotSaved
 from ...support.files import read_text, write_whole
 from ...wire.model_names import is_alias_of_jev
 from ...wire.providers import service_name_of
-from ..shared.stops import InputError, NotSaved, print_note
+from ..shared.stops import print_note
 from .sheetfile import beside
 
 

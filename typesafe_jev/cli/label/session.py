@@ -11,18 +11,20 @@ from ...evaluate.choosing.policies import only_model, policy_of
 from ...evaluate.choosing.pool import Pool
 from ...evaluate.scoring.scale import Scale
 from ...questions import Noul, Question
-from ...support.loading import print_json
+from ...support.failures import InputError
 from ...support.wording import counted, listed, visible
 from ...wire.model_names import is_alias_of_jev
 from ..eval.labels import check_target
 from ..eval.scoring import save_policy
 from ..eval.targets import METRICS, named_targets
 from ..shared.files import require_writable
+from ..shared.flags import replace_flags
+from ..shared.json_output import print_json
 from ..shared.marks import short_hash
 from ..shared.questions import QuestionsByName, questions_from
 from ..shared.rows import plan_rows
 from ..shared.service import named_model, report_dry_run
-from ..shared.stops import ExitCode, InputError, print_note
+from ..shared.stops import ExitCode, print_note
 from .judging import PoolRows, cache_path, judge_pool, read_pool
 from .keyboard import label_rows
 from .pinning import read_pin
@@ -112,10 +114,10 @@ def _check_files(args: argparse.Namespace) -> None:
 
 def _report_dry_run(rows: PoolRows, questions: QuestionsByName, args: argparse.Namespace) -> None:
     """Price what a real run would send, which is to the pinned version and past the sheet's cache."""
-    flags = argparse.Namespace(**vars(args) | {"cache": cache_path(args)})
+    flags = replace_flags(args, cache=cache_path(args))
     pin = read_pin(args.labels)
     if pin is not None and is_alias_of_jev(named_model(args) or ""):
-        flags.model = pin.model
+        flags = replace_flags(flags, model=pin.model)
     plans = [] if args.readings else plan_rows(rows.states.values(), questions, flags)
     report_dry_run(plans, flags, as_json=args.json)
 

@@ -15,6 +15,7 @@ from typing import Any, Literal, TypeAlias
 from ...evaluate.choosing.pool import outcome_of
 from ...evaluate.scoring.scale import Scale
 from ...questions import Question
+from ...support.failures import InputError
 from ...support.wording import quoted
 from ..shared.marks import (
     MARK_COLUMN,
@@ -25,7 +26,6 @@ from ..shared.marks import (
     read_mark,
     text_hash,
 )
-from ..shared.stops import InputError
 from ..tables.header import folded
 from ..tables.writing import unguarded
 from .sheetfile import SheetFile, as_cell

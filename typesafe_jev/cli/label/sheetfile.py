@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from ...support.failures import InputError, NotSaved
 from ...support.files import Draft, cannot_write, read_bytes, strict_text
 from ..shared.marks import MARK_COLUMN, mark_column
-from ..shared.stops import InputError, NotSaved
 from ..tables.reading import Table
 from ..tables.writing import inert_cell, unguarded
 

@@ -46,8 +46,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> ExitCode:
     from ...gates.review.config import ReviewSettings
     from ...gates.review.gate import SpecReview
-    from ...gates.settings import load_settings
-    from ..gates.run import run_gate
+    from ..gates.run import read_settings, run_gate
+    from .report import show
+    from .thresholds import thresholds_from
 
-    settings = load_settings("review", ReviewSettings, args)
-    return run_gate(SpecReview(settings, args), settings, args)
+    settings, args = read_settings("review", ReviewSettings, args)
+    thresholds = thresholds_from(settings.table, args)
+    gate = SpecReview(settings, thresholds, file=args.config, base=args.base)
+    return run_gate(gate, settings, args, show)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from ...answers import Usage
-from ...gates.findings import Report
+from ...gates.gate import Conclusion
 from ...gates.review.policy import Check
 from ...gates.review.review import UnitReview
 from ..gates.printing import say_remarks
@@ -14,8 +13,9 @@ from ..shared.terminal import ASK, BAD, GOOD, MILD, QUIET, say, say_usage, stack
 _COLOURS = {"ok": GOOD, "FLAGGED": BAD}
 
 
-def show(units: Sequence[UnitReview], report: Report, usage: Usage) -> None:
-    for unit in units:
+def show(conclusion: Conclusion[Sequence[UnitReview]]) -> None:
+    report = conclusion.report
+    for unit in conclusion.details:
         say(f"{unit.name}: {unit.tokens:,} tokens. Weakest area: {unit.weakest}.", "bold")
         if unit.parts > 1:
             say(f"Judged in {unit.parts} parts, none of which saw all the code and tests.", MILD)
@@ -27,7 +27,7 @@ def show(units: Sequence[UnitReview], report: Report, usage: Usage) -> None:
         say(f"Flags: {len(report.active)}. Units not judged: {len(report.unjudged)}", f"bold {ASK}")
     else:
         say(f"Flags: {len(report.active)}", f"bold {BAD if report.active else GOOD}")
-    say_usage(usage)
+    say_usage(conclusion.usage)
 
 
 def _row(check: Check) -> list[str | Text]:

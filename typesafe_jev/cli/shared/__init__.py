@@ -1,1 +1,1 @@
-"""What commands share: one-line errors, reading input files, and printing text as text."""
+"""What subcommands share: one-line errors, reading input files, and printing text as text."""

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple, TextIO, TypeAlias
 
 from ...support import files
-from .stops import InputError, NotSaved, Tally, print_note
+from ...support.failures import InputError, NotSaved
+from .stops import Tally, print_note
 
 
 def read_text(name: str | Path) -> str:

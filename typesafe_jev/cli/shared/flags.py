@@ -5,10 +5,26 @@ import codecs
 import io
 import math
 import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from .stops import InputError
+from ...support.failures import InputError
+
+
+class FrozenFlags(argparse.Namespace):
+    """A command line that has been read. Every step of a run sees the same values, since none can be set."""
+
+    def __init__(self, values: Mapping[str, object]) -> None:
+        vars(self).update(values)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"The flags are frozen. Make a copy with replace_flags(args, {name}=...).")
+
+
+def replace_flags(args: argparse.Namespace, **values: object) -> FrozenFlags:
+    """A copy of the flags with other values for some of them."""
+    return FrozenFlags(vars(args) | values)
 
 
 class CommandParser(argparse.ArgumentParser):
@@ -16,6 +32,9 @@ class CommandParser(argparse.ArgumentParser):
 
     def __init__(self, prog: str, description: str | None, *, usage: str | None = None) -> None:
         super().__init__(prog, usage, description, formatter_class=argparse.RawDescriptionHelpFormatter)
+
+    def read_flags(self, arguments: Sequence[str]) -> FrozenFlags:
+        return FrozenFlags(vars(self.parse_args(arguments)))
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See --help.")

@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import Any
 
 from ... import errors
+from ...support.failures import InputError
 from ...support.wording import listed
 from ..tables.reading import Table
 from ..tables.writing import unguarded
 from .files import Counts
-from .stops import InputError, print_note
+from .stops import print_note
 
 CLASH_PREFIX = "jev."
 """Goes before a new column's name, as often as it takes, when the table has that name already."""

@@ -17,9 +17,9 @@ from ...errors import InvalidRequestError
 from ...groups.layout import Layout
 from ...questions import Noul, Question
 from ...split.merge import RULE_NAMES, for_members, own_rule, with_rule
+from ...support.failures import InputError
 from ...support.loading import parse_file
 from ...wire.request import QUESTION_TYPES, collect
-from .stops import InputError
 
 QuestionsByName: TypeAlias = dict[str, Question[Any]]
 

@@ -8,9 +8,9 @@ from ...answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, Response, Sc
 from ...split.diff import Diff
 from ...split.results import SplitResult
 from ...split.text import Text
-from ...support.loading import print_json
 from ...support.wording import listed
 from .advice import with_flags
+from .json_output import print_json
 from .terminal import ASK, QUIET, say, say_usage, table
 
 _HEADERS = ["Question", "Answer", "Confidence"]

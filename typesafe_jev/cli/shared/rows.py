@@ -9,11 +9,12 @@ from typing import Any
 from ...client.planning import plan_many
 from ...errors import InvalidRequestError, TooLargeError
 from ...split.results import Plan
+from ...support.failures import InputError
 from ..tables.reading import RepeatedName, Row, Table
 from .judged import EarlierRun
 from .questions import QuestionsByName
 from .service import planning_limits
-from .stops import InputError, print_note
+from .stops import print_note
 
 _ROWS_IN_A_PLAN = 256
 

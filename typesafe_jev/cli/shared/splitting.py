@@ -10,13 +10,14 @@ from ...split.long_item import fits, plainly_fits, planner_for
 from ...split.merge import own_rule, require_rules, word_that_needs_a_rule
 from ...split.planner import plan
 from ...split.text import Text
+from ...support.failures import InputError
 from ...wire.request import EncodedQuestions, encode
 from .files import printing_to
 from .questions import QuestionsByName
 from .results import report_split
 from .rows import RowsToJudge
 from .service import make_client, planning_limits, report_dry_run
-from .stops import ExitCode, InputError, Tally
+from .stops import ExitCode, Tally
 from .terminal import progress_bar
 
 

@@ -22,6 +22,7 @@ from typing import TYPE_CHECKING, Any
 
 from ... import errors
 from ...errors import JevError
+from ...support.failures import OF_THE_INPUT, InputError, NotSaved, is_outage
 from ...support.wording import counted, dollars, listed, visible
 from .advice import with_flags
 from .signals import Terminated, discard_writes_to, signals_as_interrupts
@@ -32,16 +33,6 @@ if TYPE_CHECKING:
 
 # What the `cli` extra installs, by how its modules' names begin.
 _EXTRA_MODULES = ("click", "matplotlib", "numpy", "rich", "scipy", "tree_sitter")
-
-_OUTAGES = (
-    errors.DeadlineError,
-    errors.InvalidResponseError,
-    errors.NetworkError,
-    errors.RateLimitError,
-    errors.ServerError,
-)
-# The input itself would be refused again, however the service is doing.
-_OF_THE_INPUT = (errors.InvalidRequestError, errors.DiffError, errors.FirewallError, errors.RefusalError)
 
 
 class ExitCode(IntEnum):
@@ -54,19 +45,6 @@ class ExitCode(IntEnum):
     # These two are what a shell reports for SIGINT and SIGPIPE.
     INTERRUPTED = 130
     READER_LEFT = 141
-
-
-class InputError(Exception):
-    """A mistake in what the user gave. It ends the command with code 2."""
-
-
-class NotSaved(Exception):
-    """A result could not be written. It ends the command with code 3, since the answers were paid for."""
-
-
-def is_outage(error: JevError) -> bool:
-    """True if the service was down, out of reach or too busy, or sent something like a maintenance page."""
-    return isinstance(error, _OUTAGES) and not isinstance(error, _OF_THE_INPUT)
 
 
 def _may_pass(error: JevError) -> bool:
@@ -116,7 +94,7 @@ class Tally:
             return
         self.failed += 1
         self._causes.setdefault(type(outcome).__name__, _Cause(outcome, where)).count += 1
-        if outcome.fatal or not isinstance(outcome, _OF_THE_INPUT):
+        if outcome.fatal or not isinstance(outcome, OF_THE_INPUT):
             self.cut_short = True
         if self._mistake is None and is_setup_mistake(outcome):
             self._mistake = outcome
@@ -184,7 +162,7 @@ def exit_code_of(command: Callable[[], int | None]) -> int:
     except BrokenPipeError:  # As after `| head`. Python's last flush would meet it again.
         discard_writes_to(sys.stdout.fileno())
         return ExitCode.READER_LEFT
-    except NotSaved as error:
+    except NotSaved as error:  # The answers were paid for, so this is no mistake in the set-up.
         print_error(str(error))
         return ExitCode.NOT_JUDGED
     except JevError as error:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from ..shared.stops import InputError
+from ...support.failures import InputError
 from .header import Header, find_header, holds
 from .headerless import stands_out_as_header
 from .layout import Layout

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
+from ...support.failures import InputError
 from ...support.wording import quoted as in_quotes
-from ..shared.stops import InputError
 from .finding import find_layout
 from .header import folded, holds
 from .headerless import value_among_headings

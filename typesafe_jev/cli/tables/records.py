@@ -5,7 +5,7 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import NamedTuple
 
-from ..shared.stops import InputError
+from ...support.failures import InputError
 from .source import MAX_LINE_CHARACTERS, Source
 
 ONE_COLUMN = ""

@@ -15,7 +15,7 @@ from typing import IO, Any
 import webencodings
 
 from ...limits import MAX_BODY_BYTES, MAX_INPUT_BYTES
-from ..shared.stops import InputError
+from ...support.failures import InputError
 
 MAX_LINE_CHARACTERS = MAX_BODY_BYTES  # No longer line could be sent.
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")

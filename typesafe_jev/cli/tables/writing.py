@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
+from ...support.failures import InputError
 from ...support.wording import visible
-from ..shared.stops import InputError
 from .reading import JSON_LINES_SUFFIXES, RepeatedName
 
 WriteRow: TypeAlias = Callable[[Mapping[str, object]], object]

@@ -12,6 +12,7 @@ Exit codes: 0 nothing to act on; 1 at least one COMMENT; 2 error; 3 at least one
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from ..gates.flags import add_gate_flags
@@ -45,10 +46,11 @@ def run(args: argparse.Namespace) -> ExitCode:
 
         return print_skill() if args.print_skill else install_skill(args.install_skill)
 
-    from ...gates.settings import load_settings
     from ...gates.triage.gate import Triage
     from ...gates.triage.policy import TriageThresholds
-    from ..gates.run import run_gate
+    from ..gates.run import read_settings, run_gate
+    from .report import show
 
-    settings = load_settings("triage", TriageThresholds, args, config=args.config)
-    return run_gate(Triage(settings, args), settings, args)
+    settings, args = read_settings("triage", TriageThresholds, args, config=args.config)
+    gate = Triage(settings, args.findings, sonar=args.sonar, base=args.base)
+    return run_gate(gate, settings, args, partial(show, dropped=args.show_dropped))

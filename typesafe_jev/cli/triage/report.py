@@ -4,34 +4,25 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from ...answers import Usage
-from ...gates.findings import Report
+from ...gates.gate import Conclusion
 from ...gates.triage.policy import Verdict
-from ...gates.triage.triage import Outcome
+from ...gates.triage.triage import Outcome, severity_of
 from ..gates.printing import say_remarks
 from ..shared.terminal import ASK, BAD, MILD, QUIET, say, say_usage, stacked, styled, table
 
 _COLOURS = {Verdict.COMMENT: BAD, Verdict.ESCALATE: ASK, Verdict.NOTE: MILD}
-# Programs match on the JSON's short label, which alone would mislead a reader about an injection.
-_LONGER_LABELS = {"silent wrong result": "silent wrong result or security hole"}
 
 
-def severity_of(outcome: Outcome) -> str:
-    if not (outcome.readings and outcome.severity):
-        return "unknown"
-    label = _LONGER_LABELS.get(outcome.severity, outcome.severity)
-    return f"{label} ({outcome.readings.severity:.1f} of 4, confidence {outcome.severity_confidence:.2f})"
-
-
-def show(outcomes: Sequence[Outcome], report: Report, usage: Usage, *, dropped: bool) -> None:
+def show(conclusion: Conclusion[Sequence[Outcome]], *, dropped: bool) -> None:
+    outcomes = conclusion.details
     standing = [one for one in outcomes if one.verdict.survives and not one.waiver]
     set_aside = [one for one in outcomes if one.waiver or not one.verdict.survives]
     shown = standing + set_aside if dropped else standing
     table(["Verdict", "Finding"], map(_row, shown))
     verdicts = [one.verdict for one in outcomes if not one.waiver]
     say(", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in Verdict), "bold")
-    say_remarks(report)
-    say_usage(usage)
+    say_remarks(conclusion.report)
+    say_usage(conclusion.usage)
 
 
 def _row(outcome: Outcome) -> list[Text]:

@@ -3,8 +3,9 @@
 from importlib.resources import files
 from pathlib import Path
 
+from ...support.failures import InputError
 from ...support.files import write_whole
-from ..shared.stops import ExitCode, InputError
+from ..shared.stops import ExitCode
 
 _NAME = "jev-triage"
 

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, StrictStr, StringConstraints, field_validator, model_validator
 
-from ...cli.shared.stops import InputError
 from ...split.text import Text
+from ...support.failures import InputError
 from ...support.loading import Strict
 from .policy import CONTRADICTION, FIXED_IDS, CheckThresholds
 

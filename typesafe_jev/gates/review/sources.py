@@ -6,8 +6,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from ...cli.shared.stops import InputError
 from ...split.text import Text
+from ...support.failures import InputError
 from .config import Unit
 
 

@@ -1,1 +1,19 @@
-"""The engine of `jev check` and `jev slopcheck`."""
+"""The engine of `jev check` and `jev slopcheck`: rules in plain words, asked about a change.
+
+Our code finds the places that are worth a question, which are called candidates. Jev gives a probability for
+each, called a reading, and our code turns the readings into a verdict. A `Pattern` is a rule as the engine
+runs it, whether it is built in or a team's own. The modules, in the order that they run:
+
+| Module | Job |
+|---|---|
+| `rules`, `patterns`, `rulebook` | What a rule is, slopcheck's built-in rules, and which rules apply where |
+| `scope`, `generated` | Which rules a file comes under, by its path and by the marks of a generated file |
+| `pull_requests`, `merges`, `notebooks`, `screening` | The files to judge, and those that are skipped |
+| `widening` | The files that an edit of the settings brings under a rule |
+| `reformatting`, `revived` | Changed lines that are not new, and unchanged lines that are |
+| `sorts`, `syntax` | What is written where in a file, for each language |
+| `changes`, `candidates`, `shortcuts` | Which of those things the change touched |
+| `questions`, `references` | What is asked about each file, and what Jev is shown |
+| `readings`, `waived`, `policy`, `review` | From answers to findings, waivers and verdicts |
+| `inspection` | Those steps in order, for one change |
+"""

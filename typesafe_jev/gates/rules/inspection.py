@@ -1,15 +1,10 @@
 """One change, from its diff to its verdict."""
 
-import argparse
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ...answers import Usage
-from ...cli.check.report import show
-from ...cli.gates.run import Conclusion, Service
-from ...cli.shared.advice import with_flags
-from ...cli.shared.stops import print_note
 from ...errors import JevError, TooLargeError
 from ...limits import Limits
 from ...split.diff import Diff
@@ -20,6 +15,7 @@ from ...split.results import Plan
 from ...support.wording import listed
 from ..baseline import Entry
 from ..findings import Missed, Report
+from ..gate import Conclusion, Service
 from ..sources import Source
 from .candidates import Survey, survey
 from .changes import Change, entry_for
@@ -50,18 +46,25 @@ class Inspection:
         self,
         scope: Scope,
         source: Source,
-        args: argparse.Namespace,
         *,
+        patch: str | None = None,
         unjudged: Sequence[Missed] = (),
         caveats: Sequence[str] = (),
     ) -> None:
-        """`unjudged` and `caveats` are what is already known about the settings, for the report."""
+        """Read the change.
+
+        Args:
+            scope: The rules, and the files that they apply to.
+            source: The change.
+            patch: The file that the change was read from, if there is one.
+            unjudged: What is already known not to be judged, for the report.
+            caveats: What is already known about the settings, for the report.
+        """
         rulebook = scope.rulebook
         self._settings = scope.settings
         self._rulebook = rulebook
-        self._brief = args.brief
         self._known_caveats = caveats
-        self.inputs: Sequence[str | Path | None] = [args.patch]
+        self.inputs: Sequence[str | Path | None] = [patch]
         unlisted = removed_entries(scope.settings, source)
         self._source, self._screened = screen(with_unchanged_files(source, unlisted), scope)
         self._unreadable = [Missed(one.path, one.reason) for one in self._screened.unjudged]
@@ -94,20 +97,22 @@ class Inspection:
         change = with_unwaived_lines(change, self._settings.gate, patterns)
         return with_unlisted_lines(change, unlisted, patterns)
 
+    def unplanned(self) -> list[str]:
+        return [f"Would not be judged: {missed.path}. {missed.reason}" for missed in self._unreadable]
+
     def plans(self, limits: Limits) -> Iterator[Plan[Diff]]:
-        for missed in self._unreadable:
-            print_note(f"Would not be judged: {missed.path}. {missed.reason}")
         for one in self._rounds:
             yield plan(one.diff, one.questions, state=one.state, per="file", limits=limits)
 
-    def judge(self, service: Service) -> Conclusion:
+    def judge(self, service: Service) -> Conclusion[Review]:
         review, report = self.review(service, "Judging")
         judged = file_verdicts(self._files.surveys, review.findings, unjudged=())
         return Conclusion(
-            report,
+            report=report,
             document=vars(review),
-            show=lambda: show(review, report, brief=self._brief),
-            exit_code=worst(judged.values()).exit_code,
+            details=review,
+            usage=review.usage,
+            decision=worst(judged.values()).decision,
         )
 
     def review(self, service: Service, title: str) -> tuple[Review, Report]:
@@ -160,7 +165,7 @@ class Inspection:
         by_path: dict[str, Missed] = {}
         for path, error in failures:
             if path not in by_path or by_path[path].outage:
-                by_path[path] = Missed(path, with_flags(error), error)
+                by_path[path] = Missed(path, service.explain(error), error)
         return results, list(by_path.values())
 
     def _caveats(self, review: Review) -> list[str]:

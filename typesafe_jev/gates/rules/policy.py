@@ -13,8 +13,8 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from ...cli.shared.stops import ExitCode
 from ...support.loading import Strict
+from ..gate import Decision
 from .rules import Glob, Pattern, RuleName, TeamRule
 
 Standing: TypeAlias = Literal["found", "evidence", "close call", "clear"]
@@ -71,9 +71,9 @@ class Verdict(StrEnum):
     HUMAN = "NEEDS A HUMAN"
 
     @property
-    def exit_code(self) -> ExitCode:
-        failures = {Verdict.REWORK: ExitCode.FINDING, Verdict.HUMAN: ExitCode.NOT_JUDGED}
-        return failures.get(self, ExitCode.PASSED)
+    def decision(self) -> Decision:
+        failures: dict[Verdict, Decision] = {Verdict.REWORK: "fail", Verdict.HUMAN: "escalate"}
+        return failures.get(self, "pass")
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

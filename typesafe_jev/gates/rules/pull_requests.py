@@ -18,10 +18,10 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import BaseModel, TypeAdapter
 
-from ...cli.shared.stops import InputError, print_note
 from ...errors import DiffError
 from ...split.diff import Diff
 from ...split.protocol import Skipped
+from ...support.failures import InputError
 from ...support.files import as_text
 from ..sources import MAX_SOURCE_BYTES, THE_REST, Source, commit_of, read_from_git
 
@@ -61,7 +61,8 @@ class _File(BaseModel):
     patch: str | None = None
 
 
-def from_pull_request(number: int) -> Source:
+def from_pull_request(number: int, warn: Callable[[str], None]) -> Source:
+    """`warn` is given a sentence for the user if only the diff could be read."""
     api = _api_of_this_clone()
     pull = None
     try:
@@ -83,7 +84,7 @@ def from_pull_request(number: int) -> Source:
         diff, unavailable = _pieced_together(files, pull.changed_files if pull else None)
         return Source(diff, read, read_base, unavailable)
     if pull is None:
-        print_note(f"Only the pull request's diff could be read, and none of its whole files: {failure}")
+        warn(f"Only the pull request's diff could be read, and none of its whole files: {failure}")
     return Source(Diff.parse(patch), read, read_base)
 
 

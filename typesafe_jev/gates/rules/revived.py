@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...cli.shared.stops import InputError
 from ...split.diff import Diff
+from ...support.failures import InputError
 from ..baseline import Entry, parse_baseline
 from ..findings import Waiver, fingerprint
 from ..settings import GateSettings

@@ -11,8 +11,8 @@ from functools import cache
 
 import regex
 
-from ...cli.shared.stops import InputError
 from ...split.diff.globs import Globs, expand_braces
+from ...support.failures import InputError
 from ..settings import GateSettings
 from .candidates import Candidate, Survey
 from .policy import LineThresholds, RuleSettings

@@ -7,7 +7,7 @@ reported as not judged. A rule that is new has let nothing past it, so it is onl
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
-from ...cli.shared.stops import InputError
+from ...support.failures import InputError
 from ...support.wording import counted, listed
 from ..findings import Missed
 from ..secrets import is_secret_file

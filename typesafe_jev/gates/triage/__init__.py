@@ -1,1 +1,5 @@
-"""The engine of `jev triage`."""
+"""The engine of `jev triage`: which review findings are worth the author's time? Start reading at `gate`.
+
+`inputs` reads the findings, and `sonar` reads the known issues. `triage` asks the `questions`, and `policy`
+turns the readings into verdicts. `waivers` applies what a person has waived.
+"""

@@ -9,13 +9,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from ...answers import Response
-from ...cli.gates.run import Service
-from ...cli.shared.advice import with_flags
-from ...cli.shared.stops import is_outage
 from ...client.planning import plan_many
 from ...errors import InvalidRequestError, JevError
 from ...split.results import Plan
+from ...support.failures import is_outage
 from ..findings import Waiver
+from ..gate import Service
 from . import policy
 from .inputs import Claim
 from .policy import Readings, TriageThresholds, Verdict
@@ -23,6 +22,9 @@ from .questions import COMPARISON, SEVERITIES, comparison_state, judgment, judgm
 from .sonar import KnownIssues
 
 _Result: TypeAlias = Response[Any] | JevError
+
+# Programs match on the JSON's short label, which alone would mislead a reader about an injection.
+_LONGER_LABELS = {"silent wrong result": "silent wrong result or security hole"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,13 @@ class Judged(NamedTuple):
     outcome: Outcome
     error: JevError | None = None
     """Why it has no readings."""
+
+
+def severity_of(outcome: Outcome) -> str:
+    if not (outcome.readings and outcome.severity):
+        return "unknown"
+    label = _LONGER_LABELS.get(outcome.severity, outcome.severity)
+    return f"{label} ({outcome.readings.severity:.1f} of 4, confidence {outcome.severity_confidence:.2f})"
 
 
 def plan_triage(claims: Sequence[Claim], known: KnownIssues) -> list[Plan[object]]:
@@ -70,7 +79,7 @@ def triage(
     for (position, issue), result in zip(pairs, service.ask_many("Comparing", requests), strict=True):
         comparisons[position][issue.key] = result
 
-    judged = [_judged(*row, limits) for row in zip(claims, judgments, comparisons, strict=True)]
+    judged = [_judged(service, *row, limits) for row in zip(claims, judgments, comparisons, strict=True)]
     return sorted(judged, key=_rank)
 
 
@@ -80,8 +89,8 @@ def _rank(judged: Judged) -> tuple[float, ...]:
     return (1, -readings.severity, -readings.claim) if readings else (0,)
 
 
-def _not_judged(claim: Claim, error: JevError) -> Judged:
-    return Judged(Outcome(claim, Verdict.ESCALATE, f"not judged: {with_flags(error)}"), error)
+def _not_judged(service: Service, claim: Claim, error: JevError) -> Judged:
+    return Judged(Outcome(claim, Verdict.ESCALATE, f"not judged: {service.explain(error)}"), error)
 
 
 def _believed(result: _Result, limits: TriageThresholds) -> bool:
@@ -93,10 +102,14 @@ def _believed(result: _Result, limits: TriageThresholds) -> bool:
 
 
 def _judged(
-    claim: Claim, result: _Result, comparisons: Mapping[str, _Result], limits: TriageThresholds
+    service: Service,
+    claim: Claim,
+    result: _Result,
+    comparisons: Mapping[str, _Result],
+    limits: TriageThresholds,
 ) -> Judged:
     if isinstance(result, JevError):
-        return _not_judged(claim, result)
+        return _not_judged(service, claim, result)
     nouls, severity = result.nouls, result.scores["severity"]
     readings = Readings(
         grounding=nouls["grounding"].noul,
@@ -109,7 +122,7 @@ def _judged(
     errors = [one for one in comparisons.values() if isinstance(one, JevError)]
     if errors:
         # Any other cause wins over an outage, which --on-outage could excuse.
-        return _not_judged(claim, min(errors, key=is_outage))
+        return _not_judged(service, claim, min(errors, key=is_outage))
     closest_issue = None
     for key, comparison in comparisons.items():
         assert not isinstance(comparison, JevError)

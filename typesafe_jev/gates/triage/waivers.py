@@ -12,7 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-from ...cli.triage.report import severity_of
 from ...errors import InvalidRequestError
 from ...split.text import Text
 from ...support.files import as_text, read_bytes
@@ -22,7 +21,7 @@ from ..sources import Source, added_lines
 from ..waivers import inline_waivers, settle
 from .inputs import Claim
 from .policy import TriageThresholds, Verdict
-from .triage import Judged, Outcome
+from .triage import Judged, Outcome, severity_of
 
 DEFECT = Rule("defect", "Defect", "A reviewer says that this code fails, and Jev did not rule it out.")
 UPKEEP = Rule("upkeep", "Style or upkeep", "A reviewer says that this code is hard to read or to change.")

@@ -8,11 +8,13 @@ they prove to be about the same one. The user's index and working tree are never
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 from ...errors import DiffError
+from ...limits import MAX_INPUT_BYTES
 from ...support.files import read_bytes
 from ..protocol import Skipped
 
@@ -73,7 +75,13 @@ class _Git:
         self.environment["GIT_OPTIONAL_LOCKS"] = "0"  # Or `git status` would refresh the index.
 
     def run(
-        self, *arguments: str, failure: str | None = None, settings: tuple[str, ...] = (), given: bytes = b""
+        self,
+        *arguments: str,
+        failure: str | None = None,
+        settings: tuple[str, ...] = (),
+        given: bytes = b"",
+        required: bool = True,
+        limit: int = MAX_INPUT_BYTES,
     ) -> bytes:
         options = [word for setting in _SETTINGS + settings for word in ("-c", setting)]
         with tempfile.TemporaryFile() as output:  # On disk, so that the size limit bounds memory.
@@ -88,11 +96,13 @@ class _Git:
                 )
             except (OSError, ValueError) as error:
                 raise DiffError(f"Cannot run git: {error}.") from None
+            if done.returncode and not required:
+                return b""
             if done.returncode:
                 said = " ".join(done.stderr.decode(errors="replace").split())[:500]
                 raise DiffError(failure or f"git {arguments[0]} failed: {said}")
             output.seek(0)
-            return read_bytes(output, DiffError)
+            return read_bytes(output, DiffError, limit)
 
     def line(self, *arguments: str, failure: str | None = None) -> str:
         return os.fsdecode(self.run(*arguments, failure=failure)).removesuffix("\n")
@@ -153,6 +163,14 @@ def _tree_around(folder: str | os.PathLike[str], top: Path | None, inherited: _G
     if top is None or ("GIT_WORK_TREE" in os.environ and tree.is_relative_to(top)):
         return tree
     return None
+
+
+def run_git(*arguments: str, given: bytes = b"", required: bool = False) -> bytes:
+    """Git's whole output, for the repository that git would choose from the current folder.
+
+    If git fails, as it does outside a repository, the output is empty. With `required`, that raises instead.
+    """
+    return _Git(".", inherit=True).run(*arguments, given=given, required=required, limit=sys.maxsize)
 
 
 def read_commit(repository: str | os.PathLike[str], commit: str) -> bytes:

@@ -1,0 +1,27 @@
+"""The failures that the command and the gates tell apart: a mistake, a lost result and an outage."""
+
+from .. import errors
+from ..errors import JevError
+
+_OUTAGES = (
+    errors.DeadlineError,
+    errors.InvalidResponseError,
+    errors.NetworkError,
+    errors.RateLimitError,
+    errors.ServerError,
+)
+# The input itself would be refused again, however the service is doing.
+OF_THE_INPUT = (errors.InvalidRequestError, errors.DiffError, errors.FirewallError, errors.RefusalError)
+
+
+class InputError(Exception):
+    """A mistake in what the user gave."""
+
+
+class NotSaved(Exception):
+    """A result could not be written, although its answers were paid for."""
+
+
+def is_outage(error: JevError) -> bool:
+    """True if the service was down, out of reach or too busy, or sent something like a maintenance page."""
+    return isinstance(error, _OUTAGES) and not isinstance(error, OF_THE_INPUT)
