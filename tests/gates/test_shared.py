@@ -16,13 +16,13 @@ from typesafe_jev.cli.gates.run import read_settings
 from typesafe_jev.cli.shared.flags import CommandParser
 from typesafe_jev.gates import waivers as waiving
 from typesafe_jev.gates.baseline import update_baseline
-from typesafe_jev.gates.findings import Finding, Missed, Rule
-from typesafe_jev.gates.sources import Source
+from typesafe_jev.gates.findings import Finding, Missed, ReportedRule
+from typesafe_jev.gates.sources import ChangeSet
 from typesafe_jev.gates.waivers import inline_waivers
 from typesafe_jev.support.failures import InputError
 from typesafe_jev.support.loading import Strict
 
-LEAK = Rule("leak", "Leak", "A file stays open.", "Close it.")
+LEAK = ReportedRule("leak", "Leak", "A file stays open.", "Close it.")
 FOUND = Finding(rule=LEAK, level="error", message="Left open.", path="a.py", line=2, anchor="f = open(p)")
 BASELINE = (DATA / "formats" / "baseline-1.json").read_text("utf-8")
 
@@ -143,7 +143,11 @@ def test_a_mistake_in_a_file_is_named(files, cause):
     ],
 )
 def test_a_comment_waives_its_line_or_the_next(lines):
-    others = [replace(FOUND, line=3), replace(FOUND, path="b.py"), replace(FOUND, rule=Rule("x", "X", "X."))]
+    others = [
+        replace(FOUND, line=3),
+        replace(FOUND, path="b.py"),
+        replace(FOUND, rule=ReportedRule("x", "X", "X.")),
+    ]
     report = settle(settings(), [FOUND, *others], waivers(*lines, "g = open(p)"))
     assert [one.waiver and one.waiver.reason for one in report.findings] == ["Closed at exit"] + [None] * 3
 
@@ -201,7 +205,7 @@ def test_a_waiver_that_came_with_the_change_is_shown_as_such(printed):
     change = Diff.parse(new_file("jev-baseline.json", Path("jev-baseline.json").read_text().splitlines()))
     findings, lines = [FOUND, replace(FOUND, path="b.py")], ["# jev triage: ignore[leak] Trust me", "f"]
     old = settle(settings(), findings, waivers(*lines, added={2}))
-    new = settle(settings(), findings, waivers(*lines, added={1}), change=Source(change))
+    new = settle(settings(), findings, waivers(*lines, added={1}), change=ChangeSet(change))
     for format in ("text", "github", "sarif"):
         counts = [printed(format, one).count("added by this change: Trust me") for one in (old, new)]
         assert counts == [0, 2]

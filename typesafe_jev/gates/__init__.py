@@ -9,7 +9,7 @@ reads a command line, prints or chooses an exit code: `cli/gates/` does that. St
 | `rules/`, `review/`, `triage/` | The gates themselves. `rules/` serves both `check` and `slopcheck` |
 | `settings` | `[tool.jev]`, from the working tree or from another commit |
 | `sources`, `secrets` | The change under review, read from git, and what is never sent |
-| `findings` | `Rule`, `Finding`, `Waiver`, `Report`, and fingerprints that survive moved lines |
+| `findings` | `ReportedRule`, `Finding`, `Waiver`, `Report`, and fingerprints that survive moved lines |
 | `waivers`, `baseline` | Waivers in comments and in the baseline file, and matching them with findings |
 | `formats/` | A report as SARIF, as GitHub's annotations and as GitLab's Code Quality |
 

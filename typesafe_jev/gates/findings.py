@@ -25,7 +25,7 @@ MOCK_READINGS = "These readings are from the mock, and say nothing about the cod
 
 
 @dataclass(frozen=True)
-class Rule:
+class ReportedRule:
     """A kind of finding. A waiver names it by `id`."""
 
     id: str
@@ -54,7 +54,7 @@ class Waiver:
 class Finding:
     """One thing that a gate has to say about one place."""
 
-    rule: Rule
+    rule: ReportedRule
     level: Level
     """An error is what fails the gate."""
     message: str
@@ -180,27 +180,29 @@ class Report:
         return fingerprinted(self.gate, unjudged + edits + about_waivers)
 
 
-NOT_JUDGED = Rule(
+NOT_JUDGED = ReportedRule(
     "not_judged", "Not judged", "Jev gave no answer for this file.", "Run the gate again, or read the file."
 )
-NEW_WAIVER = Rule(
+NEW_WAIVER = ReportedRule(
     "new_waiver", "New waiver", "The change under review adds a waiver.", "Check that the reason holds."
 )
-STALE_WAIVER = Rule("stale_waiver", "Stale waiver", "What it waives is no longer found.", "Delete it.")
-UNUSABLE_WAIVER = Rule(
+STALE_WAIVER = ReportedRule(
+    "stale_waiver", "Stale waiver", "What it waives is no longer found.", "Delete it."
+)
+UNUSABLE_WAIVER = ReportedRule(
     "unusable_waiver", "Unusable waiver", "A waiver needs a rule and a reason.", "Correct it."
 )
-SETTINGS_CHANGED = Rule(
+SETTINGS_CHANGED = ReportedRule(
     "settings_changed", "Settings changed", "The change edits the gates' settings.", "Check that it should."
 )
-NOT_LOOKED_AT = Rule("not_looked_at", "Not looked at", "The gate left this out on purpose.")
+NOT_LOOKED_AT = ReportedRule("not_looked_at", "Not looked at", "The gate left this out on purpose.")
 RESERVED_IDS = {
     rule.id
     for rule in (NOT_JUDGED, NEW_WAIVER, STALE_WAIVER, UNUSABLE_WAIVER, SETTINGS_CHANGED, NOT_LOOKED_AT)
 }
 
 
-def _about(waiver: Waiver, rule: Rule, news: str) -> Finding:
+def _about(waiver: Waiver, rule: ReportedRule, news: str) -> Finding:
     kind = "baseline entry" if waiver.source == "baseline" else "waiver"
     if waiver.rule:
         kind += f" for {waiver.rule}"

@@ -22,7 +22,7 @@ from ..support.files import read_bytes, read_text, strict_text
 from ..support.loading import Strict, checked, parse_text
 from ..support.project import find_settings, folders_up_to_the_root
 from .baseline import Entry, parse_baseline
-from .sources import ReadFiles, Source, commit_of, read_blobs
+from .sources import ChangeSet, ReadFiles, commit_of, read_blobs
 
 Keys = TypeVar("Keys", bound=Strict)
 Keys_co = TypeVar("Keys_co", bound=Strict, covariant=True)
@@ -144,13 +144,13 @@ class GateSettings(Generic[Keys_co]):
                 others.append(self.relative(pyproject))
         return others
 
-    def edited_by(self, change: Source | None) -> list[str]:
+    def edited_by(self, change: ChangeSet | None) -> list[str]:
         """The files in which a change edits the gates' settings, or what counts as generated."""
         if change is None:
             return []
         return list(dict.fromkeys(file.path for file in change.diff.files if self._is_edit(change, file)))
 
-    def _is_edit(self, change: Source, file: DiffFile) -> bool:
+    def _is_edit(self, change: ChangeSet, file: DiffFile) -> bool:
         paths = {file.path, file.old_path or file.path}
         names = {PurePosixPath(path).name for path in paths}
         if "pyproject.toml" in names:
@@ -162,7 +162,7 @@ class GateSettings(Generic[Keys_co]):
         return "jev.toml" in names or any(self.relative(one) in paths for one in named if one)
 
 
-def _edits_tool_table(change: Source, file: DiffFile) -> bool:
+def _edits_tool_table(change: ChangeSet, file: DiffFile) -> bool:
     """Compare `[tool.jev]` before and after. If a version cannot be read or parsed, search the diff."""
     old_path = file.old_path or file.path
     old = "" if file.status == "added" else change.read_base([old_path]).get(old_path)

@@ -23,7 +23,7 @@ ReadFiles: TypeAlias = Callable[[Sequence[str]], Mapping[str, str]]
 
 
 @dataclass(frozen=True)
-class Source:
+class ChangeSet:
     """A change: its diff, and ways to read its files in full."""
 
     diff: Diff
@@ -49,27 +49,29 @@ class Source:
         return any(PurePosixPath(path).name == ".gitattributes" for path in self.paths)
 
 
-def from_git(root: Path, *, staged: bool = False, base: str | None = None, untracked: bool = False) -> Source:
+def from_git(
+    root: Path, *, staged: bool = False, base: str | None = None, untracked: bool = False
+) -> ChangeSet:
     diff = Diff.from_git(staged=staged, base=base, untracked=untracked)
     if base is not None:
         fork = run_git("merge-base", commit_of(base), "HEAD").decode().strip()
-        return Source(diff, partial(read_from_git, "HEAD"), partial(read_from_git, fork))
+        return ChangeSet(diff, partial(read_from_git, "HEAD"), partial(read_from_git, fork))
     read = partial(read_from_git, ":0") if staged else partial(_read_from_disk, root)
     merged = [_against(commit, root, staged=staged) for commit in _merge_heads()]
-    return Source(diff, read, partial(read_from_git, "HEAD"), against_merged=merged)
+    return ChangeSet(diff, read, partial(read_from_git, "HEAD"), against_merged=merged)
 
 
-def from_commit(commit: str) -> Source:
+def from_commit(commit: str) -> ChangeSet:
     diff = Diff.parse(read_commit(".", commit))
-    return Source(diff, partial(read_from_git, commit), partial(read_from_git, f"{commit}^"))
+    return ChangeSet(diff, partial(read_from_git, commit), partial(read_from_git, f"{commit}^"))
 
 
-def change_since(base: str | None, root: Path) -> Source | None:
+def change_since(base: str | None, root: Path) -> ChangeSet | None:
     """What the branch has committed since it left `base`, for a gate whose input is not itself a diff."""
     return None if base is None else from_git(root, base=base)
 
 
-def added_lines(change: Source | None) -> defaultdict[str, set[int]]:
+def added_lines(change: ChangeSet | None) -> defaultdict[str, set[int]]:
     """The numbers of the lines that the change adds, by path."""
     added = defaultdict(set)
     for line in change.diff.lines if change else ():

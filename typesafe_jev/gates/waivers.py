@@ -14,7 +14,7 @@ from typing import Any
 from .baseline import Entry
 from .findings import Finding, Missed, Report, Waiver, fingerprinted
 from .settings import GateSettings
-from .sources import Source
+from .sources import ChangeSet
 
 _WAIVER = re.compile(
     r"(?:#|//|/\*|<!--|--|;|%)\s*jev[\s-](?P<gate>\w+):\s*ignore\b"
@@ -101,7 +101,7 @@ def settle(
     unjudged: Sequence[Missed] = (),
     rules: Collection[str] | None = None,
     judged: Callable[[Waiver], bool] = lambda waiver: True,
-    change: Source | None = None,
+    change: ChangeSet | None = None,
 ) -> Report:
     """Fingerprint the findings and waive them. With --update-baseline, the report has the new entries.
 
@@ -163,7 +163,7 @@ def settle(
 
 
 def baseline_waivers(
-    settings: GateSettings[Any], entries: Iterable[Entry], change: Source | None
+    settings: GateSettings[Any], entries: Iterable[Entry], change: ChangeSet | None
 ) -> dict[str, Waiver]:
     """The gate's entries as waivers, by fingerprint."""
     added = _added_words(change, settings.relative(settings.baseline))
@@ -192,7 +192,7 @@ def _waiver(entry: Entry, *, added: bool = False) -> Waiver:
     )
 
 
-def _added_words(change: Source | None, path: str) -> set[str]:
+def _added_words(change: ChangeSet | None, path: str) -> set[str]:
     """The JSON strings that a change adds to a file, without those that it only moves."""
     words: dict[str, set[str]] = {"added": set(), "removed": set(), "context": set()}
     for line in change.diff.lines if change else ():

@@ -12,7 +12,7 @@ from ...gates.rules.rulebook import Rulebook
 from ...gates.rules.scope import Scope
 from ...gates.rules.widening import widened
 from ...gates.settings import GateSettings
-from ...gates.sources import Source, from_git, tracked_files
+from ...gates.sources import ChangeSet, from_git, tracked_files
 from ...split.diff import Diff
 from ...support.failures import InputError
 from ..gates.run import run_gate
@@ -38,9 +38,9 @@ def run_rules(settings: GateSettings[RuleSettings], args: argparse.Namespace) ->
     return run_gate(inspection, settings, args, partial(show, brief=args.brief))
 
 
-def _source(args: argparse.Namespace, root: Path) -> Source:
+def _source(args: argparse.Namespace, root: Path) -> ChangeSet:
     if args.patch is not None:
-        return Source(Diff.read(sys.stdin.buffer if args.patch == "-" else args.patch))
+        return ChangeSet(Diff.read(sys.stdin.buffer if args.patch == "-" else args.patch))
     if args.pr is not None:
         return from_pull_request(args.pr, warn=print_note)
     return from_git(root, staged=args.staged, base=args.base, untracked=args.untracked)

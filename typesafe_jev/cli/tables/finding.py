@@ -1,6 +1,6 @@
 """Finding a file's layout: its separator, its header, and whether its cells are quoted.
 
-Each separator that cuts a header into columns gives one `Layout`. Those that lack a column which the user
+Each separator that cuts a header into columns gives one `TableLayout`. Those that lack a column which the user
 named are dropped. Most files then have just one, and `rivals` chooses if there are more. A file in which no
 separator finds a header has a single column. The caller then reads the whole file to the header's shape.
 """
@@ -13,10 +13,10 @@ from dataclasses import replace
 from ...support.failures import InputError
 from .header import Header, find_header, holds
 from .headerless import stands_out_as_header
-from .layout import Layout
+from .layout import TableLayout
 from .records import ONE_COLUMN, BrokenQuotes, Record, described, records_of
 from .rivals import best_layouts
-from .source import Source
+from .source import TableText
 
 _SEPARATORS = (",", ";", "\t")
 _SEPARATOR_LINE = re.compile(r'"?sep=([^" \n])')
@@ -28,24 +28,24 @@ _OPENING_CHARACTERS = 1_000_000
 
 
 def find_layout(
-    source: Source,
+    source: TableText,
     named: Collection[str],
     *,
     is_tsv: bool,
     header_line: int | None,
     delimiter: str | None,
     quoted: bool | None,
-) -> Layout:
+) -> TableLayout:
     """The one layout that fits what the user said. Each argument that is None is left to the file."""
     may_quote = quoted is not False
 
-    def read_with(separator: str) -> Layout | None:
+    def read_with(separator: str) -> TableLayout | None:
         opening = _opening(source, separator, may_quote, header_line or 1)
         if not opening:
             return None
         if header_line:
-            return Layout(source, separator, may_quote, Header(opening[0]), opening)
-        layout = Layout(source, separator, may_quote, find_header(opening, named), opening)
+            return TableLayout(source, separator, may_quote, Header(opening[0]), opening)
+        layout = TableLayout(source, separator, may_quote, find_header(opening, named), opening)
         return _below_cut_title(layout, named)
 
     layout = _choose(source, read_with, named, is_tsv) if delimiter is None else read_with(delimiter)
@@ -68,7 +68,7 @@ def find_layout(
     return layout
 
 
-def _opening(source: Source, separator: str, quoted: bool, first_line: int) -> list[Record]:
+def _opening(source: TableText, separator: str, quoted: bool, first_line: int) -> list[Record]:
     opening = []
     size = 0
     records = records_of(source, separator, quoted=quoted, first_line=first_line)
@@ -81,7 +81,7 @@ def _opening(source: Source, separator: str, quoted: bool, first_line: int) -> l
     return opening
 
 
-def _below_cut_title(layout: Layout, named: Collection[str]) -> Layout:
+def _below_cut_title(layout: TableLayout, named: Collection[str]) -> TableLayout:
     """A title such as "Tickets, March" looks like a header where the table's own separator cuts it."""
     title = layout.header.record
     below = next(iter(layout.opening_rows), None)
@@ -101,8 +101,8 @@ def _below_cut_title(layout: Layout, named: Collection[str]) -> Layout:
 
 
 def _choose(
-    source: Source, read_with: Callable[[str], Layout | None], named: Collection[str], is_tsv: bool
-) -> Layout | None:
+    source: TableText, read_with: Callable[[str], TableLayout | None], named: Collection[str], is_tsv: bool
+) -> TableLayout | None:
     declared = _declared_separator(source, is_tsv)
     layouts = []
     for separator in dict.fromkeys([*_SEPARATORS, declared or ","]):
@@ -130,13 +130,13 @@ def _choose(
     return chosen
 
 
-def _declared_separator(source: Source, is_tsv: bool) -> str | None:
+def _declared_separator(source: TableText, is_tsv: bool) -> str | None:
     if separator_line := _SEPARATOR_LINE.match(source.line(1)):
         return separator_line[1]
     return "\t" if is_tsv else None
 
 
-def _or_one_column(layout: Layout, single: Layout, declared: str | None) -> Layout:
+def _or_one_column(layout: TableLayout, single: TableLayout, declared: str | None) -> TableLayout:
     """What looks like a header of several names may be one, such as "What went wrong, and when?"."""
     rows = layout.opening_rows
     whole_rows = sum(len(row.cells) == 1 for row in rows)
@@ -151,7 +151,7 @@ def _or_one_column(layout: Layout, single: Layout, declared: str | None) -> Layo
     return layout
 
 
-def _tabbed_file_is_quoted(layout: Layout) -> bool:
+def _tabbed_file_is_quoted(layout: TableLayout) -> bool:
     """False for a file from a program that never quotes, where every line is a whole row."""
     for line in filter(str.strip, layout.source.lines(layout.line)):
         if line.count("\t") != layout.width - 1:
@@ -172,7 +172,7 @@ def _tabbed_file_is_quoted(layout: Layout) -> bool:
     return True
 
 
-def _either(layout: Layout, separators: list[str]) -> InputError:
+def _either(layout: TableLayout, separators: list[str]) -> InputError:
     spelt = {"\t": "tab", ONE_COLUMN: "none"}
     flags = [f"--delimiter {spelt.get(separator, repr(separator))}" for separator in separators]
     return layout.source.fault(

@@ -1,4 +1,4 @@
-"""`Layout`: one way to read a CSV or TSV file. `finding` says which way is the right one."""
+"""`TableLayout`: one way to read a CSV or TSV file. `finding` says which way is the right one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,14 +7,14 @@ from itertools import islice
 
 from .header import Header
 from .records import BrokenQuotes, Record, records_of
-from .source import Source
+from .source import TableText
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """One way to read a file."""
 
-    source: Source
+    source: TableText
     separator: str
     quoted: bool
     header: Header

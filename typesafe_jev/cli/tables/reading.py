@@ -15,9 +15,9 @@ from ...support.wording import quoted as in_quotes
 from .finding import find_layout
 from .header import folded, holds
 from .headerless import value_among_headings
-from .layout import Layout
+from .layout import TableLayout
 from .records import described
-from .source import Source
+from .source import TableText
 
 MAX_COLUMNS = 16_384  # As in a spreadsheet.
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
@@ -67,10 +67,10 @@ class Table:
         encoding: str | None = None,
     ) -> None:
         self.path = path
-        self._source = Source(path, encoding)
+        self._source = TableText(path, encoding)
         self.name = self._source.name
         """For messages."""
-        self._layout: Layout | None = None
+        self._layout: TableLayout | None = None
         self._names: dict[int, str] = {}
         first_line = self._first_line()
         self._is_blank = not first_line
@@ -154,7 +154,7 @@ class Table:
             message += f" If line {self.header_line} holds several, pass --delimiter."
         return InputError(message)
 
-    def _require_header(self, layout: Layout, named: Collection[str]) -> None:
+    def _require_header(self, layout: TableLayout, named: Collection[str]) -> None:
         if named and holds(layout.header.record, named):
             return
         value = value_among_headings(layout.header.record, layout.opening_rows)
@@ -192,7 +192,7 @@ class Table:
         self.columns = list(columns)
         return length
 
-    def _delimited_rows(self, layout: Layout) -> Iterator[Row]:
+    def _delimited_rows(self, layout: TableLayout) -> Iterator[Row]:
         names = self._names
         for line, cells in layout.rows():
             if stray := [at for at, cell in enumerate(cells) if cell and at not in names]:

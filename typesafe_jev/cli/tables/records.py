@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from ...support.failures import InputError
-from .source import MAX_LINE_CHARACTERS, Source
+from .source import MAX_LINE_CHARACTERS, TableText
 
 ONE_COLUMN = ""
 """The separator of a table that has none."""
@@ -27,7 +27,7 @@ class BrokenQuotes(InputError):
 
 
 def records_of(
-    source: Source, separator: str, *, quoted: bool, first_line: int = 1
+    source: TableText, separator: str, *, quoted: bool, first_line: int = 1
 ) -> Generator[Record, None, None]:
     """The records that are not blank, without the spaces that pad their cells.
 

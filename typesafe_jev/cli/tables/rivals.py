@@ -10,10 +10,10 @@ the whole file fits it. Otherwise it only breaks a tie.
 """
 
 from .header import is_remark
-from .layout import Layout
+from .layout import TableLayout
 
 
-def best_layouts(layouts: list[Layout], declared: str | None) -> list[Layout]:
+def best_layouts(layouts: list[TableLayout], declared: str | None) -> list[TableLayout]:
     """The layout that the rule chooses, or all that it cannot tell apart."""
     if len(layouts) == 1:
         return layouts
@@ -26,18 +26,18 @@ def best_layouts(layouts: list[Layout], declared: str | None) -> list[Layout]:
     if len(left) == 1:  # This spares a reading of the whole file.
         return left
 
-    def rank(layout: Layout) -> tuple[bool, int, bool]:
+    def rank(layout: TableLayout) -> tuple[bool, int, bool]:
         return not layout.is_rectangular, layout.line, layout.separator != declared
 
     best = min(map(rank, left))
     return [layout for layout in left if rank(layout) == best]
 
 
-def _has_false_header(layout: Layout, layouts: list[Layout]) -> bool:
+def _has_false_header(layout: TableLayout, layouts: list[TableLayout]) -> bool:
     return any(_has_place_in(layout, rival) for rival in layouts if rival is not layout)
 
 
-def _has_place_in(layout: Layout, rival: Layout) -> bool:
+def _has_place_in(layout: TableLayout, rival: TableLayout) -> bool:
     """True if the layout's header is plainly something else in the rival's table."""
     if layout.line == rival.line:
         return _is_punctuation_in(layout, rival)
@@ -46,12 +46,12 @@ def _has_place_in(layout: Layout, rival: Layout) -> bool:
     return _is_title_of(layout, rival)
 
 
-def _is_punctuation_in(layout: Layout, rival: Layout) -> bool:
+def _is_punctuation_in(layout: TableLayout, rival: TableLayout) -> bool:
     """True if the layout only cuts a name in the rival's header, as a comma does in `id;price, EUR`."""
     return layout.header_is_prose and not rival.header_is_prose and layout.width <= rival.width
 
 
-def _is_data_of(lower: Layout, upper: Layout) -> bool:
+def _is_data_of(lower: TableLayout, upper: TableLayout) -> bool:
     """True if the lower header lies among the rows of the upper table."""
     if upper.header_is_prose:
         return False
@@ -63,7 +63,7 @@ def _is_data_of(lower: Layout, upper: Layout) -> bool:
     return len(row.cells) > 1 and lower.header.rival is not None
 
 
-def _is_title_of(upper: Layout, lower: Layout) -> bool:
+def _is_title_of(upper: TableLayout, lower: TableLayout) -> bool:
     """True if the upper header is only a title of the lower table, as "Tickets, March" may be."""
     if _is_data_of(lower, upper) or (upper.is_rectangular and not lower.is_rectangular):
         return False

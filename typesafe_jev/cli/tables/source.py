@@ -1,4 +1,4 @@
-"""`Source`: a file or a pipe as lines of text, which can be read many times in flat memory."""
+"""`TableText`: a file or a pipe as lines of text, which can be read many times in flat memory."""
 
 import codecs
 import io
@@ -28,7 +28,7 @@ codecs.register_error("typesafe_jev.mark", lambda error: (_BAD_BYTE, error.end))
 _UTF8_LINES = re.compile(rb"[\t\r -\xff]{2}[\t\r\n -\xff]*\n")
 
 
-class Source:
+class TableText:
     """The text at `path`, or on standard input for `-`. It is UTF-8 unless a BOM or `encoding` says not."""
 
     def __init__(self, path: Path, encoding: str | None = None) -> None:

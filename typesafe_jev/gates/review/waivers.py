@@ -9,35 +9,35 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...split.text import Text
-from ..findings import Finding, Missed, Report, Rule, Waiver
+from ..findings import Finding, Missed, Report, ReportedRule, Waiver
 from ..settings import GateSettings
-from ..sources import Source, added_lines
+from ..sources import ChangeSet, added_lines
 from ..waivers import inline_waivers, settle
 from .config import Config, ReviewSettings
 from .places import find_places
 from .policy import CONTRADICTION, THOROUGHNESS, WEAKEST_AREA, Check
 from .review import UnitReview
 
-_COVERAGE = Rule(
+_COVERAGE = ReportedRule(
     "coverage",
     "Behaviour not covered",
     "No test would fail if this behaviour broke.",
     "Add a test that asserts on it, or list the file that has one.",
 )
 _FIXED = {
-    CONTRADICTION: Rule(
+    CONTRADICTION: ReportedRule(
         CONTRADICTION,
         "Contradicts the spec",
         "The implementation does something that the spec rules out.",
         "Correct the code or the spec.",
     ),
-    THOROUGHNESS: Rule(
+    THOROUGHNESS: ReportedRule(
         THOROUGHNESS,
         "Tests not thorough",
         "The tests leave out much of what the spec describes.",
         "Test the failures and the boundaries.",
     ),
-    WEAKEST_AREA: Rule(
+    WEAKEST_AREA: ReportedRule(
         WEAKEST_AREA,
         "Weak area",
         "The tests clearly leave one area of the spec unchecked.",
@@ -52,7 +52,7 @@ def waive(
     config: Config,
     reviews: Mapping[int, UnitReview],
     unjudged: Sequence[Missed],
-    change: Source | None,
+    change: ChangeSet | None,
 ) -> tuple[list[UnitReview], Report]:
     """The reviews with each waived flag accepted, and the report that SARIF and annotations are made from.
 

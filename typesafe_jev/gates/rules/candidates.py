@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from ...split.hunks import DiffLine
 from ..waivers import without_waiver
-from .changes import Change, Place, Run, place
+from .changes import Change, Place, RowRun, place
 from .shortcuts import shortcuts
 from .syntax import constructs
 from .syntax.constructs import Construct, Kind
@@ -128,7 +128,7 @@ class _Version(NamedTuple):
 class _Comparison:
     """One run's two versions, and the rows in which they differ."""
 
-    run: Run
+    run: RowRun
     old: _Version
     new: _Version
     changed: list[int]
@@ -169,7 +169,7 @@ def survey(change: Change, kinds: Collection[Kind]) -> Survey:
     return found
 
 
-def _compare(change: Change, run: Run, *, with_lines: bool) -> _Comparison:
+def _compare(change: Change, run: RowRun, *, with_lines: bool) -> _Comparison:
     old = _parse(change, run, without="added", with_lines=False)
     new = _parse(change, run, without="removed", with_lines=with_lines)
     changed = [index for index in run.rows if change.rows[index].kind != "context"]
@@ -259,7 +259,7 @@ def _removed_functions(change: Change, comparison: _Comparison) -> list[tuple[st
     return removed
 
 
-def _changed_code(change: Change, run: Run, code: Mapping[int, str]) -> list[int]:
+def _changed_code(change: Change, run: RowRun, code: Mapping[int, str]) -> list[int]:
     """The rows whose code changed, less those at either end of a block that differ only in comments."""
     changed: list[int] = []
     for block in change.blocks(run):
@@ -334,7 +334,7 @@ def digest(lines: Iterable[DiffLine]) -> str:
     return hashlib.sha256(changed.encode(errors="replace")).hexdigest()[:12]
 
 
-def _parse(change: Change, run: Run, *, without: str, with_lines: bool) -> _Version:
+def _parse(change: Change, run: RowRun, *, without: str, with_lines: bool) -> _Version:
     """One version's constructs in the order written, with at most one of a kind for each line."""
     indexes, lines = change.version(run, without=without)
     if not lines:

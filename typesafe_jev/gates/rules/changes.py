@@ -24,7 +24,7 @@ def place(line: DiffLine) -> Place:
     return line.kind == "removed", line.new_number or line.old_number
 
 
-class Run(NamedTuple):
+class RowRun(NamedTuple):
     rows: range
     heading: str = ""
     """The line that git names after the hunk's `@@`: often the enclosing function."""
@@ -34,7 +34,7 @@ class Run(NamedTuple):
 class Change:
     path: str
     rows: list[DiffLine]
-    runs: list[Run]
+    runs: list[RowRun]
     whole: bool
     """True if the rows cover the whole file, and not only its hunks."""
     old_path: str | None = None
@@ -52,13 +52,15 @@ class Change:
         rows = [line._replace(text=line.text.removesuffix("\r")) for line in Diff(tuple(entries)).lines]
         if len(entries) == 1:
             if first.status in ("added", "deleted"):
-                return cls(first.path, rows, [Run(range(len(rows)))], whole=True)
+                return cls(first.path, rows, [RowRun(range(len(rows)))], whole=True)
             if source is not None and (filled := _filled_in(first, rows, source)):
-                return cls(first.path, filled, [Run(range(len(filled)))], whole=True, old_path=first.old_path)
+                return cls(
+                    first.path, filled, [RowRun(range(len(filled)))], whole=True, old_path=first.old_path
+                )
         runs, start = [], 0
         for hunk in (hunk for entry in entries for hunk in entry.hunks):
             end = start + hunk.old_count + hunk.added
-            runs.append(Run(range(start, end), hunk.heading))
+            runs.append(RowRun(range(start, end), hunk.heading))
             start = end
         return cls(first.path, rows, runs, whole=False, old_path=first.old_path)
 
@@ -66,7 +68,7 @@ class Change:
     def deleted(self) -> bool:
         return self.whole and all(row.kind == "removed" for row in self.rows)
 
-    def blocks(self, run: Run) -> Iterator[list[int]]:
+    def blocks(self, run: RowRun) -> Iterator[list[int]]:
         """Each stretch of changed rows that has no unchanged row in it."""
         for changed, indexes in groupby(run.rows, lambda index: self.rows[index].kind != "context"):
             if changed:
@@ -85,11 +87,11 @@ class Change:
         rows: list[DiffLine] = []
         runs = []
         for run, own_rows in zip(self.runs, rows_of_runs, strict=True):
-            runs.append(Run(range(len(rows), len(rows) + len(own_rows)), run.heading))
+            runs.append(RowRun(range(len(rows), len(rows) + len(own_rows)), run.heading))
             rows += own_rows
         return replace(self, rows=rows, runs=runs)
 
-    def version(self, run: Run, *, without: str) -> tuple[list[int], list[str]]:
+    def version(self, run: RowRun, *, without: str) -> tuple[list[int], list[str]]:
         """The rows of a run's old or new version, and their text. `without` is the kind to leave out."""
         indexes = [index for index in run.rows if self.rows[index].kind != without]
         return indexes, [self.rows[index].text for index in indexes]

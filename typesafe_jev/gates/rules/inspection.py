@@ -16,7 +16,7 @@ from ...support.wording import listed
 from ..baseline import Entry
 from ..findings import Missed, Report
 from ..gate import Conclusion, Service
-from ..sources import Source
+from ..sources import ChangeSet
 from .candidates import Survey, survey
 from .changes import Change, entry_for
 from .policy import Verdict, worst
@@ -45,7 +45,7 @@ class Inspection:
     def __init__(
         self,
         scope: Scope,
-        source: Source,
+        source: ChangeSet,
         *,
         patch: str | None = None,
         unjudged: Sequence[Missed] = (),

@@ -10,11 +10,11 @@ from itertools import islice
 from ...split.diff import Diff
 from ...split.hunks import DiffFile, DiffLine
 from ...split.protocol import Skipped
-from ..sources import Source
+from ..sources import ChangeSet
 from .changes import around_changes, with_hunks
 
 
-def without_merged_work(source: Source) -> tuple[Source, list[Skipped]]:
+def without_merged_work(source: ChangeSet) -> tuple[ChangeSet, list[Skipped]]:
     """The source with only the author's own lines as changes, and the files that have none."""
     files, theirs = list(source.diff.files), []
     for other in source.against_merged:

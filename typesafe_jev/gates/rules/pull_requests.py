@@ -23,7 +23,7 @@ from ...split.diff import Diff
 from ...split.protocol import Skipped
 from ...support.failures import InputError
 from ...support.files import as_text
-from ..sources import MAX_SOURCE_BYTES, THE_REST, Source, commit_of, read_from_git
+from ..sources import MAX_SOURCE_BYTES, THE_REST, ChangeSet, commit_of, read_from_git
 
 _REPOSITORY = "repos/{owner}/{repo}"  # gh fills these in.
 _MOST_LISTED = 3000
@@ -61,7 +61,7 @@ class _File(BaseModel):
     patch: str | None = None
 
 
-def from_pull_request(number: int, warn: Callable[[str], None]) -> Source:
+def from_pull_request(number: int, warn: Callable[[str], None]) -> ChangeSet:
     """`warn` is given a sentence for the user if only the diff could be read."""
     api = _api_of_this_clone()
     pull = None
@@ -76,16 +76,16 @@ def from_pull_request(number: int, warn: Callable[[str], None]) -> Source:
     except InputError as refusal:
         if pull:
             with suppress(DiffError):
-                return Source(Diff.from_git(base=pull.base.sha, head=pull.head.sha), read, read_base)
+                return ChangeSet(Diff.from_git(base=pull.base.sha, head=pull.head.sha), read, read_base)
         try:
             files = _listed_files(api, number)
         except (InputError, ValueError):
             raise refusal from None
         diff, unavailable = _pieced_together(files, pull.changed_files if pull else None)
-        return Source(diff, read, read_base, unavailable)
+        return ChangeSet(diff, read, read_base, unavailable)
     if pull is None:
         warn(f"Only the pull request's diff could be read, and none of its whole files: {failure}")
-    return Source(Diff.parse(patch), read, read_base)
+    return ChangeSet(Diff.parse(patch), read, read_base)
 
 
 def _api_of_this_clone() -> _Api:

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...split.hunks import DiffLine
-from .changes import Change, Run
+from .changes import Change, RowRun
 from .syntax import language_of
 from .syntax.layout import Token, indentation_matters, parsed_tokens, plain_tokens
 
@@ -35,7 +35,7 @@ def without_reformatting(change: Change) -> Change:
 class _Comparison:
     """The two versions of one run."""
 
-    def __init__(self, change: Change, run: Run) -> None:
+    def __init__(self, change: Change, run: RowRun) -> None:
         self._change = change
         self._run = run
         self._language = language_of(change.path)

@@ -16,10 +16,10 @@ from ...support.failures import InputError
 from ..baseline import Entry, parse_baseline
 from ..findings import Waiver, fingerprint
 from ..settings import GateSettings
-from ..sources import Source
+from ..sources import ChangeSet
 from ..waivers import inline_waivers
 from .candidates import constructs_of, survey
-from .changes import Change, Run
+from .changes import Change, RowRun
 from .policy import RuleSettings
 from .rules import Pattern
 from .syntax import constructs, language_of
@@ -46,7 +46,7 @@ def with_uncommented_lines(change: Change) -> Change:
     return change.with_added(revived)
 
 
-def _switched_off(change: Change, run: Run, *, without: str) -> set[int]:
+def _switched_off(change: Change, run: RowRun, *, without: str) -> set[int]:
     """The rows of one version that are inside a block comment."""
     indexes, lines = change.version(run, without=without)
     language = language_of(change.path)
@@ -93,7 +93,7 @@ def with_unwaived_lines(change: Change, gate: str, patterns: Mapping[str, Patter
     return change.with_runs(kept)
 
 
-def _waivers(change: Change, run: Run, gate: str, *, without: str) -> Iterator[tuple[Waiver, int]]:
+def _waivers(change: Change, run: RowRun, gate: str, *, without: str) -> Iterator[tuple[Waiver, int]]:
     """One version's waivers that give a reason, each with the row that it covers."""
     indexes, lines = change.version(run, without=without)
     for waiver in inline_waivers(gate, change.path, dict(enumerate(lines))):
@@ -101,7 +101,7 @@ def _waivers(change: Change, run: Run, gate: str, *, without: str) -> Iterator[t
             yield waiver, indexes[waiver.line]
 
 
-def _in_new_version(change: Change, run: Run, old_row: int) -> int | None:
+def _in_new_version(change: Change, run: RowRun, old_row: int) -> int | None:
     """The row that has the same code after the change. None if it was edited, and so is judged anyway."""
     rows = change.rows
     if rows[old_row].kind == "context":
@@ -115,7 +115,7 @@ def _in_new_version(change: Change, run: Run, old_row: int) -> int | None:
     return None
 
 
-def _start_of_candidate(change: Change, run: Run, row: int, pattern: Pattern) -> list[int]:
+def _start_of_candidate(change: Change, run: RowRun, row: int, pattern: Pattern) -> list[int]:
     """A waiver can be anywhere inside what it is for, whose first line is the one to ask about."""
     indexes, lines = change.version(run, without="removed")
     around = [
@@ -130,7 +130,7 @@ def _start_of_candidate(change: Change, run: Run, row: int, pattern: Pattern) ->
     return [indexes[construct.line] for construct in around[:1]]
 
 
-def removed_entries(settings: GateSettings[RuleSettings], source: Source) -> dict[str, list[Entry]]:
+def removed_entries(settings: GateSettings[RuleSettings], source: ChangeSet) -> dict[str, list[Entry]]:
     """By path, the gate's entries that the change deletes from the baseline."""
     path = settings.relative(settings.baseline)
     if path not in source.paths:
@@ -153,7 +153,7 @@ def _entries(text: str | None, file: Path) -> list[Entry]:
         return []
 
 
-def with_unchanged_files(source: Source, paths: Collection[str]) -> Source:
+def with_unchanged_files(source: ChangeSet, paths: Collection[str]) -> ChangeSet:
     """The source with an entry that has no hunks for each of these files that it leaves alone."""
     files = list(source.diff.files)
     for path in source.read(sorted(set(paths) - source.paths)):

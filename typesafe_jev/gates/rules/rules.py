@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, StringConstraints, ValidatorFunction
 from ...errors import DiffError
 from ...split.diff.globs import Globs, expand_braces
 from ...support.loading import Strict
-from ..findings import RESERVED_IDS, Rule
+from ..findings import RESERVED_IDS, ReportedRule
 from .sorts import Sort
 from .syntax.constructs import Kind
 
@@ -121,5 +121,5 @@ class Pattern(TeamRule):
     def blocking(self) -> bool:
         return self.level == "block"
 
-    def described(self, name: str) -> Rule:
-        return Rule(name, self.title, self.meaning, self.fix)
+    def described(self, name: str) -> ReportedRule:
+        return ReportedRule(name, self.title, self.meaning, self.fix)

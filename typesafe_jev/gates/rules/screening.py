@@ -15,7 +15,7 @@ from ...split.diff import Diff
 from ...split.hunks import DiffFile
 from ...split.protocol import Skipped
 from ..secrets import SECRET, has_secret_name, holds_secret, is_secret_file, is_template
-from ..sources import MAX_SOURCE_BYTES, THE_REST, Source
+from ..sources import MAX_SOURCE_BYTES, THE_REST, ChangeSet
 from .changes import Change, entry_for, with_hunks
 from .generated import had_header, has_header, marked_paths
 from .merges import without_merged_work
@@ -45,14 +45,14 @@ class Screened:
     unjudged: list[Skipped] = field(default_factory=list)
 
 
-def screen(source: Source, scope: Scope) -> tuple[Source, Screened]:
+def screen(source: ChangeSet, scope: Scope) -> tuple[ChangeSet, Screened]:
     """Drop what a merge brought in, and decide for each remaining file whether to judge it."""
     source, merged = without_merged_work(source)
     return source, _Screen(source, scope, Screened(skipped=merged)).apply()
 
 
 class _Screen:
-    def __init__(self, source: Source, scope: Scope, screened: Screened) -> None:
+    def __init__(self, source: ChangeSet, scope: Scope, screened: Screened) -> None:
         self._source = source
         self._scope = scope
         self._screened = screened

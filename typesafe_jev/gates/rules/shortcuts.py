@@ -7,7 +7,7 @@ any language, and in settings files. A cue only makes a candidate, which Jev the
 import re
 from collections.abc import Container, Iterator, Mapping
 
-from .changes import Change, Run
+from .changes import Change, RowRun
 from .sorts import is_test_file, sort_of
 from .syntax.constructs import Kind
 
@@ -49,7 +49,7 @@ _CHECKS_AN_ERROR = re.compile(
 
 
 def shortcuts(
-    change: Change, run: Run, code: Mapping[int, str], in_tests: Container[int]
+    change: Change, run: RowRun, code: Mapping[int, str], in_tests: Container[int]
 ) -> Iterator[tuple[Kind, int]]:
     """The kind and row of each cue. `code` has each row without comments. `in_tests` has the tests' rows."""
     if sort_of(change.path) == "prose":

@@ -12,7 +12,7 @@ from itertools import chain
 
 from ..findings import Finding, Missed, Report, Waiver, fingerprint
 from ..settings import GateSettings
-from ..sources import Source
+from ..sources import ChangeSet
 from ..waivers import baseline_waivers, inline_waivers, is_directive, settle, without_waiver
 from .candidates import Candidate, Survey, digest
 from .policy import RuleSettings
@@ -27,7 +27,7 @@ class _Waivers:
     """The waivers that bear on one change. A comment is moved to the line of the candidate that it is for."""
 
     def __init__(
-        self, settings: GateSettings[RuleSettings], source: Source, files: Files, rulebook: Rulebook
+        self, settings: GateSettings[RuleSettings], source: ChangeSet, files: Files, rulebook: Rulebook
     ) -> None:
         self._settings, self._files, self._rulebook = settings, files, rulebook
         self._in_baseline = baseline_waivers(settings, settings.entries, source)
@@ -101,7 +101,7 @@ class _Waivers:
 
 def apply_waivers(
     settings: GateSettings[RuleSettings],
-    source: Source,
+    source: ChangeSet,
     files: Files,
     rulebook: Rulebook,
     lines: Mapping[Key, Reading],

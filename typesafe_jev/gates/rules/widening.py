@@ -12,7 +12,7 @@ from ...support.wording import counted, listed
 from ..findings import Missed
 from ..secrets import is_secret_file
 from ..settings import SETTINGS_FILES, settings_in
-from ..sources import ReadFiles, Source, tracked_files
+from ..sources import ChangeSet, ReadFiles, tracked_files
 from .generated import marked_paths
 from .merges import without_merged_work
 from .rulebook import Rulebook
@@ -21,7 +21,7 @@ from .scope import Scope
 _READ_THEM = "Their unchanged lines were not judged, so a person has to accept this edit."
 
 
-def widened(scope: Scope, source: Source, excluded: Sequence[str]) -> tuple[list[Missed], list[str]]:
+def widened(scope: Scope, source: ChangeSet, excluded: Sequence[str]) -> tuple[list[Missed], list[str]]:
     """What is not judged because the change widens the rules' reach, and a caveat for any new rules."""
     source, _ = without_merged_work(source)
     missed = _by_attributes(scope, source) if source.edits_attributes else []
@@ -37,7 +37,7 @@ def widened(scope: Scope, source: Source, excluded: Sequence[str]) -> tuple[list
     return missed, _about_new_rules(before.rulebook, after.rulebook)
 
 
-def _by_attributes(scope: Scope, source: Source) -> list[Missed]:
+def _by_attributes(scope: Scope, source: ChangeSet) -> list[Missed]:
     # A file that is edited in the same change is judged whole, so it is left out here.
     unchanged = set(_older_files(scope, source)) - source.paths
     unmarked = marked_paths(source.read_base, unchanged) - marked_paths(source.read, unchanged)
@@ -46,7 +46,7 @@ def _by_attributes(scope: Scope, source: Source) -> list[Missed]:
     return _not_judged(attributes, brought)
 
 
-def _by_settings(before: Scope, after: Scope, source: Source) -> list[str]:
+def _by_settings(before: Scope, after: Scope, source: ChangeSet) -> list[str]:
     files = _older_files(after, source)
     marked = marked_paths(source.read, files)
     brought = []
@@ -57,7 +57,7 @@ def _by_settings(before: Scope, after: Scope, source: Source) -> list[str]:
     return brought
 
 
-def _older_files(scope: Scope, source: Source) -> list[str]:
+def _older_files(scope: Scope, source: ChangeSet) -> list[str]:
     """The files that exist both before and after the change, and that could be sent."""
     in_one_version = {file.path for file in source.diff.files if file.status in ("added", "deleted")}
     tracked = tracked_files(scope.settings.root)

@@ -15,16 +15,20 @@ from typing import TypeAlias
 from ...errors import InvalidRequestError
 from ...split.text import Text
 from ...support.files import as_text, read_bytes
-from ..findings import Finding, Level, Missed, Report, Rule, Waiver, fingerprint
+from ..findings import Finding, Level, Missed, Report, ReportedRule, Waiver, fingerprint
 from ..settings import GateSettings
-from ..sources import Source, added_lines
+from ..sources import ChangeSet, added_lines
 from ..waivers import inline_waivers, settle
 from .inputs import Claim
 from .policy import TriageThresholds, Verdict
 from .triage import Judged, Outcome, severity_of
 
-DEFECT = Rule("defect", "Defect", "A reviewer says that this code fails, and Jev did not rule it out.")
-UPKEEP = Rule("upkeep", "Style or upkeep", "A reviewer says that this code is hard to read or to change.")
+DEFECT = ReportedRule(
+    "defect", "Defect", "A reviewer says that this code fails, and Jev did not rule it out."
+)
+UPKEEP = ReportedRule(
+    "upkeep", "Style or upkeep", "A reviewer says that this code is hard to read or to change."
+)
 _LEVELS: dict[Verdict, Level] = {Verdict.COMMENT: "error", Verdict.ESCALATE: "warning"}
 
 Files: TypeAlias = Mapping[str, Mapping[int, str]]
@@ -43,7 +47,7 @@ def read_files(settings: GateSettings[TriageThresholds], claims: Sequence[Claim]
 
 
 def read_waivers(
-    settings: GateSettings[TriageThresholds], claims: Sequence[Claim], files: Files, change: Source | None
+    settings: GateSettings[TriageThresholds], claims: Sequence[Claim], files: Files, change: ChangeSet | None
 ) -> list[Waiver]:
     in_hunks: dict[str, set[str]] = defaultdict(set)
     for claim in claims:
@@ -62,7 +66,7 @@ def waive(
     results: Sequence[Judged],
     files: Files,
     waivers: Iterable[Waiver],
-    change: Source | None,
+    change: ChangeSet | None,
 ) -> tuple[list[Outcome], Report]:
     """The outcomes with their waivers, and the report that the formats for CI are made from."""
     outcomes = [one.outcome for one in results]
