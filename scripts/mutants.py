@@ -84,7 +84,7 @@ GROUPS = {
         "policy/file.py": ["evaluate/test_policy_file.py"],
         "policy/rules.py": ["evaluate/test_policy_file.py"],
     },
-    "errors": {"cli/shared/stops.py": ["cli/test_stops.py"]},
+    "errors": {"cli/shared/stops.py": ["cli/test_stops.py"], "support/failures.py": ["cli/test_stops.py"]},
     "tables": {
         "cli/tables/source.py": _TABLE_TESTS,
         "cli/tables/records.py": _TABLE_TESTS,

@@ -1,8 +1,8 @@
 """Finding a file's layout: its separator, its header, and whether its cells are quoted.
 
-Each separator that cuts a header into columns gives one `TableLayout`. Those that lack a column which the user
-named are dropped. Most files then have just one, and `rivals` chooses if there are more. A file in which no
-separator finds a header has a single column. The caller then reads the whole file to the header's shape.
+Each separator that cuts a header into columns gives one `TableLayout`. Those that lack a column which the
+user named are dropped. Most files then have just one, and `rivals` chooses if there are more. A file in which
+no separator finds a header has a single column. The caller then reads the whole file to the header's shape.
 """
 
 import re
