@@ -16,10 +16,11 @@ import numpy as np
 from ..policy import Policy
 from ..policy.rules import Promise, QuestionRule
 from ..support.locks import fork_safe_property
+from ..support.wording import counted
 from .errors import EvaluationError, LabelError, quoted
 from .metrics import Estimate, wilson
-from .report import contents
-from .report.blocks import Block, Reported
+from .report.blocks import Block, Heading, Note, Reported, TableBlock
+from .report.lists import listed_keys, note_of_the_rest
 from .run import Run
 from .scorecard import Scorecard
 from .scoring.arrays import Counts, Flags, Floats
@@ -33,6 +34,7 @@ Verdict: TypeAlias = Literal["better", "worse", "no evidence"]
 Cut: TypeAlias = Threshold | float
 
 _SIGNIFICANCE = 0.05
+_LISTED_FLIPS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,7 +177,40 @@ class Comparison(_Outcome):
         return Estimate(mean, *bootstrap_interval(changes))
 
     def _blocks(self) -> list[Block]:
-        return contents.of_comparison(self)
+        verdict = "No evidence of a change" if self.verdict == "no evidence" else self.verdict.title()
+        at = "" if self._cut is None else f" at a threshold of {self._cut:g}"
+        p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
+        blocks: list[Block] = [
+            Note(
+                f"{verdict}{at}: {len(self.broken):,} broken and {len(self.fixed):,} fixed, of "
+                f"{counted(self.paired, 'case')} ({p_value}).",
+                "warning" if self.verdict == "worse" else "plain",
+            ),
+            *(Note(str(check), "warning" if check.missed else "plain") for check in self._checks),
+            Note(f"Accuracy went from {self.accuracy_before} to {self.accuracy_after}."),
+            Note(f"Brier changed by {self.brier_change}; lower is better."),
+            *_gaps(
+                {
+                    "without an answer in one run or both": self.failed,
+                    "only in the old run": self.only_before,
+                    "only in the new run": self.only_after,
+                },
+                "case",
+            ),
+        ]
+        rows = [
+            [
+                str(flip.key),
+                self._scale.title(flip.label),
+                "fixed" if flip.fixed else "broken",
+                f"{flip.before:.2f}",
+                "failed" if flip.after is None else f"{flip.after:.2f}",
+            ]
+            for flip in self.flips[:_LISTED_FLIPS]
+        ]
+        if rows:
+            blocks.append(TableBlock(["case", "label", "change", "before", "after"], rows, 3))
+        return blocks + note_of_the_rest(self.flips, _LISTED_FLIPS)
 
 
 class RunComparison(_Outcome, Mapping[str, Comparison]):
@@ -226,7 +261,16 @@ class RunComparison(_Outcome, Mapping[str, Comparison]):
         return len(self._changes)
 
     def _blocks(self) -> list[Block]:
-        return contents.of_run_comparison(self)
+        old, new = self._models
+        incomplete = "" if self.complete else ", and incomplete"
+        blocks: list[Block] = [Note(f"From {old} to {new}: {self.verdict}{incomplete}.")]
+        if len(self) > 1:
+            blocks.append(Note(f"The p-values are corrected for {len(self)} questions.", "quiet"))
+        lone = {"only in the old run": self.only_before, "only in the new run": self.only_after}
+        blocks += _gaps(lone, "question")
+        for name, change in self.items():
+            blocks += [Heading(name), *change._blocks()]
+        return blocks
 
 
 @overload
@@ -380,3 +424,11 @@ def _judged(readings: Readings, cut: float | None, positive: int | None) -> tupl
         return readings.probabilities[np.arange(len(shown)), shown], readings.right
     reading = cut_reading(readings.probabilities, readings.scale, positive)
     return reading, readings.answered & ((reading >= cut) == readings.is_positive(positive))
+
+
+def _gaps(groups: Mapping[str, Sequence[Hashable]], noun: str) -> list[Block]:
+    return [
+        Note(f"Incomplete: {counted(len(keys), noun)} {where}: {listed_keys(keys)}.", "warning")
+        for where, keys in groups.items()
+        if keys
+    ]

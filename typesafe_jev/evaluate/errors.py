@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 from ..errors import BatchError, JevError
 
+# The only import in this package that points upwards, and it is never run. `StoppedError` cannot move above
+# `Run`, because stored pickles look for it in this module.
 if TYPE_CHECKING:
     from .run import Run
 

@@ -1,8 +1,9 @@
 """The answers to labelled cases, which can be saved and scored without a client."""
 
+import json
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from ..answers import Usage, spelling
 from ..errors import JevError
@@ -12,15 +13,22 @@ from ..support.locks import fork_safe_property
 from .cases import Case
 from .choosing.policies import policy_of
 from .errors import EvaluationError, quoted
-from .report import contents
-from .report.blocks import Block, Reported
+from .metrics import wilson
+from .report import options, overview
+from .report.blocks import Block, Heading, Note, Reported
+from .report.lists import listed_keys, most_listed
 from .report.page import save_page
-from .running.groups import Groups
+from .running.groups import Groups, own_name
 from .running.runfile import Contents, read_run, write_run
 from .scorecard import Scorecard
 from .scoring.readings import CONTENT_ERRORS, gather
 from .scoring.scale import Scale
 from .threshold import Threshold
+
+Found: TypeAlias = Mapping[str, Sequence[Threshold]]
+"""By question, its thresholds."""
+Refused: TypeAlias = Mapping[str, str]
+"""By question, why it has none."""
 
 _TARGET_KEYS = ("precision", "recall", "accuracy", "confidence", "positive", "escalate_to")
 
@@ -45,6 +53,10 @@ class Run(Reported, Mapping[str, Scorecard]):
         self._cards: dict[str, Scorecard] = {}
         self.errors: Mapping[Hashable, JevError] = errors
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A scorecard from an earlier release may not know of the run's copies or origin, so it is made again.
+        vars(self).update(state, _cards={})
+
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a file that `save` wrote. An `EvaluationError` names the line of any that is damaged."""
@@ -62,13 +74,8 @@ class Run(Reported, Mapping[str, Scorecard]):
         self._require_labels_for(marked, "threshold")
         self._save_report(path, marked, {})
 
-    def _save_report(
-        self,
-        path: str | os.PathLike[str],
-        found: Mapping[str, Sequence[Threshold]],
-        refused: Mapping[str, str],
-    ) -> None:
-        blocks = contents.of_run(self, found, refused, full=True)
+    def _save_report(self, path: str | os.PathLike[str], found: Found, refused: Refused) -> None:
+        blocks = self._report(found, refused, full=True)
         save_page(path, f"Evaluation of {self.model or 'no answers'}", blocks)
 
     def policy(self, targets: Mapping[Any, Mapping[str, Any]]) -> Policy:
@@ -104,7 +111,7 @@ class Run(Reported, Mapping[str, Scorecard]):
                 raise
         return self._policy_of(found)
 
-    def _policy_of(self, found: Mapping[str, Sequence[Threshold]]) -> Policy:
+    def _policy_of(self, found: Found) -> Policy:
         readings = {name: self[name]._readings for name in found}
         return policy_of(
             found,
@@ -224,7 +231,74 @@ class Run(Reported, Mapping[str, Scorecard]):
         return Scorecard._of(readings, name, mock=self.mock, unmarked_copies=unmarked_copies)
 
     def _blocks(self) -> list[Block]:
-        return contents.of_run(self, {}, {}, full=False)
+        return self._report({}, {}, full=False)
+
+    def _report(self, found: Found, refused: Refused, *, full: bool) -> list[Block]:
+        blocks = overview.summary(self._contents)
+        blocks += overview.unanswered(self._contents, most_listed(full))
+        blocks += self._notes_on_groups(most_listed(full))
+        large_groups = self._large_groups()
+        group_of = {name: group for group, names in large_groups.items() for name in names}
+        for name in self:
+            group = group_of.get(name)
+            if group is None:
+                blocks += self._section(name, found, refused, full=full)
+            elif name == large_groups[group][0]:
+                blocks += self._section_of_group(group, large_groups[group], found, refused, full=full)
+        return blocks
+
+    def _notes_on_groups(self, shown: int) -> list[Block]:
+        blocks: list[Block] = []
+        for group, right in self._groups.top_option_hits(self.cases).items():
+            accuracy = wilson(right, len(self.cases))
+            blocks.append(
+                Note(f"{group}: the likeliest option is the labelled one for {accuracy} of the cases.")
+            )
+        if self._unscored:
+            names = listed_keys(self._unscored, shown)
+            blocks.append(Note(f"Not scored, as every case has the same label: {names}.", "warning"))
+        return blocks
+
+    def _large_groups(self) -> dict[str, list[str]]:
+        """The scored options of each `Each` that has too many to give every one a section."""
+        large = {}
+        for group, tags in self._groups.tags.items():
+            scored = [name for name in tags if name in self]
+            if len(scored) > options.MOST_SECTIONS:
+                large[group] = scored
+        return large
+
+    def _section(self, name: str, found: Found, refused: Refused, *, full: bool) -> list[Block]:
+        blocks: list[Block] = [Heading(name)]
+        if full and (asked := self.questions[name]._encoded.fields.get("instructions")):
+            blocks.append(Note(asked if isinstance(asked, str) else json.dumps(asked, ensure_ascii=False)))
+        if name in refused:
+            blocks.append(Note(f"No threshold. {refused[name]}", "warning"))
+        return blocks + self[name]._section(found.get(name, []), full=full)
+
+    def _section_of_group(
+        self, group: str, names: list[str], found: Found, refused: Refused, *, full: bool
+    ) -> list[Block]:
+        scored = [
+            options.ScoredOption(
+                question=name,
+                option=own_name(name, group),
+                rates=self[name].by_label[True],
+                auc=self[name].auc,
+                thresholds=found.get(name, []),
+                refusal=refused.get(name),
+            )
+            for name in names
+        ]
+        scored = options.weakest_first(scored)
+        blocks = [Heading(group), *options.table_of(scored, full=full), *options.thresholds_of(scored)]
+        if full:
+            blocks.append(
+                Note(f"The {options.MOST_SECTIONS} options with the lowest F1 follow in full.", "quiet")
+            )
+            for weak in scored[: options.MOST_SECTIONS]:
+                blocks += self._section(weak.question, found, refused, full=True)
+        return blocks
 
 
 def _is_target(target: object) -> bool:

@@ -1,7 +1,7 @@
 """One question's answers, scored against their labels."""
 
 import os
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,20 +10,26 @@ import numpy as np
 from ..answers import Answer
 from ..errors import JevError
 from ..support.locks import fork_safe_property
+from ..support.wording import counted
 from . import metrics
 from .choosing.choosing import balanced_thresholds, loosest_threshold
 from .choosing.escalation import escalating_threshold
 from .choosing.target import require_one_rate, targets_of
 from .errors import EvaluationError, LabelError, NoThresholdError, quoted
 from .metrics import CalibrationBin, Estimate, Rates
-from .report import contents
-from .report.blocks import Block, Reported
+from .report import scores
+from .report.blocks import Block, Heading, Note, Reported, TableBlock
+from .report.lists import listed_keys, most_listed, note_of_the_rest
 from .report.page import save_page
 from .running.cases import is_missing
 from .scoring.arrays import Counts, Floats
 from .scoring.readings import CONTENT_ERRORS, Readings, as_answer, gather
 from .scoring.scale import Label, Scale
 from .threshold import Threshold
+
+# With more outcomes than these, a confusion table is mostly zeros and too wide to read.
+_WIDEST_SHORT_GRID = 6
+_WIDEST_FULL_GRID = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -257,10 +263,63 @@ class Scorecard(Reported):
     def save_report(self, path: str | os.PathLike[str], threshold: Threshold | None = None) -> None:
         """Write one self-contained HTML file, with `threshold` marked on its curve."""
         found = [threshold] if threshold else []
-        save_page(path, self._name or "Scorecard", contents.of_scorecard(self, found, full=True))
+        save_page(path, self._name or "Scorecard", self._report(found, full=True))
 
     def _blocks(self) -> list[Block]:
-        return contents.of_scorecard(self, [], full=False)
+        return self._report([], full=False)
+
+    def _report(self, thresholds: Sequence[Threshold], *, full: bool) -> list[Block]:
+        blocks: list[Block] = [Note(f"{counted(self.total, 'case')}.")]
+        if self.failed:
+            keys = listed_keys(self.failed, most_listed(full))
+            blocks.append(
+                Note(f"{len(self.failed):,} failed, counting against accuracy and recall: {keys}.", "warning")
+            )
+        return blocks + self._section(thresholds, full=full)
+
+    def _section(self, thresholds: Sequence[Threshold], *, full: bool) -> list[Block]:
+        """The scores, as they stand in this question's own report and in that of its run."""
+        if len(self.failed) == self.total:
+            return [Note("No case was answered, so there is nothing to score.", "warning")]
+        scale = self._readings.scale
+        blocks: list[Block] = []
+        for threshold in thresholds:
+            blocks += scores.at_threshold(self._readings, threshold)
+        blocks += [scores.overall_rates(scale, self.accuracy, self._overall), self._note_of_losses()]
+        if full:
+            from .report import charts  # Matplotlib takes a while to load, and only a page needs it.
+
+            blocks += [charts.trade_off(self._readings, thresholds), charts.reliability(self._bins_by_answer)]
+        if len(self.by_label) > (_WIDEST_FULL_GRID if full else _WIDEST_SHORT_GRID):
+            pairs = [(mistake.label, mistake.answer) for mistake in self.mistakes]
+            blocks += scores.most_confused(scale, pairs, most_listed(full))
+        else:
+            blocks += scores.confusion(scale, self.confusion, self.by_label, any_failed=bool(self.failed))
+        if full:
+            blocks += scores.by_label(scale, self.by_label)
+            blocks += scores.calibration(self._bins_by_answer)
+        return blocks + self._list_of_mistakes(most_listed(full))
+
+    def _note_of_losses(self) -> Note:
+        losses = {"Brier": self.brier, "RPS": self.rps, "AUC": self.auc}
+        figures = "".join(f"{name} {value:.3f}. " for name, value in losses.items() if value is not None)
+        return Note(
+            f"{figures}ECE {self.ece:.3f}, where perfect calibration would show {self.ece_floor:.3f}."
+        )
+
+    def _list_of_mistakes(self, shown: int) -> list[Block]:
+        if not self.mistakes:
+            return [Note("No answer was wrong.")]
+        title = self._readings.scale.title
+        rows = [
+            [str(mistake.key), title(mistake.label), title(mistake.answer), f"{mistake.probability:.2f}"]
+            for mistake in self.mistakes[:shown]
+        ]
+        return [
+            Heading(f"{counted(len(self.mistakes), 'mistake')}, most confident first", 3),
+            TableBlock(["case", "label", "answer", "its probability"], rows, 3),
+            *note_of_the_rest(self.mistakes, shown),
+        ]
 
     @fork_safe_property
     def _table(self) -> Counts:
@@ -279,9 +338,11 @@ class Scorecard(Reported):
         return metrics.macro_average(list(self.by_label.values()))
 
     @fork_safe_property
-    def _calibration_by_answer(self) -> dict[str, list[CalibrationBin]]:
-        """For a Noul, the calibration of its answers of yes, and of those of no."""
+    def _bins_by_answer(self) -> dict[str, list[CalibrationBin]]:
+        """For a Noul, the calibration of its answers of yes, and of those of no. Otherwise that of all."""
         readings = self._readings
+        if readings.scale.kind != "noul":
+            return {"": self.calibration}
         given, right = readings.given[readings.answered], readings.right[readings.answered]
         return {
             title: metrics.calibration(self._top[given == outcome], right[given == outcome])

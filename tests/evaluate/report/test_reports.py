@@ -9,8 +9,8 @@ import pytest
 from mockserver import MockJev
 from tests.evaluate.samples import card_of, choice, run_on, score, tickets
 from tests.support import DATA
-from typesafe_jev import Choice
-from typesafe_jev.evaluate import EvaluationError, Run, Scorecard, compare
+from typesafe_jev import Choice, Each
+from typesafe_jev.evaluate import EvaluationError, Run, Scorecard, compare, evaluate
 
 MARKUP = '</td><script>"$\\frac$\x1b[2J'
 SHOWN = '</td><script>"$\\frac$\\x1b[2J'
@@ -129,6 +129,39 @@ def test_the_page_shows_figures_at_the_threshold_and_yes_and_no_apart(tmp_path):
     assert "at the threshold of 0.61 cases value 95% interval precision 60 of 60 1.000" in words
     assert "yes, 0.9 to 1.0 60 0.900 1.000" in words
     assert "no, 0.9 to 1.0 70 0.900 0.857" in words
+
+
+def run_of_tags(count):
+    """Each tag has 20 cases. The question misses every one of the last tag's, and is otherwise right."""
+    tags = [f"tag{number}" for number in range(count)]
+    mock = MockJev()
+    for tag in tags[:-1]:
+        mock.when(question=f"topics.{tag}", state=f"{tag}:").answer(0.9)
+    mock.when().answer(0.1)
+    cases = [f"{tag}:{number}" for tag in tags for number in range(20)]
+    with mock.client() as jev:
+        questions = {"topics": Each("Is it about this?", tags)}
+        return evaluate(jev, cases, questions, labels=lambda text: text.partition(":")[0])
+
+
+def test_a_large_each_has_one_table_and_charts_for_its_weakest_options(page_of, tmp_path):
+    run = run_of_tags(8)
+    page = page_of(run, {"topics.tag6": run["topics.tag6"].threshold(recall=0.8)})
+    assert "option|cases|precision|recall|F1|AUC|tag7|20|0.000 (0.000 to 1.000)|" in page.text
+    assert all(f"|tag{number}|20|1.000 (0.839 to 1.000)|" in page.text for number in range(7))
+    assert "|tag6|Accept when the probability of yes is 0.90 or more" in page.text
+    assert len(page.charts) == 10
+    assert "|topics.tag7|" in page.text
+    assert "|topics.tag6|" not in page.text
+
+    assert re.search(r"tag7 +20 +0.000 +0.000 +0.000 +0.500\ntag0", str(run))
+    assert "Confusion" not in str(run)
+    run.save(tmp_path / "run.jsonl")
+    assert str(Run.load(tmp_path / "run.jsonl")) == str(run)
+
+
+def test_a_small_each_has_a_section_for_every_option():
+    assert str(run_of_tags(5)).count("Confusion") == 5
 
 
 def test_users_text_stays_text(page_of):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...errors import JevError
 from ...evaluate import EvaluationError, LabelError, NoThresholdError, Run, StoppedError, Threshold, evaluate
-from ...evaluate.report.contents import copies_note
+from ...evaluate.report.overview import copies_note
 from ...evaluate.running.runfile import lines_of_run
 from ...policy import Policy, PolicyError
 from ...policy.file import read_policy
@@ -95,7 +95,7 @@ def _thresholds(run: Run, labelled: LabelledRows) -> tuple[dict[str, list[Thresh
 def _print(run: Run, found: dict[str, list[Threshold]], refused: dict[str, str], *, as_json: bool) -> None:
     if as_json:
         if run._contents.copies:
-            print_note(copies_note(run))
+            print_note(copies_note(run._contents))
         document = {
             "questions": {name: fields_of(card, _FIGURES) for name, card in run.items()},
             "thresholds": {name: thresholds[0] for name, thresholds in found.items()},

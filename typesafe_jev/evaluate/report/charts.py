@@ -1,22 +1,16 @@
 """The two charts. No user's text is drawn in them, since Matplotlib would read some of it as mathematics."""
 
-from __future__ import annotations
-
 import io
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ..choosing.sequence import STEPS, accepted_by_cut, hundredths
 from ..extra import needs_the_extra
-from ..metrics import wilson
+from ..metrics import CalibrationBin, wilson
 from ..scoring.readings import Readings, cut_reading
 from ..threshold import Threshold
 from .blocks import Chart
-
-if TYPE_CHECKING:
-    from ..scorecard import Scorecard
 
 with needs_the_extra():
     from matplotlib import rc_context
@@ -26,14 +20,12 @@ with needs_the_extra():
 _BLUE, _ORANGE, _GREY, _INK = "#0b6bb3", "#c2610a", "#8a93a0", "#1c2430"
 
 
-def reliability(card: Scorecard) -> Chart:
+def reliability(bins_by_answer: Mapping[str, Sequence[CalibrationBin]]) -> Chart:
     """A Noul's yes and no are drawn apart, because it can be too sure of one and too shy of the other."""
     axes = _axes("Reliability", "Top probability", "Share that was right")
     axes.plot([0, 1], [0, 1], color=_GREY, linestyle="--", linewidth=1, label="calibrated")
-    series = {"these answers": card.calibration}
-    if card._readings.scale.kind == "noul":
-        series = {f"answered {title}": bins for title, bins in card._calibration_by_answer.items()}
-    for row, (name, bins) in enumerate(series.items()):
+    for row, (answer, bins) in enumerate(bins_by_answer.items()):
+        name = f"answered {answer}" if answer else "these answers"
         colour = (_BLUE, _ORANGE)[row]
         probabilities = [one.probability for one in bins]
         lows, highs = [one.accuracy.low for one in bins], [one.accuracy.high for one in bins]
@@ -42,7 +34,8 @@ def reliability(card: Scorecard) -> Chart:
         for one in bins:
             middle = (one.low + one.high) / 2
             axes.text(middle, -0.06 - 0.05 * row, f"{one.cases:,}", ha="center", fontsize=8, color=colour)
-    axes.set_xlim(card.calibration[0].low - 0.02, 1.02)
+    lowest = min(bins[0].low for bins in bins_by_answer.values() if bins)
+    axes.set_xlim(lowest - 0.02, 1.02)
     axes.set_ylim(-0.13, 1.03)
     return _chart(
         axes,
