@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import DATA
 from typesafe_jev import Policy
 from typesafe_jev.cli.shared.questions import load_questions
 from typesafe_jev.evaluate import Run
@@ -206,3 +207,27 @@ def test_compare_checks_the_promises_of_a_policy(evaluate, jev, jev_mock):
         "no evidence",
         True,
     )
+
+
+def write_real_run(name):
+    """The stored sample is a run that does not say that it is the mock's."""
+    real = (DATA / "formats" / "run-1.jsonl").read_bytes()
+    Path(name).write_bytes(real)
+    return real
+
+
+def test_a_mock_run_never_replaces_a_real_one(evaluate):
+    real = write_real_run("run.jsonl")
+    Path("r.html").write_text("The real run's report")
+    assert (
+        "run.jsonl holds a run of real answers" in evaluate("-o", "run.jsonl", "--report", "r.html").refusal
+    )
+    assert Path("run.jsonl").read_bytes() == real
+    assert Path("r.html").read_text() == "The real run's report"
+
+
+def test_a_mock_run_leaves_the_partial_file_of_a_real_one(evaluate):
+    real = write_real_run("run.jsonl.partial")
+    for _ in range(2):  # The second run replaces the first, as both are the mock's.
+        assert evaluate("-o", "run.jsonl").code == 0
+    assert Path("run.jsonl.partial").read_bytes() == real

@@ -4,7 +4,8 @@ example:
   jev compare before.jsonl after.jsonl --policy policy.toml
 
 Exit codes: 0 better or no evidence, 1 worse, or a promise of the policy is broken,
-2 a mistake in the input, 3 not worse, but a row or a question was not judged in both runs.
+2 a mistake in the input, 3 not worse, but a row or a question was not judged in both runs,
+or copies that the runs do not name may hide a change for the worse.
 """
 
 import argparse
@@ -53,16 +54,19 @@ def _threshold(text: str) -> tuple[str, float]:
 
 
 def run(args: argparse.Namespace) -> ExitCode:
-    from ..evaluate import Run, compare
+    from ..evaluate import Run, RunComparison
+    from ..evaluate.comparison import RunScores
     from ..policy import Policy
     from .eval.scoring import fields_of
     from .shared.files import printing_to, require_writable
     from .shared.json_output import print_json
 
     require_writable(args.output, inputs=[args.before, args.after, args.policy])
-    before, after = Run.load(args.before), Run.load(args.after)
+    # The first run's cases are let go of before the second is read.
+    before = RunScores.of(Run.load(args.before))
+    after = RunScores.of(Run.load(args.after))
     cuts = Policy.load(args.policy, before.questions) if args.policy else dict(args.threshold)
-    change = compare(before, after, threshold=cuts)
+    change = RunComparison(before, after, cuts)
     with printing_to(args.output):
         if args.json:
             questions = {name: fields_of(one, _CHANGES) for name, one in change.items()}

@@ -9,12 +9,13 @@ answer before is left out, so that an outage in the old run cannot hide a regres
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal, NoReturn, TypeAlias, overload
+from typing import Any, Literal, NoReturn, Self, TypeAlias, overload
 
 import numpy as np
 
 from ..policy import Policy
 from ..policy.rules import Promise, QuestionRule
+from ..questions import Question
 from ..support.locks import fork_safe_property
 from ..support.wording import counted
 from .errors import EvaluationError, LabelError, quoted
@@ -54,12 +55,26 @@ class Flip:
     """None if the case failed in the new run."""
 
 
+@dataclass(frozen=True)
+class RunScores:
+    """All that comparing needs of a run. It leaves out the cases, which are most of a run's memory."""
+
+    cards: Mapping[str, Scorecard]
+    questions: Mapping[str, Question[Any]]
+    model: str
+    has_real_answers: bool
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls(dict(run), run.questions, run.model, has_real_answers=bool(run.models) and not run.mock)
+
+
 class _Outcome(Reported):
     """What comparing one question and comparing whole runs both give."""
 
     verdict: Verdict
     complete: bool
-    """True if both runs answered the same cases."""
+    """True if both runs answered the same cases, and no unnamed copies may hide a change for the worse."""
     promise_broken: bool = False
     """True if the new run clearly misses the target of a `Threshold` or a `Policy` that was given."""
 
@@ -94,6 +109,9 @@ class Comparison(_Outcome):
     """
 
     _checks: Sequence[RateCheck] = ()
+    _unnamed_copies = 0
+    """How many of the paired cases may be copies, where neither run's file says which they are."""
+    _copies_may_hide_harm = False
 
     def __init__(self, before: Scorecard, after: Scorecard, threshold: Cut | QuestionRule | None) -> None:
         _require_same_origin(before, after)
@@ -112,13 +130,17 @@ class Comparison(_Outcome):
 
         known_before = old.answered[old_rows]
         old_rows, new_rows = _without_copies(old, new, old_rows[known_before], new_rows[known_before])
+        if old.originals is None and new.originals is None:
+            self._unnamed_copies = max(before._unmarked_copies, after._unmarked_copies)
         self._loss_changes = (new.losses[new_rows] - old.losses[old_rows])[new.answered[new_rows]]
         self._cut, old_position = _cut_on(old.scale, threshold)
         _, new_position = _cut_on(new.scale, threshold)
         old_reading, was_right = _judged(old, self._cut, old_position)
         new_reading, is_right = _judged(new, self._cut, new_position)
         self._checks = [
-            check_rate(promise, (old, old_rows, old_position), (new, new_rows, new_position))
+            check_rate(
+                promise, (old, old_rows, old_position), (new, new_rows, new_position), self._unnamed_copies
+            )
             for promise in _promises_of(threshold)
         ]
         self.promise_broken = any(check.missed for check in self._checks)
@@ -137,7 +159,24 @@ class Comparison(_Outcome):
             for was, now in zip(old_rows[flipped], new_rows[flipped], strict=True)
         )
         self.flips: list[Flip] = sorted(flips, key=lambda flip: flip.fixed)
-        self._decide(mcnemar_p_value(len(self.broken), len(self.fixed)))
+        self._decide(self._p_value_of_flips())
+        if self._unnamed_copies:
+            self._copies_may_hide_harm = self._may_be_worse_without_copies()
+            self.complete = self.complete and not self._copies_may_hide_harm
+
+    def _p_value_of_flips(self) -> float:
+        """Unnamed copies may all be among the flips on the larger side, so that many are no evidence."""
+        fewer, more = sorted([len(self.broken), len(self.fixed)])
+        return mcnemar_p_value(max(fewer, more - self._unnamed_copies), fewer)
+
+    def _may_be_worse_without_copies(self) -> bool:
+        """Whether a comparison that has not failed could fail, if the copies were the cases in its favour."""
+        if self.verdict == "worse" or self.promise_broken:
+            return False
+        broken = len(self.broken)
+        fixed = max(0, len(self.fixed) - self._unnamed_copies)
+        may_be_worse = broken > fixed and mcnemar_p_value(broken, fixed) <= _SIGNIFICANCE
+        return may_be_worse or any(check.may_be_missed for check in self._checks)
 
     def _decide(self, p_value: float) -> None:
         self.p_value: float = p_value
@@ -189,6 +228,7 @@ class Comparison(_Outcome):
             *(Note(str(check), "warning" if check.missed else "plain") for check in self._checks),
             Note(f"Accuracy went from {self.accuracy_before} to {self.accuracy_after}."),
             Note(f"Brier changed by {self.brier_change}; lower is better."),
+            *self._notes_on_copies(),
             *_gaps(
                 {
                     "without an answer in one run or both": self.failed,
@@ -212,6 +252,17 @@ class Comparison(_Outcome):
             blocks.append(TableBlock(["case", "label", "change", "before", "after"], rows, 3))
         return blocks + note_of_the_rest(self.flips, _LISTED_FLIPS)
 
+    def _notes_on_copies(self) -> list[Block]:
+        if not self._unnamed_copies:
+            return []
+        text = (
+            f"Up to {self._unnamed_copies:,} of these cases may be copies, and neither run's file says "
+            "which. The verdict does not rest on them, but the intervals are too narrow."
+        )
+        if self._copies_may_hide_harm:
+            text += " Incomplete: they may hide a change for the worse. Evaluate either run again."
+        return [Note(text, "warning")]
+
 
 class RunComparison(_Outcome, Mapping[str, Comparison]):
     """A `Comparison` for each question that both runs have labels for, as `compare` gives it.
@@ -224,7 +275,10 @@ class RunComparison(_Outcome, Mapping[str, Comparison]):
         only_after: The labelled questions that only the new run has. They do too.
     """
 
-    def __init__(self, before: Run, after: Run, thresholds: Mapping[str, Cut | QuestionRule]) -> None:
+    def __init__(self, old: RunScores, new: RunScores, threshold: Mapping[str, Cut] | Policy) -> None:
+        thresholds = _by_question(threshold, new)
+        before = old.cards
+        after = new.cards
         shared = [name for name in before if name in after]
         if not shared:
             raise EvaluationError(
@@ -233,7 +287,7 @@ class RunComparison(_Outcome, Mapping[str, Comparison]):
             )
         if stray := [name for name in thresholds if name not in shared]:
             raise EvaluationError(f"There is a threshold for {quoted(stray[0])}, which is not in both runs.")
-        self._models = before.model, after.model
+        self._models = old.model, new.model
         self._changes = {name: Comparison(before[name], after[name], thresholds.get(name)) for name in shared}
         changes = list(self._changes.values())
         for change, p_value in zip(changes, holm([one.p_value for one in changes]), strict=True):
@@ -304,15 +358,11 @@ def compare(
         ```
     """
     if isinstance(before, Run) and isinstance(after, Run):
-        if isinstance(threshold, Policy):
-            if threshold.mock and after.models and not after.mock:
-                raise EvaluationError(
-                    "The policy was made from mock readings, so it cannot judge a real run."
-                )
-            return RunComparison(before, after, {rule.name: rule for rule in threshold._contents.rules})
-        if threshold is not None and not isinstance(threshold, Mapping):
+        if threshold is None:
+            threshold = {}
+        if not isinstance(threshold, Mapping | Policy):
             raise EvaluationError('For two runs, give thresholds by question: threshold={"urgent": 0.8}.')
-        return RunComparison(before, after, threshold or {})
+        return RunComparison(RunScores.of(before), RunScores.of(after), threshold)
     if isinstance(before, Scorecard) and isinstance(after, Scorecard):
         if isinstance(threshold, Mapping | Policy):
             raise EvaluationError("For two scorecards, give one threshold and not a mapping or a policy.")
@@ -321,6 +371,14 @@ def compare(
         f"compare takes two Runs or two Scorecards, not a {type(before).__name__} and a "
         f"{type(after).__name__}."
     )
+
+
+def _by_question(threshold: Mapping[str, Cut] | Policy, new: RunScores) -> Mapping[str, Cut | QuestionRule]:
+    if not isinstance(threshold, Policy):
+        return threshold
+    if threshold.mock and new.has_real_answers:
+        raise EvaluationError("The policy was made from mock readings, so it cannot judge a real run.")
+    return {rule.name: rule for rule in threshold._contents.rules}
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

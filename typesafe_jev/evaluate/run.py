@@ -63,7 +63,11 @@ class Run(Reported, Mapping[str, Scorecard]):
         return cls(read_run(path), {})
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the models, questions, keys, labels and answers as JSON Lines. No state is written."""
+        """Write the models, questions, keys, labels and answers as JSON Lines. No state is written.
+
+        Raises:
+            EvaluationError: The file cannot be written, or it holds a real run and this one is the mock's.
+        """
         write_run(path, self._contents)
 
     def save_report(

@@ -70,15 +70,56 @@ def test_the_stored_sample_names_its_copies():
     assert (len(run.cases), run["urgent"].total, run.mock) == (4, 2, True)
 
 
-def test_a_stored_run_that_does_not_name_its_copies_opens_but_promises_nothing(tmp_path):
-    cases = rows(12, 8) * 6
+def without_names_of_copies(run, tmp_path):
     path = tmp_path / "run.jsonl"
-    run_of(cases).save(path)
+    run.save(path)
     lines = [json.loads(line) for line in path.read_text().splitlines()]
     for line in lines:
         line.pop("copy_of", None)
     path.write_text("\n".join(map(json.dumps, lines)))
-    stored = Run.load(path)
+    return Run.load(path)
+
+
+def test_a_stored_run_that_does_not_name_its_copies_opens_but_promises_nothing(tmp_path):
+    cases = rows(12, 8) * 6
+    stored = without_names_of_copies(run_of(cases), tmp_path)
     assert compare(stored, run_of(cases))["urgent"].paired == 20
     with pytest.raises(NoThresholdError, match="100 of these cases are copies"):
         stored["urgent"].threshold(precision=0.9)
+
+
+@pytest.mark.parametrize(
+    ("cases", "missed_before", "missed_after", "verdict", "complete"),
+    [
+        pytest.param(rows(5, 5) * 8, None, "Fire 3", "no evidence", False, id="one flip, eight times"),
+        pytest.param(rows(5, 5) * 8, "Fire 3", None, "no evidence", True, id="one fix, eight times"),
+        pytest.param(rows(5, 5) * 8, None, None, "no evidence", True, id="no flip"),
+        pytest.param(rows(30, 5) + rows(1, 1), None, "Fire 1", "worse", True, id="more flips than copies"),
+        pytest.param(rows(30, 5) + rows(1, 1), "Fire 1", None, "better", True, id="more fixes than copies"),
+        pytest.param(
+            rows(30, 5) + [("Fire sale", True)] * 11,
+            "Fire sale",
+            "Fire 1",
+            "no evidence",
+            False,
+            id="copies of one fix offset eleven flips",
+        ),
+    ],
+)
+def test_copies_that_neither_run_names_are_no_evidence_and_no_pass(
+    cases, missed_before, missed_after, verdict, complete, tmp_path
+):
+    before = without_names_of_copies(run_of(cases, missed_before), tmp_path)
+    after = without_names_of_copies(run_of(cases, missed_after), tmp_path)
+    change = compare(before, after)
+    assert (change.verdict, change.complete) == (verdict, complete)
+    assert "neither run's file says which" in str(change)
+    assert ("Evaluate either run again" in str(change)) != complete
+
+
+def test_copies_that_neither_run_names_neither_break_nor_keep_a_promise(tmp_path):
+    threshold = run_of(rows(40, 5))["urgent"].threshold(recall=0.9)
+    cases = rows(40, 5) + [("Fire sale", True)] * 20
+    stored = without_names_of_copies(run_of(cases, "Fire sale"), tmp_path)
+    change = compare(stored, stored, threshold={"urgent": threshold})
+    assert (change.promise_broken, change.complete) == (False, False)

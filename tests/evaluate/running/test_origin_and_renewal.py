@@ -51,7 +51,7 @@ def mocked():
 
 
 def test_the_origin_comes_from_the_replies_and_is_stored(real, mocked, tmp_path):
-    for run, expected in ((real, False), (mocked, True)):
+    for run, expected in ((mocked, True), (real, False)):
         run.save(tmp_path / "run.jsonl")
         assert policy_of(Run.load(tmp_path / "run.jsonl"), "urgent").mock is expected
 

@@ -147,3 +147,32 @@ def test_a_file_over_the_limit(monkeypatch):
     monkeypatch.setattr(runfile, "MAX_RUN_BYTES", 100)
     with pytest.raises(EvaluationError, match="over the limit"):
         Run.load(SAMPLE)
+
+
+@pytest.mark.parametrize(
+    "as_stored",
+    [
+        pytest.param(str.encode, id="as written"),
+        pytest.param(lambda text: text.replace("\n", "\r\n").encode("utf-16"), id="UTF-16"),
+        pytest.param(lambda text: text[:-50].encode(), id="cut short"),
+        pytest.param(lambda text: text.replace('"version": 1', '"version": 9').encode(), id="newer"),
+    ],
+)
+def test_a_mock_run_is_not_saved_over_a_real_one(as_stored, tmp_path):
+    path = tmp_path / "run.jsonl"
+    real = as_stored((DATA / "formats" / "run-1.jsonl").read_text("utf-8"))
+    path.write_bytes(real)
+    with pytest.raises(EvaluationError, match="holds a run of real answers") as refusal:
+        run_on(knowing_mock(), tickets(), save=path)
+    with pytest.raises(EvaluationError, match="holds a run of real answers"):
+        refusal.value.run.save(path)
+    assert path.read_bytes() == real
+
+
+def test_a_real_run_is_saved_over_a_mock_one(tmp_path):
+    path = tmp_path / "run.jsonl"
+    path.write_text("Not a run")
+    run_on(knowing_mock(), tickets(), save=path)
+    real = Run.load(DATA / "formats" / "run-1.jsonl")
+    real.save(path)
+    assert Run.load(path) == real

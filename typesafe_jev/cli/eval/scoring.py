@@ -1,12 +1,14 @@
 """The run of `jev eval`: judging the rows, printing what they show, and then saving it."""
 
 import argparse
+import sys
+from functools import partial
 from pathlib import Path
 
 from ...errors import JevError
 from ...evaluate import EvaluationError, LabelError, NoThresholdError, Run, StoppedError, Threshold, evaluate
 from ...evaluate.report.overview import copies_note
-from ...evaluate.running.runfile import lines_of_run
+from ...evaluate.running.runfile import holds_real_answers, lines_of_run, refuse_mock_over_real
 from ...policy import Policy, PolicyError
 from ...policy.file import read_policy
 from ...support.failures import NotSaved
@@ -26,6 +28,8 @@ def score_table(labelled: LabelledRows, questions: QuestionsByName, args: argpar
     tally = Tally("row")
     run = _judge(labelled, questions, args, tally)
     tally.stop_if_mistaken()
+    if args.output:  # Only the replies say whether they are the mock's, so this cannot be known any sooner.
+        refuse_mock_over_real(args.output, run._contents)
     tally.print_summary(run.usage)
     if not tally.judged:
         return ExitCode.NOT_JUDGED
@@ -116,15 +120,23 @@ def _print(run: Run, found: dict[str, list[Threshold]], refused: dict[str, str],
 def _save_run(run: Run, path: Path | None, tally: Tally) -> None:
     if path is None or not run.models:
         return
-    with open_output(path, tally, _count_cases) as stream:
+    if run.mock and holds_real_answers(path):  # A run that was interrupted comes here unrefused.
+        print_note(f"{path} is left as it was, because it holds real answers and these are the mock's.")
+        return
+    with open_output(path, tally, partial(_count_cases, beside_mock=run.mock)) as stream:
         stream.writelines(lines_of_run(run._contents))
 
 
-def _count_cases(run_file: Path) -> Counts | None:
+def _count_cases(run_file: Path, *, beside_mock: bool) -> Counts | None:
+    """What an earlier run is worth beside this one. No number of mock answers makes up for a real one."""
+    if beside_mock and holds_real_answers(run_file):
+        return Counts(judged=sys.maxsize, failed=0)
     try:
         earlier = Run.load(run_file)
     except EvaluationError:
         return None
+    if earlier.mock and not beside_mock:
+        return Counts(judged=0, failed=len(earlier.cases))
     return Counts(judged=len(earlier.cases) - len(earlier.failed), failed=len(earlier.failed))
 
 

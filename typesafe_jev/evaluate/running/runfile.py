@@ -6,8 +6,10 @@ Questions and answers are in the service's own form, and answers are checked on 
 
 import json
 import os
+from collections import deque
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import webencodings
@@ -28,6 +30,7 @@ from .groups import Groups
 
 FORMAT, VERSION = "typesafe-jev-run", 1
 MAX_RUN_BYTES = 2**30
+_MOST_HEADER_BYTES = 2**26
 _OPTIONAL = ("state_fields", "copies", "mock")  # A file may lack these.
 
 
@@ -75,7 +78,32 @@ class _CaseLine(BaseModel):
 
 
 def write_run(path: str | os.PathLike[str], run: Contents) -> None:
+    refuse_mock_over_real(path, run)
     write_whole(path, lines_of_run(run), EvaluationError)
+
+
+def refuse_mock_over_real(path: str | os.PathLike[str], run: Contents) -> None:
+    """Real answers were paid for, and their model may be gone. The mock's can be had again at any time."""
+    if run.mock and holds_real_answers(path):
+        raise EvaluationError(
+            f"{os.fspath(path)} holds a run of real answers, and this run is the mock's. "
+            "Save it under another name."
+        )
+
+
+def holds_real_answers(path: str | os.PathLike[str]) -> bool:
+    """Only the header is read, so a run that is damaged further on, or is of a newer version, counts too."""
+    if not os.path.isfile(path):
+        return False
+    start = read_bytes(path, EvaluationError, _MOST_HEADER_BYTES)
+    first_line = webencodings.decode(start, "utf-8")[0].lstrip().partition("\n")[0]
+    try:
+        header = json.loads(first_line)
+    except (ValueError, RecursionError):
+        return False
+    if not isinstance(header, dict) or header.get("format") != FORMAT:
+        return False
+    return bool(header.get("models")) and not header.get("mock")
 
 
 def lines_of_run(run: Contents) -> Iterator[str]:
@@ -109,7 +137,7 @@ def _documents(run: Contents) -> Iterator[dict[str, object]]:
 
 def read_run(path: str | os.PathLike[str]) -> Contents:
     where, number = os.fspath(path), 0
-    lines = _lines(path)
+    lines = _taken_in_turn(deque(_lines(path)))
     reader, cases = None, []
     try:
         for number, line in enumerate(lines, 1):  # noqa: B007 - the handler reads it
@@ -145,7 +173,14 @@ def _lines(path: str | os.PathLike[str]) -> list[str]:
         text: str = webencodings.decode(data, "utf-8", "strict")[0]
     except UnicodeDecodeError:
         raise EvaluationError(f"{os.fspath(path)} is not UTF-8. Save it as UTF-8.") from None
+    del data  # Or the file would be in memory three times over, as bytes, text and lines.
     return text.split("\n")  # Not splitlines(), which also breaks at characters that a key may hold.
+
+
+def _taken_in_turn(lines: deque[str]) -> Iterator[str]:
+    """Each line is let go of once it is read, so that the cases can have its memory."""
+    while lines:
+        yield lines.popleft()
 
 
 def _problem(error: Exception) -> str:
@@ -179,9 +214,11 @@ class _CaseReader:
         self.copy_of: dict[Hashable, Hashable] = {}
         self._scales: dict[str, Scale] = {}
         self._keys: set[Hashable] = set()
+        # The service rounds its readings, so a few hundred floats can serve for all the cases.
+        self._json = json.JSONDecoder(parse_float=lru_cache(maxsize=4096)(float))
 
     def read(self, line: str) -> Case:
-        fields = _CaseLine.model_validate(json.loads(line))
+        fields = _CaseLine.model_validate(self._json.decode(line))
         if (key := storable_key(fields.key)) in self._keys:
             raise EvaluationError(f"the key {quoted(key)} is on an earlier line too.")
         self._keys.add(key)
@@ -208,7 +245,7 @@ class _CaseReader:
         """People correct labels in the file, so these are read as typed. A number is always a level's."""
         scale = self._scales[name]
         if type(stored) is type(scale.labels[0]) and stored in scale.labels:
-            return stored
+            return scale.labels[scale.labels.index(stored)]  # The scale's own string is shared by every case.
         try:
             return scale.labels[scale.position(stored)]
         except LabelError as problem:

@@ -31,6 +31,8 @@ class RateCheck:
     after: Estimate
     missed: bool
     """True if the new run clearly does not keep the promise."""
+    may_be_missed: bool = False
+    """True if it might clearly not, once it was known which cases are copies."""
 
     @property
     def fell_under(self) -> bool:
@@ -46,17 +48,30 @@ class RateCheck:
         )
 
 
-def check_rate(promise: Promise, old: Paired, new: Paired) -> RateCheck:
+def check_rate(promise: Promise, old: Paired, new: Paired, unnamed_copies: int = 0) -> RateCheck:
+    """`unnamed_copies` of the cases are no evidence, and nobody knows which. So both extremes are tested."""
     was_hit, was_slip = _hits_and_slips(promise, *old)
     hit, slip = _hits_and_slips(promise, *new)
     before = wilson(was_hit.sum(), was_hit.sum() + was_slip.sum())
-    tried = hit.sum() + slip.sum()
-    after = wilson(hit.sum(), tried)
-    new_slips, mended = np.sum(slip & ~was_slip), np.sum(was_slip & ~slip)
-    clearly_under = chance_of_at_most(hit.sum(), tried, promise.target) <= _RISK
+    after = wilson(hit.sum(), hit.sum() + slip.sum())
+    hits = int(hit.sum())
+    slips = int(slip.sum())
+    new_slips = int(np.sum(slip & ~was_slip))
+    mended = int(np.sum(was_slip & ~slip))
+
+    def less_copies(count: int) -> int:
+        return max(0, count - unnamed_copies)
+
+    missed = _is_missed(promise.target, hits, less_copies(slips), less_copies(new_slips), mended)
+    may_be_missed = _is_missed(promise.target, less_copies(hits), slips, new_slips, less_copies(mended))
+    return RateCheck(promise, before, after, missed, may_be_missed)
+
+
+def _is_missed(target: float, hits: int, slips: int, new_slips: int, mended: int) -> bool:
+    tried = hits + slips
+    clearly_under = chance_of_at_most(hits, tried, target) <= _RISK
     clearly_lower = chance_of_at_least(new_slips, new_slips + mended, 0.5) <= _RISK
-    missed = after.value < promise.target and (clearly_under or clearly_lower)
-    return RateCheck(promise, before, after, bool(missed))
+    return wilson(hits, tried).value < target and bool(clearly_under or clearly_lower)
 
 
 def _hits_and_slips(
