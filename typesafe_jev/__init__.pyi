@@ -19,6 +19,7 @@ from .client.blocking import JevClient as JevClient
 from .client.cache import Cache as Cache
 from .client.events import CallRecord as CallRecord, Event as Event
 from .client.hosts import Host as Host
+from .client.joining import with_answers as with_answers
 from .client.planning import plan_many as plan_many
 from .client.settings import ClientOptions as ClientOptions
 from .client.streams import AsyncStream as AsyncStream, Stream as Stream

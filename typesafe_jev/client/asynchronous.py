@@ -11,6 +11,7 @@ import anyio
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..support.locks import IMPORT_LOCK
+from ..support.picking import StateOf
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT, Typed
 from .base import BaseClient
 from .flows import calls, repeats, splits
@@ -139,7 +140,7 @@ class AsyncJevClient(BaseClient):
         states: object,
         questions: QuestionsOf,
         *,
-        state: Callable[[Any], object] | None = None,
+        state: StateOf[Any] | None = None,
         key: Callable[[Any], Hashable] | None = None,
         return_errors: bool = False,
         **options: Unpack[BatchOptions],
@@ -212,7 +213,7 @@ class AsyncJevClient(BaseClient):
         states: object,
         questions: QuestionsOf,
         *,
-        state: Callable[[Any], object] | None = None,
+        state: StateOf[Any] | None = None,
         key: Callable[[Any], Hashable] | None = None,
         return_errors: bool = False,
         **options: Unpack[BatchOptions],

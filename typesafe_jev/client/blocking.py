@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack, overload
 from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..support.locks import COUNTERS_LOCK, ThreadSignal
+from ..support.picking import StateOf
 from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT, Typed
 from .base import BaseClient
 from .flows import calls, repeats, splits
@@ -142,7 +143,7 @@ class JevClient(BaseClient):
         states: object,
         questions: QuestionsOf,
         *,
-        state: Callable[[Any], object] | None = None,
+        state: StateOf[Any] | None = None,
         key: Callable[[Any], Hashable] | None = None,
         return_errors: bool = False,
         **options: Unpack[BatchOptions],
@@ -152,7 +153,8 @@ class JevClient(BaseClient):
         Args:
             states: The items: any iterable, or a pandas or Polars frame, which gives its rows as dicts.
             questions: As for `ask`, or a function that gives them for an item.
-            state: Gives the state for an item. Default: the item itself.
+            state: The names of the columns to send, or a function that gives the state for an item.
+                Default: the item itself.
             key: Gives an item's key. The results are then a dict, and a repeated key is an error.
             return_errors: Put an error in its item's place, unless it is `fatal`.
 
@@ -227,7 +229,7 @@ class JevClient(BaseClient):
         states: object,
         questions: QuestionsOf,
         *,
-        state: Callable[[Any], object] | None = None,
+        state: StateOf[Any] | None = None,
         key: Callable[[Any], Hashable] | None = None,
         return_errors: bool = False,
         **options: Unpack[BatchOptions],

@@ -12,11 +12,12 @@ from ..split.long_item import fits, plainly_fits, planner_for, require_valid_rul
 from ..split.merge import Merge, for_item, require_rules
 from ..split.planner import spread
 from ..split.results import Plan, PlannedRequest
+from ..support.picking import StateOf, UnusableItem
 from ..tokens.request import count_payload
 from ..wire.request import Payload, Questions, encode
 from .cache import CacheBusy
 from .flows.calls import cache_places_to_search, messages_for
-from .flows.items import Items, RepeatedKey
+from .flows.items import Items
 from .flows.state import Call, ClientState, Queues
 from .settings import Settings
 from .signatures import ItemT, Source
@@ -26,7 +27,7 @@ def plan_many(
     states: Source[ItemT],
     questions: Questions | Callable[[ItemT], Questions],
     *,
-    state: Callable[[ItemT], object] | None = None,
+    state: StateOf[ItemT] | None = None,
     key: Callable[[ItemT], Hashable] | None = None,
     split: bool = False,
     merge: Merge | None = None,
@@ -40,7 +41,7 @@ def plan_many(
 
     Example:
         ```python
-        planned = plan_many(tickets, Triage, state=lambda ticket: ticket["body"])
+        planned = plan_many(tickets, Triage, state=["subject", "body"])
         print(len(planned.requests), planned.tokens, planned.cost)
         ```
     """
@@ -57,7 +58,7 @@ def plan_many(
         try:
             items.key(item, position)
             requests += _requests_for(item, items.payload(item), cut_past, merge)
-        except RepeatedKey as error:
+        except UnusableItem as error:
             raise InvalidRequestError(str(error)) from None
         except InvalidRequestError as error:
             error.args = (f"Item {position}: {error}",)

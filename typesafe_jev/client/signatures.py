@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, Required, TypeAlias
 from typing_extensions import TypeVar
 
 from ..support.frames import Frame
+from ..support.picking import StateOf
 from ..wire.request import AnswerT, KeyT, QuestionMap, SetT, Typed
 from .flows.options import BatchOptions
 
@@ -24,7 +25,7 @@ MappedQuestions: TypeAlias = QuestionMap[KeyT, AnswerT] | Callable[[ItemT], Ques
 
 
 class _BatchKeywords(BatchOptions, Generic[ItemT], total=False):
-    state: Callable[[ItemT], object] | None
+    state: StateOf[ItemT] | None
 
 
 class Ordered(_BatchKeywords[ItemT], total=False):

@@ -4,9 +4,10 @@ Iterating a frame gives its columns, which is never what a batch means.
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
 from datetime import date, timedelta
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..errors import InvalidRequestError
 
@@ -27,40 +28,94 @@ class Frame(Protocol[Row_co]):
     def columns(self) -> Any: ...
 
 
-class Rows:
+class Column(NamedTuple):
+    """A column to add to a frame. Its `kind` is float, int, bool or str, and None is a missing value."""
+
+    name: str
+    kind: type
+    values: Sequence[object]
+
+
+class Rows(ABC):
     """A frame's rows as dicts, made a few at a time."""
 
-    def __init__(self, count: int, rows: Callable[[], Iterator[dict[str, Any]]]) -> None:
-        self._count, self._rows = count, rows
+    is_lazy = False
+
+    def __init__(self, source: Any, frame: Any) -> None:
+        self.source = source
+        """The caller's frame."""
+        self._frame = frame
+        self.columns: list[Hashable] = list(frame.columns)
 
     def __len__(self) -> int:
-        return self._count
+        return len(self._frame)
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        return self._rows()
+    @abstractmethod
+    def __iter__(self) -> Iterator[dict[Any, Any]]: ...
+
+    @abstractmethod
+    def with_columns(self, columns: Sequence[Column]) -> Any:
+        """A new frame of the caller's kind, with these columns after its own."""
 
 
 def rows_of(items: T) -> T | Rows:
     """The rows of a frame, with None for missing values, and anything else as it is."""
-    frame: Any = items
     # Whoever holds a frame has imported its library, so neither is imported here.
-    if (pandas := sys.modules.get("pandas")) and isinstance(frame, pandas.DataFrame):
-        if not frame.columns.is_unique:
-            repeated = frame.columns[frame.columns.duplicated()][0]
-            raise InvalidRequestError(f"The frame has two columns named {repeated!r}. Rename one.")
-        return Rows(len(frame), lambda: _pandas_rows(frame))
-    if (polars := sys.modules.get("polars")) and isinstance(frame, polars.DataFrame | polars.LazyFrame):
-        frame = frame.collect() if isinstance(frame, polars.LazyFrame) else frame
-        return Rows(len(frame), lambda: frame.iter_rows(named=True))
+    if isinstance(items, _loaded("pandas", "DataFrame")):
+        return _PandasRows(items)
+    if isinstance(items, (_loaded("polars", "DataFrame"), _loaded("polars", "LazyFrame"))):
+        return _PolarsRows(items)
     return items
 
 
-def _pandas_rows(frame: Any) -> Iterator[dict[str, Any]]:
-    for start in range(0, len(frame), _ROWS_AT_ONCE):
-        rows = frame.iloc[start : start + _ROWS_AT_ONCE]
-        # pandas marks a missing value with NaN, NaT or NA, by the type of the column.
-        values = rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
-        yield from (dict(zip(frame.columns, row, strict=True)) for row in values)
+class _PandasRows(Rows):
+    def __init__(self, frame: Any) -> None:
+        if not frame.columns.is_unique:
+            repeated = frame.columns[frame.columns.duplicated()][0]
+            raise InvalidRequestError(f"The frame has two columns named {repeated!r}. Rename one.")
+        super().__init__(frame, frame)
+
+    def __iter__(self) -> Iterator[dict[Any, Any]]:
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            rows = self._frame.iloc[start : start + _ROWS_AT_ONCE]
+            # pandas marks a missing value with NaN, NaT or NA, by the type of the column.
+            values = rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
+            yield from (dict(zip(self.columns, row, strict=True)) for row in values)
+
+    def with_columns(self, columns: Sequence[Column]) -> Any:
+        pandas = sys.modules["pandas"]
+        frame = self._frame
+        # Each of these types can hold a missing value, so a failed row changes none of them.
+        types = {float: "float64", int: "Int64", bool: "boolean", str: "string"}
+        added = pandas.DataFrame(
+            {column.name: pandas.Series(column.values, dtype=types[column.kind]) for column in columns}
+        )
+        added.index = frame.index  # The very same index, so that repeated labels need no aligning.
+        if frame.columns.nlevels > 1:
+            padding = ("",) * (frame.columns.nlevels - 1)
+            added.columns = pandas.MultiIndex.from_tuples([(name, *padding) for name in added.columns])
+        added.columns.names = frame.columns.names
+        joined = pandas.concat([frame, added], axis="columns")
+        joined.attrs = frame.attrs
+        return joined
+
+
+class _PolarsRows(Rows):
+    def __init__(self, frame: Any) -> None:
+        self.is_lazy = isinstance(frame, _loaded("polars", "LazyFrame"))
+        super().__init__(frame, frame.collect() if self.is_lazy else frame)
+
+    def __iter__(self) -> Iterator[dict[Any, Any]]:
+        # Polars tells NaN from a missing value, but JSON has no NaN, and pandas's NaN goes as null too.
+        rows: Iterator[dict[Any, Any]] = self._frame.fill_nan(None).iter_rows(named=True)
+        return rows
+
+    def with_columns(self, columns: Sequence[Column]) -> Any:
+        polars = sys.modules["polars"]
+        types = {float: polars.Float64, int: polars.Int64, bool: polars.Boolean, str: polars.String}
+        added = [polars.Series(column.name, column.values, dtype=types[column.kind]) for column in columns]
+        joined = self._frame.hstack(added)
+        return joined.lazy() if self.is_lazy else joined
 
 
 class _NotLoaded:

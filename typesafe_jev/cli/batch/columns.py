@@ -3,22 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from ...answers import (
-    Answer,
-    Answered,
-    BoxAnswer,
-    BoxCoordinates,
-    ChoiceAnswer,
-    NoulAnswer,
-    Response,
-    ScoreAnswer,
-    Usage,
-)
+from ...answers import Response
+from ...columns import blank_row, unused_name
 from ...errors import JevError
 from ...policy import Policy
-from ...questions import Question
 from ..shared.advice import with_flags
-from ..shared.judged import CLASH_PREFIX
 from ..shared.questions import QuestionsByName
 from ..shared.stops import print_note
 from ..tables.reading import Row
@@ -35,17 +24,15 @@ class OutputColumns:
         self._policy, self._probabilities = policy, probabilities
         self.unsure_rows = 0
         # The header is written before any answer is in hand, so blank answers show what `row` will give.
-        blank = Answered(answers={name: _blank_answer(one) for name, one in questions.items()}, usage=Usage())
+        blank = blank_row(questions, probabilities=probabilities)
         self.names = list(kept)
-        self._answers = {name: self._add(name) for name in blank.row(probabilities=probabilities)}
+        self._answers = {name: self._add(name) for name in blank}
         self._decisions = {name: self._add(f"{name}.decision") for name in (policy.names if policy else ())}
         self._unsure = self._add("unsure") if policy else ""
         self._error = self._add("error")
 
     def _add(self, wanted: str) -> str:
-        name = wanted
-        while name in self.names:
-            name = CLASH_PREFIX + name
+        name = unused_name(wanted, self.names)
         if name != wanted:
             print_note(f"There is a column {wanted!r} already, so the new one is {name!r}.")
         self.names.append(name)
@@ -71,17 +58,3 @@ class OutputColumns:
         self.unsure_rows += bool(unsure)
         cells = {column: decisions[name] for name, column in self._decisions.items()}
         return {**cells, self._unsure: ", ".join(unsure) or None}
-
-
-def _blank_answer(question: Question[Any]) -> Answer:
-    encoded = question._encoded
-    zeros = dict.fromkeys(encoded.outcomes.values(), 0.0)
-    match encoded.kind:
-        case "noul":
-            return NoulAnswer(noul=0)
-        case "choice":
-            return ChoiceAnswer(choice=next(iter(zeros)), confidence=0, probabilities=zeros)
-        case "score":
-            return ScoreAnswer(score=0, confidence=0, legend={}, probabilities=zeros)
-        case _:
-            return BoxAnswer(box=BoxCoordinates(top=0, bottom=0, left=0, right=0), confidence=0)

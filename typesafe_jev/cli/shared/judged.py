@@ -22,9 +22,6 @@ from ..tables.writing import unguarded
 from .files import Counts
 from .stops import print_note
 
-CLASH_PREFIX = "jev."
-"""Goes before a new column's name, as often as it takes, when the table has that name already."""
-
 _ROWS_LOOKED_AT = 200
 _COLUMNS_SHOWN = 10
 _PREFIXES = re.compile(r"^'?(jev\.)*")

@@ -22,13 +22,15 @@ import weakref
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ...answers import Response
 from ...errors import BatchError, ConfigurationError, JevError, detailed, with_responses
 from ...support.locks import IMPORT_LOCK
+from ...wire.request import EncodedQuestions
 from ..progress import Progress, ProgressReporter
+from ..results import ResultDict, ResultList, blank_rows_of, note_columns
 from . import calls
 from .feeders import Feeder
 from .items import Items
@@ -38,6 +40,8 @@ from .waiting import Condition, Deadline
 
 if TYPE_CHECKING:
     from ...split.merge import Merge
+
+ResultsT = TypeVar("ResultsT", ResultList, ResultDict)
 
 # How far a stream may run ahead of its reader, as a multiple of its concurrency.
 _STREAM_WINDOW = 4
@@ -52,6 +56,8 @@ class Slot:
     result: Response[Any] | JevError | None = None
     """What the reader is given: set once the request is over, unless it stops the batch."""
     given: bool = False
+    questions: EncodedQuestions | None = None
+    """Kept until the request is over, so that an error can tell which columns it leaves empty."""
 
     def keep(self, answer: Response[Any]) -> None:
         self.answer = answer
@@ -100,7 +106,8 @@ class Batch:
         self.taken = self._given = self._reported = 0
         self._failures: dict[int, tuple[Hashable, JevError]] = {}
         self._callers_error: BaseException | None = None
-        self._left_on_error: dict[Any, Response[Any]] = {}
+        self._left_on_error = self._with_origin(ResultDict())
+        self._blank_rows_of = lru_cache(maxsize=1)(blank_rows_of)
         self._collecting = False
         self._closed = False
         # A cycle would keep every result in memory until the garbage collector next ran.
@@ -123,9 +130,12 @@ class Batch:
     @property
     def responses(self) -> dict[Any, Response[Any]]:
         """The answers that arrived and have not been given, by key or position."""
-        return {
-            slot.key: slot.answer for slot in list(self._slots.values()) if slot.answer and not slot.given
-        }
+        waiting = [slot for slot in list(self._slots.values()) if slot.answer and not slot.given]
+        return self._with_origin(ResultDict({slot.key: slot.answer for slot in waiting}))
+
+    def _with_origin(self, results: ResultsT) -> ResultsT:
+        results.origin = self._items.origin
+        return results
 
     def next(self) -> Flow[Slot | None]:
         """The next slot to give, or None at the end. It stays the next until the reader marks it `given`."""
@@ -145,7 +155,9 @@ class Batch:
         yield from self._run_until_readable()
         self._raise_if_stopped()
         results = {slot.key: slot.result for slot in self._slots.values()}
-        return results if self._items.keyed else list(results.values())
+        if self._items.keyed:
+            return self._with_origin(ResultDict(results))
+        return self._with_origin(ResultList(results.values()))
 
     # Reading
 
@@ -234,6 +246,7 @@ class Batch:
                 yield Start(request, partial(self._finish, slot))
 
     def _add(self, slot: Slot) -> None:
+        slot.questions = self._items.latest_questions
         self._slots[slot.position] = slot
         self._running.add(slot.position)
         self.taken += 1
@@ -250,7 +263,9 @@ class Batch:
         elif (outcome.fatal and not self._outlasts_fatal_errors) or not self._return_errors:
             self._fail(slot.position, slot.key, outcome)
         else:
+            note_columns(outcome, self._blank_rows_of(slot.questions))
             slot.result = outcome
+        slot.questions = None
         self._running.discard(slot.position)
         self._changes.announce()
 

@@ -9,8 +9,9 @@ from collections.abc import AsyncIterator
 from typing import Protocol
 
 from ...errors import InvalidRequestError, JevError
+from ...support.picking import UnusableItem
 from .. import clock
-from .items import Items, RepeatedKey
+from .items import Items
 from .steps import END, Flow, Pull, Start, Wait
 from .waiting import Condition
 
@@ -68,7 +69,7 @@ class Feeder(ABC):
                 self.source_ended = True
             else:
                 yield from self._batch.start(item)
-        except RepeatedKey as error:
+        except UnusableItem as error:
             self._batch.fail_unsent(self._batch.taken, InvalidRequestError(str(error)))
         except Exception as error:
             self._batch.stop_for(error)

@@ -10,11 +10,14 @@ from collections.abc import (
     Mapping,
     Sized,
 )
+from functools import partial
 from typing import Any, TypeAlias
 
 from ...errors import InvalidRequestError
-from ...support.frames import rows_of
+from ...support.frames import Rows, rows_of
+from ...support.picking import StateOf, UnusableItem, state_function
 from ...wire.request import EncodedQuestions, Payload, QuestionEncoder, Questions, encode
+from ..results import Origin, blank_rows_of
 
 QuestionsOf: TypeAlias = Questions | Callable[[Any], Questions]
 
@@ -24,7 +27,7 @@ class Items:
         self,
         items: object,
         questions: QuestionsOf,
-        state: Callable[[Any], object] | None = None,
+        state: StateOf[Any] | None = None,
         key: Callable[[Any], Hashable] | None = None,
         *,
         prefer_async: bool = False,
@@ -32,17 +35,20 @@ class Items:
         items = rows_of(items)
         if isinstance(items, str | bytes | Mapping):
             raise InvalidRequestError(f"A batch takes an iterable of states, not one {type(items).__name__}.")
-        for name, function in ("state", state), ("key", key):
-            if function is not None and not callable(function):
-                raise InvalidRequestError(
-                    f'{name} is a function of the item, such as `lambda row: row["id"]`.'
-                )
-        self._state_of, self._key_of, self.keyed = state, key, key is not None
+        if key is not None and not callable(key):
+            raise InvalidRequestError('key is a function of the item, such as `lambda row: row["id"]`.')
+        self._state_of = state_function(state, items)
+        self._key_of = key
+        self.keyed = key is not None
         self._encoded_for = _encoding(questions)
         varies = callable(questions) and not isinstance(questions, type)
         self.fixed_questions = None if varies else self._encoded_for(None)
         self._positions: dict[Hashable, int] = {}
         self.total = len(items) if isinstance(items, Sized) else None
+        lazy_rows = items if isinstance(items, Rows) and items.is_lazy else None
+        self.origin = Origin(partial(blank_rows_of, self.fixed_questions), key, self.total, lazy_rows)
+        self.latest_questions: EncodedQuestions | None = None
+        """The questions of the latest `payload`, even if its state was refused."""
         self.iterator: Iterator[object] | AsyncIterator[object]
         if isinstance(items, AsyncIterable) and (prefer_async or not isinstance(items, Iterable)):
             self.iterator = aiter(items)
@@ -56,12 +62,13 @@ class Items:
             return position
         key = self._key_of(item)
         if (first := self._positions.setdefault(key, position)) != position:
-            raise RepeatedKey(f"Items {first} and {position} have the same key, {repr(key)[:60]}.")
+            raise UnusableItem(f"Items {first} and {position} have the same key, {repr(key)[:60]}.")
         return key
 
     def payload(self, item: object) -> Payload:
         """A copy of all that is sent, so that the caller may change or reuse the item."""
-        encoded = self._encoded_for(item)
+        self.latest_questions = None
+        encoded = self.latest_questions = self._encoded_for(item)
         return encode(self._state_of(item) if self._state_of else item, encoded)
 
 
@@ -72,7 +79,3 @@ def _encoding(questions: QuestionsOf) -> Callable[[Any], EncodedQuestions]:
         return lambda item: encoder.encode(questions(item))
     fixed = EncodedQuestions(questions)
     return lambda _: fixed
-
-
-class RepeatedKey(Exception):
-    """Two items have one key. This class tells that apart from an error in the caller's `key`."""

@@ -18,6 +18,7 @@ from ...client.flows.options import BatchOptions, check_keywords
 from ...errors import BatchError, JevError, detailed
 from ...limits import require_number
 from ...support.files import require_writable
+from ...support.picking import StateOf, state_function
 from ...wire.request import Questions
 from ..cases import Case
 from ..errors import EvaluationError, StoppedError, quoted
@@ -32,7 +33,7 @@ _UNFINISHED = "Unanswered when the run stopped"
 
 
 class EvaluateOptions(BatchOptions, total=False):
-    state: Callable[[Any], object] | None
+    state: StateOf[Any] | None
     key: KeyOf | None
     repeats: int
     save: str | os.PathLike[str] | None
@@ -62,7 +63,7 @@ def evaluate(
     questions: Questions,
     *,
     labels: LabelsOf,
-    state: Callable[[Any], object] | None = None,
+    state: StateOf[Any] | None = None,
     key: KeyOf | None = None,
     repeats: int = 1,
     save: str | os.PathLike[str] | None = None,
@@ -78,8 +79,8 @@ def evaluate(
         labels: Gives a case's labels by question, or the label alone if there is one question. Questions
             without labels are asked and saved, but not scored. An `Each` takes the options that are true,
             and `Fields` an instance of its model.
-        state: Gives what is sent for a case. It is required unless the cases are plain text, because a
-            whole row would show the model its label.
+        state: The names of the columns to send, or a function that gives what is sent for a case. It is
+            required unless the cases are plain text, because a whole row would show the model its label.
         key: Gives the name that pairs a case across runs. By default it is the position.
         repeats: Ask about each case this many times, past the cache, and score the mean.
         save: Write the run to this file, even if an error, Ctrl-C or a cancellation stops it.
@@ -147,14 +148,16 @@ class _Job:
         cases: Cases,
         questions: Questions,
         labels: LabelsOf,
-        state: Callable[[Any], object] | None,
+        state: StateOf[Any] | None,
         key: KeyOf | None,
         repeats: int,
         save: str | os.PathLike[str] | None,
     ) -> None:
         self._seen = StatesSeen()
         self._items, self._cases, self._questions, self._groups = check(cases, questions, labels, key)
-        self._state, self._repeats, self._save = state, repeats, save
+        self._state = state_function(state, self._items)
+        self._repeats = repeats
+        self._save = save
         if state is None:
             self._require_plain_text()
         if len(self._cases) * repeats > MAX_REQUESTS:
