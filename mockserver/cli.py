@@ -100,12 +100,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     own = words.index("--") if "--" in words else len(words)
     command = words[own + 1 :]
     parser = _parser()
-    args, stray = parser.parse_known_args(words[:own])
+    args, unknown = parser.parse_known_args(words[:own])
     args.has_command = bool(command)
     if args.action == "run" and not command:
         parser.error("run needs a command after --")
-    if stray or (command and args.action in ("serve", "check")):
-        parser.error(f"unexpected argument {[*stray, *command][0]!r}")
+    if unknown or (command and args.action in ("serve", "check")):
+        parser.error(f"unexpected argument {[*unknown, *command][0]!r}")
     if (args.intercept or args.allow) and not args.sealed:
         parser.error("--intercept and --allow need --sealed")
     try:
@@ -147,7 +147,7 @@ def _recording(args: argparse.Namespace, mock: MockJev) -> AbstractContextManage
     recorded = Replay(path if path.exists() and path.stat().st_size else None)
     known = recorded if args.mode == "missing" else None
     # A server is stopped by a signal and gives no verdict, so there the report is only printed.
-    report = mock._core.audit.note_miss if args.has_command else _say
+    report = mock._core.problems.note_miss if args.has_command else _say
     return cassette.recording(path, args.upstream, {}, known, report)
 
 

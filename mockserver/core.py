@@ -15,10 +15,10 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from .audit import Audit, drained
 from .errors import MockError
 from .exchange import Exchange
 from .log import LoggedRequest, RequestLog, without_credentials
+from .problems import Problems, drained
 from .recordings.format import repeat_of
 from .recordings.recorder import Recorder
 from .recordings.replay import Replay
@@ -49,7 +49,7 @@ class Core:
         """The hosts named with --intercept, which a sealed run sends here."""
         # These three are reported at the end of a whole run, so `reset` does not clear them.
         self.was_reached = False
-        self.audit = Audit()
+        self.problems = Problems()
         self._unknown_routes: deque[str] = deque(maxlen=_KEPT_ERRORS)
         self.script = Script()
         self.log = RequestLog()
@@ -57,8 +57,8 @@ class Core:
 
     def reset(self) -> None:
         with self.lock:
-            self._look_for_strays()
-            self.audit.forget_rules()
+            self._find_mistaken_rules()
+            self.problems.forget_rules()
             self.script = Script()
             self.log = RequestLog()
             self.errors: deque[str] = deque(maxlen=_KEPT_ERRORS)
@@ -78,16 +78,16 @@ class Core:
         with self.lock:
             for rule in rules:
                 self.script.add(rule)
-                self.audit.watch(rule, self.log.count)
+                self.problems.watch(rule, self.log.count)
 
     def add_written(self, rule: Rule) -> None:
         """Add a rule that was written in Python, perhaps by the test itself."""
         self.add(rule)
-        self.audit.note_written(rule)
+        self.problems.note_written(rule)
 
     def read_errors(self) -> list[str]:
         """The latest misses, for a test that expects them."""
-        self.audit.note_misses_were_read()
+        self.problems.note_misses_were_read()
         return list(self.errors)
 
     def inherit(self, wider: "Core") -> None:
@@ -120,13 +120,13 @@ class Core:
             return fingerprint(settings, sources, self.script.digest().hex()).hex()[:32]
 
     def take_problems(self, *, even_if_read: bool = False) -> list[str]:
-        """What must fail the test or the run, since the last call. See `audit.py`."""
+        """What must fail the test or the run, since the last call. See `problems.py`."""
         with self.lock:
-            self._look_for_strays()
-            return self.audit.take_problems(even_if_read=even_if_read)
+            self._find_mistaken_rules()
+            return self.problems.take_problems(even_if_read=even_if_read)
 
-    def _look_for_strays(self) -> None:
-        self.audit.look_for_strays(self.script.rules, self.log.entries, self.log.count)
+    def _find_mistaken_rules(self) -> None:
+        self.problems.find_mistaken_rules(self.script.rules, self.log.entries, self.log.count)
 
     def take_unknown_routes(self) -> list[str]:
         return [f"The mock has no route for {one!a}." for one in drained(self._unknown_routes)]
@@ -140,7 +140,7 @@ class Core:
             disturbances = [] if reply.delivery == "refuse" else self._disturbances(exchange)
         except MockError as error:
             self.errors.append(str(error))
-            self.audit.note_miss(str(error))
+            self.problems.note_miss(str(error))
             reply, disturbances = error._rejection().reply(), []
         if not reply.is_relayed:
             self.mark(reply)

@@ -173,7 +173,7 @@ class MockJev:
     def unused_rules(self) -> list[Rule]:
         """The rules that have never applied. A test that has read this is not failed for them."""
         unused = [rule for rule in self.rules if not rule.hits]
-        self._core.audit.excuse(unused)
+        self._core.problems.excuse(unused)
         return unused
 
     @property

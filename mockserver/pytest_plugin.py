@@ -221,7 +221,7 @@ def _insert_cassette(request: pytest.FixtureRequest, mock: MockJev, stack: ExitS
             if sealed := config.stash.get(_SEALED, None):  # The recorder itself must get out.
                 unsealed.enter_context(sealed.lifted())
             upstream = config.getoption("jev_mock_upstream")
-            recording = cassette.recording(path, upstream, keys, core.replay, core.audit.note_miss)
+            recording = cassette.recording(path, upstream, keys, core.replay, core.problems.note_miss)
             core.recorder = stack.enter_context(recording)
 
 
@@ -350,7 +350,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         return _take_own_problems(item)
 
     if mock:
-        mock._core.audit.is_in_test_body = True
+        mock._core.problems.is_in_test_body = True
     try:
         yield
     except Exception as error:
@@ -359,7 +359,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         raise
     finally:
         if mock:
-            mock._core.audit.is_in_test_body = False
+            mock._core.problems.is_in_test_body = False
     _fail_on(take_problems())
 
 

@@ -1,10 +1,10 @@
 """What fails a test or a run whose own assertions passed. The pytest plugin and the command both ask here.
 
 There are two kinds of problem. A miss is a request that the mock could not answer, whose error the code may
-have swallowed. A stray rule is one that never applied, while the question that it was meant for got a seeded
+have swallowed. A mistaken rule is one that never applied, while the question that it was meant for got a seeded
 reading, so that whatever was asserted about that question held by luck.
 
-An unused rule is not stray in itself, since a scenario or a fixture holds rules for many tests. It is taken
+An unused rule is no mistake in itself, since a scenario or a fixture holds rules for many tests. It is taken
 to be meant for a question if it would match but for a slip in spelling. A rule in a test's own body is there
 for that test, so less is needed: it names the question, or the test used none of its answer rules.
 """
@@ -20,20 +20,20 @@ from .rules.rule import Rule
 from .service.messages import shortened
 
 _KEPT = 100
-# The search for stray rules goes from the latest request back, and stops after this many bytes of requests
+# The search for mistaken rules goes from the latest request back. It stops once this many bytes of requests
 # have been compared with a rule. That keeps the end of a large run with a large scenario to a few seconds.
 _MAX_COMPARED_BYTES = 32 * 2**20
 _DESCRIBE_THE_CALL = ("type", "model", "provider")
 
 
-class Audit:
+class Problems:
     def __init__(self) -> None:
         self.is_in_test_body = False
         self._misses: deque[str] = deque(maxlen=_KEPT)
         self._unread_misses: deque[str] = deque(maxlen=_KEPT)
-        self._strays: deque[str] = deque(maxlen=_KEPT)
+        self._mistaken_rules: deque[str] = deque(maxlen=_KEPT)
         self._watched: dict[Rule, int] = {}
-        """Each rule that may yet be found stray, with the number of requests that came before it."""
+        """Each rule that may yet be found mistaken, with the number of requests that came before it."""
         self._from_test_body: set[Rule] = set()
 
     def note_miss(self, message: str) -> None:
@@ -56,7 +56,7 @@ class Audit:
         for rule in rules:
             self._watched.pop(rule, None)
 
-    def look_for_strays(self, rules: Sequence[Rule], requests: deque[LoggedRequest], count: int) -> None:
+    def find_mistaken_rules(self, rules: Sequence[Rule], requests: deque[LoggedRequest], count: int) -> None:
         """`requests` are the latest of the `count` that have arrived."""
         suspects = [rule for rule in rules if not rule.hits and rule in self._watched]
         if not suspects or not any(request._seeded for request in requests):
@@ -76,7 +76,7 @@ class Audit:
                     return
                 for asked in questions:
                     if self._was_meant_for(rule, asked, asked_ids, no_rule_answered):
-                        self._strays.append(_describe(rule, asked))
+                        self._mistaken_rules.append(_describe(rule, asked))
                         self.excuse([rule])  # So that it is reported once.
                         break
 
@@ -105,7 +105,7 @@ class Audit:
         """Each problem since the last call. A test that read a miss expected it, so that may be left out."""
         misses = drained(self._misses)
         unread = drained(self._unread_misses)
-        return (misses if even_if_read else unread) + drained(self._strays)
+        return (misses if even_if_read else unread) + drained(self._mistaken_rules)
 
 
 def drained(queue: deque[str]) -> list[str]:
