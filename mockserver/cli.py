@@ -84,7 +84,9 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     check.add_argument("url", metavar="URL")
-    check.add_argument("--api-key", help="default: TYPESAFE_API_KEY, or else a dummy")
+    check.add_argument(
+        "--api-key", help="default: the gateway's own variable, or TYPESAFE_API_KEY for any other URL"
+    )
     check.add_argument("--model", default="jev-latest", help="default: %(default)s")
     check.add_argument(
         "--skip", action="append", default=[], metavar="GLOB", help="checks to leave out, by name"

@@ -1,8 +1,8 @@
 """What fails a test or a run whose own assertions passed. The pytest plugin and the command both ask here.
 
 There are two kinds of problem. A miss is a request that the mock could not answer, whose error the code may
-have swallowed. A mistaken rule is one that never applied, while the question that it was meant for got a seeded
-reading, so that whatever was asserted about that question held by luck.
+have swallowed. A mistaken rule is one that never applied, while the question that it was meant for got a
+seeded reading, so that whatever was asserted about that question held by luck.
 
 An unused rule is no mistake in itself, since a scenario or a fixture holds rules for many tests. It is taken
 to be meant for a question if it would match but for a slip in spelling. A rule in a test's own body is there

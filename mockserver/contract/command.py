@@ -16,8 +16,8 @@ from typesafe_jev.limits import DOLLARS_PER_TOKEN
 from typesafe_jev.support.files import require_writable
 from typesafe_jev.wire.failures import Reply, one_line, retry_after
 
-from ..environment import DUMMY_KEY
 from ..errors import MockError
+from ..keys import Recipient
 from .checks import Check, Mismatch, Probe, contract
 
 _BUSY, _ATTEMPTS = (429, 529), 4
@@ -30,11 +30,7 @@ class Result(NamedTuple):
 
 
 def check(args: argparse.Namespace) -> int:
-    key = (args.api_key or os.environ.get("TYPESAFE_API_KEY") or DUMMY_KEY).strip()
-    if not (key.isascii() and key.isprintable()):
-        raise MockError("The API key holds a character that no key has.")
-    if not args.url.startswith(("http://", "https://")):
-        raise MockError("The URL must start with http:// or https://.")
+    recipient = _recipient(args.url)
     checks = contract(args.model)
     for glob in args.skip:
         if not any(fnmatchcase(one.name, glob) for one in checks):
@@ -54,6 +50,10 @@ def check(args: argparse.Namespace) -> int:
     if args.dry_run:
         return 0
 
+    key = (args.api_key or recipient.default_key()).strip()
+    if not (key.isascii() and key.isprintable()):
+        raise MockError("The API key holds a character that no key has.")
+    recipient.refuse_anothers_key(key)
     for path in (args.json, args.junit):
         if path and not os.path.exists(path):  # An existing one may be a device, such as /dev/stdout.
             require_writable(path, MockError)
@@ -72,6 +72,15 @@ def check(args: argparse.Namespace) -> int:
     _write(args.json, json.dumps(document, indent=2))
     _write(args.junit, _junit(results, counts))
     return 1 if counts["fail"] else 0
+
+
+def _recipient(url: str) -> Recipient:
+    if not url.startswith(("http://", "https://")):
+        raise MockError("The URL must start with http:// or https://.")
+    try:
+        return Recipient(httpx.URL(url))
+    except httpx.InvalidURL as error:
+        raise MockError(f"Cannot reach the server: {error}.") from None
 
 
 def _send(client: httpx.Client, base: str, key: str, probe: Probe) -> httpx.Response | Exception:

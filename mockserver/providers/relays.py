@@ -1,12 +1,11 @@
 """Gateways that hand on the service's body as it is: LiteLLM, Databricks, and those with no preset."""
 
-import base64
 import re
 import uuid
 from collections.abc import Mapping
 
 from ..service.body import Body
-from ..service.checks import ASK, MODELS
+from ..service.checks import ASK, MODELS, key_in
 from ..service.messages import Incoming, Rejection, shortened
 from .dialect import (
     DOLLARS_PER_TOKEN,
@@ -70,13 +69,7 @@ class LiteLlm(Dialect):
 
 class _TakesBasicAuth(Dialect):
     def key(self, headers: Mapping[str, str]) -> str:
-        scheme, _, credentials = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "basic":
-            return super().key(headers)
-        try:
-            return base64.b64decode(credentials, validate=True).decode().partition(":")[2] or credentials
-        except ValueError:  # Some hosts take the key itself after "Basic".
-            return credentials
+        return key_in(headers)
 
 
 class Databricks(_TakesBasicAuth):

@@ -18,9 +18,10 @@ from typesafe_jev.wire.failures import Reply, read_document
 from typesafe_jev.wire.providers import PROVIDERS
 
 from ..errors import MockError
+from ..keys import Recipient
 from ..providers.dialect import questions_of
 from ..service.body import Body
-from ..service.checks import ASK, bearer
+from ..service.checks import ASK, bearer, key_in
 from ..service.messages import MOCK_HEADER, Incoming, Outgoing, compact, mock_error
 from .format import HEADER, REPEAT_HEADER, content_of, count_in, read_recording
 from .replay import Replay
@@ -56,6 +57,7 @@ class Recorder:
             url = httpx.URL()
         if url.scheme not in ("http", "https") or not url.host or url.userinfo:
             raise MockError("The upstream must be an http:// or https:// URL without credentials.")
+        self._recipient = Recipient(url, real_keys.values())
         self._upstream = upstream.rstrip("/").removesuffix("/v1")
         if not all(_KEY.fullmatch(key.get_secret_value()) for key in real_keys.values()):
             raise MockError("TYPESAFE_API_KEY holds a character that no key has.")
@@ -111,6 +113,7 @@ class Recorder:
         request = content_of(body)
         identity = hash(compact(request))
         self.unanswered.add(identity)
+        self._recipient.refuse_anothers_key(key_in(incoming.headers))
         reply = self._forward(incoming)
         outcome = _outcome(reply, request)
         if outcome != "unanswered":

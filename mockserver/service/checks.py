@@ -1,5 +1,6 @@
 """The service's checks, in its order: the key, then the content of the request."""
 
+import base64
 import hmac
 import json
 import math
@@ -74,6 +75,17 @@ class Accepted(NamedTuple):
 def bearer(headers: Mapping[str, str]) -> str:
     scheme, _, key = headers.get("authorization", "").partition(" ")
     return key.strip() if scheme.lower() == "bearer" else ""
+
+
+def key_in(headers: Mapping[str, str]) -> str:
+    """The key, whether it came as a Bearer token or, as some gateways allow, by Basic authentication."""
+    scheme, _, credentials = headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "basic":
+        return bearer(headers)
+    try:
+        return base64.b64decode(credentials, validate=True).decode().partition(":")[2] or credentials
+    except ValueError:  # Some hosts take the key itself after "Basic".
+        return credentials
 
 
 def wrong_key() -> Rejection:
