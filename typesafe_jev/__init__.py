@@ -1,10 +1,19 @@
 """An unofficial typed SDK for Jev. The names here are public; the modules behind them are not."""
 
-import lazy_loader
+from collections.abc import Callable
+from functools import cache
 
-# `__init__.pyi` lists the names. Each is loaded on first use, so that a plain `ask`, or `jev --help`, pays
-# only for what it needs.
-_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# `__init__.pyi` lists the names. Each is loaded on first use, so that a plain `ask` pays only for what it
+# needs. The list itself is read on first use too, since `jev --help` needs none of it.
+
+
+@cache
+def _read_stub() -> tuple[Callable[[str], object], list[str]]:
+    """A function that loads a public name, and the list of those names."""
+    import lazy_loader
+
+    load, _, names = lazy_loader.attach_stub(__name__, __file__)
+    return load, names
 
 
 def __getattr__(name: str) -> object:
@@ -12,4 +21,11 @@ def __getattr__(name: str) -> object:
 
     # lazy_loader takes no lock, and a child that was forked in the middle of an import would hang.
     with IMPORT_LOCK:
-        return _load(name)
+        load, names = _read_stub()
+        return names if name == "__all__" else load(name)
+
+
+def __dir__() -> list[str]:
+    from . import __all__
+
+    return list(__all__)

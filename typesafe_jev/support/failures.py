@@ -1,17 +1,27 @@
 """The failures that the command and the gates tell apart: a mistake, a lost result and an outage."""
 
-from .. import errors
-from ..errors import JevError
+from ..errors import (
+    DeadlineError,
+    DiffError,
+    FirewallError,
+    InvalidRequestError,
+    InvalidResponseError,
+    JevError,
+    NetworkError,
+    RateLimitError,
+    RefusalError,
+    ServerError,
+)
 
 _OUTAGES = (
-    errors.DeadlineError,
-    errors.InvalidResponseError,
-    errors.NetworkError,
-    errors.RateLimitError,
-    errors.ServerError,
+    DeadlineError,
+    InvalidResponseError,
+    NetworkError,
+    RateLimitError,
+    ServerError,
 )
 # The input itself would be refused again, however the service is doing.
-OF_THE_INPUT = (errors.InvalidRequestError, errors.DiffError, errors.FirewallError, errors.RefusalError)
+OF_THE_INPUT = (InvalidRequestError, DiffError, FirewallError, RefusalError)
 
 
 class InputError(Exception):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, Response, ScoreAnswer, by_key, spelling
+from ...gates.secrets import SECRET
 from ...split.diff import Diff
 from ...split.results import SplitResult
 from ...split.text import Text
@@ -20,11 +21,22 @@ def report_response(response: Response[Any], *, as_json: bool) -> None:
     answers = by_key(response.answers)
     if as_json:
         print_json(
-            {"answers": answers, "model": response.model, "cached": response.cached, "usage": response.usage}
+            {
+                "answers": answers,
+                "model": response.model,
+                "cached": response.cached,
+                "mock": response.mock,
+                "usage": response.usage,
+            }
         )
     else:
         table(_HEADERS, _rows(answers))
         say_usage(response.usage)
+
+
+def is_complete(result: SplitResult[Any, Any]) -> bool:
+    """A file that was held back for its secrets was wanted and not judged, unlike one that was excluded."""
+    return result.complete and all(skipped.reason != SECRET for skipped in result.skipped)
 
 
 def report_split(
@@ -42,11 +54,12 @@ def report_split(
             {
                 "answers": answers,
                 **({f"by_{per}": by_place} if per else {}),
-                "complete": result.complete,
+                "complete": is_complete(result),
                 "parts": len(result.parts),
                 "skipped": result.skipped,
                 "unjudged": unjudged,
                 "models": result.models,
+                "mock": result.mock,
                 "usage": result.usage,
             }
         )

@@ -20,8 +20,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
-from ... import errors
-from ...errors import JevError
+from ...errors import BudgetError, CreditError, DiffError, InvalidRequestError, JevError
 from ...support.failures import OF_THE_INPUT, InputError, NotSaved, is_outage
 from ...support.wording import counted, dollars, listed, visible
 from .advice import with_flags
@@ -49,7 +48,7 @@ class ExitCode(IntEnum):
 
 def _may_pass(error: JevError) -> bool:
     """True if the same command may succeed later, or with a larger budget."""
-    return is_outage(error) or isinstance(error, errors.BudgetError)
+    return is_outage(error) or isinstance(error, BudgetError)
 
 
 def is_setup_mistake(error: JevError) -> bool:
@@ -59,7 +58,7 @@ def is_setup_mistake(error: JevError) -> bool:
 
 def is_mistake(error: JevError) -> bool:
     """True if the input or the set-up is at fault, and false if the service failed or the budget ran out."""
-    return is_setup_mistake(error) or isinstance(error, errors.InvalidRequestError | errors.DiffError)
+    return is_setup_mistake(error) or isinstance(error, InvalidRequestError | DiffError)
 
 
 @dataclass
@@ -114,7 +113,7 @@ class Tally:
         """
         if self._mistake is None or self.judged:
             return
-        if not (more_may_be_cached and isinstance(self._mistake, errors.CreditError)):
+        if not (more_may_be_cached and isinstance(self._mistake, CreditError)):
             raise self._mistake from None
 
     def print_summary(self, usage: Usage) -> None:
