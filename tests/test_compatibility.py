@@ -15,7 +15,7 @@ import typesafe_jev
 import typesafe_jev.evaluate
 from mockserver import MockJev
 from mockserver.cli import main
-from tests.support import DATA
+from tests.support import DATA, ROOT
 from typesafe_jev import Box, BudgetError, Cache, Choice, Image, JevClient, Noul, NoulCriteria, Score
 
 FORMATS = DATA / "formats"
@@ -45,28 +45,41 @@ def signature(function):
     )
 
 
+MANUAL = "\n".join(page.read_text("utf-8") for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
+
+
+def shown_members(path, cls):
+    """The members of a class that its entry in the reference lists, or that another page names."""
+    options = re.search(rf"^::: {re.escape(path)}$\n?(.*)", MANUAL, re.MULTILINE)[1]
+    ours = [base for base in cls.__mro__ if base.__module__.startswith(("typesafe_jev", "mockserver"))]
+    for base in ours[:1] if issubclass(cls, Exception) else ours:
+        is_listed = base is cls or "inherited_members" in options
+        for member in (*vars(base), *inspect.get_annotations(base)):
+            if member == "__init__":
+                is_built_by_users = re.search(rf"(?<![\w.]){cls.__name__}\(", MANUAL)
+                if "merge_init_into_class" in options or is_built_by_users:
+                    yield member
+            elif member.startswith(("_", "model_config", "model_post_init")):
+                continue
+            elif is_listed or re.search(rf"[.`]{member}\b", MANUAL):
+                yield member
+
+
 def public_api():
+    """The names that the manual shows, with their arguments."""
     for package in (typesafe_jev, typesafe_jev.evaluate, mockserver):
         for name in package.__all__:
-            value, path = getattr(package, name), f"{package.__name__}.{name}"
+            value = getattr(package, name)
+            path = f"{package.__name__}.{name}"
             yield path + (signature(value) if inspect.isfunction(value) else "")
             if not inspect.isclass(value):
                 continue
-            ours = [
-                base for base in value.__mro__ if base.__module__.startswith(("typesafe_jev", "mockserver"))
-            ]
             if issubclass(value, Exception):
                 yield f"{path} < {value.__base__.__name__}"
-                ours = ours[:1]
-            for member in {
-                member for base in ours for member in (*vars(base), *inspect.get_annotations(base))
-            }:
+            for member in set(shown_members(path, value)):
                 attribute = inspect.getattr_static(value, member, None)
                 attribute = getattr(attribute, "__func__", attribute)
-                if not member.startswith(("_", "model_config", "model_post_init")) or (
-                    member == "__init__" and name != "Splittable"
-                ):
-                    yield f"{path}.{member}" + (signature(attribute) if inspect.isfunction(attribute) else "")
+                yield f"{path}.{member}" + (signature(attribute) if inspect.isfunction(attribute) else "")
 
 
 def test_the_public_names_and_arguments():

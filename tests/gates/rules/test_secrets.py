@@ -100,3 +100,11 @@ def test_triage_escalates_a_finding_that_quotes_a_secret(jev, repository, jev_mo
     finding = {"claim": "It leaks.", "hunk": f"+{PASSWORD}", "file": "a.py", "line": 1} | fields
     repository.write({"findings.json": json.dumps([finding])})
     assert (jev("triage", "findings.json").code, jev_mock.request_count) == (3, 0)
+
+
+def test_the_json_of_a_diff_is_not_complete_when_a_file_was_held_back(jev):
+    Path("change.diff").write_text(new_file("a.py", ["x = 1"]) + new_file(".env", [PASSWORD]), "utf-8")
+    held_back = jev(*COMMANDS["diff"], "change.diff", "--json")
+    assert (held_back.code, held_back.json["complete"], held_back.json["mock"]) == (3, False, True)
+    excluded = jev(*COMMANDS["diff"], "change.diff", "--json", "--exclude", ".env")
+    assert (excluded.code, excluded.json["complete"]) == (0, True)
