@@ -4,10 +4,23 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Protocol
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGBREAK")
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
+
+
+class Child(Protocol):
+    def send_signal(self, number: int, /) -> None: ...
+
+    def wait(self) -> int: ...
+
+
+def start_process(command: list[str], environment: Mapping[str, str]) -> Child:
+    # Windows finds scripts such as npm.cmd only by their full name.
+    program = (shutil.which(command[0]) if os.name == "nt" else None) or command[0]
+    return subprocess.Popen([program, *command[1:]], env=environment)
 
 
 def _child_has_it_too(number: int) -> bool:
@@ -24,9 +37,11 @@ def _child_has_it_too(number: int) -> bool:
     return False
 
 
-def run_child(command: list[str], environment: Mapping[str, str]) -> int:
+def run_child(
+    command: list[str], environment: Mapping[str, str], start: Callable[[list[str], Mapping[str, str]], Child]
+) -> int:
     """The command's exit code, as a shell would give it. Raises OSError if it cannot start."""
-    child: subprocess.Popen[bytes] | None = None
+    child: Child | None = None
     early: list[int] = []
 
     def pass_on(number: int, _: object) -> None:
@@ -39,9 +54,7 @@ def run_child(command: list[str], environment: Mapping[str, str]) -> int:
     numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
     earlier = {n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
     try:
-        # Windows finds scripts such as npm.cmd only by their full name.
-        program = (shutil.which(command[0]) if os.name == "nt" else None) or command[0]
-        child = subprocess.Popen([program, *command[1:]], env=environment)
+        child = start(command, environment)
         for number in early:
             child.send_signal(signal.SIGTERM if os.name == "nt" else number)
         code = child.wait()

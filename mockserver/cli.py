@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from . import environment
-from .child import run_child
+from .child import run_child, start_process
 from .errors import MockError
 from .mock import MockJev
 from .providers.table import PROVIDERS
@@ -62,12 +62,15 @@ def _parser() -> argparse.ArgumentParser:
         action.add_argument(
             "--port", type=int, help="0 picks a free one (default: 8765, or free with a command)"
         )
-    parser.set_defaults(sealed=False, intercept=[], allow=[])
+    parser.set_defaults(sealed=False, isolate=False, intercept=[], allow=[])
     run.set_defaults(host="127.0.0.1", port=0)
     run.add_argument(
         "--sealed",
         action="store_true",
         help="hide the providers' keys, answer for their hosts, and refuse all other hosts",
+    )
+    run.add_argument(
+        "--isolate", action="store_true", help="when sealed, give the command no network but the mock (Linux)"
     )
     for flag, effect in (
         ("--intercept", "answer for this host too"),
@@ -110,6 +113,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"unexpected argument {[*unknown, *command][0]!r}")
     if (args.intercept or args.allow) and not args.sealed:
         parser.error("--intercept and --allow need --sealed")
+    if args.isolate and not args.sealed:
+        parser.error("--isolate needs --sealed")
     try:
         if args.action == "check":
             from .contract.command import check
@@ -168,6 +173,7 @@ def _run(args: argparse.Namespace, command: list[str]) -> int:
         mock, readings = _mock(args, stack)
         core = mock._core
         seal = None
+        start = start_process
         changes: dict[str, str | None] = {}
         # A recording is matched on the model that was asked for, so the user's choice of it stays.
         if not (core.recorder or core.replay):
@@ -179,6 +185,8 @@ def _run(args: argparse.Namespace, command: list[str]) -> int:
             seal = stack.enter_context(sealing(core, Hosts(args.intercept, args.allow)))
             url = seal.url
             changes |= seal.variables(core.cache_scope())
+            if args.isolate:
+                start = stack.enter_context(seal.isolating()).start
         else:
             url = stack.enter_context(mock.serve(host=args.host, port=args.port or 0))
             key = core.api_key or environment.DUMMY_KEY
@@ -188,9 +196,10 @@ def _run(args: argparse.Namespace, command: list[str]) -> int:
         # The pytest plugin creates this file if a request reaches one of its own mocks.
         mark = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jev-mock-")), "reached")
         changes["JEV_MOCK_RUN_MARK"] = str(mark)
-        _say(f"serving on {url} {'Sealed. ' if seal else ''}{readings}")
+        sealed = "Sealed and isolated. " if args.isolate else "Sealed. "
+        _say(f"serving on {url} {sealed if seal else ''}{readings}")
         try:
-            code = run_child(command, environment.changed(changes))
+            code = run_child(command, environment.changed(changes), start)
         except OSError as error:
             _say(f"Cannot run {command[0]!r}: {error.strerror}.")
             return 127 if isinstance(error, FileNotFoundError) else 126
@@ -203,7 +212,9 @@ def _run(args: argparse.Namespace, command: list[str]) -> int:
         _say(problem)
     for rule in mock.unused_rules:
         _say(f"unused: {rule}")
-    if not was_reached:
+    if not was_reached and args.isolate:
+        _say("warning: no request arrived.")
+    elif not was_reached:
         cause = "ignores proxy variables" if seal else "reads no URL variable"
         _say(f"warning: no request arrived. If the command's client {cause}, it may have called a real host.")
     if problems and not code:

@@ -19,6 +19,7 @@ from .environment import OUTSIDE_CHOICES, Changes
 from .errors import MockError
 from .mock import MockJev
 from .serving.sealing.hosts import Hosts
+from .serving.sealing.preload import jev_mock_guard as guard
 
 _TOO_EARLY = (
     "A fixture of a wider scope asked Jev before this test's mock existed. "
@@ -71,10 +72,26 @@ def guarding_setup() -> Iterator[list[str]]:
         problems[:] = [_TOO_EARLY]
         raise MockError(_TOO_EARLY)
 
-    guard = MockJev()
-    guard.when().answer(refuse)
-    with redirected(guard.transport, is_last_resort=True, intercept=partial(_intercept, guard)):
+    refusing = MockJev()
+    refusing.when().answer(refuse)
+    with redirected(refusing.transport, is_last_resort=True, intercept=partial(_intercept, refusing)):
         yield problems
+
+
+@contextmanager
+def _guarded_by(seal: guard.Seal | None) -> Iterator[None]:
+    earlier = guard.switch_to(seal)
+    try:
+        yield
+    finally:
+        guard.switch_to(earlier)
+
+
+@contextmanager
+def _sealed_process(variables: Changes) -> Iterator[None]:
+    """The variables guard only the processes that start later, so this one is given its guard directly."""
+    with changed_environment(variables), _guarded_by(guard.Seal(variables[guard.SEAL_VARIABLE] or "")):
+        yield
 
 
 class SealedSession:
@@ -97,7 +114,7 @@ class SealedSession:
     def seal_between_tests(self) -> None:
         variables = self.variables()
         self._unsealed = {name: os.environ.get(name) for name in variables}
-        self._stack.enter_context(changed_environment(variables))
+        self._stack.enter_context(_sealed_process(variables))
 
     @contextmanager
     def lifted(self) -> Iterator[None]:
@@ -105,6 +122,7 @@ class SealedSession:
         with ExitStack() as stack:
             if self._unsealed:
                 stack.enter_context(changed_environment(self._unsealed))
+                stack.enter_context(_guarded_by(None))
             yield
 
     @contextmanager
@@ -115,7 +133,9 @@ class SealedSession:
         self._problems += self._seal.take_problems()
         self._seal.answer_with(mock._core, hosts)
         try:
-            with changed_environment(self.variables()):
+            with _sealed_process(self.variables()), pytest.MonkeyPatch.context() as patch:
+                if recorder := mock._core.recorder:  # It runs in this process, and must reach its upstream.
+                    patch.setattr(recorder._client, "send", guard.exempt(recorder._client.send))
                 yield
         finally:
             self._problems += self._seal.take_problems()

@@ -33,6 +33,8 @@ class Authority:
         self._contexts: dict[str, ssl.SSLContext] = {}
         self._lock = threading.Lock()
         self.variables = {name: self._trust_file(name) for name in (*_REPLACING, *_ADDING)}
+        self.certificate = folder / "authority.pem"
+        self.certificate.write_bytes(self._authority.cert_pem.bytes())
         self.java_trust_store = folder / "trusted.jks"
         self.java_trust_store.write_bytes(
             java.trust_store(Path(self.variables["SSL_CERT_FILE"]).read_bytes())

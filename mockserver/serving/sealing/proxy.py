@@ -4,42 +4,64 @@ A connection names its host in a CONNECT or in an absolute URL. For a host that 
 here and the bytes go on to the served mock. For one that may be reached, the bytes pass untouched. Any other
 gets a 403, and its name is not even looked up. After that first decision the proxy only copies bytes, so a
 connection can never reach a second host.
+
+A client that knows of no proxy cannot name its host. It comes in by an *entrance*, which is a listening
+socket that stands for one host and port. The guards in `preload/` ask which entrance to use, and the names in
+an isolated command's namespace lead to entrances.
 """
 
 import base64
 import http.client
+import os
 import selectors
 import socket
-import socketserver
 import ssl
 import threading
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Protocol
 from urllib.parse import unquote, urlsplit
 
 from ...errors import MockError
 from ...service.messages import MOCK_HEADER
+from ..listening import listen
 from ..server import reset_on_close
+from .acceptor import Acceptor
 from .authority import Authority
 from .hosts import Address, Hosts
+from .preload import jev_mock_guard as guard
 
 _MAX_HEAD_BYTES = 65_536
 _MAX_LISTED = 100
+_MAX_ENTRANCES = 256
 _CONNECT_SECONDS = 30
 _TLS_HANDSHAKE = b"\x16"
+_CONNECTION_ERRORS = (OSError, ValueError, http.client.HTTPException)
 _NOT_FORWARDED = (b"connection:", b"keep-alive:", b"proxy-")
 
 
-class Proxy(socketserver.ThreadingTCPServer):
-    daemon_threads = True
-    request_queue_size = 1024
+class Network(Protocol):
+    """An isolated command's network, which is not this process's."""
 
+    def listen(self, host: str, port: int) -> socket.socket: ...
+
+    def connect(self, address: Address) -> socket.socket: ...
+
+
+class Proxy:
     def __init__(self, mock_port: int, authority: Authority, hosts: Hosts) -> None:
-        super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self._listener = listen("127.0.0.1", 0)
+        self.port: int = self._listener.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
         self.hosts = hosts
-        self._mock_port, self._authority = mock_port, authority
+        self.acceptor = Acceptor()
+        self._mock = Address("127.0.0.1", mock_port)
+        self._authority = authority
+        self._network: Network | None = None
+        self._entrances: dict[Address, int] = {}
+        self._is_inside_a_seal = guard.SEAL_VARIABLE in os.environ
         self._outer_proxies = urllib.request.getproxies_environment()
         self._lock = threading.Lock()
         self._open: set[socket.socket] = set()
@@ -49,15 +71,22 @@ class Proxy(socketserver.ThreadingTCPServer):
 
     @contextmanager
     def running(self) -> Iterator["Proxy"]:
-        thread = threading.Thread(target=self.serve_forever, args=[0.02], name="jev-mock proxy", daemon=True)
-        with self:
-            thread.start()
-            try:
+        try:
+            with self.acceptor.running():
+                self._accept(self._listener, self._serve)
                 yield self
-            finally:
-                self.shutdown()
-                thread.join()
-                self.disconnect()
+        finally:
+            self.disconnect()
+
+    def serve_in(self, network: Network) -> None:
+        """Give an isolated command this proxy and the mock, at the addresses that they have outside."""
+        self._network = network
+        self._accept(network.listen("127.0.0.1", self.port), self._serve)
+        self._accept(network.listen("127.0.0.1", self._mock.port or 0), self._serve_mock)
+
+    def add_entrance(self, listener: socket.socket, address: Address) -> None:
+        """Treat each connection to `listener` as one to `address`."""
+        self._accept(listener, partial(self._serve_entrance, address))
 
     def disconnect(self) -> None:
         """End every connection, so that none outlives the decision that let it through."""
@@ -75,7 +104,7 @@ class Proxy(socketserver.ThreadingTCPServer):
             self._began_tls, self._finished_tls = set(), set()
         return problems
 
-    def _note(self, problem: str) -> None:
+    def note(self, problem: str) -> None:
         with self._lock:
             if len(self._problems) < _MAX_LISTED:
                 self._problems[problem] = None
@@ -93,39 +122,96 @@ class Proxy(socketserver.ThreadingTCPServer):
                 with self._lock:
                     self._open.discard(connection)
 
-    def finish_request(self, request: socket.socket | tuple[bytes, socket.socket], _: object) -> None:
-        assert isinstance(request, socket.socket)
-        with suppress(OSError), ExitStack() as stack:
-            self._serve(stack.enter_context(self._tracked(request)), stack)
+    def note_refusal(self, address: Address) -> None:
+        self.note(f"Refused {address}. Allow it, or intercept it if it serves Jev.")
+
+    def _accept(self, listener: socket.socket, serve: Callable[[socket.socket, ExitStack], None]) -> None:
+        def handle(client: socket.socket) -> None:
+            with suppress(OSError), ExitStack() as stack:
+                serve(stack.enter_context(self._tracked(client)), stack)
+
+        self.acceptor.add(listener, guard.exempt(handle))
 
     def _serve(self, client: socket.socket, stack: ExitStack) -> None:
         if not (head := _read_head(client)):
             return None
         try:
+            if head.startswith((b"ROUTE ", b"STOPPED ")):
+                return client.sendall(self._answer_guard(head.decode()).encode())
             address, forwarded = _read_target(head)
         except (ValueError, MockError):
-            self._note("Refused a request that the proxy could not read.")
+            self.note("Refused a request that the proxy could not read.")
             return _refuse(client, "400 Bad Request", "this is a proxy, and the request names no host")
         treatment = self.hosts.treatment(address)
         if treatment == "refuse":
-            self._note(f"Refused {address}. Allow it, or intercept it if it serves Jev.")
+            self.note_refusal(address)
             return _refuse(client, "403 Forbidden", f"a sealed run may not reach {address}")
         try:
-            target = Address("127.0.0.1", self._mock_port) if treatment == "answer" else address
-            reached = self._connect(target)
-        except (OSError, ValueError, http.client.HTTPException):
+            reached = self._connect_to_mock() if treatment == "answer" else self._connect_as_client(address)
+        except _CONNECTION_ERRORS:
             return _refuse(client, "502 Bad Gateway", f"{address} cannot be reached")
         server = stack.enter_context(self._tracked(reached))
         if forwarded:
             server.sendall(forwarded)
         else:
             client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
-            # Node also tunnels plain HTTP.
-            if treatment == "answer" and client.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE:
-                client = self._end_tls(client, address, stack)
+            if treatment == "answer":
+                client = self._end_any_tls(client, address, stack)
         return _copy_both_ways(client, server)
 
-    def _end_tls(self, client: socket.socket, address: Address, stack: ExitStack) -> socket.socket:
+    def _serve_entrance(self, address: Address, client: socket.socket, stack: ExitStack) -> None:
+        # An entrance outlives the test that it was opened for, so each connection is decided afresh.
+        treatment = self.hosts.treatment(address)
+        if treatment == "refuse":
+            self.note_refusal(address)
+        elif treatment == "answer":
+            self._serve_mock(self._end_any_tls(client, address, stack), stack)
+        else:
+            with suppress(*_CONNECTION_ERRORS):
+                _copy_both_ways(client, stack.enter_context(self._tracked(self._connect(address))))
+
+    def _serve_mock(self, client: socket.socket, stack: ExitStack) -> None:
+        _copy_both_ways(client, stack.enter_context(self._tracked(self._connect_to_mock())))
+
+    def _answer_guard(self, message: str) -> str:
+        verb, target = message.split()
+        address = Address.parse(target)
+        if verb == "STOPPED":
+            self.note(f"Stopped a connection to {address}, from a client that cannot be redirected.")
+            return guard.REFUSED
+        if not address.port:  # The client is only looking the name up, which is no reason to fail the run.
+            ports = {443, *self.hosts.ports_named_for(address.host)}
+            is_direct = any(self._is_direct(Address(address.host, port)) for port in ports)
+            return guard.DIRECT if is_direct else guard.REFUSED
+        if self._is_direct(address):
+            return guard.DIRECT
+        if self.hosts.treatment(address) == "refuse":
+            self.note_refusal(address)
+            return guard.REFUSED
+        return self._entrance_for(address)
+
+    def _is_direct(self, address: Address) -> bool:
+        """Whether a guarded client may connect to this address by itself."""
+        if self.hosts.treatment(address) != "pass":
+            return False
+        # A namespace has no way out but this proxy, and a seal around this one must have its say too.
+        return address.is_this_machine or not (self._network or self._is_inside_a_seal)
+
+    def _entrance_for(self, address: Address) -> str:
+        with self._lock:
+            if address not in self._entrances and len(self._entrances) < _MAX_ENTRANCES:
+                listener = self._network.listen("127.0.0.1", 0) if self._network else listen("127.0.0.1", 0)
+                self._entrances[address] = listener.getsockname()[1]
+                self.add_entrance(listener, address)
+            port = self._entrances.get(address)
+        if port is None:
+            self.note(f"Refused {address}, as a seal redirects at most {_MAX_ENTRANCES} hosts.")
+            return guard.REFUSED
+        return str(port)
+
+    def _end_any_tls(self, client: socket.socket, address: Address, stack: ExitStack) -> socket.socket:
+        if client.recv(1, socket.MSG_PEEK) != _TLS_HANDSHAKE:  # Plain HTTP may come through a tunnel too.
+            return client
         context = self._authority.context_for(address.host)
         secured = context.wrap_socket(client, server_side=True, do_handshake_on_connect=False)
         stack.enter_context(self._tracked(secured))
@@ -135,17 +221,26 @@ class Proxy(socketserver.ThreadingTCPServer):
             secured.do_handshake()
         except ssl.SSLError as error:
             if "ALERT" in (error.reason or ""):
-                self._note(_distrusted(address))
+                self.note(_distrusted(address))
             raise
         with self._lock:
             self._finished_tls.add(address)
         return secured
 
+    def _connect_to_mock(self) -> socket.socket:
+        return socket.create_connection((self._mock.host, self._mock.port), _CONNECT_SECONDS)
+
+    def _connect_as_client(self, address: Address) -> socket.socket:
+        """An isolated command that asks for loopback means its own."""
+        if self._network and address.is_this_machine:
+            return self._network.connect(address)
+        return self._connect(address)
+
     def _connect(self, address: Address) -> socket.socket:
         """Directly, or through the proxy that was set before the seal."""
         outer = self._outer_proxies.get("https") or self._outer_proxies.get("all")
         bypass = urllib.request.proxy_bypass_environment  # type: ignore[attr-defined]
-        if not outer or address.is_loopback or bypass(str(address), self._outer_proxies):
+        if not outer or address.is_this_machine or bypass(str(address), self._outer_proxies):
             host = "127.0.0.1" if address.host.endswith(".localhost") else address.host
             return socket.create_connection((host, address.port), _CONNECT_SECONDS)
         url = urlsplit(outer if "://" in outer else f"http://{outer}")

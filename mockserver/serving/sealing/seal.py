@@ -2,16 +2,18 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from ... import environment
 from ...core import Core
 from ..server import serving
-from . import java
+from . import java, preload
 from .authority import Authority
 from .hosts import Hosts
+from .isolation.names import isolating
+from .isolation.namespace import Namespace
 from .proxy import Proxy
 
 _PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY")
@@ -23,9 +25,8 @@ class Seal:
     def __init__(self, core: Core, stack: ExitStack) -> None:
         self._core = core
         self.url = stack.enter_context(serving(lambda: self._core, "127.0.0.1", 0))
-        self._authority = Authority(
-            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jev-mock-")))
-        )
+        self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jev-mock-")))
+        self._authority = Authority(self._folder)
         proxy = Proxy(urlsplit(self.url).port or 0, self._authority, Hosts())
         self._proxy = stack.enter_context(proxy.running())
 
@@ -34,12 +35,18 @@ class Seal:
         self._core, self._proxy.hosts = core, hosts
         self._proxy.disconnect()
 
+    def isolating(self) -> AbstractContextManager[Namespace]:
+        return isolating(self._proxy, self._folder)
+
     def variables(self, cache_scope: str) -> dict[str, str | None]:
         key, provider = self._core.api_key or environment.DUMMY_KEY, self._core.settings.provider
         local = [
             f"{scheme}://{address}"
             for address in self._proxy.hosts.intercepted_loopback
             for scheme in ("http", "https")
+        ]
+        intercepted_ports = [
+            address.port for address in self._proxy.hosts.intercepted_loopback if address.port
         ]
         variables: dict[str, str | None] = {
             **dict.fromkeys(environment.proxy_variables()),
@@ -50,6 +57,7 @@ class Seal:
             environment.CACHE_SCOPE: " ".join([self.url, *local, "*", cache_scope]),
             "NODE_USE_ENV_PROXY": "1",
             **java.variables(self._proxy.url, self._authority.java_trust_store),
+            **preload.variables(self._proxy.port, intercepted_ports, self._authority.certificate),
         }
         for name in _PROXY_VARIABLES:
             variables[name] = variables[name.lower()] = self._proxy.url

@@ -1,0 +1,162 @@
+"""Making a network namespace with `unshare` or bubblewrap, and starting a command in it."""
+
+import marshal
+import os
+import shutil
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from ....errors import MockError
+from ..hosts import Address
+
+_INSIDE = [sys.executable, "-I", "-S", str(Path(__file__).with_name("inside.py"))]
+_SIOCGIFFLAGS = 0x8913
+_SIOCSIFFLAGS = 0x8914
+_IFF_UP = 1
+# A `struct ifreq`: an interface's name and its flags.
+_INTERFACE = struct.Struct("16sH22x")
+
+
+def _launchers(files: list[Path]) -> Iterator[tuple[list[str], list[Path]]]:
+    """Each way to make the namespace, with the files that it leaves for `inside.py` to mount."""
+    # In a user namespace, root would lose its rights over other users' files.
+    if os.geteuid() == 0:
+        yield ["unshare", "--net", "--mount"], files
+    yield ["unshare", "--net", "--mount", "--map-current-user", "--keep-caps"], files
+    bubblewrap = ["bwrap", "--unshare-net", "--dev-bind", "/", "/"]
+    for file in files:
+        bubblewrap += ["--ro-bind", str(file), os.path.realpath(f"/etc/{file.name}")]
+    yield bubblewrap, []
+
+
+@contextmanager
+def _signals_blocked() -> Iterator[None]:
+    """A launcher inherits the block. Without it, Ctrl-C would end bubblewrap ahead of the command."""
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - {signal.SIGTSTP})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
+
+
+class Namespace:
+    """A namespace that waits for its command. Raises MockError if the launcher cannot make one."""
+
+    def __init__(self, launcher: list[str], files: list[Path], stack: ExitStack) -> None:
+        self._lock = threading.Lock()
+        self._control, their_control = socket.socketpair()
+        self._sockets, their_sockets = socket.socketpair()
+        with ExitStack() as theirs:
+            stack.enter_context(self._sockets)
+            stack.enter_context(self._control)
+            users_stderr = os.dup(2)
+            theirs.callback(os.close, users_stderr)
+            channels = [theirs.enter_context(channel).fileno() for channel in (their_control, their_sockets)]
+            descriptors = [*channels, users_stderr]
+            words = [*launcher, "--", *_INSIDE, *map(str, descriptors), *map(str, files)]
+            with _signals_blocked():
+                self._launcher = subprocess.Popen(words, pass_fds=descriptors, stderr=subprocess.PIPE)
+        stack.enter_context(self._launcher)
+        # Without a command, the launcher ends only when it finds this channel closed.
+        stack.callback(self._control.close)
+
+        process_id = self._control.recv(32)
+        if not process_id:
+            complaint = self._launcher.communicate()[1].decode(errors="replace").strip()
+            raise MockError(complaint.partition("\n")[0] or f"{launcher[0]} failed")
+        self._process_id = int(process_id)
+        self._bring_up_loopback()
+
+    def _bring_up_loopback(self) -> None:
+        import fcntl  # Windows has no such module.
+
+        with self.new_socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
+            _, flags = _INTERFACE.unpack(fcntl.ioctl(handle, _SIOCGIFFLAGS, _INTERFACE.pack(b"lo", 0)))
+            if not flags & _IFF_UP:
+                fcntl.ioctl(handle, _SIOCSIFFLAGS, _INTERFACE.pack(b"lo", flags | _IFF_UP))
+
+    def listen(self, host: str, port: int) -> socket.socket:
+        """The namespace's owner may listen on a port below 1024 in it, without being root."""
+        listener = self.new_socket(_family_of(host), socket.SOCK_STREAM)
+        with _closed_on_error(listener):
+            listener.bind((host, port))
+            listener.listen(socket.SOMAXCONN)
+        return listener
+
+    def connect(self, address: Address) -> socket.socket:
+        host = address.own_address
+        connection = self.new_socket(_family_of(host), socket.SOCK_STREAM)
+        with _closed_on_error(connection):
+            connection.connect((host, address.port))
+        return connection
+
+    def start(self, command: list[str], environment: Mapping[str, str]) -> "Namespace":
+        """Raises OSError if the command cannot start."""
+        blocked_signals = [int(number) for number in signal.pthread_sigmask(signal.SIG_BLOCK, [])]
+        self._control.sendall(marshal.dumps((command, dict(environment), blocked_signals)))
+        self._control.shutdown(socket.SHUT_WR)
+        # The channel closes without a word once the command has started.
+        if error_number := self._control.recv(32):
+            raise OSError(int(error_number), os.strerror(int(error_number)))
+        return self
+
+    def send_signal(self, number: int) -> None:
+        """Bubblewrap passes no signal on, so this one goes straight to the command."""
+        if self._launcher.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(self._process_id, number)
+
+    def wait(self) -> int:
+        return self._launcher.wait()
+
+    def new_socket(self, family: int, kind: int) -> socket.socket:
+        with self._lock:
+            self._sockets.sendall(bytes([family, kind]))
+            _, descriptors, _, _ = socket.recv_fds(self._sockets, 1, 1)
+        if not descriptors:
+            raise OSError("The namespace gave no socket")
+        return socket.socket(fileno=descriptors[0])
+
+
+def _family_of(host: str) -> int:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
+@contextmanager
+def _closed_on_error(opened: socket.socket) -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        opened.close()
+        raise
+
+
+@contextmanager
+def opened_namespace(files: list[Path]) -> Iterator[Namespace]:
+    """A namespace in which each of `files` replaces the file of the same name in /etc."""
+    if sys.platform != "linux":
+        raise MockError("--isolate needs Linux. The command was not run.")
+    reasons: dict[str, str] = {}
+    for launcher, unmounted in _launchers(files):
+        program = launcher[0]
+        if not shutil.which(program):
+            reasons[program] = f"{program} is not installed"
+            continue
+        with ExitStack() as stack:
+            try:
+                namespace = Namespace(launcher, unmounted, stack)
+            except (MockError, OSError) as error:
+                reasons[program] = f"{program}: {str(error).removeprefix(f'{program}: ').rstrip('.')}"
+                continue
+            yield namespace
+            return
+    raise MockError(
+        f"--isolate cannot make a network namespace ({'; '.join(reasons.values())}). The command was not run."
+    )

@@ -1,0 +1,384 @@
+"""The guard for Python. It sends each TCP connection where the seal's proxy says.
+
+A client looks up a name and then connects to an address, but the proxy decides by name. So a name that may
+not be reached directly is never looked up. It gets a placeholder address, which `connect` turns back into the
+name.
+
+A module is patched only once the program imports it, so a program that opens no socket loads nothing more.
+An audit hook stands behind the patches. It cannot redirect a connection, but it refuses one that went round
+them.
+"""
+
+from __future__ import annotations
+
+import _socket
+import _thread
+import errno
+import sys
+
+TYPE_CHECKING = False  # Importing `typing` would take longer than all the rest.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+SEAL_VARIABLE = "JEV_MOCK_SEAL"
+DIRECT = "direct"
+REFUSED = "refused"
+_LOOPBACK = "127.0.0.1"
+_ANSWER_SECONDS = 30
+
+_seal: Seal | None = None
+_has_audit_hook = False
+# Each is an object, its attribute's name, the value that it had of its own, and our replacement.
+_patches: list[tuple[Any, str, Any, Any]] = []
+_exempt_threads: set[int] = set()
+# The name behind each placeholder, and behind each real address of an allowed host.
+_names: dict[str, str] = {}
+
+
+class Seal:
+    """A seal, as `SEAL_VARIABLE` describes it."""
+
+    def __init__(self, description: str) -> None:
+        proxy_port, intercepted_ports, self.certificate = description.split(";", 2)
+        self._proxy_port = int(proxy_port)
+        self._intercepted_ports = {int(port) for port in intercepted_ports.split(",") if port}
+        self.redirected_hosts: set[str] = set()
+
+    def route(self, host: str, port: int) -> str:
+        """`DIRECT`, `REFUSED`, or the loopback port to use. A port of 0 asks about the name alone."""
+        if _is_loopback(host) and port not in self._intercepted_ports:
+            return DIRECT
+        answer = self._tell_proxy("ROUTE", host, port)
+        return answer if answer == DIRECT or answer.isdigit() else REFUSED
+
+    def report_stopped(self, host: str, port: int) -> None:
+        self._tell_proxy("STOPPED", host, port)
+
+    def _tell_proxy(self, verb: str, host: str, port: int) -> str:
+        target = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        connection = _socket.socket()
+        try:
+            connection.settimeout(_ANSWER_SECONDS)
+            connection.connect((_LOOPBACK, self._proxy_port))
+            connection.sendall(f"{verb} {target}\r\n\r\n".encode())
+            return connection.recv(64).decode()
+        except OSError:  # This process has outlived its run.
+            return REFUSED
+        finally:
+            connection.close()
+
+
+def switch_to(seal: Seal | None) -> Seal | None:
+    """Guard this process with `seal`, or stop guarding it. Returns the seal that guarded it before."""
+    global _seal
+    earlier = _seal
+    if seal and not earlier:
+        _install()
+    if earlier and not seal:
+        _uninstall()
+    _seal = seal
+    return earlier
+
+
+def exempt(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a function of the mock's own, whose connections must get out of a sealed test's process."""
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        _exempt_threads.add(_thread.get_ident())
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            _exempt_threads.discard(_thread.get_ident())
+
+    return call
+
+
+def _placeholder_for(name: str) -> str:
+    """A loopback address, so that it leads nowhere else. It is the same in every process."""
+    from binascii import crc32
+
+    first, second, third, _ = crc32(name.encode()).to_bytes(4, "big")
+    return f"127.{128 + first % 127}.{second}.{third}"
+
+
+def _current_seal() -> Seal | None:
+    return None if _thread.get_ident() in _exempt_threads else _seal
+
+
+def _is_address(host: str) -> bool:
+    try:
+        _socket.inet_pton(_socket.AF_INET6 if ":" in host else _socket.AF_INET, host.partition("%")[0])
+    except OSError:
+        return False
+    return True
+
+
+def _is_loopback(host: str) -> bool:
+    return host in ("localhost", "::1") or (host.startswith("127.") and _is_address(host))
+
+
+def _as_name(host: str | bytes) -> str:
+    if not isinstance(host, str):
+        host = host.decode("latin-1")
+    if not host.isascii():
+        host = host.encode("idna").decode()
+    return host.lower() or _LOOPBACK
+
+
+def _name_behind(host: str | bytes) -> str:
+    name = _as_name(host)
+    return _names.get(name, name)
+
+
+def _is_tcp(connection: Any) -> bool:
+    is_internet = connection.family in (_socket.AF_INET, _socket.AF_INET6)
+    return is_internet and bool(connection.type == _socket.SOCK_STREAM)
+
+
+def _refusal(name: str, port: int) -> str:
+    return f"jev-mock: a sealed run may not reach {name}:{port}"
+
+
+def _placeholder_if_hidden(host: Any, port: Any) -> str | None:
+    """The address to give for a name, or None if the name may be looked up."""
+    seal = _current_seal()
+    if seal is None or not host or not isinstance(host, (str, bytes)):
+        return None
+    name = _as_name(host)
+    if _is_address(name):
+        return None
+    port = int(port) if str(port).isdigit() else 0
+    route = seal.route(name, port)
+    if route == DIRECT:
+        return None
+    if route == REFUSED and port:
+        raise _socket.gaierror(_socket.EAI_NONAME, _refusal(name, port))
+    placeholder = _placeholder_for(name)
+    _names[placeholder] = name
+    return placeholder
+
+
+def _remember(host: Any, address: str) -> None:
+    """Keep the name of an allowed host, since the connection will give only its address."""
+    if host and not _is_loopback(address) and not _is_address(_as_name(host)):
+        _names[address] = _as_name(host)
+
+
+def _destination(address: Any, family: int = _socket.AF_INET) -> Any:
+    """The address to connect to in place of this one. Raises an error if the seal refuses it."""
+    seal = _current_seal()
+    if seal is None or not isinstance(address, tuple) or len(address) < 2:
+        return address
+    name = _name_behind(address[0])
+    port = address[1]
+    route = seal.route(name, port)
+    if route == DIRECT:
+        return address
+    if route == REFUSED:
+        raise ConnectionRefusedError(errno.ECONNREFUSED, _refusal(name, port))
+    seal.redirected_hosts.add(name)
+    return (f"::ffff:{_LOOPBACK}" if family == _socket.AF_INET6 else _LOOPBACK, int(route))
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event != "socket.connect":
+        return
+    seal = _current_seal()
+    connection, address = arguments
+    if seal is None or _destination_of(connection, address) is address:
+        return
+    # The connection should have been redirected, and it is too late for that.
+    name = _name_behind(address[0])
+    seal.report_stopped(name, address[1])
+    raise ConnectionRefusedError(errno.ECONNREFUSED, _refusal(name, address[1]))
+
+
+def _guarded_getaddrinfo(original: Any) -> Any:
+    def getaddrinfo(
+        host: Any, port: Any, family: int = 0, type: int = 0, proto: int = 0, flags: int = 0
+    ) -> Any:
+        # The first flag asks for no lookup, and the second asks for an address to listen on.
+        if flags & (_socket.AI_NUMERICHOST | _socket.AI_PASSIVE):
+            return original(host, port, family, type, proto, flags)
+        placeholder = _placeholder_if_hidden(host, port)
+        if placeholder:
+            return original(placeholder, port, family, type, proto, _socket.AI_NUMERICHOST)
+        results = original(host, port, family, type, proto, flags)
+        for *_, address in results:
+            _remember(host, address[0])
+        return results
+
+    return getaddrinfo
+
+
+def _guarded_gethostbyname(original: Any) -> Any:
+    def gethostbyname(host: Any) -> Any:
+        address = _placeholder_if_hidden(host, 0) or original(host)
+        _remember(host, address)
+        return address
+
+    return gethostbyname
+
+
+def _guarded_connect(original: Any) -> Any:
+    def connect(connection: Any, address: Any) -> Any:
+        return original(connection, _destination_of(connection, address))
+
+    return connect
+
+
+def _guarded_connect_ex(original: Any) -> Any:
+    def connect_ex(connection: Any, address: Any) -> Any:
+        try:
+            return original(connection, _destination_of(connection, address))
+        except ConnectionRefusedError as error:
+            return error.errno
+
+    return connect_ex
+
+
+def _guarded_sock_connect(original: Any) -> Any:
+    async def sock_connect(loop: Any, sock: Any, address: Any) -> Any:
+        return await original(loop, sock, _destination_of(sock, address))
+
+    return sock_connect
+
+
+def _destination_of(connection: Any, address: Any) -> Any:
+    return _destination(address, connection.family) if _is_tcp(connection) else address
+
+
+def _guarded_create_connection(original: Any) -> Any:
+    async def create_connection(
+        loop: Any, protocol_factory: Any, host: Any = None, port: Any = None, **options: Any
+    ) -> Any:
+        if host and port:
+            if options.get("ssl") and options.get("server_hostname") is None:
+                options["server_hostname"] = host
+            number = int(port) if str(port).isdigit() else _socket.getservbyname(port)
+            host, port = _destination((host, number))
+        return await original(loop, protocol_factory, host, port, **options)
+
+    return create_connection
+
+
+def _trusting_the_run(original: Any) -> Any:
+    """A client that ignores proxy variables may ignore SSL_CERT_FILE too, or may have read it too early."""
+
+    def wrap(context: Any, *arguments: Any, **options: Any) -> Any:
+        seal = _current_seal()
+        host = options.get("server_hostname")
+        if seal and host and _as_name(host) in seal.redirected_hosts:
+            context.load_verify_locations(seal.certificate)
+        return original(context, *arguments, **options)
+
+    return wrap
+
+
+def _patch(owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
+    replacement = wrap(getattr(owner, name))
+    _patches.append((owner, name, vars(owner).get(name), replacement))
+    setattr(owner, name, replacement)
+
+
+def _patch_socket(socket: Any) -> None:
+    # `socket.getaddrinfo` calls this one, even for a module that imported the function by name.
+    _patch(_socket, "getaddrinfo", _guarded_getaddrinfo)
+    _patch(socket, "gethostbyname", _guarded_gethostbyname)
+    _patch(socket.socket, "connect", _guarded_connect)
+    _patch(socket.socket, "connect_ex", _guarded_connect_ex)
+
+
+def _patch_ssl(ssl: Any) -> None:
+    _patch(ssl.SSLContext, "wrap_socket", _trusting_the_run)
+    _patch(ssl.SSLContext, "wrap_bio", _trusting_the_run)
+
+
+def _patch_uvloop(uvloop: Any) -> None:
+    """uvloop looks up names and connects in C, where neither the other patches nor the audit hook see it."""
+    from functools import partial
+    from socket import getaddrinfo
+
+    async def look_up(loop: Any, host: Any, port: Any, **options: Any) -> Any:
+        return await loop.run_in_executor(None, partial(getaddrinfo, host, port, **options))
+
+    _patch(uvloop.Loop, "getaddrinfo", lambda _: look_up)
+    _patch(uvloop.Loop, "create_connection", _guarded_create_connection)
+    _patch(uvloop.Loop, "sock_connect", _guarded_sock_connect)
+
+
+def _patch_proactor(proactor_events: Any) -> None:
+    """The event loop of Windows does not call a socket's `connect`."""
+    _patch(proactor_events.BaseProactorEventLoop, "sock_connect", _guarded_sock_connect)
+
+
+def _patch_aiohttp(resolver: Any) -> None:
+    """Where aiodns is installed, aiohttp looks up names in C."""
+
+    async def resolve(_: Any, *arguments: Any, **options: Any) -> Any:
+        return await resolver.ThreadedResolver().resolve(*arguments, **options)
+
+    _patch(resolver.AsyncResolver, "resolve", lambda _: resolve)
+
+
+_PATCHERS = {
+    "socket": _patch_socket,
+    "ssl": _patch_ssl,
+    "uvloop": _patch_uvloop,
+    "asyncio.proactor_events": _patch_proactor,
+    "aiohttp.resolver": _patch_aiohttp,
+}
+
+
+class _PatchingLoader:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._loader.exec_module(module)
+        _PATCHERS[module.__name__](module)
+
+
+class _PatchingFinder:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in _PATCHERS:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec:
+                spec.loader = _PatchingLoader(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+_FINDER = _PatchingFinder()
+
+
+def _install() -> None:
+    global _has_audit_hook
+    for name, patcher in _PATCHERS.items():
+        if sys.modules.get(name):
+            patcher(sys.modules[name])
+    sys.meta_path.insert(0, _FINDER)
+    if not _has_audit_hook:  # A hook cannot be removed. Without a seal, it does nothing.
+        sys.addaudithook(_audit)
+        _has_audit_hook = True
+
+
+def _uninstall() -> None:
+    if _FINDER in sys.meta_path:
+        sys.meta_path.remove(_FINDER)
+    while _patches:
+        owner, name, earlier, replacement = _patches.pop()
+        if vars(owner).get(name) is not replacement:  # Another library has patched it since.
+            continue
+        if earlier is None:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, earlier)
