@@ -11,7 +11,7 @@ import httpx
 import pytest
 from hypothesis import given, strategies as st
 
-from mockserver import MockError
+from mockserver import MockError, MockJev
 from mockserver.serving.sealing.hosts import Address, Hosts
 from mockserver.serving.sealing.seal import sealing
 from tests.support import KEY, ONE, socket_server
@@ -19,6 +19,12 @@ from typesafe_jev import JevClient
 from typesafe_jev.wire.providers import PROVIDERS
 
 BODY = {"model": "jev-latest", "state": "x", "questions": {"q": {"type": "noul", "instructions": "Late?"}}}
+
+
+@pytest.fixture
+def jev_mock():
+    """The plugin's fixture would answer our own client in process, and it would never meet the proxy."""
+    return MockJev()
 
 
 @pytest.fixture
