@@ -322,7 +322,7 @@ def _starts(folder: Path, environment: dict[str, str]) -> Iterator[list[str]]:
     run = folder / "run.jsonl"
     asked = [rows, "--noul", "urgent", "--key", "id", "--state", "text"]
     commands: dict[str, list[object]] = {
-        "eval": [*asked, "--label", "urgent=urgent", "-o", run],
+        "eval": [*asked, "--label", "urgent=urgent", "--precision", "0.7", "-o", run],
         "label": [*asked, "--target", "precision=0.7", "--labels", folder / "labels.csv"],
         "compare": [run, run],
     }

@@ -424,13 +424,15 @@ def _pair(old: Readings, new: Readings) -> tuple[Counts, Counts]:
             f"A {old.scale.kind.title()} cannot be compared with a {new.scale.kind.title()}."
         )
     row_now = {key: row for row, key in enumerate(new.keys)}
-    pairs = [(row, row_now[key]) for row, key in enumerate(old.keys) if key in row_now]
-    if not pairs:
+    matches = np.fromiter((row_now.get(key, -1) for key in old.keys), np.int64)
+    old_rows = np.flatnonzero(matches >= 0)
+    new_rows = matches[old_rows]
+    if not len(old_rows):
         raise EvaluationError(
             f"The runs have no case in common: one has keys like {quoted(old.keys[0])}, and the other like "
             f"{quoted(new.keys[0])}."
         )
-    for was, now in pairs:
+    for was, now in zip(old_rows, new_rows, strict=True):
         old_label, new_label = old.scale.labels[old.truth[was]], new.scale.labels[new.truth[now]]
         if old_label != new_label:
             raise LabelError(
@@ -438,7 +440,6 @@ def _pair(old: Readings, new: Readings) -> tuple[Counts, Counts]:
                 f"{quoted(new_label)} in the other. Both need the same labels, and a key that names the "
                 "same case."
             )
-    old_rows, new_rows = np.array(pairs).T
     return old_rows, new_rows
 
 

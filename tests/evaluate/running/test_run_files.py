@@ -176,3 +176,11 @@ def test_a_real_run_is_saved_over_a_mock_one(tmp_path):
     real = Run.load(DATA / "formats" / "run-1.jsonl")
     real.save(path)
     assert Run.load(path) == real
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_lines_and_characters_that_span_several_reads(encoding, tmp_path):
+    cases = [ticket | {"id": ticket["id"] + "\N{FIRE}é\N{LINE SEPARATOR}" * 20_000} for ticket in tickets()]
+    run = run_on(knowing_mock(), cases, save=tmp_path / "run.jsonl")
+    (tmp_path / "saved.jsonl").write_text((tmp_path / "run.jsonl").read_text("utf-8").rstrip(), encoding)
+    assert [case.key for case in Run.load(tmp_path / "saved.jsonl").cases] == [case.key for case in run.cases]

@@ -6,11 +6,11 @@ Questions and answers are in the service's own form, and answers are checked on 
 
 import json
 import os
-from collections import deque
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Generator, Hashable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, BinaryIO
 
 import webencodings
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -31,6 +31,7 @@ from .groups import Groups
 FORMAT, VERSION = "typesafe-jev-run", 1
 MAX_RUN_BYTES = 2**30
 _MOST_HEADER_BYTES = 2**26
+_BYTES_IN_A_CHUNK = 2**16
 _OPTIONAL = ("state_fields", "copies", "mock")  # A file may lack these.
 
 
@@ -136,19 +137,20 @@ def _documents(run: Contents) -> Iterator[dict[str, object]]:
 
 
 def read_run(path: str | os.PathLike[str]) -> Contents:
-    where, number = os.fspath(path), 0
-    lines = _taken_in_turn(deque(_lines(path)))
-    reader, cases = None, []
-    try:
-        for number, line in enumerate(lines, 1):  # noqa: B007 - the handler reads it
+    where = os.fspath(path)
+    reader = None
+    cases = []
+    with closing(_lines(path)) as lines:
+        for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
-            if reader is None:
-                reader = _CaseReader(_read_header(line))
-            else:
-                cases.append(reader.read(line))
-    except (JevError, ValueError, RecursionError) as error:
-        raise EvaluationError(f"{where}, line {number}: {_problem(error)}") from None
+            try:
+                if reader is None:
+                    reader = _CaseReader(_read_header(line))
+                else:
+                    cases.append(reader.read(line))
+            except (JevError, ValueError, RecursionError) as error:
+                raise EvaluationError(f"{where}, line {number}: {_problem(error)}") from None
     if reader is None:
         raise EvaluationError(f"{where} is empty.")
     header = reader.header
@@ -163,24 +165,34 @@ def read_run(path: str | os.PathLike[str]) -> Contents:
     return Contents(header.models, questions, tuple(cases), header.repeats, header.usage, **optional)
 
 
-def _lines(path: str | os.PathLike[str]) -> list[str]:
-    data = read_bytes(path, EvaluationError, MAX_RUN_BYTES)
-    if len(data) > MAX_RUN_BYTES:
-        raise EvaluationError(
-            f"{os.fspath(path)} is over the limit of {MAX_RUN_BYTES >> 20:,} MiB for a run."
-        )
+def _lines(path: str | os.PathLike[str]) -> Generator[str, None, None]:
+    """The lines as they are read, so that a large file is never in memory beside its cases."""
     try:
-        text: str = webencodings.decode(data, "utf-8", "strict")[0]
+        with open(path, "rb") as file:
+            texts, _ = webencodings.iter_decode(_chunks(file), "utf-8", "strict")
+            unfinished: list[str] = []
+            for text in texts:
+                # Not splitlines(), which also breaks at characters that a key may hold.
+                *endings, rest = text.split("\n")
+                for ending in endings:
+                    yield "".join([*unfinished, ending])
+                    unfinished.clear()
+                unfinished.append(rest)
+            yield "".join(unfinished)
     except UnicodeDecodeError:
         raise EvaluationError(f"{os.fspath(path)} is not UTF-8. Save it as UTF-8.") from None
-    del data  # Or the file would be in memory three times over, as bytes, text and lines.
-    return text.split("\n")  # Not splitlines(), which also breaks at characters that a key may hold.
+    except OSError as cause:
+        raise EvaluationError(f"Cannot read {os.fspath(path)!r}: {cause.strerror}.") from None
 
 
-def _taken_in_turn(lines: deque[str]) -> Iterator[str]:
-    """Each line is let go of once it is read, so that the cases can have its memory."""
-    while lines:
-        yield lines.popleft()
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    stated_size = os.fstat(file.fileno()).st_size  # A pipe states none, so the bytes are counted too.
+    size_read = 0
+    while chunk := file.read(_BYTES_IN_A_CHUNK):
+        size_read += len(chunk)
+        if max(stated_size, size_read) > MAX_RUN_BYTES:
+            raise EvaluationError(f"{file.name} is over the limit of {MAX_RUN_BYTES >> 20:,} MiB for a run.")
+        yield chunk
 
 
 def _problem(error: Exception) -> str:

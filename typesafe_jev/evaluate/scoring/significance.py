@@ -11,7 +11,7 @@ from scipy.special import betainc, betaincc, chdtrc
 from .arrays import Counts, Flags, Floats
 
 _RESAMPLES = 2000
-_NUMBERS_AT_ONCE = 1_000_000
+_NUMBERS_AT_ONCE = 100_000
 
 
 def chance_of_at_least(hits: ArrayLike, tried: ArrayLike, rate: float) -> Floats:
