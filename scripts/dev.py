@@ -18,7 +18,10 @@ TASKS = {
         ["jev-mock run --scenario examples/demo/scenario.toml -- python -m examples.split_diff"],
     ),
     "test": (["dev"], ["pytest -n 3"]),
-    "lint": (["dev"], ["ruff check .", "ruff format --check .", "mypy", "lint-imports"]),
+    "lint": (
+        ["dev"],
+        ["ruff check .", "ruff format --check .", "mypy", "lint-imports", "python -m scripts.check_manual"],
+    ),
     "docs": (["dev"], ["mkdocs build --strict"]),
     "cookbook": (["dev"], ["python -m scripts.cookbook"]),
     "package": (["dev"], ["python -m scripts.check_package"]),

@@ -374,7 +374,7 @@ class Repeated(Answered[Answers_co]):
     spread: Mapping[Any, float]
     """By key, the sample standard deviation of `noul`, `score`, the mean choice's probability,
     or a box's least steady edge."""
-    responses: Sequence[Response[Answers_co]]
+    responses: Sequence[Response[Answers_co]] = field(repr=False)
 
     @property
     def mock(self) -> bool:

@@ -1,6 +1,7 @@
 import datetime
 import io
 import sys
+from types import SimpleNamespace
 
 import pandas
 import polars
@@ -124,3 +125,25 @@ def test_a_bar_is_drawn_only_where_a_person_looks(jev_mock_client, monkeypatch, 
     last_drawn = [line.rpartition("\r")[2] for line in errors.getvalue().split("\n")]
     counts = [line.rpartition("| ")[2].partition(" [")[0] for line in last_drawn]
     assert counts == ([""] if place == "log" else ["5/5", "5 done", "1/1", ""])
+
+
+def test_a_notebook_whose_standard_error_is_wrapped_has_a_bar_before_any_answer(
+    jev_mock_client, monkeypatch, capsys
+):
+    shell = SimpleNamespace(kernel=object())
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
+    drawn = []
+    jev_mock_client.ask_many(
+        ["Late"], ONE, progress=True, state=lambda text: drawn.append(capsys.readouterr().err) or text
+    )
+    assert "0/1" in drawn[0]
+
+
+@pytest.mark.parametrize("key", [None, str])
+def test_many_results_print_briefly(jev_mock, jev_mock_client, key):
+    jev_mock.when(state="Parcel 17").fail("firewall")
+    tickets = polars.DataFrame({"body": [f"Parcel {n}" for n in range(30)]})
+    printed = repr(jev_mock_client.ask_many(tickets, ONE, key=key, return_errors=True))
+    assert printed.count("Response(") == 3
+    assert "30 results in all, with 1 error" in printed
+    assert "Response(" not in repr(jev_mock_client.ask_repeated("Late", ONE, times=3))

@@ -79,8 +79,21 @@ def test_a_misspelt_column_is_refused_even_if_the_frame_is_empty():
 
 def test_a_field_that_some_dicts_leave_out_is_missing_there():
     rows = [{"body": "Late"}, {"body": "Lost", "subject": "Parcel"}]
-    requests = plan_many(rows, ONE, state=["subject"]).requests
-    assert [request.state for request in requests] == [{"subject": None}, {"subject": "Parcel"}]
+    requests = plan_many(rows, ONE, state=["subject", "body"]).requests
+    assert [request.state["subject"] for request in requests] == [None, "Parcel"]
+
+
+@pytest.mark.parametrize("source", [list, pandas.DataFrame])
+@pytest.mark.parametrize("nothing", [None, "", float("nan"), pandas.NA])
+def test_a_row_with_nothing_to_send_is_never_judged(connect, jev_mock, source, nothing):
+    rows = source([{"body": "Late"}, {"body": 0}, {"body": nothing}])
+    client = connect(jev_mock)
+    with pytest.raises(InvalidRequestError, match="Item 2: There is nothing to judge"):
+        client.ask_many(rows, ONE, state=["body"])
+    assert jev_mock.request_count == 0
+    assert isinstance(asked(client, rows, ["body"])[2], InvalidRequestError)
+    plan = plan_many(rows, ONE, state=["body"])
+    assert (jev_mock.request_count, len(plan.requests), len(plan.skipped)) == (2, 2, 1)
 
 
 def test_the_rows_of_a_database_have_columns():

@@ -2,14 +2,16 @@
 
 import pickle
 import random
+from collections.abc import Mapping, Sequence
 
 import pandas
 import polars
 import pytest
+from pydantic import TypeAdapter
 
 from tests.support import ONE
 from tests.triage import Triage
-from typesafe_jev import BatchError, Box, Choice, Each, InvalidRequestError, Noul, with_answers
+from typesafe_jev import BatchError, Box, Choice, Each, InvalidRequestError, Noul, Response, with_answers
 
 TICKETS = {"id": ["T-1", "T-2", "T-3"], "body": ["Late", "Blocked", "Lost"]}
 ADDED = ["urgent", "team", "team.confidence", "severity", "severity.level", "severity.confidence", "error"]
@@ -175,8 +177,17 @@ def test_results_for_another_frame_are_refused(ask, make_frame):
         with_answers(keyed, tickets)
 
 
-@pytest.mark.parametrize(("key", "kind"), [(None, list), (lambda text: text, dict)])
+@pytest.mark.parametrize(("key", "kind"), [(None, list), (by_id, dict)])
 def test_results_are_stored_as_a_plain_list_or_dict(jev_mock_client, key, kind):
-    results = jev_mock_client.ask_many(["Late"], ONE, key=key)
+    results = jev_mock_client.ask_many(polars.DataFrame(TICKETS), ONE, key=key)
     stored = pickle.loads(pickle.dumps(results))
     assert (type(stored), stored, repr(stored)) == (kind, results, repr(results))
+
+
+@pytest.mark.parametrize(
+    ("key", "declared"), [(None, Sequence[Response[Triage]]), (str, Mapping[str, Response[Triage]])]
+)
+def test_a_service_can_return_the_results_of_a_batch(jev_mock_client, key, declared):
+    results = jev_mock_client.ask_many(["Late"], Triage, key=key)
+    adapter = TypeAdapter(declared)
+    assert adapter.validate_json(adapter.dump_json(results)) == results

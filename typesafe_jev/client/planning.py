@@ -11,8 +11,9 @@ from ..limits import Limits
 from ..split.long_item import fits, plainly_fits, planner_for, require_valid_rules
 from ..split.merge import Merge, for_item, require_rules
 from ..split.planner import spread
+from ..split.protocol import Skipped
 from ..split.results import Plan, PlannedRequest
-from ..support.picking import StateOf, UnusableItem
+from ..support.picking import NOTHING_TO_JUDGE, StateOf, UnusableItem
 from ..tokens.request import count_payload
 from ..wire.request import Payload, Questions, encode
 from .cache import CacheBusy
@@ -38,6 +39,7 @@ def plan_many(
     An item that cannot be sent, or a repeated key, raises `InvalidRequestError`. Each request's `part` is
     its item. With `split`, an item that is over `limits`, which are the client's, has several requests.
     It raises the same error if one of its questions needs a rule that `merge` does not name.
+    A row that is empty in all the columns that `state` names is listed in `skipped`.
 
     Example:
         ```python
@@ -54,9 +56,13 @@ def plan_many(
     cut_past = (limits or Limits()) if split else None
     requests: list[PlannedRequest[Any]] = []
     parts: list[Any] = []
+    skipped: list[Skipped] = []
     for position, item in enumerate(items.iterator):
         try:
             items.key(item, position)
+            if items.is_empty(item):
+                skipped.append(Skipped(f"Item {position}", NOTHING_TO_JUDGE))
+                continue
             requests += _requests_for(item, items.payload(item), cut_past, merge)
         except UnusableItem as error:
             raise InvalidRequestError(str(error)) from None
@@ -64,7 +70,7 @@ def plan_many(
             error.args = (f"Item {position}: {error}",)
             raise
         parts.append(item)
-    return Plan(requests=requests, parts=parts, skipped=())
+    return Plan(requests=requests, parts=parts, skipped=tuple(skipped))
 
 
 def _requests_for(

@@ -27,6 +27,11 @@ class ProgressReporter:
         self._draws = progress is True and _someone_is_watching()
         self._bar: Bar | None = None
 
+    def start(self, total: int | None) -> None:
+        """Show the bar before the first answer, which may be slow to come. Its clock starts here too."""
+        if self._draws and self._bar is None:
+            self.update(0, total)
+
     def update(self, finished: int, total: int | None) -> None:
         if self._callback:
             self._callback(finished, total)
@@ -52,4 +57,8 @@ class ProgressReporter:
 def _someone_is_watching() -> bool:
     if sys.stderr is None:
         return False
-    return type(sys.stderr).__module__.startswith(_NOTEBOOK_KERNELS) or sys.stderr.isatty()
+    if sys.stderr.isatty() or type(sys.stderr).__module__.startswith(_NOTEBOOK_KERNELS):
+        return True
+    # Some hosted notebooks, and libraries that copy a run's output, put an object of their own there.
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")

@@ -1,16 +1,21 @@
 """What a batch leaves with its results, so that `with_answers` can join them to a frame.
 
-The results are a list or a dict in every way that a caller can tell, and they pickle as plain ones.
+The results are a list or a dict, and pickle as plain ones. They differ only in that many print briefly.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 from ..answers import Cell
 from ..columns import blank_row
 from ..errors import InvalidRequestError, JevError
 from ..support.frames import Rows
+from ..support.wording import counted
 from ..wire.request import EncodedQuestions
+
+_MOST_PRINTED_WHOLE = 10
+_FIRST_PRINTED = 3
 
 BlankRows: TypeAlias = dict[bool, dict[str, Cell]]
 """A blank `row()` without probabilities, under False, and one with them, under True."""
@@ -34,12 +39,30 @@ class ResultList(list[Any]):
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
 
+    def __repr__(self) -> str:
+        if len(self) <= _MOST_PRINTED_WHOLE:
+            return super().__repr__()
+        return f"[{_abridged(map(repr, self), self)}]"
+
 
 class ResultDict(dict[Any, Any]):
     origin: Origin | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
+
+    def __repr__(self) -> str:
+        if len(self) <= _MOST_PRINTED_WHOLE:
+            return super().__repr__()
+        entries = (f"{key!r}: {result!r}" for key, result in self.items())
+        return "{" + _abridged(entries, self.values()) + "}"
+
+
+def _abridged(entries: Iterator[str], results: Collection[object]) -> str:
+    """The first few entries and a count, since a notebook or a log keeps all that is printed."""
+    errors = sum(isinstance(result, JevError) for result in results)
+    count = f"... {counted(len(results), 'result')} in all, with {counted(errors, 'error')}"
+    return ",\n ".join([*islice(entries, _FIRST_PRINTED), count])
 
 
 def blank_rows_of(questions: EncodedQuestions | None) -> BlankRows:

@@ -6,13 +6,15 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from typing import Any, TypeAlias, TypeVar
 
 from ..errors import InvalidRequestError
-from .frames import Rows
+from .frames import Rows, is_missing
 from .wording import listed
 
 ItemT = TypeVar("ItemT")
 
 StateOf: TypeAlias = Callable[[ItemT], object] | Sequence[Hashable]
 """What `state=` takes: a function of the item, or the names of its columns."""
+
+NOTHING_TO_JUDGE = "There is nothing to judge: every column to send is empty."
 
 _COLUMNS_SHOWN = 12
 
@@ -25,7 +27,7 @@ def state_function(state: StateOf[Any] | None, items: object) -> Callable[[Any],
     """The function that `state=` stands for. Names are checked against the items, if those are at hand."""
     if state is None or callable(state):
         return state
-    picker = _ColumnPicker(_names(state))
+    picker = ColumnPicker(_names(state))
     try:
         if isinstance(items, Rows):
             picker.require_columns(items.columns)
@@ -53,7 +55,7 @@ def _names(state: object) -> list[Hashable]:
     return names
 
 
-class _ColumnPicker:
+class ColumnPicker:
     """Gives the named cells of a row, in the order of the names. A missing value is None."""
 
     def __init__(self, names: list[Hashable]) -> None:
@@ -76,10 +78,26 @@ class _ColumnPicker:
         self.require_columns(columns)
 
     def __call__(self, row: object) -> dict[Hashable, object]:
+        state = self._picked(row)
+        if _is_empty(state):  # Any answer about it would be made up.
+            raise InvalidRequestError(NOTHING_TO_JUDGE)
+        return state
+
+    def is_empty(self, row: object) -> bool:
+        return _is_empty(self._picked(row))
+
+    def _picked(self, row: object) -> dict[Hashable, object]:
         cells = _cells(row)
         if not self._is_checked:  # The rows come one at a time, so the first has to speak for the rest.
             self.require_columns(cells)
         return {name: _without_nan(cells.get(name)) for name in self._names}
+
+
+def _is_empty(state: Mapping[Hashable, object]) -> bool:
+    for value in state.values():
+        if value is not None and not is_missing(value) and not (isinstance(value, str) and not value):
+            return False
+    return True
 
 
 def _cells(row: Any) -> Mapping[Hashable, object]:

@@ -10,6 +10,7 @@ from ...client.planning import plan_many
 from ...errors import InvalidRequestError, TooLargeError
 from ...split.results import Plan
 from ...support.failures import InputError
+from ...support.picking import NOTHING_TO_JUDGE
 from ..tables.reading import RepeatedName, Row, Table
 from .judged import EarlierRun
 from .questions import QuestionsByName
@@ -125,7 +126,7 @@ class RowsToJudge:
             elif cells:
                 state[field] = cells[0]
         if is_empty:
-            raise InvalidRequestError("There is nothing to judge: every column to send is empty.")
+            raise InvalidRequestError(NOTHING_TO_JUDGE)
         return state
 
     def plans(self, questions: QuestionsByName) -> Iterator[Plan[Any]]:

@@ -81,6 +81,8 @@ class Batch:
         merge: "Merge | None" = None,
     ) -> None:
         call.choose_model(model)
+        if not return_errors:
+            items.require_none_empty()
         self._call = call
         self._items = items
         self._return_errors, self._cached = return_errors, cached
@@ -157,6 +159,9 @@ class Batch:
         results = {slot.key: slot.result for slot in self._slots.values()}
         if self._items.keyed:
             return self._with_origin(ResultDict(results))
+        if results and not self._items.is_frame:
+            # Pydantic cannot write a subclass of list as a `Sequence`, which a service may well declare.
+            return list(results.values())
         return self._with_origin(ResultList(results.values()))
 
     # Reading
@@ -172,6 +177,7 @@ class Batch:
     def _run_until_readable(self) -> Flow[None]:
         """Until the next result can be given, or nothing more will come."""
         feeder = self._feeder
+        self._progress.start(self._items.total)
         yield from feeder.begin_read()
         while isinstance(self._callers_error, Exception | None):  # SystemExit and its like do not wait.
             seen = self._changes.count

@@ -8,6 +8,7 @@ from collections.abc import (
     Iterable,
     Iterator,
     Mapping,
+    Sequence,
     Sized,
 )
 from functools import partial
@@ -15,7 +16,7 @@ from typing import Any, TypeAlias
 
 from ...errors import InvalidRequestError
 from ...support.frames import Rows, rows_of
-from ...support.picking import StateOf, UnusableItem, state_function
+from ...support.picking import NOTHING_TO_JUDGE, ColumnPicker, StateOf, UnusableItem, state_function
 from ...wire.request import EncodedQuestions, Payload, QuestionEncoder, Questions, encode
 from ..results import Origin, blank_rows_of
 
@@ -38,6 +39,8 @@ class Items:
         if key is not None and not callable(key):
             raise InvalidRequestError('key is a function of the item, such as `lambda row: row["id"]`.')
         self._state_of = state_function(state, items)
+        self._picker = self._state_of if isinstance(self._state_of, ColumnPicker) else None
+        self._at_hand = items if isinstance(items, Rows | Sequence) else ()
         self._key_of = key
         self.keyed = key is not None
         self._encoded_for = _encoding(questions)
@@ -45,6 +48,7 @@ class Items:
         self.fixed_questions = None if varies else self._encoded_for(None)
         self._positions: dict[Hashable, int] = {}
         self.total = len(items) if isinstance(items, Sized) else None
+        self.is_frame = isinstance(items, Rows)
         lazy_rows = items if isinstance(items, Rows) and items.is_lazy else None
         self.origin = Origin(partial(blank_rows_of, self.fixed_questions), key, self.total, lazy_rows)
         self.latest_questions: EncodedQuestions | None = None
@@ -55,6 +59,24 @@ class Items:
         else:
             iterable: Iterable[object] = items  # type: ignore[assignment]
             self.iterator = iter(iterable)
+
+    def is_empty(self, item: object) -> bool:
+        """True if `state` names columns, and the item has nothing in any of them."""
+        return self._picker is not None and self._picker.is_empty(item)
+
+    def require_none_empty(self) -> None:
+        """An empty row would stop the batch halfway, so look for one before anything is paid for."""
+        if self._picker is None:
+            return
+        for position, item in enumerate(self._at_hand):
+            try:
+                is_empty = self.is_empty(item)
+            except UnusableItem as problem:
+                raise InvalidRequestError(f"Item {position}: {problem}") from None
+            if is_empty:
+                raise InvalidRequestError(
+                    f"Item {position}: {NOTHING_TO_JUDGE} Leave such rows out, or pass return_errors=True."
+                )
 
     def key(self, item: object, position: int) -> Hashable:
         """The item's key, which no earlier item has, or else its position."""

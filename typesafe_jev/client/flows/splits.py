@@ -52,6 +52,7 @@ class Parts:
         run: SplitRun = yield Work(self._plan)
         emit = self._call.new_emitter()
         emit("split", requests=run.total)
+        self._progress.start(run.total)
         while True:
             while len(self._running) < self._width and (job := run.next_job()):
                 self._running[job.place] = job
