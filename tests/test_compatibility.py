@@ -129,6 +129,7 @@ TARGETS = f"{TABLES} --json --target --positive --save-policy"
         ("diff", f"{GENERAL} --json --per --base --staged --untracked --exclude"),
         ("eval", f"{GENERAL} {TARGETS} --label --precision --recall --accuracy --report --escalate-to"),
         ("label", f"{ASKING} {TARGETS} --questions --noul --labels --sheet --rows --readings --where"),
+        ("audit", f"{ASKING} {TABLES} --json --labels --sheet --rows --save-policy --escalate-to"),
         ("compare", "--json --output --threshold --policy"),
         ("check", RULES),
         ("slopcheck", RULES),

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.policies import policy_text
 from tests.support import new_file
 from typesafe_jev.cli.main import SUBCOMMANDS
 
@@ -30,6 +31,7 @@ COMMANDS = {
     "diff": "change.diff --noul urgent --per file -o out.txt",
     "eval": "rows.csv --noul urgent --key id --label urgent=truth -o out.jsonl",
     "label": "rows.csv --noul urgent --key id --state text --target precision=0.1 --rows 1 --labels out.csv",
+    "audit": "policy.toml rows.csv --key id --rows 1 --labels out.csv",
     "compare": "run.jsonl run.jsonl -o out.txt",
     "check": f"change.diff {WAIVE}",
     "slopcheck": f"change.diff {WAIVE}",
@@ -38,6 +40,7 @@ COMMANDS = {
 }
 CALLERS = [name for name in SUBCOMMANDS if name != "compare"]
 WITH_MANY_REQUESTS = [name for name in CALLERS if name != "ask"]
+WITH_A_SHEET = ("label", "audit")
 UNIT = """
 [[unit]]
 name = "{0}"
@@ -59,6 +62,7 @@ def write_inputs(count):
     Path("note.txt").write_text(items[0])
     rows = [f"{one},About {one},{int(one[-1]) % 2}\n" for one in items]
     Path("rows.csv").write_text("id,text,truth\n" + "".join(rows))
+    Path("policy.toml").write_text(policy_text(urgent={"precision": (0.5, 0.9)}))
     Path("change.diff").write_text("".join(new_file(f"{one}.py", [f"print({one})"]) for one in items))
     Path("jev.toml").write_text('[rules.prints]\nask = "Does this line print?"\n')
     claim = {"failure_scenario": "It charges twice.", "hunk": "+x = 1", "line": 1}
@@ -80,7 +84,7 @@ def run(jev, jev_mock, name):
         jev("eval", *shlex.split(COMMANDS["eval"].replace("out.jsonl", "run.jsonl")))
 
     def run(*flags):
-        Path(".out.csv.cache").unlink(missing_ok=True)  # `label` would answer from it, and send nothing.
+        Path(".out.csv.cache").unlink(missing_ok=True)  # A sheet's own cache would answer every row.
         return jev(name, *shlex.split(COMMANDS[name]), *flags)
 
     return run
@@ -90,7 +94,7 @@ def run(jev, jev_mock, name):
 def good(run, name):
     """What a run on a good day wrote."""
     run()
-    if name == "label":  # It adds a row only when the one before has its label.
+    if name in WITH_A_SHEET:  # They add a row only when the one before has its label.
         sheet = Path("out.csv")
         rows = list(csv.DictReader(sheet.read_text("utf-8-sig").splitlines()))
         sheet.write_text(",".join(rows[0]) + "\n" + ",".join((rows[0] | {"urgent": "yes"}).values()) + "\n")
@@ -182,7 +186,7 @@ def test_a_full_disk_leaves_a_good_file_alone(run, good, jev_mock, name):
     with full_disk():
         done = run()
     assert outputs() == good
-    if name == "label":  # It finds out first, as it makes its cache.
+    if name in WITH_A_SHEET:  # They find out first, as they make their cache.
         assert "cache" in done.refusal
         assert jev_mock.request_count == earlier
     else:

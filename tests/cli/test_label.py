@@ -1,4 +1,3 @@
-import csv
 import os
 import random
 import re
@@ -12,32 +11,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.sheets import filled, read, tickets, write
 from tests.support import DATA, ROOT
 from typesafe_jev import Policy
 from typesafe_jev.cli.shared.questions import load_questions
 
 TARGET = ("--target", "urgent:precision=0.8")  # Without a mistake, that takes 20 rows.
 FROM_READINGS = ("label", "rows.csv", "--readings", "reading", "--key", "id", "--labels", "labels.csv")
-
-
-def write(name, rows, encoding="utf-8", **dialect):
-    with open(name, "w", newline="", encoding=encoding) as file:
-        writer = csv.DictWriter(file, list(rows[0]), **dialect)
-        writer.writeheader()
-        writer.writerows(rows)
-
-
-def read(name="labels.csv", **dialect):
-    with open(name, newline="", encoding="utf-8-sig") as file:
-        return list(csv.DictReader(file, **dialect))
-
-
-def tickets(count=160):
-    return [{"id": f"{n:04}", "text": f"{'=Fire' if n % 2 else 'Note'} à {n}"} for n in range(count)]
-
-
-def filled(rows, column="urgent"):
-    return [row | {column: "Yes" if "Fire" in row["text"] else "no"} for row in rows]
 
 
 def write_readings(rows=None):
@@ -337,6 +317,29 @@ def test_a_mistake_is_refused_before_any_request(label, jev_mock, flags, rows, c
         write("rows.csv", rows)
     assert cause in label(*flags).refusal
     assert not jev_mock.requests
+
+
+def test_the_column_mock_gives_the_origin_of_the_readings_and_is_not_shown(from_readings):
+    write_readings([row | {"Mock": "TRUE"} for row in tickets()])
+    assert "The readings are the mock's" in from_readings().out
+    assert list(read()[0]) == ["id", "text", "label", "jev.chosen"]
+    write("labels.csv", filled(read(), "label"))
+    assert from_readings("--json").json["mock"] is True
+
+    write_readings([row | {"Mock": "false"} for row in tickets()])
+    real = from_readings("--json")
+    assert (real.code, real.json["mock"], "mock" in " ".join(real.json["report"])) == (0, False, False)
+
+    write_readings([row | {"Mock": n < 60} for n, row in enumerate(tickets())])
+    mixed = from_readings()
+    assert ("a pool of 100 rows" in mixed.out, "Left out: 60 rows from the mock" in mixed.err) == (True, True)
+
+
+def test_a_column_mock_of_the_users_own_has_to_be_named(from_readings):
+    write_readings([row | {"mock": "MagicMock()"} for row in tickets()])
+    assert "line 2: the column 'mock' says whether" in from_readings().refusal
+    from_readings("--state", "text", "--state", "mock")
+    assert read()[0]["mock"] == "MagicMock()"
 
 
 def test_a_reading_must_be_a_probability(from_readings):

@@ -28,6 +28,7 @@ SUBCOMMANDS = {
     "diff": "ask questions about a patch of any size",
     "eval": "score the answers against a table's labels, and find thresholds",
     "label": "ask a person for only the labels that a threshold needs",
+    "audit": "find out whether a policy still holds, or holds on a new model",
     "compare": "say whether one evaluation is better or worse than another",
     "check": "check a change against your team's own rules",
     "slopcheck": "check a change for careless machine-written code",

@@ -6,6 +6,9 @@ It needs the `eval` extra. The names in `__all__` are public; the modules behind
 from .extra import needs_the_extra
 
 with needs_the_extra():
+    from .auditing.asking import audit
+    from .auditing.audit import Audit
+    from .auditing.promises import AuditedPromise
     from .cases import Case
     from .choosing.pool import find_threshold
     from .comparison import Comparison, Flip, RunComparison, compare
@@ -21,6 +24,8 @@ with needs_the_extra():
 register_old_modules()
 
 __all__ = [
+    "Audit",
+    "AuditedPromise",
     "CalibrationBin",
     "Case",
     "Comparison",
@@ -36,6 +41,7 @@ __all__ = [
     "Scorecard",
     "StoppedError",
     "Threshold",
+    "audit",
     "check_labels",
     "compare",
     "evaluate",

@@ -11,7 +11,7 @@ from ...evaluate.running.groups import Groups, OpenedQuestions
 from ...evaluate.scoring.scale import Scale
 from ...questions import Question
 from ...support.failures import InputError
-from ..shared.marks import mark_column, options_hash, read_mark
+from ..shared.marks import is_audit, mark_column, options_hash, read_mark
 from ..shared.questions import QuestionsByName
 from ..shared.rows import RowsToJudge
 from ..shared.stops import print_note
@@ -29,6 +29,7 @@ class LabelledRows:
         self.rows = RowsToJudge(args, [*columns.values(), *second_columns.values()], questions=questions)
         table = self.rows.table
         self._mark_column = mark_column(table)
+        self._refuse_audit()
         self._refuse_other_options([questions[name] for name in columns if name in questions])
         self._refuse_chosen_rows()
         self._columns = {name: table.column(column) for name, column in columns.items()}
@@ -63,6 +64,16 @@ class LabelledRows:
         if self._mark_column is None:
             return state
         return {field: unguarded(value) for field, value in state.items() if field != self._mark_column}
+
+    def _refuse_audit(self) -> None:
+        if self._mark_column is None:
+            return
+        marks = (read_mark(str(row.cells.get(self._mark_column))) for row in self.rows.table)
+        if any(mark is not None and is_audit(mark.purpose) for mark in marks):
+            raise InputError(
+                f"`jev audit` chose the rows of {self.rows.table.name} by their decisions. They are no "
+                "random sample, so any score from them would be wrong. Label a random sample."
+            )
 
     def _refuse_other_options(self, labelled: list[Question[Any]]) -> None:
         """A sheet from `jev label` records which options the person chose among."""

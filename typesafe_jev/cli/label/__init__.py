@@ -13,7 +13,6 @@ Exit codes: 0 there is a threshold, 1 none is to be had, 2 a mistake in the inpu
 """
 
 import argparse
-from pathlib import Path
 
 from ..eval.targets import add_target_flags
 from ..shared.flags import (
@@ -22,23 +21,13 @@ from ..shared.flags import (
     add_service_flags,
     add_table_arguments,
     name_and_value,
-    whole_number,
 )
 from ..shared.stops import ExitCode
+from .flags import add_sheet_flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--labels",
-        type=Path,
-        required=True,
-        metavar="FILE",
-        help="the .csv or .tsv file that keeps the labels",
-    )
-    parser.add_argument("--sheet", action="store_true", help="add rows to that file, even on a terminal")
-    parser.add_argument(
-        "--rows", type=whole_number, default=50, metavar="N", help="how many to add at a time (default: 50)"
-    )
+    add_sheet_flags(parser)
     parser.add_argument("--readings", metavar="COLUMN", help="take the readings from here, and send nothing")
     parser.add_argument(
         "--where",

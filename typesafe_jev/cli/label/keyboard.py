@@ -1,7 +1,9 @@
 """Labelling on a terminal, with one key for each row. Each label is on disk before the next row is shown."""
 
+import argparse
 import string
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from typing import Any
@@ -10,46 +12,58 @@ import click
 from rich.console import Console
 
 from ...evaluate import LabelError
-from ...evaluate.choosing.pool import Pool, outcome_of
+from ...evaluate.choosing.pool import outcome_of
 from ...evaluate.scoring.scale import Scale
 from ...questions import Question
 from ..shared.terminal import ASK, GOOD, QUIET, styled
-from .prompts import as_text, meanings
+from .prompts import as_text, instructions, meanings
 from .sheet import Sheet
 
 _CANNOT_TELL = "?"
 _OUTCOME_KEYS = "123456789" + "".join(key for key in string.ascii_lowercase if key not in "uq")
 
 
+def uses_keyboard(args: argparse.Namespace) -> bool:
+    """False if the labels are to come through the sheet."""
+    return sys.stdin.isatty() and sys.stdout.isatty() and not (args.sheet or args.json)
+
+
 def label_rows(
-    pool: Pool, sheet: Sheet, states: Mapping[str, Mapping[str, Any]], name: str, question: Question[Any]
+    sheet: Sheet,
+    next_question: Callable[[str | None], tuple[str, str] | None],
+    progress: Callable[[], list[str]],
 ) -> None:
-    """Go on until the person stops, or more labels could gain nothing."""
-    prompt = Prompt(question)
-    given: list[str] = []
+    """Go on until the person stops, or more labels could gain nothing.
+
+    Args:
+        next_question: Gives the key of a row and the name of a question, or None if no label is wanted. It is
+            given the key of the row that was labelled or undone last. It must read the sheet anew, as another
+            terminal or a spreadsheet may have changed that.
+        progress: Gives the lines to show under the row.
+    """
+    prompts = {name: Prompt(question) for name, question in sheet.questions.items()}
+    given: list[tuple[str, str]] = []
+    last_key = None
     notices: list[str] = []
     with suppress(KeyboardInterrupt):
-        while True:
-            # Another terminal or a spreadsheet may have changed the sheet.
-            pool.replace_labels(sheet.outcomes(name))
-            wanted = pool.wanted(1)
-            if not wanted:
-                break
-            key = str(wanted[0])
-            prompt.show(key, states[key], [*pool.report(), *notices])
+        while wanted := next_question(last_key):
+            key, name = wanted
+            prompts[name].show(key, sheet.states[key], [*progress(), *notices])
             notices = []
-            reply = prompt.read()
+            reply = prompts[name].read()
             if reply is Command.QUIT:
                 break
             if reply is Command.UNDO:
                 if given:
-                    sheet.take_back(given.pop(), name)
+                    last_key, last_name = given.pop()
+                    sheet.take_back(last_key, last_name)
             elif sheet.set_label(key, name, reply):
-                given.append(key)
+                given.append(wanted)
+                last_key = key
             else:
                 notices = [f"Someone else gave row {key} another label meanwhile, and theirs stands."]
     sheet.restore_labels()
-    pool.replace_labels(sheet.outcomes(name))
+    print()
 
 
 class Command(Enum):
@@ -83,7 +97,7 @@ class Prompt:
             for line in progress:
                 console.print(styled(line, GOOD if line.startswith("Accept") else QUIET))
             console.print()
-            console.print(styled(as_text(self._question._encoded.fields.get("instructions") or ""), ASK))
+            console.print(styled(instructions(self._question), ASK))
             for outcome, meaning in meanings(self._question).items():
                 console.print(styled(f"  {outcome}: {meaning}"))
             choices = [f"[{pressed}] {label}" for pressed, label in self._labels.items()]

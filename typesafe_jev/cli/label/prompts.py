@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from ...evaluate.scoring.scale import Scale
 from ...questions import Question
 
 _NOUL_OUTCOMES = {"true": "yes", "false": "no"}
@@ -10,6 +11,21 @@ _NOUL_OUTCOMES = {"true": "yes", "false": "no"}
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def instructions(question: Question[Any]) -> str:
+    return as_text(question._encoded.fields.get("instructions") or "")
+
+
+def question_lines(name: str, question: Question[Any]) -> list[str]:
+    """What a person who fills in this column of a sheet has to know."""
+    scale = Scale.of_question(question)
+    assert scale is not None  # A Box has no threshold, and so no labels.
+    lines = [f"{name}: {instructions(question)}"]
+    for outcome, meaning in meanings(question).items():
+        lines.append(f"  {outcome}: {meaning}")
+    lines.append(f"  Write one of these, or ? if you cannot tell: {', '.join(scale.spellings_to_store)}")
+    return lines
 
 
 def meanings(question: Question[Any]) -> dict[str, str]:

@@ -16,7 +16,7 @@ from ...evaluate.choosing.pool import outcome_of
 from ...evaluate.scoring.scale import Scale
 from ...questions import Question
 from ...support.failures import InputError
-from ...support.wording import quoted
+from ...support.wording import counted, quoted
 from ..shared.marks import (
     MARK_COLUMN,
     Mark,
@@ -26,6 +26,7 @@ from ..shared.marks import (
     read_mark,
     text_hash,
 )
+from ..shared.stops import print_note
 from ..tables.header import folded
 from ..tables.writing import unguarded
 from .sheetfile import SheetFile, as_cell
@@ -55,8 +56,8 @@ class Sheet:
     ) -> None:
         self.path = path
         self._key_column = key_column
-        self._questions = questions
-        self._states = states
+        self.questions = questions
+        self.states = states
         self._purpose = purpose
         self._options = options_hash(questions.values())
         self._text_by_key = {key: text_hash(state) for key, state in states.items()}
@@ -69,6 +70,10 @@ class Sheet:
         for name in questions:
             self.outcomes(name)
 
+    def text_of(self, key: str) -> str:
+        """A hash of the row's state, which its copies share."""
+        return self._text_by_key[key]
+
     @property
     def copies(self) -> list[list[str]]:
         """For each different text in the pool, the keys of the rows that have it."""
@@ -77,7 +82,7 @@ class Sheet:
     def outcomes(self, name: str) -> dict[str, int]:
         """By key, what each label for this question means, as the file is now."""
         self._file.refresh()
-        scale = Scale.of_question(self._questions[name])
+        scale = Scale.of_question(self.questions[name])
         assert scale is not None  # A Box has no threshold, and so no labels.
         by_text: dict[str, int] = {}
         for key, cells in self._usable_rows():
@@ -93,7 +98,7 @@ class Sheet:
                 )
         return {key: outcome for text, outcome in by_text.items() for key in self._keys_by_text[text]}
 
-    def unused_labels(self) -> Counter[Unused]:
+    def _unused_labels(self) -> Counter[Unused]:
         """How many labelled rows are not used, by the reason."""
         unused = Counter[Unused]()
         for cells in filter(self._is_labelled, self._file.rows):
@@ -107,6 +112,27 @@ class Sheet:
         """True if a row that is used was chosen for another target or wording."""
         marks = (self._mark_of(cells) for _, cells in self._usable_rows())
         return any(mark is not None and mark.purpose != self._purpose for mark in marks)
+
+    def purposes(self) -> set[str]:
+        """What the rows were chosen for, whether or not they are used."""
+        marks = map(self._mark_of, self._file.rows)
+        return {mark.purpose for mark in marks if mark is not None}
+
+    def has_unmarked_labels(self) -> bool:
+        """True if a label that is used is in a row that no command put there."""
+        return any(
+            self._mark_of(cells) is None and self._is_labelled(cells) for _, cells in self._usable_rows()
+        )
+
+    def print_unused_labels(self) -> None:
+        unused = self._unused_labels()
+        reasons = {
+            "for rows outside this pool, or whose text has changed": unused["other text"],
+            "from when the question had other options or descriptions": unused["other options"],
+        }
+        for reason, count in reasons.items():
+            if count:
+                print_note(f"{self.path} has {counted(count, 'label')} {reason}: kept, not used.")
 
     def add_blank(self, keys: Sequence[str]) -> None:
         """Add the rows that the sheet lacks, for a person to fill in."""
@@ -164,7 +190,7 @@ class Sheet:
         self._file.change(edit)
 
     def _new_row(self, key: str) -> Cells:
-        return {self._key_column: key, **dict.fromkeys(self._questions, "")}
+        return {self._key_column: key, **dict.fromkeys(self.questions, "")}
 
     def _mark_rows(self) -> bool:
         """Give each row that is used its key, its state and its mark. True if a mark had to change."""
@@ -177,9 +203,9 @@ class Sheet:
             purpose = earlier.purpose if earlier else self._purpose
             cells[MARK_COLUMN] = str(Mark(purpose, self._options, self._text_by_key[key]))
             cells[self._key_column] = key
-            cells |= {field: unguarded(as_cell(value)) for field, value in self._states[key].items()}
-            fields |= dict.fromkeys(self._states[key])
-        columns = [*self._file.columns, self._key_column, *fields, *self._questions, MARK_COLUMN]
+            cells |= {field: unguarded(as_cell(value)) for field, value in self.states[key].items()}
+            fields |= dict.fromkeys(self.states[key])
+        columns = [*self._file.columns, self._key_column, *fields, *self.questions, MARK_COLUMN]
         self._file.columns = list(dict.fromkeys(columns))
         return must_save
 
@@ -195,7 +221,7 @@ class Sheet:
                 yield key, cells
 
     def _is_labelled(self, cells: Cells) -> bool:
-        return any(cells[name].strip() for name in self._questions)
+        return any(cells[name].strip() for name in self.questions)
 
     def _mark_of(self, cells: Cells) -> Mark | None:
         cell = cells.get(MARK_COLUMN, "")
@@ -212,7 +238,7 @@ class Sheet:
         # Format 1 has one hash for all of the wording. If that differs, only plain yes and no are certain.
         if mark.purpose.split()[-1:] == self._purpose.split()[-1:]:
             return True
-        return not any(question._encoded.fields.get("criteria") for question in self._questions.values())
+        return not any(question._encoded.fields.get("criteria") for question in self.questions.values())
 
     def _key_in_pool(self, cells: Cells) -> str | None:
         """The key of a row of the pool that has this row's text."""
@@ -225,17 +251,17 @@ class Sheet:
         # With no hash of the text, the key leads to a row, and the cells must show that it is the same one.
         if mark is not None and key_hash(key) != mark.key:  # A spreadsheet turns the key 007 into 7.
             key = self._key_by_hash.get(mark.key or "", "")
-        if key not in self._states:
+        if key not in self.states:
             return None
         shown = {folded(column): cell for column, cell in cells.items()}
-        state = self._states[key]
+        state = self.states[key]
         if mark is None and not any(shown.get(folded(field)) for field in state):
             return key  # Only a key and a label were typed in.
         return key if _shows(shown, state) else None
 
     @cached_property
     def _key_by_hash(self) -> dict[str, str]:
-        return {key_hash(key): key for key in self._states}
+        return {key_hash(key): key for key in self.states}
 
 
 def _shows(cells_by_folded_name: Cells, state: Mapping[str, Any]) -> bool:

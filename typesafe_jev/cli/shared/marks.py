@@ -7,6 +7,9 @@ In format 2 it reads `v2 precision 90% wording 5d41402a options 9e107d9d text 7b
 - `options` is a hash of the outcomes that the person chose among, with their descriptions.
 - `text` is a hash of the state. It ties the label to that text, whatever a spreadsheet does to the cells.
 
+In the sheet of an audit it reads `v2 audit 3c59dc04 options 9e107d9d text 7b502c3a1f48e2c1`. The first hash
+is of the thresholds, their targets and the wording. It leaves out the model, as one sheet serves every model.
+
 In format 1 it reads `v1 precision 90% wording 5d41402a row 7b502c3a1f48`, and ends in a hash of the key.
 """
 
@@ -24,6 +27,7 @@ from ..tables.writing import inert_cell
 
 MARK_COLUMN = "jev.chosen"
 VERSION = 2
+AUDIT = "audit"
 
 _VERSION = re.compile(r"v(\d+) ")
 _FORMATS = (
@@ -53,6 +57,10 @@ def read_mark(cell: str) -> Mark | None:
         if found := pattern.fullmatch(cell.strip()):
             return Mark(**found.groupdict())
     return None
+
+
+def is_audit(purpose: str) -> bool:
+    return purpose.startswith(f"{AUDIT} ")
 
 
 def is_from_newer_release(cell: str) -> bool:

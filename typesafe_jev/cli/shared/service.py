@@ -2,8 +2,9 @@
 
 import argparse
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, cast
 
 from ...client.admission.retry import RetryPolicy
@@ -14,6 +15,7 @@ from ...errors import ConfigurationError
 from ...limits import Limits
 from ...split.results import Plan, PlannedRequest
 from ...support.wording import counted, dollars
+from .flags import replace_flags
 from .stops import print_note, usage_line
 from .waits import WaitReporter
 
@@ -51,15 +53,27 @@ def named_model(args: argparse.Namespace) -> str | None:
     return _offline_settings(args).model
 
 
-def report_dry_run(plans: Iterable[Plan[Any]], args: argparse.Namespace, *, as_json: bool = False) -> None:
-    """Print what the plans would send in all, at the price of the provider that `args` names."""
+def report_dry_run(
+    plans: Iterable[Plan[Any]],
+    args: argparse.Namespace,
+    *,
+    as_json: bool = False,
+    caches: Sequence[Path] = (),
+) -> None:
+    """Print what the plans would send in all, at the price of the provider that `args` names.
+
+    Args:
+        caches: The plans are sent once past each of these. By default they are sent once, past `--cache`.
+    """
     settings = _offline_settings(args)
     price, limits = settings.provider.serving(settings.model or "").price, settings.limits()
-    is_stored = _cache_test(args)
+    cache_tests = [_cache_test(replace_flags(args, cache=cache)) for cache in caches or [args.cache]]
     requests = tokens = too_large = stored = 0
     for planned in plans:  # One at a time, so that a million rows fit in memory.
-        missing = [one for one in planned.requests if not is_stored(one)]
-        stored += len(planned.requests) - len(missing)
+        missing = [
+            request for is_stored in cache_tests for request in planned.requests if not is_stored(request)
+        ]
+        stored += len(planned.requests) * len(cache_tests) - len(missing)
         requests += len(missing)
         tokens += sum(one.tokens for one in missing)
         too_large += sum(one.longest > limits.longest or one.tokens > limits.total for one in missing)

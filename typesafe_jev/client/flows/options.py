@@ -57,6 +57,7 @@ _KEYWORDS = {
     "ask_many": BatchOptions,
     "stream_many": BatchOptions,
     "evaluate": BatchOptions,
+    "audit": BatchOptions,
     "ask_repeated": RepeatOptions,
     "ask_split": SplitOptions,
 }

@@ -1,0 +1,1 @@
+"""Testing on recent rows whether the promises of a policy still hold."""

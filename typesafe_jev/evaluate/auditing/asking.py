@@ -1,0 +1,164 @@
+"""`audit`: judging recent rows with a policy, and then asking for labels."""
+
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import Any, Unpack, overload
+
+from ...answers import spelling
+from ...client.asynchronous import AsyncJevClient
+from ...client.blocking import JevClient
+from ...client.flows.options import BatchOptions, check_keywords
+from ...limits import require_number
+from ...policy import Policy
+from ...support.wording import listed
+from ..errors import EvaluationError
+from ..running.cases import Cases, listed_cases
+from ..running.origin import Result
+from ..running.states import StatesSeen, state_digest
+from .audit import DEFAULT_BUDGET, AskForLabel, Audit
+from .auditor import Auditor
+from .judged import JudgedRow, decide, names_with_second_judge, on_trial, questions_of
+
+
+class AuditOptions(BatchOptions, total=False):
+    state: Callable[[Any], object] | None
+    escalate_to: Mapping[Any, Callable[[Any], object]] | None
+    budget: int
+
+
+@overload
+def audit(
+    jev: JevClient, rows: Cases, policy: Policy, *, label: AskForLabel, **options: Unpack[AuditOptions]
+) -> Audit: ...
+@overload
+def audit(
+    jev: AsyncJevClient, rows: Cases, policy: Policy, *, label: AskForLabel, **options: Unpack[AuditOptions]
+) -> Coroutine[None, None, Audit]: ...
+def audit(
+    jev: JevClient | AsyncJevClient,
+    rows: Cases,
+    policy: Policy,
+    *,
+    label: AskForLabel,
+    state: Callable[[Any], object] | None = None,
+    escalate_to: Mapping[Any, Callable[[Any], object]] | None = None,
+    budget: int = DEFAULT_BUDGET,
+    **options: Unpack[BatchOptions],
+) -> Audit | Coroutine[None, None, Audit]:
+    """Find out whether a policy still holds, with as few labels as that takes.
+
+    It judges every row, and then asks for labels until each promise holds or is broken. The verdicts stand
+    whenever the labels stop. With an async client, await the result.
+
+    Args:
+        rows: Recent rows, all of them or a random part, as any iterable or a pandas or Polars frame. They
+            must not be the rows that chose the thresholds. Copies of a state count once.
+        label: Is given a row and a question's name, and gives the right answer. It may give `"?"` if that
+            cannot be told, or None to stop. The questions about one row are asked one after another.
+        state: Gives what is sent for a row. By default that is the row's `policy.state_fields`.
+        escalate_to: For a policy that was made with `escalate_to`: by question, a function that gives the
+            second judge's answer for a row.
+        budget: The most labels to ask for. `Audit.resume` asks for more.
+        options: `model` tries the same thresholds on another version. `timeout`, `progress`, `cached` and
+            `split` are as for `ask_many`.
+
+    Raises:
+        BatchError: An error ended the judging, as in `ask_many`.
+        LabelError: A label fits no outcome. This and any error from `label` has the work so far as `audit`.
+
+    Example:
+        ```python
+        result = audit(jev, december, Policy.load("policy.toml"), label=ask_a_person)
+        print(result)
+        ```
+    """
+    check_keywords("audit", options)
+    require_number("budget", budget, whole=True, zero=True)
+    if not isinstance(policy, Policy):
+        raise EvaluationError(f"policy is a Policy, as from Policy.load, not a {type(policy).__name__}.")
+    if not callable(label):
+        raise EvaluationError("label is a function, which is given a row and a question's name.")
+    policy = on_trial(policy, options.get("model"))
+    options["model"] = options.get("model") or policy.model
+    if policy.repeats > 1:  # The cache would give one reading again and again.
+        options["cached"] = False
+    job = _Job(policy, listed_cases(rows), state, escalate_to or {})
+    questions = questions_of(policy)
+
+    if isinstance(jev, AsyncJevClient):
+
+        async def audit_when_awaited() -> Audit:
+            results = await jev.ask_many(job.states(), questions, return_errors=True, **options)
+            return job.finish(results).resume(label, budget=budget)
+
+        return audit_when_awaited()
+    results = jev.ask_many(job.states(), questions, return_errors=True, **options)
+    return job.finish(results).resume(label, budget=budget)
+
+
+class _Job:
+    """The rows of one call, which are checked before any request. A row is known by its position."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        rows: Sequence[Any],
+        state: Callable[[Any], object] | None,
+        escalate_to: Mapping[Any, Callable[[Any], object]],
+    ) -> None:
+        self._policy = policy
+        self._rows = rows
+        self._states: dict[str, object] = {}
+        self._positions: dict[str, list[int]] = {}
+        for position, row in enumerate(rows):
+            sent = self._checked_state(position, row if state is None else state(row), state is None)
+            # A state with no digest cannot be sent. Its request fails, and is reported like any other.
+            digest = state_digest(sent)
+            name = f"row {position}" if digest is None else digest.hex()
+            self._states.setdefault(name, sent)
+            self._positions.setdefault(name, []).append(position)
+
+        second_judges = {spelling(name): answer_of for name, answer_of in escalate_to.items()}
+        needed = names_with_second_judge(policy)
+        if set(second_judges) != set(needed):
+            raise EvaluationError(
+                "escalate_to must name the questions that the policy shares with a second judge, which are: "
+                f"{listed(needed, 10) or 'none'}."
+            )
+        self._second_answers = {
+            digest: {name: answer_of(rows[positions[0]]) for name, answer_of in second_judges.items()}
+            for digest, positions in self._positions.items()
+        }
+
+    def _checked_state(self, position: int, given: object, is_whole_row: bool) -> object:
+        fields = self._policy.state_fields
+        if fields is None:
+            if is_whole_row and not isinstance(given, str):
+                raise EvaluationError(
+                    f"The policy names no fields of the state, and row {position} is no plain text. "
+                    'Say what to send, as in state=lambda row: row["text"].'
+                )
+            return given
+        if is_whole_row and isinstance(given, Mapping):
+            given = {field: given[field] for field in fields if field in given}
+        seen = StatesSeen()
+        seen.add(position, given)
+        if set(seen.fields or ()) != set(fields):
+            raise EvaluationError(
+                f"The policy is for a state with the fields {listed(fields, 10)}, and row {position} does "
+                "not give that. Say what to send with state=."
+            )
+        return given
+
+    def states(self) -> list[object]:
+        """Each different state, as many times as the policy takes readings."""
+        return [state for state in self._states.values() for _ in range(self._policy.repeats)]
+
+    def finish(self, results: Sequence[Result]) -> Audit:
+        repeats = self._policy.repeats
+        judged = []
+        for index, (digest, positions) in enumerate(self._positions.items()):
+            decided = decide(self._policy, results[index * repeats : (index + 1) * repeats])
+            judged.append(
+                JudgedRow(positions[0], digest, decided, len(positions), self._second_answers[digest])
+            )
+        return Audit(Auditor(self._policy, judged), self._rows)
