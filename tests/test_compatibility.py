@@ -113,7 +113,9 @@ def test_the_commands_flags(capsys, action, flags):
     assert set(flags.split()) <= set(capsys.readouterr().out.split())
 
 
-ASKING = "--provider --model --endpoint --fallback --give-up-after --cache --budget --dry-run"
+ASKING = (
+    "--provider --model --endpoint --fallback --give-up-after --cache --budget --dry-run --concurrency --rate"
+)
 GENERAL = f"{ASKING} --questions --noul --output"
 TABLES = "--state --key --split --header-line --delimiter --quoting --encoding"
 GATES = f"{ASKING} --format --json --base --baseline --update-baseline --output --settings-from --on-outage"

@@ -24,6 +24,7 @@ from ...split.results import Plan, SplitResult
 from ..shared.advice import with_flags
 from ..shared.files import printing_to, require_writable
 from ..shared.flags import replace_flags
+from ..shared.progress_lines import ProgressLines
 from ..shared.service import make_client, planning_limits, report_dry_run
 from ..shared.stops import ExitCode, Tally, print_note
 from ..shared.terminal import progress_bar
@@ -65,6 +66,7 @@ class CommandService:
 
     def __init__(self, args: argparse.Namespace, open_until: ExitStack) -> None:
         self._args, self._open_until = args, open_until
+        self._progress_lines = ProgressLines()
         self.tally = Tally("request")
         self.mock = False
         """True once the mock has given any answer."""
@@ -86,7 +88,7 @@ class CommandService:
         merge: Merge,
         per: Literal["file"] | None = None,
     ) -> SplitResult[Any, Any]:
-        with progress_bar(title) as progress:
+        with progress_bar(title, lines=self._progress_lines) as progress:
             result = self._jev.ask_split(
                 source, questions, state=state, merge=merge, per=per, allow_partial=True, progress=progress
             )
@@ -97,7 +99,7 @@ class CommandService:
     def ask_many(self, title: str, requests: Sequence[Request]) -> Sequence[Response[Any] | JevError]:
         if not requests:
             return []
-        with progress_bar(title) as progress:
+        with progress_bar(title, lines=self._progress_lines) as progress:
             outcomes = self._jev.ask_many(
                 requests,
                 lambda request: request[1],

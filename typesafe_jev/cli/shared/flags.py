@@ -11,6 +11,11 @@ from typing import NoReturn
 
 from ...support.failures import InputError
 
+MAX_CONCURRENCY = 256
+"""Each request under way takes a thread and a connection."""
+
+_SECONDS_IN = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
+
 
 class FrozenFlags(argparse.Namespace):
     """A command line that has been read. Every step of a run sees the same values, since none can be set."""
@@ -157,9 +162,33 @@ def add_service_flags(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="stop after this long with no answer (default: 120)",
     )
+    group.add_argument(
+        "--concurrency", type=_concurrency, metavar="N", help="requests under way at once (default: 32)"
+    )
+    group.add_argument(
+        "--rate",
+        type=_requests_per_second,
+        metavar="N",
+        help="the most requests a second, or N/min (default: as many as the service takes)",
+    )
     group.add_argument("--cache", type=Path, metavar="FILE", help="keep answers here, and pay for each once")
     group.add_argument("--budget", type=_dollars, metavar="DOLLARS", help="spend no more than this")
     group.add_argument("--dry-run", action="store_true", help="show requests, tokens and cost; send nothing")
+
+
+def _concurrency(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= MAX_CONCURRENCY):
+        raise argparse.ArgumentTypeError(f"give a whole number from 1 to {MAX_CONCURRENCY}, not {text!r}")
+    return int(text)
+
+
+def _requests_per_second(text: str) -> float:
+    """Providers state their limits by the second or by the minute, so both are read."""
+    count, _, unit = text.partition("/")
+    per_second = _number(count) / _SECONDS_IN.get(unit.strip().lower(), math.nan)
+    if not 0 < per_second < math.inf:
+        raise argparse.ArgumentTypeError(f"give requests a second, such as 20, or 600/min, not {text!r}")
+    return per_second
 
 
 def _dollars(text: str) -> float:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
+from ...client.admission.pacing import RateLimit
 from ...client.admission.retry import RetryPolicy
 from ...client.blocking import JevClient
 from ...client.planning import stored_in_cache
@@ -30,6 +31,9 @@ def make_client(args: argparse.Namespace) -> Iterator[JevClient]:
     """
     waits = WaitReporter(args.give_up_after)
     options = _given(args, "provider", "model", "endpoint", "fallback", "cache", "budget")
+    options["max_concurrency"] = args.concurrency
+    if args.rate is not None:
+        options["rate_limit"] = RateLimit(requests_per_second=args.rate)
     options["on_event"] = waits.on_event
     options["retry"] = RetryPolicy(give_up_after=args.give_up_after)
     with JevClient(**options) as jev, waits:

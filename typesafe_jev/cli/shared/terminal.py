@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from rich import box
 from rich.console import Console
@@ -11,6 +12,7 @@ from rich.text import Text
 
 from ...answers import Usage
 from ...support.wording import visible
+from .progress_lines import ProgressLines
 from .stops import usage_line
 
 GOOD, MILD, BAD, ASK, QUIET = "green", "yellow", "red", "magenta", "dim"
@@ -43,10 +45,21 @@ def say_usage(usage: Usage) -> None:
 
 
 @contextmanager
-def progress_bar(title: str, *, hidden: bool = False) -> Iterator[Callable[[int, int | None], None]]:
-    """A callback for the SDK's `progress`. It draws on a terminal's standard error, and nowhere else."""
+def progress_bar(
+    title: str, *, hidden: bool = False, lines: ProgressLines | None = None
+) -> Iterator[Callable[[int, int | None], None]]:
+    """A callback for the SDK's `progress`. It draws a bar on a terminal, and prints plain lines elsewhere.
+
+    Args:
+        hidden: Draw no bar, because other output is going to the terminal.
+        lines: Shared by the steps of one run, so that many short steps count as one long run.
+    """
     console = Console(stderr=True)
-    if hidden or not console.is_terminal:
+    # CI often sets FORCE_COLOR, which makes rich take a log for a terminal, so the stream is asked too.
+    if not (console.is_interactive and console.file.isatty()):
+        yield partial((lines or ProgressLines()).update, title)
+        return
+    if hidden:
         yield lambda done, total: None
         return
     with Progress(console=console, transient=True, redirect_stdout=False) as bar:
