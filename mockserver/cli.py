@@ -2,12 +2,12 @@
 
 import argparse
 import os
+import queue
 import signal
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -20,6 +20,7 @@ from .recordings import cassette
 from .recordings.recorder import Recorder
 from .recordings.replay import Replay
 
+_MAX_UNPRINTED = 1000
 _SETTINGS: dict[str, dict[str, Any]] = {
     "seed": {"type": int, "help": "picks the default answers (default 0)"},
     "strict": {"action": "store_const", "const": True, "help": "refuse a question that no rule answers"},
@@ -161,11 +162,20 @@ def _recording(args: argparse.Namespace, mock: MockJev) -> AbstractContextManage
 def _serve(args: argparse.Namespace) -> NoReturn:
     with ExitStack() as stack:
         mock, readings = _mock(args, stack)
+        # This thread does the printing, so that a pipe which nobody reads cannot hold up the server.
+        problems: queue.Queue[str] = queue.Queue(_MAX_UNPRINTED)
+
+        def announce(problem: str) -> None:
+            with suppress(queue.Full):
+                problems.put_nowait(problem)
+
+        mock._core.problems.announce = announce
         url = stack.enter_context(mock.serve(host=args.host, port=8765 if args.port is None else args.port))
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         _say(f"serving on {url} {readings}")
         while True:
-            time.sleep(3600)
+            with suppress(queue.Empty):
+                _say(problems.get(timeout=1))  # On Windows, Ctrl-C does not end a wait that has no timeout.
 
 
 def _run(args: argparse.Namespace, command: list[str]) -> int:

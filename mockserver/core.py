@@ -17,8 +17,9 @@ from pydantic_core import to_json
 
 from .errors import MockError
 from .exchange import Exchange
+from .instances import Instances
 from .log import LoggedRequest, RequestLog, without_credentials
-from .problems import Problems, drained
+from .problems import Found, Problems, drained
 from .recordings.format import repeat_of
 from .recordings.recorder import Recorder
 from .recordings.replay import Replay
@@ -44,41 +45,80 @@ class Core:
         self.api_key = api_key
         self.replay: Replay | None = None
         self.recorder: Recorder | None = None
-        self.settings = settings
         self.intercepted: tuple[str, ...] = ()
         """The hosts named with --intercept, which a sealed run sends here."""
-        # These three are reported at the end of a whole run, so `reset` does not clear them.
+        # These are reported at the end of a whole run, so neither `reset` nor `restart` clears them.
         self.was_reached = False
         self.problems = Problems()
+        self.instances = Instances()
         self._unknown_routes: deque[str] = deque(maxlen=_KEPT_ERRORS)
         self.script = Script()
+        self._starting_settings = settings
+        self._begin(settings)
+
+    def _begin(self, settings: Settings) -> None:
+        """Become a mock that no request has reached."""
         self.log = RequestLog()
-        self.reset()
+        self.errors: deque[str] = deque(maxlen=_KEPT_ERRORS)
+        self._repeats = Repeats()
+        self.configure(settings, until_restart=True)
+        if self.replay:
+            self.replay.rewind()
 
     def reset(self) -> None:
+        """Forget every rule and request. The settings stay."""
         with self.lock:
             self._find_mistaken_rules()
-            self.problems.forget_rules()
             self.script = Script()
-            self.log = RequestLog()
-            self.errors: deque[str] = deque(maxlen=_KEPT_ERRORS)
-            self._repeats = Repeats()
-            self.configure(self.settings)
-            if self.replay:
-                self.replay.rewind()
+            self.problems.note_log_was_emptied([])
+            self._begin(self.settings)
 
-    def configure(self, settings: Settings) -> None:
+    def restart(self) -> None:
+        """Forget the requests, and undo all that was done through the control API."""
         with self.lock:
+            self._find_mistaken_rules()
+            self.script.restart()
+            self.problems.note_log_was_emptied(self.script.rules)
+            self._begin(self._starting_settings)
+
+    def new_instance(self) -> "Core":
+        """A mock that is as this one would be after `restart`."""
+        instance = Core(self._starting_settings, self.api_key)
+        instance.script = self.script.fresh_copy()
+        instance.replay = self.replay and self.replay.fresh_copy()
+        instance._unknown_routes = self._unknown_routes
+        instance.problems.announce = self.problems.announce
+        for rule in instance.script.rules:
+            instance.problems.watch(rule, 0)
+        return instance
+
+    def follow(self, server: "Core") -> None:
+        """Take over the two things that are the whole server's, and may change while an instance is open."""
+        self.recorder = server.recorder
+        self.intercepted = server.intercepted
+
+    def configure(self, settings: Settings, *, until_restart: bool = False) -> None:
+        with self.lock:
+            if not until_restart:
+                self._starting_settings = settings
             self.settings = settings
             self._throttle = Throttle(settings.requests_per_second, settings.tokens_per_second)
 
-    def add(self, *rules: Rule) -> None:
+    def add(self, *rules: Rule, until_restart: bool = False) -> None:
         if (self.replay or self.recorder) and any(rule._values for rule in rules):
             raise MockError("A mock that records or replays takes faults, but no answer rules.")
         with self.lock:
+            self.script.add(rules, until_restart=until_restart)
             for rule in rules:
-                self.script.add(rule)
                 self.problems.watch(rule, self.log.count)
+
+    def remove(self, rule_id: str) -> bool:
+        """False if there is no such rule."""
+        with self.lock:
+            rule = self.script.remove(rule_id)
+            if rule:  # A test that tidies up after itself must not hide a misspelt rule.
+                self.problems.find_mistaken_rules([rule], self.log.entries, self.log.count)
+            return rule is not None
 
     def add_written(self, rule: Rule) -> None:
         """Add a rule that was written in Python, perhaps by the test itself."""
@@ -101,8 +141,10 @@ class Core:
             self.replay = wider.replay
             self.replay.rewind()
         self.recorder = self.recorder or wider.recorder
+        self.instances.also_serve(wider.instances)
         for rule in wider.script.rules:
             rule._rewind()
+            rule._was_used = False
         own_rules = self.script.rules
         self.script = Script()
         self.add(*wider.script.rules, *own_rules)
@@ -120,10 +162,15 @@ class Core:
             return fingerprint(settings, sources, self.script.digest().hex()).hex()[:32]
 
     def take_problems(self, *, even_if_read: bool = False) -> list[str]:
-        """What must fail the test or the run, since the last call. See `problems.py`."""
+        """What must fail the test or the run since the last call, here or in any instance."""
+        found = self.take_own_problems()
+        own = found.all if even_if_read else found.unread
+        return list(dict.fromkeys(own + self.instances.take_problems(even_if_read=even_if_read)))
+
+    def take_own_problems(self) -> Found:
         with self.lock:
             self._find_mistaken_rules()
-            return self.problems.take_problems(even_if_read=even_if_read)
+            return self.problems.take()
 
     def _find_mistaken_rules(self) -> None:
         self.problems.find_mistaken_rules(self.script.rules, self.log.entries, self.log.count)
@@ -132,16 +179,17 @@ class Core:
         return [f"The mock has no route for {one!a}." for one in drained(self._unknown_routes)]
 
     def handle(self, incoming: Incoming) -> Outgoing:
-        self.was_reached = True
         exchange = Exchange(incoming, self.settings, self.intercepted)
+        disturbances = []
         try:
-            exchange.due = self.script.due(exchange, exchange.settings.seed)
+            if self.script.has_faults:
+                exchange.due = self.script.due(exchange, exchange.settings.seed)
+                exchange.may_meet_faults = True
             reply = self._reply(exchange)
-            disturbances = [] if reply.delivery == "refuse" else self._disturbances(exchange)
+            if exchange.may_meet_faults and reply.delivery != "refuse":
+                disturbances = self._disturbances(exchange)
         except MockError as error:
-            self.errors.append(str(error))
-            self.problems.note_miss(str(error))
-            reply, disturbances = error._rejection().reply(), []
+            reply = self.miss(error)
         if not reply.is_relayed:
             self.mark(reply)
         if reply.from_service:
@@ -151,13 +199,19 @@ class Core:
         self._write_log(exchange, reply)
         return reply
 
+    def miss(self, error: MockError) -> Outgoing:
+        """Note that a request could not be answered, and give the reply that says why."""
+        self.errors.append(str(error))
+        self.problems.note_miss(str(error))
+        return error._rejection().reply()
+
     def mark(self, reply: Outgoing) -> None:
         """Say that a reply is the mock's. The value tells `jev-mock check` whether a key can be wrong."""
         reply.headers[MOCK_HEADER] = "any-key" if self.api_key is None else "one-key"
 
     def _reply(self, exchange: Exchange) -> Outgoing:
         incoming = exchange.incoming
-        if fault := self._fault(exchange, faults.EDGE):
+        if fault := self._fault(exchange, faults.BEFORE_THE_SERVICE):
             return fault[0].refusal()
         if incoming.method == "OPTIONS" and "origin" in incoming.headers:
             return Outgoing(400, b"Disallowed CORS origin", {"content-type": "text/plain; charset=utf-8"})
@@ -178,6 +232,8 @@ class Core:
         return reply
 
     def _fault(self, exchange: Exchange, names: Collection[str]) -> tuple[Fault, str] | None:
+        if not exchange.may_meet_faults:
+            return None
         if found := self.script.fault(names, exchange, exchange.settings.seed):
             exchange.faults.append(found[0].name)
         return found
@@ -231,7 +287,7 @@ class Core:
         ):
             key = state_key + question_key
             asked = seen_by_rules.get(name)
-            scripted = asked and script.reading(asked, question, strict=settings.strict)
+            scripted = asked and script.reading(asked, question, exchange, strict=settings.strict)
             if asked and not scripted:
                 exchange.seeded.append(name)
             reading = scripted or default_reading(key, question)
@@ -243,6 +299,10 @@ class Core:
         return answers
 
     def _write_log(self, exchange: Exchange, reply: Outgoing) -> None:
+        rule_ids = {}
+        for rule in exchange.applied:
+            rule._note_use()
+            rule_ids[rule._id] = True
         entry = LoggedRequest(
             method=exchange.arrived.method,
             path=exchange.arrived.path,
@@ -253,6 +313,7 @@ class Core:
             _sent=exchange.json_for_the_log(),
             _replied=reply.body,
             _seeded=frozenset(exchange.seeded) if exchange.seeded and reply.status == 200 else _NONE_SEEDED,
+            _rule_ids=tuple(rule_ids),
         )
         with self.lock:
             self.log.add(entry)

@@ -41,6 +41,10 @@ class Exchange:
         self.faults: list[str] = []
         self.seeded: list[str] = []
         """The ids of the questions that no rule answered."""
+        self.applied: list[Rule] = []
+        """The rules that answered a question or disturbed the request."""
+        self.may_meet_faults = False
+        """False if the mock had no fault rules when the request arrived. Then none is looked for."""
         self.due: set[Rule] = set()
         """The fault rules whose schedule is on for this request."""
         self._body: Body | Outgoing | None = None

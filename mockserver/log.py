@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -44,6 +44,8 @@ class LoggedRequest:
     _replied: bytes = field(repr=False)
     _seeded: frozenset[str] = field(default=frozenset(), repr=False)
     """The ids of the questions that got a seeded reading although the mock had rules."""
+    _rule_ids: tuple[str, ...] = field(default=(), repr=False)
+    """The rules that answered it or disturbed it."""
 
     @fork_safe_property
     def _document(self) -> dict[str, Any]:
@@ -63,6 +65,10 @@ class LoggedRequest:
     def questions(self) -> Any:
         """The questions by id, in the service's wire format whichever provider's route they came by."""
         return self._document.get("questions")
+
+    @property
+    def _question_ids(self) -> Collection[str]:
+        return self.questions if isinstance(self.questions, dict) else ()
 
     @property
     def response(self) -> Any:

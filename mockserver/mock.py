@@ -171,8 +171,11 @@ class MockJev:
 
     @property
     def unused_rules(self) -> list[Rule]:
-        """The rules that have never applied. A test that has read this is not failed for them."""
-        unused = [rule for rule in self.rules if not rule.hits]
+        """The rules that have never applied, here or in an instance.
+
+        A test that has read this is not failed for them.
+        """
+        unused = [rule for rule in self.rules if not rule.hits and not rule._was_used]
         self._core.problems.excuse(unused)
         return unused
 

@@ -10,8 +10,9 @@ for that test, so less is needed: it names the question, or the test used none o
 """
 
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from .errors import MockError
 from .log import LoggedRequest
@@ -19,19 +20,27 @@ from .rules.conditions import NEARLY, TESTS, Asked, StateView, runs_a_function
 from .rules.rule import Rule
 from .service.messages import shortened
 
-_KEPT = 100
+KEPT_PROBLEMS = 100
 # The search for mistaken rules goes from the latest request back. It stops once this many bytes of requests
 # have been compared with a rule. That keeps the end of a large run with a large scenario to a few seconds.
 _MAX_COMPARED_BYTES = 32 * 2**20
 _DESCRIBE_THE_CALL = ("type", "model", "provider")
 
 
+class Found(NamedTuple):
+    all: list[str]
+    unread: list[str]
+    """The same, less the misses that a test read, and so expected."""
+
+
 class Problems:
     def __init__(self) -> None:
+        self.announce: Callable[[str], None] = lambda _: None
+        """Is told of each problem when it is found."""
         self.is_in_test_body = False
-        self._misses: deque[str] = deque(maxlen=_KEPT)
-        self._unread_misses: deque[str] = deque(maxlen=_KEPT)
-        self._mistaken_rules: deque[str] = deque(maxlen=_KEPT)
+        self._misses: deque[str] = deque(maxlen=KEPT_PROBLEMS)
+        self._unread_misses: deque[str] = deque(maxlen=KEPT_PROBLEMS)
+        self._mistaken_rules: deque[str] = deque(maxlen=KEPT_PROBLEMS)
         self._watched: dict[Rule, int] = {}
         """Each rule that may yet be found mistaken, with the number of requests that came before it."""
         self._from_test_body: set[Rule] = set()
@@ -39,6 +48,7 @@ class Problems:
     def note_miss(self, message: str) -> None:
         self._misses.append(message)
         self._unread_misses.append(message)
+        self.announce(message)
 
     def note_misses_were_read(self) -> None:
         self._unread_misses.clear()
@@ -61,7 +71,7 @@ class Problems:
         suspects = [rule for rule in rules if not rule.hits and rule in self._watched]
         if not suspects or not any(request._seeded for request in requests):
             return
-        asked_ids = {name for request in requests if request.status == 200 for name in _ids(request)}
+        asked_ids = {name for request in requests if request.status == 200 for name in request._question_ids}
         no_rule_answered = not any(rule.hits for rule in rules if rule._values)
         compared_bytes = 0
         for age, request in enumerate(reversed(requests), 1):
@@ -76,7 +86,9 @@ class Problems:
                     return
                 for asked in questions:
                     if self._was_meant_for(rule, asked, asked_ids, no_rule_answered):
-                        self._mistaken_rules.append(_describe(rule, asked))
+                        problem = _describe(rule, asked)
+                        self._mistaken_rules.append(problem)
+                        self.announce(problem)
                         self.excuse([rule])  # So that it is reported once.
                         break
 
@@ -97,15 +109,14 @@ class Problems:
         names_the_question = named is not None and "question" not in unmet
         return names_the_question or no_rule_answered
 
-    def forget_rules(self) -> None:
-        self._watched.clear()
-        self._from_test_body.clear()
+    def note_log_was_emptied(self, remaining_rules: Iterable[Rule]) -> None:
+        self._watched = {rule: 0 for rule in remaining_rules if rule in self._watched}
+        self._from_test_body &= self._watched.keys()
 
-    def take_problems(self, *, even_if_read: bool) -> list[str]:
-        """Each problem since the last call. A test that read a miss expected it, so that may be left out."""
-        misses = drained(self._misses)
-        unread = drained(self._unread_misses)
-        return (misses if even_if_read else unread) + drained(self._mistaken_rules)
+    def take(self) -> Found:
+        """Each problem since the last call."""
+        mistaken_rules = drained(self._mistaken_rules)
+        return Found(drained(self._misses) + mistaken_rules, drained(self._unread_misses) + mistaken_rules)
 
 
 def drained(queue: deque[str]) -> list[str]:
@@ -113,13 +124,9 @@ def drained(queue: deque[str]) -> list[str]:
     return list(dict.fromkeys(queue.popleft() for _ in range(len(queue))))
 
 
-def _ids(request: LoggedRequest) -> Collection[str]:
-    return request.questions if isinstance(request.questions, dict) else ()
-
-
 def _seeded_questions(request: LoggedRequest) -> Iterator[Asked]:
     view = StateView(request.state)
-    for name in _ids(request):
+    for name in request._question_ids:
         if name in request._seeded:
             yield Asked._from_wire(name, request.questions[name], request.model, view, request.provider)
 

@@ -1,5 +1,6 @@
 """Answering from a recording."""
 
+import copy
 import hashlib
 import os
 import re
@@ -62,6 +63,12 @@ class Replay:
     def rewind(self) -> None:
         with self._lock:
             self._turns.clear()
+
+    def fresh_copy(self) -> "Replay":
+        """The same recording, with every reply still to be served."""
+        replay = copy.copy(self)
+        replay._turns = {}
+        return replay
 
     def holds(self, body: Body | None) -> bool:
         return compact(content_of(body)) in self._entries

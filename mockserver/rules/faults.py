@@ -10,6 +10,7 @@ from typing import Any
 
 from ..service.checks import wrong_key
 from ..service.messages import Outgoing, named_error, too_many_tokens, usage_error
+from .own_reply import OwnReply
 from .schedule import Schedule
 
 
@@ -52,7 +53,10 @@ REFUSALS: dict[str, Callable[[], Outgoing]] = {
     "too_large": too_many_tokens().reply,
     "server_error": lambda: Outgoing.json(500, {"detail": {"error_type": "internal_error"}}),
 }
-WITH_STATUS = (EDGE.keys() | REFUSALS.keys()) - {"connection_refused"}
+OWN_REPLY = "reply"
+"""What the log calls a reply of the user's own."""
+BEFORE_THE_SERVICE = frozenset([*EDGE, OWN_REPLY])
+WITH_STATUS = (BEFORE_THE_SERVICE | REFUSALS.keys()) - {"connection_refused"}
 # The faults that disturb a reply on its way, each with its default for `seconds`.
 DELIVERY = {"latency": 1.0, "stall": 3600.0, "drip": 0.3, "cut": 0.0, "reset": 0.0}
 
@@ -95,10 +99,11 @@ class Fault:
     seconds: float | None = None
     retry_after: float | None = None
     schedule: Schedule | None = None
+    own_reply: OwnReply | None = None
 
     def refusal(self) -> Outgoing:
-        reply = (EDGE | REFUSALS)[self.name]()
-        reply.from_service = self.name not in EDGE
+        reply = self.own_reply.outgoing() if self.own_reply else (EDGE | REFUSALS)[self.name]()
+        reply.from_service = self.name not in BEFORE_THE_SERVICE
         wait = 0.1 if self.retry_after is None and self.name == "rate_limited" else self.retry_after
         return reply if wait is None else _asking_to_wait(reply, wait)
 

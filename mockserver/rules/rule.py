@@ -1,19 +1,24 @@
 """One rule: its conditions, and the answer or fault that follows."""
 
+import itertools
 import math
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import replace
 from enum import Enum
 from typing import Any
 
-from ..errors import MockError
+from pydantic import ValidationError
+
+from ..errors import MockError, first_mistake
 from ..providers.table import PROVIDERS
 from ..service.messages import shortened
 from . import faults
 from .conditions import TESTS, Asked, is_wanted, may_be_slow
 from .faults import Fault
+from .own_reply import OwnReply
 from .schedule import Schedule
 from .values import reading_for
 
@@ -21,7 +26,8 @@ _TYPES = ("noul", "choice", "score", "box")
 _PROVIDERS = (*PROVIDERS, "other")
 # What a condition may be besides a function, where that is not just a text or a regex.
 _KINDS: dict[str, tuple[type, ...]] = {"where": (), "state": (str, re.Pattern, Mapping)}
-_DAY = 86_400
+MAX_SECONDS = 86_400
+_numbers = itertools.count(1)  # For the whole process, so that an id from one mock means nothing to another.
 _counting = threading.Lock()  # Held only to count a hit, never while a user's function runs.
 
 
@@ -54,6 +60,16 @@ class Rule:
         self._values: tuple[Any, ...] = ()
         self._fault: Fault | None = None
         self._times: int | None = None
+        self._id = ""
+        self._conditions_key: Hashable = None
+        """Equal for two rules that have the same conditions."""
+        self._may_be_slow = False
+        self._entry: dict[str, Any] | None = None
+        """The JSON or TOML that made it."""
+        self._original: Rule | None = None
+        """For an instance's copy of a rule, the server's own."""
+        self._was_used = False
+        """Unlike `hits`, this outlasts a reset by the control API, and counts a use in any instance."""
         self.hits = 0
 
     def answer(self, *values: Any, times: int | None = None) -> "Rule":
@@ -75,8 +91,11 @@ class Rule:
 
     def fail(
         self,
-        fault: str,
+        fault: str | None = None,
         *,
+        status: int | None = None,
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
         times: int | None = None,
         rate: float | None = None,
         seconds: float | None = None,
@@ -90,6 +109,9 @@ class Rule:
 
         Args:
             fault: Its name, such as `"overloaded"` or `"latency"`.
+            status: In place of a name, the status of a reply of your own.
+            body: That reply's body. Text and bytes are sent as they are, and any other value as JSON.
+            headers: That reply's headers.
             times: Only the next so many requests.
             rate: Only this share of them, picked by the seed.
             seconds: For `latency` and `stall`, the delay. For `drip`, the pause after every 10 bytes.
@@ -99,13 +121,19 @@ class Rule:
             for_seconds: End so long after beginning.
             run_length: With `rate`, strike so many requests in a row each time.
         """
-        if fault not in faults.NAMES:
-            raise MockError(f"fail is one of {', '.join(faults.NAMES)}; not {fault!r}.")
+        own_reply = None
+        if fault is None and status is not None:
+            own_reply = _checked_reply(status, body, headers)
+            fault = faults.OWN_REPLY
+        elif fault is None or fault not in faults.NAMES:
+            raise MockError(f"fail is one of {', '.join(faults.NAMES)}, or a status; not {fault!r}.")
+        elif (status, body, headers) != (None, None, None):
+            raise MockError("Give a fault's name, or a status with its body and headers, not both.")
         _check_number("rate", rate, 1)
-        _check_number("seconds", seconds, _DAY)
-        _check_number("retry_after", retry_after, _DAY)
-        _check_number("after_seconds", after_seconds, _DAY)
-        _check_number("for_seconds", for_seconds, _DAY)
+        _check_number("seconds", seconds, MAX_SECONDS)
+        _check_number("retry_after", retry_after, MAX_SECONDS)
+        _check_number("after_seconds", after_seconds, MAX_SECONDS)
+        _check_number("for_seconds", for_seconds, MAX_SECONDS)
         _check_count("after", after, 0)
         _check_count("run_length", run_length, 1)
         if seconds is not None and not faults.DELIVERY.get(fault):
@@ -123,14 +151,32 @@ class Rule:
             schedule = Schedule(after or 0, after_seconds or 0, for_seconds, run_length, rate or 0)
         # With runs, the schedule picks the requests by their order of arrival, and not by their content.
         rate_by_content = None if run_length else rate
-        return self._finished((), Fault(fault, rate_by_content, seconds, retry_after, schedule), times)
+        return self._finished(
+            (), Fault(fault, rate_by_content, seconds, retry_after, schedule, own_reply), times
+        )
 
     def _finished(self, values: tuple[Any, ...], fault: Fault | None, times: int | None) -> "Rule":
         _check_count("times", times, 1)
         rule = Rule(self._conditions, self._register)
         rule._values, rule._fault, rule._times = values, fault, times
+        rule._id = f"rule-{next(_numbers)}"
+        rule._conditions_key = _hashable(self._conditions)
+        rule._may_be_slow = any(map(may_be_slow, (*self._conditions.values(), *values)))
         self._register(rule)
         return rule
+
+    def _fresh_copy(self) -> "Rule":
+        """The same rule for an instance, with hits and a schedule of its own."""
+        rule = object.__new__(Rule)  # Several times as fast as `copy.copy`, and a scenario may be large.
+        vars(rule).update(vars(self))
+        rule._original = self
+        rule.hits = 0
+        if self._fault and self._fault.schedule:
+            rule._fault = replace(self._fault, schedule=self._fault.schedule.fresh_copy())
+        return rule
+
+    def _note_use(self) -> None:
+        (self._original or self)._was_used = True
 
     def _covers_provider(self, provider: str) -> bool:
         wanted = self._conditions.get("provider", provider)
@@ -157,8 +203,10 @@ class Rule:
         return self.hits >= (self._times or math.inf)
 
     @property
-    def _may_be_slow(self) -> bool:
-        return any(map(may_be_slow, (*self._conditions.values(), *self._values)))
+    def _gives_answers(self) -> bool:
+        """Whether a client may take what this rule sends for an answer, and keep it in its cache."""
+        own_reply = self._fault and self._fault.own_reply
+        return bool(self._values or (own_reply and own_reply.status < 300))
 
     def _rewind(self) -> None:
         self.hits = 0
@@ -192,6 +240,8 @@ class Rule:
 
     def _identity(self) -> Any:
         """Plain data that is equal for two rules only if they answer alike."""
+        if self._fault:
+            return os.urandom(16).hex()  # When a fault strikes may depend on the clock.
         return _comparable([self._conditions, self._values, self._times])
 
     def __repr__(self) -> str:
@@ -199,13 +249,36 @@ class Rule:
             return shortened(getattr(value, "__name__", None) or repr(value), 60)
 
         conditions = ", ".join(f"{name}={show(wanted)}" for name, wanted in self._conditions.items())
-        if self._fault:
+        if self._fault and self._fault.own_reply:
+            method, arguments = "fail", f"status={self._fault.own_reply.status}"
+        elif self._fault:
             method, arguments = "fail", repr(self._fault.name)
         else:
             method, arguments = "answer", ", ".join(map(show, self._values))
         if self._times:
             arguments += f", times={self._times}"
         return f"when({conditions}).{method}({arguments})"
+
+
+def _checked_reply(status: int, body: Any, headers: Mapping[str, str] | None) -> OwnReply:
+    given_headers = dict(headers) if isinstance(headers, Mapping) else headers
+    try:
+        return OwnReply.model_validate({"status": status, "body": body, "headers": given_headers})
+    except ValidationError as error:
+        raise MockError(first_mistake(error)) from None
+
+
+def _hashable(value: Any) -> Hashable:
+    """A value that can be a dict's key, and is equal for equal conditions."""
+    if isinstance(value, Mapping):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return (list, *map(_hashable, value))
+    try:
+        hash(value)
+    except TypeError:
+        return (object, id(value))
+    return (value,)
 
 
 def _check_number(name: str, value: Any, most: float) -> None:

@@ -7,9 +7,12 @@ import tomllib
 from typing import Any
 
 import webencodings
+from pydantic import ValidationError
 
-from ..errors import MockError
+from ..errors import MockError, first_mistake
 from ..settings import Settings
+from . import faults
+from .entries import BY_ACTION
 from .rule import Rule
 
 FORMAT = 1
@@ -25,21 +28,7 @@ _CONDITIONS = {
     "model": "model",
     "provider": "provider",
 }
-_ACTIONS = {
-    "answer": {"times"},
-    "sequence": {"times"},
-    "fail": {
-        "times",
-        "rate",
-        "seconds",
-        "retry_after",
-        "after",
-        "after_seconds",
-        "for_seconds",
-        "run_length",
-    },
-}
-_KEYS = [*_CONDITIONS, *_ACTIONS, *sorted(_ACTIONS["fail"])]
+_KEYS = list({key: None for model in BY_ACTION.values() for key in model.model_fields})
 
 
 def read_scenario(path: str | os.PathLike[str], settings: Settings) -> tuple[Settings, list[Rule]]:
@@ -66,51 +55,82 @@ def read_scenario(path: str | os.PathLike[str], settings: Settings) -> tuple[Set
 
 def read_rules(entries: list[Any]) -> list[Rule]:
     """All of them or none, so that a mistake leaves the mock as it was."""
-    rules: list[Rule] = []
+    rules = []
     for number, entry in enumerate(entries, 1):
         try:
-            _read_rule(entry, rules)
+            rules.append(_read_rule(entry))
         except MockError as error:
             raise MockError(f"rule {number}: {error}") from None
     return rules
 
 
-def _read_rule(entry: object, rules: list[Rule]) -> None:
+def _read_rule(entry: object) -> Rule:
     if not isinstance(entry, dict):
         raise MockError("a rule is a table of keys.")
+    action = _action_of(entry)
+    try:
+        BY_ACTION[action].model_validate(entry)
+    except ValidationError as error:
+        raise MockError(_explain(error)) from None
+
+    conditions = {}
+    options = {}
+    for key, value in entry.items():
+        if key == action or value is None:
+            continue
+        if key not in _CONDITIONS:
+            options[key] = value
+            continue
+        name = _CONDITIONS[key]
+        if name in conditions:
+            raise MockError(f"key {key!r}: a rule takes {name!r} or '{name}_regex', not both.")
+        conditions[name] = _pattern(key, value) if key.endswith("_regex") else value
+
+    started = Rule(conditions, register=lambda _: None)  # The caller adds it to a mock.
+    value = entry[action]
+    if action == "answer":
+        rule = started.answer(value, **options)
+    elif action == "sequence":
+        rule = started.answer(*value, **options)
+    elif isinstance(value, dict):
+        rule = started.fail(**value, **options)
+    else:
+        rule = started.fail(value, **options)
+    rule._entry = entry
+    return rule
+
+
+def _action_of(entry: dict[str, Any]) -> str:
+    """The key that says what the rule does. A misspelt key is reported first, since it may be that one."""
     for key in entry:
         if key not in _KEYS:
             guess = difflib.get_close_matches(key.lower(), _KEYS, 1)
             hint = f"Did you mean {guess[0]!r}?" if guess else f"The keys are {', '.join(_KEYS)}."
             raise MockError(f"key {key!r} is unknown. {hint}")
-    actions = [key for key in entry if key in _ACTIONS]
+    actions = [key for key in entry if key in BY_ACTION]
     if len(actions) != 1:
         raise MockError("it needs exactly one of the keys 'answer', 'sequence' and 'fail'.")
     (action,) = actions
-    conditions, options = {}, {}
-    for key, value in entry.items():
-        if key in _ACTIONS[action]:
-            options[key] = value
-        elif key in _CONDITIONS and _CONDITIONS[key] not in conditions:
-            conditions[_CONDITIONS[key]] = _pattern(key, value) if key.endswith("_regex") else value
-        elif key in _CONDITIONS:
-            name = _CONDITIONS[key]
-            raise MockError(f"key {key!r}: a rule takes {name!r} or '{name}_regex', not both.")
-        elif key != action:
+    for key in entry:
+        if key not in BY_ACTION[action].model_fields:
             raise MockError(f"key {key!r} does not go with {action!r}.")
-    rule, value = Rule(conditions, rules.append), entry[action]
-    if action == "fail":
-        rule.fail(value, **options)
-    elif action == "answer":
-        rule.answer(value, **options)
-    elif isinstance(value, list) and value:
-        rule.answer(*value, **options)
-    else:
-        raise MockError("key 'sequence' takes a list of answers.")
+    return action
+
+
+def _explain(error: ValidationError) -> str:
+    first = error.errors()[0]
+    match first["loc"]:
+        case ("fail", "reply", inner_key, *_):
+            return first_mistake(error).replace("'fail'", repr(f"fail.{inner_key}"), 1)
+        case ("fail", "name"):
+            return (
+                f"fail is one of {', '.join(faults.NAMES)}, or a table with a status; not {first['input']!r}."
+            )
+    return first_mistake(error)
 
 
 def _pattern(key: str, value: Any) -> re.Pattern[str]:
     try:
         return re.compile(value)
-    except (re.error, TypeError, OverflowError) as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise MockError(f"key {key!r} is not a regular expression: {error}.") from None

@@ -6,6 +6,7 @@ first request that reaches the mock once the rule is there, whichever provider t
 start-up therefore uses up none of an outage.
 """
 
+import copy
 import math
 import threading
 import time
@@ -26,6 +27,12 @@ class Schedule:
     def rewind(self) -> None:
         self._matched = 0
         self._begins: float | None = None
+
+    def fresh_copy(self) -> "Schedule":
+        schedule = copy.copy(self)
+        schedule._lock = threading.Lock()
+        schedule.rewind()
+        return schedule
 
     def is_due(self, matches: bool, seed_key: bytes) -> bool:
         """Note that a request arrived, and say whether the fault is on for it."""

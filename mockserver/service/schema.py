@@ -10,7 +10,7 @@ _Content = str | dict[Any, Any] | list[Any]
 _MAX_ENTRIES = 100
 
 
-class _NoulCriteria(BaseModel):
+class NoulCriteria(BaseModel):
     true: _Content | None = None
     false: _Content | None = None
 
@@ -19,33 +19,34 @@ class _Question(BaseModel):
     instructions: _Content | None = None
 
 
-class _Noul(_Question):
+class NoulQuestion(_Question):
     type: Literal["noul"]
-    criteria: _NoulCriteria | None = None
+    criteria: NoulCriteria | None = None
 
 
-class _Choice(_Question):
+class ChoiceQuestion(_Question):
     type: Literal["choice"]
     criteria: dict[str, _Content | None] = Field(min_length=1, max_length=255)
 
 
-class _Score(_Question):
+class ScoreQuestion(_Question):
     type: Literal["score"]
     criteria: list[_Content] = Field(min_length=1, max_length=10)
 
 
-class _Box(_Question):
+class BoxQuestion(_Question):
     type: Literal["box"]
 
 
-class _Request(BaseModel):
+class SystemOneRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     model: str
     state: _Content
-    questions: dict[str, Annotated[_Noul | _Choice | _Score | _Box, Field(discriminator="type")]] = Field(
-        min_length=1
-    )
+    questions: dict[
+        str,
+        Annotated[NoulQuestion | ChoiceQuestion | ScoreQuestion | BoxQuestion, Field(discriminator="type")],
+    ] = Field(min_length=1)
     assets: Annotated[dict[str, dict[str, Any]], Field(min_length=1)] | None = None
 
 
@@ -55,7 +56,7 @@ def validate(document: Any) -> dict[str, dict[str, Any]]:
     if isinstance(document, dict) and document.get("state", "") is None:
         given = {name: value for name, value in document.items() if name != "state"}
     try:
-        _Request.model_validate(given, from_attributes=True)
+        SystemOneRequest.model_validate(given, from_attributes=True)
     except ValidationError as error:
         entries: list[Any] = error.errors(include_url=False)
         if any(entry["type"] in ("extra_forbidden", "union_tag_invalid") for entry in entries):

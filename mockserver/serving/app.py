@@ -13,7 +13,7 @@ from typesafe_jev.limits import MAX_BODY_BYTES
 from ..core import Core
 from ..service.body import declared_too_large
 from ..service.messages import Incoming, Outgoing
-from .control import dispatch
+from .dispatch import dispatch, may_be_slow
 from .threads import dispatch_on_thread
 
 _INLINE_BYTES = 16_384  # Larger requests go to a thread, so that they hold up no others.
@@ -62,7 +62,7 @@ class _Endpoint:
         query = scope["query_string"].decode("latin-1")
         incoming = Incoming(scope["method"], scope["path"], headers, bytes(body), query)
         del body
-        if core.may_be_slow:
+        if may_be_slow(core, incoming):
             reply = await dispatch_on_thread(core, incoming)
         elif len(incoming.body) > _INLINE_BYTES or "content-encoding" in headers:
             # The default pool is small, which bounds how many large bodies are open at once.

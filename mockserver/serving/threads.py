@@ -6,7 +6,7 @@ from anyio.lowlevel import RunVar
 
 from ..core import Core
 from ..service.messages import Incoming, Outgoing
-from .control import dispatch
+from .dispatch import dispatch
 
 # These threads wait rather than work, so their number follows a client's concurrency and not the cores.
 _MAX_THREADS = 1024

@@ -10,7 +10,7 @@ import httpx
 
 from ..core import Core
 from ..service.messages import Incoming, Outgoing
-from .control import dispatch
+from .dispatch import dispatch, may_be_slow
 from .threads import dispatch_on_thread
 
 
@@ -87,7 +87,10 @@ class MockTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         await anyio.lowlevel.checkpoint()  # As a socket would, so that a loop of calls can be cancelled.
         core, incoming = self._core(), _incoming(request, await request.aread())
-        reply = await dispatch_on_thread(core, incoming) if core.may_be_slow else dispatch(core, incoming)
+        if may_be_slow(core, incoming):
+            reply = await dispatch_on_thread(core, incoming)
+        else:
+            reply = dispatch(core, incoming)
         delivery = _Delivery(request, reply)
         for seconds in delivery.head():
             await anyio.sleep(seconds)

@@ -2,7 +2,10 @@ import importlib
 import sys
 import textwrap
 
+import httpx
 import pytest
+
+from mockserver import MockJev
 
 # pytester forgets the modules imported after it is set up, and cryptography cannot be imported twice.
 importlib.import_module("mockserver.serving.sealing.seal")
@@ -21,6 +24,52 @@ def run(pytester, monkeypatch):
         return pytester.runpytest("-p", "typesafe_jev.mock_entry.plugin", "-rA", "--strict-markers", *flags)
 
     return start
+
+
+class Caller(httpx.Client):
+    """What a test in another language has: a base URL, a key, and nothing but HTTP."""
+
+    def __init__(self, mock, url="http://127.0.0.1:8765", key="any-key"):
+        super().__init__(transport=mock.transport, base_url=url, headers={"authorization": f"Bearer {key}"})
+        self.mock = mock
+
+    def ask(self, state="x", question="q", model="jev-latest", path="/v1/systemone", **options):
+        questions = {question: {"type": "noul", "instructions": "Is it late?"}}
+        return self.post(path, json={"model": model, "state": state, "questions": questions}, **options)
+
+    def reading(self, state="x", question="q"):
+        return self.ask(state, question).raise_for_status().json()["answers"][question]["noul"]
+
+    def control(self, method, name, document=None):
+        return self.request(method, f"/_mock/{name}", json=document).raise_for_status().json()
+
+    def add(self, **rule):
+        (rule_id,) = self.control("POST", "rules", rule)["ids"]
+        return rule_id
+
+    def instance(self):
+        """A caller that reaches a new instance by its URL alone."""
+        made = self.control("POST", "instances")
+        caller = Caller(self.mock, made["url"])
+        caller.id = made["id"]
+        caller.url = made["url"]
+        caller.key = made["api_key"]
+        return caller
+
+    def with_key(self, key):
+        return Caller(self.mock, self.base_url, key)
+
+
+@pytest.fixture
+def caller(tmp_path):
+    """Makes a mock from a scenario's text and keywords, and gives a `Caller` for it."""
+
+    def make(scenario="", **keywords):
+        path = tmp_path / "scenario.toml"
+        path.write_text(textwrap.dedent(scenario), "utf-8")
+        return Caller(MockJev(scenario=path, **keywords), key=keywords.get("api_key", "any-key"))
+
+    return make
 
 
 PRELUDE = """

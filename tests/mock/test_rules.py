@@ -13,7 +13,6 @@ from typesafe_jev import (
     FirewallError,
     InvalidRequestError,
     InvalidResponseError,
-    JevClient,
     Noul,
     OverloadedError,
     RateLimitError,
@@ -242,12 +241,12 @@ def test_a_scenario_however_it_was_saved(tmp_path, save):
         ("question =", "Question =", "rule 1: key 'Question' is unknown. Did you mean 'question'"),
         ("(?i)team", "(", "rule 2: key 'text_regex'"),
         ('"overloaded"', '"overload"', "rule 3: fail is one of"),
-        ("times = 1", "times = 0", "rule 3: times"),
+        ("times = 1", "times = 0", "rule 3: key 'times'"),
         ("times = 1", "answer = 1", "rule 3: it needs exactly one"),
         ("answer = { b = 0.7 }", "answer = 0.7\nrate = 0.5", "rule 2: key 'rate'"),
-        ("answer = { b = 0.7 }", "answer = 2026-01-01", "rule 2: answer"),
+        ("answer = { b = 0.7 }", "answer = 2026-01-01", "rule 2: key 'answer': it cannot be"),
         ("[0.1, 0.9]", "0.1", "rule 1: key 'sequence'"),
-        ('question = "q"', "question = 7", "rule 1: question"),
+        ('question = "q"', "question = 7", "rule 1: key 'question'"),
         ('question = "q"', 'question = "q"\nquestion_regex = "q"', "'question_regex', not both"),
         ("strict = true", "strcit = true", "key 'strcit': unknown"),
         ("strict = true", "drift = 2", "key 'drift'"),
@@ -260,42 +259,3 @@ def test_a_mistake_names_the_file_the_rule_and_the_key(tmp_path, old, new, words
     (tmp_path / "s.toml").write_text(SCENARIO.replace(old, new))
     with pytest.raises(MockError, match=f"s.toml: .*{words}"):
         MockJev(scenario=tmp_path / "s.toml")
-
-
-def test_the_control_api(jev_url):
-    with httpx.Client(base_url=f"{jev_url}/_mock") as control, JevClient(base_url=jev_url) as jev:
-        control.post(
-            "/rules", json=[{"question": "q", "answer": 0.25}, {"type": "box", "answer": 1}]
-        ).raise_for_status()
-        assert jev.ask("x", ONE).answers["q"].noul == 0.25
-        listed = control.get("/rules").json()
-        assert ([rule["hits"] for rule in listed["rules"]], listed["unused"]) == (
-            [1, 0],
-            ["when(type='box').answer(1)"],
-        )
-        assert [(one["state"], one["status"]) for one in control.get("/requests").json()["requests"]] == [
-            ("x", 200)
-        ]
-        assert control.post("/settings", json={"strict": True}).json()["strict"]
-        control.post("/reset").raise_for_status()
-        assert control.post("/rules", json=[{"answer": 1}, {"answr": 1}]).status_code == 400
-        assert control.get("/rules").json()["rules"] == []
-        for key in ("scenario", "replay", "upstream"):
-            assert control.post("/settings", json={key: "x"}).status_code == 400
-
-
-@pytest.mark.parametrize(
-    "headers", [{"origin": "null"}, {"sec-fetch-site": "cross-site"}, {"host": "rebound.example.invalid"}]
-)
-def test_the_control_api_refuses_web_pages(jev_mock, jev_url, headers):
-    assert httpx.post(f"{jev_url}/_mock/rules", json={"answer": 1}, headers=headers).status_code == 403
-    assert httpx.get(f"{jev_url}/_mock/requests", headers=headers).status_code == 403
-    assert not jev_mock.rules
-
-
-@pytest.mark.jev_mock(api_key=KEY)
-def test_the_control_api_needs_the_key_if_the_mock_does(jev_url):
-    replies = [
-        httpx.get(f"{jev_url}/_mock/rules", headers={"authorization": f"Bearer {key}"}) for key in ("x", KEY)
-    ]
-    assert [reply.status_code for reply in replies] == [401, 200]
