@@ -102,7 +102,28 @@ def groups(jev: JevClient, passages: dict[int, str], frame: polars.DataFrame) ->
     filled.value.piad  # attr-defined
     Fields(Mail)  # type-var
 
-async def concurrent(jev: AsyncJevClient) -> None:
+def deciding(jev: JevClient, policy: Policy, lines: list[DiffLine]) -> None:
+    decided = jev.ask("x", policy).answers
+    assert_type(decided, Decision)
+    assert_type(decided[Triage.urgent], bool)
+    assert_type(decided[Triage.team], Team)
+    assert_type(decided[Triage.tone], Literal["calm", "angry"])
+    assert_type(decided[Triage.word], str)
+    assert_type(decided[Triage.severity], int)
+    results = jev.ask_many(lines, policy, key=lambda line: line.path, return_errors=True)
+    assert_type(results, dict[str, Response[Decision] | JevError])
+    assert_type(policy.shifts(results), list[Shift])
+    with jev.stream_many(lines, policy) as stream:
+        assert_type(next(stream).answers[Triage.team], Team)
+    assert_type(plan_many(lines, policy).parts[0], DiffLine)
+    count_tokens("x", policy)
+
+    decided[Triage.tone] == "clam"  # comparison-overlap
+    jev.ask_repeated("x", policy)  # call-overload
+
+async def concurrent(jev: AsyncJevClient, policy: Policy) -> None:
+    assert_type((await jev.ask("x", policy)).answers[Triage.team], Team)
+    assert_type(await jev.ask_many(["x"], policy), list[Response[Decision]])
     assert_type((await jev.ask("x", Triage)).answers.team.choice, Team)
     assert_type((await jev.ask("x", Fields(Invoice))).answers.value, Invoice)
     async with jev.stream_many(["x"], Triage) as results:

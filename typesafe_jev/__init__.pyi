@@ -63,6 +63,7 @@ from .questions import (
     QuestionSet as QuestionSet,
     Score as Score,
 )
+from .questions_file import load_questions as load_questions
 from .split.diff import Diff as Diff
 from .split.hunks import DiffFile as DiffFile, DiffLine as DiffLine, Hunk as Hunk
 from .split.planner import plan as plan

@@ -1,6 +1,6 @@
 """What comes back: one answer type for each question type, usage, and the response around them."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from numbers import Number
@@ -63,6 +63,10 @@ class AnswerGroup(TypedAnswers):
 
     def _by_name(self) -> dict[str, Answer]:
         raise NotImplementedError
+
+    def _own_cells(self, taken: Iterable[str]) -> Mapping[str, Cell]:
+        """What it adds to a row, after the cells of its members. Only a policy's `Decision` adds any."""
+        return {}
 
 
 class NoulAnswer(Answer):
@@ -251,6 +255,7 @@ class Answered(Generic[Answers_co]):
 
         A Box gives `KEY.top`, `KEY.bottom`, `KEY.left`, `KEY.right` and `KEY.confidence`, and an `Each`
         gives `KEY.OPTION`. A key that is not text is spelt out, as in `app.py:2` for `("app.py", 2)`.
+        A policy adds `KEY.decision` for each question that it decides, and `unsure`.
 
         Args:
             probabilities: Add a column `KEY.probabilities.OUTCOME` for each option and level.
@@ -269,6 +274,8 @@ class Answered(Generic[Answers_co]):
                         f"{column!r}. Give one of them another key."
                     )
                 row[column], filled_by[column] = cell, key
+        if isinstance(self.answers, AnswerGroup):
+            row.update(self.answers._own_cells(row))
         return row
 
     def _of_type(self, kind: type[T]) -> dict[Hashable, T]:

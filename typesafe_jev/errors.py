@@ -29,10 +29,11 @@ JevError
 
 from __future__ import annotations
 
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
-    from collections.abc import Sized
+    from collections.abc import Mapping, Sized
 
     from .answers import Cell, Response, Usage
     from .groups.fields import FieldsAnswer
@@ -91,14 +92,17 @@ class JevError(Exception):
     usage: Usage | None = None
     """What was billed in spite of the error."""
     _advice: tuple[Advice, ...] = ()
+    _cells: Mapping[str, Cell] = MappingProxyType({})
 
     def row(self, *, probabilities: bool = False) -> dict[str, Cell]:
         """One column, `error`, so that the results of `return_errors=True` all have a `row()`.
 
+        In a batch with a policy, it has that policy's columns too, and is `unsure` of every question.
+
         Args:
             probabilities: Changes nothing. It is taken because a response's `row` takes it.
         """
-        return {"error": f"{type(self).__name__}: {self}"}
+        return {**self._cells, "error": f"{type(self).__name__}: {self}"}
 
 
 def detailed(error: E, /, **attributes: object) -> E:

@@ -179,6 +179,14 @@ class QuestionModel(BaseModel):
             return super().model_validate_json(json_data, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        recipe = self._recipe()
+        # A question from a file may have a merge rule, without which a split would give another answer.
+        if rule := vars(self).get("_merge_rule"):
+            return _rebuild_with_merge_rule, (*recipe, rule)
+        return recipe
+
+    def _recipe(self) -> tuple[Any, ...]:
+        """The function that makes this question anew, and its arguments."""
         kind = self.__pydantic_generic_metadata__["origin"] or self.__class__
         # Text that an image was formatted into means nothing in another process without that image.
         if images := vars(self)["_encoded"].images:
@@ -221,6 +229,14 @@ def _rebuild_with_images(kind: type[QuestionModel], fields: dict[str, Any], ment
     for mention, image in mentions.items():
         MENTIONED.setdefault(mention, image)
     return _rebuild(kind, fields)
+
+
+def _rebuild_with_merge_rule(rebuild: Any, arguments: tuple[Any, ...], rule: object) -> Any:
+    question = rebuild(*arguments)
+    members = question._members.values() if isinstance(question, QuestionGroup) else ()
+    for ruled in (question, *members):
+        vars(ruled)["_merge_rule"] = rule
+    return question
 
 
 @dataclass(frozen=True)

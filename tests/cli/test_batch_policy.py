@@ -1,3 +1,4 @@
+import csv
 import json
 from pathlib import Path
 
@@ -61,7 +62,6 @@ def test_it_sends_the_policys_columns_to_the_policys_model(decide, jev_mock, mon
         (["-o", "policy.toml"], {}, "already in use"),
         ([], {"rows": "id,body\n1,a\n"}, "no column 'subject'"),
         ([], {"policy": POLICY.replace('"urgent"', '"Urgent?"')}, "wording"),
-        ([], {"policy": POLICY.replace("mock = true", "repeats = 3")}, "mean of 3 readings"),
         ([], {"policy": POLICY.replace("state =", "# state =")}, "not made from a table"),
     ],
 )
@@ -97,3 +97,50 @@ def test_another_models_answer_is_never_decided(decide, reply_changes):
     done = decide()
     assert (done.code, done.out) == (2, "")
     assert "jev-1.14.0 answered" in done.err
+
+
+def test_it_needs_no_questions(decide, jev):
+    with_questions = decide()
+    done = jev("batch", "rows.csv", "--policy", "policy.toml")
+    assert done.out == with_questions.out
+    assert "no shares to compare for urgent" in done.err
+
+
+def test_a_policy_for_a_mean_is_asked_and_priced_that_many_times(decide, jev_mock):
+    policy = POLICY.replace("mock = true", "repeats = 3")
+    assert "9 requests" in decide("--dry-run", policy=policy).out
+    done = decide("--cache", "cache.sqlite", policy=policy)
+    assert (done.rows[0]["urgent.decision"], jev_mock.request_count) == ("true", 9)
+    assert "the cache is not used" in done.err
+
+
+def test_a_line_of_json_may_lack_a_column(decide, jev):
+    decide()
+    Path("rows.jsonl").write_text('{"subject": "a", "body": "low"}\n{"body": "high"}\n')
+    lines = jev("batch", "rows.jsonl", "--policy", "policy.toml").out.splitlines()
+    assert [json.loads(line)["urgent.decision"] for line in lines] == [False, True]
+
+
+def test_the_shares_of_a_labelled_pool_are_those_of_all_its_rows_and_a_shift_is_printed(jev, jev_mock):
+    def write_table(name, urgent_rows):
+        texts = ["high" if number < urgent_rows else "low" for number in range(600)]
+        Path(name).write_text("id,text\n" + "".join(f"{n},{text} {n}\n" for n, text in enumerate(texts)))
+
+    jev_mock.when(state="high").answer(0.9)
+    jev_mock.when(state="low").answer(0.1)
+    write_table("pool.csv", 180)
+    write_table("later.csv", 30)
+    label = "label pool.csv --noul urgent --key id --target urgent:precision=0.9 --labels labels.csv"
+    for _ in range(4):
+        jev(*label.split(), "--save-policy", "policy.toml")
+        with open("labels.csv", encoding="utf-8-sig", newline="") as sheet:
+            rows = [row | {"urgent": "high" in row["text"]} for row in csv.DictReader(sheet)]
+        with open("labels.csv", "w", encoding="utf-8", newline="") as sheet:
+            writer = csv.DictWriter(sheet, rows[0])
+            writer.writeheader()
+            writer.writerows(rows)
+
+    assert "hift" not in jev("batch", "pool.csv", "--policy", "policy.toml").err
+    done = jev("batch", "later.csv", "--policy", "policy.toml")
+    assert "urgent: yes for 5.0% of 600 rows, against 30.0% when the policy was made" in done.err
+    assert done.code == 0

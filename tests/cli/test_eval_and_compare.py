@@ -3,8 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import DATA
-from typesafe_jev import Policy
-from typesafe_jev.cli.shared.questions import load_questions
+from typesafe_jev import Policy, load_questions
 from typesafe_jev.evaluate import Run
 
 TEAMS = ["support", "billing"]

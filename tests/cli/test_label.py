@@ -13,8 +13,7 @@ import pytest
 
 from tests.cli.sheets import filled, read, tickets, write
 from tests.support import DATA, ROOT
-from typesafe_jev import Policy
-from typesafe_jev.cli.shared.questions import load_questions
+from typesafe_jev import Policy, load_questions
 
 TARGET = ("--target", "urgent:precision=0.8")  # Without a mistake, that takes 20 rows.
 FROM_READINGS = ("label", "rows.csv", "--readings", "reading", "--key", "id", "--labels", "labels.csv")

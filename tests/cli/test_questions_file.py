@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT
-from typesafe_jev import Choice, Noul, Score
-from typesafe_jev.cli.shared.questions import load_questions
+from typesafe_jev import Choice, Noul, Score, load_questions
 
 SAMPLE = ROOT / "tests/data/formats/questions-1.toml"
 NOUL = '[questions.a]\ntype = "noul"\ninstructions = "Yes?"\n'

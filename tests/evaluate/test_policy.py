@@ -92,14 +92,15 @@ def test_from_a_run_to_a_decision(policy, path):
     assert (loaded.model, loaded.names, loaded.state_fields) == (MODEL, list(TARGETS), ("text", "number"))
     with mock().client() as jev:
         fire, smoke, calm = (
-            loaded.decide(jev.ask(kind, Triage, model=MODEL)) for kind in ("fire", "smoke", "calm")
+            loaded.decide(jev.ask({"text": kind, "number": 0}, Triage, model=MODEL))
+            for kind in ("fire", "smoke", "calm")
         )
     assert (fire.unsure, fire["urgent"], fire["team"], fire["mood"]) == ([], True, Team.TECH, True)
     assert fire.row() == {"urgent": True, "team": "tech support", "mood": True}
     assert (smoke.unsure, calm.row()) == (["urgent", "team"], {"urgent": False, "team": None, "mood": False})
     with pytest.raises(PolicyError, match="unsure of 'urgent'"):
         smoke["urgent"]
-    with pytest.raises(PolicyError, match="no cut for 'spam'"):
+    with pytest.raises(PolicyError, match="no threshold for 'spam'"):
         fire["spam"]
     with pytest.raises(TypeError, match="neither true nor false"):
         bool(fire)
@@ -176,7 +177,7 @@ def test_what_it_cannot_decide(run, given, cause):
 def test_cuts_for_a_mean_of_repeats_take_only_such_a_mean():
     policy = run_of(repeats=2).policy(TARGETS)
     with mock().client(model=MODEL) as jev:
-        assert policy.decide(jev.ask_repeated("fire", Triage, times=2))["urgent"]
+        assert policy.decide(jev.ask_repeated({"text": "fire", "number": 0}, Triage, times=2))["urgent"]
         with pytest.raises(PolicyError, match="mean of 2 readings, not 1"):
             policy.decide(jev.ask("fire", Triage))
 

@@ -116,7 +116,7 @@ def test_unsure_is_never_taken_for_no():
     assert Decision({"spam": False}) == Decision({"spam": False}) != decided != decided.row()
     with pytest.raises(PolicyError, match="unsure of 'urgent'"):
         decided["urgent"]
-    with pytest.raises(PolicyError, match=r"no cut for 'team', only for urgent, spam\."):
+    with pytest.raises(PolicyError, match=r"no threshold for 'team', only for urgent, spam\."):
         decided["team"]
     with pytest.raises(TypeError, match=r"^A Decision is neither true nor false"):
         bool(decided)

@@ -12,12 +12,12 @@ from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..support.locks import IMPORT_LOCK
 from ..support.picking import StateOf
-from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT, Typed
+from ..wire.request import AnswerT, Decider, KeyT, QuestionMap, Questions, SetT, Typed
 from .base import BaseClient
 from .flows import calls, repeats, splits
 from .flows.batches import Batch
 from .flows.feeders import TaskFeeder
-from .flows.items import Items, QuestionsOf
+from .flows.items import Items, QuestionsOrPolicy
 from .flows.options import BatchOptions, CallOptions, RepeatOptions, SplitOptions, check_keywords
 from .flows.state import Call, Queues
 from .http.pool import AsyncExchanger, ConnectionPool
@@ -67,13 +67,15 @@ class AsyncJevClient(BaseClient):
 
     @overload
     async def ask(
-        self, state: object, questions: Typed[SetT], **options: Unpack[CallOptions]
+        self, state: object, questions: Typed[SetT] | Decider[SetT], **options: Unpack[CallOptions]
     ) -> Response[SetT]: ...
     @overload
     async def ask(
         self, state: object, questions: QuestionMap[KeyT, AnswerT], **options: Unpack[CallOptions]
     ) -> Response[Mapping[KeyT, AnswerT]]: ...
-    async def ask(self, state: object, questions: Questions, **options: Unpack[CallOptions]) -> Response[Any]:
+    async def ask(
+        self, state: object, questions: Questions | Decider[Any], **options: Unpack[CallOptions]
+    ) -> Response[Any]:
         """See `JevClient.ask`."""
         check_keywords("ask", options)
         call, driver = await self._begin("ask")
@@ -138,7 +140,7 @@ class AsyncJevClient(BaseClient):
     async def ask_many(
         self,
         states: object,
-        questions: QuestionsOf,
+        questions: QuestionsOrPolicy,
         *,
         state: StateOf[Any] | None = None,
         key: Callable[[Any], Hashable] | None = None,
@@ -211,7 +213,7 @@ class AsyncJevClient(BaseClient):
     def stream_many(
         self,
         states: object,
-        questions: QuestionsOf,
+        questions: QuestionsOrPolicy,
         *,
         state: StateOf[Any] | None = None,
         key: Callable[[Any], Hashable] | None = None,
@@ -240,7 +242,7 @@ class AsyncJevClient(BaseClient):
     ) -> Repeated[Any]:
         """See `JevClient.ask_repeated`."""
         check_keywords("ask_repeated", options)
-        items = Items(repeats.copies(state, times), questions)
+        items = repeats.copies(state, questions, times)
         uncached = BatchOptions(cached=False, split=False, merge=None, **options)
         responses = await self._collect("ask_repeated", items, False, uncached)
         return repeats.summary(responses, questions)

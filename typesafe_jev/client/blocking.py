@@ -9,12 +9,12 @@ from ..answers import Model, Repeated, Response
 from ..errors import JevError
 from ..support.locks import COUNTERS_LOCK, ThreadSignal
 from ..support.picking import StateOf
-from ..wire.request import AnswerT, KeyT, QuestionMap, Questions, SetT, Typed
+from ..wire.request import AnswerT, Decider, KeyT, QuestionMap, Questions, SetT, Typed
 from .base import BaseClient
 from .flows import calls, repeats, splits
 from .flows.batches import Batch
 from .flows.feeders import InlineFeeder
-from .flows.items import Items, QuestionsOf
+from .flows.items import Items, QuestionsOrPolicy
 from .flows.options import BatchOptions, CallOptions, RepeatOptions, SplitOptions, check_keywords
 from .flows.state import Call, Queues
 from .http.pool import BlockingExchanger, ConnectionPool
@@ -69,14 +69,18 @@ class JevClient(BaseClient):
 
     @overload
     def ask(
-        self, state: object, questions: Typed[SetT], **options: Unpack[CallOptions]
+        self, state: object, questions: Typed[SetT] | Decider[SetT], **options: Unpack[CallOptions]
     ) -> Response[SetT]: ...
     @overload
     def ask(
         self, state: object, questions: QuestionMap[KeyT, AnswerT], **options: Unpack[CallOptions]
     ) -> Response[Mapping[KeyT, AnswerT]]: ...
-    def ask(self, state: object, questions: Questions, **options: Unpack[CallOptions]) -> Response[Any]:
+    def ask(
+        self, state: object, questions: Questions | Decider[Any], **options: Unpack[CallOptions]
+    ) -> Response[Any]:
         """Ask about one state in one request, and check every answer against its question.
+
+        `questions` may be a `Policy`. It then chooses the model, and the `answers` are its `Decision`.
 
         Example:
             `jev.ask({"ticket": "The site is down."}, Triage).answers.urgent.noul`
@@ -141,7 +145,7 @@ class JevClient(BaseClient):
     def ask_many(
         self,
         states: object,
-        questions: QuestionsOf,
+        questions: QuestionsOrPolicy,
         *,
         state: StateOf[Any] | None = None,
         key: Callable[[Any], Hashable] | None = None,
@@ -152,7 +156,7 @@ class JevClient(BaseClient):
 
         Args:
             states: The items: any iterable, or a pandas or Polars frame, which gives its rows as dicts.
-            questions: As for `ask`, or a function that gives them for an item.
+            questions: As for `ask`, or a function that gives the questions for an item.
             state: The names of the columns to send, or a function that gives the state for an item.
                 Default: the item itself.
             key: Gives an item's key. The results are then a dict, and a repeated key is an error.
@@ -227,7 +231,7 @@ class JevClient(BaseClient):
     def stream_many(
         self,
         states: object,
-        questions: QuestionsOf,
+        questions: QuestionsOrPolicy,
         *,
         state: StateOf[Any] | None = None,
         key: Callable[[Any], Hashable] | None = None,
@@ -268,7 +272,7 @@ class JevClient(BaseClient):
             `jev.ask_repeated("The site is down.", Triage, times=5).spread["urgent"]`
         """
         check_keywords("ask_repeated", options)
-        items = Items(repeats.copies(state, times), questions)
+        items = repeats.copies(state, questions, times)
         uncached = BatchOptions(cached=False, split=False, merge=None, **options)
         return repeats.summary(self._collect("ask_repeated", items, False, uncached), questions)
 

@@ -84,10 +84,10 @@ def _in_order_of(
     if key_of is None and origin:
         key_of = origin.key_of
     if key_of is not None:
-        return _by_key(_keys_of(rows, key_of), results)
+        return _by_key(_keys_of(rows, key_of), results, origin)
     if origin:  # The `responses` of a batch that stopped, which had positions for keys.
         _require_as_many(rows, origin.total)
-        return _by_key(range(len(rows)), results)
+        return _by_key(range(len(rows)), results, origin)
     return _by_position(rows, list(results.values()))
 
 
@@ -114,8 +114,10 @@ def _keys_of(rows: Rows, key_of: Callable[[Any], Hashable]) -> list[Hashable]:
         ) from error
 
 
-def _by_key(keys: Iterable[Hashable], results: Mapping[Any, Result]) -> list[Result]:
+def _by_key(keys: Iterable[Hashable], results: Mapping[Any, Result], origin: Origin | None) -> list[Result]:
     absent = NotJudgedError("The batch has no result for this row.")
+    if origin:
+        absent._cells = origin.unjudged_cells
     found = [results.get(key, absent) for key in keys]
     if results and found and all(result is absent for result in found):
         raise InvalidRequestError(
@@ -147,14 +149,15 @@ class _Table:
     def fill(self, position: int, result: Result) -> None:
         if isinstance(result, JevError):
             self.declare(columns_noted_on(result).get(self._probabilities, {}))
-            self._errors[position] = result.row()["error"]
-            return
-        if not isinstance(result, Answered):
+            row = result.row()
+            self._errors[position] = row.pop("error")
+        elif isinstance(result, Answered):
+            row = result.row(probabilities=self._probabilities)
+        else:
             raise InvalidRequestError(
                 f"with_answers takes responses and errors, but result {position} is a "
                 f"{type(result).__name__}. Make a dict of pairs of key and result."
             )
-        row = result.row(probabilities=self._probabilities)
         self.declare(row)
         for name, cell in row.items():
             self._values[name][position] = cell

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ..errors import InvalidRequestError
+from ..errors import InvalidRequestError, JevError
 from ..limits import Limits
 from ..split.long_item import fits, plainly_fits, planner_for, require_valid_rules
 from ..split.merge import Merge, for_item, require_rules
@@ -15,7 +15,7 @@ from ..split.protocol import Skipped
 from ..split.results import Plan, PlannedRequest
 from ..support.picking import NOTHING_TO_JUDGE, StateOf, UnusableItem
 from ..tokens.request import count_payload
-from ..wire.request import Payload, Questions, encode
+from ..wire.request import Decider, Payload, Questions, encode
 from .cache import CacheBusy
 from .flows.calls import cache_places_to_search, messages_for
 from .flows.items import Items
@@ -26,7 +26,7 @@ from .signatures import ItemT, Source
 
 def plan_many(
     states: Source[ItemT],
-    questions: Questions | Callable[[ItemT], Questions],
+    questions: Questions | Decider[Any] | Callable[[ItemT], Questions],
     *,
     state: StateOf[ItemT] | None = None,
     key: Callable[[ItemT], Hashable] | None = None,
@@ -40,6 +40,7 @@ def plan_many(
     its item. With `split`, an item that is over `limits`, which are the client's, has several requests.
     It raises the same error if one of its questions needs a rule that `merge` does not name.
     A row that is empty in all the columns that `state` names is listed in `skipped`.
+    With a policy, a state with other fields raises `PolicyError`, and each repeat is a request.
 
     Example:
         ```python
@@ -54,6 +55,7 @@ def plan_many(
         )
     require_valid_rules(merge, items.fixed_questions)
     cut_past = (limits or Limits()) if split else None
+    repeats = items.policy.repeats if items.policy else 1
     requests: list[PlannedRequest[Any]] = []
     parts: list[Any] = []
     skipped: list[Skipped] = []
@@ -63,10 +65,10 @@ def plan_many(
             if items.is_empty(item):
                 skipped.append(Skipped(f"Item {position}", NOTHING_TO_JUDGE))
                 continue
-            requests += _requests_for(item, items.payload(item), cut_past, merge)
+            requests += _requests_for(item, items.payload(item), cut_past, merge) * repeats
         except UnusableItem as error:
             raise InvalidRequestError(str(error)) from None
-        except InvalidRequestError as error:
+        except JevError as error:
             error.args = (f"Item {position}: {error}",)
             raise
         parts.append(item)

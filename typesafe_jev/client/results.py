@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
-from ..answers import Cell
+from ..answers import Cell, spelling
 from ..columns import blank_row
 from ..errors import InvalidRequestError, JevError
 from ..support.frames import Rows
@@ -31,6 +31,8 @@ class Origin(NamedTuple):
     """How many items there were, if the source could tell."""
     lazy_rows: Rows | None
     """The rows that were asked about, if the source was a lazy frame."""
+    unjudged_cells: dict[str, Cell]
+    """What a policy puts in the row of an item that was not judged. Empty without a policy."""
 
 
 class ResultList(list[Any]):
@@ -69,9 +71,23 @@ def blank_rows_of(questions: EncodedQuestions | None) -> BlankRows:
     if questions is None:
         return {}
     try:
-        return {kind: blank_row(questions.questions, probabilities=kind) for kind in (False, True)}
+        return {kind: blank_row_of(questions, probabilities=kind) for kind in (False, True)}
     except InvalidRequestError:  # Two questions would fill one column, which only matters to `row()`.
         return {}
+
+
+def blank_row_of(questions: EncodedQuestions, *, probabilities: bool) -> dict[str, Cell]:
+    """The columns of a response's `row()`, with those of any policy."""
+    row = blank_row(questions.questions, probabilities=probabilities)
+    if questions.policy:
+        row |= questions.policy._blank_cells(row)
+    return row
+
+
+def unjudged_cells_of(questions: EncodedQuestions | None) -> dict[str, Cell]:
+    if questions is None or questions.policy is None:
+        return {}
+    return questions.policy._unjudged_cells(map(spelling, questions.questions))
 
 
 def note_columns(error: JevError, blank_rows: BlankRows) -> None:

@@ -7,7 +7,7 @@ from typing_extensions import TypeVar
 
 from ..support.frames import Frame
 from ..support.picking import StateOf
-from ..wire.request import AnswerT, KeyT, QuestionMap, SetT, Typed
+from ..wire.request import AnswerT, Decider, KeyT, QuestionMap, SetT, Typed
 from .flows.options import BatchOptions
 
 ItemT = TypeVar("ItemT", default=Any)
@@ -16,7 +16,7 @@ PartT = TypeVar("PartT")
 
 Source: TypeAlias = Frame[ItemT] | Iterable[ItemT]
 AsyncSource: TypeAlias = Frame[ItemT] | Iterable[ItemT] | AsyncIterable[ItemT]
-SetQuestions: TypeAlias = Typed[SetT] | Callable[[ItemT], Typed[SetT]]
+SetQuestions: TypeAlias = Typed[SetT] | Decider[SetT] | Callable[[ItemT], Typed[SetT]]
 MappedQuestions: TypeAlias = QuestionMap[KeyT, AnswerT] | Callable[[ItemT], QuestionMap[KeyT, AnswerT]]
 
 

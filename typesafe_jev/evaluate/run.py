@@ -123,6 +123,8 @@ class Run(Reported, Mapping[str, Scorecard]):
             self.models,
             readings,
             state_fields=self._contents.state_fields,
+            optional_fields=self._contents.optional_fields,
+            plain_state=self._contents.plain_state,
             repeats=self.repeats,
             mock=self.mock,
         )

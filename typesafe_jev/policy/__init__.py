@@ -1,49 +1,117 @@
-"""`Policy`: cuts that were shown to hold, kept with the model and the wording that they were shown for."""
+"""`Policy`: thresholds that were shown to hold, kept with the model and the wording that they hold for.
+
+Users' pickles name `Policy` and `Decision` in this module, so both stay here.
+"""
 
 import logging
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NoReturn, Self
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from types import MappingProxyType
+from typing import Any, NoReturn, Self, TypeVar, overload
 
-from ..answers import Repeated, Response, by_key, spelling
+from pydantic import GetCoreSchemaHandler
+from pydantic_core import CoreSchema, core_schema
+
+from ..answers import Answer, AnswerGroup, Cell, Repeated, Response, by_key, spelling
+from ..errors import JevError, detailed
+from ..questions import Choice, Noul, Question, QuestionGroup, Score
 from ..support.files import FileName
 from ..support.wording import listed, visible
-from ..wire.providers import service_name_of
-from ..wire.request import Questions, collect
+from ..wire.request import Decider, Questions, collect
+from . import matching
+from .columns import decision_cells
 from .file import read_policy, write_policy
 from .renewing import with_kept_rules
-from .rules import PolicyContents, PolicyError as PolicyError
+from .rules import Outcome, PolicyContents, PolicyError as PolicyError, QuestionRule
 from .shifts import DecisionCounts, Shift as Shift, lack_of_shares
 
 _logger = logging.getLogger("typesafe_jev")
 
+OptionT = TypeVar("OptionT", bound=str | Enum)
 
-class Decision:
-    """What `Policy.decide` gives. `decided["urgent"]` is a bool, an option or a level.
+
+class Decision(AnswerGroup):
+    """What a policy decided about one state. It is the `answers` of a response that was asked with a policy.
+
+    `decided[Triage.team]` has the question's own type: a bool for a Noul, the option for a Choice, and the
+    level for a Score. A question's name works too, as in `decided["team"]`.
 
     Reading a question that it is unsure of raises `PolicyError`, so that unsure is never taken for no.
     A loop over it gives the names of the policy's questions, and `in` looks among those.
-
-    Attributes:
-        unsure: The names of the questions that a person should look at.
     """
 
-    __slots__ = ("_outcomes", "unsure")
+    unsure: list[str]
+    """The names of the questions that a person should look at."""
 
-    def __init__(self, _outcomes: dict[str, Any]) -> None:
+    # A decision from an earlier release's pickle, or from JSON, has neither of these.
+    _rules: Sequence[QuestionRule] = ()
+    _readings: Mapping[Any, Answer] = MappingProxyType({})
+
+    def __init__(
+        self,
+        _outcomes: dict[str, Any],
+        _rules: Sequence[QuestionRule] = (),
+        _readings: Mapping[Any, Answer] | None = None,
+    ) -> None:
         self._outcomes = _outcomes
-        self.unsure: list[str] = [name for name, outcome in _outcomes.items() if outcome is None]
+        self._rules = _rules
+        self._readings = _readings or {}
+        self.unsure = [name for name, outcome in _outcomes.items() if outcome is None]
 
+    @overload
+    def __getitem__(self, question: Noul) -> bool: ...
+    @overload
+    def __getitem__(self, question: Choice[OptionT]) -> OptionT: ...
+    @overload
+    def __getitem__(self, question: Score) -> int: ...
+    @overload
+    def __getitem__(self, question: Hashable) -> Any: ...
     def __getitem__(self, question: Hashable) -> Any:
-        name = spelling(question)
+        if not isinstance(question, Question):
+            return self._outcome(spelling(question))
+        rule = self._only_rule_for(question)
+        kind = question._encoded.kind
+        if kind != "noul" and rule.positive is not None:
+            # The caller expects an option or a level, and would take True for neither, or for level 1.
+            raise PolicyError(
+                f"The policy decides only whether {rule.name!r} counts as {rule.positive!r}, which is a yes "
+                f"or a no. Read that by name, as in decided[{rule.name!r}]."
+            )
+        outcome = self._outcome(rule.name)
+        if kind == "choice":  # A policy that was loaded without its questions has options that are text.
+            return question._encoded.outcomes[spelling(outcome)]
+        return outcome
+
+    def _outcome(self, name: str) -> Any:
         if name not in self._outcomes:
-            raise PolicyError(f"The policy has no cut for {name!r}, only for {listed(self._outcomes, 10)}.")
+            raise PolicyError(f"The policy has no threshold for {name!r}, only for {self._names()}.")
         if self._outcomes[name] is None:
             raise PolicyError(f"The policy is unsure of {name!r}. Check `unsure` first.")
         return self._outcomes[name]
 
+    def _names(self) -> str:
+        return listed(self._outcomes, 10)
+
+    def _only_rule_for(self, question: Question[Any]) -> QuestionRule:
+        rules = self._rules_for(question)
+        if len(rules) == 1:
+            return rules[0]
+        if rules or isinstance(question, QuestionGroup) or not self._rules:
+            raise PolicyError(f"Read this decision by its name. The names are {self._names()}.")
+        raise PolicyError(f"The policy has no threshold for a question so worded, only for {self._names()}.")
+
+    def _rules_for(self, question: Question[Any]) -> list[QuestionRule]:
+        """The rules for this very question, or else for its wording. A question does not know its name."""
+        if isinstance(question, QuestionGroup):
+            return []
+        own = [rule for rule in self._rules if rule.question is question]
+        return own or [rule for rule in self._rules if rule.question._encoded.json == question._encoded.json]
+
     def __contains__(self, question: object) -> bool:
         """True if the policy has a threshold for the question, even if it is `unsure` of this answer."""
+        if isinstance(question, Question):
+            return bool(self._rules_for(question))
         return spelling(question) in self._outcomes
 
     def __iter__(self) -> Iterator[str]:
@@ -56,6 +124,12 @@ class Decision:
             for name, outcome in self._outcomes.items()
         }
 
+    def _by_name(self) -> dict[str, Answer]:
+        return dict(self._readings)
+
+    def _own_cells(self, taken: Iterable[str]) -> Mapping[str, Cell]:
+        return decision_cells(self.row(), taken)
+
     def __bool__(self) -> NoReturn:
         raise TypeError('A Decision is neither true nor false. Read a question, as in decided["urgent"].')
 
@@ -65,44 +139,68 @@ class Decision:
     def __repr__(self) -> str:
         return f"Decision({self._outcomes!r})"
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+        """As a Pydantic field, it is written and read as its `row()`."""
+        as_row = handler.generate_schema(dict[str, Outcome])
+
+        def read(value: object, check: core_schema.ValidatorFunctionWrapHandler) -> object:
+            return value if isinstance(value, cls) else cls(check(value))
+
+        writer = core_schema.plain_serializer_function_ser_schema(cls.row, return_schema=as_row)
+        return core_schema.no_info_wrap_validator_function(read, as_row, serialization=writer)
+
 
 @dataclass(frozen=True, repr=False)
-class Policy:
-    """Turns answers into yes, no or unsure. Printing it gives its cuts and their promises.
+class Policy(Decider[Decision]):
+    """Turns answers into yes, no or unsure. Printing it gives its thresholds and their promises.
 
-    Get one from `Policy.load` or `Run.policy`.
+    Get one from `Policy.load` or `Run.policy`. It can stand in place of the questions in `ask`, `ask_many`,
+    `stream_many`, `plan_many` and `count_tokens`. It then supplies the wording, the model and the number of
+    repeats, and refuses a state with other fields before anything is sent.
 
     Example:
         ```python
         policy = Policy.load("policy.toml", Triage)
-        decided = policy.decide(jev.ask(ticket, Triage, model=policy.model))
+        decided = jev.ask(ticket, policy).answers
         if decided.unsure:
             ask_a_person(ticket)
-        elif decided["urgent"]:
+        elif decided[Triage.urgent]:
             page(ticket)
         ```
     """
 
     _contents: PolicyContents
+    _given_questions: dict[Any, Question[Any]] | None = field(default=None, compare=False)
+    """The questions that it was loaded with, which may include some that it does not decide."""
 
     @classmethod
     def load(cls, path: FileName, questions: Questions | None = None) -> Self:
         """Read a policy. The file holds the wording of its questions.
 
         Args:
+            path: The policy's file.
             questions: Your own questions, to check against that wording. They may include others, which it
-                will not decide.
+                will ask and not decide.
 
         Raises:
             PolicyError: The file cannot be used, or a question is missing or is worded otherwise.
         """
-        by_name = None
-        if questions is not None:
-            by_name = {spelling(key): question for key, question in collect(questions)[0].items()}
-        contents = read_policy(path, by_name)
-        if contents.mock:
+        if questions is None:
+            policy = cls(read_policy(path, None))
+        else:
+            given = collect(questions)[0]
+            contents = read_policy(path, {spelling(key): question for key, question in given.items()})
+            policy = cls._with_questions(contents, given)
+        if policy.mock:
             _logger.warning("%s was made from mock readings, so it promises nothing.", visible(str(path)))
-        return cls(contents)
+        return policy
+
+    @classmethod
+    def _with_questions(cls, contents: PolicyContents, given: Mapping[Any, Question[Any]]) -> Self:
+        # A rule's question has gained any merge rule that the file names.
+        decided = {rule.name: rule.question for rule in contents.rules}
+        return cls(contents, {key: decided.get(spelling(key), question) for key, question in given.items()})
 
     def save(self, path: FileName) -> None:
         """Write it as TOML. The file holds no state and no labels.
@@ -117,7 +215,7 @@ class Policy:
 
     @property
     def model(self) -> str:
-        """The model whose readings the cuts are for. Pass it as `model=`."""
+        """The model whose readings the thresholds are for."""
         return self._contents.model
 
     @property
@@ -132,7 +230,7 @@ class Policy:
 
     @property
     def repeats(self) -> int:
-        """How many readings were averaged for each case. Above 1, decide on what `ask_repeated` gives."""
+        """How many readings are averaged for each state. Above 1, they are asked past the cache."""
         return self._contents.repeats
 
     @property
@@ -141,28 +239,44 @@ class Policy:
         return self._contents.mock
 
     def decide(self, response: Response[Any] | Repeated[Any]) -> Decision:
-        """Decide each of its questions.
+        """Decide on a response that was asked for without the policy.
+
+        A response remembers its wording and its state's fields, unless it was made by hand or read from
+        JSON. For a policy with `repeats`, give what `ask_repeated` returns.
 
         Raises:
-            PolicyError: Another model answered, or an answer is missing or has other outcomes. Or the
-                policy is from the mock's readings, and the answers are real.
+            PolicyError: Another model answered, or the response is for other wording or other fields, or an
+                answer is missing. Or the policy is from the mock's readings, and the answers are real.
         """
-        self._require_same_readings(response)
-        answers: Mapping[Any, Any] = by_key(response.answers)
+        decision = self._decision(response)
+        matching.require_same_request(self._contents, response)
+        return decision
+
+    def _decision(self, answered: Response[Any] | Repeated[Any]) -> Decision:
+        matching.require_same_readings(self._contents, answered)
+        readings = by_key(answered.answers)
+        by_name: Mapping[Any, Any] = readings
         outcomes = {}
         for rule in self._contents.rules:
-            if rule.name not in answers:
-                answers = {spelling(key): answer for key, answer in answers.items()}
-            if rule.name not in answers:
+            if rule.name not in by_name:
+                by_name = {spelling(key): answer for key, answer in readings.items()}
+            if rule.name not in by_name:
                 raise PolicyError(f"The policy decides {rule.name!r}, but that was not asked.")
-            outcomes[rule.name] = rule.decide(answers[rule.name])
-        return Decision(outcomes)
+            outcomes[rule.name] = rule.decide(by_name[rule.name])
+        return Decision(outcomes, self._contents.rules, readings)
 
-    def shifts(self, decisions: Iterable[Decision]) -> list[Shift]:
+    def shifts(
+        self,
+        decisions: Iterable[Decision | Response[Decision] | JevError]
+        | Mapping[Any, Decision | Response[Decision] | JevError],
+    ) -> list[Shift]:
         """The decisions that are made far more or less often than when the policy was made.
 
         The list is empty while the traffic looks as it did. A shift does not prove that a promise is broken,
         and a promise can break with no shift. It is a reason to audit.
+
+        Args:
+            decisions: This policy's decisions, or what `ask_many` gave for it. Errors are left out.
 
         Raises:
             PolicyError: The policy has no shares to compare. If only some of its questions lack them, the
@@ -174,33 +288,65 @@ class Policy:
                 raise PolicyError(unwatched)
             _logger.warning("%s", visible(unwatched))
         counts = DecisionCounts(rules)
-        for decision in decisions:
-            counts.add(decision.row())
+        for result in decisions.values() if isinstance(decisions, Mapping) else decisions:
+            if not isinstance(result, JevError):
+                counts.add(self._own_decision(result).row())
         return counts.shifts()
 
-    def _require_same_readings(self, response: object) -> None:
-        model, repeats = self._contents.model, self._contents.repeats
-        if isinstance(response, Response):
-            responses: Sequence[Response[Any]] = (response,)
-        elif isinstance(response, Repeated):
-            responses = response.responses
-        else:
-            raise PolicyError(f"A policy decides on a Response, not a {type(response).__name__}.")
-        if len(responses) != repeats:
+    def _own_decision(self, result: object) -> Decision:
+        decision = result.answers if isinstance(result, Response) else result
+        if not isinstance(decision, Decision):
             raise PolicyError(
-                f"The policy's cuts are for the mean of {repeats} readings, not {len(responses)}."
+                f"shifts takes decisions, not a {type(decision).__name__}. Ask with the policy in place of "
+                "the questions, or call `decide` first."
             )
-        for answered in responses:
-            if self._contents.mock and not answered.mock:
-                raise PolicyError(
-                    "The policy was made from mock readings, which mean nothing, so it decides no real "
-                    "answer. Make it again from real readings."
-                )
-            if answered.model != model and service_name_of(answered.model) != model:
-                raise PolicyError(
-                    f"The policy is for {model}, but {answered.model} answered, and cuts do not carry over. "
-                    f"Ask {model}, or make the policy again."
-                )
+        for rule in self._contents.rules:
+            if rule.name not in decision._outcomes:
+                raise PolicyError(f"A decision has nothing for {rule.name!r}, so it is another policy's.")
+        return decision
+
+    # What the clients call. `Decider` describes each of these.
+
+    @property
+    def _questions(self) -> dict[Any, Question[Any]]:
+        if self._given_questions is not None:
+            return self._given_questions
+        questions = {rule.name: rule.question for rule in self._contents.rules}
+        matching.require_images(questions)
+        return questions
+
+    def _model_to_ask(self, named: str | None, clients_model: str | None) -> str:
+        if named and not matching.is_policys_model(self._contents, named):
+            raise PolicyError(f"The policy is for {self.model}, not {named}. Leave out `model`.")
+        # The client's own name for the model is kept, since a cache matches on it.
+        if clients_model and matching.is_policys_model(self._contents, clients_model):
+            return named or clients_model
+        return named or self.model
+
+    def _state_to_send(self, state: Any) -> Any:
+        return matching.state_as_evaluated(self._contents, state)
+
+    def _decided(self, answered: Response[Any] | Repeated[Any]) -> Response[Decision]:
+        try:
+            return _response_with(self._decision(answered), answered)
+        except PolicyError as refusal:
+            detailed(refusal, response=answered, usage=answered.usage)
+            raise
+
+    def _decided_or_unsure(self, answered: Response[Any] | Repeated[Any]) -> Response[Decision]:
+        try:
+            decision = self._decision(answered)
+        except PolicyError:
+            decision = Decision(dict.fromkeys(self.names), self._contents.rules, by_key(answered.answers))
+        return _response_with(decision, answered)
+
+    def _blank_cells(self, taken: Iterable[str]) -> dict[str, Cell]:
+        examples = {rule.name: rule.outcomes()[0] for rule in self._contents.rules}
+        # Only `unsure` is None among these, and its type is text.
+        return {name: "" if cell is None else cell for name, cell in decision_cells(examples, taken).items()}
+
+    def _unjudged_cells(self, taken: Iterable[str]) -> dict[str, Cell]:
+        return decision_cells(dict.fromkeys(self.names), taken)
 
     def __repr__(self) -> str:
         lines = self._contents.summary()
@@ -209,3 +355,9 @@ class Policy:
             if not self._contents.edited:
                 lines += [f"  The {str(promise).removeprefix('the ')}." for promise in rule.promises]
         return "\n".join(map(visible, lines))
+
+
+def _response_with(decision: Decision, answered: Response[Any] | Repeated[Any]) -> Response[Decision]:
+    """Repeats become one response, with the host and the id of the first, and the usage of all."""
+    first = matching.responses_in(answered)[0]
+    return replace(first, answers=decision, usage=answered.usage, mock=answered.mock)

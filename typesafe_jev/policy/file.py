@@ -3,8 +3,17 @@
 Each question is a table `[questions.NAME]` with its wording, and under it a table for each promise, named
 for its metric. A name is one quoted key, so it may hold dots.
 
-Format 2 adds the table `[questions.NAME.shares]`, with the number of rows that got each decision. A file of
-format 1 is read in the same way, and has no such tables.
+Format 2 adds the table `[questions.NAME.shares]`, with the number of rows that got each decision. It also
+adds what a policy needs to ask for itself, and writes each of these keys only where it applies:
+
+| Key                      | Holds                                                                        |
+|--------------------------|------------------------------------------------------------------------------|
+| `optional_fields`        | The fields of `state` that some evaluated states lacked                      |
+| `plain_state`            | True if the evaluated states were texts or lists                             |
+| `questions.NAME.merge`   | The rule by which the parts of a long state were merged                      |
+| `questions.NAME.as_sent` | The wording as JSON, if it cannot be told from the TOML, which has no `null` |
+
+A file of format 1 is read in the same way, and has none of these.
 
 The checksum covers the values, so comments and layout are free to change. It finds a file that was cut short
 at a line's end, which is still valid TOML, and a cut that was moved from under its promise.
@@ -21,6 +30,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 
 from ..errors import JevError
 from ..questions import Question
+from ..split.merge import own_rule, with_rule
 from ..support.files import FileName, read_text, write_whole
 from ..support.wording import quoted, visible
 from ..wire.request import collect
@@ -57,6 +67,8 @@ class _StoredQuestion(_Strict):
     type: Literal["noul", "choice", "score"]
     instructions: Any = None
     criteria: Any = None
+    as_sent: str | None = None
+    merge: Literal["max", "min", "mean"] | None = None
     positive: Any = None
     precision: _StoredPromise | None = None
     recall: _StoredPromise | None = None
@@ -71,6 +83,8 @@ class _StoredPolicy(_Strict):
     model: str = Field(min_length=1)
     mock: bool = False
     state: list[str] | None = Field(None, min_length=1)
+    optional_fields: list[str] = []
+    plain_state: bool = False
     repeats: int = Field(1, ge=1)
     questions: dict[str, _StoredQuestion] = Field(min_length=1)
 
@@ -100,9 +114,17 @@ def _values(policy: PolicyContents) -> dict[str, Any]:
     values: dict[str, Any] = {"model": policy.model, "mock": policy.mock, "repeats": policy.repeats}
     if policy.state_fields:
         values["state"] = list(policy.state_fields)
+    if policy.optional_fields:
+        values["optional_fields"] = list(policy.optional_fields)
+    if policy.plain_state:
+        values["plain_state"] = True
     values["questions"] = {}
     for rule in policy.rules:
         table = values["questions"][rule.name] = _wording(rule.question)
+        if _with_nulls(table) != rule.question._encoded.fields:
+            table["as_sent"] = rule.question._encoded.json.decode()
+        if merge := own_rule(rule.question):
+            table["merge"] = merge
         if rule.positive is not None:
             table["positive"] = rule.positive
         for promise in rule.promises:
@@ -132,6 +154,14 @@ def _without_null(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_without_null, value))
     return "" if value is None else value
+
+
+def _with_nulls(wording: Mapping[str, Any]) -> dict[str, Any]:
+    """Undo `_without_null` for the usual case, which is an outcome without a description."""
+    restored = dict(wording)
+    if isinstance(criteria := wording.get("criteria"), dict):
+        restored["criteria"] = {name: None if text == "" else text for name, text in criteria.items()}
+    return restored
 
 
 def _checksum(values: Mapping[str, Any]) -> str:
@@ -196,6 +226,8 @@ def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]] |
         repeats=stored.repeats,
         mock=stored.mock,
         edited=stored.checksum is None,
+        optional_fields=tuple(stored.optional_fields),
+        plain_state=stored.plain_state,
     )
 
 
@@ -210,10 +242,10 @@ def _with_shares(rule: QuestionRule, stored: _StoredShares | None) -> QuestionRu
 
 
 def _as_worded(name: str, stored: _StoredQuestion) -> Question[Any]:
-    wording = stored.model_dump(include=set(_WORDING), exclude_none=True)
-    if stored.type != "score" and isinstance(stored.criteria, dict):
-        # An outcome without a description was written with an empty one.
-        wording["criteria"] = {key: None if text == "" else text for key, text in stored.criteria.items()}
+    if stored.as_sent is not None:
+        wording = json.loads(stored.as_sent)
+    else:
+        wording = _with_nulls(stored.model_dump(include=set(_WORDING), exclude_none=True))
     return collect({name: wording})[0][name]
 
 
@@ -230,11 +262,23 @@ def _rule(name: str, stored: _StoredQuestion, questions: Mapping[str, Question[A
             )
     tables = {metric: getattr(stored, metric) for metric in _METRICS}
     promises = tuple(Promise(metric=metric, **dict(table)) for metric, table in tables.items() if table)
-    rule = QuestionRule(name, questions[name], stored.positive, promises)
+    rule = QuestionRule(name, _with_merge_rule(name, questions[name], stored), stored.positive, promises)
     problem = _nonsense_in(rule)
     if problem:
         raise PolicyError(f"{quoted(name)} {problem}.")
     return rule
+
+
+def _with_merge_rule(name: str, question: Question[Any], stored: _StoredQuestion) -> Question[Any]:
+    given = own_rule(question)
+    if stored.merge is None or given == stored.merge:
+        return question
+    if given is not None:
+        raise PolicyError(
+            f"{quoted(name)} was merged by {stored.merge}, not {given}, and thresholds do not carry over. "
+            "Restore the rule, or make the policy again."
+        )
+    return with_rule(question, stored.merge)
 
 
 def _nonsense_in(rule: QuestionRule) -> str | None:

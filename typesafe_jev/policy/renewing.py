@@ -34,7 +34,10 @@ def with_kept_rules(new: PolicyContents, path: FileName) -> PolicyContents:
         )
     rules = {rule.name: rule for rule in earlier.rules} | renewed
     # A threshold that was moved by hand must not gain a checksum, and with it a promise.
-    return replace(new, rules=tuple(rules.values()), edited=earlier.edited or new.edited)
+    edited = earlier.edited or new.edited
+    # A field may be left out only if every threshold was made with some states that lacked it.
+    optional = tuple(name for name in new.optional_fields if name in earlier.optional_fields)
+    return replace(new, rules=tuple(rules.values()), edited=edited, optional_fields=optional)
 
 
 def _earlier_policy(path: FileName) -> PolicyContents | None:

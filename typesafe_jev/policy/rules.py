@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
-from ..answers import ChoiceAnswer, NoulAnswer, ScoreAnswer, spelling
+from ..answers import ChoiceAnswer, NoulAnswer, Repeated, Response, ScoreAnswer, spelling
 from ..errors import JevError
 from ..questions import Question
 
@@ -21,6 +21,9 @@ _FLOAT_NOISE = 1e-9  # So that 1 - 0.07, which is 0.9299999999999999, meets a cu
 
 class PolicyError(JevError, ValueError):
     """A policy cannot be read, was made for another model or wording, or was unsure of what was asked."""
+
+    response: Response[Any] | Repeated[Any] | None = None
+    """If a call with a policy got an answer that the policy refused, that answer, undecided."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,6 +175,10 @@ class PolicyContents:
     repeats: int = 1
     mock: bool = False
     edited: bool = False
+    optional_fields: tuple[str, ...] = ()
+    """Those of `state_fields` that some of the evaluated states lacked."""
+    plain_state: bool = False
+    """True if every evaluated state is known to have been a text or a list."""
 
     def summary(self) -> list[str]:
         lines = [f"A policy for {self.model}. Its promises are for new rows like the labelled ones."]

@@ -122,6 +122,10 @@ def with_rule(question: Question[Any], rule: Rule) -> Question[Any]:
     """A copy that is merged by `rule` wherever it is asked. A questions file names its rules this way."""
     copied = copy.copy(question)
     vars(copied)["_merge_rule"] = rule
+    if isinstance(question, QuestionGroup):  # It is the members that are asked.
+        vars(copied)["_members"] = {
+            name: with_rule(member, rule) for name, member in question._members.items()
+        }
     return copied
 
 

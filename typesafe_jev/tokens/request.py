@@ -16,7 +16,7 @@ from typing import Any
 from ..images import image_tokens
 from ..limits import DOLLARS_PER_TOKEN
 from ..support.content import Images
-from ..wire.request import EncodedQuestions, Payload, Questions, encode
+from ..wire.request import Decider, Payload, Questions, encode, encode_questions
 from .text import LineCounts
 
 REQUEST_OVERHEAD = 259
@@ -119,12 +119,14 @@ def count_payload(payload: Payload) -> TokenCount:
     return counter.request(payload.state, (one.fields for one in payload.encoded_questions.encoded))
 
 
-def count_tokens(state: object, questions: Questions) -> TokenCount:
+def count_tokens(state: object, questions: Questions | Decider[Any]) -> TokenCount:
     """What a request would be billed and how it stands against the limits, without sending it.
+
+    With a policy, this is one request. A policy with `repeats` sends that many for each state.
 
     ```python
     count = count_tokens("Fix this now!", {"urgent": Noul("Is it urgent?")})
     print(count.total, count.longest, count.cost)
     ```
     """
-    return count_payload(encode(state, EncodedQuestions(questions)))
+    return count_payload(encode(state, encode_questions(questions)))

@@ -2,6 +2,7 @@
 
 example:
   jev batch tickets.csv -q questions.toml --key id -o judged.csv --cache answers.sqlite
+  jev batch tickets.csv --policy policy.toml -o decided.csv
 
 A row that fails has its error in the column `error`. With --cache, a run that is started again
 pays only for the rows that have no answer yet.
@@ -23,7 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--probabilities", action="store_true", help="add a column for each option and level")
     parser.add_argument(
-        "--policy", type=Path, metavar="FILE", help="add this policy's decisions, with its model and columns"
+        "--policy",
+        type=Path,
+        metavar="FILE",
+        help="add this policy's decisions; it has the questions, the model and the columns",
     )
     add_question_flags(parser)
     add_table_arguments(parser)
@@ -41,17 +45,17 @@ def run(args: argparse.Namespace) -> ExitCode:
     from .judging import judge_table
     from .policy import follow_policy
 
-    questions = questions_from(args)
     require_writable(args.output, inputs=[args.table, args.questions, args.cache, args.policy])
     policy = None
     if args.policy:
-        policy, args = follow_policy(args, questions)
+        policy, args = follow_policy(args)
+    questions = policy._questions if policy else questions_from(args)
     chosen_format = args.format or (args.output and format_of(args.output))
     rows = RowsToJudge(args, questions=questions)
     require_rules_for_rows(rows, questions, args)
     if args.dry_run:
-        report_dry_run(rows.plans(questions), args, as_json=args.format == "jsonl")
+        report_dry_run(rows.plans(policy or questions), args, as_json=args.format == "jsonl")
         return ExitCode.PASSED
     with make_client(args) as jev:
-        columns = OutputColumns(rows.original_columns, questions, policy, probabilities=args.probabilities)
-        return judge_table(jev, rows, questions, columns, chosen_format or rows.table.format, args)
+        columns = OutputColumns(rows.original_columns, policy or questions, probabilities=args.probabilities)
+        return judge_table(jev, rows, policy or questions, columns, chosen_format or rows.table.format, args)

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ...answers import Response
-from ...columns import blank_row, unused_name
+from ...client.results import blank_row_of
+from ...columns import unused_name
 from ...errors import JevError
 from ...policy import Policy
+from ...wire.request import encode_questions
 from ..shared.advice import with_flags
 from ..shared.questions import QuestionsByName
 from ..shared.stops import print_note
@@ -19,16 +21,13 @@ class OutputColumns:
     """The input's columns, the answers, any decisions, and `error`. A name that is taken gets a prefix."""
 
     def __init__(
-        self, kept: Sequence[str], questions: QuestionsByName, policy: Policy | None, *, probabilities: bool
+        self, kept: Sequence[str], questions: QuestionsByName | Policy, *, probabilities: bool
     ) -> None:
-        self._policy, self._probabilities = policy, probabilities
-        self.unsure_rows = 0
+        self._probabilities = probabilities
         # The header is written before any answer is in hand, so blank answers show what `row` will give.
-        blank = blank_row(questions, probabilities=probabilities)
+        blank = blank_row_of(encode_questions(questions), probabilities=probabilities)
         self.names = list(kept)
         self._answers = {name: self._add(name) for name in blank}
-        self._decisions = {name: self._add(f"{name}.decision") for name in (policy.names if policy else ())}
-        self._unsure = self._add("unsure") if policy else ""
         self._error = self._add("error")
 
     def _add(self, wanted: str) -> str:
@@ -39,22 +38,11 @@ class OutputColumns:
         return name
 
     def cells(self, row: Row, outcome: Outcome) -> Mapping[str, object]:
-        """Raises `PolicyError` for an answer that the policy cannot decide on, such as another model's."""
         if isinstance(outcome, JevError):
-            answers, error = {}, f"{type(outcome).__name__}: {with_flags(outcome)}"
+            answers = outcome._cells
+            error = f"{type(outcome).__name__}: {with_flags(outcome)}"
         else:
-            answers, error = outcome.row(probabilities=self._probabilities), None
+            answers = outcome.row(probabilities=self._probabilities)
+            error = None
         added = {column: answers.get(name) for name, column in self._answers.items()}
-        return {**row.cells, **added, **self._decided(outcome), self._error: error}
-
-    def _decided(self, outcome: Outcome) -> Mapping[str, object]:
-        """A row that was not judged is unsure of everything, so that a filter on `unsure` finds it."""
-        if self._policy is None:
-            return {}
-        decisions = dict.fromkeys(self._decisions)
-        if not isinstance(outcome, JevError):
-            decisions = self._policy.decide(outcome).row()
-        unsure = [name for name, decision in decisions.items() if decision is None]
-        self.unsure_rows += bool(unsure)
-        cells = {column: decisions[name] for name, column in self._decisions.items()}
-        return {**cells, self._unsure: ", ".join(unsure) or None}
+        return {**row.cells, **added, self._error: error}

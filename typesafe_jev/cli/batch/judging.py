@@ -13,7 +13,7 @@ from contextlib import closing
 from itertools import chain, islice
 
 from ...client.blocking import JevClient
-from ...policy import PolicyError
+from ...policy import Policy, PolicyError
 from ...support.wording import counted, listed
 from ..shared.files import open_output
 from ..shared.judged import count_judged_rows
@@ -24,6 +24,7 @@ from ..shared.terminal import progress_bar
 from ..tables.reading import Row
 from ..tables.writing import row_writer
 from .columns import Outcome, OutputColumns
+from .policy import PolicySummary
 
 # More than are ever under way, so that no answer which was paid for can lie beyond them.
 _MOST_ROWS_HELD_BACK = 2000
@@ -32,19 +33,22 @@ _MOST_ROWS_HELD_BACK = 2000
 def judge_table(
     jev: JevClient,
     rows: RowsToJudge,
-    questions: QuestionsByName,
+    questions: QuestionsByName | Policy,
     columns: OutputColumns,
     format: str,
     args: argparse.Namespace,
 ) -> ExitCode:
     """Write each row with its answers, and a summary on standard error."""
     tally, guarded = Tally("row"), Counter[str]()
+    summary = PolicySummary(questions) if isinstance(questions, Policy) else None
     bar_would_cross_rows = args.output is None and sys.stdout.isatty()
     with (
         closing(_outcomes(jev, rows, questions, split=args.split)) as outcomes,
         progress_bar("Judging", hidden=bar_would_cross_rows) as progress,
     ):
-        judged_rows = _tallied(outcomes, columns, tally, lambda done: progress(done, len(rows.table)))
+        judged_rows = _tallied(
+            outcomes, columns, tally, summary, lambda done: progress(done, len(rows.table))
+        )
         # Nothing is written before the first answer, so that a wrong key or model touches no output.
         held_back = []
         for cells in islice(judged_rows, _MOST_ROWS_HELD_BACK):
@@ -60,8 +64,8 @@ def judge_table(
                 stream.flush()
             tally.stop_if_mistaken()
     tally.print_summary(jev.usage)
-    if args.policy:
-        print_note(f"Rows for a person to look at: {columns.unsure_rows:,}.")
+    if summary:
+        summary.print()
     if guarded:
         print_note(
             f"{counted(guarded.total(), 'cell')} in {listed(guarded)} gained an apostrophe, so that no "
@@ -74,23 +78,23 @@ def _tallied(
     outcomes: Iterator[tuple[Row, Outcome]],
     columns: OutputColumns,
     tally: Tally,
+    summary: PolicySummary | None,
     progress: Callable[[int], None],
 ) -> Iterator[Mapping[str, object]]:
     """Each row's cells, once it has been counted."""
     for done, (row, outcome) in enumerate(outcomes, 1):
-        try:
-            cells = columns.cells(row, outcome)
-        except PolicyError as refusal:
-            if not tally.judged:  # The host serves another model, and so will for every row.
-                raise
-            outcome, cells = refusal, columns.cells(row, refusal)
+        if isinstance(outcome, PolicyError) and not tally.judged:
+            raise outcome  # The host serves another model, and so will for every row.
+        cells = columns.cells(row, outcome)
         tally.add(outcome, f"line {row.line}")
+        if summary:
+            summary.add(outcome)
         progress(done)
         yield cells
 
 
 def _outcomes(
-    jev: JevClient, rows: RowsToJudge, questions: QuestionsByName, *, split: bool
+    jev: JevClient, rows: RowsToJudge, questions: QuestionsByName | Policy, *, split: bool
 ) -> Generator[tuple[Row, Outcome], None, None]:
     under_way = deque[tuple[int, Row]]()
 

@@ -1,32 +1,43 @@
-"""`--policy`: a policy's cuts hold only for the model and the columns that were evaluated."""
+"""`--policy`: a policy's thresholds hold only for the model and the columns that were evaluated."""
 
 import argparse
 from collections.abc import Iterable
+from dataclasses import replace
 
-from ...policy import Policy
+from ...answers import Response
+from ...errors import JevError
+from ...policy import Decision, Policy
+from ...policy.file import read_policy
+from ...policy.matching import is_policys_model
+from ...policy.shifts import DecisionCounts
 from ...support.failures import InputError
 from ...support.wording import listed
-from ...wire.providers import service_name_of
 from ..shared.flags import replace_flags
-from ..shared.questions import QuestionsByName
+from ..shared.questions import questions_from, with_merge_flags
 from ..shared.stops import print_note
 
 
-def follow_policy(args: argparse.Namespace, questions: QuestionsByName) -> tuple[Policy, argparse.Namespace]:
+def follow_policy(args: argparse.Namespace) -> tuple[Policy, argparse.Namespace]:
     """Load the policy, and copy the flags with its model and columns. Flags that name others are refused."""
-    policy = Policy.load(args.policy, questions)
-    if policy.repeats > 1:
-        raise InputError(
-            f"{args.policy} is for the mean of {policy.repeats} readings, and a batch takes one."
-        )
+    if args.questions is not None or args.noul:
+        questions = questions_from(args)
+    else:
+        questions = with_merge_flags(Policy(read_policy(args.policy, None))._questions, args)
+    contents = read_policy(args.policy, questions)
+    if args.model is not None and not is_policys_model(contents, args.model):
+        raise InputError(f"{args.policy} is for {contents.model}, not {args.model}. Leave out --model.")
 
-    if args.model is not None and service_name_of(args.model) != policy.model:
-        raise InputError(f"{args.policy} is for {policy.model}, not {args.model}. Leave out --model.")
-
+    # The table is checked for each column. A line of JSON that lacks one is like a row with an empty cell.
+    contents = replace(contents, optional_fields=contents.state_fields or ())
+    policy = Policy._with_questions(contents, questions)
     columns = columns_to_send(policy, args)
+    # The cache holds one reading, so it plays no part in a mean, nor in the price of a dry run.
+    cache = args.cache if policy.repeats == 1 else None
     if policy.mock:
         print_note(f"{args.policy} was made from mock readings, so it promises nothing.")
-    return policy, replace_flags(args, model=args.model or policy.model, state=columns)
+    if args.cache and not cache:
+        print_note(f"{args.policy} is for the mean of {policy.repeats} readings, so the cache is not used.")
+    return policy, replace_flags(args, model=args.model or policy.model, state=columns, cache=cache)
 
 
 def columns_to_send(policy: Policy, args: argparse.Namespace) -> list[str]:
@@ -41,3 +52,23 @@ def columns_to_send(policy: Policy, args: argparse.Namespace) -> list[str]:
 
 def _names(columns: Iterable[str]) -> set[str]:
     return {column.casefold() for column in columns}
+
+
+class PolicySummary:
+    """What is said about a policy's decisions at the end of a run."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._counts = DecisionCounts(policy._contents.rules)
+        self._unsure_rows = 0
+
+    def add(self, outcome: Response[Decision] | JevError) -> None:
+        if isinstance(outcome, JevError):
+            self._unsure_rows += 1  # A row that was not judged is unsure of everything.
+            return
+        self._unsure_rows += bool(outcome.answers.unsure)
+        self._counts.add(outcome.answers.row())
+
+    def print(self) -> None:
+        print_note(f"Rows for a person to look at: {self._unsure_rows:,}.")
+        for line in self._counts.report():
+            print_note(line)

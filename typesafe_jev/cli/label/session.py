@@ -77,6 +77,9 @@ def label_table(args: argparse.Namespace) -> ExitCode:
             list(rows.models),
             {name: pool.readings},
             state_fields=rows.fields,
+            optional_fields=tuple(
+                field for field in rows.fields if any(field not in state for state in rows.states.values())
+            ),
             mock=rows.mock,
         )
         save_policy(policy, args.save_policy, questions)

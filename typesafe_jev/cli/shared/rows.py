@@ -11,6 +11,7 @@ from ...errors import InvalidRequestError, TooLargeError
 from ...split.results import Plan
 from ...support.failures import InputError
 from ...support.picking import NOTHING_TO_JUDGE
+from ...wire.request import Decider
 from ..tables.reading import RepeatedName, Row, Table
 from .judged import EarlierRun
 from .questions import QuestionsByName
@@ -29,7 +30,7 @@ def open_table(args: argparse.Namespace, named: Collection[str]) -> Table:
 
 
 def plan_rows(
-    states: Iterable[dict[str, Any]], questions: QuestionsByName, args: argparse.Namespace
+    states: Iterable[dict[str, Any]], questions: QuestionsByName | Decider[Any], args: argparse.Namespace
 ) -> Iterator[Plan[Any]]:
     if not args.split:
         yield plan_many(states, questions)
@@ -129,7 +130,7 @@ class RowsToJudge:
             raise InvalidRequestError(NOTHING_TO_JUDGE)
         return state
 
-    def plans(self, questions: QuestionsByName) -> Iterator[Plan[Any]]:
+    def plans(self, questions: QuestionsByName | Decider[Any]) -> Iterator[Plan[Any]]:
         """What would be sent, a few rows at a time. Rows that cannot be are counted on standard error."""
         states, empty = [], 0
         for row in self.table:

@@ -28,7 +28,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from ...answers import Response
 from ...errors import BatchError, ConfigurationError, JevError, detailed, with_responses
 from ...support.locks import IMPORT_LOCK
-from ...wire.request import EncodedQuestions
+from ...wire.asked import Asked, remember
+from ...wire.request import EncodedQuestions, Payload
 from ..progress import Progress, ProgressReporter
 from ..results import ResultDict, ResultList, blank_rows_of, note_columns
 from . import calls
@@ -58,8 +59,11 @@ class Slot:
     given: bool = False
     questions: EncodedQuestions | None = None
     """Kept until the request is over, so that an error can tell which columns it leaves empty."""
+    asked: Asked | None = None
 
     def keep(self, answer: Response[Any]) -> None:
+        if self.asked:
+            remember(answer, self.asked)
         self.answer = answer
 
 
@@ -80,7 +84,14 @@ class Batch:
         split: bool = False,
         merge: "Merge | None" = None,
     ) -> None:
-        call.choose_model(model)
+        self._deciding = None
+        repeats = 1
+        if items.policy:
+            self._deciding = calls.start_deciding(call, items.policy, model)
+            repeats = self._deciding.repeats
+            cached = cached and repeats == 1
+        else:
+            call.choose_model(model)
         if not return_errors:
             items.require_none_empty()
         self._call = call
@@ -100,7 +111,7 @@ class Batch:
 
             self._long_items = LongItems(call, self._seconds, cached, merge, items.fixed_questions)
         self._progress = ProgressReporter(progress)
-        self._width = call.settings.batch_width
+        self._width = max(1, call.settings.batch_width // repeats)
         self._window: float = self._width * _STREAM_WINDOW
         self._changes = Condition(call.queues.new_signal)
         self._slots: dict[int, Slot] = {}
@@ -230,14 +241,14 @@ class Batch:
     def start(self, item: object) -> Flow[None]:
         slot = Slot(self.taken, self._items.key(item, self.taken))
         try:
-            deadline = Deadline(self._seconds, patient=True)
             payload = calls.encoded(self._call, partial(self._items.payload, item))
-            marks = [DETACH] if self._looks_up_in_place else []
-            request = calls.ask(
-                self._call, payload, deadline, cached=self._cached, keep=slot.keep, before_waiting=marks
-            )
-            if self._long_items:
-                request = self._long_items.ask(request, payload, slot.keep, marks)
+            slot.asked = payload.asked()
+            if deciding := self._deciding:
+                keep = deciding.keeping(slot.keep)
+                repeats = [self._request(payload, keep) for _ in range(deciding.repeats)]
+                request = deciding.ask(repeats, slot.keep)
+            else:
+                request = self._request(payload, slot.keep)
         except JevError as error:
             self._add(slot)
             self._finish(slot, error)
@@ -251,6 +262,16 @@ class Batch:
             else:
                 yield Start(request, partial(self._finish, slot))
 
+    def _request(self, payload: Payload, keep: Callable[[Response[Any]], None]) -> Flow[Response[Any]]:
+        deadline = Deadline(self._seconds, patient=True)
+        marks = [DETACH] if self._looks_up_in_place else []
+        request = calls.ask(
+            self._call, payload, deadline, cached=self._cached, keep=keep, before_waiting=marks
+        )
+        if self._long_items:
+            return self._long_items.ask(request, payload, keep, marks)
+        return request
+
     def _add(self, slot: Slot) -> None:
         slot.questions = self._items.latest_questions
         self._slots[slot.position] = slot
@@ -263,13 +284,16 @@ class Batch:
         if self._gave_up and slot.position not in self._running:
             return  # The batch gave up on this item. A late answer is in `responses`.
         if isinstance(outcome, Response):
-            slot.answer = slot.result = outcome
+            slot.keep(outcome)
+            slot.result = outcome
         elif not isinstance(outcome, JevError):
             self.stop_for(outcome)
         elif (outcome.fatal and not self._outlasts_fatal_errors) or not self._return_errors:
             self._fail(slot.position, slot.key, outcome)
         else:
             note_columns(outcome, self._blank_rows_of(slot.questions))
+            if self._deciding:
+                outcome._cells = self._items.origin.unjudged_cells
             slot.result = outcome
         slot.questions = None
         self._running.discard(slot.position)

@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...answers import Model, Response, Usage
 from ...errors import Advice, ConfigurationError, InvalidRequestError, JevError, TooLargeError, advised
 from ...limits import SERVICE, SERVICE_LONG_CONTEXT
+from ...support.locks import IMPORT_LOCK
 from ...tokens.request import count_payload
+from ...wire.asked import remember
 from ...wire.model_names import version_named_in
-from ...wire.request import Payload, Questions, encode, shaped
+from ...wire.request import Decider, Payload, Questions, encode, shaped
 from .. import clock
 from ..cache_file import CachePlace
 from ..events import CallRecord, report_call
@@ -23,26 +25,61 @@ from .state import Call, HostModel
 from .steps import Flow, Step, Work
 from .waiting import Deadline
 
+if TYPE_CHECKING:
+    from .deciding import Deciding
+
 T = TypeVar("T")
 
 
 def single(
     call: Call,
     state: object,
-    questions: Questions,
+    questions: Questions | Decider[Any],
     *,
     model: str | None = None,
     timeout: float | None = None,
     cached: bool = True,
 ) -> Flow[Response[Any]]:
-    call.choose_model(model)
     deadline = Deadline(call.settings.seconds(timeout))
+    if isinstance(questions, Decider):
+        return _single_with_policy(call, state, questions, model, deadline, cached)
+    return _single_with_questions(call, state, questions, model, deadline, cached)
+
+
+def _single_with_questions(
+    call: Call, state: object, questions: Questions, model: str | None, deadline: Deadline, cached: bool
+) -> Flow[Response[Any]]:
+    call.choose_model(model)
     with call:
         payload = encoded(call, lambda: encode(state, call.client.encoder.encode(questions)))
         response = yield from ask(call, payload, deadline, cached=cached)
-        if call.trace:
-            describe(call.trace.span, model=response.model, request_id=response.request_id)
-        return response
+        return _finished(call, payload, response)
+
+
+def _single_with_policy(
+    call: Call, state: object, policy: Decider[Any], model: str | None, deadline: Deadline, cached: bool
+) -> Flow[Response[Any]]:
+    deciding = start_deciding(call, policy, model)
+    cached = cached and deciding.repeats == 1
+    with call:
+        payload = encoded(call, lambda: encode(state, call.client.encoder.encode_policy(policy)))
+        requests = [ask(call, payload, deadline, cached=cached) for _ in range(deciding.repeats)]
+        response = yield from deciding.ask(requests)
+        return _finished(call, payload, response)
+
+
+def start_deciding(call: Call, policy: Decider[Any], model: str | None) -> "Deciding":
+    with IMPORT_LOCK:
+        from .deciding import Deciding
+
+    return Deciding(call, policy, model)
+
+
+def _finished(call: Call, payload: Payload, response: Response[Any]) -> Response[Any]:
+    remember(response, payload.asked())
+    if call.trace:
+        describe(call.trace.span, model=response.model, request_id=response.request_id)
+    return response
 
 
 def ask(

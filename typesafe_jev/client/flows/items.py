@@ -17,17 +17,26 @@ from typing import Any, TypeAlias
 from ...errors import InvalidRequestError
 from ...support.frames import Rows, rows_of
 from ...support.picking import NOTHING_TO_JUDGE, ColumnPicker, StateOf, UnusableItem, state_function
-from ...wire.request import EncodedQuestions, Payload, QuestionEncoder, Questions, encode
-from ..results import Origin, blank_rows_of
+from ...wire.request import (
+    Decider,
+    EncodedQuestions,
+    Payload,
+    QuestionEncoder,
+    Questions,
+    encode,
+    encode_questions,
+)
+from ..results import Origin, blank_rows_of, unjudged_cells_of
 
 QuestionsOf: TypeAlias = Questions | Callable[[Any], Questions]
+QuestionsOrPolicy: TypeAlias = QuestionsOf | Decider[Any]
 
 
 class Items:
     def __init__(
         self,
         items: object,
-        questions: QuestionsOf,
+        questions: QuestionsOrPolicy,
         state: StateOf[Any] | None = None,
         key: Callable[[Any], Hashable] | None = None,
         *,
@@ -46,11 +55,18 @@ class Items:
         self._encoded_for = _encoding(questions)
         varies = callable(questions) and not isinstance(questions, type)
         self.fixed_questions = None if varies else self._encoded_for(None)
+        self.policy = questions if isinstance(questions, Decider) else None
         self._positions: dict[Hashable, int] = {}
         self.total = len(items) if isinstance(items, Sized) else None
         self.is_frame = isinstance(items, Rows)
         lazy_rows = items if isinstance(items, Rows) and items.is_lazy else None
-        self.origin = Origin(partial(blank_rows_of, self.fixed_questions), key, self.total, lazy_rows)
+        self.origin = Origin(
+            partial(blank_rows_of, self.fixed_questions),
+            key,
+            self.total,
+            lazy_rows,
+            unjudged_cells_of(self.fixed_questions),
+        )
         self.latest_questions: EncodedQuestions | None = None
         """The questions of the latest `payload`, even if its state was refused."""
         self.iterator: Iterator[object] | AsyncIterator[object]
@@ -94,10 +110,10 @@ class Items:
         return encode(self._state_of(item) if self._state_of else item, encoded)
 
 
-def _encoding(questions: QuestionsOf) -> Callable[[Any], EncodedQuestions]:
+def _encoding(questions: QuestionsOrPolicy) -> Callable[[Any], EncodedQuestions]:
     """A function from an item to its encoded questions. Fixed ones are checked before any item is taken."""
     if callable(questions) and not isinstance(questions, type):
         encoder = QuestionEncoder()
         return lambda item: encoder.encode(questions(item))
-    fixed = EncodedQuestions(questions)
+    fixed = encode_questions(questions)
     return lambda _: fixed

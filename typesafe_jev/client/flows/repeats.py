@@ -6,14 +6,17 @@ from typing import Any
 from ...answers import Repeated, Response, Usage, by_key
 from ...errors import InvalidRequestError
 from ...limits import require_number
-from ...wire.request import Questions, collect, shaped
+from ...wire.request import Decider, Questions, collect, shaped
+from .items import Items
 
 
-def copies(state: object, times: int) -> list[object]:
+def copies(state: object, questions: Questions, times: int) -> Items:
+    if isinstance(questions, Decider):
+        raise InvalidRequestError("A policy has its own number of repeats, so pass it to ask.")
     require_number("times", times, whole=True)
     if times < 2:
         raise InvalidRequestError("A spread needs at least 2 readings.")
-    return [state] * times
+    return Items([state] * times, questions)
 
 
 def summary(responses: Sequence[Response[Any]], questions: Questions) -> Repeated[Any]:

@@ -137,6 +137,7 @@ class Call:
         self.client, self.settings, self.queues, self.method = client, client.settings, queues, method
         self.hosts = client.hosts()
         self.model = ""
+        self._only_that_model = False
         self._targets: list[HostModel] = []
         self._targets_version: str | None = None
         self.usage = Usage()
@@ -145,7 +146,9 @@ class Call:
         self.trace: CallTrace | None = None
         self._repeats: dict[int, int] = {}
 
-    def choose_model(self, model: str | None) -> None:
+    def choose_model(self, model: str | None, *, only_that_model: bool = False) -> None:
+        """`only_that_model` skips a fallback that names another model, whose answer would be of no use."""
+        self._only_that_model = only_that_model
         self.model = self.settings.model_id(model, self.hosts[0].settings)
 
     @property
@@ -165,7 +168,7 @@ class Call:
             fallback = host.settings
             same = fallback.same_model(first, version)
             asked = fallback.model_id(fallback.model) if fallback.model else same
-            if asked:
+            if asked and (asked == same or not self._only_that_model):
                 targets.append(HostModel(host, asked, fallback.provider.serving(asked), asked == same))
         return targets
 

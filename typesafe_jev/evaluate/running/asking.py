@@ -236,6 +236,8 @@ class _Job:
             repeats=self._repeats,
             usage=usage,
             state_fields=self._seen.fields,
+            optional_fields=self._seen.optional_fields,
+            plain_state=self._seen.are_plain,
             copies=len(self._seen.copy_of),
             mock=mock,
             copy_of=self._seen.copy_of or None,

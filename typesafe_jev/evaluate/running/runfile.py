@@ -32,7 +32,8 @@ FORMAT, VERSION = "typesafe-jev-run", 1
 MAX_RUN_BYTES = 2**30
 _MOST_HEADER_BYTES = 2**26
 _BYTES_IN_A_CHUNK = 2**16
-_OPTIONAL = ("state_fields", "copies", "mock")  # A file may lack these.
+# A file may lack these.
+_OPTIONAL = ("state_fields", "optional_fields", "plain_state", "copies", "mock")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class Contents:
     """For each of the `copies`, the key of the first case with its state. A stored run may not say."""
     groups: Groups | None = field(default=None, compare=False)
     """Which questions belong together. A run file does not say."""
+    optional_fields: tuple[str, ...] = ()
+    """Those of `state_fields` that some states lacked."""
+    plain_state: bool = False
+    """True if every state was a text or a list."""
 
 
 class _Header(BaseModel):
@@ -64,6 +69,8 @@ class _Header(BaseModel):
     repeats: int = Field(ge=1)
     usage: Usage
     state_fields: tuple[str, ...] | None = None
+    optional_fields: tuple[str, ...] = ()
+    plain_state: bool = False
     copies: int = 0
     mock: bool = False
 

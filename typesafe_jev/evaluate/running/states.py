@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Hashable, Mapping
-
-from pydantic import BaseModel
+from collections import Counter
+from collections.abc import Hashable
 
 from ...errors import JevError
 from ...support.content import as_json_value
@@ -15,30 +14,54 @@ class StatesSeen:
         self.copy_of: dict[Hashable, Hashable] = {}
         """For each case whose state was seen before, the key of the first case with that state."""
         self._first_by_digest: dict[bytes, Hashable] = {}
-        self._fields: dict[str, None] = {}
-        self._all_have_fields = True
+        self._states_by_field = Counter[str]()
+        self._states_with_fields = 0
+        self._plain_states = 0
 
     def add(self, key: Hashable, state: object) -> None:
-        if isinstance(state, BaseModel | Mapping):
-            self._fields.update(dict.fromkeys(map(str, dict(state))))
-        else:
-            self._all_have_fields = False
-        digest = state_digest(state)
-        if digest is None:
+        sent = _as_sent(state)
+        if sent is None:
             return
-        first = self._first_by_digest.setdefault(digest, key)
+        if isinstance(sent, dict):
+            self._states_with_fields += 1
+            self._states_by_field.update(sent.keys())
+        else:
+            self._plain_states += 1
+        first = self._first_by_digest.setdefault(_digest(sent), key)
         if first != key:
             self.copy_of[key] = first
 
     @property
     def fields(self) -> tuple[str, ...] | None:
-        return tuple(self._fields) if self._all_have_fields and self._fields else None
+        """The fields as they were sent, if every state had some."""
+        if self._plain_states:
+            return None
+        return tuple(self._states_by_field) or None
+
+    @property
+    def optional_fields(self) -> tuple[str, ...]:
+        """Those of `fields` that some states lacked."""
+        counts = self._states_by_field
+        return tuple(name for name in self.fields or () if counts[name] < self._states_with_fields)
+
+    @property
+    def are_plain(self) -> bool:
+        """True if every state was a text or a list."""
+        return self._plain_states > 0 and not self._states_with_fields
 
 
 def state_digest(state: object) -> bytes | None:
     """A hash of the state as it is sent, in which an image stands as the hash of its bytes."""
+    sent = _as_sent(state)
+    return None if sent is None else _digest(sent)
+
+
+def _as_sent(state: object) -> object:
     try:
-        sent = as_json_value(state, "state", {})
+        return as_json_value(state, "state", {})
     except JevError:  # The request fails in the same way, and reports it.
         return None
+
+
+def _digest(sent: object) -> bytes:
     return hashlib.blake2b(json.dumps(sent, sort_keys=True).encode(), digest_size=16).digest()
