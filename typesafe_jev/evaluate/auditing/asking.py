@@ -7,13 +7,16 @@ from ...answers import spelling
 from ...client.asynchronous import AsyncJevClient
 from ...client.blocking import JevClient
 from ...client.flows.options import BatchOptions, check_keywords
+from ...errors import InvalidRequestError
 from ...limits import require_number
-from ...policy import Policy
+from ...policy import Policy, PolicyError
+from ...policy.matching import state_as_evaluated
+from ...support.content import as_json_value
 from ...support.wording import listed
 from ..errors import EvaluationError
 from ..running.cases import Cases, listed_cases
 from ..running.origin import Result
-from ..running.states import StatesSeen, state_digest
+from ..running.states import state_digest
 from .audit import DEFAULT_BUDGET, AskForLabel, Audit
 from .auditor import Auditor
 from .judged import JudgedRow, decide, names_with_second_judge, on_trial, questions_of
@@ -140,13 +143,18 @@ class _Job:
             return given
         if is_whole_row and isinstance(given, Mapping):
             given = {field: given[field] for field in fields if field in given}
-        seen = StatesSeen()
-        seen.add(position, given)
-        if set(seen.fields or ()) != set(fields):
+        try:
+            ordered = state_as_evaluated(self._policy._contents, as_json_value(given, "state", {}))
+        except PolicyError:
             raise EvaluationError(
                 f"The policy is for a state with the fields {listed(fields, 10)}, and row {position} does "
                 "not give that. Say what to send with state=."
-            )
+            ) from None
+        except InvalidRequestError:  # Its request fails in the same way, and is reported like any other.
+            return given
+        if isinstance(given, Mapping) and given.keys() == ordered.keys():
+            # The caller's own values are sent, since the copy holds only a reference to each image.
+            return {field: given[field] for field in ordered}
         return given
 
     def states(self) -> list[object]:
