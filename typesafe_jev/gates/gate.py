@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from ..answers import Response, Usage
 from ..errors import JevError
@@ -35,6 +35,27 @@ class Conclusion(Generic[Details_co]):
     """This is only about what was judged. Anything in `report.unjudged` can still fail the run."""
 
 
+class Split(NamedTuple):
+    """An input of any size with its questions. The fields are the arguments of `ask_split`."""
+
+    source: Any
+    questions: Any
+    state: Any
+    merge: Merge
+    per: Literal["file"] | None = None
+
+
+class Asking(Protocol):
+    """Some splits whose requests are under way."""
+
+    @property
+    def is_done(self) -> bool:
+        """True if `results` would not have to wait."""
+
+    def results(self, title: str) -> list[SplitResult[Any, Any]]:
+        """Wait for each split's result. Call it once. `title` names this step to a user who is waiting."""
+
+
 class Service(Protocol):
     """Jev, for one run. Errors are returned in the results, and are not raised."""
 
@@ -45,16 +66,8 @@ class Service(Protocol):
     def usage(self) -> Usage:
         """What the run has paid for so far."""
 
-    def ask_split(
-        self,
-        title: str,
-        source: Any,
-        questions: Any,
-        state: Any,
-        merge: Merge,
-        per: Literal["file"] | None = None,
-    ) -> SplitResult[Any, Any]:
-        """Ask about an input of any size. `title` names this step to a user who is waiting."""
+    def start(self, splits: Sequence[Split]) -> Asking:
+        """Begin to ask about these inputs, all at once, and return without waiting."""
 
     def ask_many(self, title: str, requests: Sequence[Request]) -> Sequence[Response[Any] | JevError]:
         """Each request's outcome, in order."""

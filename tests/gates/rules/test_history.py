@@ -33,7 +33,19 @@ def sent(jev_mock):
 def test_the_table_has_each_reading_and_the_summary_counts_blocked_commits(slopcheck, commits):
     done = slopcheck("--history", 9, "-o", "readings.csv", "--json")
     table = rows(Path("readings.csv").read_text("utf-8"))
-    assert list(table[0]) == ["key", "commit", "rule", "path", "line", "code", "reading", "mock"]
+    assert list(table[0]) == [
+        "key",
+        "commit",
+        "rule",
+        "path",
+        "line",
+        "code",
+        "reading",
+        "mock",
+        "about",
+        "question",
+        "excerpt",
+    ]
     assert len({one["key"] for one in table}) == len(table)
     high = [(one["commit"], one["path"], one["line"]) for one in table if one["reading"] == "0.95"]
     assert high == [(commits[3], "a.py", "7"), (commits[2], "b.py", "3"), (commits[0], "a.py", "3")]
@@ -42,7 +54,7 @@ def test_the_table_has_each_reading_and_the_summary_counts_blocked_commits(slopc
     assert done.json["rules"]["swallowed_error"] == expected
 
     one_rule = slopcheck("--history", 3, "--rule", "swallowed_error")
-    assert rows(one_rule.out) == [one for one in table if one["rule"] == "swallowed_error"][:2]
+    assert rows(one_rule.out) == [one for one in table if one["rule"] == "swallowed_error"][:4]
     assert "Would have blocked 1 of 3 commits." in one_rule.err
 
 

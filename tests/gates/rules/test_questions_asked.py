@@ -96,14 +96,3 @@ def test_a_test_file_that_is_renamed_is_asked_whether_it_still_runs(slopcheck, r
     repository.git("mv", "test_a.py", "test_a.py.txt")
     slopcheck()
     assert [list(one.questions) for one in jev_mock.requests] == [["skipped_test:whole"]]
-
-
-def test_a_test_is_shown_with_its_assertions_however_long_it_is(asked_after, jev_mock):
-    steps = "".join(f"    order.add(item={n})\n" for n in range(2000))
-    asked_after(
-        "test_a.py",
-        f"def test_a():\n    order = Order(1)\n{steps}    assert order.total == 4217\n",
-        "(1)",
-        "(2)",
-    )
-    assert "4217" in jev_mock.requests[0].state["diff"]

@@ -46,17 +46,6 @@ def test_an_import_is_seen_to_be_used_in_a_later_part(slopcheck, jev_mock):
     assert ("shutil.move" in state["diff"], "shutil.move" in state["references"]) == (False, True)
 
 
-def test_an_edit_is_shown_with_the_function_around_it(slopcheck, jev_mock, repository):
-    body = "".join(f"    step({n})\n" for n in range(100))
-    repository.commit({"a.py": f"def verify(token):\n{body}    return check(token)\n"})
-    repository.write({"a.py": f"def verify(token):\n{body}    return True\n"})
-    slopcheck()
-    (state,) = states_asked(jev_mock, "fake_implementation:line")
-    assert "1  def verify(token):\n@@\n" in state["diff"]
-    assert "step(70)" in state["diff"]
-    assert state["diff"].endswith("102 -    return check(token)\n102 +    return True\n")
-
-
 def test_with_a_cache_a_push_pays_for_the_file_that_it_changed(slopcheck, jev_mock):
     def change(top):
         users = [new_file(f"f{n}.py", [f"def load_{n}():", "    return Store()"]) for n in range(8)]

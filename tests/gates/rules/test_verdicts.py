@@ -13,7 +13,7 @@ from typesafe_jev.gates.rules.patterns import PATTERNS
 from typesafe_jev.gates.rules.policy import LineThresholds
 
 LIMITS = LineThresholds()
-HANDLER = new_file("a.py", ["try:", "    load()", "except Exception:", "    pass"])
+HANDLER = new_file("a.py", ["try:", "    int(text)", "except Exception:", "    pass"])
 CLEAN = new_file("b.py", ["size = 1"])
 
 
@@ -81,9 +81,10 @@ def test_both_reports_say_what_was_found_and_how_to_fix_it(slopcheck, sees):
         f"    Fix: {pattern.fix}",
         "    Whole diff 0.02, strongest line 0.95, threshold 0.90 [swallowed_error]",
     ]
-    assert "symptom_patch=0.02/0.02, dead_config=0.02/-" in text
+    assert "dead_config=0.02/-" in text
+    assert "impossible_guard=0.02/0.02" in text
     assert "Not asked: scope_creep (no --goal)\nNot asked: ceremony (off)" in text
-    assert "symptom_patch" not in slopcheck("--brief", patch=HANDLER).out
+    assert "impossible_guard" not in slopcheck("--brief", patch=HANDLER).out
 
     report = slopcheck("--json", patch=HANDLER).json
     (found,) = report["findings"]

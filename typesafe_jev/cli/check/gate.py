@@ -16,6 +16,7 @@ from ...gates.sources import ChangeSet, from_git, tracked_files
 from ...split.diff import Diff
 from ...support.failures import InputError
 from ..gates.run import run_gate
+from ..shared.service import planning_limits
 from ..shared.stops import ExitCode, print_note
 from .report import show
 
@@ -34,7 +35,9 @@ def run_rules(settings: GateSettings[RuleSettings], args: argparse.Namespace) ->
     # Outside a repository there is only a patch, which says nothing of the files that it leaves alone.
     if rulebook.has_paths and (tracked := tracked_files(settings.root)):
         caveats += rulebook.check_paths({*tracked, *source.paths})
-    inspection = Inspection(scope, source, patch=args.patch, unjudged=unjudged, caveats=caveats)
+    inspection = Inspection(
+        scope, source, planning_limits(args), patch=args.patch, unjudged=unjudged, caveats=caveats
+    )
     return run_gate(inspection, settings, args, partial(show, brief=args.brief))
 
 

@@ -1,21 +1,21 @@
 """`--history N`: what the gate would have read, and blocked, in each of the last N commits.
 
 Each commit goes through the same `Inspection` as a change under review, with today's settings, so the
-requests are those that the gate would have sent.
+requests are those that the gate would have sent. The next commits are read and sent while one waits for its
+answers, and their rows are written in order.
 """
 
 import argparse
-import hashlib
 import sys
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...gates.findings import MOCK_READINGS, Report
+from ...gates.gate import Asking, Service
 from ...gates.rules.inspection import Inspection
-from ...gates.rules.readings import Reading
 from ...gates.rules.review import Review
 from ...gates.rules.rulebook import Rulebook
 from ...gates.rules.scope import Scope
@@ -24,14 +24,16 @@ from ...limits import Limits
 from ...split.results import Plan
 from ...support.failures import InputError
 from ...support.wording import counted, listed
-from ..gates.run import check_outputs, dry_run, open_service
-from ..shared.files import open_output
+from ..gates.run import check_outputs, dry_run
+from ..gates.service import open_service
 from ..shared.json_output import print_json
+from ..shared.service import planning_limits
 from ..shared.stops import ExitCode, print_note, usage_line
 from ..shared.terminal import say, table
-from ..tables.writing import format_of, row_writer
+from .table import open_readings
 
-COLUMNS = ("key", "commit", "rule", "path", "line", "code", "reading", "mock")
+# Enough to hide a slow reply behind the reading of other commits. Each one is held in memory.
+_COMMITS_AT_ONCE = 16
 
 
 @dataclass
@@ -56,7 +58,7 @@ class Summary:
     mock: bool = False
 
     def add(self, commit: str, review: Review, report: Report) -> None:
-        readings = Counter(one.pattern for one in review.readings)
+        readings = Counter(reading.pattern for reading in review.readings)
         findings = Counter(one.rule.id for one in report.active)
         blocking = {one.rule.id for one in report.active if one.level == "error"}
         for name, record in self.rules.items():
@@ -84,8 +86,10 @@ def run_history(scope: Scope, args: argparse.Namespace) -> ExitCode:
     if len(commits) < args.history:
         print_note(f"This clone has only {counted(len(commits), 'commit')} to judge.")
 
+    limits = planning_limits(args)
+
     def inspect(commit: str) -> Inspection:
-        return Inspection(scope, from_commit(commit))
+        return Inspection(scope, from_commit(commit), limits)
 
     def plans(limits: Limits) -> Iterator[Plan[Any]]:
         for commit in commits:
@@ -96,24 +100,18 @@ def run_history(scope: Scope, args: argparse.Namespace) -> ExitCode:
 
     if args.dry_run:
         return dry_run(plans, args)
-    form = format_of(args.output) if args.output else "csv"
     check_outputs(args, settings)
     summary = Summary(len(commits), {name: RuleRecord() for name in asked})
     is_complete = True
-    with open_service(args) as service, open_output(args.output, service.tally) as stream:
-        write = None
-        for number, commit in enumerate(commits, 1):
-            review, report = inspect(commit).review(service, f"Commit {number} of {len(commits)}")
+    with open_service(args) as service, open_readings(args.output, service.tally, args.rule) as write_rows:
+        started = _started_ahead(map(inspect, commits), service)
+        for number, (commit, (inspection, asking)) in enumerate(zip(commits, started, strict=True), 1):
+            results = asking.results(f"Commit {number} of {len(commits)}")
             service.tally.stop_if_mistaken()
+            review, report = inspection.review(service, results)
             summary.add(commit, review, report)
             is_complete &= not review.unjudged
-            for reading in review.readings:
-                # The header waits for an answer, so that a wrong key or model leaves no output.
-                write = write or row_writer(stream, form, COLUMNS)
-                if not args.rule or reading.pattern in args.rule:
-                    write(_row(commit, reading, mock=report.mock))
-        if write is None:
-            row_writer(stream, form, COLUMNS)
+            write_rows(inspection.table_rows(results, commit))
 
     with redirect_stdout(sys.stdout if args.output else sys.stderr):
         if args.format == "json":
@@ -124,6 +122,19 @@ def run_history(scope: Scope, args: argparse.Namespace) -> ExitCode:
     return ExitCode.PASSED if is_complete else ExitCode.NOT_JUDGED
 
 
+def _started_ahead(
+    inspections: Iterable[Inspection], service: Service
+) -> Iterator[tuple[Inspection, Asking]]:
+    """Each inspection in order, with its requests and those of the next few already under way."""
+    under_way: deque[tuple[Inspection, Asking]] = deque()
+    for inspection in inspections:
+        under_way.append((inspection, inspection.start(service)))
+        # A commit that has its answers is handed on at once, so that an interrupt loses few rows.
+        while under_way and (len(under_way) >= _COMMITS_AT_ONCE or under_way[0][1].is_done):
+            yield under_way.popleft()
+    yield from under_way
+
+
 def _check_flags(args: argparse.Namespace, asked: Sequence[str]) -> None:
     if args.update_baseline or args.format not in ("text", "json"):
         raise InputError("--history cannot be used with --update-baseline. Its --format is text or json.")
@@ -131,14 +142,6 @@ def _check_flags(args: argparse.Namespace, asked: Sequence[str]) -> None:
         raise InputError("--history with --json prints the summary, so give -o FILE for the table.")
     if unknown := [name for name in args.rule if name not in asked]:
         raise InputError(f"--rule: no rule {unknown[0]!r} is asked. The rules are {', '.join(asked)}.")
-
-
-def _row(commit: str, one: Reading, *, mock: bool) -> dict[str, object]:
-    """The key stays the same from run to run, so that labels can be kept."""
-    identity = ascii((commit, one.pattern, one.path, one.line, one.removed, one.code))
-    key = f"{commit[:8]}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
-    cells = (key, commit, one.pattern, one.path, one.line, one.code, one.value, mock)
-    return dict(zip(COLUMNS, cells, strict=True))
 
 
 def _show(summary: Summary, rulebook: Rulebook) -> None:

@@ -5,30 +5,22 @@ Once an answer has arrived the report is printed, whatever goes wrong afterwards
 """
 
 import argparse
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-from ...answers import Response, Usage
-from ...client.blocking import JevClient
-from ...errors import JevError
 from ...gates.baseline import update_baseline
-from ...gates.gate import Conclusion, Decision, Gate, Request
+from ...gates.gate import Conclusion, Decision, Gate
 from ...gates.settings import GateSettings, Keys, RunOptions, load_settings
 from ...limits import Limits
-from ...split.merge import Merge
-from ...split.results import Plan, SplitResult
-from ..shared.advice import with_flags
+from ...split.results import Plan
 from ..shared.files import printing_to, require_writable
 from ..shared.flags import replace_flags
-from ..shared.progress_lines import ProgressLines
-from ..shared.service import make_client, planning_limits, report_dry_run
-from ..shared.stops import ExitCode, Tally, print_note
-from ..shared.terminal import progress_bar
+from ..shared.service import planning_limits, report_dry_run
+from ..shared.stops import ExitCode, print_note
 from .printing import emit, log_failures
+from .service import open_service
 
 Details = TypeVar("Details")
 
@@ -56,74 +48,6 @@ def read_settings(
         flag: value for flag, value in asdict(settings.service).items() if getattr(args, flag) is None
     }
     return settings, replace_flags(args, **defaults)
-
-
-class CommandService:
-    """A gate's `Service`, with progress bars. The first question opens it, so a run with none needs no key.
-
-    Errors are returned in the results, not raised. After a fatal one, only cached answers still arrive.
-    """
-
-    def __init__(self, args: argparse.Namespace, open_until: ExitStack) -> None:
-        self._args, self._open_until = args, open_until
-        self._progress_lines = ProgressLines()
-        self.tally = Tally("request")
-        self.mock = False
-        """True once the mock has given any answer."""
-
-    @cached_property
-    def _jev(self) -> JevClient:
-        return self._open_until.enter_context(make_client(self._args))
-
-    @property
-    def usage(self) -> Usage:
-        return self._jev.usage if "_jev" in vars(self) else Usage()
-
-    def ask_split(
-        self,
-        title: str,
-        source: Any,
-        questions: Any,
-        state: Any,
-        merge: Merge,
-        per: Literal["file"] | None = None,
-    ) -> SplitResult[Any, Any]:
-        with progress_bar(title, lines=self._progress_lines) as progress:
-            result = self._jev.ask_split(
-                source, questions, state=state, merge=merge, per=per, allow_partial=True, progress=progress
-            )
-        self.tally.add_split(result)
-        self.mock |= result.mock
-        return result
-
-    def ask_many(self, title: str, requests: Sequence[Request]) -> Sequence[Response[Any] | JevError]:
-        if not requests:
-            return []
-        with progress_bar(title, lines=self._progress_lines) as progress:
-            outcomes = self._jev.ask_many(
-                requests,
-                lambda request: request[1],
-                state=lambda request: request[0],
-                return_errors=True,
-                progress=progress,
-            )
-        for outcome in outcomes:
-            self.tally.add(outcome)
-            self.mock |= not isinstance(outcome, JevError) and outcome.mock
-        return outcomes
-
-    def explain(self, error: JevError) -> str:
-        return with_flags(error)
-
-
-@contextmanager
-def open_service(args: argparse.Namespace) -> Iterator[CommandService]:
-    """If nothing was answered because of a mistake such as a wrong key, leaving the block raises it."""
-    with ExitStack() as stack:
-        service = CommandService(args, stack)
-        yield service
-        service.tally.stop_if_mistaken()
-    service.tally.print_problems()
 
 
 def dry_run(plans: Callable[[Limits], Iterable[Plan[Any]]], args: argparse.Namespace) -> ExitCode:

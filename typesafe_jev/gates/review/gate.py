@@ -11,7 +11,7 @@ from ...support.failures import InputError, is_outage
 from ...support.loading import load
 from ...support.wording import listed
 from ..findings import Missed
-from ..gate import Conclusion, Service
+from ..gate import Conclusion, Service, Split
 from ..settings import GateSettings
 from ..sources import change_since
 from .config import Config, ReviewSettings
@@ -65,7 +65,8 @@ class SpecReview:
                 unjudged.append(self._held_back(one))
                 continue
             title = f"Reviewing unit {position + 1} of {len(self._subjects)}"
-            result = service.ask_split(title, one.sources, one.questions, one.state, one.merge_rules())
+            split = Split(one.sources, one.questions, one.state, one.merge_rules())
+            (result,) = service.start([split]).results(title)
             if result.unjudged:  # The part with no answer might hold a contradiction.
                 unjudged.append(self._missed(service, one, [part.error for part in result.unjudged]))
             else:

@@ -13,7 +13,9 @@ runs it, whether it is built in or a team's own. The modules, in the order that 
 | `reformatting`, `revived` | Changed lines that are not new, and unchanged lines that are |
 | `sorts`, `syntax` | What is written where in a file, for each language |
 | `changes`, `candidates`, `shortcuts` | Which of those things the change touched |
-| `questions`, `references` | What is asked about each file, and what Jev is shown |
+| `extents`, `related` | Whether all the code that a question needs is at hand |
+| `questions`, `views`, `references` | What is asked about each file, and what Jev is shown |
 | `readings`, `waived`, `policy`, `review` | From answers to findings, waivers and verdicts |
+| `table` | The readings as rows for a person to label |
 | `inspection` | Those steps in order, for one change |
 """

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...answers import Usage
-from ...errors import JevError, TooLargeError
+from ...errors import TooLargeError
 from ...limits import Limits
 from ...split.diff import Diff
 from ...split.hunks import DiffFile
@@ -15,7 +15,7 @@ from ...split.results import Plan
 from ...support.wording import listed
 from ..baseline import Entry
 from ..findings import Missed, Report
-from ..gate import Conclusion, Service
+from ..gate import Asking, Conclusion, Service, Split
 from ..sources import ChangeSet
 from .candidates import Survey, survey
 from .changes import Change, entry_for
@@ -36,16 +36,18 @@ from .rules import Pattern
 from .scope import Scope
 from .screening import NO_RULE, screen
 from .syntax import language_of
+from .table import Row, rows_of
 from .waived import apply_waivers
 
 
 class Inspection:
-    """The constructor reads the change and prepares its questions. Only `review` and `judge` send them."""
+    """The constructor reads the change and prepares its questions. Only `start` and `judge` send them."""
 
     def __init__(
         self,
         scope: Scope,
         source: ChangeSet,
+        limits: Limits,
         *,
         patch: str | None = None,
         unjudged: Sequence[Missed] = (),
@@ -56,6 +58,7 @@ class Inspection:
         Args:
             scope: The rules, and the files that they apply to.
             source: The change.
+            limits: The size of a request to the provider that will be asked.
             patch: The file that the change was read from, if there is one.
             unjudged: What is already known not to be judged, for the report.
             caveats: What is already known about the settings, for the report.
@@ -85,7 +88,8 @@ class Inspection:
                 continue
             written = self._screened.entries[path]
             entries += written if to_judge.rows == change.rows else [entry_for(to_judge, written[0])]
-        self._files = Files(surveys, rulebook)
+        self._files = Files(surveys, rulebook, limits)
+        self._unreadable += self._files.not_judged
         self._rounds = rounds(entries, self._files)
 
     def _lines_to_judge(
@@ -105,7 +109,7 @@ class Inspection:
             yield plan(one.diff, one.questions, state=one.state, per="file", limits=limits)
 
     def judge(self, service: Service) -> Conclusion[Review]:
-        review, report = self.review(service, "Judging")
+        review, report = self.review(service, self.start(service).results("Judging"))
         judged = file_verdicts(self._files.surveys, review.findings, unjudged=())
         return Conclusion(
             report=report,
@@ -115,12 +119,22 @@ class Inspection:
             decision=worst(judged.values()).decision,
         )
 
-    def review(self, service: Service, title: str) -> tuple[Review, Report]:
+    def start(self, service: Service) -> Asking:
+        """Send every round at once, as none depends on another's answers."""
+        # A rule is broken if any part breaks it, however its question is worded.
+        splits = [Split(each.diff, each.questions, each.state, "max", per="file") for each in self._rounds]
+        return service.start(splits)
+
+    def table_rows(self, results: Sequence[Result], commit: str = "") -> Iterator[Row]:
+        """The rows of the table of readings, for the results of `start`."""
+        return rows_of(zip(self._rounds, results, strict=True), self._rulebook, commit)
+
+    def review(self, service: Service, results: Sequence[Result]) -> tuple[Review, Report]:
+        """What the results of `start` come to."""
         rulebook = self._rulebook
         files = self._files
-        results, unanswered = self._ask(service, title)
         settings = self._settings.for_readings(mock=service.mock)
-        unjudged = self._unreadable + unanswered
+        unjudged = self._unreadable + _unanswered(service, results)
         lines = line_readings(results, files, rulebook)
         parts = whole_readings(results, lines, files, rulebook)
         readings, whole, report = apply_waivers(
@@ -128,7 +142,7 @@ class Inspection:
         )
         findings, others = grouped(files, readings, whole, rulebook)
 
-        failed = {missed.path for missed in self._unreadable}
+        failed = {missed.path for missed in self._unreadable} - files.surveys.keys()
         paths = [path for path in self._screened.changes if path not in failed]
         verdicts = file_verdicts(paths, findings, unjudged)
         verdict = worst(verdicts.values())
@@ -152,26 +166,16 @@ class Inspection:
         )
         return review, replace(report, skipped=self._skipped, caveats=self._caveats(review))
 
-    def _ask(self, service: Service, title: str) -> tuple[list[Result], list[Missed]]:
-        results: list[Result] = []
-        failures: list[tuple[str, JevError]] = []
-        for number, one in enumerate(self._rounds, 1):
-            step = f"{title}, round {number} of {len(self._rounds)}"
-            # A rule is broken if any part breaks it, however its question is worded.
-            result = service.ask_split(step, one.diff, one.questions, one.state, merge="max", per="file")
-            results.append(result)
-            failures += [(missed.part.files[0].path, missed.error) for missed in result.unjudged]
-        # A file is named once. Any other cause wins over an outage, which --on-outage could excuse.
-        by_path: dict[str, Missed] = {}
-        for path, error in failures:
-            if path not in by_path or by_path[path].outage:
-                by_path[path] = Missed(path, service.explain(error), error)
-        return results, list(by_path.values())
-
     def _caveats(self, review: Review) -> list[str]:
         settings = self._settings
         caveats = [f"Not asked: {name} ({reason})" for name, reason in review.not_asked.items()]
         caveats += self._known_caveats
+        for name, candidates in self._files.lacking.items():
+            lines = dict.fromkeys(candidate.line for candidate in candidates)
+            places = [f"{line.path}:{line.new_number or line.old_number}" for line in lines]
+            caveats.append(
+                f"Not asked: {name}, where it needs code that is in no changed file: {listed(places)}"
+            )
         if review.read_from_hunks:
             caveats.append(
                 f"Read from hunks alone, which can hide a candidate: {listed(review.read_from_hunks)}"
@@ -181,6 +185,17 @@ class Inspection:
         if nested := settings.nested_settings_files(self._screened.changes):
             caveats.append(f"Settings that count only when the gate runs in their folder: {listed(nested)}")
         return caveats
+
+
+def _unanswered(service: Service, results: Sequence[Result]) -> list[Missed]:
+    """A file is named once. Any other cause wins over an outage, which --on-outage could excuse."""
+    by_path: dict[str, Missed] = {}
+    for result in results:
+        for missed in result.unjudged:
+            path = missed.part.files[0].path
+            if path not in by_path or by_path[path].outage:
+                by_path[path] = Missed(path, service.explain(missed.error), missed.error)
+    return list(by_path.values())
 
 
 def _is_partly_read(found: Survey) -> bool:

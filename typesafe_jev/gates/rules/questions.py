@@ -5,27 +5,39 @@ code from outside the file (see `references`). Where there is any, they are aske
 that code cannot sway the other patterns, and their cached answers still hold after it is edited.
 """
 
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ...answers import NoulAnswer, ScoreAnswer
+from ...limits import Limits
 from ...questions import Noul, NoulCriteria, Question, Score
 from ...split.diff import Diff
 from ...split.hunks import DiffFile, DiffLine
-from .candidates import QUOTED_LENGTH, Candidate, Survey, unwaived
-from .changes import MARKERS, Place, place
+from ...split.planner import capacity
+from ...support.wording import listed
+from ..findings import Missed
+from .candidates import Candidate, Survey
+from .changes import Place, place
+from .extents import BLOCKS, Extents
 from .references import References
+from .related import Needed, RelatedCode
 from .rulebook import Rulebook, asks_about_the_whole
 from .rules import Pattern
 from .sorts import sort_of
+from .views import Viewer
 
-# How far a part is widened on each side of a change, to show the function, test or handler around it.
-_MOST_CONTEXT = 40
-_MOST_CONTEXT_CHARACTERS = 20_000
-_SHOWN_WHOLE = ("function", "test", "handler", "comment", "assertion", "hunk")
+_MOST_EXTRA_CHARACTERS = 20_000
+_CUT_OFF = (
+    "The diff shows only a part of the code at {lines}, so {rules} could not be asked. "
+    "Use --base or --staged in a checkout, where whole files are read."
+)
+_TOO_LARGE = (
+    "The code that starts at {lines} is too large for one request, so {rules} could not be asked. "
+    "Divide it, or exclude the file."
+)
 
 
 class Key(NamedTuple):
@@ -37,87 +49,148 @@ class Key(NamedTuple):
 
 
 class Files:
-    """The surveyed files, looked up by the parts that the planner cuts from them."""
+    """The surveyed files, and what each rule asks about them.
 
-    def __init__(self, surveys: Mapping[str, Survey], rulebook: Rulebook) -> None:
-        self.surveys, self.goal = surveys, rulebook.goal
+    Args:
+        limits: The size of a request, which decides what can be shown whole.
+    """
+
+    def __init__(self, surveys: Mapping[str, Survey], rulebook: Rulebook, limits: Limits) -> None:
+        self.surveys = surveys
+        self.goal = rulebook.goal
+        self.most_extra_characters = min(_MOST_EXTRA_CHARACTERS, capacity(limits) * 2 // 3)
+        """The room in a request for context, and again for references."""
         self.patterns: dict[str, dict[str, Pattern]] = {}
         """By path, the rules that can apply."""
         self.wholes: dict[str, list[str]] = {}
         """By path, the rules that ask about all of its diff."""
         self.asked: dict[Candidate, list[str]] = {}
         """The rules that ask about each candidate."""
+        self.needed: dict[tuple[Candidate, str], Needed] = {}
+        """By candidate and rule, the code that the question cannot do without."""
+        self.lacking: dict[str, list[Candidate]] = defaultdict(list)
+        """By rule, the candidates that are not asked about because that code is not at hand."""
+        self.not_judged: list[Missed] = []
+        """The files in which a rule applies to code that cannot be shown whole."""
+        self._rulebook = rulebook
+        self._extents = {path: Extents(found, capacity(limits)) for path, found in surveys.items()}
+        self._viewers: dict[str, Viewer] = {}
+        self._shown_whole: set[Candidate] = set()
         self._triggered: dict[tuple[str, Place], list[Candidate]] = defaultdict(list)
-        self._row_at: dict[tuple[str, Place], int] = {}
         for path, found in surveys.items():
-            patterns = self.patterns[path] = rulebook.for_file(path, found.change.old_path)
-            self.wholes[path] = [name for name in patterns if asks_about_the_whole(patterns[name], found)]
-            for one in found.candidates:
-                names = [name for name in patterns if rulebook.applies(name, patterns[name], found, one)]
-                self.asked[one] = names
-                self._triggered[path, one.trigger].append(one)
-            self._row_at |= {(path, place(row)): index for index, row in enumerate(found.change.rows)}
+            self.patterns[path] = rulebook.for_file(path, found.change.old_path)
+            for candidate in found.candidates:
+                self._triggered[path, candidate.trigger].append(candidate)
+            self._choose_line_questions(path)
+            self._choose_whole_questions(path)
+
+    @cached_property
+    def _related(self) -> RelatedCode:
+        return RelatedCode(self.surveys, self._extents, self.most_extra_characters // 2)
+
+    def _choose_line_questions(self, path: str) -> None:
+        extents = self._extents[path]
+        cut_off: dict[DiffLine, list[str]] = {}
+        too_large: dict[DiffLine, list[str]] = {}
+        for candidate in self.surveys[path].candidates:
+            self.asked[candidate] = []
+            is_cut_off = extents.is_cut_off(candidate)
+            names = self._rules_for(path, candidate, is_cut_off=is_cut_off)
+            if not names:
+                continue
+            if is_cut_off:
+                cut_off[candidate.line] = names
+                continue
+            if extents.fits(candidate.rows):
+                self._shown_whole.add(candidate)
+            elif _must_be_whole(candidate):
+                too_large[candidate.line] = names
+                continue
+            self.asked[candidate] = [name for name in names if self._find_needed_code(path, candidate, name)]
+
+        about_blocks = [
+            name
+            for name, pattern in self.patterns[path].items()
+            if not {"function", "test", "handler"}.isdisjoint(pattern.on)
+        ]
+        if about_blocks:
+            cut_off |= dict.fromkeys(extents.lines_in_unseen_blocks(), about_blocks)
+        reasons = [
+            _reason(template, unasked)
+            for template, unasked in ((_CUT_OFF, cut_off), (_TOO_LARGE, too_large))
+            if unasked
+        ]
+        if reasons:
+            self.not_judged.append(Missed(path, " ".join(reasons)))
+
+    def _rules_for(self, path: str, candidate: Candidate, *, is_cut_off: bool) -> list[str]:
+        names = []
+        for name, pattern in self.patterns[path].items():
+            if is_cut_off:  # What `matching` looks for may be in the lines that are missing.
+                pattern = pattern.model_copy(update={"matching": None})
+            if self._rulebook.applies(name, pattern, self.surveys[path], candidate):
+                names.append(name)
+        return names
+
+    def _find_needed_code(self, path: str, candidate: Candidate, name: str) -> bool:
+        """False if the rule needs other code to judge this candidate, and that code is not at hand."""
+        needs = self.patterns[path][name].needs
+        if needs is None:
+            return True
+        if needed := self._related.needed(needs, path, candidate):
+            self.needed[candidate, name] = needed
+        else:
+            self.lacking[name].append(candidate)
+        return needed is not None
+
+    def _choose_whole_questions(self, path: str) -> None:
+        found = self.surveys[path]
+        self.wholes[path] = []
+        for name, pattern in self.patterns[path].items():
+            if not asks_about_the_whole(pattern, found):
+                continue
+            if pattern.needs is None or self._has_all_needed_code(path, name):
+                self.wholes[path].append(name)
+
+    def _has_all_needed_code(self, path: str, name: str) -> bool:
+        """A question about the whole diff is about every candidate in it, so it needs the code for each."""
+        if any(candidate.line.path == path for candidate in self.lacking.get(name, [])[-1:]):
+            return False
+        return any((candidate, name) in self.needed for candidate in self.surveys[path].candidates)
 
     def candidates(self, part: Diff) -> list[Candidate]:
         places = dict.fromkeys((line.path, place(line)) for line in part.lines if line.kind != "context")
-        return [one for where in places for one in self._triggered.get(where, ())]
+        return [candidate for where in places for candidate in self._triggered.get(where, ())]
 
-    def view(self, part: Diff) -> tuple[str, set[Place]]:
-        """The text that Jev is shown for a part, and the lines that are in it.
+    def needed_for(self, candidates: Sequence[Candidate]) -> list[Needed]:
+        pairs = ((candidate, name) for candidate in candidates for name in self.asked[candidate])
+        return [self.needed[pair] for pair in pairs if pair in self.needed]
 
-        The text has line numbers and more context than the diff, and no waiver comments.
-        """
-        found = self.surveys[part.files[0].path]
-        own = {self._row_at[line.path, place(line)]: line.text for line in part.lines}
-        if not (context := self._context(found, part, own)):
-            text = part.numbered
-        else:
-            text = "".join(_numbered(found, part.files[0].old_path, own | context))
-        for index in own.keys() & found.waiver_comments.keys():
-            row = found.change.rows[index]
-            prefix = f"\n{row.new_number or row.old_number} {MARKERS[row.kind]}"
-            text = text.replace(prefix + row.text, prefix + unwaived(found, index))
-        return text, {place(found.change.rows[index]) for index in own | context}
+    def viewer(self, path: str) -> Viewer:
+        if path not in self._viewers:
+            self._viewers[path] = Viewer(self.surveys[path], self.most_extra_characters)
+        return self._viewers[path]
 
-    def _context(self, found: Survey, part: Diff, own: Mapping[int, str]) -> dict[int, str]:
-        """The rows to show besides the part's own."""
-        if not found.change.whole:
-            return {}
-        path, shown = found.change.path, sorted(own)
-        context: dict[int, str] = {}
-
-        def widen(indexes: Iterable[int], room: int) -> int:
-            for index in indexes:
-                if index not in own and index not in context and room > 0:
-                    context[index] = unwaived(found, index)[:QUOTED_LENGTH]
-                    room -= len(context[index]) + 8
-            return room
-
-        room = _MOST_CONTEXT_CHARACTERS
+    def rows_shown(self, part: Diff) -> dict[int, str]:
+        """By row, the text that Jev is shown for a part."""
+        path = part.files[0].path
         candidates = self.candidates(part)
-        for one in candidates:
-            if one.kind not in _SHOWN_WHOLE or not (self.wholes[path] or self.asked[one]):
-                continue
-            trigger = self._row_at[path, one.trigger]
-            last = max(trigger, shown[max(0, bisect_left(shown, one.rows.stop) - 1)])
-            near = range(
-                max(one.rows.start, trigger - _MOST_CONTEXT), min(one.rows.stop, last + _MOST_CONTEXT)
-            )
-            room = widen([self._row_at[path, place(one.line)], one.rows.start, *near], room)
-        # Whether a test can fail depends on its assertions, however far they are from the change.
-        for one in candidates:
-            if one.kind == "test" and self.asked[one]:
-                widen((row for row in one.rows if row in found.assertion_rows), _MOST_CONTEXT_CHARACTERS)
-        return context
+        asked = [candidate for candidate in candidates if self.asked[candidate]]
+        required = [candidate.rows for candidate in asked if candidate in self._shown_whole]
+        required += [needed.rows for needed in self.needed_for(asked)]
+        return self.viewer(path).rows(part, required, widened=candidates if self.wholes[path] else asked)
 
 
-def _numbered(found: Survey, old_path: str | None, texts: Mapping[int, str]) -> Iterator[str]:
-    yield f"--- a/{old_path or found.change.path}\n+++ b/{found.change.path}\n"
-    for index in sorted(texts):
-        row = found.change.rows[index]
-        if index - 1 not in texts:
-            yield "@@\n"
-        yield f"{row.new_number or row.old_number} {MARKERS[row.kind]}{texts[index]}\n"
+def _must_be_whole(candidate: Candidate) -> bool:
+    """One very long line is asked about piece by piece, and a very large class by its first lines."""
+    return candidate.kind in BLOCKS or (candidate.kind == "hunk" and len(candidate.rows) > 1)
+
+
+def _reason(template: str, unasked: Mapping[DiffLine, Sequence[str]]) -> str:
+    numbers = sorted({line.new_number or line.old_number or 1 for line in unasked})
+    names = list(dict.fromkeys(name for names in unasked.values() for name in names))
+    lines = f"{'line' if len(numbers) == 1 else 'lines'} {listed([str(number) for number in numbers])}"
+    return template.format(lines=lines, rules=listed(names))
 
 
 @dataclass(frozen=True)
@@ -131,20 +204,28 @@ class Round:
     """Which rules it asks: all of them, those that need no references, or those that need them."""
 
     def state(self, part: Diff) -> dict[str, str]:
-        text, shown = self.files.view(part)
-        state = {"goal": self.files.goal or "", "diff": text, "references": self.excerpts(part, shown)}
+        rows = self.files.rows_shown(part)
+        state = {
+            "goal": self.files.goal or "",
+            "diff": self.files.viewer(part.files[0].path).text(part, rows),
+            "references": self.excerpts(part, rows),
+        }
         return {name: value for name, value in state.items() if value}
 
-    def excerpts(self, part: Diff, shown: set[Place]) -> str:
+    def excerpts(self, part: Diff, rows: Mapping[int, str]) -> str:
+        """The references for a part, of which `rows` are shown."""
         if self.references is None:
             return ""
-        return self.references.of(part.files[0].path, part.lines, self.files.candidates(part), shown)
+        path = part.files[0].path
+        candidates = self.files.candidates(part)
+        required = [excerpt for needed in self.files.needed_for(candidates) for excerpt in needed.functions]
+        return self.references.of(path, part.lines, candidates, rows, required)
 
     def _takes(self, pattern: Pattern, path: str) -> bool:
         if self.about == "all":
             # A setting that no changed code mentions is most likely for another tool.
             return not (pattern.needs_references and sort_of(path) == "settings")
-        return pattern.needs_references == (self.about == "its references")
+        return pattern.reads_references == (self.about == "its references")
 
     def questions(self, part: Diff) -> dict[Key, Question[NoulAnswer | ScoreAnswer]]:
         path = part.files[0].path
@@ -159,14 +240,17 @@ class Round:
                 if name not in patterns:
                     continue
                 one = patterns[name]
-                if line.kind == "removed" and one.if_removed:
-                    question = _about(where, line, one.if_removed, no=one.if_removed_no)
-                else:
-                    question = _about(where, line, one.ask, one.yes, one.no)
-                questions[Key(name, "line", line)] = question
+                questions[Key(name, "line", line)] = _about(where, line, *wording(one, line))
                 if one.excuse:
                     questions[Key(name, "excuse", line)] = _about(where, line, one.excuse)
         return questions
+
+
+def wording(pattern: Pattern, line: DiffLine) -> tuple[str, str | None, str | None]:
+    """The rule's question about a line, with what counts as yes and what counts as no."""
+    if line.kind == "removed" and pattern.if_removed:
+        return pattern.if_removed, None, pattern.if_removed_no
+    return pattern.ask, pattern.yes, pattern.no
 
 
 def _about_the_whole(pattern: Pattern) -> Noul | Score:
@@ -194,11 +278,13 @@ def rounds(entries: Sequence[DiffFile], files: Files) -> list[Round]:
     """Between them, the rounds ask each rule once about each file."""
     patterns = [one for of_file in files.patterns.values() for one in of_file.values()]
     kinds = {kind for one in patterns if one.needs_references for kind in one.on}
-    references = References(files.surveys, kinds) if kinds else None
+    references = None
+    if kinds or files.needed:
+        references = References(files.surveys, kinds, files.most_extra_characters)
     alone = Round(Diff(()), files, references, "all")
     referring = set()
     for file in entries if references else ():
-        if alone.excerpts(Diff((file,)), files.view(Diff((file,)))[1]):
+        if alone.excerpts(Diff((file,)), files.rows_shown(Diff((file,)))):
             referring.add(file.path)
 
     linked = [file for file in entries if file.path in referring]

@@ -50,7 +50,7 @@ class PartReading(NamedTuple):
 
 
 def line_readings(results: Iterable[Result], files: Files, rulebook: Rulebook) -> dict[Key, Reading]:
-    values = {key: pair for result in results for key, pair in _line_values(result.answers).items()}
+    values = {key: pair for result in results for key, pair in line_values(result.answers).items()}
     strongest: dict[tuple[str, str], float] = defaultdict(float)
     for key, (value, _) in values.items():
         if key.line:
@@ -74,7 +74,7 @@ def line_readings(results: Iterable[Result], files: Files, rulebook: Rulebook) -
     }
 
 
-def _line_values(answers: Mapping[Key, NoulAnswer | ScoreAnswer]) -> dict[Key, tuple[float, str]]:
+def line_values(answers: Mapping[Key, NoulAnswer | ScoreAnswer]) -> dict[Key, tuple[float, str]]:
     nouls = {key: answer.noul for key, answer in answers.items() if isinstance(answer, NoulAnswer)}
     values = {}
     for key, p in nouls.items():
@@ -91,21 +91,21 @@ def whole_readings(
     found = []
     for part in (part for result in results for part in result.parts):
         path = part.part.files[0].path
-        line_values = defaultdict(list)
+        on_lines = defaultdict(list)
         for key in part.answers:
             if key in lines:
-                line_values[key.pattern].append(lines[key].value)
+                on_lines[key.pattern].append(lines[key].value)
         for key, answer in part.answers.items():
             if key.role == "whole":
                 limits = rulebook.thresholds(path, files.patterns[path][key.pattern])
-                value, arithmetic = _whole_value(answer, limits.score_level)
-                gap = policy.is_gap(value, line_values[key.pattern], limits)
+                value, arithmetic = whole_value(answer, limits.score_level)
+                gap = policy.is_gap(value, on_lines[key.pattern], limits)
                 reading = WholeReading(key.pattern, value, arithmetic, [path], gap)
                 found.append(PartReading(reading, part.part))
     return found
 
 
-def _whole_value(answer: NoulAnswer | ScoreAnswer, level: int) -> tuple[float, str]:
+def whole_value(answer: NoulAnswer | ScoreAnswer, level: int) -> tuple[float, str]:
     if isinstance(answer, ScoreAnswer):
         return answer.at_least(level), f"P(level >= {level}), score {answer.score} of 4"
     return answer.noul, f"{answer.noul}"

@@ -12,7 +12,7 @@ from itertools import chain, islice, zip_longest
 
 from ...split.hunks import DiffLine
 from .candidates import QUOTED_LENGTH, Candidate, Survey, unwaived
-from .changes import MARKERS, Place, place
+from .changes import MARKERS
 from .sorts import sort_of
 from .syntax import language_of
 from .syntax.constructs import Kind
@@ -20,7 +20,6 @@ from .syntax.constructs import Kind
 # Three uses of a class tell one implementation from two. One use shows that an import is not dead.
 _USES: dict[Kind, int] = {"class": 3, "config": 2, "import": 1, "function": 1}
 _LINES_OF_A_FUNCTION = 25
-_MOST_CHARACTERS = 20_000
 _NAME = re.compile(r"[^\W\d]\w*")
 _CALLED = re.compile(r"\b([^\W\d]\w*)\(")
 _IMPORT = re.compile(r"\s*(?:import\b|from\s+\S+\s+import\b)")
@@ -31,9 +30,11 @@ Excerpt = tuple[str, range]
 
 
 class References:
-    def __init__(self, surveys: Mapping[str, Survey], kinds: Collection[Kind]) -> None:
+    def __init__(self, surveys: Mapping[str, Survey], kinds: Collection[Kind], most_characters: int) -> None:
         """`kinds` are the kinds of candidate whose questions need code from elsewhere."""
-        self._surveys, self._kinds = surveys, kinds
+        self._surveys = surveys
+        self._kinds = kinds
+        self._most_characters = most_characters
         self._functions: dict[str, dict[str, range]] = defaultdict(dict)
         wanted: set[str] = set()
         for path, found in surveys.items():
@@ -53,9 +54,22 @@ class References:
                         self._mentions[name][path].append(index)
 
     def of(
-        self, path: str, lines: Sequence[DiffLine], candidates: Iterable[Candidate], shown: Container[Place]
+        self,
+        path: str,
+        lines: Sequence[DiffLine],
+        candidates: Iterable[Candidate],
+        shown: Container[int],
+        required: Iterable[Excerpt],
     ) -> str:
-        """The excerpts for a part of the file at `path`, or nothing if it needs none."""
+        """The excerpts for a part of the file at `path`, or nothing if it needs none.
+
+        Args:
+            path: The part's file.
+            lines: The part's lines.
+            candidates: The part's candidates.
+            shown: The rows of the file that the request has already.
+            required: What a question cannot do without. It is given in full, whatever room there is.
+        """
         wishes = [self._uses(name, path, shown, _USES["config"]) for name in self._settings(path, lines)]
         # What can block a merge comes first, in case there is no room for all.
         for one in sorted(candidates, key=lambda one: one.kind not in ("class", "config")):
@@ -63,14 +77,20 @@ class References:
                 wishes += self._wishes(one, path, shown)
 
         chosen: dict[str, set[int]] = defaultdict(set)
-        room = _MOST_CHARACTERS
+        room = self._most_characters
         for where, rows in _interleaved(wishes):
             fresh = set(rows) - chosen[where]
             room -= sum(len(self._row(where, index)) for index in fresh)
             if room < 0:
                 break
             chosen[where] |= fresh
-        return "".join(self._printed(where, sorted(rows)) for where, rows in sorted(chosen.items()) if rows)
+
+        texts = {where: {index: self._row(where, index) for index in rows} for where, rows in chosen.items()}
+        for where, rows in required:
+            if where != path or not all(index in shown for index in rows):
+                in_full = {index: self._row(where, index, longest=None) for index in rows}
+                texts.setdefault(where, {}).update(in_full)
+        return "".join(_printed(where, texts[where]) for where in sorted(texts))
 
     def _settings(self, path: str, lines: Sequence[DiffLine]) -> list[str]:
         if language_of(path) or "config" not in self._kinds or sort_of(path) == "prose":
@@ -78,7 +98,7 @@ class References:
         added = (line.text[:QUOTED_LENGTH] for line in lines if line.kind == "added")
         return list(dict.fromkeys(name for text in added for name in _LIKE_A_SETTING.findall(text)))
 
-    def _wishes(self, one: Candidate, path: str, shown: Container[Place]) -> Iterator[list[Excerpt]]:
+    def _wishes(self, one: Candidate, path: str, shown: Container[int]) -> Iterator[list[Excerpt]]:
         """For each name that the candidate declares or calls, the excerpts to show if there is room."""
         rows = self._surveys[path].change.rows
         if one.kind in ("test", "assertion"):  # What does the code under test do, and is it still there?
@@ -92,7 +112,7 @@ class References:
         elif one.kind == "import":
             for name in one.names:
                 uses = [index for index in self._mentions[name][path] if index not in one.rows]
-                if uses and not any(place(rows[index]) in shown for index in uses):
+                if uses and not any(index in shown for index in uses):
                     yield [(path, range(uses[0], uses[0] + 1))]
         elif one.kind == "function":
             for name in one.names[:1]:
@@ -102,32 +122,31 @@ class References:
             yield from (self._uses(name, path, shown, _USES[one.kind]) for name in one.names)
 
     def _uses(
-        self, name: str, path: str, shown: Container[Place], count: int, besides: Container[str] = ()
+        self, name: str, path: str, shown: Container[int], count: int, besides: Container[str] = ()
     ) -> list[Excerpt]:
         """Up to `count` mentions of a name, each with a line on either side, taken from each file in turn."""
 
         def out_of_sight(where: str) -> list[Excerpt]:
             rows = self._surveys[where].change.rows
-            found = (n for n in self._mentions[name][where] if where != path or place(rows[n]) not in shown)
+            found = (n for n in self._mentions[name][where] if where != path or n not in shown)
             return [(where, range(max(0, n - 1), min(len(rows), n + 2))) for n in islice(found, count)]
 
         files = filter(None, (out_of_sight(where) for where in self._mentions[name] if where not in besides))
         return list(islice(_interleaved(islice(files, count)), count))
 
-    def _row(self, path: str, index: int) -> str:
+    def _row(self, path: str, index: int, longest: int | None = QUOTED_LENGTH) -> str:
         found = self._surveys[path]
-        return f"{MARKERS[found.change.rows[index].kind]}{unwaived(found, index)[:QUOTED_LENGTH]}\n"
+        return f"{MARKERS[found.change.rows[index].kind]}{unwaived(found, index)[:longest]}\n"
 
-    def _printed(self, path: str, indexes: list[int]) -> str:
-        """The rows, with a heading before each run of consecutive ones."""
-        pieces = []
-        previous = None
-        for index in indexes:
-            if previous != index - 1:
-                pieces.append(f"@@ {path}\n")
-            pieces.append(self._row(path, index))
-            previous = index
-        return "".join(pieces)
+
+def _printed(path: str, texts: Mapping[int, str]) -> str:
+    """The rows, with a heading before each run of consecutive ones."""
+    pieces = []
+    for index in sorted(texts):
+        if index - 1 not in texts:
+            pieces.append(f"@@ {path}\n")
+        pieces.append(texts[index])
+    return "".join(pieces)
 
 
 def _interleaved(lists: Iterable[list[Excerpt]]) -> Iterator[Excerpt]:

@@ -122,7 +122,7 @@ class Rulebook:
     def _search(self, name: str, expression: str, found: Survey, one: Candidate) -> bool:
         text, compiled = found.text(one), _compiled(expression, regex.MULTILINE)
         allowed = self._seconds_left[name] + _SECONDS_FOR_A_SEARCH + _SECONDS_FOR_A_CHARACTER * len(text)
-        started = time.process_time()
+        started = time.thread_time()  # Other threads plan requests meanwhile.
         try:
             matched = compiled.search(text, timeout=max(allowed, _SECONDS_FOR_A_SEARCH))
         except TimeoutError:
@@ -131,7 +131,7 @@ class Rulebook:
                 f"rules.{name}.matching is too slow, and was stopped at {where}. "
                 "Simplify it: a repeat inside another repeat is the usual cause."
             ) from None
-        self._seconds_left[name] = allowed - (time.process_time() - started)
+        self._seconds_left[name] = allowed - (time.thread_time() - started)
         return matched is not None
 
 

@@ -55,6 +55,7 @@ Words: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_l
 Regex: TypeAlias = Annotated[str, AfterValidator(_check_regex)]
 Glob: TypeAlias = Annotated[str, AfterValidator(_check_glob)]
 RuleName: TypeAlias = Annotated[str, AfterValidator(_check_name)]
+Needs: TypeAlias = Literal["guarded_code", "callers_or_callees"]
 
 
 class Severity(Strict):
@@ -111,6 +112,7 @@ class Pattern(TeamRule):
     sees_removals: bool = False
     needs_goal: bool = False
     needs_references: bool = False
+    needs: Needs | None = None
 
     @classmethod
     def of(cls, name: str, rule: TeamRule) -> Self:
@@ -120,6 +122,10 @@ class Pattern(TeamRule):
     @property
     def blocking(self) -> bool:
         return self.level == "block"
+
+    @property
+    def reads_references(self) -> bool:
+        return self.needs_references or self.needs is not None
 
     def described(self, name: str) -> ReportedRule:
         return ReportedRule(name, self.title, self.meaning, self.fix)
