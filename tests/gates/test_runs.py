@@ -34,7 +34,8 @@ def gate(request, jev_url, tmp_path, capsys, monkeypatch):
     project.write("jev-review.toml", UNITS)
     project.write("spec.md", "It loads and saves.")
     claims = [
-        {"claim": "It fails.", "hunk": word, "file": "spec.md", "line": 1} for word in ("alpha", "omega")
+        {"claim": "It fails.", "hunk": f"+def {word}(): ...", "file": file, "line": 1}
+        for word, file in [("alpha", "first.py"), ("omega", "second.py")]
     ]
     project.write("findings.json", claims)
     project.commit()

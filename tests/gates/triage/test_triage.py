@@ -1,4 +1,5 @@
 import re
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -25,6 +26,10 @@ ISSUE = {"key": "K1", "component": "shop:a.py", "line": 2, "message": "Close it.
 def project(jev_url, tmp_path, capsys, monkeypatch):
     project = Project(tmp_path, capsys, monkeypatch)
     project.write("a.py", "import os\nrows = open(path)\n")
+    for name in ("src/a.py", "api/a.py", "api/b.py", "apib.py"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        project.write(name, "rows = open(path)\n")
+    shutil.copytree(HERE / "shop", tmp_path / "examples" / "review_triage" / "shop")
     project.write("findings.json", [LEAK])
     return project
 
@@ -87,12 +92,12 @@ def test_ranking_and_what_the_report_admits(project, jev_mock):
     jev_mock.load(HERE / "scenario.toml")
     jev_mock.when(state="invoice").fail("firewall")
     outcomes = project.jev("triage", HERE / "findings.json", "--json").json["outcomes"]
-    assert [(one["finding"]["line"], one["verdict"]) for one in outcomes] == [
-        (77, "ESCALATE"),
-        (41, "COMMENT"),
-        (19, "COMMENT"),
-        (12, "DROP"),
-        (8, "NOTE"),
+    assert [(one["finding"]["file"].rpartition("/")[2], one["verdict"]) for one in outcomes] == [
+        ("invoice.py", "ESCALATE"),
+        ("cart.py", "COMMENT"),
+        ("export.py", "COMMENT"),
+        ("views.py", "DROP"),
+        ("prices.py", "NOTE"),
     ]
     assert sorted(len(one.questions) for one in jev_mock.requests) == [5, 6, 6, 6, 6]
     report = project.jev("triage", HERE / "findings.json").out
@@ -220,19 +225,20 @@ def test_at_the_budget_what_was_paid_for_is_reported(project, jev_mock):
 
 def test_annotations_hold_the_survivors(project, jev_mock):
     jev_mock.load(HERE / "scenario.toml")
-    (project.folder / "shop").mkdir()
-    for name in ("cart", "invoice", "prices"):
-        project.write(f"shop/{name}.py", "x = 1\n" * 80)
     done = project.jev("triage", HERE / "findings.json", "--sonar", HERE / "sonar.json", "--format", "github")
     assert [line.partition(",title")[0] for line in done.out.splitlines() if "file=" in line] == [
-        "::error file=shop/cart.py,line=41",
-        "::warning file=shop/invoice.py,line=77",
-        "::notice file=shop/prices.py,line=8",
+        "::error file=examples/review_triage/shop/cart.py,line=3",
+        "::warning file=examples/review_triage/shop/invoice.py,line=3",
+        "::notice file=examples/review_triage/shop/prices.py,line=2",
     ]
 
 
 def test_the_skill_installs_and_its_example_runs(project, jev_mock):
     jev_mock.when(type="noul").answer(0.9)
+    (project.folder / "shop").mkdir()
+    project.write(
+        "shop/cart.py", "def total(net, discount):\n    net -= discount\n    return net - discount\n"
+    )
     skill = project.jev("triage", "--print-skill").out
     project.write("findings.json", re.search("```json(.*?)```", skill, re.S)[1])
     assert project.jev(*re.search("^jev (triage .*)", skill, re.M)[1].split()).code == 1
@@ -256,6 +262,7 @@ def test_sonars_paths_may_start_at_a_package_unless_they_name_a_file(project, je
 
 def test_a_place_that_does_not_exist_is_not_pointed_at(project, jev_mock):
     jev_mock.when(type="noul").answer(0.9)
+    shutil.rmtree(project.folder / ".git")  # In a checkout, a finding in a missing file is not judged.
     project.write("findings.json", [LEAK | {"line": 3}, LEAK | {"file": "absent.py"}])
     done = triage(project, "--format", "github")
     past_the_end, no_file = done.out.splitlines()[:2]

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ...errors import InvalidRequestError
 from ...limits import Limits
 from ...split.results import Plan
 from ..gate import Conclusion, Decision, Service
 from ..settings import GateSettings
 from ..sources import change_since
-from .inputs import read_claims
+from .checkout import Checkout
+from .inputs import Claim, read_claims
 from .policy import TriageThresholds, Verdict
 from .sonar import KnownIssues
-from .triage import Outcome, plan_triage, triage
-from .waivers import read_files, read_waivers, waive
+from .triage import Outcome, ToSend, plan_triage, triage
+from .waivers import path_of, read_files, read_waivers, waive
 
 
 class Triage:
@@ -36,24 +38,44 @@ class Triage:
         self._settings = settings
         self.inputs: Sequence[str | Path | None] = [findings, *sonar]
         self._claims = read_claims(findings)
+        self._checkout = Checkout(settings.root) if (settings.root / ".git").exists() else None
+        self._to_send = [self._prepared(claim) for claim in self._claims]
         self._known = KnownIssues(sonar, settings.root)
         self._change = change_since(base, settings.root)
         self._files = read_files(settings, self._claims)
         self._waivers = read_waivers(settings, self._claims, self._files, self._change)
 
+    def _prepared(self, claim: Claim) -> ToSend:
+        if claim.is_secret:
+            return InvalidRequestError("It quotes a file of secrets or a private key, which is never sent.")
+        if self._checkout is None:
+            return claim
+        try:
+            return self._checkout.confirmed(claim, path_of(self._settings, claim))
+        except InvalidRequestError as error:
+            return error
+
     def plans(self, limits: Limits) -> list[Plan[object]]:
-        return plan_triage(self._claims, self._known)
+        return plan_triage(self._to_send, self._known)
 
     def unplanned(self) -> list[str]:
-        """A finding that quotes a secret is named only in the report of a real run."""
-        return []
+        return [
+            f"Would not be judged: {claim.file}:{claim.line}. {reason}"
+            for claim, reason in zip(self._claims, self._to_send, strict=True)
+            if isinstance(reason, InvalidRequestError)
+        ]
 
     def judge(self, service: Service) -> Conclusion[list[Outcome]]:
         settings, known = self._settings, self._known
-        judged = triage(service, self._claims, known, settings.table)
+        judged = triage(service, self._claims, self._to_send, known, settings.table)
         settings = settings.for_readings(mock=service.mock)
         outcomes, report = waive(settings, judged, self._files, self._waivers, self._change)
-        report = replace(report, caveats=[known.caveat] if known.caveat else [])
+        caveats = [known.caveat] if known.caveat else []
+        if self._checkout is None:
+            caveats.append(
+                "This is not a git checkout, so the reviewer's code was not checked against any file."
+            )
+        report = replace(report, caveats=caveats)
 
         verdicts = {one.verdict for one in outcomes if one.readings and not one.waiver}
         usage = service.usage

@@ -22,6 +22,8 @@ from .questions import COMPARISON, SEVERITIES, comparison_state, judgment, judgm
 from .sonar import KnownIssues
 
 _Result: TypeAlias = Response[Any] | JevError
+ToSend: TypeAlias = Claim | InvalidRequestError
+"""A finding as Jev is to see it, or the reason why it is not sent."""
 
 # Programs match on the JSON's short label, which alone would mislead a reader about an injection.
 _LONGER_LABELS = {"silent wrong result": "silent wrong result or security hole"}
@@ -54,20 +56,24 @@ def severity_of(outcome: Outcome) -> str:
     return f"{label} ({outcome.readings.severity:.1f} of 4, confidence {outcome.severity_confidence:.2f})"
 
 
-def plan_triage(claims: Sequence[Claim], known: KnownIssues) -> list[Plan[object]]:
+def plan_triage(to_send: Sequence[ToSend], known: KnownIssues) -> list[Plan[object]]:
     """The most that `triage` could send: it skips the comparisons of a finding that Jev doubts."""
-    claims = [claim for claim in claims if not claim.is_secret]
+    claims = [claim for claim in to_send if isinstance(claim, Claim)]
     pairs = [comparison_state(claim, issue) for claim in claims for issue in known.near(claim)]
     return [plan_many(claims, judgment, state=judgment_state), plan_many(pairs, COMPARISON)]
 
 
 def triage(
-    service: Service, claims: Sequence[Claim], known: KnownIssues, limits: TriageThresholds
+    service: Service,
+    claims: Sequence[Claim],
+    to_send: Sequence[ToSend],
+    known: KnownIssues,
+    limits: TriageThresholds,
 ) -> list[Judged]:
-    withheld = InvalidRequestError("It quotes a file of secrets or a private key, which is never sent.")
-    to_send = [(judgment_state(claim), judgment(claim)) for claim in claims if not claim.is_secret]
-    answered = iter(service.ask_many("Judging", to_send))
-    judgments = [withheld if claim.is_secret else next(answered) for claim in claims]
+    """`claims` are the findings as the reviewer wrote them, and `to_send` has an entry for each."""
+    sent = [(judgment_state(claim), judgment(claim)) for claim in to_send if isinstance(claim, Claim)]
+    answered = iter(service.ask_many("Judging", sent))
+    judgments = [next(answered) if isinstance(claim, Claim) else claim for claim in to_send]
     pairs = [
         (position, issue)
         for position, result in enumerate(judgments)

@@ -38,7 +38,7 @@ Files: TypeAlias = Mapping[str, Mapping[int, str]]
 def read_files(settings: GateSettings[TriageThresholds], claims: Sequence[Claim]) -> Files:
     """Read the files that the findings name, leaving out any that are missing or outside the project."""
     files = {}
-    for path in dict.fromkeys(_path(settings, claim) for claim in claims):
+    for path in dict.fromkeys(path_of(settings, claim) for claim in claims):
         file = settings.root / path
         if os.path.isfile(file) and file.resolve().is_relative_to(settings.root.resolve()):
             # Only waivers are looked for here, so a file in another encoding will do.
@@ -52,7 +52,7 @@ def read_waivers(
     in_hunks: dict[str, set[str]] = defaultdict(set)
     for claim in claims:
         added_there = (line[1:].strip() for line in claim.hunk.split("\n") if line.startswith("+"))
-        in_hunks[_path(settings, claim)].update(added_there)
+        in_hunks[path_of(settings, claim)].update(added_there)
     in_change = added_lines(change)
     waivers = []
     for path, lines in files.items():
@@ -76,7 +76,7 @@ def waive(
     prints = {fingerprint(settings.gate, one.rule.id, one.path, one.anchor) for one in judged.values()}
     unjudged = [
         Missed(
-            _path(settings, one.finding),
+            path_of(settings, one.finding),
             f"Line {one.finding.line}: {one.finding.claim} ({one.reason})",
             error,
         )
@@ -93,7 +93,7 @@ def waive(
         change=change,
     )
     found = {position: finding.waiver for position, finding in zip(standing, report.findings, strict=True)}
-    absent = {_path(settings, one.finding) for one in outcomes} - files.keys()
+    absent = {path_of(settings, one.finding) for one in outcomes} - files.keys()
     report = replace(report, findings=[_placed(one, files) for one in report.findings], absent=absent)
     return [replace(one, waiver=found.get(position)) for position, one in enumerate(outcomes)], report
 
@@ -109,7 +109,7 @@ def _placed(finding: Finding, files: Files) -> Finding:
     return replace(finding, line=None, message=f"{finding.message}\n{doubt}")
 
 
-def _path(settings: GateSettings[TriageThresholds], claim: Claim) -> str:
+def path_of(settings: GateSettings[TriageThresholds], claim: Claim) -> str:
     """A relative path is already from the repository's root, as in a diff."""
     return settings.relative(Path(claim.path)) if Path(claim.path).is_absolute() else claim.path
 
@@ -122,7 +122,7 @@ def _finding(settings: GateSettings[TriageThresholds], outcome: Outcome) -> Find
         rule=DEFECT if claim.asserts_failure else UPKEEP,
         level=_LEVELS.get(outcome.verdict, "note"),
         message="\n".join(filter(None, [claim.claim, claim.failure_scenario.strip(), about])),
-        path=_path(settings, claim),
+        path=path_of(settings, claim),
         line=claim.line if claim.line > 0 else None,
         anchor=claim.claim,
     )

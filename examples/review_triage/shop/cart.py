@@ -1,0 +1,4 @@
+def total(net, discount):
+    net -= discount
+    total = net - discount
+    return total

@@ -1,0 +1,3 @@
+def export(path):
+    rows = open(path).readlines()
+    return "".join(rows[1:])

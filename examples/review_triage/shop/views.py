@@ -1,0 +1,3 @@
+def greet(session):
+    name = session.get("user", "guest")
+    return f"Hello, {name}"
