@@ -19,14 +19,16 @@ def chance_of_at_least(hits: ArrayLike, tried: ArrayLike, rate: float) -> Floats
     hits = np.asarray(hits)
     misses = np.asarray(tried) - hits
     # The incomplete beta function gives the tail only for 1 to `tried` hits.
-    return np.select([hits <= 0, misses < 0], [1.0, 0.0], betainc(hits, misses + 1, rate))
+    tail = np.where(misses < 0, 0.0, betainc(hits, misses + 1, rate))
+    return np.where(hits <= 0, 1.0, tail)
 
 
 def chance_of_at_most(hits: ArrayLike, tried: ArrayLike, rate: float) -> Floats:
     """The binomial distribution's lower tail: the chance of that many hits or fewer."""
     hits = np.asarray(hits)
     misses = np.asarray(tried) - hits
-    return np.select([hits < 0, misses <= 0], [0.0, 1.0], betaincc(hits + 1, misses, rate))
+    tail = np.where(misses <= 0, 1.0, betaincc(hits + 1, misses, rate))
+    return np.where(hits < 0, 0.0, tail)
 
 
 def mcnemar_p_value(broken: int, fixed: int) -> float:
