@@ -432,7 +432,7 @@ def _pair(old: Readings, new: Readings) -> tuple[Counts, Counts]:
             f"The runs have no case in common: one has keys like {quoted(old.keys[0])}, and the other like "
             f"{quoted(new.keys[0])}."
         )
-    for was, now in zip(old_rows, new_rows, strict=True):
+    for was, now in zip(old_rows.tolist(), new_rows.tolist(), strict=True):
         old_label, new_label = old.scale.labels[old.truth[was]], new.scale.labels[new.truth[now]]
         if old_label != new_label:
             raise LabelError(
