@@ -15,8 +15,4 @@
   # The part of the `cli` extra that this needs. The rest is SciPy and its like.
   additional_dependencies:
     - rich>=13.9
-    - tree-sitter>=0.25
-    - tree-sitter-go>=0.25
-    - tree-sitter-javascript>=0.25
-    - tree-sitter-python>=0.25
-    - tree-sitter-typescript>=0.23.2
+    - ast-grep-py>=0.51

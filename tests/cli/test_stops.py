@@ -135,7 +135,7 @@ def test_a_command_that_returns_or_is_interrupted_prints_no_error(capsys):
     assert capsys.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("package", ["matplotlib", "numpy", "rich", "scipy", "tree_sitter_go"])
+@pytest.mark.parametrize("package", ["matplotlib", "numpy", "rich", "scipy", "ast_grep_py"])
 def test_a_package_of_the_extra_is_named_even_behind_another_import_error(capsys, package):
     error = ImportError("Evaluating needs more.")
     error.__context__ = ImportError(name=f"{package}.inner.part")

@@ -45,7 +45,7 @@ def test_the_hook_installs_the_versions_that_the_extra_does():
         "cli"
     ]
     assert set(HOOK["additional_dependencies"]) == {
-        one for one in extra if one.startswith(("rich", "tree-sitter"))
+        one for one in extra if one.startswith(("rich", "ast-grep"))
     }
 
 

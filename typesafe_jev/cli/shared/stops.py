@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from ...split.results import SplitResult
 
 # What the `cli` extra installs, by how its modules' names begin.
-_EXTRA_MODULES = ("click", "matplotlib", "numpy", "rich", "scipy", "tree_sitter")
+_EXTRA_MODULES = ("click", "matplotlib", "numpy", "rich", "scipy", "ast_grep_py")
 
 
 class ExitCode(IntEnum):

@@ -12,7 +12,8 @@ runs it, whether it is built in or a team's own. The modules, in the order that 
 | `widening` | The files that an edit of the settings brings under a rule |
 | `reformatting`, `revived` | Changed lines that are not new, and unchanged lines that are |
 | `sorts`, `syntax` | What is written where in a file, for each language |
-| `changes`, `candidates`, `shortcuts` | Which of those things the change touched |
+| `changes`, `versions`, `candidates`, `shortcuts` | Which of those things the change touched |
+| `places` | Whether a candidate is where a rule's `pattern`, `inside` and `not_inside` want it |
 | `extents`, `related` | Whether all the code that a question needs is at hand |
 | `questions`, `views`, `references` | What is asked about each file, and what Jev is shown |
 | `readings`, `waived`, `policy`, `review` | From answers to findings, waivers and verdicts |

@@ -7,31 +7,30 @@ else is one only when its own line is added. `shortcuts` adds what syntax alone 
 """
 
 import hashlib
-import re
 from bisect import bisect_left
-from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from ...split.hunks import DiffLine
 from ..waivers import without_waiver
 from .changes import Change, Place, RowRun, place
 from .shortcuts import shortcuts
-from .syntax import constructs
+from .syntax import language_of
 from .syntax.constructs import Construct, Kind
-from .syntax.fragments import end_of_block
+from .syntax.language import Language
+from .syntax.languages.other import OPENERS
+from .versions import QUOTED_LENGTH, SCOPES, WORD, Placed, Span, Version, Wanted, has_words, read_versions
 
-QUOTED_LENGTH = 200
+__all__ = ["QUOTED_LENGTH", "Candidate", "Survey", "Wanted", "digest", "survey", "unwaived"]
 
-_JUDGED_BY_BODY: tuple[Kind, ...] = ("function", "test", "handler", "comment")
-_SCOPES: tuple[Kind, ...] = ("class", "function", "test")
+_JUDGED_BY_BODY: tuple[Kind, ...] = ("function", "test", "handler", "comment", "match")
 # As in git's hunks, changes that are this many lines apart belong together.
 _HUNK_GAP = 6
 # A longer hunk is cut, so that one answer never stands for a whole new file.
 _LONGEST_HUNK = 40
-_WORD = re.compile(r"[^\W_]")
-_LICENCE = re.compile(r"\bcopyright\b|SPDX-License|@license|\bLicensed (?:under|to)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,8 @@ class Candidate:
     """The lines on which a waiver covers it. For removed code, these are the lines now in its place."""
     only_text: str | None = None
     """The new comment, if the change edits a line's comment and leaves its code as it was."""
+    start: tuple[int, int] | None = None
+    """The row and column that it starts at, unless it is a whole line or a hunk."""
 
 
 @dataclass
@@ -56,20 +57,56 @@ class Survey:
     """What is in one changed file."""
 
     change: Change
+    wanted: Wanted
     candidates: list[Candidate] = field(default_factory=list)
-    untouched: list[Candidate] = field(default_factory=list)
-    """Unchanged constructs, which are not asked about. A waiver on one of them is idle, and not stale."""
+    functions: list[Candidate] = field(default_factory=list)
+    """The new version's functions and tests, changed or not, if `wanted.functions` is set."""
     removed_functions: list[tuple[str, range]] = field(default_factory=list)
     waiver_comments: dict[int, str] = field(default_factory=dict)
     """The text of each comment that holds a waiver, by row."""
     assertion_rows: set[int] = field(default_factory=set)
     """The rows of the new version's assertions."""
     code: dict[int, str] = field(default_factory=dict)
-    """By row, the text without its comments."""
+    """By row, the text without its comments. Far from any change, comments may be left in."""
     changed_code: set[int] = field(default_factory=set)
     """The changed rows, without those that only change a comment or are blank."""
 
+    spans: dict[tuple[str, int], list[Span]] = field(default_factory=lambda: defaultdict(list))
+    """By kind or pattern, and by row, what covers the row. It has `wanted.patterns` and `wanted.places`."""
+    unparsed: set[int] = field(default_factory=set)
+    """The rows that have no syntax tree: there is no grammar for the file, or the parser failed on them."""
+
     _covered: dict[Kind, set[int]] = field(default_factory=dict)
+
+    @cached_property
+    def untouched(self) -> list[Candidate]:
+        """Unchanged constructs, which are not asked about. A waiver on one of them is idle, and not stale.
+
+        This reads the whole file, which few runs need.
+        """
+        return _survey(self.change, self.wanted, language_of(self.change.path), everything=True)[1]
+
+    def former_anchors(self, candidate: Candidate) -> list[str]:
+        """The other anchors that a stored baseline may have for a candidate.
+
+        A baseline may have been made without the language's grammar. Constructs were then known by their
+        first lines, which can give another scope, and a hunk stood in for those that were missed.
+        """
+        same_line = self._by_first_lines.get((candidate.kind, place(candidate.line)), [])
+        return same_line + self._by_first_lines.get(("hunk", candidate.trigger), [])
+
+    @cached_property
+    def _by_first_lines(self) -> dict[tuple[Kind, Place], list[str]]:
+        language = language_of(self.change.path)
+        if language is None or language.openers is not OPENERS:
+            return {}
+        found, untouched = _survey(self.change, Wanted(kinds={"line", "hunk"}), None, everything=True)
+        anchors = defaultdict(list)
+        for candidate in found.candidates + untouched:
+            lines = [self.change.rows[row] for row in candidate.rows] if candidate.kind == "hunk" else []
+            for line in lines or [candidate.line]:
+                anchors[candidate.kind, place(line)].append(candidate.anchor)
+        return anchors
 
     def comment(self, row: int) -> str:
         return unwaived(self, row).removeprefix(self.code[row]).strip()
@@ -101,41 +138,18 @@ class Survey:
         return "\n".join(unwaived(self, index) for index in candidate.rows if rows[index].kind != other_side)
 
 
-class _Placed(NamedTuple):
-    """A construct whose lines have been turned into rows."""
-
-    construct: Construct
-    row: int
-    rows: range
-    heading: str | None
-    """Its first line, if that is only known from a hunk's heading."""
-
-    @property
-    def identity(self) -> tuple[Kind, int, str | None]:
-        """The same in both versions, as long as the change leaves the construct's first line alone."""
-        return self.construct.kind, self.row, self.heading
-
-
-class _Version(NamedTuple):
-    """The old or the new version of a run."""
-
-    placed: list[_Placed]
-    code: dict[int, str]
-    """By row, the text without its comments."""
-
-
 @dataclass(frozen=True)
 class _Comparison:
     """One run's two versions, and the rows in which they differ."""
 
     run: RowRun
-    old: _Version
-    new: _Version
+    old: Version
+    new: Version
     changed: list[int]
     changed_code: list[int]
     """The changed rows, without those that only change a comment or are blank."""
 
-    def first_change(self, placed: _Placed) -> int | None:
+    def first_change(self, placed: Placed) -> int | None:
         """A construct's first changed row. Only for a comment does a change to a comment count."""
         among = self.changed if placed.construct.kind == "comment" else self.changed_code
         position = bisect_left(among, placed.rows.start)
@@ -147,41 +161,61 @@ class _Comparison:
 class _Traced(NamedTuple):
     """A construct of the new version, with what the change did to it."""
 
-    placed: _Placed
+    placed: Placed
     anchor: str
     trigger: int | None
     """The changed row that makes it a candidate, if there is one."""
 
 
-def survey(change: Change, kinds: Collection[Kind]) -> Survey:
-    """Find a file's candidates. Plain lines and hunks are included only if `kinds` names them."""
-    comparisons = [_compare(change, run, with_lines="line" in kinds) for run in change.runs]
-    found = _describe(change, comparisons)
+def survey(change: Change, wanted: Wanted) -> Survey:
+    """Find a file's candidates."""
+    # A waiver is reported on wherever it is in the file.
+    has_waivers = "jev" in "".join([row.text for row in change.rows]).lower()
+    return _survey(change, wanted, language_of(change.path), everything=has_waivers)[0]
+
+
+def _survey(
+    change: Change, wanted: Wanted, language: Language | None, *, everything: bool
+) -> tuple[Survey, list[Candidate]]:
+    """The survey, and the unchanged constructs that were read. Only with `everything` is that all of them."""
+    comparisons = []
+    for run in change.runs:
+        if versions := read_versions(change, run, wanted, language, everything=everything):
+            old, new = versions
+            changed_code = _changed_code(change, run, old.code | new.code)
+            comparisons.append(_Comparison(run, old, new, change.changed_in(run), changed_code))
+
+    found = _describe(change, wanted, comparisons)
+    untouched = []
     for comparison in comparisons:
         traced = _trace(found, comparison)
         by_syntax = _touched(found, traced) + _edited_assertions(found, comparison)
         found.candidates += by_syntax
         found.candidates += _shortcuts(found, comparison, by_syntax)
-        if "hunk" in kinds:
-            found.candidates += _changed_hunks(found, comparison)
-        found.untouched += _untouched(found, traced)
+        found.candidates += _changed_hunks(found, comparison)
         found.removed_functions += _removed_functions(change, comparison)
-    return found
+        if wanted.functions:
+            found.functions += _functions(found, comparison, traced)
+        if everything:
+            untouched += _untouched(found, traced)
+    return found, untouched
 
 
-def _compare(change: Change, run: RowRun, *, with_lines: bool) -> _Comparison:
-    old = _parse(change, run, without="added", with_lines=False)
-    new = _parse(change, run, without="removed", with_lines=with_lines)
-    changed = [index for index in run.rows if change.rows[index].kind != "context"]
-    return _Comparison(run, old, new, changed, _changed_code(change, run, old.code | new.code))
-
-
-def _describe(change: Change, comparisons: Sequence[_Comparison]) -> Survey:
+def _describe(change: Change, wanted: Wanted, comparisons: Sequence[_Comparison]) -> Survey:
     """A survey that says what each row holds, and has no candidates yet."""
-    found = Survey(change)
+    found = Survey(change, wanted)
     for comparison in comparisons:
         found.code |= comparison.old.code | comparison.new.code
         found.changed_code.update(comparison.changed_code)
+        found.unparsed |= comparison.new.unparsed
+        for version, own_side in (
+            (comparison.old, ("removed",)),
+            (comparison.new, ("added", "context", "removed")),
+        ):
+            for name, span in version.spans:
+                for row in span.rows:
+                    if change.rows[row].kind in own_side:
+                        found.spans[name, row].append(span)
         for placed in comparison.old.placed + comparison.new.placed:
             if placed.construct.kind == "waiver":
                 found.waiver_comments[placed.row] = placed.construct.names[0]
@@ -197,7 +231,7 @@ def _trace(found: Survey, comparison: _Comparison) -> list[_Traced]:
     edits_to_old = {placed.identity: comparison.first_change(placed) for placed in comparison.old.placed}
     traced = []
     for placed, anchor in _anchored(comparison.new.placed, found):
-        if placed.construct.kind in ("assertion", "waiver"):
+        if placed.construct.kind in ("assertion", "waiver", "suite"):
             continue
         trigger = None
         if placed.construct.kind in _JUDGED_BY_BODY:
@@ -210,7 +244,7 @@ def _trace(found: Survey, comparison: _Comparison) -> list[_Traced]:
     return traced
 
 
-def _starts_on_new_code(found: Survey, placed: _Placed) -> bool:
+def _starts_on_new_code(found: Survey, placed: Placed) -> bool:
     is_added = found.change.rows[placed.row].kind == "added"
     return is_added and placed.row in found.changed_code and not placed.heading
 
@@ -234,7 +268,21 @@ def _untouched(found: Survey, traced: Sequence[_Traced]) -> list[Candidate]:
     ]
 
 
-def _comment_on_line(found: Survey, placed: _Placed) -> str:
+def _functions(found: Survey, comparison: _Comparison, traced: Sequence[_Traced]) -> list[Candidate]:
+    """Those that are far from the change have no anchor, since nothing is asked about them."""
+    near = [entry for entry in traced if entry.placed.construct.kind in ("function", "test")]
+    functions = [_candidate(found, placed, anchor, trigger) for placed, anchor, trigger in near]
+    listed = {entry.placed.row for entry in near}
+    for construct, row, rows, _ in comparison.new.functions:
+        if row not in listed:
+            line = found.change.rows[row]
+            functions.append(
+                Candidate(construct.kind, line, rows, place(line), construct.names, "", range(0))
+            )
+    return functions
+
+
+def _comment_on_line(found: Survey, placed: Placed) -> str:
     return _new_comment(found, placed.row) if placed.construct.kind == "line" else ""
 
 
@@ -292,7 +340,7 @@ def _shortcuts(found: Survey, comparison: _Comparison, by_syntax: Sequence[Candi
             rows_in_tests.update(placed.rows)
 
     cues = [
-        _Placed(Construct(kind, 0, 0, 0), row, range(row, row + 1), None)
+        Placed(Construct(kind, 0, 0, 0), row, range(row, row + 1), None)
         for kind, row in shortcuts(found.change, comparison.run, found.code, rows_in_tests)
         if (kind, row) not in known
     ]
@@ -300,7 +348,11 @@ def _shortcuts(found: Survey, comparison: _Comparison, by_syntax: Sequence[Candi
 
 
 def _changed_hunks(found: Survey, comparison: _Comparison) -> list[Candidate]:
-    hunks = (_hunk(found, indexes) for indexes in _hunks(comparison.changed))
+    groups = _hunks(comparison.changed)
+    if "hunk" not in found.wanted.kinds:
+        stands_in = found.wanted.hunks_where_unparsed
+        groups = [indexes for indexes in groups if stands_in and not found.unparsed.isdisjoint(indexes)]
+    hunks = (_hunk(found, indexes) for indexes in groups)
     return [hunk for hunk in hunks if hunk is not None]
 
 
@@ -317,9 +369,9 @@ def _hunks(changed: Sequence[int]) -> list[list[int]]:
 def _hunk(found: Survey, indexes: Sequence[int]) -> Candidate | None:
     """A hunk as a candidate. It points at its first added line with a word, and its anchor is a digest."""
     rows = found.change.rows
-    worded = [index for index in indexes if _WORD.search(unwaived(found, index))]
+    worded = [index for index in indexes if WORD.search(unwaived(found, index))]
     row = next((index for index in worded if rows[index].kind == "added"), (worded or indexes)[0])
-    placed = _Placed(Construct("hunk", 0, 0, 0), row, range(indexes[0], indexes[-1] + 1), None)
+    placed = Placed(Construct("hunk", 0, 0, 0), row, range(indexes[0], indexes[-1] + 1), None)
     written = (rows[index]._replace(text=unwaived(found, index)) for index in worded)
     hunk = _candidate(found, placed, f"hunk {digest(written)}", row)
     if not found.changed_code.isdisjoint(indexes):
@@ -334,104 +386,9 @@ def digest(lines: Iterable[DiffLine]) -> str:
     return hashlib.sha256(changed.encode(errors="replace")).hexdigest()[:12]
 
 
-def _parse(change: Change, run: RowRun, *, without: str, with_lines: bool) -> _Version:
-    """One version's constructs in the order written, with at most one of a kind for each line."""
-    indexes, lines = change.version(run, without=without)
-    if not lines:
-        return _Version([], {})
-    # The heading encloses the hunk only if the hunk starts indented, and not by a comment's " *".
-    headed = bool(run.heading and re.match(r"(?! \*)\s", next(filter(str.strip, lines), "")))
-    if headed:
-        indexes = [indexes[0], *indexes]
-        lines = [run.heading, *lines]
-    parsed = constructs_of(change, lines, with_lines=with_lines)
-
-    merged: dict[tuple[Kind, int], Construct] = {}
-    for construct in _joined_comments(parsed, lines):
-        same = merged.setdefault((construct.kind, construct.line), construct)
-        names = tuple(dict.fromkeys(same.names + construct.names))[:20]
-        merged[construct.kind, construct.line] = same._replace(
-            last=max(same.last, construct.last), names=names
-        )
-    placed = [
-        _Placed(
-            construct,
-            indexes[construct.line],
-            range(indexes[construct.first], indexes[construct.last] + 1),
-            run.heading if headed and construct.line == 0 else None,
-        )
-        for construct in sorted(merged.values(), key=lambda construct: (construct.first, -construct.last))
-        if not (headed and construct.line == 0 and (construct.kind not in _SCOPES or construct.last == 0))
-    ]
-    return _Version(placed, dict(zip(indexes, _without_comments(lines, parsed), strict=True)))
-
-
-def constructs_of(change: Change, lines: list[str], *, with_lines: bool) -> list[Construct]:
-    """The constructs in some lines of one version. With `with_lines`, each line is one too."""
-    parsed = constructs(change.path, lines, whole=change.whole)
-    if with_lines:
-        parsed += _each_line(lines)
-    return parsed
-
-
-def _each_line(lines: Sequence[str]) -> Iterator[Construct]:
-    """A line that opens a call runs to the end of that call, where a formatter leaves its waiver."""
-    for number, text in enumerate(lines):
-        if text.strip():
-            last = end_of_block(lines, number) if text.rstrip().endswith("(") else number
-            yield Construct("line", number, number, last)
-
-
-def _without_comments(lines: Sequence[str], parsed: Iterable[Construct]) -> list[str]:
-    code = [bytearray(line.encode(errors="replace")) for line in lines]
-    for construct in parsed:
-        if construct.kind not in ("comment", "waiver"):
-            continue
-        for number in range(construct.first, construct.last + 1):
-            start = construct.column if number == construct.first else 0
-            if construct.kind == "waiver":  # In the same comment, a directive to a tool may come before it.
-                start += len(without_waiver(construct.names[0]).encode(errors="replace"))
-            span = slice(start, construct.end_column if number == construct.last else None)
-            code[number][span] = b" " * len(code[number][span])
-    return [line.decode(errors="replace").rstrip() for line in code]
-
-
-def _joined_comments(found: Sequence[Construct], lines: Sequence[str]) -> Iterator[Construct]:
-    """Comment lines that follow one another are one comment. Rulers and licences are left out."""
-    blocks: list[Construct] = []
-    can_grow = False
-    for construct in found:
-        if construct.kind != "comment":
-            yield construct
-            continue
-        alone = lines[construct.line].lstrip().startswith(("#", "//"))
-        if (
-            alone
-            and can_grow
-            and (blocks[-1].last + 1, blocks[-1].column) == (construct.line, construct.column)
-        ):
-            blocks[-1] = blocks[-1]._replace(last=construct.last)
-        else:
-            blocks.append(construct)
-        can_grow = alone
-    for construct in blocks:
-        numbers = range(construct.first, construct.last + 1)
-        worded = next((n for n in numbers if _has_words(lines[n])), None)
-        if worded is None:
-            continue
-        opening = lines[worded : min(worded + 3, construct.last + 1)]
-        if not any(map(_LICENCE.search, opening)):
-            yield construct._replace(line=worded, column=construct.column if worded == construct.first else 0)
-
-
-def _has_words(line: str) -> bool:
-    """The `r` that opens a raw docstring is not a word."""
-    return bool(_WORD.search(line.lstrip(" r")))
-
-
-def _anchored(placed: Sequence[_Placed], found: Survey) -> Iterator[tuple[_Placed, str]]:
+def _anchored(placed: Sequence[Placed], found: Survey) -> Iterator[tuple[Placed, str]]:
     """Each construct with its anchor: the name of the scope around it, and its code."""
-    scopes: list[_Placed] = []
+    scopes: list[Placed] = []
     seen: Counter[tuple[Kind, str]] = Counter()
     for current in placed:
         while scopes and scopes[-1].rows.stop <= current.row:
@@ -445,17 +402,17 @@ def _anchored(placed: Sequence[_Placed], found: Survey) -> Iterator[tuple[_Place
         seen[current.construct.kind, anchor] += 1
         repeat = seen[current.construct.kind, anchor]
         yield current, anchor if repeat == 1 else f"{anchor} (number {repeat})"
-        if current.construct.kind in _SCOPES and current.construct.names:
+        if current.construct.kind in SCOPES and current.construct.names:
             scopes.append(current)
 
 
-def _candidate(found: Survey, placed: _Placed, anchor: str, trigger: int | None) -> Candidate:
+def _candidate(found: Survey, placed: Placed, anchor: str, trigger: int | None) -> Candidate:
     rows = found.change.rows
     kind = placed.construct.kind
     row = placed.row
     if trigger is not None and (kind == "comment" or placed.heading):
         # Point at what is new, since the first line may be far off or out of sight.
-        new = (n for n in placed.rows if rows[n].kind == "added" and _has_words(rows[n].text))
+        new = (n for n in placed.rows if rows[n].kind == "added" and has_words(rows[n].text))
         row = next(new, row)
     code = placed.heading or _quotation(found, row, placed.construct.column if row == placed.row else 0)
     if kind == "assertion" or rows[row].kind == "removed":
@@ -470,6 +427,7 @@ def _candidate(found: Survey, placed: _Placed, anchor: str, trigger: int | None)
         names=placed.construct.names,
         anchor=anchor,
         new_lines=new_lines,
+        start=None if kind in ("line", "hunk") else (placed.row, placed.construct.column),
     )
 
 
@@ -501,6 +459,5 @@ def _quotation(found: Survey, row: int, column: int) -> str:
     text = unwaived(found, row)
     if len(text.strip()) <= QUOTED_LENGTH:
         return text.strip()
-    at = len(text.encode(errors="replace")[:column].decode(errors="ignore"))
-    start = 0 if at < QUOTED_LENGTH * 3 // 4 else at - QUOTED_LENGTH // 2
+    start = 0 if column < QUOTED_LENGTH * 3 // 4 else column - QUOTED_LENGTH // 2
     return text[start : start + QUOTED_LENGTH].strip()

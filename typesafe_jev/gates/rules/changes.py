@@ -4,9 +4,11 @@ Leaving out the removed rows gives the new version, and leaving out the added on
 whole file is known the rows are one run that covers it. Otherwise each hunk is a run by itself.
 """
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from functools import cached_property
+from itertools import count, groupby, islice, repeat
 from typing import NamedTuple, Self
 
 from ...split.diff import Diff
@@ -68,18 +70,35 @@ class Change:
     def deleted(self) -> bool:
         return self.whole and all(row.kind == "removed" for row in self.rows)
 
+    @cached_property
+    def changed(self) -> list[int]:
+        """The rows that are added or removed."""
+        return [index for index, row in enumerate(self.rows) if row.kind != "context"]
+
+    def changed_in(self, run: RowRun) -> list[int]:
+        return self.changed[
+            bisect_left(self.changed, run.rows.start) : bisect_left(self.changed, run.rows.stop)
+        ]
+
     def blocks(self, run: RowRun) -> Iterator[list[int]]:
         """Each stretch of changed rows that has no unchanged row in it."""
-        for changed, indexes in groupby(run.rows, lambda index: self.rows[index].kind != "context"):
-            if changed:
-                yield list(indexes)
+        block: list[int] = []
+        for index in self.changed_in(run):
+            if block and block[-1] != index - 1:
+                yield block
+                block = []
+            block.append(index)
+        if block:
+            yield block
 
-    def with_added(self, indexes: Container[int]) -> Self:
+    def with_added(self, indexes: Collection[int]) -> Self:
         """A copy in which these rows count as added, if they were unchanged."""
+        if not indexes:
+            return self
         rows = list(self.rows)
-        for index, row in enumerate(rows):
-            if row.kind == "context" and index in indexes:
-                rows[index] = row._replace(kind="added", old_number=None)
+        for index in indexes:
+            if rows[index].kind == "context":
+                rows[index] = rows[index]._replace(kind="added", old_number=None)
         return replace(self, rows=rows)
 
     def with_runs(self, rows_of_runs: Sequence[Sequence[DiffLine]]) -> Self:
@@ -89,12 +108,19 @@ class Change:
         for run, own_rows in zip(self.runs, rows_of_runs, strict=True):
             runs.append(RowRun(range(len(rows), len(rows) + len(own_rows)), run.heading))
             rows += own_rows
-        return replace(self, rows=rows, runs=runs)
+        return self if rows == self.rows and runs == self.runs else replace(self, rows=rows, runs=runs)
 
     def version(self, run: RowRun, *, without: str) -> tuple[list[int], list[str]]:
         """The rows of a run's old or new version, and their text. `without` is the kind to leave out."""
-        indexes = [index for index in run.rows if self.rows[index].kind != without]
-        return indexes, [self.rows[index].text for index in indexes]
+        indexes: list[int] = []
+        start = run.rows.start
+        for index in self.changed_in(run):
+            if self.rows[index].kind == without:
+                indexes += range(start, index)
+                start = index + 1
+        indexes += range(start, run.rows.stop)
+        rows = self.rows
+        return indexes, [rows[index].text for index in indexes]
 
 
 def entry_for(change: Change, file: DiffFile) -> DiffFile:
@@ -146,7 +172,9 @@ def with_hunks(file: DiffFile, hunks: Iterable[Sequence[DiffLine]]) -> DiffFile:
 
 def _filled_in(file: DiffFile, shown: list[DiffLine], source: str) -> list[DiffLine] | None:
     """The diff's rows with the file's unchanged lines between them, or None if the two disagree."""
-    lines = [line.removesuffix("\r") for line in source.removesuffix("\n").split("\n")]
+    lines = source.removesuffix("\n").split("\n")
+    if "\r" in source:
+        lines = [line.removesuffix("\r") for line in lines]
     for row in shown:
         if row.new_number and lines[row.new_number - 1 : row.new_number] != [row.text.removeprefix("\ufeff")]:
             return None
@@ -156,7 +184,9 @@ def _filled_in(file: DiffFile, shown: list[DiffLine], source: str) -> list[DiffL
     old = new = 1  # The next line's number in each version.
 
     def fill_up_to(end: int) -> None:
-        rows.extend(DiffLine(file.path, "context", old + n - new, n, lines[n - 1]) for n in range(new, end))
+        # Most of a large change's rows are made here. `tuple.__new__` is far quicker than the constructor.
+        fields = zip(repeat(file.path), repeat("context"), count(old), count(new), lines[new - 1 : end - 1])
+        rows.extend(map(tuple.__new__, repeat(DiffLine), fields))
 
     for hunk in file.hunks:
         # When one side of a hunk has no lines, its header gives the number of the line before.

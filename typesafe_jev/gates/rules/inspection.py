@@ -31,7 +31,6 @@ from .revived import (
     with_unlisted_lines,
     with_unwaived_lines,
 )
-from .rulebook import kinds_for
 from .rules import Pattern
 from .scope import Scope
 from .screening import NO_RULE, screen
@@ -82,7 +81,7 @@ class Inspection:
                 continue
             try:
                 to_judge = self._lines_to_judge(change, patterns, unlisted.get(path, ()))
-                surveys[path] = survey(to_judge, kinds_for(path, patterns))
+                surveys[path] = survey(to_judge, rulebook.wanted(to_judge, patterns))
             except TooLargeError as error:
                 self._unreadable.append(Missed(path, f"{error} If it is generated, exclude it."))
                 continue

@@ -13,7 +13,7 @@ from itertools import chain, islice, zip_longest
 from ...split.hunks import DiffLine
 from .candidates import QUOTED_LENGTH, Candidate, Survey, unwaived
 from .changes import MARKERS
-from .sorts import sort_of
+from .sorts import is_manifest, sort_of
 from .syntax import language_of
 from .syntax.constructs import Kind
 
@@ -40,7 +40,7 @@ class References:
         for path, found in surveys.items():
             wanted.update(name for one in found.candidates if one.kind in kinds for name in one.names)
             wanted.update(self._settings(path, found.change.rows))
-            for one in chain(found.candidates, found.untouched):
+            for one in found.functions:
                 if one.kind == "function" and one.names:
                     self._functions[one.names[0]].setdefault(path, one.rows)
             for name, rows in found.removed_functions:
@@ -93,7 +93,7 @@ class References:
         return "".join(_printed(where, texts[where]) for where in sorted(texts))
 
     def _settings(self, path: str, lines: Sequence[DiffLine]) -> list[str]:
-        if language_of(path) or "config" not in self._kinds or sort_of(path) == "prose":
+        if language_of(path) or "config" not in self._kinds or sort_of(path) == "prose" or is_manifest(path):
             return []
         added = (line.text[:QUOTED_LENGTH] for line in lines if line.kind == "added")
         return list(dict.fromkeys(name for text in added for name in _LIKE_A_SETTING.findall(text)))

@@ -5,6 +5,7 @@ what it says, using the syntax tree where there is one. A pair that says the sam
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
@@ -15,6 +16,7 @@ from ...split.hunks import DiffLine
 from .changes import Change, RowRun
 from .syntax import language_of
 from .syntax.layout import Token, indentation_matters, parsed_tokens, plain_tokens
+from .syntax.source import Source
 
 _LAYOUT = re.compile(r"""[\s"'(),;\\]+""")
 # Aligning the middle of a block can take quadratic time, so a longer one counts as changed.
@@ -100,15 +102,18 @@ class _Comparison:
     @cached_property
     def _tokens(self) -> list[dict[int, list[Token]]] | None:
         """The old and the new version's tokens by row, if both parse."""
-        if self._language is None:
+        if self._language is None or not self._language.free_punctuation:
             return None
+        changed = self._change.changed_in(self._run)
         versions = []
         for without in ("added", "removed"):
             indexes, lines = self._change.version(self._run, without=without)
-            tokens = parsed_tokens(self._language, lines, whole=self._change.whole)
+            source = Source(self._change.path, lines, self._language, whole=self._change.whole)
+            wanted = range(bisect_left(indexes, changed[0]), bisect_left(indexes, changed[-1] + 1))
+            tokens = parsed_tokens(source, wanted)
             if tokens is None:
                 return None
-            versions.append(dict(zip(indexes, tokens, strict=True)))
+            versions.append({indexes[line]: tokens[line] for line in wanted})
         return versions
 
 

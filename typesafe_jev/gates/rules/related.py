@@ -9,7 +9,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
-from itertools import chain
 from typing import NamedTuple
 
 from .candidates import Candidate, Survey
@@ -154,8 +153,8 @@ class RelatedCode:
         found = self._surveys[path]
         functions = [
             candidate
-            for candidate in chain(found.candidates, found.untouched)
-            if candidate.kind in ("function", "test") and not self._extents[path].is_cut_off(candidate)
+            for candidate in found.functions
+            if not self._extents[path].is_cut_off(candidate)
         ]
         return sorted(functions, key=lambda function: (function.rows.start, -function.rows.stop))
 

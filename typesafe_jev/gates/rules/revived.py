@@ -18,11 +18,14 @@ from ..findings import Waiver, fingerprint
 from ..settings import GateSettings
 from ..sources import ChangeSet
 from ..waivers import inline_waivers
-from .candidates import constructs_of, survey
+from .candidates import Wanted, survey
 from .changes import Change, RowRun
 from .policy import RuleSettings
 from .rules import Pattern
-from .syntax import constructs, language_of
+from .syntax import language_of
+from .syntax.search import matches
+from .syntax.source import Source
+from .versions import each_line
 
 # Each opens at the start of a line. A hunk may end before the closing mark.
 _SWITCHED_OFF = re.compile(
@@ -37,9 +40,9 @@ _COMMENT = re.compile(r"\s*(?:#|//|/\*|<!--|--\s).*")
 def with_uncommented_lines(change: Change) -> Change:
     revived: set[int] = set()
     for run in change.runs:
-        rows = change.rows[run.rows.start : run.rows.stop]
-        is_edited = any(row.kind == "context" for row in rows)
-        if is_edited and any(row.kind != "context" and _MARK.search(row.text) for row in rows):
+        changed = change.changed_in(run)
+        is_edited = len(changed) < len(run.rows)
+        if is_edited and any(_MARK.search(change.rows[index].text) for index in changed):
             revived |= _switched_off(change, run, without="added") - _switched_off(
                 change, run, without="removed"
             )
@@ -52,9 +55,8 @@ def _switched_off(change: Change, run: RowRun, *, without: str) -> set[int]:
     language = language_of(change.path)
     # Python's only block comment is a string, whose two ends look alike, so it takes a parser to find one.
     if language and language.indented:
-        comments = [
-            found for found in constructs(change.path, lines, whole=change.whole) if found.kind == "comment"
-        ]
+        source = Source(change.path, lines, language, whole=change.whole)
+        comments = [found for found in source.constructs() if found.kind == "comment"]
         spans = [(comment.first, comment.last) for comment in comments if comment.last > comment.first]
     else:
         spans = list(_block_comments("\n".join(lines)))
@@ -74,7 +76,7 @@ def _block_comments(text: str) -> Iterator[tuple[int, int]]:
 
 def with_unwaived_lines(change: Change, gate: str, patterns: Mapping[str, Pattern]) -> Change:
     """The change with each line that has lost its waiver as an added line."""
-    if not any(row.kind != "context" and "jev" in row.text.lower() for row in change.rows):
+    if not any("jev" in change.rows[index].text.lower() for index in change.changed):
         return change
     revived: set[int] = set()
     old_copies: set[int] = set()
@@ -118,9 +120,11 @@ def _in_new_version(change: Change, run: RowRun, old_row: int) -> int | None:
 def _start_of_candidate(change: Change, run: RowRun, row: int, pattern: Pattern) -> list[int]:
     """A waiver can be anywhere inside what it is for, whose first line is the one to ask about."""
     indexes, lines = change.version(run, without="removed")
+    source = Source(change.path, lines, language_of(change.path), whole=change.whole)
+    matched = [match for written in pattern.pattern for match in matches(written, source)]
     around = [
         construct
-        for construct in constructs_of(change, lines, with_lines=True)
+        for construct in (*source.constructs(), *matched, *each_line(lines, range(len(lines))))
         if construct.kind in pattern.on and row in indexes[construct.first : construct.last + 1]
     ]
     # The last line of a call is a line too, and it is the call that was waived.
@@ -170,10 +174,13 @@ def with_unlisted_lines(change: Change, entries: Sequence[Entry], patterns: Mapp
     rules = {entry.rule for entry in entries if entry.rule in patterns}
     fingerprints = {entry.fingerprint for entry in entries}
     gate = entries[0].gate
+    written = [text for rule in rules for text in patterns[rule].pattern]
+    found = survey(change, Wanted(kinds={"line"}, patterns=written))
     numbers = {
         candidate.line.new_number
-        for candidate in survey(change, ["line"]).untouched
+        for candidate in found.untouched
+        for anchor in (candidate.anchor, *found.former_anchors(candidate))
         for rule in rules
-        if fingerprint(gate, rule, change.path, candidate.anchor) in fingerprints
+        if fingerprint(gate, rule, change.path, anchor) in fingerprints
     }
     return change.with_added({index for index, row in enumerate(change.rows) if row.new_number in numbers})

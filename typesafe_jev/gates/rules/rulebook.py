@@ -4,27 +4,35 @@ Settings hold for the files under their own folder. In a monorepo a change may r
 and those files are judged by the defaults, so that one package cannot switch a rule off for another.
 """
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import cache
+from itertools import islice
 
 import regex
 
 from ...split.diff.globs import Globs, expand_braces
+from ...split.hunks import DiffLine
 from ...support.failures import InputError
 from ..settings import GateSettings
-from .candidates import Candidate, Survey
+from .candidates import Candidate, Survey, Wanted
+from .changes import Change
+from .places import is_in_a_suite, is_in_place, with_suites
 from .policy import LineThresholds, RuleSettings
 from .rules import Pattern
-from .sorts import Sort, is_test_file, sort_of
-from .syntax import language_of
-from .syntax.constructs import Kind
+from .shortcuts import may_affect_tests
+from .sorts import Sort, is_manifest, is_test_file, sort_of
+from .syntax.languages import is_written_in
 
 # A rule's regex may take this much CPU time, and a little more for each search and each character.
 _SECONDS_TO_MATCH = 2.0
 _SECONDS_FOR_A_SEARCH = 1e-4
 _SECONDS_FOR_A_CHARACTER = 1e-6
+
+_MAY_START_A_COMMENT = re.compile(r"#|//|/\*|--\s|[\"']{3}")
+_MOST_COMMENT_MARKS = 8
 
 _compiled = cache(regex.compile)
 
@@ -66,6 +74,7 @@ class Rulebook:
             if name not in not_asked
             and not sorts.isdisjoint(one.files)
             and not (one.spares_test_files and is_test_file(path))
+            and (not one.language or any(is_written_in(path, language) for language in one.language))
             and (one.paths is None or _globs(one.paths).match(in_folder))
         }
 
@@ -111,22 +120,58 @@ class Rulebook:
         """Whether a rule asks about this candidate."""
         if one.kind not in pattern.on and not _stands_in(one, pattern, found):
             return False
+        if not is_in_place(pattern, found, one) or (pattern.spares_test_files and is_in_a_suite(found, one)):
+            return False
         if pattern.only_new and one.line.kind != "added":
             return False
         if pattern.longest and len(one.rows) > pattern.longest:
             return False
-        if pattern.unless and self._search(name, pattern.unless, found, one):
+        if pattern.unless and self._search(name, pattern.unless, found.text(one), one.line):
             return False
-        return not pattern.matching or self._search(name, pattern.matching, found, one)
+        if not pattern.matching:
+            return True
+        return self._search(name, pattern.matching, _text_to_match(pattern, found, one), one.line)
 
-    def _search(self, name: str, expression: str, found: Survey, one: Candidate) -> bool:
-        text, compiled = found.text(one), _compiled(expression, regex.MULTILINE)
+    def wanted(self, change: Change, patterns: Mapping[str, Pattern]) -> Wanted:
+        """What these rules need from a file."""
+        rules = patterns.values()
+        places = {place for rule in rules for place in with_suites(rule.inside + rule.not_inside)}
+        if any(rule.spares_test_files for rule in rules):
+            places.add("suite")
+        return Wanted(
+            kinds={kind for rule in rules for kind in rule.on},
+            patterns=list(dict.fromkeys(written for rule in rules for written in rule.pattern)),
+            places=places,
+            hunks_where_unparsed=any(rule.else_hunks and "line" not in rule.on for rule in rules),
+            functions=any(rule.reads_references for rule in rules),
+            only_matches=all(
+                rule.pattern or self._fits_no_line(name, rule, change) for name, rule in patterns.items()
+            ),
+        )
+
+    def _fits_no_line(self, name: str, rule: Pattern, change: Change) -> bool:
+        """True if the added text shows, without parsing, that a rule about lines has nothing to ask."""
+        if rule.on != ("line",) or rule.matching is None:
+            return False
+        for index in change.changed:
+            line = change.rows[index]
+            if line.kind == "added":
+                # The regex may be tried on a line's code or its comment alone, where ^ and $ mean otherwise.
+                pieces = {line.text, line.text.strip()}
+                for mark in islice(_MAY_START_A_COMMENT.finditer(line.text), _MOST_COMMENT_MARKS):
+                    pieces |= {line.text[: mark.start()].rstrip(), line.text[mark.start() :].rstrip()}
+                if any(self._search(name, rule.matching, piece, line) for piece in pieces):
+                    return False
+        return True
+
+    def _search(self, name: str, expression: str, text: str, line: DiffLine) -> bool:
+        compiled = _compiled(expression, regex.MULTILINE)
         allowed = self._seconds_left[name] + _SECONDS_FOR_A_SEARCH + _SECONDS_FOR_A_CHARACTER * len(text)
         started = time.thread_time()  # Other threads plan requests meanwhile.
         try:
             matched = compiled.search(text, timeout=max(allowed, _SECONDS_FOR_A_SEARCH))
         except TimeoutError:
-            where = f"{one.line.path}:{one.line.new_number or one.line.old_number}"
+            where = f"{line.path}:{line.new_number or line.old_number}"
             raise InputError(
                 f"rules.{name}.matching is too slow, and was stopped at {where}. "
                 "Simplify it: a repeat inside another repeat is the usual cause."
@@ -135,20 +180,25 @@ class Rulebook:
         return matched is not None
 
 
-def kinds_for(path: str, patterns: Mapping[str, Pattern]) -> set[Kind]:
-    """The kinds of candidate that these rules need from a file."""
-    kinds = {kind for one in patterns.values() for kind in one.on}
-    if not language_of(path) and any(one.else_hunks for one in patterns.values()):
-        kinds.add("hunk")
-    return kinds
+def _text_to_match(pattern: Pattern, found: Survey, candidate: Candidate) -> str:
+    """A line can hold both code and a comment, of which the rule may want only one."""
+    if candidate.kind == "line" and "comment" in pattern.not_inside:
+        return "" if candidate.only_text else found.code[candidate.rows.start]
+    if candidate.kind == "line" and pattern.inside == ("comment",):
+        return found.comment(candidate.rows.start) or found.text(candidate)
+    return found.text(candidate)
 
 
 def _stands_in(one: Candidate, pattern: Pattern, found: Survey) -> bool:
-    """Whether to ask about a hunk of new code, in a language with no grammar, as it has no candidate."""
+    """Whether to ask about a hunk of new code that has no syntax tree, and so no candidate."""
     path = found.change.path
     if one.kind != "hunk" or not pattern.else_hunks or "line" in pattern.on:
         return False
-    if language_of(path) or sort_of(path) != "code" or one.line.kind != "added" or one.only_text:
+    if found.unparsed.isdisjoint(one.rows) or one.line.kind != "added" or one.only_text:
+        return False
+    if pattern.pattern:  # A match on one line says nothing about the lines that did not parse.
+        return True
+    if sort_of(path) != "code":
         return False
     if not _compiled(pattern.else_hunks).search(found.text(one)):
         return False
@@ -160,6 +210,9 @@ def asks_about_the_whole(pattern: Pattern, found: Survey) -> bool:
     change = found.change
     if pattern.whole is None:
         return False
+    if is_manifest(change.path):
+        # All that it can do to code is to say how the tests run, and a cue shows when it does.
+        return "skip" in pattern.on and may_affect_tests(change)
     if found.changed_code:
         return pattern.sees_removals or not change.deleted
     if "comment" in pattern.on and any(row.kind == "added" for row in change.rows):

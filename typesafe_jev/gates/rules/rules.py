@@ -5,18 +5,28 @@ import re
 from typing import Annotated, Literal, Self, TypeAlias, get_args
 
 import regex
-from pydantic import AfterValidator, Field, StringConstraints, ValidatorFunctionWrapHandler, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    StringConstraints,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from ...errors import DiffError
 from ...split.diff.globs import Globs, expand_braces
 from ...support.loading import Strict
 from ..findings import RESERVED_IDS, ReportedRule
 from .sorts import Sort
-from .syntax.constructs import Kind
+from .syntax.constructs import INTERNAL_KINDS, Kind
+from .syntax.languages import SUFFIXES
+from .syntax.search import parses_in
 
 # The regex library expands each counted repeat, such as x{1000}, when it compiles, and has no timeout there.
 _MOST_REPEATS = 100_000
-_KINDS = [kind for kind in get_args(Kind) if kind != "waiver"]
+_KINDS = [kind for kind in get_args(Kind) if kind not in INTERNAL_KINDS]
+_PLACES = [kind for kind in _KINDS if kind not in ("line", "hunk", "error_check")]
 
 
 def _check_regex(text: str) -> str:
@@ -41,6 +51,18 @@ def _check_glob(text: str) -> str:
     return text
 
 
+def _check_language(name: str) -> str:
+    if name not in SUFFIXES:
+        raise ValueError(f"there is no language {name!r}. The languages are {', '.join(SUFFIXES)}")
+    return name
+
+
+def _check_place(text: str) -> str:
+    if text.isidentifier() and text not in _PLACES:
+        raise ValueError(f"{text!r} is no kind that code can be inside. Those are {', '.join(_PLACES)}")
+    return text
+
+
 def _check_name(name: str) -> str:
     if not re.fullmatch(r"[a-z][a-z0-9_-]{0,59}", name):
         raise ValueError(
@@ -54,6 +76,8 @@ def _check_name(name: str) -> str:
 Words: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Regex: TypeAlias = Annotated[str, AfterValidator(_check_regex)]
 Glob: TypeAlias = Annotated[str, AfterValidator(_check_glob)]
+LanguageName: TypeAlias = Annotated[str, AfterValidator(_check_language)]
+PlaceName: TypeAlias = Annotated[Words, AfterValidator(_check_place)]
 RuleName: TypeAlias = Annotated[str, AfterValidator(_check_name)]
 Needs: TypeAlias = Literal["guarded_code", "callers_or_callees"]
 
@@ -73,11 +97,15 @@ class TeamRule(Severity):
     yes: Words | None = None
     no: Words | None = None
     on: tuple[Kind, ...] = Field(default=("line",), min_length=1)
+    language: tuple[LanguageName, ...] = ()
+    pattern: tuple[Words, ...] = ()
+    inside: tuple[PlaceName, ...] = ()
+    not_inside: tuple[PlaceName, ...] = ()
     matching: Regex | None = None
     paths: tuple[Glob, ...] | None = Field(default=None, min_length=1)
     fix: str = ""
 
-    @field_validator("on", "paths", mode="before")
+    @field_validator("on", "language", "pattern", "inside", "not_inside", "paths", mode="before")
     @classmethod
     def _one_or_several(cls, value: object) -> object:
         return [value] if isinstance(value, str) else value
@@ -89,6 +117,22 @@ class TeamRule(Severity):
             if kind not in _KINDS:
                 raise ValueError(f"there is no kind {kind!r}. The kinds are {', '.join(_KINDS)}")
         return parse(value)
+
+    @model_validator(mode="after")
+    def _patterns_parse(self) -> Self:
+        if self.pattern and "on" in self.model_fields_set:
+            raise ValueError("`pattern` takes the place of `on`, so give only one of them")
+        places = [place for place in self.inside + self.not_inside if place not in _PLACES]
+        for pattern in (*self.pattern, *places):
+            if not self.language:
+                raise ValueError(f"the pattern {pattern!r} needs a `language`: {', '.join(SUFFIXES)}")
+            for name in self.language:
+                if not parses_in(pattern, name):
+                    raise ValueError(
+                        f"the pattern {pattern!r} does not parse as {name}. It must be one whole expression, "
+                        "statement or declaration, with $NAME for any one piece and $$$ for any number"
+                    )
+        return self
 
 
 class Pattern(TeamRule):
@@ -117,7 +161,9 @@ class Pattern(TeamRule):
     @classmethod
     def of(cls, name: str, rule: TeamRule) -> Self:
         meaning = f'Jev answers yes to "{rule.ask}"'
-        return cls(**rule.model_dump(), title=name, meaning=meaning, files=get_args(Sort), else_hunks=".")
+        keys = rule.model_dump(exclude_unset=True)
+        pattern = cls(**keys, title=name, meaning=meaning, files=get_args(Sort), else_hunks=".")
+        return pattern.model_copy(update={"on": ("match",)}) if rule.pattern else pattern
 
     @property
     def blocking(self) -> bool:

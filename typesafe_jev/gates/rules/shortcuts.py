@@ -46,6 +46,29 @@ _CHECKS_AN_ERROR = re.compile(
     r"\bif\b.*(?:[eE]rr\w*\s*!=\s*nil|\.returncode|\.is_err\(\)|!\s*\w+\.ok\b|\(err(?:or)?\))"
     r"|\.raise_for_status\(|\.check_returncode\(|\bcheck=True|\bset -\w*e|\)\?;$"
 )
+_GO_RETURNS_AN_ERROR = re.compile(
+    r"\s*return (?:.*, )?(?:(?:\w+\.)?\w*[eE]rr(?:or)?\d*|Err\w+)$|\s*return .*\b[eE]rr\w*[.()]"
+)
+_GO_RETURNS_NO_ERROR = re.compile(r"\s*return (?:.*, )?nil$")
+_MENTIONS_TESTS = re.compile(
+    rf"(?i:(?<![a-z])(?:tests?|specs?|e2e)(?![a-z]))|Test|test[A-Z]|surefire|{_RUNS_TESTS}"
+)
+_PINS_A_VERSION = re.compile(r"""[\"'>=@ ][v^~<>=]*\d+\.[\dx*]|[\"'][\^~]\d|workspace:|catalog:""")
+_LINES_TO_A_HEADING = 3
+
+
+def may_affect_tests(change: Change) -> bool:
+    """Whether an edit of a manifest is at or just below a mention of tests. Versions are left aside."""
+    if not any(row.kind != "added" for row in change.rows):  # A new package has no tests to switch off.
+        return False
+    for index in change.changed:
+        nearby = change.rows[max(0, index - _LINES_TO_A_HEADING) : index + 1]
+        texts = [row.text[:_LONGEST_LINE] for row in nearby]
+        if _PINS_A_VERSION.search(texts[-1]):
+            continue
+        if any(_MENTIONS_TESTS.search(text) and not _PINS_A_VERSION.search(text) for text in texts):
+            return True
+    return False
 
 
 def shortcuts(
@@ -66,6 +89,18 @@ def shortcuts(
         checks = _not_put_back(_CHECKS_AN_ERROR, added, removed)
         if checks and (len(removed) <= _FEW_LINES or checks[0] == min(removed)):
             yield from (("error_check", row) for row in checks)
+        if change.path.endswith(".go"):
+            yield from (("error_check", row) for row in _errors_not_returned(added, removed))
+
+
+def _errors_not_returned(added: Mapping[int, str], removed: Mapping[int, str]) -> list[int]:
+    """The added rows that return `nil` where an error was returned, as in `return n, nil`."""
+    if not _not_put_back(_GO_RETURNS_AN_ERROR, added, removed):
+        return []
+    before = {text.strip() for text in removed.values()}
+    return [
+        row for row, text in added.items() if _GO_RETURNS_NO_ERROR.match(text) and text.strip() not in before
+    ]
 
 
 def _tests_left_out(

@@ -13,7 +13,7 @@ from .changes import MARKERS, place
 
 # For a question about the whole diff, how far it is widened on each side of a change.
 _MOST_CONTEXT = 40
-_WIDENED = ("function", "test", "handler", "comment", "assertion", "hunk")
+_WIDENED = ("function", "test", "handler", "comment", "assertion", "hunk", "match")
 _CHARACTERS_FOR_A_LINE_NUMBER = 8
 
 

@@ -31,6 +31,7 @@ class _Waivers:
     ) -> None:
         self._settings, self._files, self._rulebook = settings, files, rulebook
         self._in_baseline = baseline_waivers(settings, settings.entries, source)
+        self._listed = {(waiver.path, waiver.rule) for waiver in self._in_baseline.values()}
         self._moved_away = {file.old_path for file in source.diff.files if file.status == "renamed"}
         self._eligible = cache(self._find_eligible)
         self._by_place = cache(self._index_by_place)
@@ -70,7 +71,16 @@ class _Waivers:
         return index
 
     def _fingerprint(self, name: str, one: Candidate) -> str:
-        return fingerprint(self._settings.gate, name, one.line.path, one.anchor)
+        return fingerprint(self._settings.gate, name, one.line.path, self.anchor(name, one))
+
+    def anchor(self, name: str, candidate: Candidate) -> str:
+        """The candidate's anchor, unless the baseline knows it by a former one."""
+        path = candidate.line.path
+        if (path, name) in self._listed:
+            for anchor in (candidate.anchor, *self._files.surveys[path].former_anchors(candidate)):
+                if fingerprint(self._settings.gate, name, path, anchor) in self._in_baseline:
+                    return anchor
+        return candidate.anchor
 
     def on(self, name: str, one: Candidate) -> Waiver | None:
         return self._aimed_at.get((name, one)) or self._in_baseline.get(self._fingerprint(name, one))
@@ -114,7 +124,8 @@ def apply_waivers(
     findings: dict[Key | tuple[str, str], Finding] = {}
     for key, reading in lines.items():
         if reading.standing == "found":
-            findings[key] = _on_a_line(reading, candidates[key], files.patterns[reading.path][key.pattern])
+            candidate = replace(candidates[key], anchor=waivers.anchor(key.pattern, candidates[key]))
+            findings[key] = _on_a_line(reading, candidate, files.patterns[reading.path][key.pattern])
     gaps = defaultdict(list)
     for part in parts:
         if part.reading.gap:

@@ -6,9 +6,10 @@ as far as the lines below are indented. Lines inside a comment or a string are n
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from .constructs import Construct, Kind, Language
+from .constructs import Construct, Kind
+from .language import Language
 
 # A first line is short. This also bounds the time that the regexes can take.
 _LONGEST_OPENER = 300
@@ -56,7 +57,7 @@ def _starts_in_a_docstring(text: str) -> bool:
 
 
 def by_line(
-    language: Language, lines: Sequence[str], doubtful: Collection[int], parsed: Sequence[Construct]
+    openers: Mapping[Kind, str], lines: Sequence[str], doubtful: Collection[int], parsed: Sequence[Construct]
 ) -> Iterator[Construct]:
     """The constructs that start on the doubtful lines, other than those that the parser found."""
     known = {(one.line, one.kind) for one in parsed}
@@ -64,7 +65,7 @@ def by_line(
     known |= {(line, "handler") for line, kind in known if kind == "assertion"}
     for number in sorted(doubtful):
         code = lines[number].strip()[:_LONGEST_OPENER] if number < len(lines) else ""
-        for kind, opener in language.openers.items():
+        for kind, opener in openers.items():
             if (number, kind) not in known and (match := re.match(opener, code)):
                 names = tuple(match.groupdict().values())
                 last = number if kind in _ONE_LINE else end_of_block(lines, number)

@@ -1,14 +1,14 @@
 """What some lines say, apart from how they are laid out, so that two layouts can be compared."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from tree_sitter import Node, Parser
-
 from ..sorts import sort_of
-from .constructs import Language, text_of
-from .fragments import completed
+from .language import Language
+from .nodes import Node
+from .source import Source
 
 Token = tuple[int, str]
 """A node's depth in the syntax tree, and its type or its text."""
@@ -23,34 +23,39 @@ _PLAIN_TOKEN = re.compile(r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'|(?P<comment
 _INDENTATION_MATTERS = {".coffee", ".elm", ".fs", ".gd", ".haml", ".hs", ".nim", ".pug", ".pyx", ".sass"}
 
 
-def parsed_tokens(language: Language, lines: Sequence[str], *, whole: bool) -> list[list[Token]] | None:
-    """For each line, the nodes that start on it. None if the lines do not parse."""
-    text = "\n".join(lines if whole else completed(language, lines)) + "\n"
-    root = Parser(language.grammar).parse(text.encode(errors="replace")).root_node
-    if root.has_error:
+def parsed_tokens(source: Source, wanted: range) -> dict[int, list[Token]] | None:
+    """For each of the wanted lines, the nodes that start on it. None if the code does not parse."""
+    if source.root is None or source.broken_lines:
         return None
-    tokens: list[list[Token]] = [[] for _ in range(text.count("\n") + 1)]
-    waiting = [(child, 0) for child in reversed(root.children)]
+    tokens: dict[int, list[Token]] = defaultdict(list)
+    waiting = [(child, 0) for child in reversed(source.root.children())]
     while waiting:
         node, depth = waiting.pop()
-        if node.type in _PUNCTUATION:
+        span = node.range()
+        if span.end.line < wanted.start or span.start.line >= wanted.stop:
             continue
-        if node.type == "parenthesized_expression":
-            waiting += [(child, depth) for child in reversed(node.children)]
-        elif node.child_count == 0 or node.type in _STRINGS or node.type in _PROSE:
+        node_type = node.kind()
+        # The parser mends some errors by making up a token, which has no text.
+        if span.start.index == span.end.index and node_type != "block":
+            return None
+        if node_type in _PUNCTUATION:
+            continue
+        if node_type == "parenthesized_expression":
+            waiting += [(child, depth) for child in reversed(node.children())]
+        elif node.is_leaf() or node_type in _STRINGS or node_type in _PROSE:
             for line, token in _leaf_tokens(node, depth):
                 tokens[line].append(token)
         else:
-            tokens[node.start_point[0]].append((depth, node.type))
-            waiting += [(child, depth + 1) for child in reversed(node.children)]
-    return tokens[: len(lines)]
+            tokens[span.start.line].append((depth, node_type))
+            waiting += [(child, depth + 1) for child in reversed(node.children())]
+    return tokens
 
 
 def _leaf_tokens(node: Node, depth: int) -> Iterator[tuple[int, Token]]:
     """Spacing counts inside a string of one line. In a comment or a docstring, only the words do."""
-    text = _QUOTE.sub('"', text_of(node))
-    first_line = node.start_point[0]
-    if node.type not in _PROSE and "\n" not in text:
+    text = _QUOTE.sub('"', node.text())
+    first_line = node.range().start.line
+    if node.kind() not in _PROSE and "\n" not in text:
         yield first_line, (depth, text)
         return
     for line, piece in enumerate(text.split("\n"), first_line):

@@ -3,27 +3,24 @@
 import re
 from collections.abc import Iterator
 
-import tree_sitter
-import tree_sitter_python
-from tree_sitter import Node
-
-from .constructs import (
+from ..constructs import Construct
+from ..language import Language, Reader, Shape
+from ..nodes import (
     SETTINGS_OBJECT,
-    Construct,
-    Language,
+    Node,
     arguments,
-    as_kind,
     at,
-    comment,
     declared,
     dotted,
     field,
+    first_named,
     is_called,
     is_written_to,
     member,
-    parent_type,
+    parent_of,
     setting,
     text_of,
+    type_of,
 )
 
 _TEST = r"test(?![a-z])\w*"
@@ -33,19 +30,19 @@ _SKIP = re.compile(
     r"|unittest\.(?:skip(?:If|Unless)?|expectedFailure|SkipTest)"
 )
 _IMPORTED_SKIP = re.compile(r"skip(?:If|Unless|if)?|xfail|expectedFailure")
-_ASSERTION = re.compile(
-    r"(?:.*\.)?assert(?:_\w+|[A-Z]\w*)|(?:pytest\.)?(?:raises|warns)|(?:self|pytest)\.fail"
-)
-_DEBUG = re.compile(r"p?print|pprint\.pp(?:rint)?|breakpoint|ic|.*\.(?:set_trace|debug)")
+_ASSERTION = r"(?:.*\.)?assert(?:_\w+|[A-Z]\w*)|(?:pytest\.)?(?:raises|warns)|(?:self|pytest)\.fail"
+_DEBUG = r"p?print|pprint\.pp(?:rint)?|breakpoint|ic|.*\.(?:set_trace|debug)"
 _READS_SETTING = re.compile(
     rf"(?:os\.)?(?:getenv|environ\.(?:get|pop))|{SETTINGS_OBJECT}\.get(?:int|float|boolean|option|ini)?"
     r"|.*\.(?:add_argument|add_?option)|click\.option"
 )
+_MAY_MATTER = re.compile(r"skip|xfail|expectedfailure|config|settings|cfg", re.IGNORECASE)
 _HOLDS_SETTINGS = re.compile(rf"(?:os\.)?environ|{SETTINGS_OBJECT}")
 
 
 def _with_decorators(node: Node) -> Node:
-    return node.parent if node.parent and node.parent.type == "decorated_definition" else node
+    parent = node.parent()
+    return parent if parent and parent.kind() == "decorated_definition" else node
 
 
 def _class(node: Node) -> Iterator[Construct]:
@@ -59,11 +56,11 @@ def _class(node: Node) -> Iterator[Construct]:
 def _function(node: Node) -> Iterator[Construct]:
     name, whole = field(node, "name"), _with_decorators(node)
     decorators = {
-        dotted(one.named_child(0)).removesuffix("()").rpartition(".")[2]
-        for one in whole.named_children
-        if one.type == "decorator"
+        dotted(first_named(child)).removesuffix("()").rpartition(".")[2]
+        for child in whole.named_children()
+        if child.kind() == "decorator"
     }
-    bases = text_of(field(whole.parent.parent if whole.parent else None, "superclasses"))
+    bases = text_of(field(parent_of(whole.parent()), "superclasses"))
     if re.fullmatch(_TEST, text_of(name)) and "fixture" not in decorators:
         yield at("test", whole, text_of(name), pointing=name)
     elif decorators & {"overload", "abstractmethod"} or _TYPING_PROTOCOL.search(bases):
@@ -74,46 +71,42 @@ def _function(node: Node) -> Iterator[Construct]:
 
 
 def _import(node: Node) -> Iterator[Construct]:
-    for one in node.children_by_field_name("name"):
-        alias, name = text_of(field(one, "alias")), text_of(field(one, "name") or one)
+    for child in node.field_children("name"):
+        alias, name = text_of(field(child, "alias")), text_of(field(child, "name") or child)
         if alias != name:  # `import a as a` exports it.
-            yield at("import", one, alias or name.partition(".")[0])
+            yield at("import", child, alias or name.partition(".")[0])
 
 
 def _docstring(node: Node) -> Iterator[Construct]:
     """In a fragment an argument can look like a statement, so outside a block the quotes must be triple."""
-    if node.child_count == 1 and node.children[0].type == "string":
-        opening = text_of(node.children[0].child(0))
-        if opening.endswith(('"""', "'''")) or parent_type(node) == "block":
+    string = node.child(0)
+    if string and string.kind() == "string" and node.child(1) is None:
+        opening = text_of(string.child(0))
+        if opening.endswith(('"""', "'''")) or type_of(node.parent()) == "block":
             yield at("comment", node)
 
 
 def _call(node: Node) -> Iterator[Construct]:
-    name, given = dotted(field(node, "function")), arguments(node)
-    if name in ("cast", "typing.cast", "t.cast") and len(given) == 2:
+    name = dotted(node.field("function"))
+    if name in ("cast", "typing.cast", "t.cast") and len(arguments(node)) == 2:
         yield at("cast", node)
     elif name in ("suppress", "contextlib.suppress"):
         statement = node
-        while statement.parent and statement.type in ("call", "with_item", "with_clause"):
-            statement = statement.parent
-        yield at("handler", statement if statement.type == "with_statement" else node, pointing=node)
-    elif _SKIP.fullmatch(name) or name == "SkipTest":
-        yield at("skip", node)
-    elif _ASSERTION.fullmatch(name):
-        yield at("assertion", node)
-    elif _DEBUG.fullmatch(name):
-        yield at("debug", node)
+        while statement.kind() in ("call", "with_item", "with_clause") and (parent := statement.parent()):
+            statement = parent
+        yield at("handler", statement if statement.kind() == "with_statement" else node, pointing=node)
     elif _READS_SETTING.fullmatch(name):
-        yield from setting(node, name, *(one for one in given[:2] if one.type == "string"))
+        yield from setting(node, name, *(key for key in arguments(node)[:2] if key.kind() == "string"))
 
 
 def _decorator(node: Node) -> Iterator[Construct]:
-    if _IMPORTED_SKIP.fullmatch(dotted(node.named_child(0)).removesuffix("()")):
+    if _IMPORTED_SKIP.fullmatch(dotted(first_named(node)).removesuffix("()")):
         yield at("skip", node)
 
 
 def _attribute(node: Node) -> Iterator[Construct]:
-    if is_called(node):
+    # This is the commonest node of all, so the cheapest test comes first.
+    if not _MAY_MATTER.search(node.text()) or is_called(node):
         return
     if _SKIP.fullmatch(dotted(node)):
         yield at("skip", node)
@@ -129,32 +122,36 @@ def _subscript(node: Node) -> Iterator[Construct]:
 
 def _annotation(node: Node) -> Iterator[Construct]:
     """`Any` on its own. For *args and **kwargs there is usually nothing better to write."""
-    if dotted(node.named_child(0)) in ("Any", "typing.Any", "t.Any") and node.parent:
-        subject = node.parent.named_children[0].type
-        if node.parent.type != "type_parameter" and not subject.endswith("splat_pattern"):
+    if dotted(first_named(node)) in ("Any", "typing.Any", "t.Any") and (parent := node.parent()):
+        subject = type_of(first_named(parent))
+        if parent.kind() != "type_parameter" and not subject.endswith("splat_pattern"):
             yield at("cast", node)
 
 
-PYTHON = Language(
-    grammar=tree_sitter.Language(tree_sitter_python.language()),
-    readers={
-        "class_definition": _class,
-        "function_definition": _function,
-        "import_statement": _import,
-        "import_from_statement": _import,
-        "comment": lambda node: comment(node, r"#\s*(?:type|pyright|ty):\s*ignore"),
-        "expression_statement": _docstring,
-        "except_clause": as_kind("handler"),
-        "for_statement": as_kind("loop"),
-        "while_statement": as_kind("loop"),
-        "assert_statement": as_kind("assertion"),
-        "call": _call,
-        "decorator": _decorator,
-        "attribute": _attribute,
-        "subscript": _subscript,
-        "type": _annotation,
-    },
-    prose=frozenset({"string"}),
+LANGUAGE = Language(
+    grammar="python",
+    shapes=[
+        Shape("handler", "except_clause"),
+        Shape("loop", "for_statement while_statement"),
+        Shape("assertion", "assert_statement"),
+        Shape("skip", "call", calls=f"{_SKIP.pattern}|SkipTest"),
+        Shape("assertion", "call", calls=_ASSERTION),
+        Shape("debug", "call", calls=_DEBUG),
+        Reader("call", _call),
+        Reader("class_definition", _class),
+        Reader("function_definition", _function, "function"),
+        Reader("import_statement import_from_statement", _import),
+        Reader("expression_statement", _docstring),
+        Reader("decorator", _decorator),
+        Reader("attribute", _attribute),
+        Reader("subscript", _subscript),
+        Reader("type", _annotation),
+    ],
+    silencer=r"#\s*(?:type|pyright|ty):\s*ignore",
+    strings="string",
+    containers="class_definition block",
+    contexts=["…", "try:\n    pass\n…", "…\ndef a(): pass"],
+    free_punctuation=True,
     openers={
         "class": r"class\s+(?P<name>\w+)\s*[(:\[]",
         "test": rf"(?:async\s+)?def\s+(?P<name>{_TEST})\s*\(",

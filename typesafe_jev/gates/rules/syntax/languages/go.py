@@ -3,39 +3,36 @@
 import re
 from collections.abc import Iterator
 
-import tree_sitter
-import tree_sitter_go
-from tree_sitter import Node
-
-from .constructs import (
+from ..constructs import Construct
+from ..language import Language, Reader, Shape, of_types
+from ..nodes import (
     SETTINGS_OBJECT,
-    Construct,
-    Language,
+    Node,
     arguments,
-    as_kind,
     at,
-    comment,
     declared,
     dotted,
     field,
     is_called,
     is_written_to,
     member,
+    parent_of,
     setting,
     text_of,
-    walk,
+    type_of,
 )
 
 _TEST = r"(?:Test(?!Main\b)|Fuzz)(?![a-z])\w*"
 _TESTER = r"(?:t|tb|tt|b|f|\w+\.T\(\))"
 _FAILS = re.compile(rf"{_TESTER}\.(?:Errorf?|Fatalf?|Fail(?:Now)?)")
-_ASSERTS = re.compile(r"(?:assert|require|(?:s|suite)\.(?:Require|Assert)\(\))\.\w+|(?:g\.)?Expect\(\)\..*")
-_DEBUG = re.compile(r"(?:fmt|log)\.Print(?:f|ln)?|print(?:ln)?|spew\.Dump")
+_ASSERTS = r"(?:assert|require|(?:s|suite)\.(?:Require|Assert)\(\))\.\w+|(?:g\.)?Expect\(\)\..*"
+_DEBUG = r"(?:fmt|log)\.Print(?:f|ln)?|print(?:ln)?|spew\.Dump"
 _READS_SETTING = re.compile(
     r"os\.(?:Getenv|LookupEnv)|viper\.Get\w*|(?:p?flag|flags|\w+\.(?:Persistent)?Flags\(\))"
     r"\.(?:(?:Bool|String|U?[iI]nt|Float|Duration|Text)\w*|Var|Func)"
 )
 _ERROR_CHECK = re.compile(r"\w*[eE]rr(?:or)?\d*\s*!=\s*nil\b|errors\.(?:Is|As)\(")
+_COMPARISON_OR_CALL = of_types(["binary_expression", "call_expression"])
 
 
 def _function(node: Node) -> Iterator[Construct]:
@@ -48,16 +45,18 @@ def _function(node: Node) -> Iterator[Construct]:
 
 
 def _literal(node: Node) -> Iterator[Construct]:
-    holder = node.parent.parent if node.parent and node.parent.type == "expression_list" else None
+    holder = parent_of(node.parent()) if type_of(node.parent()) == "expression_list" else None
     if holder and (name := field(holder, "left") or field(holder, "name")):
         yield from declared("function", holder, name)
 
 
 def _type(node: Node) -> Iterator[Construct]:
     name, body = field(node, "name"), field(node, "type")
-    if name and body and body.type in ("struct_type", "interface_type"):
+    if name and body and body.kind() in ("struct_type", "interface_type"):
         # An implementation never names its interface, so it is looked for by the methods.
-        methods = [text_of(field(one, "name")) for one in body.named_children if one.type == "method_elem"]
+        methods = [
+            text_of(field(child, "name")) for child in body.named_children() if child.kind() == "method_elem"
+        ]
         yield at("class", node, text_of(name), *methods[:2])
         yield at("name", name)
 
@@ -72,21 +71,23 @@ def _if(node: Node) -> Iterator[Construct]:
     condition, body = field(node, "condition"), field(node, "consequence")
     if condition is None or body is None:
         return
-    branch = at("handler", node)._replace(last=body.end_point[0])
-    statements = [one for child in body.named_children for one in (child, *child.named_children)]
-    calls = [dotted(one.named_children[0]) for one in statements if one.type == "expression_statement"]
+    branch = at("handler", node)._replace(last=body.range().end.line)
+    statements = [inner for child in body.named_children() for inner in (child, *child.named_children())]
+    calls = [
+        dotted(child.named_children()[0]) for child in statements if child.kind() == "expression_statement"
+    ]
     if any(_FAILS.fullmatch(call.removesuffix("()")) for call in calls):
         yield branch._replace(kind="assertion")  # The condition is what the test checks.
-    elif any(_ERROR_CHECK.match(text_of(one)) for one in walk(condition) if one.type.endswith("expression")):
+    elif any(_ERROR_CHECK.match(part.text()) for part in condition.find_all(**_COMPARISON_OR_CALL)):
         yield branch
 
 
 def _assignment(node: Node) -> Iterator[Construct]:
-    """An error comes last among a call's results, so a last `_` may be throwing one away."""
+    """An error comes last among a call's results, so a last `_` may be throwing child away."""
     left, right = field(node, "left"), field(node, "right")
-    if not (left and right and left.named_children and right.named_children):
+    if not (left and right and left.named_children() and right.named_children()):
         return
-    if text_of(left.named_children[-1]) == "_" and right.named_children[-1].type == "call_expression":
+    if text_of(left.named_children()[-1]) == "_" and right.named_children()[-1].kind() == "call_expression":
         yield at("handler", node)
 
 
@@ -94,19 +95,11 @@ def _call(node: Node) -> Iterator[Construct]:
     name, given = dotted(field(node, "function")), arguments(node)
     if re.fullmatch(r"(?:t|tt|s|suite|\w+\.T\(\))\.Run", name) and len(given) == 2:
         yield at("test", node, text_of(given[0])[:80])
-    elif re.fullmatch(rf"{_TESTER}\.Skip(?:f|Now)?", name):
-        yield at("skip", node)
-    elif _ASSERTS.fullmatch(name) or _FAILS.fullmatch(name):
-        yield at("assertion", node)
     elif name == "recover":
         function = node
-        while function.parent and not function.type.startswith(("func", "method")):
-            function = function.parent
-        yield at("handler", function if function.parent else node, pointing=node)
-    elif name == "unsafe.Pointer":
-        yield at("cast", node)
-    elif _DEBUG.fullmatch(name):
-        yield at("debug", node)
+        while not function.kind().startswith(("func", "method")) and (parent := function.parent()):
+            function = parent
+        yield at("handler", function if function.parent() else node, pointing=node)
     elif _READS_SETTING.fullmatch(name):
         yield from setting(node, name, *given[:1])
 
@@ -120,30 +113,34 @@ def _selector(node: Node) -> Iterator[Construct]:
 def _type_assertion(node: Node) -> Iterator[Construct]:
     """`value, ok := x.(T)` checks the type, and overrides nothing."""
     left = None
-    if node.parent and node.parent.type == "expression_list":
-        left = field(node.parent.parent, "left")
-    if not (left and left.named_child_count == 2 and text_of(left.named_children[1]) != "_"):
+    if type_of(node.parent()) == "expression_list":
+        left = field(parent_of(node.parent()), "left")
+    if not (left and len(left.named_children()) == 2 and text_of(left.named_children()[1]) != "_"):
         yield at("cast", field(node, "type") or node)
 
 
-GO = Language(
-    grammar=tree_sitter.Language(tree_sitter_go.language()),
-    readers={
-        "function_declaration": _function,
-        "method_declaration": _function,
-        "func_literal": _literal,
-        "type_spec": _type,
-        "import_spec": _import,
-        "comment": comment,
-        "if_statement": _if,
-        "assignment_statement": _assignment,
-        "short_var_declaration": _assignment,
-        "for_statement": as_kind("loop"),
-        "call_expression": _call,
-        "selector_expression": _selector,
-        "type_assertion_expression": _type_assertion,
-    },
-    prose=frozenset({"comment", "raw_string_literal"}),
+LANGUAGE = Language(
+    grammar="go",
+    shapes=[
+        Shape("loop", "for_statement"),
+        Shape("skip", "call_expression", calls=rf"{_TESTER}\.Skip(?:f|Now)?"),
+        Shape("assertion", "call_expression", calls=f"{_ASSERTS}|{_FAILS.pattern}"),
+        Shape("cast", "call_expression", calls=r"unsafe\.Pointer"),
+        Shape("debug", "call_expression", calls=_DEBUG),
+        Reader("call_expression", _call),
+        Reader("function_declaration method_declaration", _function, "function"),
+        Reader("func_literal", _literal, "function"),
+        Reader("type_spec", _type),
+        Reader("import_spec", _import),
+        Reader("if_statement", _if),
+        Reader("assignment_statement short_var_declaration", _assignment),
+        Reader("selector_expression", _selector),
+        Reader("type_assertion_expression", _type_assertion),
+    ],
+    strings="raw_string_literal",
+    # Outside a function, `fmt.Println($A)` would be read as a conversion to a type.
+    contexts=["func a() {\n…\n}\n", "…\n"],
+    free_punctuation=True,
     openers={
         "class": r"type\s+(?P<name>\w+)(?:\[.*\])?\s+(?:struct|interface)\b",
         "test": rf"(?:func\s+(?:\([^)]*\)\s*)?|t\.Run\()(?P<name>{_TEST}|\"[^\"]*\")",

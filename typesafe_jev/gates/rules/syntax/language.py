@@ -1,0 +1,193 @@
+"""`Language` and `Shape`, in which each file of `languages/` describes its kinds of candidate."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+from ast_grep_py import Rule
+
+from .constructs import Construct, Kind
+from .nodes import Node, at, comment, dotted, last_word, setting, text_of, type_of
+
+# A shape's regexes see only the start of a node, which bounds the time that they take.
+_LONGEST_TEXT = 300
+# A regex is compiled when it is first needed, since a small change needs few of them.
+_compiled = cache(re.compile)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One way in which a language writes a kind of candidate. A node must meet every condition that is given.
+
+    A path leads from a node to one inside it, as in `function.field`. Each step is the name of a field, or
+    else the type of a child. A step that ends in `*` is repeated for as long as it leads somewhere.
+    """
+
+    kind: Kind
+    nodes: str
+    """The types of node, as the language's tree-sitter grammar names them, with spaces between them."""
+    starts: str = ""
+    """A regex for the start of the node's text."""
+    calls: str = ""
+    """A regex for the whole of the dotted name that the node calls."""
+    has: Mapping[str, str] = field(default_factory=dict)
+    """By path, a regex for the start of the text there. An empty regex only requires that there is a node."""
+    marked: str = ""
+    """A regex that is searched for in the node's annotations."""
+    parent: str = ""
+    """The types of node that it may be a child of."""
+    name: str = ""
+    """The path to its name. A candidate with a name points at the line of the name."""
+    given: str = ""
+    """A regex for the names and annotations which show that the author did not choose the name."""
+    point: str = ""
+    """The path to the node that it points at, if it has no name."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Code that reads some types of node, for what a `Shape` cannot describe."""
+
+    nodes: str
+    read: Callable[[Node], Iterable[Construct]]
+    kind: Kind | None = None
+    """Set to `function` if these nodes declare functions."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Language:
+    grammar: str
+    """The name that ast-grep has for it."""
+    shapes: Sequence[Shape | Reader]
+    """For each node, the first of these that finds something decides."""
+    comments: str = "comment"
+    """The types of node that are comments."""
+    silencer: str | None = None
+    """A regex for a comment that overrides the type checker."""
+    strings: str = ""
+    """The types of node that hold text of several lines."""
+    annotations: str = ""
+    """The types of node that annotate the node that they are in, or else the one that follows them."""
+    containers: str = ""
+    """The types of node that only group declarations. Only their children near a change are read."""
+    contexts: Sequence[str] = ("…",)
+    """Code to put around a rule's pattern, at the `…`, so that it parses. The first that fits is used."""
+    openers: Mapping[Kind, str]
+    """For code that does not parse: a regex for the start of each kind's first line."""
+    indented: bool = False
+    """Blocks have no closing bracket, and long comments are docstrings."""
+    free_punctuation: bool = False
+    """Formatters change quotes, parentheses and semicolons, and the syntax tree says all that those mean."""
+
+    @cached_property
+    def _by_type(self) -> dict[str, list[Shape | Reader]]:
+        by_type = defaultdict(list)
+        comments = Reader(self.comments, lambda node: comment(node, self.silencer))
+        for shape in (*self.shapes, comments):
+            for node_type in shape.nodes.split():
+                by_type[node_type].append(shape)
+        return dict(by_type)
+
+    @cached_property
+    def anything(self) -> Rule:
+        """The ast-grep rule for every node that may be a construct."""
+        return of_types(self._by_type)
+
+    @cached_property
+    def any_function(self) -> Rule:
+        shapes = [shape for shape in self.shapes if shape.kind == "function"]
+        return of_types(node_type for shape in shapes for node_type in shape.nodes.split())
+
+    def read(self, node: Node) -> list[Construct]:
+        """The constructs that this very node is, and not those inside it."""
+        callee = None
+        for shape in self._by_type.get(node.kind(), ()):
+            if isinstance(shape, Reader):
+                found = list(shape.read(node))
+            else:
+                if shape.calls:
+                    callee = callee or dotted(node.field("function"))
+                    if not _compiled(shape.calls).fullmatch(callee):
+                        continue
+                found = list(self._constructs(shape, node)) if self._fits(shape, node) else []
+            if found:
+                return found
+        return []
+
+    def _fits(self, shape: Shape, node: Node) -> bool:
+        if shape.starts and not _starts_with(shape.starts, node):
+            return False
+        for path, regex in shape.has.items():
+            part = _follow(node, path)
+            if part is None or (regex and not _starts_with(regex, part)):
+                return False
+        if shape.parent and type_of(node.parent()) not in shape.parent.split():
+            return False
+        if not shape.marked:
+            return True
+        return any(_compiled(shape.marked).search(mark.text()) for mark in self._annotations_of(node))
+
+    def _constructs(self, shape: Shape, node: Node) -> Iterator[Construct]:
+        name = _follow(node, shape.name) if shape.name else None
+        if shape.kind == "config":
+            yield from setting(node, "", name)
+        elif shape.kind == "import":
+            yield at("import", node, last_word(name))
+        elif shape.kind == "name":
+            yield at("name", name or node)
+        elif shape.name:
+            yield from self._declaration(shape, node, name)
+        elif shape.point:
+            construct = at(shape.kind, node, pointing=_follow(node, shape.point))
+            yield construct._replace(first=construct.line)
+        else:
+            yield at(shape.kind, node)
+
+    def _declaration(self, shape: Shape, node: Node, name: Node | None) -> Iterator[Construct]:
+        marks = self._annotations_of(node)
+        construct = at(shape.kind, node, text_of(name)[:80].strip("\"'"), pointing=name)
+        yield construct._replace(first=min([construct.first, *(mark.range().start.line for mark in marks)]))
+        if name is None or shape.kind not in ("class", "function"):
+            return
+        is_given = shape.given and any(_compiled(shape.given).search(part.text()) for part in (name, *marks))
+        if not is_given:
+            yield at("name", name)
+
+    def _annotations_of(self, node: Node) -> list[Node]:
+        types = self.annotations.split()
+        if not types:
+            return []
+        marks = [child for child in node.named_children() if child.kind() in types]
+        if self.grammar == "rust":  # Only Rust's grammar puts them before the node, and not in it.
+            earlier = node.prev()
+            while earlier and earlier.kind() in (*types, *self.comments.split()):
+                if earlier.kind() in types:
+                    marks.append(earlier)
+                earlier = earlier.prev()
+        return marks
+
+
+def of_types(node_types: Iterable[str]) -> Rule:
+    return {"any": [{"kind": node_type} for node_type in node_types]}
+
+
+def _starts_with(regex: str, node: Node) -> bool:
+    return _compiled(regex).match(node.text()[:_LONGEST_TEXT]) is not None
+
+
+def _follow(node: Node, path: str) -> Node | None:
+    for step in path.split("."):
+        if step.endswith("*"):
+            while inner := _step(node, step.removesuffix("*")):
+                node = inner
+        elif inner := _step(node, step):
+            node = inner
+        else:
+            return None
+    return node
+
+
+def _step(node: Node, step: str) -> Node | None:
+    return node.field(step) or next((child for child in node.named_children() if child.kind() == step), None)
