@@ -25,5 +25,5 @@ LANGUAGE = replace(
     ],
     strings="raw_string_literal",
     containers=f"{c.LANGUAGE.containers} namespace_definition class_specifier field_declaration_list",
-    contexts=[*c.LANGUAGE.contexts, "void a() { try {} … }"],
+    contexts=["void a() { try {} … }", *c.LANGUAGE.contexts],
 )

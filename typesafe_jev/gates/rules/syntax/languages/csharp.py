@@ -34,12 +34,6 @@ LANGUAGE = Language(
     strings="verbatim_string_literal raw_string_literal",
     annotations="attribute_list modifier",
     containers="namespace_declaration class_declaration struct_declaration declaration_list",
-    contexts=[
-        "class A { A() { var a = …; } }",
-        "class A { A() { … } }",
-        "class A { … }",
-        "…",
-        "class A { A() { try {} … } }",
-    ],
+    contexts=["class A { A() { var a = …; } }", "class A { A() { try {} … } }", "class A { … }", "…"],
     openers=OPENERS,
 )

@@ -52,6 +52,6 @@ LANGUAGE = Language(
     strings="string_literal",
     annotations="modifiers",
     containers="class_declaration object_declaration class_body",
-    contexts=["…", "val a = try {} …"],
+    contexts=["val a = try {} …", "…"],
     openers=OPENERS,
 )
