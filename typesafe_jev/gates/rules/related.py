@@ -152,9 +152,7 @@ class RelatedCode:
         """The file's functions and tests that are known whole, the outermost first."""
         found = self._surveys[path]
         functions = [
-            candidate
-            for candidate in found.functions
-            if not self._extents[path].is_cut_off(candidate)
+            candidate for candidate in found.functions if not self._extents[path].is_cut_off(candidate)
         ]
         return sorted(functions, key=lambda function: (function.rows.start, -function.rows.stop))
 

@@ -2,12 +2,14 @@
 
 ast-grep takes a pattern with a syntax error without complaint, and then matches nothing. It also parses a
 pattern as if it were a whole file, which misreads `free($A)` in C and cannot read a `catch` by itself. So a
-pattern is tried in each of its language's contexts, and ast-grep is given the one in which it parses.
+pattern is tried in each of its language's contexts, and ast-grep is given those in which it parses.
 """
 
 import re
 from functools import cache
 from typing import Any
+
+from ast_grep_py import Rule
 
 from .constructs import Construct
 from .language import Language
@@ -17,7 +19,7 @@ from .source import Source
 
 _METAVARIABLE = re.compile(r"\$\$\$[A-Z_\d]*|\$\$?[A-Z_][A-Z_\d]*(?![a-z])")
 _WORD = re.compile(r"[^\W\d]\w*")
-_PLACEHOLDER = "Z"
+_BODY = re.compile(r"(?<=[{;}])\s*\$\$\$[A-Z_\d]*")
 _MACRO = re.compile(r"[\w:]+!\s*[(\[](?P<arguments>.*)[)\]]", re.DOTALL)
 
 
@@ -38,14 +40,14 @@ def matches(pattern: str, source: Source) -> list[Construct]:
     rule = _rule(pattern, source.language)
     if rule is None or source.root is None:  # For example, a pattern with JSX is only for `.tsx` files.
         return []
-    found = [at("match", node, pattern) for node in source.root.find_all(pattern=rule)]
+    found = [at("match", node, pattern) for node in source.root.find_all(**rule)]
     if source.language.grammar == "rust":
         found += _in_macros(pattern, rule, source.root)
     last = len(source.lines) - 1
     return [match._replace(last=min(match.last, last)) for match in found if match.line <= last]
 
 
-def _in_macros(pattern: str, rule: Any, root: Node) -> list[Construct]:
+def _in_macros(pattern: str, rule: Rule, root: Node) -> list[Construct]:
     """Rust's grammar leaves the arguments of `println!(...)` as bare tokens, so they are parsed again."""
     found = []
     for macro in root.find_all(kind="macro_invocation"):
@@ -58,7 +60,7 @@ def _in_macros(pattern: str, rule: Any, root: Node) -> list[Construct]:
         arguments = written["arguments"].replace("!(", "_(")
         call = parse(f"const _: () = f(\n{padding}{arguments});", "rust")
         shift = start.line - 1
-        for node in call.find_all(pattern=rule):
+        for node in call.find_all(**rule):
             match = at("match", node, pattern)
             if match.line > 0:
                 line = match.line + shift
@@ -72,30 +74,45 @@ def _words(pattern: str) -> list[str]:
 
 
 @cache
-def _rule(pattern: str, language: Language) -> Any:
-    """What ast-grep is given for the pattern. None if it does not parse."""
+def _rule(pattern: str, language: Language) -> Rule | None:
+    """The ast-grep rule for every way to read the pattern. None if there is no way."""
     pattern = pattern.strip()
     # A name of the same length stands for each metavariable, so that positions stay the same.
-    example = _METAVARIABLE.sub(lambda variable: _PLACEHOLDER * len(variable[0]), pattern)
-    # `$$$` may stand where the grammar allows no name, as in a class's body. A clean parse is tried first.
-    for is_strict in (True, False):
-        for context in language.contexts:
-            before, _, after = context.partition("…")
+    with_names = _METAVARIABLE.sub(_as_a_name, pattern)
+    # `$$$` may also stand where the grammar allows no name, as in the body of a class.
+    with_empty_bodies = _METAVARIABLE.sub(_as_a_name, _BODY.sub(lambda body: " " * len(body[0]), pattern))
+    readings: dict[str, Any] = {}
+    for context in language.contexts:
+        before, _, after = context.partition("…")
+        for example in dict.fromkeys([with_names, with_empty_bodies]):
             root = parse(before + example + after, language.grammar)
-            node = _spanning(root, len(before), len(before) + len(example))
-            if node is None or _has_error(root, is_strict=is_strict):
-                continue
-            # ast-grep takes the first node of the selector's type, which must not be the context's own.
-            first = root.find(kind=node.kind())
-            if first is None or first.range().start.index != len(before):
-                continue
-            rule: Any = {"context": before + pattern + after, "selector": node.kind()}
-            try:
-                root.find(pattern=rule)
-            except RuntimeError:
-                continue
-            return rule
-    return None
+            selector = _selector(root, len(before), len(before) + len(example))
+            reading = {"context": before + pattern + after, "selector": selector}
+            if selector and selector not in readings and _is_accepted(reading, root):
+                readings[selector] = reading
+    return {"any": [{"pattern": reading} for reading in readings.values()]} if readings else None
+
+
+def _as_a_name(variable: re.Match[str]) -> str:
+    return "z" * len(variable[0])
+
+
+def _selector(root: Node, start: int, end: int) -> str | None:
+    """The type of the node that this stretch of the text is, if it parses as one."""
+    node = _spanning(root, start, end)
+    if node is None or _has_error(root):
+        return None
+    # ast-grep takes the first node of the selector's type, which must not be the context's own.
+    first = root.find(kind=node.kind())
+    return node.kind() if first and first.range().start.index == start else None
+
+
+def _is_accepted(reading: Any, root: Node) -> bool:
+    try:
+        root.find(pattern=reading)
+    except RuntimeError:
+        return False
+    return True
 
 
 def _spanning(root: Node, start: int, end: int) -> Node | None:
@@ -112,16 +129,12 @@ def _spanning(root: Node, start: int, end: int) -> Node | None:
     return spanning
 
 
-def _has_error(root: Node, *, is_strict: bool) -> bool:
+def _has_error(root: Node) -> bool:
     waiting = [root]
     while waiting:
         node = waiting.pop()
-        if node.kind() == "ERROR":
-            if is_strict or node.text().strip(_PLACEHOLDER):
-                return True
-        elif not node.text():  # The parser made this token up.
-            if is_strict or node.kind() != ";":
-                return True
-        else:
-            waiting += node.children()
+        # A node with no text is a token that the parser made up.
+        if node.kind() == "ERROR" or not node.text():
+            return True
+        waiting += node.children()
     return False

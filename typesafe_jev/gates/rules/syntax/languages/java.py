@@ -41,6 +41,13 @@ LANGUAGE = Language(
     strings="string_literal",
     annotations="modifiers",
     containers="class_declaration class_body interface_declaration interface_body",
-    contexts=["class A { { try {} … } }", "class A { { …; } }", "class A { { … } }", "class A { … }", "…"],
+    contexts=[
+        "class A { { try {} … } }",
+        "class A { { …; } }",
+        "class A { { … } }",
+        "class A { … }",
+        "… class A {}",
+        "…",
+    ],
     openers=OPENERS,
 )

@@ -48,6 +48,6 @@ LANGUAGE = Language(
     strings="string_literal raw_string_literal",
     annotations="attribute_item",
     containers="mod_item impl_item trait_item declaration_list",
-    contexts=["…", "const _: () = { …; };", "const _: () = { … };", "const _: () = match x { …, };"],
+    contexts=["…", "const _: () = { …; };", "const _: () = { … };", "const _: () = match x { … };"],
     openers=OPENERS,
 )
