@@ -21,6 +21,8 @@ from .mock import MockJev
 from .serving.sealing.hosts import Hosts
 from .serving.sealing.preload import jev_mock_guard as guard
 
+# A wider fixture may add to these, so they stay when a seal is lifted. Without a seal, the guards do nothing.
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_OPTIONS")
 _TOO_EARLY = (
     "A fixture of a wider scope asked Jev before this test's mock existed. "
     "Give that fixture a mock of its own scope, such as jev_mock_module."
@@ -113,7 +115,7 @@ class SealedSession:
 
     def seal_between_tests(self) -> None:
         variables = self.variables()
-        self._unsealed = {name: os.environ.get(name) for name in variables}
+        self._unsealed = {name: os.environ.get(name) for name in variables if name not in _SEARCH_PATHS}
         self._stack.enter_context(_sealed_process(variables))
 
     @contextmanager

@@ -38,6 +38,12 @@ SUBCOMMANDS = [
     ("triage --print-skill", None, 0, "jev triage"),
 ]
 
+GUARDS = """
+import pathlib, sys
+assert pathlib.Path(sys.modules["jev_mock_guard"].__file__).with_name("guard.cjs").exists()
+print("both guards are here")
+"""
+
 
 def run(*command: str | Path, folder: Path, code: int = 0, shows: str = "") -> None:
     environment = {
@@ -86,6 +92,9 @@ class Stranger:
             scenario = ["--scenario", f"{example}/scenario.toml"] if example else []
             command: list[str | Path] = [self._programs / "jev", *shlex.split(arguments)]
             self._run("jev-mock", "run", *scenario, "--", *command, code=code, shows=shows)
+        # Both guards are loaded by their paths, so nothing else would notice if the wheel lacked one.
+        sealed: list[str | Path] = ["run", "--sealed", "--", self._programs / "python", "-c", GUARDS]
+        self._run("jev-mock", *sealed, shows="both guards are here")
 
     def check_copied_recipes(self) -> None:
         """Run each recipe from a folder that holds nothing but a copy of it."""

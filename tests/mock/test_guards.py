@@ -217,6 +217,49 @@ def test_the_users_node_options_still_apply(host, tmp_path, monkeypatch, capfd):
     assert capfd.readouterr().out.startswith("mine\njev-mock: a sealed run may not reach")
 
 
+# Each starts its arguments as a child, whose environment holds nothing of the seal's.
+NODE_ARGUMENTS = "process.argv[1], process.argv.slice(2), { env: {}, stdio: 'inherit' }"
+PARENTS = {
+    "subprocess": "import subprocess, sys; subprocess.run(sys.argv[1:], env={'PYTHONPATH': '.'})",
+    "spawn": f"child_process.spawn({NODE_ARGUMENTS})",
+    "spawnSync": f"child_process.spawnSync({NODE_ARGUMENTS})",
+}
+
+
+@needs_node
+@pytest.mark.skipif(os.name == "nt", reason="a Windows program needs some of its environment")
+@pytest.mark.parametrize("runtime", RUNTIMES)
+@pytest.mark.parametrize("parent", PARENTS)
+def test_a_child_with_an_environment_of_its_own_is_guarded(parent, runtime, host, capfd):
+    start = [sys.executable, "-c"] if parent == "subprocess" else [NODE, "-e"]
+    assert sealed(command=[*start, PARENTS[parent], *careless(runtime, host)]) == 1
+    assert "may not reach" in capfd.readouterr().out
+    assert host.seen == []
+
+
+@needs_node
+def test_a_worker_with_an_environment_of_its_own_is_guarded(host, tmp_path, capfd):
+    (tmp_path / "worker.cjs").write_text("process.argv.shift();" + CARELESS["node"])
+    code = (
+        "new worker_threads.Worker(process.argv[1], { env: {}, execArgv: [], argv: process.argv.slice(2) })"
+    )
+    assert sealed(command=[NODE, "-e", code, tmp_path / "worker.cjs", REMOTE, host.server_port]) == 1
+    assert "may not reach" in capfd.readouterr().out
+    assert host.seen == []
+
+
+@needs_node
+@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
+def test_a_script_that_sets_node_options_afresh_is_guarded(host, monkeypatch, capfd):
+    # A version manager's `node` is not wrapped, so the real one is put first.
+    real = subprocess.check_output([NODE, "-p", "process.execPath"], text=True).strip()
+    monkeypatch.setenv("PATH", os.path.dirname(real), prepend=os.pathsep)
+    script = 'NODE_OPTIONS=--no-warnings node "$@"'
+    assert sealed(command=["sh", "-c", script, "sh", *careless("node", host)[1:]]) == 1
+    assert "may not reach" in capfd.readouterr().out
+    assert host.seen == []
+
+
 ASKS = """
     import http.client
 
@@ -257,6 +300,23 @@ def test_a_sealed_test_is_guarded_and_the_next_one_is_left_alone(run, pytester, 
     result.stdout.fnmatch_lines([f"*Refused {REMOTE}:{port}*", "FAILED*test_refused*"])
     assert len(host.seen) == 1
     assert (socket.socket.connect, ssl.SSLContext.wrap_socket, sys.meta_path) == untouched
+
+
+def test_an_exempt_test_keeps_the_paths_that_a_wider_fixture_set(run, pytester):
+    pytester.makeini("[pytest]\njev_mock_sealed = true")
+    result = run("""
+        @pytest.fixture(scope="module")
+        def own_path():
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setenv("PYTHONPATH", "mine", prepend=os.pathsep)
+                yield
+
+        @pytest.mark.jev_mock(sealed=False)
+        def test_exempt(own_path):
+            assert os.environ["PYTHONPATH"].startswith("mine")
+            assert "JEV_MOCK_SEAL" not in os.environ
+    """)
+    result.assert_outcomes(passed=1)
 
 
 def test_a_sealed_test_records_from_an_upstream_that_its_code_may_not_reach(run, monkeypatch):

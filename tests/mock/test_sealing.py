@@ -159,7 +159,8 @@ def test_the_authority_leaves_no_key_on_disk_and_nothing_afterwards(jev_mock, mo
         variables = seal.variables("scope")
         bundle = Path(variables["REQUESTS_CA_BUNDLE"])
         assert bundle.read_text().endswith("END CERTIFICATE-----\n# my own roots\n")
-        assert not any(b"PRIVATE KEY" in file.read_bytes() for file in bundle.parent.iterdir())
+        files = [path for path in bundle.parent.rglob("*") if path.is_file()]
+        assert not any(b"PRIVATE KEY" in file.read_bytes() for file in files)
     assert not bundle.parent.exists()
     assert urlsplit(variables["HTTPS_PROXY"]).hostname == "127.0.0.1"
 

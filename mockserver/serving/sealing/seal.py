@@ -1,5 +1,6 @@
 """A seal: the served mock, the proxy and the certificate authority that together keep a run offline."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -14,6 +15,7 @@ from .authority import Authority
 from .hosts import Hosts
 from .isolation.names import isolating
 from .isolation.namespace import Namespace
+from .preload.jev_mock_guard import put_first
 from .proxy import Proxy
 
 _PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY")
@@ -27,6 +29,7 @@ class Seal:
         self.url = stack.enter_context(serving(lambda: self._core, "127.0.0.1", 0))
         self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jev-mock-")))
         self._authority = Authority(self._folder)
+        self._has_node_wrapper = preload.wrap_node(self._folder / "bin")
         proxy = Proxy(urlsplit(self.url).port or 0, self._authority, Hosts())
         self._proxy = stack.enter_context(proxy.running())
 
@@ -59,6 +62,8 @@ class Seal:
             **java.variables(self._proxy.url, self._authority.java_trust_store),
             **preload.variables(self._proxy.port, intercepted_ports, self._authority.certificate),
         }
+        if self._has_node_wrapper:
+            variables["PATH"] = put_first(str(self._folder / "bin"), os.environ.get("PATH"), os.pathsep)
         for name in _PROXY_VARIABLES:
             variables[name] = variables[name.lower()] = self._proxy.url
         variables["NO_PROXY"] = variables["no_proxy"] = self._proxy.hosts.no_proxy

@@ -9,29 +9,46 @@ nothing from this package, and as little as they can from the standard library.
 """
 
 import os
+import shlex
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from .jev_mock_guard import SEAL_VARIABLE
+from .jev_mock_guard import NODE_OPTION, SEAL_VARIABLE, loading_guards
 
-_FOLDER = Path(__file__).parent
+_NODE_WRAPPER = """#!/bin/sh
+guard={option}
+case "$NODE_OPTIONS" in
+  *"$guard"*) ;;
+  *) export NODE_OPTIONS="$guard $NODE_OPTIONS" ;;
+esac
+exec {node} "$@"
+"""
 
 
 def variables(proxy_port: int, intercepted_ports: Iterable[int], certificate: Path) -> dict[str, str]:
     """The variables that load the guards, ahead of whatever the user's own values load."""
-    script = (_FOLDER / "guard.cjs").as_posix().replace('"', '\\"')
     ports = ",".join(map(str, intercepted_ports))
-    return {
-        SEAL_VARIABLE: f"{proxy_port};{ports};{certificate}",
-        "NODE_OPTIONS": _put_first(f'--require "{script}"', "NODE_OPTIONS", " "),
-        "PYTHONPATH": _put_first(str(_FOLDER), "PYTHONPATH", os.pathsep),
-    }
+    return {SEAL_VARIABLE: f"{proxy_port};{ports};{certificate}", **loading_guards(os.environ)}
 
 
-def _put_first(ours: str, variable: str, separator: str) -> str:
-    earlier = os.environ.get(variable, "")
-    if not earlier:
-        return ours
-    if (earlier + separator).startswith(ours + separator):  # This seal is inside another.
-        return earlier
-    return ours + separator + earlier
+def wrap_node(folder: Path) -> bool:
+    """Write a `node` that puts the guard back. Returns whether there is a Node to wrap.
+
+    Test scripts often set NODE_OPTIONS afresh, as in `NODE_OPTIONS=--experimental-vm-modules jest`.
+    """
+    node = shutil.which("node")
+    if os.name == "nt" or not node or _may_search_the_path(Path(node).resolve()):
+        return False
+    folder.mkdir()
+    wrapper = folder / "node"
+    script = _NODE_WRAPPER.format(option=shlex.quote(NODE_OPTION), node=shlex.quote(os.path.abspath(node)))
+    wrapper.write_bytes(os.fsencode(script))
+    wrapper.chmod(0o700)
+    return True
+
+
+def _may_search_the_path(program: Path) -> bool:
+    """A version manager's `node` could find the wrapper, and each would call the other."""
+    with program.open("rb") as file:
+        return program.name != "node" or file.read(2) == b"#!"

@@ -4,7 +4,10 @@
 // TLS still checks the name that the client asked for, because only the socket's destination changes.
 "use strict";
 
+const childProcess = require("node:child_process");
 const net = require("node:net");
+const path = require("node:path");
+const workerThreads = require("node:worker_threads");
 
 const LOOPBACK = "127.0.0.1";
 const description = process.env.JEV_MOCK_SEAL;
@@ -13,6 +16,7 @@ const connect = net.Socket.prototype.connect;
 if (description) {
   const [proxyPort, interceptedPorts] = description.split(";");
   guardSockets(Number(proxyPort), interceptedPorts.split(","));
+  guardChildren();
 }
 
 function guardSockets(proxyPort, interceptedPorts) {
@@ -44,6 +48,43 @@ function guardSockets(proxyPort, interceptedPorts) {
     });
     return this;
   };
+}
+
+// A child or a worker that is given an environment of its own would otherwise start without a guard.
+function guardChildren() {
+  const hasEnvironment = (arg) => arg?.env && typeof arg.env === "object";
+  const guarded = (args) =>
+    args.map((arg) => (hasEnvironment(arg) ? { ...arg, env: loadingGuards(arg.env) } : arg));
+  for (const name of ["spawnSync", "execSync", "execFileSync"]) {
+    childProcess[name] = new Proxy(childProcess[name], {
+      apply: (run, self, args) => run.apply(self, guarded(args)),
+    });
+  }
+  workerThreads.Worker = new Proxy(workerThreads.Worker, {
+    construct: (Worker, args, subclass) => Reflect.construct(Worker, guarded(args), subclass),
+  });
+
+  // Every asynchronous way to start a child ends here, with the environment as NAME=value strings.
+  const spawn = childProcess.ChildProcess.prototype.spawn;
+  childProcess.ChildProcess.prototype.spawn = function (options) {
+    const given = Object.fromEntries((options.envPairs ?? []).map((pair) => pair.split(/(?<=.)=(.*)/s, 2)));
+    options.envPairs = Object.entries(loadingGuards(given)).map(([name, value]) => `${name}=${value}`);
+    return spawn.call(this, options);
+  };
+}
+
+function loadingGuards(given) {
+  const environment = { JEV_MOCK_SEAL: description };
+  for (const name in given) environment[name] = given[name]; // Node passes on inherited properties too.
+  const option = `--require ${JSON.stringify(`${__dirname}/guard.cjs`)}`;
+  environment.NODE_OPTIONS = putFirst(option, environment.NODE_OPTIONS, " ");
+  environment.PYTHONPATH = putFirst(__dirname, environment.PYTHONPATH, path.delimiter);
+  return environment;
+}
+
+function putFirst(ours, earlier, separator) {
+  if (!earlier) return ours;
+  return (earlier + separator).startsWith(ours + separator) ? earlier : ours + separator + earlier;
 }
 
 function isLoopback(host) {

@@ -14,16 +14,20 @@ from __future__ import annotations
 import _socket
 import _thread
 import errno
+import os
 import sys
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than all the rest.
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
 
 SEAL_VARIABLE = "JEV_MOCK_SEAL"
+_FOLDER = os.path.dirname(__file__)
+# Within NODE_OPTIONS, a backslash escapes the next character.
+NODE_OPTION = '--require "{}/guard.cjs"'.format(_FOLDER.replace("\\", "\\\\").replace('"', '\\"'))
 DIRECT = "direct"
 REFUSED = "refused"
 _LOOPBACK = "127.0.0.1"
@@ -42,6 +46,7 @@ class Seal:
     """A seal, as `SEAL_VARIABLE` describes it."""
 
     def __init__(self, description: str) -> None:
+        self.description = description
         proxy_port, intercepted_ports, self.certificate = description.split(";", 2)
         self._proxy_port = int(proxy_port)
         self._intercepted_ports = {int(port) for port in intercepted_ports.split(",") if port}
@@ -94,6 +99,22 @@ def exempt(function: Callable[..., Any]) -> Callable[..., Any]:
             _exempt_threads.discard(_thread.get_ident())
 
     return call
+
+
+def loading_guards(environment: Mapping[str, str]) -> dict[str, str]:
+    """NODE_OPTIONS and PYTHONPATH as they are in `environment`, with the guards added."""
+    return {
+        "NODE_OPTIONS": put_first(NODE_OPTION, environment.get("NODE_OPTIONS"), " "),
+        "PYTHONPATH": put_first(_FOLDER, environment.get("PYTHONPATH"), os.pathsep),
+    }
+
+
+def put_first(ours: str, earlier: str | None, separator: str) -> str:
+    if not earlier:
+        return ours
+    if (earlier + separator).startswith(ours + separator):
+        return earlier
+    return ours + separator + earlier
 
 
 def _placeholder_for(name: str) -> str:
@@ -278,8 +299,22 @@ def _trusting_the_run(original: Any) -> Any:
     return wrap
 
 
+def _guarding_the_child(original: Any) -> Any:
+    """A child that is given an environment of its own would otherwise start without a guard."""
+
+    def start(process: Any, *arguments: Any, **options: Any) -> Any:
+        seal = _current_seal()
+        if seal and options.get("env") is not None:
+            given = {os.fsdecode(name): os.fsdecode(value) for name, value in options["env"].items()}
+            options["env"] = {SEAL_VARIABLE: seal.description, **given, **loading_guards(given)}
+        return original(process, *arguments, **options)
+
+    return start
+
+
 def _patch(owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
     replacement = wrap(getattr(owner, name))
+    replacement.__wrapped__ = getattr(owner, name)  # `inspect.signature` follows this.
     _patches.append((owner, name, vars(owner).get(name), replacement))
     setattr(owner, name, replacement)
 
@@ -295,6 +330,11 @@ def _patch_socket(socket: Any) -> None:
 def _patch_ssl(ssl: Any) -> None:
     _patch(ssl.SSLContext, "wrap_socket", _trusting_the_run)
     _patch(ssl.SSLContext, "wrap_bio", _trusting_the_run)
+
+
+def _patch_subprocess(subprocess: Any) -> None:
+    if isinstance(subprocess.Popen, type):  # A test may have put a fake in its place.
+        _patch(subprocess.Popen, "__init__", _guarding_the_child)
 
 
 def _patch_uvloop(uvloop: Any) -> None:
@@ -327,6 +367,7 @@ def _patch_aiohttp(resolver: Any) -> None:
 _PATCHERS = {
     "socket": _patch_socket,
     "ssl": _patch_ssl,
+    "subprocess": _patch_subprocess,
     "uvloop": _patch_uvloop,
     "asyncio.proactor_events": _patch_proactor,
     "aiohttp.resolver": _patch_aiohttp,
