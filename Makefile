@@ -1,5 +1,5 @@
 PYTHON ?= python3
-TASKS := demo test lint docs cookbook package pictures bench mutants
+TASKS := demo test lint docs cookbook package typescript pictures bench mutants
 
 .PHONY: $(TASKS)
 .NOTPARALLEL:

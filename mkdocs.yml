@@ -39,6 +39,7 @@ nav:
       - thresholds.md
       - pull-requests.md
       - offline.md
+      - other-languages.md
       - gateways.md
       - command.md
       - splitting.md

@@ -1,14 +1,16 @@
-"""The served mock beside `jevcompat mock`, and the in-process mock."""
+"""The served mock beside `jevcompat mock`, the in-process mock, and the control API."""
 
 import asyncio
 import json
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+
+import httpx
 
 from mockserver import MockJev
 
@@ -89,6 +91,59 @@ def in_process() -> float:
         return time.perf_counter() - start
 
 
+def _servers_cpu(work: Callable[[], object]) -> float:
+    """The seconds of CPU that the mock's thread uses while `work`, its client, runs on this one."""
+    before = time.process_time() - time.thread_time()
+    work()
+    return time.process_time() - time.thread_time() - before
+
+
+def _rules(count: int) -> list[dict[str, object]]:
+    return [{"question": f"question {number}", "answer": 0.5} for number in range(count)]
+
+
+def instance_cost(scenario_rules: int) -> float:
+    """The server's milliseconds of CPU to make an instance, add three rules and delete it."""
+    mock = MockJev()
+    for number in range(scenario_rules):
+        mock.when(text=f"wording {number}").answer(0.5)
+    tests = 300
+
+    def run_tests() -> None:
+        for _ in range(tests):
+            url = client.post("/_mock/instances").json()["url"]
+            client.post(f"{url}/_mock/rules", json=_rules(3)).raise_for_status()
+            client.delete(url).raise_for_status()
+
+    with mock.serve() as server_url, httpx.Client(base_url=server_url, trust_env=False) as client:
+        for _ in range(1000):
+            client.post("/_mock/instances").raise_for_status()
+        return _servers_cpu(run_tests) / tests * 1000
+
+
+def adding_rules(count: int) -> float:
+    """Seconds of the server's CPU to add so many rules in one request."""
+    with MockJev().serve() as url, httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+        return _servers_cpu(lambda: client.post("/_mock/rules", json=_rules(count)).raise_for_status())
+
+
+def control_api() -> None:
+    rows = []
+    for scenario_rules in (0, 100):
+        cost = interleaved({"ours": partial(instance_cost, scenario_rules)}, rounds=3)["ours"]
+        name = f"Make, script and delete an instance; 1,000 open, {scenario_rules} rules in the scenario (ms)"
+        rows.append([name, f"{cost:.2f}", f"< 5: {verdict(cost < 5)}"])
+    seconds = interleaved(
+        {"few": partial(adding_rules, 1000), "many": partial(adding_rules, 10_000)}, rounds=5
+    )
+    growth = seconds["many"] / seconds["few"]
+    rows.append(["Add 1,000 rules (s)", f"{seconds['few']:.3f}", ""])
+    rows.append(
+        ["Add 10,000 rules (s)", f"{seconds['many']:.3f}", f"≤ 20x the above: {verdict(growth <= 20)}"]
+    )
+    table(["Control API", "The server's CPU", "Target"], rows)
+
+
 def main() -> None:
     compile_sources()
     rates = paired(
@@ -114,6 +169,7 @@ def main() -> None:
             ["In-process call, client included (ms)", f"{call:.2f}", "", f"< 1: {verdict(call < 1)}"],
         ],
     )
+    control_api()
 
 
 if __name__ == "__main__":

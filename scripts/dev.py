@@ -25,6 +25,7 @@ TASKS = {
     "docs": (["dev"], ["mkdocs build --strict"]),
     "cookbook": (["dev"], ["python -m scripts.cookbook"]),
     "package": (["dev"], ["python -m scripts.check_package"]),
+    "typescript": (["server"], ["python -m scripts.check_typescript"]),
     "pictures": (["dev"], ["python -m scripts.pictures"]),
     "bench": (["dev", "bench"], ["python -m benchmarks"]),
     "mutants": (["dev", "mutants"], ["python -m scripts.mutants"]),

@@ -47,7 +47,7 @@ PACKAGES = ("typesafe_jev", "mockserver", "tests")
 LOWEST_SCORE = 0.9
 
 _TABLE_TESTS = [f"cli/tables/test_table_{name}.py" for name in ("layout", "columns", "source", "writing")]
-# Each group's modules under typesafe_jev/, with their test files under tests/.
+# Each group's modules, under typesafe_jev/ unless they are the mock's, with their test files under tests/.
 GROUPS = {
     "admission": {
         "client/admission/semaphore.py": ["client/test_admission.py"],
@@ -101,6 +101,12 @@ GROUPS = {
         "gates/rules/review.py": ["gates/test_decisions.py"],
         "gates/review/policy.py": ["gates/test_decisions.py"],
         "gates/triage/policy.py": ["gates/test_decisions.py"],
+    },
+    "instances": {
+        "mockserver/instances.py": ["mock/test_instances.py"],
+        "mockserver/serving/dispatch.py": ["mock/test_instances.py", "mock/test_control.py"],
+        "mockserver/rules/rule_list.py": ["mock/test_control.py"],
+        "mockserver/control/routes.py": ["mock/test_instances.py", "mock/test_control.py"],
     },
 }
 PYTEST = ["-qq", "--disable-warnings", "-p", "typesafe_jev.mock_entry.plugin"]
@@ -334,8 +340,12 @@ def read_equivalents() -> dict[str, set[str]]:
         sys.exit(f'{EQUIVALENTS.name} must be UTF-8 TOML, with "why" and "mutants" in each entry: {error}')
 
 
+def path_of(module: str) -> str:
+    return module if module.startswith("mockserver/") else f"typesafe_jev/{module}"
+
+
 def score_module(bench: Bench, module: str, tests: list[str], equivalent: set[str]) -> Counter[str]:
-    path = Path("typesafe_jev", module).resolve()
+    path = Path(path_of(module)).resolve()
     test_files = [Path("tests", name).resolve() for name in tests]
     source = path.read_text(encoding="utf-8")
     mutants = list(mutants_of(source))
@@ -351,7 +361,7 @@ def score_module(bench: Bench, module: str, tests: list[str], equivalent: set[st
             unmatched.remove(mutant.name)
             counts["equivalent"] += 1
         else:
-            print(f"typesafe_jev/{module}:{mutant.line}: {mutant.name}", flush=True)
+            print(f"{path_of(module)}:{mutant.line}: {mutant.name}", flush=True)
         for folder in Path("scratch").iterdir():
             shutil.rmtree(folder, ignore_errors=True)
     for name in sorted(unmatched):
@@ -389,7 +399,7 @@ def modules_named(name: str) -> dict[str, list[str]]:
         module: tests
         for group in GROUPS.values()
         for module, tests in group.items()
-        if f"/typesafe_jev/{module}".endswith(ending)
+        if f"/{path_of(module)}".endswith(ending)
     }
 
 

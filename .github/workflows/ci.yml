@@ -20,6 +20,9 @@ jobs:
         python: ["3.11", "3.12", "3.13", "3.14"]
     steps:
       - uses: actions/checkout@v7
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 20
       - run: git config --global --add safe.directory '*'
       - run: bash .ci/run
 

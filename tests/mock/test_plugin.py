@@ -43,7 +43,7 @@ def test_failing(jev_mock_client):
 
 def test_a_downstream_project_under_xdist(pytester):
     pytester.makepyfile(DOWNSTREAM)
-    result = pytester.runpytest_subprocess("-n", "2", "--strict-markers")
+    result = pytester.runpytest_subprocess("-n", "2", "--strict-markers", "-p", "no:schemathesis")
     result.assert_outcomes(passed=8, failed=1)
     result.stdout.fnmatch_lines(
         ["*Requests to the Jev mock*", "POST /v1/systemone -> 200", '*state: "a lost parcel"']
