@@ -12,7 +12,7 @@
   # Polish findings and new waivers pass, and would otherwise never be seen.
   verbose: true
   minimum_pre_commit_version: "3.2.0"
-  # The part of the `cli` extra that this needs. The rest is SciPy and its like.
+  # The `gates` extra.
   additional_dependencies:
     - rich>=13.9
     - ast-grep-py>=0.51

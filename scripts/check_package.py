@@ -24,6 +24,7 @@ result = MockJev().client().ask_split(diff, {"q": Noul("Is it safe?")})
 assert result.complete and len(result.parts) > 1
 """
 ROWS = "id;text;late\n1;Where is my order?;yes\n2;Thank you;no\n"
+GATES = ("check", "slopcheck", "review", "triage")
 
 # The arguments of `jev`, the example whose scenario answers them, the exit code, and some of the output.
 SUBCOMMANDS = [
@@ -84,17 +85,29 @@ class Stranger:
         self._run("jev-mock", "serve", "--port", "0", code=2, shows="typesafe-jev[server]")
         for arguments, *_ in SUBCOMMANDS:
             if "--print-skill" not in arguments:
+                extra = "gates" if arguments.startswith(GATES) else "cli"
+                self._run("jev", *shlex.split(arguments), code=2, shows=f"typesafe-jev[{extra}]")
+
+    def check_gates_extra(self) -> None:
+        """The gates run in full, and an evaluation still asks for the larger extra."""
+        for arguments, example, code, shows in SUBCOMMANDS:
+            if arguments.startswith(GATES):
+                self._run_under_the_mock(arguments, example, code, shows)
+            elif arguments.startswith("eval"):
                 self._run("jev", *shlex.split(arguments), code=2, shows="typesafe-jev[cli]")
 
     def check_with_extras(self) -> None:
         self._run("python", "-m", "typesafe_jev", "--help", shows="slopcheck")
         for arguments, example, code, shows in SUBCOMMANDS:
-            scenario = ["--scenario", f"{example}/scenario.toml"] if example else []
-            command: list[str | Path] = [self._programs / "jev", *shlex.split(arguments)]
-            self._run("jev-mock", "run", *scenario, "--", *command, code=code, shows=shows)
+            self._run_under_the_mock(arguments, example, code, shows)
         # Both guards are loaded by their paths, so nothing else would notice if the wheel lacked one.
         sealed: list[str | Path] = ["run", "--sealed", "--", self._programs / "python", "-c", GUARDS]
         self._run("jev-mock", *sealed, shows="both guards are here")
+
+    def _run_under_the_mock(self, arguments: str, example: str | None, code: int, shows: str) -> None:
+        scenario = ["--scenario", f"{example}/scenario.toml"] if example else []
+        command: list[str | Path] = [self._programs / "jev", *shlex.split(arguments)]
+        self._run("jev-mock", "run", *scenario, "--", *command, code=code, shows=shows)
 
     def check_copied_recipes(self) -> None:
         """Run each recipe from a folder that holds nothing but a copy of it."""
@@ -123,6 +136,8 @@ def main() -> None:
         stranger = Stranger(Path(home))
         stranger.install(f"typesafe-jev @ {wheel}")
         stranger.check_without_extras()
+        stranger.install(f"typesafe-jev[gates,server] @ {wheel}")
+        stranger.check_gates_extra()
         for source in (wheel, git_url):
             stranger.install(f"typesafe-jev[cli,server] @ {source}")
             stranger.check_with_extras()

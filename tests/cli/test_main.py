@@ -71,6 +71,12 @@ def test_a_mistake_is_one_line_and_code_2(offline, monkeypatch, arguments, cause
     assert cause in offline(*arguments, stdin=b"text").refusal
 
 
+def test_a_gate_names_the_smaller_extra(jev, monkeypatch):
+    monkeypatch.delitem(sys.modules, "typesafe_jev.cli.triage.report", raising=False)
+    monkeypatch.setitem(sys.modules, "rich.text", None)
+    assert 'pip install "typesafe-jev[gates]"' in jev("triage", "findings.json").refusal
+
+
 def test_a_missing_extra_says_what_to_install_before_any_request(jev, jev_mock, monkeypatch):
     for name in ("terminal", "results"):
         monkeypatch.delitem(sys.modules, f"typesafe_jev.cli.shared.{name}", raising=False)

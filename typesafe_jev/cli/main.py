@@ -59,7 +59,11 @@ def main(argv: Sequence[str] | None = None, *, prog: str = "jev") -> int:
     parser = CommandParser(prog, _ABOUT.format(subcommands=listed), usage="%(prog)s SUBCOMMAND ...")
     parser.add_argument("--version", action="version", version=f"typesafe-jev {__version__}")
     parser.add_argument("subcommand", choices=SUBCOMMANDS, help=argparse.SUPPRESS)
-    return exit_code_of(lambda: _run(parser.parse_args(arguments[:1]).subcommand, arguments[1:], prog))
+    is_gate = bool(arguments) and arguments[0] in _GATES
+    return exit_code_of(
+        lambda: _run(parser.parse_args(arguments[:1]).subcommand, arguments[1:], prog),
+        extra="gates" if is_gate else "cli",
+    )
 
 
 def _run(name: str, arguments: Sequence[str], prog: str) -> int:

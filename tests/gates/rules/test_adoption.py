@@ -41,12 +41,8 @@ def test_the_hook_judges_what_is_staged_with_the_docs_settings(slopcheck, reposi
 
 
 def test_the_hook_installs_the_versions_that_the_extra_does():
-    extra = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"][
-        "cli"
-    ]
-    assert set(HOOK["additional_dependencies"]) == {
-        one for one in extra if one.startswith(("rich", "ast-grep"))
-    }
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    assert HOOK["additional_dependencies"] == extras["gates"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the workflow's step is for bash")
@@ -66,6 +62,24 @@ def test_the_workflow_annotates_a_pull_request(slopcheck, repository, sees, jev_
     )
     assert (done.returncode, done.stdout.partition(",title")[0]) == (1, "::error file=a.py,line=3")
     assert jev_mock.requests[0].state["goal"] == title
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the job's script is for bash")
+def test_the_gitlab_job_judges_the_merge_request(slopcheck, repository, sees):
+    sees("swallowed_error:line")
+    job = yaml.safe_load(snippets("pull-requests.md", "yaml")[2])["slopcheck"]
+    given = {
+        "CI_MERGE_REQUEST_DIFF_BASE_SHA": repository.commit({"a.py": ""}),
+        "CI_MERGE_REQUEST_TITLE": "Load",
+    }
+    repository.commit({"a.py": SWALLOWS})
+    printed = subprocess.check_output(
+        ["bash", "-ec", f'jev() {{ printf "%s\\n" "$@"; }}\n{job["script"][0]}'],
+        env=os.environ | given,
+        text=True,
+    )
+    assert slopcheck(*printed.splitlines()[1:]).code == 1
+    assert "swallowed_error" in Path(job["artifacts"]["reports"]["codequality"]).read_text("utf-8")
 
 
 def test_the_docs_baseline_waives_the_samples_finding(slopcheck, sees):

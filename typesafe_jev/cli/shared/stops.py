@@ -149,8 +149,11 @@ def usage_line(usage: Usage) -> str:
     return f"Requests: {usage.requests:,}. Input tokens: {tokens}. Cost: {cost}."
 
 
-def exit_code_of(command: Callable[[], int | None]) -> int:
-    """Run a command. An error that is no bug becomes one line on standard error, and its exit code."""
+def exit_code_of(command: Callable[[], int | None], *, extra: str = "cli") -> int:
+    """Run a command. An error that is no bug becomes one line on standard error, and its exit code.
+
+    `extra` is the one to install if the command lacks a package.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe may not be UTF-8.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -174,7 +177,7 @@ def exit_code_of(command: Callable[[], int | None]) -> int:
         missing = _missing_from_extra(error)
         if missing is None:
             raise
-        print_error(f'This needs {missing}. Install it with: pip install "typesafe-jev[cli]"')
+        print_error(f'This needs {missing}. Install it with: pip install "typesafe-jev[{extra}]"')
     except Terminated as stop:
         return stop.exit_code
     except KeyboardInterrupt:
