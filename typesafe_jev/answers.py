@@ -68,6 +68,10 @@ class AnswerGroup(TypedAnswers):
         """What it adds to a row, after the cells of its members. Only a policy's `Decision` adds any."""
         return {}
 
+    def _blank_cells(self, taken: Iterable[str]) -> Mapping[str, Cell]:
+        """Its own cells, each with a value of its column's type, even where this answer has none."""
+        return {}
+
 
 class NoulAnswer(Answer):
     """The answer to a `Noul`.

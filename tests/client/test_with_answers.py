@@ -9,9 +9,19 @@ import polars
 import pytest
 from pydantic import TypeAdapter
 
-from tests.support import ONE
+from tests.support import DATA, ONE
 from tests.triage import Triage
-from typesafe_jev import BatchError, Box, Choice, Each, InvalidRequestError, Noul, Response, with_answers
+from typesafe_jev import (
+    BatchError,
+    Box,
+    Choice,
+    Each,
+    InvalidRequestError,
+    Noul,
+    Policy,
+    Response,
+    with_answers,
+)
 
 TICKETS = {"id": ["T-1", "T-2", "T-3"], "body": ["Late", "Blocked", "Lost"]}
 ADDED = ["urgent", "team", "team.confidence", "severity", "severity.level", "severity.confidence", "error"]
@@ -191,3 +201,18 @@ def test_a_service_can_return_the_results_of_a_batch(jev_mock_client, key, decla
     results = jev_mock_client.ask_many(["Late"], Triage, key=key)
     adapter = TypeAdapter(declared)
     assert adapter.validate_json(adapter.dump_json(results)) == results
+
+
+@pytest.mark.parametrize("reading", [0.5, 0.99], ids=["unsure", "sure"])
+def test_decisions_from_a_stream_have_their_types_even_in_an_empty_column(
+    jev_mock, jev_mock_client, make_frame, reading
+):
+    policy = Policy.load(DATA / "formats" / "policy-2.toml")
+    jev_mock.when(question="urgent").answer(reading)
+    jev_mock.when(question="team").answer({"tech support": reading})
+    tickets = make_frame({"id": ["T-1"], "number": [1], "text": ["Late"]})
+    with jev_mock_client.stream_many(tickets, policy, state=["number", "text"]) as stream:
+        streamed = with_answers(tickets, list(stream))
+    assert cells(streamed, "urgent.decision") == [None if reading == 0.5 else True]
+    no_rows = with_answers(tickets[:0], jev_mock_client.ask_many(tickets[:0], policy))
+    assert schema(streamed) == schema(no_rows)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
-from ..answers import Answered, Cell
+from ..answers import Answered, AnswerGroup, Cell, by_key, spelling
 from ..columns import unused_name
 from ..errors import InvalidRequestError, JevError, NotJudgedError
 from ..support.frames import Column, Frame, Rows, rows_of
@@ -136,6 +136,7 @@ class _Table:
         self._values: dict[str, list[Cell]] = {}
         self._types: dict[str, set[type]] = {}
         self._errors: list[Cell] = [None] * length
+        self._has_group_types = False
 
     def declare(self, row: Mapping[str, Cell]) -> None:
         """Make sure that there is a column for each cell, of a type that can hold it."""
@@ -159,8 +160,16 @@ class _Table:
                 f"{type(result).__name__}. Make a dict of pairs of key and result."
             )
         self.declare(row)
+        if isinstance(result, Answered) and not self._has_group_types:
+            self._declare_group_types(result.answers)
         for name, cell in row.items():
             self._values[name][position] = cell
+
+    def _declare_group_types(self, answers: object) -> None:
+        """A policy's column may be empty in every row, and a stream's results have no `Origin` to type it."""
+        if isinstance(answers, AnswerGroup):
+            self.declare(answers._blank_cells(map(spelling, by_key(answers))))
+            self._has_group_types = True
 
     def columns(self) -> list[Column]:
         answers = [_column(name, values, self._types[name]) for name, values in self._values.items()]

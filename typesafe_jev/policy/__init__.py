@@ -20,7 +20,7 @@ from ..support.files import FileName
 from ..support.wording import listed, visible
 from ..wire.request import Decider, Questions, collect
 from . import matching
-from .columns import decision_cells
+from .columns import blank_decision_cells, decision_cells
 from .file import read_policy, write_policy
 from .renewing import with_kept_rules
 from .rules import Outcome, PolicyContents, PolicyError as PolicyError, QuestionRule
@@ -129,6 +129,9 @@ class Decision(AnswerGroup):
 
     def _own_cells(self, taken: Iterable[str]) -> Mapping[str, Cell]:
         return decision_cells(self.row(), taken)
+
+    def _blank_cells(self, taken: Iterable[str]) -> Mapping[str, Cell]:
+        return blank_decision_cells(self._rules, taken)
 
     def __bool__(self) -> NoReturn:
         raise TypeError('A Decision is neither true nor false. Read a question, as in decided["urgent"].')
@@ -341,9 +344,7 @@ class Policy(Decider[Decision]):
         return _response_with(decision, answered)
 
     def _blank_cells(self, taken: Iterable[str]) -> dict[str, Cell]:
-        examples = {rule.name: rule.outcomes()[0] for rule in self._contents.rules}
-        # Only `unsure` is None among these, and its type is text.
-        return {name: "" if cell is None else cell for name, cell in decision_cells(examples, taken).items()}
+        return blank_decision_cells(self._contents.rules, taken)
 
     def _unjudged_cells(self, taken: Iterable[str]) -> dict[str, Cell]:
         return decision_cells(dict.fromkeys(self.names), taken)

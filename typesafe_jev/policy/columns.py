@@ -1,10 +1,10 @@
 """The columns that a policy adds to a row, for `Response.row` and for `jev batch --policy`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..answers import Cell
 from ..columns import unused_name
-from .rules import Outcome
+from .rules import Outcome, QuestionRule
 
 
 def decision_cells(decisions: Mapping[str, Outcome], taken: Iterable[str]) -> dict[str, Cell]:
@@ -23,3 +23,10 @@ def decision_cells(decisions: Mapping[str, Outcome], taken: Iterable[str]) -> di
         names.add(name)
         cells[name] = cell
     return cells
+
+
+def blank_decision_cells(rules: Sequence[QuestionRule], taken: Iterable[str]) -> dict[str, Cell]:
+    """The same columns, each with a value of its type."""
+    examples = {rule.name: rule.outcomes()[0] for rule in rules}
+    # Only `unsure` is None among these, and its type is text.
+    return {name: "" if cell is None else cell for name, cell in decision_cells(examples, taken).items()}
