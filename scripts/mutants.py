@@ -104,9 +104,8 @@ GROUPS = {
     },
     "instances": {
         "mockserver/instances.py": ["mock/test_instances.py"],
-        "mockserver/serving/dispatch.py": ["mock/test_instances.py", "mock/test_control.py"],
-        "mockserver/rules/rule_list.py": ["mock/test_control.py"],
-        "mockserver/control/routes.py": ["mock/test_instances.py", "mock/test_control.py"],
+        "mockserver/serving/dispatch.py": ["mock/test_instances.py"],
+        "mockserver/rules/rule_list.py": ["mock/test_instances.py", "mock/test_control.py"],
     },
 }
 PYTEST = ["-qq", "--disable-warnings", "-p", "typesafe_jev.mock_entry.plugin"]

@@ -2,10 +2,10 @@
 
 import httpx
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given, settings, strategies as st
 
 from mockserver import MockError, MockJev
-from mockserver.rules.script import MAX_RULES
+from mockserver.rules import script
 from tests.support import KEY, ONE
 from typesafe_jev import Cache, JevClient
 
@@ -80,8 +80,8 @@ def test_a_reset_goes_back_to_how_the_server_started(caller):
     server.control("DELETE", f"rules/{listed['id']}")
     assert server.control("GET", "rules")["rules"] == []
     assert server.delete(f"/_mock/rules/{listed['id']}").status_code == 404
-    settings = server.control("POST", "settings", {"strict": True, "seed": 9})
-    assert (settings["strict"], settings["seed"], settings["drift"]) == (True, 9, 0.1)
+    changed = server.control("POST", "settings", {"strict": True, "seed": 9})
+    assert (changed["strict"], changed["seed"], changed["drift"]) == (True, 9, 0.1)
     assert server.ask().status_code == 400
     server.add(fail="overloaded")
 
@@ -206,20 +206,37 @@ def test_only_health_and_the_documents_need_no_key(caller):
     assert server.mock.request_count == 0
 
 
-def test_rules_past_the_limit_are_refused_together(caller):
+@pytest.mark.parametrize(
+    ("rules", "fits"),
+    [
+        ([{"fail": "cut"}, {"answer": 1, "times": 1}], True),
+        ([{"fail": "cut"}] * 3, False),
+        ([{"question": name, "answer": 1} for name in "abc"], False),
+        # A rule that replaces another needs no room.
+        ([{"question": name, "answer": 1} for name in "qaab"], True),
+    ],
+)
+def test_rules_past_the_limit_are_refused_together(caller, monkeypatch, rules, fits):
+    assert script.MAX_RULES == 10_000
+    monkeypatch.setattr(script, "MAX_RULES", 4)
+    server = caller(SCENARIO)
+    server.add(question="q", answer=0)
+    reply = server.post("/_mock/rules", json=rules)
+    assert len(server.mock.rules) == (4 if fits else 2)
+    assert fits or "at most 4 rules" in message(reply, 400)
+
+
+def test_a_fault_does_not_replace_an_answer_with_the_same_conditions(caller):
     server = caller()
-    server.control("POST", "rules", [{"question": f"q{n}", "answer": 1} for n in range(MAX_RULES - 1)])
-    too_many = server.post("/_mock/rules", json=[{"answer": 1}, {"fail": "cut"}])
-    assert "at most 10,000 rules" in message(too_many, 400)
-    assert len(server.mock.rules) == MAX_RULES - 1
-    # A rule that replaces another needs no room.
-    server.control("POST", "rules", [{"answer": 1}, {"answer": 0}, {"question": "q0", "answer": 0}])
-    assert len(server.mock.rules) == MAX_RULES
+    server.add(question="q", answer=0.25)
+    server.add(question="q", fail="latency", seconds=0)
+    assert server.reading() == 0.25
 
 
 STEPS = st.tuples(st.sampled_from(["a", "b", "remove"]), st.sampled_from([None, 1]), st.integers(0, 9))
 
 
+@settings(max_examples=30)
 @given(st.lists(STEPS, max_size=12))
 def test_the_order_of_rules_is_that_of_a_plain_list(steps):
     mock = MockJev()

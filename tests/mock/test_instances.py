@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import threading
 
 import anyio
@@ -77,6 +78,9 @@ def test_the_url_is_under_the_name_that_the_caller_used(caller):
     made = server.post("/_mock/instances", headers={"host": "mock:9000"}).json()
     assert made["url"] == f"http://mock:9000/_mock/instances/{made['id']}"
     assert made["id"] not in made["api_key"]
+    assert re.fullmatch("jev-mock-instance-[0-9a-f]{32}", made["api_key"])
+    assert "any-key" not in repr(server.mock._core.instances.with_id(made["id"]))
+    assert made["api_key"] not in repr(server.mock._core.instances.with_id(made["id"]))
     assert server.post("/_mock/instances", headers={"host": "mock/x"}).status_code == 400
     assert server.get(made["url"] + "/openapi.json").json()["servers"] == [
         {"url": httpx.URL(made["url"]).path}
@@ -87,7 +91,7 @@ def test_the_key_reaches_the_instance_whatever_the_url(caller):
     server = caller()
     instance = server.instance()
     other = server.instance()
-    server.with_key(instance.key).add(answer=0.25)
+    server.with_key(f" {instance.key}").add(answer=0.25)  # With a space too many, as the service allows.
     assert [target.with_key(instance.key).reading() for target in (server, instance, other)] == [0.25] * 3
     assert server.reading() == other.reading() != 0.25
 
@@ -189,6 +193,11 @@ def test_a_miss_that_was_read_counts_only_in_a_sealed_run(caller, is_sealed):
     errors = instance.control("GET", "errors")["errors"]
     assert (len(errors), delete(server, instance)) == (1, [])
     assert problems(server, even_if_read=is_sealed) == (errors if is_sealed else [])
+
+
+def test_a_long_id_is_not_repeated_in_full(caller):
+    reply = caller().ask(path=f"/_mock/instances/{'a' * 1000}/v1/systemone")
+    assert f"'{'a' * 60}…', which is not here. It was deleted" in reply.text
 
 
 def test_the_problems_that_are_kept_are_limited(caller):
