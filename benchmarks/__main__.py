@@ -1,7 +1,7 @@
 import os
 import platform
 
-from . import bad_days, clients, command, evaluation, history, load, mock, options, splitting
+from . import bad_days, clients, command, evaluation, history, load, mock, options, shifts, splitting
 
 print(f"CPython {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
 for benchmark in (clients, bad_days, mock, splitting, options, load, evaluation, command, history):

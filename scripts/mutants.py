@@ -46,6 +46,7 @@ EQUIVALENTS = ROOT / "scripts" / "equivalent_mutants.toml"
 PACKAGES = ("typesafe_jev", "mockserver", "tests")
 LOWEST_SCORE = 0.9
 
+_POLICY_TESTS = ["evaluate/test_policy_file.py", "policy/test_shifts.py", "policy/test_asking.py"]
 _TABLE_TESTS = [f"cli/tables/test_table_{name}.py" for name in ("layout", "columns", "source", "writing")]
 # Each group's modules, under typesafe_jev/ unless they are the mock's, with their test files under tests/.
 GROUPS = {
@@ -80,9 +81,11 @@ GROUPS = {
         "evaluate/choosing/pool.py": ["evaluate/choosing/test_pool_report.py"],
     },
     "policies": {
-        "policy/__init__.py": ["evaluate/test_policy_file.py"],
-        "policy/file.py": ["evaluate/test_policy_file.py"],
-        "policy/rules.py": ["evaluate/test_policy_file.py"],
+        "policy/__init__.py": _POLICY_TESTS,
+        "policy/file.py": _POLICY_TESTS,
+        "policy/rules.py": _POLICY_TESTS,
+        "policy/matching.py": _POLICY_TESTS,
+        "policy/shifts.py": ["policy/test_shifts.py"],
     },
     "errors": {"cli/shared/stops.py": ["cli/test_stops.py"], "support/failures.py": ["cli/test_stops.py"]},
     "tables": {

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from mockserver import MockJev
 from tests.policy.samples import MODEL, TARGETS, Team, Triage, evaluated, scripted, ticket
-from tests.support import ONE, png, reply
+from tests.support import DATA, ONE, png, reply
 from typesafe_jev import (
     BatchError,
     Cache,
@@ -447,3 +447,15 @@ def test_decide_checks_each_of_several_readings(written):
 def test_a_file_of_questions_raises_the_sdks_own_error(tmp_path):
     with pytest.raises(InvalidRequestError, match=r"missing\.toml"):
         load_questions(tmp_path / "missing.toml")
+
+
+def test_the_stored_samples_keep_what_a_policy_needs_to_ask(tmp_path):
+    sample = DATA / "formats" / "policy-2-asking.toml"
+    policy = Policy.load(sample)
+    (request,) = plan_many([{"text": "It has no note."}], policy).requests
+    assert request.questions == {"late": Noul({"ask": "Is it late?", "notes": [None]})}
+    policy.save(tmp_path / "policy.toml")
+    assert (tmp_path / "policy.toml").read_text("utf-8") == sample.read_text("utf-8")
+
+    from_run = Run.load(DATA / "formats" / "run-1-fields.jsonl").policy({"late": {"precision": 0.9}})
+    assert plan_many([{"text": "It has no note."}], from_run).requests == [request]

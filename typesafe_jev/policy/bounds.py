@@ -1,11 +1,13 @@
 """Exact one-sided bounds on a share (Clopper and Pearson), in plain Python, since services run them."""
 
 import math
+from functools import lru_cache
 
 _HALVINGS = 50  # Enough to place a bound within one part in 10^15.
 _NEGLIGIBLE = 1e-12
 
 
+@lru_cache(maxsize=1024)  # A policy asks for the same few bounds after every batch.
 def upper_bound(count: int, total: int, risk: float) -> float:
     """The highest share that gives a count this low with a chance of `risk` or more."""
     if count >= total:
@@ -26,6 +28,16 @@ def upper_bound(count: int, total: int, risk: float) -> float:
 def lower_bound(count: int, total: int, risk: float) -> float:
     """The lowest share that gives a count this high with a chance of `risk` or more."""
     return 1 - upper_bound(total - count, total, risk)
+
+
+def is_clearly_under(count: int, total: int, share: float, risk: float) -> bool:
+    """Whether the upper bound is under `share`. This takes one sum, where finding the bound takes fifty."""
+    return count < share * total and _chance_of_at_most(count, total, share) < risk
+
+
+def is_clearly_over(count: int, total: int, share: float, risk: float) -> bool:
+    """Whether the lower bound is over `share`."""
+    return is_clearly_under(total - count, total, 1 - share, risk)
 
 
 def _chance_of_at_most(count: int, total: int, share: float) -> float:

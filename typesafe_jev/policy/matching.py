@@ -8,7 +8,7 @@ from ..answers import Repeated, Response, by_key, spelling
 from ..errors import detailed
 from ..questions import Question
 from ..support.wording import listed, quoted
-from ..wire.asked import Asked, asked_for, checksums, field_checksums
+from ..wire.asked import RequestChecksums, asked_for, checksums, field_checksums
 from ..wire.providers import service_name_of
 from ..wire.request import wire_ids, written_question
 from .rules import PolicyContents, PolicyError
@@ -104,7 +104,7 @@ def require_same_request(policy: PolicyContents, answered: Response[Any] | Repea
             _require_same_fields(policy, asked)
 
 
-def _require_same_wording(policy: PolicyContents, asked: Asked, keys: list[Any]) -> None:
+def _require_same_wording(policy: PolicyContents, asked: RequestChecksums, keys: list[Any]) -> None:
     ids_by_name = dict(zip(map(spelling, keys), wire_ids(keys), strict=True))
     sent = set(asked.wording)
     for rule in policy.rules:
@@ -116,7 +116,7 @@ def _require_same_wording(policy: PolicyContents, asked: Asked, keys: list[Any])
             )
 
 
-def _require_same_fields(policy: PolicyContents, asked: Asked) -> None:
+def _require_same_fields(policy: PolicyContents, asked: RequestChecksums) -> None:
     if policy.state_fields is None:
         matches = asked.fields is None or not policy.plain_state
         expected = "that is a text or a list"

@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..support.wording import counted, listed, visible
-from .bounds import lower_bound, upper_bound
+from .bounds import is_clearly_over, is_clearly_under, lower_bound, upper_bound
 from .rules import Outcome, QuestionRule, Shares, outcome_name
 
 _FACTOR = 1.25
@@ -60,8 +60,9 @@ class DecisionCounts:
 
     def add(self, decisions: Mapping[str, Outcome], copies: int = 1) -> None:
         """Count one row, from what `Decision.row` gives."""
-        for name, counts in self._counts.items():
-            counts[decisions[name]] += copies
+        for name, outcome in decisions.items():
+            if name in self._counts:
+                self._counts[name][outcome] += copies
 
     def shifts(self) -> list[Shift]:
         """The large changes, among the questions that have shares to compare."""
@@ -123,8 +124,8 @@ def _is_large_change(expected: float, sample_size: int, count: int, rows: int, r
     share = count / rows
     if share * _FACTOR < expected:
         least_then = lower_bound(math.floor(count_then), sample_size, risk)
-        return upper_bound(count, rows, risk) * _FACTOR < least_then
+        return is_clearly_under(count, rows, least_then / _FACTOR, risk)
     if expected * _FACTOR < share:
         most_then = upper_bound(math.ceil(count_then), sample_size, risk)
-        return most_then * _FACTOR < lower_bound(count, rows, risk)
+        return is_clearly_over(count, rows, most_then * _FACTOR, risk)
     return False

@@ -12,7 +12,7 @@ from zlib import crc32
 from ..answers import Response
 
 
-class Asked(NamedTuple):
+class RequestChecksums(NamedTuple):
     """Users' pickles name this class, so it stays in this module."""
 
     wording: "array[int]"
@@ -29,11 +29,11 @@ def field_checksums(names: Iterable[str]) -> "array[int]":
     return checksums(map(str.encode, names))
 
 
-def remember(response: Response[Any], asked: Asked) -> None:
+def remember(response: Response[Any], asked: RequestChecksums) -> None:
     # It is no field of the dataclass, so that it stays out of comparisons, schemas and JSON.
     object.__setattr__(response, "_asked", asked)
 
 
-def asked_for(response: Response[Any]) -> Asked | None:
+def asked_for(response: Response[Any]) -> RequestChecksums | None:
     """None for a response that was made by hand, read from JSON or pickled by an earlier release."""
     return getattr(response, "_asked", None)

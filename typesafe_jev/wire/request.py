@@ -32,7 +32,7 @@ from ..questions import (
 )
 from ..support.content import Images, as_json_value
 from ..support.locks import IMPORT_LOCK
-from .asked import Asked, checksums, field_checksums
+from .asked import RequestChecksums, checksums, field_checksums
 
 if TYPE_CHECKING:
     from ..groups.layout import Layout
@@ -272,10 +272,10 @@ class Payload(NamedTuple):
     members: list[bytes]
     """The body's JSON members, in pieces that are joined once."""
 
-    def asked(self) -> Asked:
+    def asked(self) -> RequestChecksums:
         """What its response should remember of it."""
         fields = field_checksums(self.state) if isinstance(self.state, dict) else None
-        return Asked(self.encoded_questions.checksums, fields)
+        return RequestChecksums(self.encoded_questions.checksums, fields)
 
     def with_questions(self, other: EncodedQuestions) -> "Payload":
         """The same request, with its questions written another way."""

@@ -28,7 +28,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from ...answers import Response
 from ...errors import BatchError, ConfigurationError, JevError, detailed, with_responses
 from ...support.locks import IMPORT_LOCK
-from ...wire.asked import Asked, remember
+from ...wire.asked import RequestChecksums, remember
 from ...wire.request import EncodedQuestions, Payload
 from ..progress import Progress, ProgressReporter
 from ..results import ResultDict, ResultList, blank_rows_of, note_columns
@@ -59,7 +59,7 @@ class Slot:
     given: bool = False
     questions: EncodedQuestions | None = None
     """Kept until the request is over, so that an error can tell which columns it leaves empty."""
-    asked: Asked | None = None
+    asked: RequestChecksums | None = None
 
     def keep(self, answer: Response[Any]) -> None:
         if self.asked:
