@@ -37,6 +37,7 @@ nav:
       - ranking.md
       - fields.md
       - thresholds.md
+      - auditing.md
       - pull-requests.md
       - offline.md
       - other-languages.md

@@ -1,8 +1,8 @@
 import os
 import platform
 
-from . import bad_days, clients, command, evaluation, history, load, mock, options, shifts, splitting
+from . import audit, bad_days, clients, command, evaluation, history, load, mock, options, shifts, splitting
 
 print(f"CPython {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
-for benchmark in (clients, bad_days, mock, splitting, options, load, evaluation, command, history):
+for benchmark in (clients, bad_days, mock, splitting, options, load, evaluation, audit, command, history):
     benchmark.main()

@@ -80,6 +80,13 @@ GROUPS = {
         "evaluate/choosing/search.py": ["evaluate/choosing/test_search.py"],
         "evaluate/choosing/pool.py": ["evaluate/choosing/test_pool_report.py"],
     },
+    "audit": {
+        "evaluate/auditing/evidence.py": ["evaluate/auditing/test_evidence.py"],
+        "evaluate/auditing/promises.py": ["evaluate/auditing/test_auditor.py"],
+        "evaluate/auditing/auditor.py": ["evaluate/auditing/test_auditor.py"],
+        "evaluate/auditing/judged.py": ["evaluate/auditing/test_audit.py"],
+        "evaluate/auditing/audit.py": ["evaluate/auditing/test_audit.py"],
+    },
     "policies": {
         "policy/__init__.py": _POLICY_TESTS,
         "policy/file.py": _POLICY_TESTS,

@@ -1,5 +1,7 @@
 """`jev audit`, through a sheet and on the keyboard."""
 
+import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import pytest
 
 from tests.cli.sheets import filled, read, tickets, write
 from tests.policies import policy_text
-from tests.support import DATA
+from tests.support import DATA, ROOT
 from typesafe_jev import JevClient, Policy
 
 PRECISION = {"precision": (0.7, 0.6)}  # It holds after 9 right rows.
@@ -186,6 +188,24 @@ def test_a_second_judges_answers_come_from_a_column(audit):
 def test_a_mistake_is_refused_before_any_request(audit, jev_mock, flags, cause):
     assert cause in audit(*flags).refusal
     assert not jev_mock.requests
+
+
+def test_the_manuals_commands_take_a_policy_through_its_life(jev, jev_mock):
+    page = (ROOT / "docs" / "auditing.md").read_text("utf-8").replace("\\\n", "")
+    label, batch, audit, move = (shlex.split(line) for line in re.findall(r"^jev (\w.*)", page, re.M))
+    Path("questions.toml").write_text('version = 1\n[questions.urgent]\ntype = "noul"\ninstructions = "Now?"')
+    jev_mock.when(state="Fire").answer(0.9)
+    jev_mock.when().answer(0.1)
+    write("june.csv", tickets(200))
+    write("december.csv", [row for row in tickets(300)[200:] if "Fire" in row["text"]])
+    jev(*label, "--rows", "60")
+    write("labels.csv", filled(read()))
+    assert jev(*label).code == 0
+    assert "Shift in urgent" in jev(*batch).err
+    assert jev(*audit).code == 3
+    write("audit.csv", filled(read("audit.csv")))
+    assert (jev(*audit).code, jev(*move).code) == (0, 0)
+    assert Policy.load("policy.toml").model == "jev-1.16.0"
 
 
 def test_the_stored_sheet_opens(audit):

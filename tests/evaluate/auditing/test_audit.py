@@ -5,8 +5,8 @@ import asyncio
 import httpx
 import pytest
 
-from typesafe_jev import BatchError, JevClient, JevError, Policy, PolicyError
-from typesafe_jev.evaluate import EvaluationError, LabelError, audit
+from typesafe_jev import BatchError, JevClient, JevError, Noul, Policy, PolicyError
+from typesafe_jev.evaluate import EvaluationError, LabelError, audit, evaluate
 
 PRECISION = {"precision": (0.7, 0.6)}  # It holds after 9 right rows.
 ROWS = [{"id": n, "text": f"{'Fire' if n % 2 else 'Note'} {n}", "truth": n % 2 == 1} for n in range(24)]
@@ -41,6 +41,29 @@ def test_it_sends_the_policys_fields_once_for_each_state(jev, jev_mock, policy):
     assert result.policy()._contents.rules[0].shares.rows == 72
     with pytest.raises(TypeError, match="neither true nor false"):
         bool(result)
+
+
+def test_a_frame_with_empty_rows_is_sent_in_the_evaluated_order(jev, jev_mock, policy_with):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame([*ROWS, {"id": None, "text": None}] * 2).assign(id=lambda rows: rows["text"])
+    policy = policy_with(urgent=PRECISION, state=["text", "id"])
+    result = audit(jev, frame, policy, label=truth, state=["id", "text"])
+    assert (result.verdict, result.failed, jev_mock.request_count) == ("holds", {}, 24)
+    assert {tuple(request.state) for request in jev_mock.requests} == {("text", "id")}
+
+
+def test_a_field_that_evaluated_rows_could_lack_is_not_made_up(jev, jev_mock):
+    rows = [row | {"note": "Call back"} if row["id"] % 3 else row for row in ROWS]
+    run = evaluate(
+        jev,
+        rows,
+        {"urgent": Noul("Now?")},
+        state=lambda row: {field: row[field] for field in ("text", "note") if field in row},
+        labels=lambda row: row["truth"],
+    )
+    audit(jev, rows, run.policy({"urgent": {"precision": 0.6}}), label=truth)
+    sent = [str(request.state) for request in jev_mock.requests]
+    assert sorted(sent[:24]) == sorted(sent[24:])
 
 
 def test_an_async_client_gives_the_same(jev, jev_mock, policy):
@@ -106,7 +129,7 @@ def test_a_state_of_plain_text(jev, jev_mock, policy_with):
     policy = policy_with(urgent=PRECISION, state=None)
     assert audit(jev, ROWS, policy, label=truth, state=lambda row: row["text"]).verdict == "holds"
     assert audit(jev, [row["text"] for row in ROWS], policy, label=lambda text, _: "Fire" in text).labels == 9
-    with pytest.raises(EvaluationError, match="row 0 is no plain text"):
+    with pytest.raises(EvaluationError, match="names no columns"):
         audit(jev, ROWS, policy, label=truth)
 
 
@@ -152,9 +175,10 @@ def test_failed_rows_are_listed_and_a_stop_keeps_what_was_paid_for(jev, jev_mock
         ({"budget": -1}, "^budget"),
         ({"budget": 1.5}, "^budget"),
         ({"rows": []}, "no cases"),
-        ({"rows": [*ROWS, {"body": "Fire"}]}, "fields text, and row 24"),
-        ({"rows": ["Fire"]}, "fields text, and row 0"),
-        ({"state": lambda row: row}, "fields text, and row 0"),
+        ({"rows": [{"body": "Fire"}]}, "the column 'text', which the rows do not have"),
+        ({"rows": [{"text": ""}]}, "No row has anything to judge"),
+        ({"rows": ["Fire"]}, "Row 0: The policy is for a state with the fields 'text'"),
+        ({"state": ["text", "truth"]}, "this one has 'truth'"),
         ({"escalate_to": {"urgent": print}}, "which are: none"),
         ({"seed": 1}, r"^audit\(\) got an unexpected keyword argument 'seed'"),
     ],

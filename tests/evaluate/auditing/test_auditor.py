@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from typesafe_jev import FirewallError, Policy, ServerError
+from typesafe_jev import FirewallError, Policy, PolicyError, ServerError
 from typesafe_jev.evaluate import EvaluationError
 from typesafe_jev.evaluate.auditing.auditor import Auditor
 from typesafe_jev.evaluate.auditing.judged import JudgedRow
@@ -194,6 +194,11 @@ def test_a_few_refused_rows_count_against_a_rate_that_they_bear_on(policy_with, 
             "The first failed with FirewallError.",
         ),
         (
+            [JudgedRow("a", "a", PolicyError("Another model answered."), copies=200)],
+            "The policy could not decide 200 of 400 rows, which is too many for a verdict. "
+            "The first failed with PolicyError: Another model answered.",
+        ),
+        (
             [JudgedRow(key, key, ServerError("Down.")) for key in "abcdefghij"],
             "10 rows in one part of the pool had no answer, so the others may not be like your traffic. "
             "Get their answers first.",
@@ -244,6 +249,15 @@ def test_a_frequent_row_breaks_a_promise_only_if_the_others_could_not_make_up_fo
     _, first, *others = auditor.wanted(40)
     auditor.replace_labels("urgent", dict.fromkeys(others, YES) | {first: NO, "frequent": NO})
     assert (auditor.verdict, auditor.promises()[0].low >= 0.8) == ("open", True)
+
+
+def test_every_frequent_row_needs_a_label_to_hold_but_none_to_be_broken(policy_with):
+    frequent = [JudgedRow(key, f"{LAST_IN_ORDER}{key}", {"urgent": True}, 50) for key in ("", "b")]
+    auditor = Auditor(policy_with(urgent=PRECISION), rows_with(True) + frequent)
+    auditor.replace_labels("urgent", dict.fromkeys([*range(120), "b"], YES))
+    assert (auditor.verdict, "needs a label" in auditor.promises()[0].outlook) == ("open", True)
+    auditor.replace_labels("urgent", dict.fromkeys([*range(120), "b"], NO))
+    assert auditor.verdict == "broken"
 
 
 def test_the_report_says_what_has_been_ruled_out_and_what_is_lacking(policy_with):

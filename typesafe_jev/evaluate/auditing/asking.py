@@ -12,6 +12,7 @@ from ...limits import require_number
 from ...policy import Policy, PolicyError
 from ...policy.matching import state_as_evaluated
 from ...support.content import as_json_value
+from ...support.picking import ColumnPicker, StateOf, state_function
 from ...support.wording import listed
 from ..errors import EvaluationError
 from ..running.cases import Cases, listed_cases
@@ -23,7 +24,7 @@ from .judged import JudgedRow, decide, names_with_second_judge, on_trial, questi
 
 
 class AuditOptions(BatchOptions, total=False):
-    state: Callable[[Any], object] | None
+    state: StateOf[Any] | None
     escalate_to: Mapping[Any, Callable[[Any], object]] | None
     budget: int
 
@@ -42,7 +43,7 @@ def audit(
     policy: Policy,
     *,
     label: AskForLabel,
-    state: Callable[[Any], object] | None = None,
+    state: StateOf[Any] | None = None,
     escalate_to: Mapping[Any, Callable[[Any], object]] | None = None,
     budget: int = DEFAULT_BUDGET,
     **options: Unpack[BatchOptions],
@@ -57,7 +58,8 @@ def audit(
             must not be the rows that chose the thresholds. Copies of a state count once.
         label: Is given a row and a question's name, and gives the right answer. It may give `"?"` if that
             cannot be told, or None to stop. The questions about one row are asked one after another.
-        state: Gives what is sent for a row. By default that is the row's `policy.state_fields`.
+        state: The names of the columns to send, or a function that gives what is sent for a row. By default
+            the columns are `policy.state_fields`. A row in which they are all empty is left out.
         escalate_to: For a policy that was made with `escalate_to`: by question, a function that gives the
             second judge's answer for a row.
         budget: The most labels to ask for. `Audit.resume` asks for more.
@@ -98,6 +100,18 @@ def audit(
     return job.finish(results).resume(label, budget=budget)
 
 
+def _state_function(
+    policy: Policy, state: StateOf[Any] | None, rows: Sequence[Any]
+) -> Callable[[Any], object]:
+    if state is None and isinstance(rows[0], Mapping):
+        if policy.state_fields is None:
+            raise EvaluationError(
+                'The policy names no columns. Say what to send, as in state=lambda row: row["text"].'
+            )
+        state = policy.state_fields
+    return state_function(state, rows) or (lambda row: row)
+
+
 class _Job:
     """The rows of one call, which are checked before any request. A row is known by its position."""
 
@@ -105,20 +119,25 @@ class _Job:
         self,
         policy: Policy,
         rows: Sequence[Any],
-        state: Callable[[Any], object] | None,
+        state: StateOf[Any] | None,
         escalate_to: Mapping[Any, Callable[[Any], object]],
     ) -> None:
         self._policy = policy
         self._rows = rows
         self._states: dict[str, object] = {}
         self._positions: dict[str, list[int]] = {}
+        state_of = _state_function(policy, state, rows)
         for position, row in enumerate(rows):
-            sent = self._checked_state(position, row if state is None else state(row), state is None)
+            if isinstance(state_of, ColumnPicker) and state_of.is_empty(row):
+                continue
+            sent = self._state_to_send(position, row, state_of)
             # A state with no digest cannot be sent. Its request fails, and is reported like any other.
             digest = state_digest(sent)
             name = f"row {position}" if digest is None else digest.hex()
             self._states.setdefault(name, sent)
             self._positions.setdefault(name, []).append(position)
+        if not self._states:
+            raise EvaluationError("No row has anything to judge.")
 
         second_judges = {spelling(name): answer_of for name, answer_of in escalate_to.items()}
         needed = names_with_second_judge(policy)
@@ -132,24 +151,18 @@ class _Job:
             for digest, positions in self._positions.items()
         }
 
-    def _checked_state(self, position: int, given: object, is_whole_row: bool) -> object:
-        fields = self._policy.state_fields
-        if fields is None:
-            if is_whole_row and not isinstance(given, str):
-                raise EvaluationError(
-                    f"The policy names no fields of the state, and row {position} is no plain text. "
-                    'Say what to send, as in state=lambda row: row["text"].'
-                )
-            return given
-        if is_whole_row and isinstance(given, Mapping):
-            given = {field: given[field] for field in fields if field in given}
+    def _state_to_send(self, position: int, row: Any, state_of: Callable[[Any], object]) -> object:
+        contents = self._policy._contents
+        given = state_of(row)
+        if isinstance(state_of, ColumnPicker) and isinstance(given, dict):
+            # A field that evaluated rows could lack was left out of their states, and not sent as null.
+            for field in contents.optional_fields:
+                if field not in dict(row):
+                    given.pop(field, None)
         try:
-            ordered = state_as_evaluated(self._policy._contents, as_json_value(given, "state", {}))
-        except PolicyError:
-            raise EvaluationError(
-                f"The policy is for a state with the fields {listed(fields, 10)}, and row {position} does "
-                "not give that. Say what to send with state=."
-            ) from None
+            ordered = state_as_evaluated(contents, as_json_value(given, "state", {}))
+        except PolicyError as problem:
+            raise EvaluationError(f"Row {position}: {problem}") from None
         except InvalidRequestError:  # Its request fails in the same way, and is reported like any other.
             return given
         if isinstance(given, Mapping) and given.keys() == ordered.keys():

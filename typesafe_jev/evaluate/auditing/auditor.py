@@ -160,7 +160,8 @@ class Auditor:
                 counts[row.decided[rule.name]] += row.copies
             rules.append(replace(rule, promises=tuple(promises)).with_shares(counts, len(decided)))
         # Thresholds that were edited by hand have now been tested like any others.
-        return Policy(replace(self.policy._contents, rules=tuple(rules), edited=False))
+        contents = replace(self.policy._contents, rules=tuple(rules), edited=False)
+        return replace(self.policy, _contents=contents)
 
 
 def _obstacle_in(rows: list[JudgedRow]) -> str | None:

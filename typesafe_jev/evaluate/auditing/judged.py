@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-from ...answers import Response
+from ...answers import Response, spelling
 from ...client.flows.repeats import summary
 from ...errors import JevError
 from ...policy import Policy, PolicyError
@@ -33,7 +33,9 @@ class JudgedRow:
 
 
 def questions_of(policy: Policy) -> dict[str, Question[Any]]:
-    return {rule.name: rule.question for rule in policy._contents.rules}
+    """The questions that it decides. It may have been loaded with others too, which an audit does not ask."""
+    by_name = {spelling(key): question for key, question in policy._questions.items()}
+    return {name: by_name[name] for name in policy.names}
 
 
 def names_with_second_judge(policy: Policy) -> list[str]:
@@ -49,7 +51,7 @@ def on_trial(policy: Policy, model: str | None) -> Policy:
         raise EvaluationError(
             f"A policy is for one version, and {model} may stand for another tomorrow. Name the version."
         )
-    return Policy(replace(policy._contents, model=service_name_of(model)))
+    return replace(policy, _contents=replace(policy._contents, model=service_name_of(model)))
 
 
 def decide(policy: Policy, results: Sequence[Result]) -> Decided:

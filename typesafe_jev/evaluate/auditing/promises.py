@@ -100,11 +100,11 @@ class PromiseAudit:
         self._labels = labels
         self._goal = Goal(promise.target, risk=1 - promise.confidence)
 
-        accepted = [self._is_accepted(row) for row in rows]
-        if promise.metric == "recall":
-            self._queue = list(range(len(rows)))
-        else:
-            self._queue = [position for position, is_accepted in enumerate(accepted) if is_accepted]
+        accepted = np.fromiter(map(self._is_accepted, rows), bool, len(rows))
+        self._is_queued = np.ones_like(accepted) if promise.metric == "recall" else accepted
+        self._queue: Sequence[int] = range(len(rows))
+        if not self._is_queued.all():
+            self._queue = np.flatnonzero(self._is_queued).tolist()
 
         # The threshold is fixed, so each row gets the highest reading or the lowest, and the threshold is the
         # highest. Accuracy is sampled among the accepted rows, which makes it like precision here.
@@ -113,7 +113,6 @@ class PromiseAudit:
         copies = np.array([row.copies for row in rows])
         self._frequent = FrequentRows(target, np.where(accepted, STEPS, 0), copies)
         self._frequent_rows: list[int] = self._frequent.at(STEPS).tolist()
-        self._needed = {*self._queue, *self._frequent_rows}
         self.restart()
 
     def restart(self) -> None:
@@ -147,7 +146,7 @@ class PromiseAudit:
 
     def could_use(self, row: int) -> bool:
         """Whether a label for this row would serve the test, now or when its turn comes."""
-        return row in self._needed and row not in self._labels and self.verdict == "open"
+        return bool(self._is_queued[row]) and row not in self._labels and self.verdict == "open"
 
     def result(self) -> AuditedPromise:
         low, high = self._evidence.bounds()
