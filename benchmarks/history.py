@@ -28,8 +28,11 @@ _MEGABYTES_TARGET = 100
 _ROOT = Path(__file__).resolve().parent.parent
 
 _JEV = "import sys; from typesafe_jev.cli.main import main; sys.exit(main(sys.argv[1:]))"
-_ONE_AT_A_TIME = "from typesafe_jev.cli.gates import service; service._MOST_SPLITS_AT_ONCE = 1; "
-_ONE_AT_A_TIME += "from typesafe_jev.cli.check import history; history._COMMITS_AT_ONCE = 1; "
+_ONE_AT_A_TIME = """
+from typesafe_jev.cli.check import history
+from typesafe_jev.cli.gates import service
+history._COMMITS_AT_ONCE = history._READERS = service._MOST_SPLITS_AT_ONCE = 1
+"""
 
 
 def _answer(question: dict[str, Any]) -> dict[str, Any]:

@@ -70,6 +70,14 @@ def test_a_function_too_large_for_a_request_is_named_and_its_neighbours_are_judg
     assert "Would not be judged: a.py" in check("--dry-run", patch=patch).err
 
 
+def test_a_class_too_large_for_a_request_is_asked_only_how_it_is_used(check, slopcheck, sees, jev_mock):
+    sees()
+    Path("jev.toml").write_text(TIMERS.replace('"function"', '"class"'))
+    patch = new_file("a.py", ["class Shop:", *[f"    size = {'7' * 1000}"] * 25, "    timer = start_timer()"])
+    assert (check(patch=patch).code, slopcheck(patch=patch).code) == (3, 0)
+    assert states_asked(jev_mock, "speculative_abstraction:line")
+
+
 def test_what_is_too_large_depends_on_the_provider(check):
     Path("jev.toml").write_text(TIMERS)
     patch = new_file("a.py", function("watch", 300).splitlines())

@@ -8,8 +8,9 @@ answers, and their rows are written in order.
 import argparse
 import sys
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, redirect_stdout
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +35,8 @@ from .table import open_readings
 
 # Enough to hide a slow reply behind the reading of other commits. Each one is held in memory.
 _COMMITS_AT_ONCE = 16
+# Reading a commit runs git several times. A few threads let one commit be parsed while git reads the next.
+_READERS = 3
 
 
 @dataclass
@@ -103,8 +106,12 @@ def run_history(scope: Scope, args: argparse.Namespace) -> ExitCode:
     check_outputs(args, settings)
     summary = Summary(len(commits), {name: RuleRecord() for name in asked})
     is_complete = True
-    with open_service(args) as service, open_readings(args.output, service.tally, args.rule) as write_rows:
-        started = _started_ahead(map(inspect, commits), service)
+    with (
+        closing(_read_ahead(inspect, commits)) as inspections,
+        open_service(args) as service,
+        open_readings(args.output, service.tally, args.rule) as write_rows,
+    ):
+        started = _started_ahead(inspections, service)
         for number, (commit, (inspection, asking)) in enumerate(zip(commits, started, strict=True), 1):
             results = asking.results(f"Commit {number} of {len(commits)}")
             service.tally.stop_if_mistaken()
@@ -120,6 +127,20 @@ def run_history(scope: Scope, args: argparse.Namespace) -> ExitCode:
             _show(summary, rulebook)
             say(usage_line(service.usage))
     return ExitCode.PASSED if is_complete else ExitCode.NOT_JUDGED
+
+
+def _read_ahead(
+    inspect: Callable[[str], Inspection], commits: Iterable[str]
+) -> Generator[Inspection, None, None]:
+    """Each commit's inspection in order, while the next few are being read."""
+    being_read: deque[Future[Inspection]] = deque()
+    with ThreadPoolExecutor(_READERS) as readers:
+        for commit in commits:
+            being_read.append(readers.submit(inspect, commit))
+            if len(being_read) >= _READERS:
+                yield being_read.popleft().result()
+        while being_read:
+            yield being_read.popleft().result()
 
 
 def _started_ahead(

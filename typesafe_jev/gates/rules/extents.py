@@ -60,7 +60,7 @@ class Extents:
 
     def is_cut_off(self, candidate: Candidate) -> bool:
         """True if the candidate starts before its hunk, or may go on after it."""
-        if self._is_all_known or candidate.kind not in BLOCKS:
+        if self._is_all_known or candidate.kind not in (*BLOCKS, "class"):
             return False
         run = self.run_of(candidate.rows.start)
         is_known_by_heading = candidate.line.text == run.heading

@@ -75,7 +75,7 @@ class Files:
         self._rulebook = rulebook
         self._extents = {path: Extents(found, capacity(limits)) for path, found in surveys.items()}
         self._viewers: dict[str, Viewer] = {}
-        self._shown_whole: set[Candidate] = set()
+        self._fitting: set[Candidate] = set()
         self._triggered: dict[tuple[str, Place], list[Candidate]] = defaultdict(list)
         for path, found in surveys.items():
             self.patterns[path] = rulebook.for_file(path, found.change.old_path)
@@ -96,17 +96,16 @@ class Files:
             self.asked[candidate] = []
             is_cut_off = extents.is_cut_off(candidate)
             names = self._rules_for(path, candidate, is_cut_off=is_cut_off)
-            if not names:
-                continue
-            if is_cut_off:
-                cut_off[candidate.line] = names
-                continue
-            if extents.fits(candidate.rows):
-                self._shown_whole.add(candidate)
-            elif _must_be_whole(candidate):
-                too_large[candidate.line] = names
-                continue
-            self.asked[candidate] = [name for name in names if self._find_needed_code(path, candidate, name)]
+            if names and extents.fits(candidate.rows):
+                self._fitting.add(candidate)
+            for name in names:
+                must_be_whole = _must_be_whole(candidate, self.patterns[path][name])
+                if must_be_whole and is_cut_off:
+                    cut_off.setdefault(candidate.line, []).append(name)
+                elif must_be_whole and candidate not in self._fitting:
+                    too_large.setdefault(candidate.line, []).append(name)
+                elif self._find_needed_code(path, candidate, name):
+                    self.asked[candidate].append(name)
 
         about_blocks = [
             name
@@ -176,14 +175,19 @@ class Files:
         path = part.files[0].path
         candidates = self.candidates(part)
         asked = [candidate for candidate in candidates if self.asked[candidate]]
-        required = [candidate.rows for candidate in asked if candidate in self._shown_whole]
+        required = [candidate.rows for candidate in asked if candidate in self._fitting]
         required += [needed.rows for needed in self.needed_for(asked)]
         return self.viewer(path).rows(part, required, widened=candidates if self.wholes[path] else asked)
 
 
-def _must_be_whole(candidate: Candidate) -> bool:
-    """One very long line is asked about piece by piece, and a very large class by its first lines."""
-    return candidate.kind in BLOCKS or (candidate.kind == "hunk" and len(candidate.rows) > 1)
+def _must_be_whole(candidate: Candidate, pattern: Pattern) -> bool:
+    """Whether an answer about a part of the candidate could pass for one about all of it."""
+    if candidate.kind in BLOCKS:
+        return True
+    if candidate.kind == "class":
+        return not pattern.needs_references  # Such a rule asks how the class is used.
+    # One very long line is asked about in every part that holds a piece of it.
+    return candidate.kind != "line" and len(candidate.rows) > 1
 
 
 def _reason(template: str, unasked: Mapping[DiffLine, Sequence[str]]) -> str:

@@ -16,16 +16,17 @@ from .extents import Extents, indent_of
 from .references import Excerpt
 from .rules import Needs
 
-_CALLED = re.compile(r"\b([^\W\d]\w*)\(")
+# A name before a bracket, with perhaps a macro's mark or some type arguments between them.
+_CALLED = re.compile(r"\b([^\W\d]\w*)(?:!|(?:::)?<[^()\n]{1,80}>)?\(")
 # Jev knows what these do without being shown: keywords, and the commonest standard functions and methods.
 _WELL_KNOWN = re.compile(
     r"if|for|while|switch|catch|except|return|not|in|and|or|func|function|suppress"
     r"|abs|bool|dict|enumerate|float|int|isinstance|len|list|max|min|range|repr|round|set|sorted|str|sum|tuple"
     r"|append|items|join|keys|lower|push|replace|slice|split|strip|trim|upper|values|get|map|filter"
-    r"|Boolean|Number|String|parseInt|parseFloat|toString|toLowerCase|toUpperCase|Err|Ok|Some|make"
+    r"|Boolean|Number|String|parseInt|parseFloat|toString|toLowerCase|toUpperCase|Err|Ok|Some|is_err|ok|make"
 )
 # The first line of a handler that comes after the code which it guards, and not around it.
-_FOLLOWS_ITS_CODE = re.compile(r"\W*(?:except|catch|rescue|Err)\b|\s*if \w+ != nil\b")
+_FOLLOWS_ITS_CODE = re.compile(r"\W*(?:except|catch|rescue|Err)\b|\s*if \w+(?: != nil\b|\.is_err\()")
 # A line that continues a statement, or is another branch of it.
 _CONTINUES = re.compile(r"\s*(?:[.})\]]|\{$|(?:except|catch|rescue|Ok|Err)\b)")
 _LONGEST_GUARDED_CODE = 200
@@ -77,7 +78,8 @@ class RelatedCode:
     def _guarded_code(self, path: str, handler: Candidate) -> Needed | None:
         """The code that a handler guards, in its function, with every function that this code calls."""
         guarded = self._guarded_rows(path, handler)
-        if guarded is None:
+        # A call in Ruby needs no brackets, so there is no telling whether all that it calls is at hand.
+        if guarded is None or path.endswith(".rb"):
             return None
         functions: list[Excerpt] = []
         for name in self._calls(path, guarded):
