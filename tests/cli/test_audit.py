@@ -102,8 +102,8 @@ def test_labels_that_may_have_chosen_a_threshold_are_no_evidence_for_it(audit, j
     sheets = {path: path.read_bytes() for path in Path().glob("*.csv")}
     sent = jev_mock.request_count
 
-    for sheet in ("chosen.csv", "typed.csv"):
-        assert "has rows that no audit asked for" in audit("--labels", sheet).refusal
+    assert "is a sheet of `jev label`" in audit("--labels", "chosen.csv").refusal
+    assert "row '0000': its cell in the column 'jev.chosen'" in audit("--labels", "typed.csv").refusal
     write_policy(urgent={"precision": (0.8, 0.6)})
     assert "from an audit of other thresholds" in audit().refusal
     assert "is the sheet of an audit" in label("labels.csv").refusal
@@ -234,4 +234,5 @@ def test_on_the_keyboard_a_row_is_asked_about_whole_and_gives_no_reading_away(au
 
     assert audit().code == 0
     assert len(read()) == 9
+    assert "Holding: urgent (precision).\nStill open: team (accuracy)." in screens[-1]
     assert not any("0.87" in screen or "right" in screen for screen in screens)

@@ -9,7 +9,7 @@ from ...evaluate.auditing.judged import JudgedRow, names_with_second_judge, on_t
 from ...policy import Policy
 from ...policy.file import read_policy
 from ...support.failures import InputError
-from ...support.wording import counted, listed, visible
+from ...support.wording import counted, listed, quoted, visible
 from ..batch.policy import columns_to_send
 from ..eval.scoring import save_policy
 from ..eval.targets import by_question
@@ -22,7 +22,7 @@ from ..label.sheet import Sheet
 from ..shared.files import require_writable
 from ..shared.flags import replace_flags
 from ..shared.json_output import print_json
-from ..shared.marks import AUDIT, is_audit, short_hash
+from ..shared.marks import AUDIT, MARK_COLUMN, is_audit, short_hash
 from ..shared.rows import RowsToJudge
 from ..shared.stops import ExitCode, print_note
 from ..tables.reading import Row
@@ -92,10 +92,16 @@ def _open_sheet(policy: Policy, pool: PoolRows, args: argparse.Namespace) -> She
     """Labels that chose a threshold are sure to agree with it, so only an audit's own may count."""
     sheet = Sheet(args.labels, args.key, questions_of(policy), pool.states, _purpose(policy))
     advice = "Name a new sheet with --labels, and audit rows that are newer than the policy."
-    if not all(map(is_audit, sheet.purposes())) or sheet.has_unmarked_labels():
+    if not all(map(is_audit, sheet.purposes())):
         raise InputError(
-            f"{sheet.path} has rows that no audit asked for. Their labels may have chosen the thresholds, "
+            f"{sheet.path} is a sheet of `jev label`. Its labels may have chosen the thresholds, "
             f"and so cannot show that those hold. {advice}"
+        )
+    if unmarked := sheet.labelled_without_mark():
+        raise InputError(
+            f"{sheet.path}, row {quoted(unmarked[0])}: its cell in the column {MARK_COLUMN!r} is missing or "
+            "was changed. Only labels that an audit asked for count, as others may have chosen the "
+            "thresholds. Restore the cell, delete the row, or name a new sheet with --labels."
         )
     if sheet.has_other_purposes():
         raise InputError(
@@ -132,8 +138,13 @@ def _get_labels(auditor: Auditor, sheet: Sheet, args: argparse.Namespace) -> dic
 
     def progress() -> list[str]:
         # A count of right rows would tell the person what Jev said about the row before.
-        verdicts = [f"{promise.headline}." for promise in auditor.promises()]
-        return [f"{counted(auditor.labels, 'label')} so far.", *verdicts]
+        lines = [f"{counted(auditor.labels, 'label')} so far."]
+        promises = auditor.promises()
+        for verdict, heading in (("broken", "Broken"), ("holds", "Holding"), ("open", "Still open")):
+            names = [f"{found.question} ({found.metric})" for found in promises if found.verdict == verdict]
+            if names:
+                lines.append(f"{heading}: {listed(names)}.")
+        return lines
 
     if uses_keyboard(args):
         label_rows(sheet, next_question, progress)

@@ -118,11 +118,10 @@ class Sheet:
         marks = map(self._mark_of, self._file.rows)
         return {mark.purpose for mark in marks if mark is not None}
 
-    def has_unmarked_labels(self) -> bool:
-        """True if a label that is used is in a row that no command put there."""
-        return any(
-            self._mark_of(cells) is None and self._is_labelled(cells) for _, cells in self._usable_rows()
-        )
+    def labelled_without_mark(self) -> list[str]:
+        """The keys of the labelled rows that no command put there, or whose mark was damaged."""
+        usable = self._usable_rows()
+        return [key for key, cells in usable if self._is_labelled(cells) and self._mark_of(cells) is None]
 
     def print_unused_labels(self) -> None:
         unused = self._unused_labels()
