@@ -33,7 +33,7 @@ from .types import (
 # A `float` with a wider range than this is a quantity, such as a price, and whole numbers would misstate it.
 _WIDEST_RATING = 10
 # No field of a Pydantic model can start with an underscore, so this name is always free.
-_PRESENT = "_present"
+PRESENT = "_present"
 _MOST_DEPTH = 16
 
 
@@ -64,7 +64,7 @@ class Form:
         for name, read in self.readers.items():
             outer_name, _, own_name = name.rpartition(".")
             place = places.get(outer_name)
-            asked_as = name if name in self.questions else f"{name}.{_PRESENT}"
+            asked_as = name if name in self.questions else f"{name}.{PRESENT}"
             is_unanswered = asked_as in self.questions and asked_as not in answers
             if place is not None and not is_unanswered:
                 place[own_name] = places[name] = read(answers.get(asked_as))
@@ -167,7 +167,7 @@ def _around(name: str, nested: Form, kind: FieldType, wording: list[str]) -> For
     form = Form()
     if kind.optional:
         # Jev answers the inner questions whether or not they apply, so None takes a question of its own.
-        form.questions[f"{name}.{_PRESENT}"] = Noul(": ".join([*wording, "Is this present or mentioned?"]))
+        form.questions[f"{name}.{PRESENT}"] = Noul(": ".join([*wording, "Is this present or mentioned?"]))
         form.readers[name] = lambda answer: {} if answer.noul > 0.5 else None
     else:
         form.readers[name] = lambda _: {}

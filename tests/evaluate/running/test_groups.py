@@ -103,6 +103,22 @@ def test_a_models_instance_is_a_label(jev):
     assert list(run_of(jev, cases, {"doc": Fields(Invoice)})) == [f"doc.{name}" for name in run]
 
 
+class Order(BaseModel):
+    agent: Party | None = None
+
+
+def test_an_instance_labels_whether_an_optional_model_is_present(jev):
+    cases = [("by an agent", Order(agent=Party(abroad=True))), ("direct", Order())]
+    run = run_of(jev, cases, Fields(Order))
+    assert [case.labels for case in run.cases] == [{"agent._present": True}, {"agent._present": False}]
+    assert list(run_of(jev, cases, {"doc": Fields(Order)})) == ["doc.agent._present"]
+
+
+def test_the_fields_of_an_optional_model_are_scored_if_every_case_has_it(jev):
+    cases = [("far", Order(agent=Party(abroad=True))), ("near", Order(agent=Party(abroad=False)))]
+    assert list(run_of(jev, cases, Fields(Order))) == ["agent.abroad"]
+
+
 def test_a_long_case_is_judged_in_parts(jev):
     run = run_of(jev, [("Some words.\n\n" * 400 + "A bill.", "billing"), ("Hello", [])], split=True)
     assert run["topics.billing"].accuracy.value == 1

@@ -64,7 +64,7 @@ def check(cases: Cases, questions: Questions, labels: LabelsOf, key: KeyOf | Non
     for item, case_key in zip(items, keys, strict=True):
         by_question = _labels_of(item, case_key, labels, declared)
         given.append(_by_plain_name(by_question, case_key, group_labels, asked))
-    labelled = {name for one in given for name in one}
+    labelled = {name for one in given for name in one} - group_labels.unscorable
     if not labelled:
         raise LabelError(f"Case {quoted(keys[0])} has no labels, and nor has any other.")
     columns: dict[str, list[Label]] = {}

@@ -12,6 +12,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from ...answers import T, member_key, spelling
+from ...groups.annotations import PRESENT
 from ...groups.each import member_name
 from ...groups.fields import Fields
 from ...groups.layout import Layout
@@ -130,6 +131,8 @@ class GroupLabels:
         self._asked = asked
         self._groups = groups.members
         self._tags: dict[str, tuple[list[str], Scale]] = {}
+        self.unscorable: set[str] = set()
+        """The fields of each optional model that some case lacks. That case has no right answer for them."""
 
     def opened(
         self, labels: Mapping[Any, object] | BaseModel, prefix: str = ""
@@ -138,6 +141,12 @@ class GroupLabels:
         is_model = isinstance(labels, BaseModel)
         for key, label in dict(labels).items():
             name = prefix + member_name(spelling(key)) if prefix else spelling(key)
+            presence = f"{name}.{PRESENT}"
+            if is_model and presence in self._asked:
+                yield presence, label is not None
+                if label is None:
+                    self.unscorable |= set(self._groups[name]) - {presence}
+                    continue
             if name in self._asked:
                 yield name, self._none_option(name) if is_model and label is None else label
             elif name not in self._groups:
