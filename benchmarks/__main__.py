@@ -4,5 +4,17 @@ import platform
 from . import audit, bad_days, clients, command, evaluation, history, load, mock, options, shifts, splitting
 
 print(f"CPython {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
-for benchmark in (clients, bad_days, mock, splitting, options, load, evaluation, shifts, audit, command, history):
+for benchmark in (
+    clients,
+    bad_days,
+    mock,
+    splitting,
+    options,
+    load,
+    evaluation,
+    shifts,
+    audit,
+    command,
+    history,
+):
     benchmark.main()
