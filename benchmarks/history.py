@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .tools import compile_sources, table, verdict
 
@@ -123,8 +123,20 @@ def _made_up_repository() -> Iterator[Path]:
         yield folder
 
 
-def _slopcheck(folder: Path, service: _SlowService, *flags: str, overlapped: bool) -> tuple[float, bytes]:
-    """The wall time and the output of one whole process."""
+class _Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    """With git's. However well requests overlap, a run is no quicker than the cores can do this work."""
+    output: bytes
+
+
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def _slopcheck(folder: Path, service: _SlowService, *flags: str, overlapped: bool) -> _Run:
+    """Measure one whole process."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TYPESAFE_")}
     environment["TYPESAFE_BASE_URL"] = f"http://127.0.0.1:{service.server_port}"
     environment["TYPESAFE_API_KEY"] = "benchmark"
@@ -132,30 +144,33 @@ def _slopcheck(folder: Path, service: _SlowService, *flags: str, overlapped: boo
     # The flag wins over a provider in the repository's own settings.
     command = [sys.executable, "-P", "-c", program, "slopcheck", "--provider", "typesafe", *flags]
     start = time.perf_counter()
+    cpu_before = _cpu_of_children()
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=False)
     # A real history has a few files that cannot be judged, which gives exit code 3.
     if done.returncode not in (0, 3) or not service.arrivals:
         sys.exit(done.stderr.decode(errors="replace"))
-    return time.perf_counter() - start, done.stdout
+    return _Run(time.perf_counter() - start, _cpu_of_children() - cpu_before, done.stdout)
 
 
 def time_history(folder: Path) -> None:
     with _serving(_LATENCY) as service:
-        slow, slow_table = _slopcheck(folder, service, "--history", str(_COMMITS), overlapped=False)
-        fast, fast_table = _slopcheck(folder, service, "--history", str(_COMMITS), overlapped=True)
-    if fast_table != slow_table:
+        slow = _slopcheck(folder, service, "--history", str(_COMMITS), overlapped=False)
+        fast = _slopcheck(folder, service, "--history", str(_COMMITS), overlapped=True)
+    if fast.output != slow.output:
         sys.exit("Overlapping the commits changed the table of readings.")
-    outcome = f"{_SPEED_UP_TARGET}x, {verdict(slow / fast >= _SPEED_UP_TARGET)}"
+    speed = slow.seconds / fast.seconds
+    outcome = f"{_SPEED_UP_TARGET}x, {verdict(speed >= _SPEED_UP_TARGET)}"
     table(
         [
             f"`slopcheck --history {_COMMITS}`, {_LATENCY * 1000:.0f} ms a request",
             "Wall time",
+            "CPU time",
             "Speed",
             "Target",
         ],
         [
-            ["One round at a time", f"{slow:.1f} s", "1.0x", ""],
-            ["Overlapped", f"{fast:.1f} s", f"{slow / fast:.1f}x", outcome],
+            ["One round at a time", f"{slow.seconds:.1f} s", f"{slow.cpu_seconds:.1f} s", "1.0x", ""],
+            ["Overlapped", f"{fast.seconds:.1f} s", f"{fast.cpu_seconds:.1f} s", f"{speed:.1f}x", outcome],
         ],
     )
 

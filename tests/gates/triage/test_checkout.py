@@ -67,6 +67,14 @@ def test_an_invented_hunk_is_not_sent_and_is_no_comment(project, jev_mock, field
     assert reason in project.jev("triage", "findings.json", "--dry-run").err
 
 
+@pytest.mark.parametrize("hunk", [" steps:\n-  run: lint\n+  name: Test", "steps:\n- run: test"])
+def test_a_removed_line_is_told_from_an_item_of_a_list(project, hunk):
+    project.write("ci.yml", "- run: lint\nsteps:\n  run: lint\n- run: test\n")
+    project.commit()
+    project.edit("ci.yml", "  run: lint", "  name: Test")
+    assert outcome(project, file="ci.yml", hunk=hunk)["verdict"] == "COMMENT"
+
+
 def test_only_the_surrounding_code_that_exists_is_sent(project, jev_mock):
     quoted = "def report():\n    return load('sales.csv')\n\ndef serve():\n    load(request.path)"
     assert outcome(project, surrounding_code=quoted)["finding"]["surrounding_code"] == quoted

@@ -135,12 +135,16 @@ class Checkout:
         file = self._file(name)
         present = []
         for line in _quoted_lines(hunk):
-            # A hunk may be quoted without its markers, and the code itself may start with + or -.
-            is_marked = line.startswith(("+", "-")) and _essence(line) not in file.numbers
-            essence = _essence(line[1:] if is_marked else line)
-            if not (is_marked and line.startswith("-")):
-                present.append(essence)
-            elif essence not in file.numbers and essence not in self._removed(name):
+            marker = line[0]
+            code = _essence(line[1:])
+            if marker == "-" and (code in file.numbers or code in self._removed(name)):
+                continue
+            if marker == "+" and code in file.numbers:
+                present.append(code)
+            elif marker != "-" or _essence(line) in file.numbers:
+                # A hunk may be quoted without its markers, and the code itself may start with + or -.
+                present.append(_essence(line))
+            else:
                 raise InvalidRequestError(
                     "Its hunk removes a line that is not in the file's history. "
                     "In a shallow clone, fetch more of it."
