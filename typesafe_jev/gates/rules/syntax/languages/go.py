@@ -83,7 +83,7 @@ def _if(node: Node) -> Iterator[Construct]:
 
 
 def _assignment(node: Node) -> Iterator[Construct]:
-    """An error comes last among a call's results, so a last `_` may be throwing child away."""
+    """An error comes last among a call's results, so a last `_` may be throwing one away."""
     left, right = field(node, "left"), field(node, "right")
     if not (left and right and left.named_children() and right.named_children()):
         return
