@@ -3,6 +3,8 @@
 examples:
   jev slopcheck --staged
   jev slopcheck --base origin/main --goal "Add tax to the cart" --cache .jev-cache.sqlite --format github
+  jev slopcheck --test                            # do the patterns work on this model?
+  jev slopcheck --all src/                        # whole files in place of a change
   jev slopcheck --history 200 -o readings.csv     # try it on past commits
 
 Waive a finding on its line, or on the line above:

@@ -8,8 +8,9 @@ stored in users' baselines and code-scanning alerts: the way that they are compu
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Container, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ..errors import JevError
@@ -121,6 +122,8 @@ class Report:
     """Paths that findings name, but that do not exist in the checkout."""
     new_baseline: "Sequence[Entry] | None" = None
     """With --update-baseline, the gate's entries to write."""
+    package_baselines: "Mapping[Path, Sequence[Entry]]" = field(default_factory=dict)
+    """The same for the baselines of a monorepo's packages, by file."""
 
     def fails_on(self, missed: Missed) -> bool:
         return not (missed.outage and self.outage_passes)

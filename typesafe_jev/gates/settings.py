@@ -6,9 +6,9 @@ A flag wins over a `--config` file, which wins over the project's settings.
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, Generic, Self, TypeVar
@@ -18,7 +18,7 @@ from pydantic import Field
 from ..limits import MAX_INPUT_BYTES
 from ..split.hunks import DiffFile
 from ..support.failures import InputError
-from ..support.files import read_bytes, read_text, strict_text
+from ..support.files import read_text, strict_text
 from ..support.loading import Strict, checked, parse_text
 from ..support.project import find_settings, folders_up_to_the_root
 from .baseline import Entry, parse_baseline
@@ -29,6 +29,10 @@ Keys_co = TypeVar("Keys_co", bound=Strict, covariant=True)
 
 BASELINE = "jev-baseline.json"
 SETTINGS_FILES = ("jev.toml", "pyproject.toml")
+# A pyproject.toml without this is not parsed, since a template or a test's fixture may not be TOML at all.
+_MAY_HOLD_SETTINGS = re.compile(r"""(?m)tool["']?\s*\.\s*["']?jev\b|^\s*jev\s*[.=]""")
+# These keys of a --config file are about the folder that the gate runs in, and not about each package in it.
+_NOT_FOR_PACKAGES = ("rules", "exclude", "include")
 _MARKS_FILES = r"(?m)^\+.*\s(?:linguist-generated|linguist-vendored|-diff|binary)\b"
 
 
@@ -95,11 +99,18 @@ class GateSettings(Generic[Keys_co]):
     update_reason: str | None
     mock: bool = False
     """True if the readings that are being settled came from the mock."""
+    borrowed: Sequence[Entry] = ()
+    """Entries of packages' baselines, for rules that they share with these settings. No update moves them."""
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """What the --config file holds."""
+    read: Callable[[Path], str | None] = lambda file: None
+    """Gives a file's text from wherever these settings were read, or None if there is no such file."""
 
     def for_readings(self, *, mock: bool) -> Self:
         """An entry that was made from mock readings waives no real finding, which nobody has seen yet."""
         entries = [entry for entry in self.entries if mock or not entry.mock]
-        return replace(self, entries=entries, mock=mock)
+        borrowed = [entry for entry in self.borrowed if mock or not entry.mock]
+        return replace(self, entries=entries, borrowed=borrowed, mock=mock)
 
     @property
     def folder(self) -> Path:
@@ -131,22 +142,9 @@ class GateSettings(Generic[Keys_co]):
         paths = {self.relative(file) + ending for file in self.written for ending in endings}
         return paths | {self.relative(file) for file in (self.baseline, self.config) if file}
 
-    def nested_settings_files(self, paths: Iterable[str]) -> list[str]:
-        """The settings files in subfolders of `folder` that contain any of these paths."""
-        folders = {folder for path in paths if self.covers(path) for folder in PurePosixPath(path).parents}
-        others = []
-        for folder in sorted(one for one in folders if len(one.parts) > self.prefix.count("/")):
-            own = self.root / folder / "jev.toml"
-            pyproject = self.root / folder / "pyproject.toml"
-            if os.path.isfile(own):
-                others.append(self.relative(own))
-            elif os.path.isfile(pyproject) and b"[tool.jev" in read_bytes(pyproject, InputError):
-                others.append(self.relative(pyproject))
-        return others
-
     def edited_by(self, change: ChangeSet | None) -> list[str]:
         """The files in which a change edits the gates' settings, or what counts as generated."""
-        if change is None:
+        if change is None or change.is_existing_code:
             return []
         return list(dict.fromkeys(file.path for file in change.diff.files if self._is_edit(change, file)))
 
@@ -198,9 +196,7 @@ def load_settings(gate: str, keys: type[Keys], options: RunOptions) -> GateSetti
 
     named = options.baseline or (project.baseline and folder / os.path.expanduser(project.baseline))
     baseline = named or folder / BASELINE
-    text = read(baseline)
-    if named and text is None and not (options.update_baseline or options.settings_from):
-        raise InputError(f"There is no baseline at {named}. Make one with --update-baseline REASON.")
+    must_exist = bool(named) and not (options.update_baseline or options.settings_from)
     return GateSettings(
         gate=gate,
         table=table,
@@ -211,10 +207,46 @@ def load_settings(gate: str, keys: type[Keys], options: RunOptions) -> GateSetti
         ref=options.settings_from,
         root=repository or folder,
         baseline=baseline,
-        entries=[] if text is None else parse_baseline(text, baseline),
+        entries=_read_baseline(read, baseline, must_exist=must_exist),
         written=[path for path in (options.cache, cache, options.output) if path],
         update_reason=options.update_baseline,
+        overrides=overrides,
+        read=read,
     )
+
+
+def package_settings(settings: GateSettings[Keys], folder: Path) -> GateSettings[Keys] | None:
+    """The settings of a package in a subfolder, or None if it has none for this gate.
+
+    One run has one client, so the provider, the model, the budget and the cache stay those of `settings`.
+    """
+
+    def read(file: Path) -> str | None:
+        text = settings.read(file)
+        return text if file.name == "jev.toml" or _MAY_HOLD_SETTINGS.search(text or "") else None
+
+    file, document = find_settings(read, [folder])
+    keys = type(settings.table)
+    project, given = _tables(settings.gate, keys, file, document)
+    if not getattr(project, settings.gate) and not given.get("rules"):
+        return None
+    overrides = {key: value for key, value in settings.overrides.items() if key not in _NOT_FOR_PACKAGES}
+    baseline = Path(os.path.abspath(folder / os.path.expanduser(project.baseline or BASELINE)))
+    must_exist = bool(project.baseline) and not (settings.update_reason or settings.ref)
+    return replace(
+        settings,
+        table=checked(_merged(given, overrides), keys, str(file)),
+        file=file,
+        baseline=baseline,
+        entries=_read_baseline(settings.read, baseline, must_exist=must_exist),
+    )
+
+
+def _read_baseline(read: Callable[[Path], str | None], baseline: Path, *, must_exist: bool) -> list[Entry]:
+    text = read(baseline)
+    if text is None and must_exist:
+        raise InputError(f"There is no baseline at {baseline}. Make one with --update-baseline REASON.")
+    return [] if text is None else parse_baseline(text, baseline)
 
 
 def settings_in(read: ReadFiles, settings: GateSettings[Keys]) -> GateSettings[Keys]:

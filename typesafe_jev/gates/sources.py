@@ -1,9 +1,11 @@
 """The change under review: its diff, and the whole text of its files before and after."""
 
+import difflib
+import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TypeAlias
@@ -18,6 +20,11 @@ from ..support.files import as_text, read_bytes
 MAX_SOURCE_BYTES = 4 * 2**20
 # The path under which files are reported when even their names are unknown.
 THE_REST = "."
+# Few enough for one command line on any system.
+_PATHS_FOR_A_COMMAND = 150
+# Git takes a file for binary if there is a NUL among this many of its first bytes.
+_BYTES_THAT_GIT_TESTS = 8000
+_PLAIN_PATCH = ("--patch", "--no-color", "--no-ext-diff", "--no-textconv")
 
 ReadFiles: TypeAlias = Callable[[Sequence[str]], Mapping[str, str]]
 
@@ -35,6 +42,17 @@ class ChangeSet:
     """Changed files that are missing from the diff."""
     against_merged: Sequence[Diff] = ()
     """During a merge, the same files against each branch that is being merged."""
+    is_existing_code: bool = False
+    """True if the added lines are code that is already there, so that no waiver or setting in it is new."""
+    is_gone: Callable[[str], bool] = lambda path: False
+    """True for a path that would be in the diff if there were such a file."""
+
+    def within(self, keep: Callable[[str], bool]) -> "ChangeSet":
+        """The part of the change that is about some of its paths."""
+        files = (file for file in self.diff.files if keep(file.path))
+        left_out = (file for file in self.diff._left_out if keep(file.path))
+        unavailable = [file for file in self.unavailable if keep(file.path)]
+        return replace(self, diff=Diff(tuple(files), tuple(left_out)), unavailable=unavailable)
 
     @property
     def paths(self) -> set[str]:
@@ -66,6 +84,94 @@ def from_commit(commit: str) -> ChangeSet:
     return ChangeSet(diff, partial(read_from_git, commit), partial(read_from_git, f"{commit}^"))
 
 
+def from_files(root: Path, paths: Sequence[str], *, is_wanted: Callable[[str], bool]) -> ChangeSet:
+    """Tracked files as the working tree has them, as if one change added them all.
+
+    Args:
+        paths: The files, from the root.
+        is_wanted: A file that is not wanted is only named, which saves reading it.
+    """
+    unavailable = []
+    pathspecs = []
+    for path in paths:
+        if not is_wanted(path):
+            unavailable.append(Skipped(path, "It was not read."))
+        elif "\ufffd" in path and not os.path.lexists(root / path):
+            unavailable.append(Skipped(path, "Its name is not UTF-8 text. Rename it, or exclude it."))
+        elif _is_large_text(root / path):
+            reason = f"It is over {MAX_SOURCE_BYTES >> 20} MiB. If it is data or is generated, exclude it."
+            unavailable.append(Skipped(path, reason))
+        else:
+            pathspecs.append(f":(top,literal){path}")
+
+    empty_tree = run_git("hash-object", "-t", "tree", "--stdin", required=True).decode().strip()
+    patches = []
+    for start in range(0, len(pathspecs), _PATHS_FOR_A_COMMAND):
+        some = pathspecs[start : start + _PATHS_FOR_A_COMMAND]
+        patches.append(run_git("diff-index", *_PLAIN_PATCH, empty_tree, "--", *some, required=True))
+    read = partial(_read_from_disk, root)
+    diff = Diff.parse(b"".join(patches))
+    return ChangeSet(diff, read, read, unavailable=unavailable, is_existing_code=True)
+
+
+def _is_large_text(file: Path) -> bool:
+    if file.is_symlink() or not file.is_file() or file.stat().st_size <= MAX_SOURCE_BYTES:
+        return False
+    return b"\0" not in read_bytes(file, DiffError, _BYTES_THAT_GIT_TESTS)
+
+
+def from_line(root: Path, path: str, number: int) -> ChangeSet:
+    """A change that adds one line of a file in the working tree, and leaves the rest as it is."""
+    read = partial(_read_from_disk, root)
+    text = read([path]).get(path)
+    if text is None:
+        raise InputError(f"{path} is not a plain file of at most {MAX_SOURCE_BYTES >> 20} MiB.")
+    if "\0" in text:
+        raise InputError(f"{path} is binary, or is not UTF-8, so no rule can read its lines.")
+    lines = _lines(text)
+    if not 1 <= number <= len(lines):
+        raise InputError(f"{path} has no line {number}. It has {len(lines):,}.")
+    # Three unchanged lines on each side, as git would give.
+    above = lines[max(0, number - 4) : number - 1]
+    below = lines[number : number + 3]
+    first = number - len(above)
+    unchanged = len(above) + len(below)
+    rows = [
+        f"--- {_named('a', path)}",
+        f"+++ {_named('b', path)}",
+        f"@@ -{first if unchanged else 0},{unchanged} +{first},{unchanged + 1} @@",
+        *(f" {line}" for line in above),
+        f"+{lines[number - 1]}",
+        *(f" {line}" for line in below),
+    ]
+    return ChangeSet(Diff.parse("\n".join(rows) + "\n"), read, read, is_existing_code=True)
+
+
+def from_texts(path: str, before: str | None, after: str) -> ChangeSet:
+    """A change to one file that need not exist. With no `before`, the file is new."""
+    old_name = "/dev/null" if before is None else _named("a", path)
+    rows = difflib.unified_diff(_lines(before or ""), _lines(after), old_name, _named("b", path), lineterm="")
+    diff = Diff.parse("".join(f"{row}\n" for row in rows))
+    old_texts = {} if before is None else {path: before}
+    return ChangeSet(diff, partial(_among, {path: after}), partial(_among, old_texts))
+
+
+def _lines(text: str) -> list[str]:
+    """Only a line feed ends a line, as in git."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _named(side: str, path: str) -> str:
+    """A path for a patch's header, in quotes if it needs them."""
+    name = f"{side}/{path}"
+    quoted = json.dumps(name, ensure_ascii=False)
+    return name if quoted == f'"{name}"' and " " not in name else quoted
+
+
+def _among(texts: Mapping[str, str], paths: Sequence[str]) -> dict[str, str]:
+    return {path: texts[path] for path in paths if path in texts}
+
+
 def change_since(base: str | None, root: Path) -> ChangeSet | None:
     """What the branch has committed since it left `base`, for a gate whose input is not itself a diff."""
     return None if base is None else from_git(root, base=base)
@@ -84,8 +190,13 @@ def tracked_files(root: Path) -> list[str]:
     """The paths in the index. There are none outside a repository."""
     if not (root / ".git").exists():
         return []
-    listed = run_git("-C", str(root), "ls-files", "-z")
-    return [path.decode(errors="replace") for path in listed.split(b"\0")[:-1]]
+    return listed_by_git("-C", str(root), "ls-files", "-z")
+
+
+def listed_by_git(*arguments: str) -> list[str]:
+    """The paths that a command prints with -z, each once. During a merge, git repeats a path in conflict."""
+    paths = run_git(*arguments).split(b"\0")[:-1]
+    return list(dict.fromkeys(path.decode(errors="replace") for path in paths))
 
 
 def commit_of(ref: str) -> str:
@@ -111,7 +222,7 @@ def _merge_heads() -> list[str]:
 
 def _against(commit: str, root: Path, *, staged: bool) -> Diff:
     """The index or the working tree against a commit. Untracked files are in its `skipped`."""
-    options = ["--patch", "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv"]
+    options = [*_PLAIN_PATCH, "--find-renames"]
     if staged:
         options.append("--cached")
     patch = run_git("diff-index", *options, commit_of(commit), "--", required=True)

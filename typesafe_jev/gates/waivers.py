@@ -130,7 +130,11 @@ def settle(
         return waiver in used or waiver.fingerprint in found
 
     # Mock readings say nothing about a finding that real ones made.
-    out_of_reach = {entry.fingerprint for entry in settings.entries if settings.mock and not entry.mock}
+    out_of_reach = {
+        entry.fingerprint
+        for entry in (*settings.entries, *settings.borrowed)
+        if settings.mock and not entry.mock
+    }
 
     def is_stale(waiver: Waiver) -> bool:
         if waiver.fingerprint in out_of_reach:
@@ -142,7 +146,7 @@ def settle(
     reason = None if any(missed.temporary for missed in unjudged) else settings.update_reason
     if reason:
         entries = [entry for entry in entries if not is_stale(_waiver(entry))]
-        known = {entry.fingerprint for entry in entries}
+        known = {entry.fingerprint for entry in (*entries, *settings.borrowed)}
         fresh = [one for one in findings if not one.waiver and one.fingerprint not in known]
         entries += [Entry.of(gate, finding, reason, mock=settings.mock) for finding in fresh]
 
@@ -165,9 +169,11 @@ def settle(
 def baseline_waivers(
     settings: GateSettings[Any], entries: Iterable[Entry], change: ChangeSet | None
 ) -> dict[str, Waiver]:
-    """The gate's entries as waivers, by fingerprint."""
+    """The gate's entries as waivers, by fingerprint, with those that its settings borrow."""
+    if change and change.is_existing_code:
+        change = None
     added = _added_words(change, settings.relative(settings.baseline))
-    own = (entry for entry in entries if entry.gate == settings.gate)
+    own = (entry for entry in (*settings.borrowed, *entries) if entry.gate == settings.gate)
     return {entry.fingerprint: _waiver(entry, added=entry.fingerprint in added) for entry in own}
 
 

@@ -5,9 +5,14 @@ Write each rule in jev.toml, or under [tool.jev.rules.NAME] in pyproject.toml:
   ask = "Does this line log personal data?"
   matching = 'log(ger)?\\.'
   fix = "Log the user's id."
+  flags = ['log.info("Signed in: %s", user.email)']
+  passes = ['log.info("Signed in: %s", user.id)']
 
 examples:
   jev check --base origin/main
+  jev check --test                            # try each rule on its examples
+  jev check --explain src/login.py:41         # why a rule does or does not ask about a line
+  jev check --all src/ -o readings.csv        # try the rules on the code that is there
   jev check --history 200 -o readings.csv     # try the rules on past commits
 
 Waive a finding on its line, or on the line above:
@@ -17,9 +22,9 @@ Exit codes: 0 no blocking finding; 1 a blocking finding; 2 error; 3 something wa
 """
 
 import argparse
+import re
 from pathlib import Path
 
-from ...support.failures import InputError
 from ..gates.flags import add_gate_flags
 from ..shared.flags import whole_number
 from ..shared.stops import ExitCode
@@ -38,12 +43,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source.add_argument(
         "--history", type=whole_number, metavar="N", help="write a table of the last N commits' readings"
     )
+    source.add_argument(
+        "--all",
+        nargs="*",
+        metavar="PATH",
+        help="read whole tracked files (default: the current folder's); -o FILE.csv writes their readings",
+    )
+    source.add_argument("--test", action="store_true", help="ask each rule about its examples")
+    source.add_argument(
+        "--explain",
+        type=_place,
+        metavar="FILE:LINE",
+        help="show why each rule does or does not ask about a line, and send nothing",
+    )
     parser.add_argument(
         "--rule",
         action="append",
         default=[],
         metavar="NAME",
-        help="with --history, a rule to keep in the table",
+        help="a rule to try, with --all, --test, --explain or --history",
     )
     parser.add_argument("--goal", help="what the change is for; slopcheck judges scope creep only with this")
     parser.add_argument("--exclude", action="append", default=[], metavar="GLOB", help="files to leave out")
@@ -52,16 +70,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_gate_flags(parser)
 
 
+def _place(text: str) -> tuple[str, int]:
+    """Editors and compilers often add a column, which is ignored."""
+    match = re.fullmatch(r"(.+?):([0-9]{1,9})(?::[0-9]*)?", text)
+    if match is None:
+        raise argparse.ArgumentTypeError("give a file and a line, such as src/net.rs:41")
+    return match[1], int(match[2])
+
+
 def run(args: argparse.Namespace) -> ExitCode:
     from ...gates.rules.policy import CheckSettings
     from ..gates.run import read_settings
     from .gate import run_rules
 
     settings, args = read_settings("check", CheckSettings, args, config=args.config)
-    rules = settings.table.rules
-    if not rules:
-        where = f" in {args.settings_from}" if args.settings_from else ""
-        raise InputError(f"There are no rules{where}. Write one in jev.toml or pyproject.toml. See --help.")
-    if unknown := [name for name in settings.table.off if name not in rules]:
-        raise InputError(f"check.off: there is no rule {unknown[0]!r}. The rules are {', '.join(rules)}.")
     return run_rules(settings, args)

@@ -2,17 +2,16 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from ...gates.rules.inspection import Inspection
+from ...gates.rules.combined import RulesGate
+from ...gates.rules.packages import Packages
 from ...gates.rules.policy import RuleSettings
 from ...gates.rules.pull_requests import from_pull_request
-from ...gates.rules.rulebook import Rulebook
-from ...gates.rules.scope import Scope
-from ...gates.rules.widening import widened
 from ...gates.settings import GateSettings
-from ...gates.sources import ChangeSet, from_git, tracked_files
+from ...gates.sources import ChangeSet, from_git
 from ...split.diff import Diff
 from ...support.failures import InputError
 from ..gates.run import run_gate
@@ -22,23 +21,61 @@ from .report import show
 
 
 def run_rules(settings: GateSettings[RuleSettings], args: argparse.Namespace) -> ExitCode:
-    rulebook = Rulebook(settings, args.goal)
-    scope = Scope(settings, rulebook, args.exclude)
+    # With --history every rule is asked, as it would have been, and --rule only chooses the table's rows.
+    only = () if args.history else args.rule
+    packages = Packages(settings, args.goal, args.exclude, only)
+    _check_flags(args)
+    _check_rules(packages, only, is_test=args.test)
+    # Each of these is imported only when it is used, to keep a pre-commit hook quick.
     if args.history:
         from .history import run_history
 
-        return run_history(scope, args)
-    if args.rule:
-        raise InputError("--rule needs --history. To switch a rule off, list it under `off` in the settings.")
-    source = _source(args, settings.root)
-    unjudged, caveats = widened(scope, source, args.exclude)
-    # Outside a repository there is only a patch, which says nothing of the files that it leaves alone.
-    if rulebook.has_paths and (tracked := tracked_files(settings.root)):
-        caveats += rulebook.check_paths({*tracked, *source.paths})
-    inspection = Inspection(
-        scope, source, planning_limits(args), patch=args.patch, unjudged=unjudged, caveats=caveats
-    )
-    return run_gate(inspection, settings, args, partial(show, brief=args.brief))
+        return run_history(packages, args)
+    if args.test:
+        from .examples import run_examples
+
+        return run_examples(packages, args)
+    if args.explain:
+        from .explain import run_explain
+
+        return run_explain(packages, args)
+    if args.all is not None:
+        from .sweep import run_sweep
+
+        return run_sweep(packages, args)
+    gate = RulesGate(packages, _source(args, settings.root), planning_limits(args), patch=args.patch)
+    return run_gate(gate, settings, args, partial(show, brief=args.brief))
+
+
+def _check_flags(args: argparse.Namespace) -> None:
+    if args.rule and not (args.history or args.test or args.explain or args.all is not None):
+        raise InputError(
+            "--rule needs --history, --all, --test or --explain. "
+            "To switch a rule off, list it under `off` in the settings."
+        )
+    if (args.test or args.explain) and (args.update_baseline or args.format not in ("text", "json")):
+        flag = "--test" if args.test else "--explain"
+        raise InputError(f"{flag} cannot be used with --update-baseline. Its --format is text or json.")
+
+
+def _check_rules(packages: Packages, only: Sequence[str], *, is_test: bool) -> None:
+    """Refuse a run that has nothing to ask, since it would pass whatever it read."""
+    root = packages.root
+    if root.rulebook.asked and set(only) <= root.rulebook.patterns.keys():
+        return
+    rulebooks = [scope.rulebook for scope in packages.all_scopes()]
+    if packages.problems(packages.settings_files) and not only:
+        return  # The package that is broken may well have rules, and is reported if the run reaches it.
+    names = list(dict.fromkeys(name for rulebook in rulebooks for name in rulebook.patterns))
+    if not names:
+        where = f" in {root.settings.ref}" if root.settings.ref else ""
+        raise InputError(f"There are no rules{where}. Write one in jev.toml or pyproject.toml. See --help.")
+    if unknown := [name for name in only if name not in names]:
+        raise InputError(f"--rule: there is no rule {unknown[0]!r}. The rules are {', '.join(names)}.")
+    # An example can bring its own goal, so --test makes this check for itself.
+    if not is_test and not any(rulebook.asked for rulebook in rulebooks):
+        which = "Every rule that --rule names is off or needs --goal" if only else "Every rule is off"
+        raise InputError(f"{which}, so there is nothing to ask.")
 
 
 def _source(args: argparse.Namespace, root: Path) -> ChangeSet:

@@ -1,6 +1,6 @@
 """`--history N`: what the gate would have read, and blocked, in each of the last N commits.
 
-Each commit goes through the same `Inspection` as a change under review, with today's settings, so the
+Each commit goes through the same `RulesGate` as a change under review, with today's settings, so the
 requests are those that the gate would have sent. The next commits are read and sent while one waits for its
 answers, and their rows are written in order.
 """
@@ -16,10 +16,10 @@ from typing import Any
 
 from ...gates.findings import MOCK_READINGS, Report
 from ...gates.gate import Asking, Service
-from ...gates.rules.inspection import Inspection
+from ...gates.rules.combined import RulesGate
+from ...gates.rules.packages import Packages
 from ...gates.rules.review import Review
 from ...gates.rules.rulebook import Rulebook
-from ...gates.rules.scope import Scope
 from ...gates.sources import from_commit, last_commits, tracked_files
 from ...limits import Limits
 from ...split.results import Plan
@@ -76,11 +76,11 @@ class Summary:
             self.commits_not_judged.append(commit)
 
 
-def run_history(scope: Scope, args: argparse.Namespace) -> ExitCode:
+def run_history(packages: Packages, args: argparse.Namespace) -> ExitCode:
     """Findings in past commits fail nothing. The exit code says only whether the table is complete."""
-    settings = scope.settings
-    rulebook = scope.rulebook
-    asked = [name for name in rulebook.patterns if name not in rulebook.not_asked]
+    settings = packages.root.settings
+    rulebook = packages.root.rulebook
+    asked = list(dict.fromkeys(name for scope in packages.all_scopes() for name in scope.rulebook.asked))
     _check_flags(args, asked)
     commits = last_commits(args.history)
     if rulebook.has_paths:
@@ -91,8 +91,8 @@ def run_history(scope: Scope, args: argparse.Namespace) -> ExitCode:
 
     limits = planning_limits(args)
 
-    def inspect(commit: str) -> Inspection:
-        return Inspection(scope, from_commit(commit), limits)
+    def inspect(commit: str) -> RulesGate:
+        return RulesGate(packages, from_commit(commit), limits, checks_settings=False)
 
     def plans(limits: Limits) -> Iterator[Plan[Any]]:
         for commit in commits:
@@ -130,10 +130,10 @@ def run_history(scope: Scope, args: argparse.Namespace) -> ExitCode:
 
 
 def _read_ahead(
-    inspect: Callable[[str], Inspection], commits: Iterable[str]
-) -> Generator[Inspection, None, None]:
+    inspect: Callable[[str], RulesGate], commits: Iterable[str]
+) -> Generator[RulesGate, None, None]:
     """Each commit's inspection in order, while the next few are being read."""
-    being_read: deque[Future[Inspection]] = deque()
+    being_read: deque[Future[RulesGate]] = deque()
     with ThreadPoolExecutor(_READERS) as readers:
         for commit in commits:
             being_read.append(readers.submit(inspect, commit))
@@ -143,11 +143,9 @@ def _read_ahead(
             yield being_read.popleft().result()
 
 
-def _started_ahead(
-    inspections: Iterable[Inspection], service: Service
-) -> Iterator[tuple[Inspection, Asking]]:
+def _started_ahead(inspections: Iterable[RulesGate], service: Service) -> Iterator[tuple[RulesGate, Asking]]:
     """Each inspection in order, with its requests and those of the next few already under way."""
-    under_way: deque[tuple[Inspection, Asking]] = deque()
+    under_way: deque[tuple[RulesGate, Asking]] = deque()
     for inspection in inspections:
         under_way.append((inspection, inspection.start(service)))
         # A commit that has its answers is handed on at once, so that an interrupt loses few rows.

@@ -3,6 +3,7 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 from rich.console import Console
 
@@ -10,6 +11,7 @@ from ...gates.gate import Conclusion
 from ...gates.rules.policy import Verdict, verdict_of
 from ...gates.rules.readings import Reading
 from ...gates.rules.review import Group, Review, Status, Summary
+from ...support.wording import counted, listed
 from ..gates.printing import say_remarks
 from ..shared.terminal import ASK, BAD, GOOD, MILD, QUIET, say, say_usage, styled
 
@@ -33,12 +35,34 @@ def show(conclusion: Conclusion[Review], *, brief: bool) -> None:
 
     for missed in review.unjudged:
         say(f"Not judged: {missed.path}. {missed.reason}", ASK)
-    if review.verdict == Verdict.HUMAN and not review.files:
+    if review.verdict == Verdict.HUMAN and not review.files and not review.unjudged:
         say("Every file was skipped, so nothing was judged.", ASK)
     say_remarks(conclusion.report)
     say()
     say(review.verdict, f"bold {_COLOURS.get(review.verdict, '')}")
     say_usage(conclusion.usage)
+
+
+def show_sweep(conclusion: Conclusion[Review], *, brief: bool) -> None:
+    """With --all most files have nothing to report, so those are counted and not listed."""
+    review = conclusion.details
+    by_reason = defaultdict(list)
+    for file in review.skipped:
+        by_reason[file.reason].append(file.path)
+    caveats = [
+        f"Skipped: {counted(len(paths), 'file')} ({reason}): {listed(paths)}"
+        for reason, paths in by_reason.items()
+    ]
+    caveats += conclusion.report.caveats
+    asked_about = {reading.path for reading in review.readings}
+    caveats.append(
+        f"Read {counted(len(review.files), 'file')}, and judged "
+        f"{counted(len(review.readings), 'candidate')} in {len(asked_about):,} of them."
+    )
+    with_findings = {group.path for group in review.findings}
+    files = {path: verdict for path, verdict in review.files.items() if path in with_findings}
+    report = replace(conclusion.report, skipped=(), caveats=caveats)
+    show(replace(conclusion, details=replace(review, files=files), report=report), brief=brief)
 
 
 def _show_group(console: Console, group: Group) -> None:

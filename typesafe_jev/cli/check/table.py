@@ -1,4 +1,4 @@
-"""Writing the table of readings, whose rows come from `Inspection.table_rows`."""
+"""Writing the table of readings, whose rows come from `RulesGate.table_rows`."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager

@@ -18,7 +18,7 @@ from ...split.results import Plan
 from ..shared.files import printing_to, require_writable
 from ..shared.flags import replace_flags
 from ..shared.service import planning_limits, report_dry_run
-from ..shared.stops import ExitCode, print_note
+from ..shared.stops import ExitCode, Tally, print_note
 from .printing import emit, log_failures
 from .service import open_service
 
@@ -69,8 +69,10 @@ def run_gate(
     settings: GateSettings[Any],
     args: argparse.Namespace,
     show: Callable[[Conclusion[Details]], None],
+    *,
+    save: Callable[[Tally], None] = lambda tally: None,
 ) -> ExitCode:
-    """`show` prints the gate's own text report."""
+    """`show` prints the gate's own text report. `save` writes any further file, once all else is written."""
     if args.dry_run:
         for sentence in gate.unplanned():
             print_note(sentence)
@@ -90,8 +92,11 @@ def run_gate(
         emit(args.format, report, document=conclusion.document, show=lambda: show(conclusion))
     if report.new_baseline is not None:
         update_baseline(settings.baseline, settings.gate, report.new_baseline)
+        for baseline, entries in report.package_baselines.items():
+            update_baseline(baseline, settings.gate, entries)
     elif settings.update_reason:
         print_note(f"{settings.baseline} is left as it was, because this run is incomplete.")
+    save(service.tally)
     exit_code = EXIT_CODES[conclusion.decision]
     if any(report.fails_on(missed) for missed in report.unjudged):
         exit_code = ExitCode.NOT_JUDGED

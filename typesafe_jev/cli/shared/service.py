@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
@@ -63,11 +63,13 @@ def report_dry_run(
     *,
     as_json: bool = False,
     caches: Sequence[Path] = (),
+    document: Mapping[str, object] | None = None,
 ) -> None:
     """Print what the plans would send in all, at the price of the provider that `args` names.
 
     Args:
         caches: The plans are sent once past each of these. By default they are sent once, past `--cache`.
+        document: Further keys for the JSON.
     """
     settings = _offline_settings(args)
     price, limits = settings.provider.serving(settings.model or "").price, settings.limits()
@@ -86,7 +88,8 @@ def report_dry_run(
     if too_large:
         print_note(f"Requests that may be refused as too large: {too_large:,}.")
     if as_json:
-        print(json.dumps({"requests": requests, "tokens": tokens, "cost": tokens * price}, indent=2))
+        totals = {"requests": requests, "tokens": tokens, "cost": tokens * price}
+        print(json.dumps({**(document or {}), **totals}, indent=2))
     else:
         print(
             f"Dry run: {counted(requests, 'request')}, {counted(tokens, 'token')}, {dollars(tokens * price)}."

@@ -20,6 +20,10 @@ _STARTS_FORMULA = re.compile(r"\t|[\s\x00-\x1f\ufeff]*[-+=@\uff0d\uff0b\uff1d\uf
 _SIGNED_NUMBER = re.compile(r"[-+](?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?%?", re.ASCII)
 
 
+def is_table_name(path: Path) -> bool:
+    return path.suffix.lower() in _FORMAT_BY_SUFFIX
+
+
 def format_of(path: Path) -> str:
     if (found := _FORMAT_BY_SUFFIX.get(path.suffix.lower())) is None:
         raise InputError(f"Cannot tell a format from the name {path}. End it in .csv, .tsv or .jsonl.")

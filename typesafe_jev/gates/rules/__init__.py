@@ -18,5 +18,7 @@ runs it, whether it is built in or a team's own. The modules, in the order that 
 | `questions`, `views`, `references` | What is asked about each file, and what Jev is shown |
 | `readings`, `waived`, `policy`, `review` | From answers to findings, waivers and verdicts |
 | `table` | The readings as rows for a person to label |
-| `inspection` | Those steps in order, for one change |
+| `inspection` | Those steps in order, for one change under one settings file |
+| `packages`, `combined` | A monorepo's settings files, and the gate that joins their inspections |
+| `sweep`, `examples`, `explaining` | The same engine on whole files, on a rule's examples, and on one line |
 """

@@ -1,8 +1,7 @@
-"""One change, from its diff to its verdict."""
+"""One change under one settings file, from its diff to its verdict."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from ...answers import Usage
 from ...errors import TooLargeError
@@ -15,11 +14,12 @@ from ...split.results import Plan
 from ...support.wording import listed
 from ..baseline import Entry
 from ..findings import Missed, Report
-from ..gate import Asking, Conclusion, Service, Split
+from ..gate import Service, Split
+from ..settings import GateSettings
 from ..sources import ChangeSet
 from .candidates import Survey, survey
 from .changes import Change, entry_for
-from .policy import Verdict, worst
+from .policy import RuleSettings, worst
 from .questions import Files, rounds
 from .readings import Result, line_readings, whole_readings
 from .reformatting import without_reformatting
@@ -31,6 +31,7 @@ from .revived import (
     with_unlisted_lines,
     with_unwaived_lines,
 )
+from .rulebook import Rulebook
 from .rules import Pattern
 from .scope import Scope
 from .screening import NO_RULE, screen
@@ -40,7 +41,7 @@ from .waived import apply_waivers
 
 
 class Inspection:
-    """The constructor reads the change and prepares its questions. Only `start` and `judge` send them."""
+    """The constructor reads the change and prepares its questions. It sends nothing."""
 
     def __init__(
         self,
@@ -48,7 +49,7 @@ class Inspection:
         source: ChangeSet,
         limits: Limits,
         *,
-        patch: str | None = None,
+        packages: Sequence[GateSettings[RuleSettings]] = (),
         unjudged: Sequence[Missed] = (),
         caveats: Sequence[str] = (),
     ) -> None:
@@ -58,38 +59,41 @@ class Inspection:
             scope: The rules, and the files that they apply to.
             source: The change.
             limits: The size of a request to the provider that will be asked.
-            patch: The file that the change was read from, if there is one.
+            packages: The settings in subfolders. Their baselines count for a rule that both have.
             unjudged: What is already known not to be judged, for the report.
             caveats: What is already known about the settings, for the report.
         """
         rulebook = scope.rulebook
-        self._settings = scope.settings
+        self.scope = scope
+        self._settings = replace(scope.settings, borrowed=_shared_entries(rulebook, packages))
         self._rulebook = rulebook
         self._known_caveats = caveats
-        self.inputs: Sequence[str | Path | None] = [patch]
-        unlisted = removed_entries(scope.settings, source)
+        unlisted: dict[str, list[Entry]] = {}
+        for settings in () if source.is_existing_code else (scope.settings, *packages):
+            for path, removed in removed_entries(settings, source).items():
+                unlisted.setdefault(path, []).extend(removed)
         self._source, self._screened = screen(with_unchanged_files(source, unlisted), scope)
-        self._unreadable = [Missed(one.path, one.reason) for one in self._screened.unjudged]
-        self._unreadable += unjudged
-        self._skipped = list(self._screened.skipped)
+        self.unreadable = [Missed(one.path, one.reason) for one in self._screened.unjudged]
+        self.unreadable += unjudged
+        self.skipped = list(self._screened.skipped)
         surveys: dict[str, Survey] = {}
         entries: list[DiffFile] = []
         for path, change in self._screened.changes.items():
             patterns = rulebook.for_file(path, change.old_path)
             if not patterns:
-                self._skipped.append(Skipped(path, NO_RULE))
+                self.skipped.append(Skipped(path, NO_RULE))
                 continue
             try:
                 to_judge = self._lines_to_judge(change, patterns, unlisted.get(path, ()))
                 surveys[path] = survey(to_judge, rulebook.wanted(to_judge, patterns))
             except TooLargeError as error:
-                self._unreadable.append(Missed(path, f"{error} If it is generated, exclude it."))
+                self.unreadable.append(Missed(path, f"{error} If it is generated, exclude it."))
                 continue
             written = self._screened.entries[path]
             entries += written if to_judge.rows == change.rows else [entry_for(to_judge, written[0])]
-        self._files = Files(surveys, rulebook, limits)
-        self._unreadable += self._files.not_judged
-        self._rounds = rounds(entries, self._files)
+        self.files = Files(surveys, rulebook, limits)
+        self.unreadable += self.files.not_judged
+        self._rounds = rounds(entries, self.files)
 
     def _lines_to_judge(
         self, change: Change, patterns: Mapping[str, Pattern], unlisted: Sequence[Entry]
@@ -100,40 +104,30 @@ class Inspection:
         change = with_unwaived_lines(change, self._settings.gate, patterns)
         return with_unlisted_lines(change, unlisted, patterns)
 
-    def unplanned(self) -> list[str]:
-        return [f"Would not be judged: {missed.path}. {missed.reason}" for missed in self._unreadable]
+    @property
+    def left_out(self) -> list[Skipped]:
+        """The skipped files that a person should look at, if nothing else was judged."""
+        return [] if self._settings.table.allow_all_skipped else self._screened.left_out
 
     def plans(self, limits: Limits) -> Iterator[Plan[Diff]]:
         for one in self._rounds:
             yield plan(one.diff, one.questions, state=one.state, per="file", limits=limits)
 
-    def judge(self, service: Service) -> Conclusion[Review]:
-        review, report = self.review(service, self.start(service).results("Judging"))
-        judged = file_verdicts(self._files.surveys, review.findings, unjudged=())
-        return Conclusion(
-            report=report,
-            document=vars(review),
-            details=review,
-            usage=review.usage,
-            decision=worst(judged.values()).decision,
-        )
-
-    def start(self, service: Service) -> Asking:
-        """Send every round at once, as none depends on another's answers."""
+    def splits(self) -> list[Split]:
+        """What to ask. No split depends on another's answers."""
         # A rule is broken if any part breaks it, however its question is worded.
-        splits = [Split(each.diff, each.questions, each.state, "max", per="file") for each in self._rounds]
-        return service.start(splits)
+        return [Split(each.diff, each.questions, each.state, "max", per="file") for each in self._rounds]
 
     def table_rows(self, results: Sequence[Result], commit: str = "") -> Iterator[Row]:
-        """The rows of the table of readings, for the results of `start`."""
+        """The rows of the table of readings, for the results of `splits`."""
         return rows_of(zip(self._rounds, results, strict=True), self._rulebook, commit)
 
     def review(self, service: Service, results: Sequence[Result]) -> tuple[Review, Report]:
-        """What the results of `start` come to."""
+        """What the results of `splits` come to."""
         rulebook = self._rulebook
-        files = self._files
+        files = self.files
         settings = self._settings.for_readings(mock=service.mock)
-        unjudged = self._unreadable + _unanswered(service, results)
+        unjudged = self.unreadable + _unanswered(service, results)
         lines = line_readings(results, files, rulebook)
         parts = whole_readings(results, lines, files, rulebook)
         readings, whole, report = apply_waivers(
@@ -141,16 +135,11 @@ class Inspection:
         )
         findings, others = grouped(files, readings, whole, rulebook)
 
-        failed = {missed.path for missed in self._unreadable} - files.surveys.keys()
+        failed = {missed.path for missed in self.unreadable} - files.surveys.keys()
         paths = [path for path in self._screened.changes if path not in failed]
         verdicts = file_verdicts(paths, findings, unjudged)
-        verdict = worst(verdicts.values())
-        if self._screened.left_out and not verdicts and not settings.table.allow_all_skipped:
-            # The formats that hold only findings have no verdict, and must not look like a pass.
-            left_out = [Missed(one.path, f"Skipped: {one.reason}") for one in self._screened.left_out]
-            verdict, report = Verdict.HUMAN, replace(report, unjudged=left_out)
         review = Review(
-            verdict=verdict,
+            verdict=worst(verdicts.values()),
             files=verdicts,
             findings=findings,
             other_patterns=others,
@@ -158,18 +147,18 @@ class Inspection:
             whole=whole,
             not_asked=rulebook.not_asked,
             unjudged=[Skipped(missed.path, missed.reason) for missed in unjudged],
-            skipped=self._skipped,
+            skipped=self.skipped,
             read_from_hunks=[path for path, one in files.surveys.items() if _is_partly_read(one)],
             thresholds=settings.table.thresholds,
             usage=sum((result.usage for result in results), Usage()),
         )
-        return review, replace(report, skipped=self._skipped, caveats=self._caveats(review))
+        return review, replace(report, skipped=self.skipped, caveats=self._caveats(review))
 
     def _caveats(self, review: Review) -> list[str]:
         settings = self._settings
         caveats = [f"Not asked: {name} ({reason})" for name, reason in review.not_asked.items()]
         caveats += self._known_caveats
-        for name, candidates in self._files.lacking.items():
+        for name, candidates in self.files.lacking.items():
             lines = dict.fromkeys(candidate.line for candidate in candidates)
             places = [f"{line.path}:{line.new_number or line.old_number}" for line in lines]
             caveats.append(
@@ -179,11 +168,22 @@ class Inspection:
             caveats.append(
                 f"Read from hunks alone, which can hide a candidate: {listed(review.read_from_hunks)}"
             )
-        if outside := [path for path in self._files.surveys if not settings.covers(path)]:
+        if outside := [path for path in self.files.surveys if not settings.covers(path)]:
             caveats.append(f"Outside {settings.prefix}, so not judged by its settings: {listed(outside)}")
-        if nested := settings.nested_settings_files(self._screened.changes):
-            caveats.append(f"Settings that count only when the gate runs in their folder: {listed(nested)}")
         return caveats
+
+
+def _shared_entries(rulebook: Rulebook, packages: Sequence[GateSettings[RuleSettings]]) -> list[Entry]:
+    """The packages' entries for the rules that are the same in a package and in this rulebook."""
+    entries = []
+    for package in packages:
+        shared = {
+            name
+            for name, pattern in package.table.all_patterns().items()
+            if name in rulebook.patterns and pattern.asks_the_same_as(rulebook.patterns[name])
+        }
+        entries += [entry for entry in package.entries if entry.rule in shared and package.covers(entry.path)]
+    return entries
 
 
 def _unanswered(service: Service, results: Sequence[Result]) -> list[Missed]:

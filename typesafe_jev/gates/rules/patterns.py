@@ -1,15 +1,27 @@
 """slopcheck's rules, which `patterns.toml` holds as data, and the settings that adjust them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from ...support.loading import load
+from ...support.loading import Strict, load
 from .policy import RuleSettings
-from .rules import Pattern, Severity
+from .rules import Example, Examples, Pattern, Severity
 
 PATTERNS = load(Path(__file__).with_name("patterns.toml"), dict[str, Pattern])
+
+
+class _BuiltInExamples(Strict):
+    flags: Examples
+    passes: Examples
+
+
+@cache
+def _examples() -> dict[str, _BuiltInExamples]:
+    """They have a file of their own, so that only --test pays for reading them."""
+    return load(Path(__file__).with_name("examples.toml"), dict[str, _BuiltInExamples])
 
 
 class SlopcheckSettings(RuleSettings):
@@ -30,3 +42,6 @@ class SlopcheckSettings(RuleSettings):
             for name, own in self.patterns.items()
         }
         return PATTERNS | adjusted
+
+    def examples_of(self, name: str) -> tuple[Sequence[Example], Sequence[Example]]:
+        return _examples()[name].flags, _examples()[name].passes

@@ -6,7 +6,7 @@ that rose from clear to a close call would remove the gap, and the file would pa
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property
 from typing import Literal, Self, TypeAlias
@@ -15,7 +15,7 @@ from pydantic import Field, model_validator
 
 from ...support.loading import Strict
 from ..gate import Decision
-from .rules import Glob, Pattern, RuleName, TeamRule
+from .rules import Example, Glob, Pattern, RuleName, TeamRule
 
 Standing: TypeAlias = Literal["found", "evidence", "close call", "clear"]
 
@@ -52,6 +52,11 @@ class RuleSettings(LineThresholds):
     @abstractmethod
     def all_patterns(self) -> Mapping[str, Pattern]:
         """The gate's rules by name, including those that are off."""
+
+    def examples_of(self, name: str) -> tuple[Sequence[Example], Sequence[Example]]:
+        """The code that a rule must flag, and the code that it must pass."""
+        pattern = self.all_patterns()[name]
+        return pattern.flags, pattern.passes
 
 
 class CheckSettings(RuleSettings):

@@ -7,7 +7,7 @@ and those files are judged by the defaults, so that one package cannot switch a 
 import re
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from itertools import islice
 
@@ -23,7 +23,7 @@ from .places import is_in_a_suite, is_in_place, with_suites
 from .policy import LineThresholds, RuleSettings
 from .rules import Pattern
 from .shortcuts import may_affect_tests
-from .sorts import Sort, is_manifest, is_test_file, sort_of
+from .sorts import is_manifest, is_test_file, sort_of
 from .syntax.languages import is_written_in
 
 # A rule's regex may take this much CPU time, and a little more for each search and each character.
@@ -33,6 +33,8 @@ _SECONDS_FOR_A_CHARACTER = 1e-6
 
 _MAY_START_A_COMMENT = re.compile(r"#|//|/\*|--\s|[\"']{3}")
 _MOST_COMMENT_MARKS = 8
+_TOML_TABLE = re.compile(r"""\s*\[+\s*([\w.\-"' ]+)\]+\s*(?:#.*)?$""")
+OTHER_KIND = "it is about another kind of candidate"
 
 _compiled = cache(regex.compile)
 
@@ -43,40 +45,103 @@ def _globs(written: tuple[str, ...]) -> Globs:
 
 
 class Rulebook:
-    def __init__(self, settings: GateSettings[RuleSettings], goal: str | None) -> None:
-        self._settings, self.goal = settings, goal
-        self.patterns = settings.table.all_patterns()
-        self._elsewhere = settings.elsewhere.all_patterns()
-        self._seconds_left: dict[str, float] = defaultdict(lambda: _SECONDS_TO_MATCH)
-        self.not_asked = self._not_asked(settings.table, self.patterns)
-        """The reason for each rule that is not asked."""
-        if len(self.not_asked) == len(self.patterns):
-            raise InputError("Every rule is off, so there is nothing to ask.")
+    """The rules of one settings file.
 
-    def _not_asked(self, table: RuleSettings, patterns: Mapping[str, Pattern]) -> dict[str, str]:
-        reasons = {}
-        for name, pattern in patterns.items():
-            if name in table.off:
-                reasons[name] = "off"
-            elif pattern.needs_goal and not self.goal:
-                reasons[name] = "no --goal"
-        return reasons
+    Args:
+        only: The rules to ask. With none, every rule is asked that is not off.
+        outer: For a package, the rulebooks of the folders above it.
+    """
+
+    def __init__(
+        self,
+        settings: GateSettings[RuleSettings],
+        goal: str | None,
+        *,
+        only: Collection[str] = (),
+        outer: Sequence["Rulebook"] = (),
+    ) -> None:
+        self._settings = settings
+        self.goal = goal
+        self._only = only
+        self.outer = outer
+        self.inner: list[Rulebook] = []
+        """The rulebooks of the packages below this one, as far as they have been read."""
+        self.patterns = settings.table.all_patterns()
+        self._elsewhere = {} if outer else settings.elsewhere.all_patterns()
+        self._seconds_left: dict[str, float] = defaultdict(lambda: _SECONDS_TO_MATCH)
+        self.not_asked = {
+            name: reason
+            for name, pattern in self.patterns.items()
+            if (reason := self._why_never_asked(settings.table, name, pattern))
+        }
+        """The reason for each rule that is not asked."""
+        self.asked = [name for name in self.patterns if name not in self.not_asked]
+        self._shared = {
+            name: [above for above in outer if self._is_covered_by(above, name)] for name in self.asked
+        }
+
+    def _why_never_asked(self, table: RuleSettings, name: str, pattern: Pattern) -> str | None:
+        if name in table.off:
+            return "off"
+        if self._only and name not in self._only:
+            return "not named by --rule"
+        if pattern.needs_goal and not self.goal:
+            return "no --goal"
+        return None
+
+    def _is_covered_by(self, above: "Rulebook", name: str) -> bool:
+        """True if a folder above has the same rule, and finds whatever this package's copy would find."""
+        own = self.patterns[name]
+        other = above.patterns.get(name)
+        # With `include`, a package judges files that the folder above skips.
+        if other is None or not own.asks_the_same_as(other) or self._settings.table.include:
+            return False
+        own_limits = self.thresholds(self._settings.prefix, own)
+        other_limits = above.thresholds(self._settings.prefix, other)
+        return (
+            (other.blocking or not own.blocking)
+            and other_limits.found <= own_limits.found
+            and other_limits.coverage_gap <= own_limits.coverage_gap
+            and other_limits.score_level <= own_limits.score_level
+        )
+
+    def leaves_to_others(self, path: str, name: str) -> bool:
+        """True if, for this file, the name is that of a rule which another folder's settings look after."""
+        if name in self.patterns:
+            return self._is_asked_above(path, name)
+        others = (*self.outer, *self.inner)
+        return any(name in other.patterns and other._settings.covers(path) for other in others)
+
+    def _is_asked_above(self, path: str, name: str) -> bool:
+        return any(above.why_not_in_file(name, path) is None for above in self._shared.get(name, ()))
 
     def for_file(self, path: str, old_path: str | None = None) -> dict[str, Pattern]:
         """The rules that can apply to a file. A renamed file also gets the rules for its old sort of file."""
-        patterns = self.patterns if self._settings.covers(path) else self._elsewhere
-        not_asked = self._not_asked(self._settings.table_for(path), patterns)
-        sorts: set[Sort] = {sort_of(path), sort_of(old_path or path)}
-        in_folder = path.removeprefix(self._settings.prefix)
         return {
-            name: one
-            for name, one in patterns.items()
-            if name not in not_asked
-            and not sorts.isdisjoint(one.files)
-            and not (one.spares_test_files and is_test_file(path))
-            and (not one.language or any(is_written_in(path, language) for language in one.language))
-            and (one.paths is None or _globs(one.paths).match(in_folder))
+            name: pattern
+            for name, pattern in self.patterns_at(path).items()
+            if self.why_not_in_file(name, path, old_path) is None
         }
+
+    def patterns_at(self, path: str) -> Mapping[str, Pattern]:
+        return self.patterns if self._settings.covers(path) else self._elsewhere
+
+    def why_not_in_file(self, name: str, path: str, old_path: str | None = None) -> str | None:
+        """The reason that a rule does not apply to a file, or None if it does."""
+        pattern = self.patterns_at(path)[name]
+        if reason := self._why_never_asked(self._settings.table_for(path), name, pattern):
+            return reason
+        if sort_of(path) not in pattern.files and sort_of(old_path or path) not in pattern.files:
+            return f"it is not asked about {sort_of(path)}"
+        if pattern.spares_test_files and is_test_file(path):
+            return "it is not asked in a file of tests"
+        if pattern.language and not any(is_written_in(path, language) for language in pattern.language):
+            return "the file is not in its `language`"
+        if pattern.paths and not _globs(pattern.paths).match(path.removeprefix(self._settings.prefix)):
+            return "the file is not in its `paths`"
+        if self._is_asked_above(path, name):
+            return "a folder above has the same rule, which is asked once"
+        return None
 
     @property
     def has_paths(self) -> bool:
@@ -116,21 +181,32 @@ class Rulebook:
         own = {"found": pattern.found, "coverage_gap": max(pattern.found, shared.coverage_gap)}
         return shared.model_copy(update=own)
 
-    def applies(self, name: str, pattern: Pattern, found: Survey, one: Candidate) -> bool:
+    def applies(self, name: str, pattern: Pattern, found: Survey, candidate: Candidate) -> bool:
         """Whether a rule asks about this candidate."""
-        if one.kind not in pattern.on and not _stands_in(one, pattern, found):
-            return False
-        if not is_in_place(pattern, found, one) or (pattern.spares_test_files and is_in_a_suite(found, one)):
-            return False
-        if pattern.only_new and one.line.kind != "added":
-            return False
-        if pattern.longest and len(one.rows) > pattern.longest:
-            return False
-        if pattern.unless and self._search(name, pattern.unless, found.text(one), one.line):
-            return False
-        if not pattern.matching:
-            return True
-        return self._search(name, pattern.matching, _text_to_match(pattern, found, one), one.line)
+        return self.why_not_about(name, pattern, found, candidate) is None
+
+    def why_not_about(self, name: str, pattern: Pattern, found: Survey, candidate: Candidate) -> str | None:
+        """The reason that a rule does not ask about a candidate, or None if it does."""
+        line = candidate.line
+        if candidate.kind not in pattern.on and not _stands_in(candidate, pattern, found):
+            return OTHER_KIND
+        if not is_in_place(pattern, found, candidate):
+            return _why_out_of_place(pattern, found, candidate)
+        if pattern.spares_test_files and is_in_a_suite(found, candidate):
+            return "it is not asked in a suite of tests"
+        if pattern.only_new and line.kind != "added":
+            return "it asks only if the first line is new"
+        if pattern.longest and len(candidate.rows) > pattern.longest:
+            return f"it is not asked about more than {pattern.longest} lines"
+        if pattern.unless and self._search(name, pattern.unless, found.text(candidate), line):
+            return "it makes an exception for such code"
+        if pattern.matching:
+            text = _text_to_match(pattern, found, candidate)
+            if not self._search(name, pattern.matching, text, line):
+                return "its `matching` is not found in the text"
+        if _is_in_the_settings(found, candidate):
+            return "this is part of the gates' own settings"
+        return None
 
     def wanted(self, change: Change, patterns: Mapping[str, Pattern]) -> Wanted:
         """What these rules need from a file."""
@@ -178,6 +254,28 @@ class Rulebook:
             ) from None
         self._seconds_left[name] = allowed - (time.thread_time() - started)
         return matched is not None
+
+
+def _why_out_of_place(pattern: Pattern, found: Survey, candidate: Candidate) -> str:
+    if not is_in_place(pattern.model_copy(update={"inside": (), "not_inside": ()}), found, candidate):
+        return OTHER_KIND  # It is a match of another rule's `pattern`.
+    if not is_in_place(pattern.model_copy(update={"inside": ()}), found, candidate):
+        return f"the code is in a place that `not_inside` names: {', '.join(pattern.not_inside)}"
+    return f"the code is in no place that `inside` names: {', '.join(pattern.inside)}"
+
+
+def _is_in_the_settings(found: Survey, candidate: Candidate) -> bool:
+    """True under `[tool.jev]` in pyproject.toml, where a rule would otherwise flag its own examples."""
+    if found.change.path.rpartition("/")[2] != "pyproject.toml" or not found.change.whole:
+        return False
+    table = ""
+    for index, row in enumerate(found.change.rows[: candidate.rows.stop]):
+        if row.kind != "removed" and (header := _TOML_TABLE.match(row.text)):
+            table = header[1]
+        is_changed = index in candidate.rows and row.kind != "context" and bool(row.text.strip())
+        if is_changed and table.split(".")[:2] != ["tool", "jev"]:
+            return False
+    return True
 
 
 def _text_to_match(pattern: Pattern, found: Survey, candidate: Candidate) -> str:

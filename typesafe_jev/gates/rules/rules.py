@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self, TypeAlias, get_args
 import regex
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     StringConstraints,
     ValidatorFunctionWrapHandler,
@@ -90,6 +91,35 @@ class Severity(Strict):
     level: Literal["block", "warn"] = "block"
 
 
+class Example(Strict):
+    """Code that a rule must flag, or must pass. A string stands for a table with `code` alone."""
+
+    code: str
+    path: Words | None = None
+    """The file that the code is in, from the folder of the settings."""
+    before: str | None = None
+    """The code that it replaces. Without this, it is a new file."""
+    goal: Words | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _code_alone(cls, value: object) -> object:
+        return {"code": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _is_a_change(self) -> Self:
+        if self.code.strip() == (self.before or "").strip():
+            raise ValueError("an example needs `code`, which must differ from any `before`")
+        return self
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else value
+
+
+Examples: TypeAlias = Annotated[tuple[Example, ...], BeforeValidator(_as_list)]
+
+
 class TeamRule(Severity):
     """The keys of `[tool.jev.rules.NAME]`."""
 
@@ -104,6 +134,8 @@ class TeamRule(Severity):
     matching: Regex | None = None
     paths: tuple[Glob, ...] | None = Field(default=None, min_length=1)
     fix: str = ""
+    flags: Examples = ()
+    passes: Examples = ()
 
     @field_validator("on", "language", "pattern", "inside", "not_inside", "paths", mode="before")
     @classmethod
@@ -168,6 +200,11 @@ class Pattern(TeamRule):
     @property
     def blocking(self) -> bool:
         return self.level == "block"
+
+    def asks_the_same_as(self, other: "Pattern") -> bool:
+        """True if the two would send the same questions about a file that both apply to."""
+        unsent = {"found", "level", "paths", "fix", "flags", "passes"}
+        return self.model_dump(exclude=unsent) == other.model_dump(exclude=unsent)
 
     @property
     def reads_references(self) -> bool:

@@ -19,9 +19,14 @@ _MINIFIED = re.compile(r"\.min\.(?:js|css)$|\.(?:js|css)\.map$")
 
 class Scope:
     def __init__(
-        self, settings: GateSettings[RuleSettings], rulebook: Rulebook, excluded: Sequence[str]
+        self,
+        settings: GateSettings[RuleSettings],
+        rulebook: Rulebook,
+        excluded: Sequence[str],
+        outer: "Scope | None" = None,
     ) -> None:
-        """`excluded` has the globs from the command line."""
+        """`excluded` has the globs from the command line. `outer` is the scope around a package's."""
+        self.outer = outer
         self.settings = settings
         self.rulebook = rulebook
         # The baseline quotes the code that it waives, which would be found all over again.
@@ -32,6 +37,9 @@ class Scope:
 
     def exclusion(self, path: str) -> str | None:
         """The reason, if the user has excluded the file."""
+        # What is excluded above a package must not be sent for the sake of the package's rules.
+        if self.outer and (reason := self.outer.exclusion(path)):
+            return reason
         globs = self._excluded if self.settings.covers(path) else self._excluded_elsewhere
         glob = globs.match(path)
         return glob and f"excluded by {glob}"

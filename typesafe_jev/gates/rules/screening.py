@@ -151,9 +151,8 @@ class _Screen:
         names = [file.path, old_path]
         if all(map(self._scope.skipped_by_name, names)):
             return self._scope.skipped_by_name(file.path)
-        if all(map(self._scope.is_named_as_minified, names)) and (
-            file.status != "added" or _is_minified(file)
-        ):
+        is_new = file.status == "added" and not self._source.is_existing_code
+        if all(map(self._scope.is_named_as_minified, names)) and (not is_new or _is_minified(file)):
             return "minified"
         return self._mark(file.path, old_path)
 
@@ -194,7 +193,8 @@ class _Screen:
 
     def _by_content(self, entries: list[DiffFile], change: Change) -> None:
         path = change.path
-        was_generated = had_header(change) and not self._scope.is_included(path)
+        had_mark = has_header(change) if self._source.is_existing_code else had_header(change)
+        was_generated = had_mark and not self._scope.is_included(path)
         if was_generated and (has_header(change) or change.deleted):
             self._skip(path, "generated, as its header said before the change")
             return

@@ -33,13 +33,15 @@ class _Waivers:
         self._in_baseline = baseline_waivers(settings, settings.entries, source)
         self._listed = {(waiver.path, waiver.rule) for waiver in self._in_baseline.values()}
         self._moved_away = {file.old_path for file in source.diff.files if file.status == "renamed"}
+        self._is_gone = source.is_gone
         self._eligible = cache(self._find_eligible)
         self._by_place = cache(self._index_by_place)
         self._aimed_at: dict[tuple[str, Candidate], Waiver] = {}
         self.comments: list[Waiver] = []
         for found in files.surveys.values():
             for waiver in _written_in(settings.gate, found):
-                self._aim(waiver, found)
+                if not rulebook.leaves_to_others(waiver.path, waiver.rule):
+                    self._aim(replace(waiver, added=waiver.added and not source.is_existing_code), found)
 
     def _aim(self, waiver: Waiver, found: Survey) -> None:
         targets = _targets(waiver, self._eligible(waiver.path, waiver.rule), found)
@@ -98,10 +100,11 @@ class _Waivers:
         """True if what a waiver is for was asked about, or is no longer in its file."""
         path, name = waiver.path, waiver.rule
         if path not in self._files.surveys:
-            return path in self._moved_away
+            return path in self._moved_away or self._is_gone(path)
         pattern = self._files.patterns[path].get(name)
         if pattern is None:
-            return name not in self._rulebook.patterns and self._settings.covers(path)
+            is_known = name in self._rulebook.patterns or self._rulebook.leaves_to_others(path, name)
+            return not is_known and self._settings.covers(path)
         if own := self._by_place(path, name).get(waiver.fingerprint or waiver.line):
             return any(name in self._files.asked.get(one, ()) for one in own)
         # An unchanged hunk is not listed, so it cannot be told from one that is gone.

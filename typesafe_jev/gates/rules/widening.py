@@ -68,9 +68,10 @@ def _scope_in(read: ReadFiles, scope: Scope, excluded: Sequence[str]) -> Scope |
     """One version's scope. None if its settings are broken or have no rule, so that no gate could run."""
     try:
         settings = settings_in(read, scope.settings)
-        return Scope(settings, Rulebook(settings, scope.rulebook.goal), excluded)
     except InputError:
         return None
+    rulebook = Rulebook(settings, scope.rulebook.goal)
+    return Scope(settings, rulebook, excluded) if rulebook.asked else None
 
 
 def _rules(scope: Scope, path: str, marked: Collection[str]) -> set[str]:
