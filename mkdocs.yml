@@ -39,6 +39,7 @@ nav:
       - thresholds.md
       - auditing.md
       - pull-requests.md
+      - cookbook/writing_a_rule.md
       - offline.md
       - other-languages.md
       - gateways.md

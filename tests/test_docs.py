@@ -93,6 +93,7 @@ def project(tmp_path, monkeypatch, jev_mock):
         settings = ["-c", "user.name=A", "-c", "user.email=a@example.invalid", "-c", "commit.gpgsign=false"]
         subprocess.run(["git", *settings, *step.split()], check=True, capture_output=True)
     jev_mock.when(question="urgent", state="is down").answer(0.95)
+    jev_mock.when(text="personal data", state="user.email").answer(0.95)
     jev_mock.when(type="noul").answer(0.05)
     jev_mock.when(type="score").answer(0)
 

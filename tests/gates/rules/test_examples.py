@@ -1,9 +1,11 @@
 """`--test`: a rule's examples."""
 
 import json
+import re
 
 import pytest
 
+from tests.support import ROOT
 from typesafe_jev.gates.rules.patterns import PATTERNS
 
 RULE = """
@@ -148,3 +150,12 @@ def test_a_coverage_gap_fails_an_example_that_should_pass(slopcheck, sees):
     sees("whole")
     run = slopcheck("--test", "--rule", "vacuous_test", "--json")
     assert (statuses(run), run.code) == (["wrong", "wrong"], 1)
+
+
+def test_the_page_on_writing_a_rule_shows_what_its_commands_print(check, repository):
+    page = (ROOT / "docs" / "cookbook" / "writing_a_rule.md").read_text("utf-8")
+    (settings,) = re.findall(r"^```toml\n(.*?)^```", page, re.M | re.S)
+    tested, explained = re.findall(r"^```text\n(.*?)^```", page, re.M | re.S)
+    repository.write({"jev.toml": settings, "cart.py": "def total(prices):\n    return sum(prices)\n"})
+    assert check("--test", "--dry-run").out.startswith(tested)
+    assert check("--explain", "cart.py:2").out.startswith(explained)

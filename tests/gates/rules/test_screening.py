@@ -172,7 +172,7 @@ def test_a_packages_settings_hold_for_its_own_files(slopcheck, repository, monke
     repository.commit({"w[1]/jev.toml": own})
     paths = ["w[1]/a.py", "w[1]/gen/a.py", "w[1]/old/a.py", "api/x.py"]
     patch = "".join(new_file(path, SWALLOWS.splitlines()) for path in paths)
-    assert "w[1]/jev.toml" in slopcheck(patch=patch).out
+    assert slopcheck("--json", patch=patch).json["files"] == dict.fromkeys(paths, "NEEDS REWORK")
     monkeypatch.chdir("w[1]")
     files = slopcheck("--json", patch=patch).json["files"]
     assert files == {"w[1]/a.py": "POLISH THEN MERGE", "api/x.py": "NEEDS REWORK"}
