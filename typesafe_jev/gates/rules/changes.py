@@ -32,7 +32,7 @@ class RowRun(NamedTuple):
     """The line that git names after the hunk's `@@`: often the enclosing function."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Change:
     path: str
     rows: list[DiffLine]

@@ -5,18 +5,16 @@ what it says, using the syntax tree where there is one. A pair that says the sam
 """
 
 import re
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
-from functools import cached_property
 from typing import NamedTuple
 
 from ...split.hunks import DiffLine
 from .changes import Change, RowRun
 from .syntax import language_of
-from .syntax.layout import Token, indentation_matters, parsed_tokens, plain_tokens
-from .syntax.source import Source
+from .syntax.layout import indentation_matters, plain_tokens
+from .versions import sides_of
 
 _LAYOUT = re.compile(r"""[\s"'(),;\\]+""")
 # Aligning the middle of a block can take quadratic time, so a longer one counts as changed.
@@ -31,6 +29,9 @@ class _Pair(NamedTuple):
 
 
 def without_reformatting(change: Change) -> Change:
+    kinds = {change.rows[index].kind for index in change.changed}
+    if len(kinds) < 2:  # A line can only be laid out anew if one is removed and another added.
+        return change
     return change.with_runs([_Comparison(change, run).rows() for run in change.runs])
 
 
@@ -88,33 +89,17 @@ class _Comparison:
         return [index for index in indexes if self._change.rows[index].kind != without]
 
     def _says_the_same(self, pair: _Pair) -> bool:
-        if self._tokens is not None:
-            old, new = self._tokens
-            before = [token for index in pair.removed for token in old[index]]
-            after = [token for index in pair.added for token in new[index]]
-            return before == after
+        if self._language and self._language.free_punctuation:
+            sides = sides_of(self._change, self._run, self._language)
+            before = sides.old.tokens(pair.removed)
+            after = sides.new.tokens(pair.added)
+            if before is not None and after is not None:
+                return before == after
         return self._plain_tokens(pair.removed) == self._plain_tokens(pair.added)
 
     def _plain_tokens(self, indexes: Sequence[int]) -> list[str]:
         lines = [self._change.rows[index].text for index in indexes]
         return plain_tokens(lines, with_indentation=indentation_matters(self._change.path, self._language))
-
-    @cached_property
-    def _tokens(self) -> list[dict[int, list[Token]]] | None:
-        """The old and the new version's tokens by row, if both parse."""
-        if self._language is None or not self._language.free_punctuation:
-            return None
-        changed = self._change.changed_in(self._run)
-        versions = []
-        for without in ("added", "removed"):
-            indexes, lines = self._change.version(self._run, without=without)
-            source = Source(self._change.path, lines, self._language, whole=self._change.whole)
-            wanted = range(bisect_left(indexes, changed[0]), bisect_left(indexes, changed[-1] + 1))
-            tokens = parsed_tokens(source, wanted)
-            if tokens is None:
-                return None
-            versions.append({indexes[line]: tokens[line] for line in wanted})
-        return versions
 
 
 def _unchanged(row: DiffLine) -> DiffLine:

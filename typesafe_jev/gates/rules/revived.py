@@ -25,7 +25,7 @@ from .rules import Pattern
 from .syntax import language_of
 from .syntax.search import matches
 from .syntax.source import Source
-from .versions import each_line
+from .versions import each_line, sides_of
 
 # Each opens at the start of a line. A hunk may end before the closing mark.
 _SWITCHED_OFF = re.compile(
@@ -46,21 +46,18 @@ def with_uncommented_lines(change: Change) -> Change:
             revived |= _switched_off(change, run, without="added") - _switched_off(
                 change, run, without="removed"
             )
-    return change.with_added(revived)
+    return change.with_added([index for index in revived if change.rows[index].kind == "context"])
 
 
 def _switched_off(change: Change, run: RowRun, *, without: str) -> set[int]:
     """The rows of one version that are inside a block comment."""
-    indexes, lines = change.version(run, without=without)
     language = language_of(change.path)
     # Python's only block comment is a string, whose two ends look alike, so it takes a parser to find one.
     if language and language.indented:
-        source = Source(change.path, lines, language, whole=change.whole)
-        comments = [found for found in source.constructs() if found.kind == "comment"]
-        spans = [(comment.first, comment.last) for comment in comments if comment.last > comment.first]
-    else:
-        spans = list(_block_comments("\n".join(lines)))
-    return {index for first, last in spans for index in indexes[first : last + 1]}
+        sides = sides_of(change, run, language)
+        return (sides.old if without == "added" else sides.new).rows_in_long_comments()
+    indexes, lines = change.version(run, without=without)
+    return {index for first, last in _block_comments("\n".join(lines)) for index in indexes[first : last + 1]}
 
 
 def _block_comments(text: str) -> Iterator[tuple[int, int]]:

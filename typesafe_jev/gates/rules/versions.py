@@ -9,6 +9,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from ..waivers import without_waiver
@@ -17,6 +18,7 @@ from .syntax.constructs import Construct, Kind
 from .syntax.fragments import end_of_block
 from .syntax.language import Language
 from .syntax.languages.other import OPENERS
+from .syntax.layout import Token, parsed_tokens
 from .syntax.search import matches, may_match
 from .syntax.source import Source, holds_any
 
@@ -85,16 +87,37 @@ def read_versions(
     """The old and the new version. None if no rule could ask about the run."""
     if wanted.only_matches and not wanted.patterns and not everything:
         return None
-    new = _Side(change, run, language, without="removed")
+    sides = sides_of(change, run, language)
+    new = sides.new
     new.matched = [match for pattern in wanted.patterns for match in matches(pattern, new.source)]
     if wanted.only_matches and not everything and not new.may_have_a_changed_match(wanted.patterns):
         return None
 
-    old = _Side(change, run, language, without="added")
     if everything or not change.whole or language is None:
-        return old.version(wanted, None), new.version(wanted, None)
-    new_version = new.version(wanted, new.with_twins(new.near, with_lines="line" in wanted.kinds))
-    return old.version(wanted, old.leave_out(new)), new_version
+        whole_old = _Side(change, run, language, without="added")
+        return whole_old.version(wanted, None), new.version(wanted, None)
+    near = new.with_twins(with_lines="line" in wanted.kinds)
+    return sides.old.version(wanted, sides.old.with_twins_of_assertions()), new.version(wanted, near)
+
+
+class Sides:
+    """A run's two versions, each of which is parsed when it is first needed."""
+
+    def __init__(self, change: Change, run: RowRun, language: Language | None) -> None:
+        self._old = partial(_Side, change, run, language, without="added")
+        self.new = _Side(change, run, language, without="removed")
+
+    @cached_property
+    def old(self) -> "_Side":
+        old = self._old()
+        old.leave_out_what_is_far(self.new)
+        return old
+
+
+@lru_cache(maxsize=1)
+def sides_of(change: Change, run: RowRun, language: Language | None) -> Sides:
+    """Several steps look at the same run, one after another, and they share its syntax trees."""
+    return Sides(change, run, language)
 
 
 class _Side:
@@ -111,6 +134,7 @@ class _Side:
             lines = [run.heading, *lines]
         self._lines = lines
         self.source = Source(change.path, lines, language if lines else None, whole=change.whole)
+        self._whole = self.source
         self.matched: list[Construct] = []
 
         near = set()
@@ -124,13 +148,14 @@ class _Side:
         if not self.source.whole or any(holds_any(_lines_of(match), self.near) for match in self.matched):
             return True
         has_the_words = any(may_match(pattern, self.source.text) for pattern in patterns)
-        return has_the_words and not self.source.broken_lines.isdisjoint(self.near)
+        return has_the_words and not self.source.broken_lines(self.near).isdisjoint(self.near)
 
-    def with_twins(self, near: list[int], *, with_lines: bool) -> list[int]:
-        """These lines, and the earlier ones that read the same as a candidate's line.
+    def with_twins(self, *, with_lines: bool) -> list[int]:
+        """The near lines, and the earlier ones that read the same as a candidate's line.
 
         An anchor counts the constructs before it that have the same scope and code, so those must be read.
         """
+        near = self.near
         constructs = [*self.source.constructs(near), *self.matched]
         starts = {
             construct.line
@@ -148,26 +173,48 @@ class _Side:
             return [line for line, text in enumerate(earlier) if text in texts or len(text) > QUOTED_LENGTH]
         return [line for line, text in enumerate(earlier) if text in texts]
 
-    def leave_out(self, new: "_Side") -> list[int]:
-        """Blank the declarations far from the change, unless that could matter. Gives the lines to read."""
-        whole = self.source
+    def leave_out_what_is_far(self, new: "_Side") -> None:
+        """Blank the declarations that the change is far from, unless the rest then fails to parse."""
         lines = list(self._lines)
         for far in new.source.far_from(new.near) if lines else ():
             first = bisect_left(self._indexes, new._indexes[far.start])
             lines[first : first + len(far)] = [""] * len(far)
-        self.source = Source(whole.path, lines, whole.language, whole=True)
+        shortened = Source(self._whole.path, lines, self._whole.language, whole=self._whole.whole)
+        if lines != self._lines and not shortened.broken_lines():
+            self.source = shortened
 
-        # Assertions are the only candidates that are found in the old version.
+    def with_twins_of_assertions(self) -> list[int]:
+        """As `with_twins`, for the old version, in which assertions are the only candidates."""
         starts = {
             construct.line
             for construct in self.source.constructs(self.near)
             if construct.kind == "assertion" and holds_any(_lines_of(construct), self.near)
         }
         twins = self._twins(starts)
-        broke = self.source.broken_lines and not new.source.broken_lines
-        if broke or not all(lines[line] for line in twins):
-            self.source = whole
+        if not all(self.source.lines[line] for line in twins):
+            self.source = self._whole
         return sorted({*self.near, *twins})
+
+    def tokens(self, rows: Sequence[int]) -> list[Token] | None:
+        """What these rows say, apart from their layout. None if the code around the change does not parse."""
+        if self.source.root is None or self._is_broken:
+            return None
+        lines = [bisect_left(self._indexes, row, lo=1 if self._heading else 0) for row in rows]
+        tokens = parsed_tokens(self.source.root, lines)
+        return None if tokens is None else [token for line in lines for token in tokens[line]]
+
+    @cached_property
+    def _is_broken(self) -> bool:
+        return bool(self.source.broken_lines(self.near))
+
+    def rows_in_long_comments(self) -> set[int]:
+        """The rows of the comments of several lines that the change touches."""
+        rows: set[int] = set()
+        for construct in self.source.constructs(self.near):
+            is_long_comment = construct.kind == "comment" and construct.last > construct.first
+            if is_long_comment and holds_any(_lines_of(construct), self.near):
+                rows.update(self._indexes[construct.first : construct.last + 1])
+        return rows
 
     def version(self, wanted: Wanted, near: list[int] | None) -> Version:
         """What the declarations at these lines hold. With None, that is all of them."""
@@ -183,16 +230,18 @@ class _Side:
         if "line" in wanted.kinds:
             parsed += each_line(self._lines, range(len(self._lines)) if near is None else near)
         functions = self.source.functions() if wanted.functions and near is not None else []
-        return Version(self._placed(parsed), code, spans, self._unparsed(wanted), self._placed(functions))
+        return Version(
+            self._placed(parsed), code, spans, self._unparsed(wanted, near), self._placed(functions)
+        )
 
-    def _unparsed(self, wanted: Wanted) -> set[int]:
+    def _unparsed(self, wanted: Wanted, near: list[int] | None) -> set[int]:
         language = self.source.language
         if language is None:
             return set(self._indexes)
         # A hunk seldom parses. If the language has openers of its own, they find all but a pattern's matches.
         if not (self.source.whole or wanted.patterns or language.openers is OPENERS):
             return set()
-        return {self._indexes[line] for line in self.source.broken_lines if line < len(self._indexes)}
+        return {self._indexes[line] for line in self.source.broken_lines(near) if line < len(self._indexes)}
 
     def _spans(self, wanted: Wanted, parsed: Sequence[Construct]) -> Iterator[tuple[str, Span]]:
         for match in self.matched:

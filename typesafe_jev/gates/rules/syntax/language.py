@@ -92,13 +92,13 @@ class Language:
 
     @cached_property
     def anything(self) -> Rule:
-        """The ast-grep rule for every node that may be a construct."""
-        return of_types(self._by_type)
+        """The ast-grep rule for every node that may be a construct, or is a syntax error."""
+        return of_types([*self._by_type, "ERROR"])
 
     @cached_property
-    def any_function(self) -> Rule:
+    def function_types(self) -> frozenset[str]:
         shapes = [shape for shape in self.shapes if shape.kind == "function"]
-        return of_types(node_type for shape in shapes for node_type in shape.nodes.split())
+        return frozenset(node_type for shape in shapes for node_type in shape.nodes.split())
 
     def read(self, node: Node) -> list[Construct]:
         """The constructs that this very node is, and not those inside it."""

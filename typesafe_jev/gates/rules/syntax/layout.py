@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from ..sorts import sort_of
 from .language import Language
 from .nodes import Node
-from .source import Source
+from .source import holds_any
 
 Token = tuple[int, str]
 """A node's depth in the syntax tree, and its type or its text."""
@@ -23,35 +23,35 @@ _PLAIN_TOKEN = re.compile(r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'|(?P<comment
 _INDENTATION_MATTERS = {".coffee", ".elm", ".fs", ".gd", ".haml", ".hs", ".nim", ".pug", ".pyx", ".sass"}
 
 
-def parsed_tokens(source: Source, wanted: range) -> dict[int, list[Token]] | None:
-    """For each of the wanted lines, the nodes that start on it. None if the code does not parse."""
-    if source.root is None or source.broken_lines:
-        return None
+def parsed_tokens(root: Node, wanted: Sequence[int]) -> dict[int, list[Token]] | None:
+    """For each of these sorted lines, the nodes that start on it. None if the parser had to mend one."""
     tokens: dict[int, list[Token]] = defaultdict(list)
-    waiting = [(child, 0) for child in reversed(source.root.children())]
+    waiting = [(child, 0) for child in reversed(root.children())]
     while waiting:
         node, depth = waiting.pop()
         span = node.range()
-        if span.end.line < wanted.start or span.start.line >= wanted.stop:
+        first_line = span.start.line
+        if not holds_any(range(first_line, span.end.line + 1), wanted):
             continue
         node_type = node.kind()
+        is_leaf = node.is_leaf()
         # The parser mends some errors by making up a token, which has no text.
-        if span.start.index == span.end.index and node_type != "block":
+        if is_leaf and not node.text() and node_type != "block":
             return None
         if node_type in _PUNCTUATION:
             continue
         if node_type == "parenthesized_expression":
             waiting += [(child, depth) for child in reversed(node.children())]
-        elif node.is_leaf() or node_type in _STRINGS or node_type in _PROSE:
-            for line, token in _leaf_tokens(node, depth):
+        elif is_leaf or node_type in _STRINGS or node_type in _PROSE:
+            for line, token in _leaf_tokens(node, depth, wanted):
                 tokens[line].append(token)
         else:
-            tokens[span.start.line].append((depth, node_type))
+            tokens[first_line].append((depth, node_type))
             waiting += [(child, depth + 1) for child in reversed(node.children())]
     return tokens
 
 
-def _leaf_tokens(node: Node, depth: int) -> Iterator[tuple[int, Token]]:
+def _leaf_tokens(node: Node, depth: int, wanted: Sequence[int]) -> Iterator[tuple[int, Token]]:
     """Spacing counts inside a string of one line. In a comment or a docstring, only the words do."""
     text = _QUOTE.sub('"', node.text())
     first_line = node.range().start.line
@@ -59,8 +59,8 @@ def _leaf_tokens(node: Node, depth: int) -> Iterator[tuple[int, Token]]:
         yield first_line, (depth, text)
         return
     for line, piece in enumerate(text.split("\n"), first_line):
-        for word in _WORD_OR_SIGN.findall(piece):
-            yield line, (-1, word)
+        if holds_any(range(line, line + 1), wanted):
+            yield from ((line, (-1, word)) for word in _WORD_OR_SIGN.findall(piece))
 
 
 def plain_tokens(lines: Sequence[str], *, with_indentation: bool) -> list[str]:

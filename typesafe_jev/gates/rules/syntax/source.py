@@ -7,7 +7,8 @@ and only those that hold a wanted line are read.
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
+from typing import NamedTuple
 
 from ....errors import TooLargeError
 from ...waivers import waiver_in, without_waiver
@@ -28,21 +29,35 @@ _COMMENT = re.compile(r"(?:^|(?<=\s))(?://|#\s)|(?:^\s*)(?:--\s|/\*(?!.*\*/\s*\S
 # Finding a node's parent takes time in proportion to its depth. So does measuring that, so it is sampled.
 _DEEPEST = 2000
 _NODES_PER_SAMPLE = 256
+# These lie between a container and its function, as in `const load = () => {}` or `template <class T>`.
+_HOLD_A_FUNCTION = {"lexical_declaration", "variable_declarator", "template_declaration", "companion_object"}
 
-# Several steps look at the two versions of a file, one after another.
-_parse_once = lru_cache(maxsize=3)(parse)
+
+class _Declaration(NamedTuple):
+    """A child of a container, with the comments and annotations that come before it."""
+
+    nodes: list[Node]
+    lines: range
+    stands_alone: bool
+    """True if it shares no line with its neighbours, and its container would parse without it."""
 
 
 class Source:
-    """Lines are counted from 0. Nothing is parsed until it is needed."""
+    """Lines are counted from 0. Nothing is parsed until it is needed.
 
-    def __init__(self, path: str, lines: list[str], language: Language | None, *, whole: bool) -> None:
+    Where a method takes `near`, that is some sorted lines. Only the declarations that hold one of them are
+    read. With None, everything is.
+    """
+
+    def __init__(self, path: str, lines: Sequence[str], language: Language | None, *, whole: bool) -> None:
         self.path = path
         self.lines = lines
         self.language = language
         self.whole = whole
         self._exempt = next((kinds for end, kinds in _EXEMPT.items() if path.lower().endswith(end)), ())
-        self._read: dict[Node, list[Construct]] = {}
+        self._contents: dict[Node, list[Construct]] = {}
+        self._errors: dict[Node, list[range]] = {}
+        self._divided: dict[Node, list[_Declaration]] = {}
 
     @cached_property
     def text(self) -> str:
@@ -52,29 +67,26 @@ class Source:
 
     @cached_property
     def root(self) -> Node | None:
-        return _parse_once(self.text, self.language.grammar) if self.language else None
+        return parse(self.text, self.language.grammar) if self.language else None
 
-    @cached_property
-    def broken_lines(self) -> set[int]:
+    def broken_lines(self, near: Sequence[int] | None = None) -> set[int]:
         """The lines that the parser could make no sense of."""
         broken: set[int] = set()
-        for error in self.root.find_all(kind="ERROR") if self.root else ():
-            lines = lines_of(error)
-            if lines[0] not in broken or lines[-1] not in broken:
-                broken.update(lines)
+        for node, is_container in self._nodes(near):
+            if not is_container and node not in self._errors:
+                self._errors[node] = [lines_of(error) for error in node.find_all(kind="ERROR")]
+            for lines in self._errors.get(node, ()):
+                if lines[0] not in broken or lines[-1] not in broken:
+                    broken.update(lines)
         return broken
 
     def constructs(self, near: Sequence[int] | None = None) -> list[Construct]:
-        """The constructs of the declarations that hold one of these sorted lines. The default is all."""
         if self.language is None or self.root is None:
             return self._without_grammar
         found: list[Construct] = []
-        if near is None or not self.whole:
-            found += self._inside(self.language, self.root)
-        else:
-            for node, is_container in self._declarations(self.language, self.root, near, []):
-                found += self.language.read(node) if is_container else self._inside(self.language, node)
-        found += self._by_first_lines(self.language, self.root, found)
+        for node, is_container in self._nodes(near):
+            found += self.language.read(node) if is_container else self._inside(self.language, node)
+        found += self._by_first_lines(self.language, self.root, found, self.broken_lines(near))
         last = len(self.lines) - 1
         return [
             _cut_at(construct, last)
@@ -83,77 +95,89 @@ class Source:
         ]
 
     def functions(self) -> list[Construct]:
-        """All the functions and tests that parse. This costs far less than reading everything."""
+        """The functions and tests that are in no other function. This costs far less than reading them."""
         if self.language is None or self.root is None or "function" in self._exempt:
             return []
-        nodes = self.root.find_all(**self.language.any_function)
-        _check_depth(nodes)
-        found = (construct for node in nodes for construct in self.language.read(node))
+        containers = self.language.containers.split()
+        found: list[Construct] = []
+        waiting = self.root.named_children()
+        while waiting:
+            node = waiting.pop()
+            node_type = node.kind()
+            if node_type in self.language.function_types:
+                found += self.language.read(node)
+            elif node_type in containers or node_type in _HOLD_A_FUNCTION:
+                waiting += node.named_children()
         return [construct for construct in found if construct.kind in ("function", "test")]
 
-    def far_from(self, near: Sequence[int]) -> list[range]:
-        """The lines of each declaration that holds none of these sorted lines, and stands by itself."""
-        far: list[range] = []
-        if self.language and self.root and self.whole:
-            list(self._declarations(self.language, self.root, near, far))
-        return far
+    def far_from(self, near: Sequence[int]) -> Iterator[range]:
+        """The lines of each declaration that is not read, and that could be left out."""
+        if self.root is None or not self.whole:
+            return
+        containers = [node for node, is_container in self._nodes(near) if is_container]
+        for container in (self.root, *containers):
+            for declaration in self._declarations(container):
+                if declaration.stands_alone and not holds_any(declaration.lines, near):
+                    yield declaration.lines
 
-    def _declarations(
-        self, language: Language, root: Node, near: Sequence[int], far: list[range]
-    ) -> Iterator[tuple[Node, bool]]:
-        """Each wanted node in the order written, with whether it is a container. The rest go into `far`."""
-        containers = language.containers.split()
-        waiting = self._wanted_children(language, root, near, far)[::-1]
+    def _nodes(self, near: Sequence[int] | None) -> Iterator[tuple[Node, bool]]:
+        """Each node to read in the order written, with whether it is a container, whose children follow."""
+        if self.language is None or self.root is None:
+            return
+        if near is None or not self.whole or self.root.kind() == "ERROR":
+            yield self.root, False
+            return
+        containers = self.language.containers.split()
+        waiting = self._children(self.root, near)[::-1]
         while waiting:
             node = waiting.pop()
             is_container = node.kind() in containers
             yield node, is_container
             if is_container:
-                waiting += reversed(self._wanted_children(language, node, near, far))
+                waiting += reversed(self._children(node, near))
 
-    def _wanted_children(
-        self, language: Language, parent: Node, near: Sequence[int], far: list[range]
-    ) -> list[Node]:
-        """Comments and annotations go with the declaration that follows them."""
-        leading = {*language.comments.split(), *language.annotations.split()}
-        children = parent.children()
+    def _children(self, container: Node, near: Sequence[int]) -> list[Node]:
+        declarations = self._declarations(container)
+        return [node for nodes, lines, _ in declarations if holds_any(lines, near) for node in nodes]
+
+    def _declarations(self, container: Node) -> list[_Declaration]:
+        if container in self._divided or self.language is None:
+            return self._divided[container]
+        leading = {*self.language.comments.split(), *self.language.annotations.split()}
+        children = container.named_children()
         spans = [lines_of(child) for child in children]
-        wanted: list[Node] = []
+        is_list = container.field("body") is None
+        declarations = self._divided[container] = []
         start = 0
         for end, child in enumerate(children, 1):
             if child.kind() in leading and end < len(children):
                 continue
             lines = range(spans[start].start, spans[end - 1].stop)
-            if holds_any(lines, near):
-                wanted += children[start:end]
-            elif start > 0 and end < len(children):
-                stands_alone = spans[start - 1].stop <= lines.start and lines.stop <= spans[end].start
-                # Without its body, a container might not parse.
-                if stands_alone and child.is_named() and not parent.field("body"):
-                    far.append(lines)
+            # The first and the last may share a line with the container's brackets.
+            is_inner = is_list and start > 0 and end < len(children)
+            stands_alone = (
+                is_inner and spans[start - 1].stop <= lines.start and lines.stop <= spans[end].start
+            )
+            declarations.append(_Declaration(children[start:end], lines, stands_alone))
             start = end
-        return wanted
+        return declarations
 
     def _inside(self, language: Language, declaration: Node) -> list[Construct]:
-        if not declaration.is_named():
-            return []
-        if declaration not in self._read:
+        if declaration not in self._contents:
             nodes = declaration.find_all(**language.anything)
             _check_depth(nodes)
-            self._read[declaration] = [construct for node in nodes for construct in language.read(node)]
-        return self._read[declaration]
+            self._errors[declaration] = [lines_of(node) for node in nodes if node.kind() == "ERROR"]
+            self._contents[declaration] = [construct for node in nodes for construct in language.read(node)]
+        return self._contents[declaration]
 
-    def _by_first_lines(self, language: Language, root: Node, parsed: Sequence[Construct]) -> list[Construct]:
+    def _by_first_lines(
+        self, language: Language, root: Node, parsed: Sequence[Construct], broken: set[int]
+    ) -> list[Construct]:
         """What the parser may have lost, in a hunk or around a syntax error."""
-        if self.whole:
-            doubtful = set(self.broken_lines)
-        elif language.openers is OPENERS:
-            # These regexes are not made for the language, so they do not overrule a parser that has coped.
-            doubtful = set(range(len(self.lines))) if self.broken_lines else set()
-        else:
-            doubtful = set(range(len(self.lines)))
-        if not doubtful:
+        # The common openers are not made for the language, so they do not overrule a parser that has coped.
+        if not broken and (self.whole or language.openers is OPENERS):
             return []
+        doubtful = broken if self.whole else set(range(len(self.lines)))
         for prose in root.find_all(**of_types([*language.comments.split(), *language.strings.split()])):
             doubtful.difference_update(lines_of(prose)[1:])
         return list(by_line(language.openers, self.lines, doubtful, parsed))
@@ -183,7 +207,7 @@ def _check_depth(nodes: Sequence[Node]) -> None:
             raise TooLargeError(f"Its syntax nests over {_DEEPEST:,} levels deep.")
 
 
-def _waivers(lines: list[str]) -> Iterator[Construct]:
+def _waivers(lines: Sequence[str]) -> Iterator[Construct]:
     for number, text in enumerate(lines):
         comment = waiver_in(text)
         start = text.find(comment)
@@ -191,7 +215,7 @@ def _waivers(lines: list[str]) -> Iterator[Construct]:
             yield Construct("waiver", number, number, number, start, (comment,), start + len(comment))
 
 
-def _comments(lines: list[str]) -> Iterator[Construct]:
+def _comments(lines: Sequence[str]) -> Iterator[Construct]:
     for number, text in enumerate(lines):
         mark = _COMMENT.search(without_waiver(text))
         if mark and not _ends_in_a_string(text[: mark.start()]):

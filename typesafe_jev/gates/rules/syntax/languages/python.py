@@ -149,7 +149,8 @@ LANGUAGE = Language(
     ],
     silencer=r"#\s*(?:type|pyright|ty):\s*ignore",
     strings="string",
-    containers="class_definition block",
+    annotations="decorator",
+    containers="class_definition decorated_definition block",
     contexts=["…", "try:\n    pass\n…", "…\ndef a(): pass"],
     free_punctuation=True,
     openers={

@@ -39,6 +39,7 @@ LANGUAGE = Language(
         Shape("config", "call", has={"receiver": r"ENV\Z", "method": r"fetch\Z"}, name="arguments.string"),
     ],
     strings="string heredoc_body",
+    containers="module class singleton_class body_statement",
     contexts=["…", "begin\n…\nend"],
     openers=OPENERS,
 )
