@@ -1,7 +1,20 @@
 import os
 import platform
 
-from . import audit, bad_days, clients, command, evaluation, history, load, mock, options, shifts, splitting
+from . import (
+    audit,
+    bad_days,
+    clients,
+    command,
+    evaluation,
+    gates,
+    history,
+    load,
+    mock,
+    options,
+    shifts,
+    splitting,
+)
 
 print(f"CPython {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
 for benchmark in (
@@ -15,6 +28,7 @@ for benchmark in (
     shifts,
     audit,
     command,
+    gates,
     history,
 ):
     benchmark.main()

@@ -77,7 +77,9 @@ def _mock(folder: Path) -> Iterator[str]:
     scenario.write_text(_ALL_CLEAR, "utf-8")
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    with running(sys.executable, "-m", "mockserver", "serve", "--port", str(port), "--scenario", str(scenario)):
+    with running(
+        sys.executable, "-m", "mockserver", "serve", "--port", str(port), "--scenario", str(scenario)
+    ):
         for _ in range(300):
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", port)) == 0:
@@ -108,7 +110,9 @@ def _jev(checkout: Path, url: str, folder: Path, arguments: Sequence[str], rule:
 def _stage_one_line(folder: Path, paths: Sequence[str]) -> int:
     """Add a line to the longest of the files, and give its number of lines."""
     texts = {path: (folder / path).read_text("utf-8") for path in paths}
-    longest = max(filter(lambda path: _SIMPLE_RETURN.search(texts[path]), paths), key=lambda path: len(texts[path]))
+    longest = max(
+        filter(lambda path: _SIMPLE_RETURN.search(texts[path]), paths), key=lambda path: len(texts[path])
+    )
     (folder / longest).write_text(_edited(texts[longest], 1, random.Random(0)), "utf-8")
     _git(folder, "add", longest)
     return texts[longest].count("\n")
@@ -123,7 +127,9 @@ def _measure(folder: Path, base: str, url: str, before: Path | None) -> Iterator
         comparison = ""
         if "before" in seconds:
             gain = seconds["before"] / seconds["now"]
-            comparison = f"{gain:.2f}x less than {seconds['before']:.2f} s; {target}x, {verdict(gain >= target)}"
+            comparison = (
+                f"{gain:.2f}x less than {seconds['before']:.2f} s; {target}x, {verdict(gain >= target)}"
+            )
         return [work, f"{seconds['now']:.2f} s", comparison], seconds["now"]
 
     changed = _git(folder, "diff", "--name-only", "--diff-filter=d", base).splitlines()

@@ -14,6 +14,7 @@ at its top it imports nothing but the standard library, `shared.flags`, `shared.
 """
 
 import argparse
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -37,6 +38,8 @@ SUBCOMMANDS = {
 }
 
 _GATES = ("check", "slopcheck", "review", "triage")  # Only these read `[tool.jev]`.
+# A gate keeps an object for each line that it reads, and looking through them for cycles finds none.
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 _ABOUT = """\
 Ask Jev typed questions, and get probabilities.
@@ -60,6 +63,8 @@ def main(argv: Sequence[str] | None = None, *, prog: str = "jev") -> int:
     parser.add_argument("--version", action="version", version=f"typesafe-jev {__version__}")
     parser.add_argument("subcommand", choices=SUBCOMMANDS, help=argparse.SUPPRESS)
     is_gate = bool(arguments) and arguments[0] in _GATES
+    if is_gate and argv is None:  # A program that calls `main` itself keeps its own setting.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     return exit_code_of(
         lambda: _run(parser.parse_args(arguments[:1]).subcommand, arguments[1:], prog),
         extra="gates" if is_gate else "cli",

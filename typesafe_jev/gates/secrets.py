@@ -61,6 +61,8 @@ _SECRET_TEXT = re.compile(
     r"|\"terraform_version\": ?\"[\d.]+\",\s*\"serial\"",
     re.DOTALL,
 )
+# Each of those has one of these words, and looking for them first is many times faster.
+_WORDS_IN_SECRETS = ("PRIVATE KEY", "AGE-SECRET", "Private-Lines", "LS0tLS1CRUdJT", "terraform_version")
 _END_OF_KEY = re.compile(r"-----END [A-Z0-9 ]{0,20}PRIVATE KEY")
 _BASE64_LINE = re.compile(r"[A-Za-z0-9+/]{60}")
 # The last full line of a key lies within this many characters of its footer.
@@ -79,7 +81,7 @@ def is_template(path: str) -> bool:
 
 def holds_secret(text: str) -> bool:
     """True if the text has a private key, or is Terraform's state."""
-    if _SECRET_TEXT.search(text):
+    if any(word in text for word in _WORDS_IN_SECRETS) and _SECRET_TEXT.search(text):
         return True
     for footer in _END_OF_KEY.finditer(text):
         if _BASE64_LINE.search(text, max(0, footer.start() - _LAST_LINES), footer.start()):

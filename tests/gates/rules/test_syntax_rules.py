@@ -47,6 +47,8 @@ def quoted(done):
         ),
         ("csharp", "A.cs", "$TASK.Result", "class A { void F() {\n%s\n} }", "var a = Load().Result;"),
         ("csharp", "A.cs", "throw $E;", "class A { void F() {\n%s\n} }", "throw error;"),
+        ("csharp", "A.cs", "lock ($A) { $$$ }", "class A { void F() {\n%s\n} }", "lock (a) { G(); }"),
+        ("java", "A.java", "return null", "class A { A f() {\n%s\n} }", "return null;"),
         ("kotlin", "A.kt", "$A!!", "fun f() {\n%s\n}", "val a = b!!"),
         ("ruby", "a.rb", "$A.html_safe", "def f\n%s\nend", "name.html_safe"),
         ("php", "a.php", "unserialize($A)", "<?php\n%s", "$a = unserialize($text);"),

@@ -7,6 +7,7 @@ else is one only when its own line is added. `shortcuts` adds what syntax alone 
 """
 
 import hashlib
+import re
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -31,6 +32,9 @@ _JUDGED_BY_BODY: tuple[Kind, ...] = ("function", "test", "handler", "comment", "
 _HUNK_GAP = 6
 # A longer hunk is cut, so that one answer never stands for a whole new file.
 _LONGEST_HUNK = 40
+# A documentation comment in C# opens with a line that says only `<summary>`.
+_TAG = re.compile(r"</?(?:summary|remarks)>")
+_MAY_BE_A_WAIVER = re.compile(r"jev.*ignore")
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,10 @@ class Candidate:
     """The new comment, if the change edits a line's comment and leaves its code as it was."""
     start: tuple[int, int] | None = None
     """The row and column that it starts at, unless it is a whole line or a hunk."""
+
+    def __hash__(self) -> int:
+        # Candidates are looked up very often, and hashing every field is slow.
+        return hash((self.line.path, self.rows.start))
 
 
 @dataclass
@@ -86,14 +94,26 @@ class Survey:
         """
         return _survey(self.change, self.wanted, language_of(self.change.path), everything=True)[1]
 
-    def former_anchors(self, candidate: Candidate) -> list[str]:
-        """The other anchors that a stored baseline may have for a candidate.
+    def anchors(self, candidate: Candidate) -> list[str]:
+        """The anchor to report a candidate by, and then the others that a stored baseline may have for it.
 
-        A baseline may have been made without the language's grammar. Constructs were then known by their
-        first lines, which can give another scope, and a hunk stood in for those that were missed.
+        Fingerprints must not depend on whether a release has a grammar for the language. So where the common
+        openers find the same candidate, the anchor is the one that they give. They also take a test for a
+        function, end a comment at an empty line of it, and leave what they miss to a hunk.
         """
-        same_line = self._by_first_lines.get((candidate.kind, place(candidate.line)), [])
-        return same_line + self._by_first_lines.get(("hunk", candidate.trigger), [])
+        if candidate.kind == "hunk":
+            return [candidate.anchor]
+        by_openers = self._by_first_lines
+        where = place(candidate.line)
+        anchors = [*by_openers.get((candidate.kind, where), ()), candidate.anchor]
+        if candidate.kind == "test":
+            anchors += by_openers.get(("function", where), ())
+        if candidate.kind == "comment":
+            for row in candidate.rows:
+                anchors += by_openers.get(("comment", place(self.change.rows[row])), ())
+        if candidate.kind != "line":
+            anchors += by_openers.get(("hunk", candidate.trigger), ())
+        return anchors
 
     @cached_property
     def _by_first_lines(self) -> dict[tuple[Kind, Place], list[str]]:
@@ -170,7 +190,7 @@ class _Traced(NamedTuple):
 def survey(change: Change, wanted: Wanted) -> Survey:
     """Find a file's candidates."""
     # A waiver is reported on wherever it is in the file.
-    has_waivers = "jev" in "".join([row.text for row in change.rows]).lower()
+    has_waivers = _MAY_BE_A_WAIVER.search(change.text.lower()) is not None
     return _survey(change, wanted, language_of(change.path), everything=has_waivers)[0]
 
 
@@ -412,7 +432,7 @@ def _candidate(found: Survey, placed: Placed, anchor: str, trigger: int | None) 
     row = placed.row
     if trigger is not None and (kind == "comment" or placed.heading):
         # Point at what is new, since the first line may be far off or out of sight.
-        new = (n for n in placed.rows if rows[n].kind == "added" and has_words(rows[n].text))
+        new = (n for n in placed.rows if rows[n].kind == "added" and has_words(_TAG.sub("", rows[n].text)))
         row = next(new, row)
     code = placed.heading or _quotation(found, row, placed.construct.column if row == placed.row else 0)
     if kind == "assertion" or rows[row].kind == "removed":

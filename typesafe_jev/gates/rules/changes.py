@@ -75,6 +75,11 @@ class Change:
         """The rows that are added or removed."""
         return [index for index, row in enumerate(self.rows) if row.kind != "context"]
 
+    @cached_property
+    def text(self) -> str:
+        """Every row's text, with a line for each."""
+        return "\n".join([row.text for row in self.rows])
+
     def changed_in(self, run: RowRun) -> list[int]:
         return self.changed[
             bisect_left(self.changed, run.rows.start) : bisect_left(self.changed, run.rows.stop)

@@ -8,7 +8,7 @@ that code cannot sway the other patterns, and their cached answers still hold af
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from ...answers import NoulAnswer, ScoreAnswer
@@ -258,9 +258,12 @@ def wording(pattern: Pattern, line: DiffLine) -> tuple[str, str | None, str | No
 
 
 def _about_the_whole(pattern: Pattern) -> Noul | Score:
-    if pattern.levels:
-        return Score(pattern.whole, pattern.levels)
-    return Noul(pattern.whole, NoulCriteria(pattern.whole_yes, pattern.whole_no))
+    return _whole_question(pattern.whole, pattern.whole_yes, pattern.whole_no, *(pattern.levels or ()))
+
+
+@lru_cache(maxsize=64)
+def _whole_question(question: str | None, yes: str | None, no: str | None, *levels: str) -> Noul | Score:
+    return Score(question, list(levels)) if levels else Noul(question, NoulCriteria(yes, no))
 
 
 def _where(candidate: Candidate, found: Survey) -> str:
@@ -273,6 +276,8 @@ def _where(candidate: Candidate, found: Survey) -> str:
     return f"{line.path}, {status}line {line.new_number or line.old_number}"
 
 
+# A question is needed several times while its requests are planned, and is costly to check.
+@lru_cache(maxsize=16_384)
 def _about(where: str, line: DiffLine, question: str, yes: str | None = None, no: str | None = None) -> Noul:
     criteria = NoulCriteria(yes, no) if yes or no else None
     return Noul({"question": question, "line": where, "code": line.text}, criteria)

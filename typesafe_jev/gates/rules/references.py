@@ -6,8 +6,10 @@ its request changes only when the text of one of those lines does.
 """
 
 import re
+import string
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import chain, islice, zip_longest
 
 from ...split.hunks import DiffLine
@@ -25,6 +27,7 @@ _CALLED = re.compile(r"\b([^\W\d]\w*)\(")
 _IMPORT = re.compile(r"\s*(?:import\b|from\s+\S+\s+import\b)")
 # For a file with no parser: SOME_NAME anywhere, or some_name or someName given a value.
 _LIKE_A_SETTING = re.compile(r"\b[A-Z][A-Z\d]*_[A-Z\d_]+\b|\b[a-z]+[_A-Z]\w*(?=[\"']?\s*[:=])")
+_PUNCTUATION_TO_SPACES = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 
 Excerpt = tuple[str, range]
 
@@ -46,12 +49,22 @@ class References:
             for name, rows in found.removed_functions:
                 self._functions[name].setdefault(path, rows)
 
-        self._mentions: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for path, found in surveys.items():
-            for index, row in enumerate(found.change.rows):
-                if row.kind != "removed" and not _IMPORT.match(row.text):
-                    for name in wanted.intersection(_NAME.findall(row.text)):
-                        self._mentions[name][path].append(index)
+        self._mentions = cache(self._find_mentions)
+        self._files_with: dict[str, list[str]] = defaultdict(list)
+        for path, found in surveys.items() if wanted else ():
+            for name in wanted.intersection(_words(found.change.text)):
+                self._files_with[name].append(path)
+
+    def _find_mentions(self, name: str, path: str) -> list[int]:
+        """The rows of the file's new version that use a name."""
+        return [
+            index
+            for index, row in enumerate(self._surveys[path].change.rows)
+            if name in row.text
+            and row.kind != "removed"
+            and name in _NAME.findall(row.text)
+            and not _IMPORT.match(row.text)
+        ]
 
     def of(
         self,
@@ -111,7 +124,7 @@ class References:
                     ]
         elif one.kind == "import":
             for name in one.names:
-                uses = [index for index in self._mentions[name][path] if index not in one.rows]
+                uses = [index for index in self._mentions(name, path) if index not in one.rows]
                 if uses and not any(index in shown for index in uses):
                     yield [(path, range(uses[0], uses[0] + 1))]
         elif one.kind == "function":
@@ -128,15 +141,22 @@ class References:
 
         def out_of_sight(where: str) -> list[Excerpt]:
             rows = self._surveys[where].change.rows
-            found = (n for n in self._mentions[name][where] if where != path or n not in shown)
+            found = (n for n in self._mentions(name, where) if where != path or n not in shown)
             return [(where, range(max(0, n - 1), min(len(rows), n + 2))) for n in islice(found, count)]
 
-        files = filter(None, (out_of_sight(where) for where in self._mentions[name] if where not in besides))
+        files = filter(
+            None, (out_of_sight(where) for where in self._files_with[name] if where not in besides)
+        )
         return list(islice(_interleaved(islice(files, count)), count))
 
     def _row(self, path: str, index: int, longest: int | None = QUOTED_LENGTH) -> str:
         found = self._surveys[path]
         return f"{MARKERS[found.change.rows[index].kind]}{unwaived(found, index)[:longest]}\n"
+
+
+def _words(text: str) -> list[str]:
+    """Every name in a text, and some other words. For ASCII, this is several times faster than the regex."""
+    return text.translate(_PUNCTUATION_TO_SPACES).split() if text.isascii() else _NAME.findall(text)
 
 
 def _printed(path: str, texts: Mapping[int, str]) -> str:

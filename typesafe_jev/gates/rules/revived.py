@@ -176,7 +176,7 @@ def with_unlisted_lines(change: Change, entries: Sequence[Entry], patterns: Mapp
     numbers = {
         candidate.line.new_number
         for candidate in found.untouched
-        for anchor in (candidate.anchor, *found.former_anchors(candidate))
+        for anchor in found.anchors(candidate)
         for rule in rules
         if fingerprint(gate, rule, change.path, anchor) in fingerprints
     }

@@ -225,7 +225,7 @@ class _Screen:
             entries = [with_hunks(entries[0], cells)]
             change = Change.of(entries, None)
 
-        if holds_secret("\n".join(row.text for row in change.rows)):
+        if holds_secret(change.text):
             reason = f"It holds a private key or other secrets, so it was not sent. {_EXCLUDE_IT}"
             self._not_judged_if_under_a_rule(path, reason)
         elif sort_of(path) == "code" and sum(len(file.text) for file in entries) > MAX_SOURCE_BYTES:

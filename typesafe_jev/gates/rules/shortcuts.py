@@ -33,7 +33,7 @@ _SWITCHES_OFF_IN_TESTS = re.compile(r"^//\s*(?:go:build|\+build)\s|^#\[cfg\((?!t
 _EARLY_RETURN = re.compile(r"\s*return;?")
 _MAKES_A_TEST = re.compile(
     r"\b(?:def test|class Test|func (?:\(.*\) )?Test)(?![a-z])_?(?P<name>\w*)|\(\w*\.?\w*TestCase\)"
-    r"|^\s*(?:@(?:Parameterized)?Test\b|#\[(?:\w+::)?test\]|\[(?:Test|TestMethod|Fact|Theory)\])"
+    r"|^\s*(?:@(?:Parameterized)?Test\b|#\[(?:\w+::)?test\]|\[(?:Test|TestMethod|Fact|Theory)[\](])"
 )
 _TEST_STEP = re.compile(
     rf"(?:^\s*|run:\s*|-\s+|&&\s*|\brun |-m |\"test\":\s*\"){_RUNS_TESTS}(?![-\w]|\s*[<>=~])"

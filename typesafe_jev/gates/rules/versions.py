@@ -180,8 +180,10 @@ class _Side:
             first = bisect_left(self._indexes, new._indexes[far.start])
             lines[first : first + len(far)] = [""] * len(far)
         shortened = Source(self._whole.path, lines, self._whole.language, whole=self._whole.whole)
-        if lines != self._lines and not shortened.broken_lines():
-            self.source = shortened
+        if lines != self._lines:
+            shortened.constructs(self.near)  # This also finds the errors, which saves a second search.
+            if not shortened.broken_lines(self.near):
+                self.source = shortened
 
     def with_twins_of_assertions(self) -> list[int]:
         """As `with_twins`, for the old version, in which assertions are the only candidates."""

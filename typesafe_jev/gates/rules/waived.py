@@ -31,7 +31,6 @@ class _Waivers:
     ) -> None:
         self._settings, self._files, self._rulebook = settings, files, rulebook
         self._in_baseline = baseline_waivers(settings, settings.entries, source)
-        self._listed = {(waiver.path, waiver.rule) for waiver in self._in_baseline.values()}
         self._moved_away = {file.old_path for file in source.diff.files if file.status == "renamed"}
         self._is_gone = source.is_gone
         self._eligible = cache(self._find_eligible)
@@ -76,13 +75,13 @@ class _Waivers:
         return fingerprint(self._settings.gate, name, one.line.path, self.anchor(name, one))
 
     def anchor(self, name: str, candidate: Candidate) -> str:
-        """The candidate's anchor, unless the baseline knows it by a former one."""
+        """The anchor by which the baseline knows a candidate, or else its usual one."""
         path = candidate.line.path
-        if (path, name) in self._listed:
-            for anchor in (candidate.anchor, *self._files.surveys[path].former_anchors(candidate)):
-                if fingerprint(self._settings.gate, name, path, anchor) in self._in_baseline:
-                    return anchor
-        return candidate.anchor
+        anchors = self._files.surveys[path].anchors(candidate)
+        for anchor in anchors:
+            if fingerprint(self._settings.gate, name, path, anchor) in self._in_baseline:
+                return anchor
+        return anchors[0]
 
     def on(self, name: str, one: Candidate) -> Waiver | None:
         return self._aimed_at.get((name, one)) or self._in_baseline.get(self._fingerprint(name, one))

@@ -23,6 +23,7 @@ class Shape:
 
     A path leads from a node to one inside it, as in `function.field`. Each step is the name of a field, or
     else the type of a child. A step that ends in `*` is repeated for as long as it leads somewhere.
+    The step `^` leads to the parent.
     """
 
     kind: Kind
@@ -190,4 +191,6 @@ def _follow(node: Node, path: str) -> Node | None:
 
 
 def _step(node: Node, step: str) -> Node | None:
+    if step == "^":
+        return node.parent()
     return node.field(step) or next((child for child in node.named_children() if child.kind() == step), None)

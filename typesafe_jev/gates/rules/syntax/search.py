@@ -6,6 +6,7 @@ pattern is tried in each of its language's contexts, and ast-grep is given those
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -77,24 +78,37 @@ def _words(pattern: str) -> list[str]:
 def _rule(pattern: str, language: Language) -> Rule | None:
     """The ast-grep rule for every way to read the pattern. None if there is no way."""
     pattern = pattern.strip()
-    # A name of the same length stands for each metavariable, so that positions stay the same.
-    with_names = _METAVARIABLE.sub(_as_a_name, pattern)
-    # `$$$` may also stand where the grammar allows no name, as in the body of a class.
-    with_empty_bodies = _METAVARIABLE.sub(_as_a_name, _BODY.sub(lambda body: " " * len(body[0]), pattern))
-    readings: dict[str, Any] = {}
+    # People leave the semicolon off a statement such as `return null`.
+    readings = _readings(pattern, language) or _readings(f"{pattern};", language)
+    return {"any": [{"pattern": reading} for reading in readings]} if readings else None
+
+
+def _readings(pattern: str, language: Language) -> list[Any]:
+    by_selector = {}
     for context in language.contexts:
         before, _, after = context.partition("…")
-        for example in dict.fromkeys([with_names, with_empty_bodies]):
+        for example in _examples(pattern):
             root = parse(before + example + after, language.grammar)
             selector = _selector(root, len(before), len(before) + len(example))
             reading = {"context": before + pattern + after, "selector": selector}
-            if selector and selector not in readings and _is_accepted(reading, root):
-                readings[selector] = reading
-    return {"any": [{"pattern": reading} for reading in readings.values()]} if readings else None
+            if selector and selector not in by_selector and _is_accepted(reading, root):
+                by_selector[selector] = reading
+    return list(by_selector.values())
 
 
-def _as_a_name(variable: re.Match[str]) -> str:
-    return "z" * len(variable[0])
+def _examples(pattern: str) -> Iterator[str]:
+    """Code that the pattern might stand for. Each is as long as the pattern, so positions stay the same."""
+    # `$$$` may stand where the grammar allows no name, as in the body of a class.
+    without_bodies = _BODY.sub(lambda body: " " * len(body[0]), pattern)
+    for text in dict.fromkeys([pattern, without_bodies]):
+        yield _METAVARIABLE.sub(lambda variable: "z" * len(variable[0]), text)
+    # In PHP's `catch ($TYPE $ERROR)`, the second must be a variable.
+    yield _METAVARIABLE.sub(_as_name_or_variable, without_bodies)
+
+
+def _as_name_or_variable(variable: re.Match[str]) -> str:
+    follows_a_word = re.search(r"\w $", variable.string[: variable.start()])
+    return ("$" if follows_a_word else "").ljust(len(variable[0]), "z")
 
 
 def _selector(root: Node, start: int, end: int) -> str | None:
@@ -108,11 +122,11 @@ def _selector(root: Node, start: int, end: int) -> str | None:
 
 
 def _is_accepted(reading: Any, root: Node) -> bool:
+    """A reading that does not even match its own example would match nothing."""
     try:
-        root.find(pattern=reading)
+        return root.find(pattern=reading) is not None
     except RuntimeError:
         return False
-    return True
 
 
 def _spanning(root: Node, start: int, end: int) -> Node | None:

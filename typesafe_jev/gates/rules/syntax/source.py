@@ -145,19 +145,22 @@ class Source:
             return self._divided[container]
         leading = {*self.language.comments.split(), *self.language.annotations.split()}
         children = container.named_children()
-        spans = [lines_of(child) for child in children]
-        is_list = container.field("body") is None
+        is_list = container.field("body") is None and container.field("definition") is None
+        # The first and the last child must not share a line with the container's brackets, if it has any.
+        own = lines_of(container)
+        if self.language.indented or container.parent() is None:
+            own = range(own.start - 1, own.stop + 1)
+        spans = [own[:1], *map(lines_of, children), own[-1:]]
         declarations = self._divided[container] = []
         start = 0
         for end, child in enumerate(children, 1):
-            if child.kind() in leading and end < len(children):
+            # A block by itself is the body of the macro before it, as in C++'s `TEST_CASE("name") {...}`.
+            if end < len(children) and (
+                child.kind() in leading or children[end].kind() == "compound_statement"
+            ):
                 continue
-            lines = range(spans[start].start, spans[end - 1].stop)
-            # The first and the last may share a line with the container's brackets.
-            is_inner = is_list and start > 0 and end < len(children)
-            stands_alone = (
-                is_inner and spans[start - 1].stop <= lines.start and lines.stop <= spans[end].start
-            )
+            lines = range(spans[start + 1].start, spans[end].stop)
+            stands_alone = is_list and spans[start].stop <= lines.start and lines.stop <= spans[end + 1].start
             declarations.append(_Declaration(children[start:end], lines, stands_alone))
             start = end
         return declarations

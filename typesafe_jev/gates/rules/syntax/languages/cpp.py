@@ -1,11 +1,23 @@
 """C++'s syntax, which adds to C's."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from ..language import Shape
+from ..constructs import Construct
+from ..language import Reader, Shape
+from ..nodes import Node, at
 from . import c
 
 _TEST = r"(?:TYPED_)?TEST(?:_[FP])?\(|BOOST_\w+_TEST_CASE\("
+
+
+def _test_case(node: Node) -> Iterator[Construct]:
+    """The grammar reads Catch2's `TEST_CASE("name") {...}` as a statement and then a block."""
+    macro, _, title = node.text()[:100].partition("(")
+    if macro in ("TEST_CASE", "SCENARIO") and (body := node.next()):
+        test = at("test", node, title.strip('")'))
+        yield test._replace(last=body.range().end.line, end_column=None)
+
 
 LANGUAGE = replace(
     c.LANGUAGE,
@@ -13,8 +25,7 @@ LANGUAGE = replace(
     shapes=[
         Shape("skip", "parameter_declaration", starts=r"DISABLED_"),
         Shape("test", "function_definition", starts=_TEST, name="declarator"),
-        # Catch2 and doctest: the grammar reads `TEST_CASE("name") {...}` as a call and then a block.
-        Shape("test", "call_expression", starts=r"(?:TEST_CASE|SCENARIO)\(", name="arguments.string_literal"),
+        Reader("expression_statement", _test_case),
         Shape("class", "class_specifier", has={"name": "", "body": ""}, name="name"),
         Shape("handler", "catch_clause"),
         Shape("loop", "for_range_loop"),

@@ -4,13 +4,14 @@ from ..language import Language, Shape
 from .other import OPENERS
 
 _TEST = r"[\[,]\s*(?:\w+\.)*(?:\w*Fact|\w*Theory|Test|TestCase(?:Source)?|(?:Data)?TestMethod)\b"
+_GIVEN = r"^(?:override|Main|Dispose|DisposeAsync|GetEnumerator|MoveNext|Equals|CompareTo|Deconstruct)$"
 _METHODS = "method_declaration local_function_statement"
 
 LANGUAGE = Language(
     grammar="csharp",
     shapes=[
         Shape("test", "method_declaration", marked=_TEST, name="name"),
-        Shape("function", _METHODS, has={"body": ""}, name="name", given=r"^(?:override|Main|Dispose\w*)$"),
+        Shape("function", _METHODS, has={"body": ""}, name="name", given=_GIVEN),
         Shape("function", "constructor_declaration", name="name", given="."),
         Shape("class", "class_declaration interface_declaration", name="name"),
         Shape("name", "struct_declaration record_declaration enum_declaration", name="name"),
@@ -34,6 +35,12 @@ LANGUAGE = Language(
     strings="verbatim_string_literal raw_string_literal",
     annotations="attribute_list modifier",
     containers="namespace_declaration class_declaration struct_declaration declaration_list",
-    contexts=["class A { A() { var a = …; } }", "class A { A() { try {} … } }", "class A { … }", "…"],
+    contexts=[
+        "class A { A() { var a = …; } }",
+        "class A { A() { try {} … } }",
+        "class A { A() { … } }",
+        "class A { … }",
+        "…",
+    ],
     openers=OPENERS,
 )

@@ -12,7 +12,9 @@ LANGUAGE = Language(
     shapes=[
         Shape("suite", "mod_item", marked=r"^#\[cfg\((?:all\()?test\b", has={"body": ""}, name="name"),
         Shape("test", "function_item", marked=_TEST, name="name"),
-        Shape("function", "function_item", name="name", given=r"^(?:main|new|fmt|from|default|drop|clone)$"),
+        # In `impl Trait for Type`, the trait dictates the names.
+        Shape("function", "function_item", has={"^.^.trait": ""}, name="name", given="."),
+        Shape("function", "function_item", name="name", given=r"^(?:main|new)$"),
         Shape("class", "trait_item", name="name"),
         Shape("name", "struct_item enum_item", name="name"),
         Shape("import", "use_declaration", name="argument"),
