@@ -308,3 +308,10 @@ def test_a_fingerprint_does_not_depend_on_the_grammar(check, repository, sees):
     repository.write({"a.c": "static int\nload(void) {\n  sleep(1);\n}\n"})
     check("--untracked", "--update-baseline", "Old")
     assert '"anchor": "sleep(1);"' in Path("jev-baseline.json").read_text()
+
+
+@pytest.mark.parametrize("tail", [[], ["def rest():", "    raise"]])
+def test_a_function_that_loses_its_end_after_a_blank_line_is_a_candidate(tail):
+    head = ["import a", "def load():", "    read()", ""]
+    after = [*head, *tail, "last = 1"]
+    assert ("def load():", "function") in found("a.py", [*head, "    raise", "last = 1"], after)

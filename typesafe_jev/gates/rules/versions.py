@@ -28,6 +28,7 @@ WORD = re.compile(r"[^\W_]")
 
 _LICENCE = re.compile(r"\bcopyright\b|SPDX-License|@license|\bLicensed (?:under|to)\b", re.IGNORECASE)
 _MOST_NAMES = 20
+_NO_CODE = re.compile(r"\s*(?:$|#|//)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,12 +138,21 @@ class _Side:
         self._whole = self.source
         self.matched: list[Construct] = []
 
-        near = set()
-        for index in change.changed_in(run):
-            line = bisect_left(self._indexes, index)
-            near.update([line - 1, line] if change.rows[index].kind == without else [line])
-        self.near = sorted(line for line in near if 0 <= line < len(lines))
-        """The lines that changed, and those on either side of the other version's."""
+        self.near = self._near_lines(change, run, without)
+        """The lines that changed, and those next to them."""
+
+    def _near_lines(self, change: Change, run: RowRun, without: str) -> list[int]:
+        near: set[int] = set()
+        for block in change.blocks(run):
+            start = bisect_left(self._indexes, block[0])
+            stop = bisect_left(self._indexes, block[-1] + 1)
+            # The change may have cut short the function above it, across blank lines and comments.
+            above = start - 1
+            while above > 0 and _NO_CODE.match(self._lines[above]):
+                above -= 1
+            has_other_side = any(change.rows[index].kind == without for index in block)
+            near.update(range(max(0, above), min(len(self._lines), stop + 1 if has_other_side else stop)))
+        return sorted(near)
 
     def may_have_a_changed_match(self, patterns: Iterable[str]) -> bool:
         if not self.source.whole or any(holds_any(_lines_of(match), self.near) for match in self.matched):

@@ -20,6 +20,7 @@ from .source import Source
 
 _METAVARIABLE = re.compile(r"\$\$\$[A-Z_\d]*|\$\$?[A-Z_][A-Z_\d]*(?![a-z])")
 _WORD = re.compile(r"[^\W\d]\w*")
+_STARTS_A_STATEMENT = re.compile(r"(?:if|while|lock|using|fixed|foreach|switch|catch)\b")
 _BODY = re.compile(r"(?<=[{;}])\s*\$\$\$[A-Z_\d]*")
 _MACRO = re.compile(r"[\w:]+!\s*[(\[](?P<arguments>.*)[)\]]", re.DOTALL)
 
@@ -91,7 +92,12 @@ def _readings(pattern: str, language: Language) -> list[Any]:
             root = parse(before + example + after, language.grammar)
             selector = _selector(root, len(before), len(before) + len(example))
             reading = {"context": before + pattern + after, "selector": selector}
-            if selector and selector not in by_selector and _is_accepted(reading, root):
+            if selector is None or selector in by_selector:
+                continue
+            # C#'s grammar would take `lock ($A) { $$$ }` for a constructor, which would match nothing.
+            if selector == "constructor_declaration" and _STARTS_A_STATEMENT.match(pattern):
+                continue
+            if _is_accepted(reading, root):
                 by_selector[selector] = reading
     return list(by_selector.values())
 

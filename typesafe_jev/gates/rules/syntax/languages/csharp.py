@@ -38,7 +38,6 @@ LANGUAGE = Language(
     contexts=[
         "class A { A() { var a = …; } }",
         "class A { A() { try {} … } }",
-        "class A { A() { … } }",
         "class A { … }",
         "…",
     ],
