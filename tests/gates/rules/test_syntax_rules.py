@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -150,3 +151,14 @@ def test_a_match_can_be_waived_and_put_in_the_baseline(run, check):
     assert run(UNWRAP, "a.rs", source, arguments=["--update-baseline", "Old"]).code == 0
     waivers = check("--json").json["waivers"]
     assert (waivers["on_lines"], waivers["in_baseline"]) == (1, 1)
+
+
+@pytest.mark.parametrize("keys", [UNWRAP, {"matching": "unwrap", "not_inside": "comment"}])
+def test_an_entry_far_from_the_change_stays_in_the_baseline(run, check, repository, keys):
+    source = "fn f() {\n    loop { a.unwrap(); }\n}\nfn g() {}\nfn h() {\n    first();\n}\n"
+    run(keys | {"inside": "loop"}, "a.rs", source, arguments=["--update-baseline", "Old"])
+    repository.commit({})
+    repository.write({"a.rs": source.replace("first", "second")})
+    check("--update-baseline", "New")
+    entries = json.loads(Path("jev-baseline.json").read_text())["waivers"]
+    assert [entry["reason"] for entry in entries] == ["Old"]

@@ -23,9 +23,29 @@ from .syntax import language_of
 from .syntax.constructs import Construct, Kind
 from .syntax.language import Language
 from .syntax.languages.other import OPENERS
-from .versions import QUOTED_LENGTH, SCOPES, WORD, Placed, Span, Version, Wanted, has_words, read_versions
+from .versions import (
+    QUOTED_LENGTH,
+    SCOPES,
+    WORD,
+    Placed,
+    Span,
+    Version,
+    Wanted,
+    has_words,
+    may_have_candidates,
+    read_versions,
+)
 
-__all__ = ["QUOTED_LENGTH", "Candidate", "Survey", "Wanted", "digest", "survey", "unwaived"]
+__all__ = [
+    "QUOTED_LENGTH",
+    "Candidate",
+    "Survey",
+    "Wanted",
+    "digest",
+    "is_worth_reading",
+    "survey",
+    "unwaived",
+]
 
 _JUDGED_BY_BODY: tuple[Kind, ...] = ("function", "test", "handler", "comment", "match")
 # As in git's hunks, changes that are this many lines apart belong together.
@@ -67,6 +87,8 @@ class Survey:
     change: Change
     wanted: Wanted
     candidates: list[Candidate] = field(default_factory=list)
+    untouched: list[Candidate] = field(default_factory=list)
+    """Only in a `complete` survey: the unchanged constructs. A waiver on one is idle, and not stale."""
     functions: list[Candidate] = field(default_factory=list)
     """The new version's functions and tests, changed or not, if `wanted.functions` is set."""
     removed_functions: list[tuple[str, range]] = field(default_factory=list)
@@ -87,12 +109,9 @@ class Survey:
     _covered: dict[Kind, set[int]] = field(default_factory=dict)
 
     @cached_property
-    def untouched(self) -> list[Candidate]:
-        """Unchanged constructs, which are not asked about. A waiver on one of them is idle, and not stale.
-
-        This reads the whole file, which few runs need.
-        """
-        return _survey(self.change, self.wanted, language_of(self.change.path), everything=True)[1]
+    def complete(self) -> "Survey":
+        """The survey that comes of reading the whole file, which few runs need."""
+        return _survey(self.change, self.wanted, language_of(self.change.path), everything=True)
 
     def anchors(self, candidate: Candidate) -> list[str]:
         """The anchor to report a candidate by, and then the others that a stored baseline may have for it.
@@ -120,9 +139,9 @@ class Survey:
         language = language_of(self.change.path)
         if language is None or language.openers is not OPENERS:
             return {}
-        found, untouched = _survey(self.change, Wanted(kinds={"line", "hunk"}), None, everything=True)
+        found = _survey(self.change, Wanted(kinds={"line", "hunk"}), None, everything=True)
         anchors = defaultdict(list)
-        for candidate in found.candidates + untouched:
+        for candidate in found.candidates + found.untouched:
             lines = [self.change.rows[row] for row in candidate.rows] if candidate.kind == "hunk" else []
             for line in lines or [candidate.line]:
                 anchors[candidate.kind, place(line)].append(candidate.anchor)
@@ -189,24 +208,32 @@ class _Traced(NamedTuple):
 
 def survey(change: Change, wanted: Wanted) -> Survey:
     """Find a file's candidates."""
-    # A waiver is reported on wherever it is in the file.
-    has_waivers = _MAY_BE_A_WAIVER.search(change.text.lower()) is not None
-    return _survey(change, wanted, language_of(change.path), everything=has_waivers)[0]
+    if not is_worth_reading(change, wanted):
+        return Survey(change, wanted)
+    return _survey(change, wanted, language_of(change.path), everything=_has_waivers(change))
 
 
-def _survey(
-    change: Change, wanted: Wanted, language: Language | None, *, everything: bool
-) -> tuple[Survey, list[Candidate]]:
-    """The survey, and the unchanged constructs that were read. Only with `everything` is that all of them."""
+def is_worth_reading(change: Change, wanted: Wanted) -> bool:
+    """False if the file has nothing for these rules to ask about, and no waiver to report on."""
+    language = language_of(change.path)
+    return any(may_have_candidates(change, run, wanted, language) for run in change.runs) or _has_waivers(
+        change
+    )
+
+
+def _has_waivers(change: Change) -> bool:
+    return _MAY_BE_A_WAIVER.search(change.text.lower()) is not None
+
+
+def _survey(change: Change, wanted: Wanted, language: Language | None, *, everything: bool) -> Survey:
+    """Without `everything`, only the declarations near the change are read."""
     comparisons = []
     for run in change.runs:
-        if versions := read_versions(change, run, wanted, language, everything=everything):
-            old, new = versions
-            changed_code = _changed_code(change, run, old.code | new.code)
-            comparisons.append(_Comparison(run, old, new, change.changed_in(run), changed_code))
+        old, new = read_versions(change, run, wanted, language, everything=everything)
+        changed_code = _changed_code(change, run, old.code | new.code)
+        comparisons.append(_Comparison(run, old, new, change.changed_in(run), changed_code))
 
     found = _describe(change, wanted, comparisons)
-    untouched = []
     for comparison in comparisons:
         traced = _trace(found, comparison)
         by_syntax = _touched(found, traced) + _edited_assertions(found, comparison)
@@ -217,8 +244,8 @@ def _survey(
         if wanted.functions:
             found.functions += _functions(found, comparison, traced)
         if everything:
-            untouched += _untouched(found, traced)
-    return found, untouched
+            found.untouched += _untouched(found, traced)
+    return found
 
 
 def _describe(change: Change, wanted: Wanted, comparisons: Sequence[_Comparison]) -> Survey:

@@ -17,7 +17,7 @@ from ..findings import Missed, Report
 from ..gate import Service, Split
 from ..settings import GateSettings
 from ..sources import ChangeSet
-from .candidates import Survey, survey
+from .candidates import Survey, is_worth_reading, survey
 from .changes import Change, entry_for
 from .policy import RuleSettings, worst
 from .questions import Files, rounds
@@ -84,8 +84,12 @@ class Inspection:
                 self.skipped.append(Skipped(path, NO_RULE))
                 continue
             try:
-                to_judge = self._lines_to_judge(change, patterns, unlisted.get(path, ()))
-                surveys[path] = survey(to_judge, rulebook.wanted(to_judge, patterns))
+                wanted = rulebook.wanted(change, patterns)
+                to_judge = without_reformatting(change) if is_worth_reading(change, wanted) else change
+                to_judge = self._with_revived_lines(to_judge, patterns, unlisted.get(path, ()))
+                if to_judge is not change:
+                    wanted = rulebook.wanted(to_judge, patterns)
+                surveys[path] = survey(to_judge, wanted)
             except TooLargeError as error:
                 self.unreadable.append(Missed(path, f"{error} If it is generated, exclude it."))
                 continue
@@ -95,11 +99,10 @@ class Inspection:
         self.unreadable += self.files.not_judged
         self._rounds = rounds(entries, self.files)
 
-    def _lines_to_judge(
+    def _with_revived_lines(
         self, change: Change, patterns: Mapping[str, Pattern], unlisted: Sequence[Entry]
     ) -> Change:
-        """The change less what it only reformats, and with the old lines that it brings under a rule."""
-        change = without_reformatting(change)
+        """The change with the old lines that it brings under a rule."""
         change = with_uncommented_lines(change)
         change = with_unwaived_lines(change, self._settings.gate, patterns)
         return with_unlisted_lines(change, unlisted, patterns)

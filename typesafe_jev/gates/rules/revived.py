@@ -34,19 +34,30 @@ _SWITCHED_OFF = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 _MARK = re.compile(r"""/\*|\*/|<!--|-->|<#|#>|--\[\[|\]\]|#\s*(?:if|else|endif)|^=(?:begin|end)|"{3}|'{3}""")
+_QUOTES_AFTER_CODE = re.compile(r"""[=(f]\s*(?:"{3}|'{3})""")
 _COMMENT = re.compile(r"\s*(?:#|//|/\*|<!--|--\s).*")
 
 
 def with_uncommented_lines(change: Change) -> Change:
     revived: set[int] = set()
     for run in change.runs:
-        changed = change.changed_in(run)
-        is_edited = len(changed) < len(run.rows)
-        if is_edited and any(_MARK.search(change.rows[index].text) for index in changed):
+        is_edited = len(change.changed_in(run)) < len(run.rows)
+        if is_edited and any(_may_move_a_mark(change, block) for block in change.blocks(run)):
             revived |= _switched_off(change, run, without="added") - _switched_off(
                 change, run, without="removed"
             )
     return change.with_added([index for index in revived if change.rows[index].kind == "context"])
+
+
+def _may_move_a_mark(change: Change, block: Sequence[int]) -> bool:
+    """Whether some changed rows may open or close a block comment around rows that are unchanged."""
+    texts = [change.rows[index].text for index in block if _MARK.search(change.rows[index].text)]
+    language = language_of(change.path)
+    if not (language and language.indented):
+        return bool(texts)
+    # Most of these edits add or reword a whole docstring, which leaves its quotes in pairs.
+    is_unpaired = any("".join(texts).count(quotes) % 2 for quotes in ('"""', "'''"))
+    return is_unpaired or any(map(_QUOTES_AFTER_CODE.search, texts))
 
 
 def _switched_off(change: Change, run: RowRun, *, without: str) -> set[int]:
@@ -175,7 +186,7 @@ def with_unlisted_lines(change: Change, entries: Sequence[Entry], patterns: Mapp
     found = survey(change, Wanted(kinds={"line"}, patterns=written))
     numbers = {
         candidate.line.new_number
-        for candidate in found.untouched
+        for candidate in found.complete.untouched
         for anchor in found.anchors(candidate)
         for rule in rules
         if fingerprint(gate, rule, change.path, anchor) in fingerprints

@@ -33,6 +33,7 @@ _SECONDS_FOR_A_CHARACTER = 1e-6
 
 _MAY_START_A_COMMENT = re.compile(r"#|//|/\*|--\s|[\"']{3}")
 _MOST_COMMENT_MARKS = 8
+_LOOKS_AROUND = re.compile(r"[$^]|\\[AZz]|\(\?<?!")
 _TOML_TABLE = re.compile(r"""\s*\[+\s*([\w.\-"' ]+)\]+\s*(?:#.*)?$""")
 OTHER_KIND = "it is about another kind of candidate"
 
@@ -229,16 +230,17 @@ class Rulebook:
         """True if the added text shows, without parsing, that a rule about lines has nothing to ask."""
         if rule.on != ("line",) or rule.matching is None:
             return False
-        for index in change.changed:
-            line = change.rows[index]
-            if line.kind == "added":
-                # The regex may be tried on a line's code or its comment alone, where ^ and $ mean otherwise.
-                pieces = {line.text, line.text.strip()}
-                for mark in islice(_MAY_START_A_COMMENT.finditer(line.text), _MOST_COMMENT_MARKS):
-                    pieces |= {line.text[: mark.start()].rstrip(), line.text[mark.start() :].rstrip()}
-                if any(self._search(name, rule.matching, piece, line) for piece in pieces):
-                    return False
-        return True
+        lines = (change.rows[index] for index in change.changed if change.rows[index].kind == "added")
+        return not any(self._may_fit(name, rule.matching, line) for line in lines)
+
+    def _may_fit(self, name: str, expression: str, line: DiffLine) -> bool:
+        pieces = {line.text}
+        # The regex may be tried on a line's code or its comment alone, where ^ and $ mean something else.
+        if _LOOKS_AROUND.search(expression):
+            pieces.add(line.text.strip())
+            for mark in islice(_MAY_START_A_COMMENT.finditer(line.text), _MOST_COMMENT_MARKS):
+                pieces |= {line.text[: mark.start()].rstrip(), line.text[mark.start() :].rstrip()}
+        return any(self._search(name, expression, piece, line) for piece in pieces)
 
     def _search(self, name: str, expression: str, text: str, line: DiffLine) -> bool:
         compiled = _compiled(expression, regex.MULTILINE)

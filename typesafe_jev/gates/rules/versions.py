@@ -82,18 +82,24 @@ class Version(NamedTuple):
     functions: list[Placed]
 
 
+def may_have_candidates(change: Change, run: RowRun, wanted: Wanted, language: Language | None) -> bool:
+    """False if no rule could ask about the run. Finding that out parses at most the new version."""
+    if not wanted.only_matches:
+        return True
+    if not any(may_match(pattern, change.text) for pattern in wanted.patterns) and change.whole:
+        return False
+    new = sides_of(change, run, language).new
+    new.search(wanted.patterns)
+    return bool(wanted.patterns) and new.may_have_a_changed_match()
+
+
 def read_versions(
     change: Change, run: RowRun, wanted: Wanted, language: Language | None, *, everything: bool
-) -> tuple[Version, Version] | None:
-    """The old and the new version. None if no rule could ask about the run."""
-    if wanted.only_matches and not wanted.patterns and not everything:
-        return None
+) -> tuple[Version, Version]:
+    """The old and the new version."""
     sides = sides_of(change, run, language)
     new = sides.new
-    new.matched = [match for pattern in wanted.patterns for match in matches(pattern, new.source)]
-    if wanted.only_matches and not everything and not new.may_have_a_changed_match(wanted.patterns):
-        return None
-
+    new.search(wanted.patterns)
     if everything or not change.whole or language is None:
         whole_old = _Side(change, run, language, without="added")
         return whole_old.version(wanted, None), new.version(wanted, None)
@@ -136,12 +142,13 @@ class _Side:
         self._lines = lines
         self.source = Source(change.path, lines, language if lines else None, whole=change.whole)
         self._whole = self.source
+        self._patterns: Collection[str] = ()
         self.matched: list[Construct] = []
 
-        self.near = self._near_lines(change, run, without)
+        self.near = self._near_lines(change, run)
         """The lines that changed, and those next to them."""
 
-    def _near_lines(self, change: Change, run: RowRun, without: str) -> list[int]:
+    def _near_lines(self, change: Change, run: RowRun) -> list[int]:
         near: set[int] = set()
         for block in change.blocks(run):
             start = bisect_left(self._indexes, block[0])
@@ -150,15 +157,18 @@ class _Side:
             above = start - 1
             while above > 0 and _NO_CODE.match(self._lines[above]):
                 above -= 1
-            has_other_side = any(change.rows[index].kind == without for index in block)
-            near.update(range(max(0, above), min(len(self._lines), stop + 1 if has_other_side else stop)))
+            near.update(range(max(0, above), min(len(self._lines), stop + 1)))
         return sorted(near)
 
-    def may_have_a_changed_match(self, patterns: Iterable[str]) -> bool:
+    def search(self, patterns: Collection[str]) -> None:
+        if patterns != self._patterns:
+            self._patterns = patterns
+            self.matched = [match for pattern in patterns for match in matches(pattern, self.source)]
+
+    def may_have_a_changed_match(self) -> bool:
         if not self.source.whole or any(holds_any(_lines_of(match), self.near) for match in self.matched):
             return True
-        has_the_words = any(may_match(pattern, self.source.text) for pattern in patterns)
-        return has_the_words and not self.source.broken_lines(self.near).isdisjoint(self.near)
+        return not self.source.broken_lines(self.near).isdisjoint(self.near)
 
     def with_twins(self, *, with_lines: bool) -> list[int]:
         """The near lines, and the earlier ones that read the same as a candidate's line.

@@ -56,11 +56,11 @@ class _Waivers:
             return []
         # A rule about the whole file can be true of a candidate that is not worth a question of its own.
         kinds = pattern.on if pattern.whole else ()
-        everything = found.candidates + found.untouched
+        everything = found.candidates + found.complete.untouched
         return [
             one
             for one in everything
-            if one.kind in kinds or self._rulebook.applies(name, pattern, found, one)
+            if one.kind in kinds or self._rulebook.applies(name, pattern, found.complete, one)
         ]
 
     def _index_by_place(self, path: str, name: str) -> dict[str | int | None, list[Candidate]]:
