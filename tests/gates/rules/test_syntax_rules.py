@@ -157,7 +157,10 @@ def test_a_match_can_be_waived_and_put_in_the_baseline(run, check):
 def test_an_entry_far_from_the_change_stays_in_the_baseline(run, check, repository, keys):
     source = "fn f() {\n    loop { a.unwrap(); }\n}\nfn g() {}\nfn h() {\n    first();\n}\n"
     run(keys | {"inside": "loop"}, "a.rs", source, arguments=["--update-baseline", "Old"])
-    repository.commit({})
+    # A run that asks nothing drops the entries that the mock made, so this one stands for a real run's.
+    baseline = json.loads(Path("jev-baseline.json").read_text())
+    del baseline["waivers"][0]["mock"]
+    repository.commit({"jev-baseline.json": json.dumps(baseline)})
     repository.write({"a.rs": source.replace("first", "second")})
     check("--update-baseline", "New")
     entries = json.loads(Path("jev-baseline.json").read_text())["waivers"]
