@@ -55,7 +55,7 @@ def _edited(text: str, edits: int, chance: random.Random) -> str:
 def _generate(folder: Path) -> None:
     """A repository whose last commit edits the largest modules of the standard library."""
     library = Path(sysconfig.get_path("stdlib"))
-    texts = {}
+    texts: dict[str, str] = {}
     for path in sorted(library.rglob("*.py"), key=lambda path: -path.stat().st_size):
         if len(texts) < _FILES and {"site-packages", "test"}.isdisjoint(path.relative_to(library).parts):
             text = path.read_text("utf-8", errors="replace")

@@ -124,7 +124,8 @@ def test_a_spent_budget_is_reported_as_not_judged(slopcheck, sees):
 
 
 @pytest.mark.parametrize(
-    ("piece", "count", "cause"), [("x", 2**22, "over 4 MiB"), (".b()", 2000, "levels deep")]
+    ("piece", "count", "cause"),
+    [("x", 2**22, "over 4 MiB"), (".b()", 2000, "levels deep"), (";b()", 30_000, "single line")],
 )
 def test_a_file_too_large_to_look_through_is_not_judged(slopcheck, jev_mock, piece, count, cause):
     patch = new_file("a.js", ["a" + piece * count])

@@ -29,6 +29,9 @@ _COMMENT = re.compile(r"(?:^|(?<=\s))(?://|#\s)|(?:^\s*)(?:--\s|/\*(?!.*\*/\s*\S
 # Finding a node's parent takes time in proportion to its depth. So does measuring that, so it is sampled.
 _DEEPEST = 2000
 _NODES_PER_SAMPLE = 256
+# ast-grep counts each node's column from the start of its line. This allows about 150 kB of minified code.
+_LONG_LINE = 10_000
+_MOST_STEPS_ALONG_LINES = 3 * 10**9
 # These lie between a container and its function, as in `const load = () => {}` or `template <class T>`.
 _HOLD_A_FUNCTION = {"lexical_declaration", "variable_declarator", "template_declaration", "companion_object"}
 
@@ -67,7 +70,10 @@ class Source:
 
     @cached_property
     def root(self) -> Node | None:
-        return parse(self.text, self.language.grammar) if self.language else None
+        if self.language is None:
+            return None
+        _check_line_lengths(self.lines)
+        return parse(self.text, self.language.grammar)
 
     def broken_lines(self, near: Sequence[int] | None = None) -> set[int]:
         """The lines that the parser could make no sense of."""
@@ -202,6 +208,14 @@ def holds_any(lines: range, wanted: Sequence[int]) -> bool:
     """Whether any of the sorted numbers is in the range."""
     position = bisect_left(wanted, lines.start)
     return position < len(wanted) and wanted[position] < lines.stop
+
+
+def _check_line_lengths(lines: Sequence[str]) -> None:
+    if max(map(len, lines), default=0) <= _LONG_LINE:
+        return
+    steps = sum(len(line) * (line.count("(") + line.count(";")) for line in lines if len(line) > _LONG_LINE)
+    if steps > _MOST_STEPS_ALONG_LINES:
+        raise TooLargeError("It has too much code on a single line, as minified code does.")
 
 
 def _check_depth(nodes: Sequence[Node]) -> None:
