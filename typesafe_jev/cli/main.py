@@ -14,6 +14,7 @@ at its top it imports nothing but the standard library, `shared.flags`, `shared.
 """
 
 import argparse
+import atexit
 import gc
 import importlib
 import sys
@@ -65,6 +66,7 @@ def main(argv: Sequence[str] | None = None, *, prog: str = "jev") -> int:
     is_gate = bool(arguments) and arguments[0] in _GATES
     if is_gate and argv is None:  # A program that calls `main` itself keeps its own setting.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # Python would otherwise look through them all once more as it exits.
     return exit_code_of(
         lambda: _run(parser.parse_args(arguments[:1]).subcommand, arguments[1:], prog),
         extra="gates" if is_gate else "cli",
