@@ -51,7 +51,11 @@ class Change:
             source: The file's new text, if it is known. It is ignored if it disagrees with the diff.
         """
         first = entries[0]
-        rows = [line._replace(text=line.text.removesuffix("\r")) for line in Diff(tuple(entries)).lines]
+        # A line is copied only if it has to be, since with --all these are all the lines of a repository.
+        rows = [
+            line._replace(text=line.text[:-1]) if line.text.endswith("\r") else line
+            for line in Diff(tuple(entries)).lines
+        ]
         if len(entries) == 1:
             if first.status in ("added", "deleted"):
                 return cls(first.path, rows, [RowRun(range(len(rows)))], whole=True)

@@ -43,12 +43,19 @@ class Extents:
     def __init__(self, found: Survey, capacity: int) -> None:
         self._found = found
         self._rows = found.change.rows
+        self._fitting: dict[range, bool] = {}
         self._most_tokens = int(capacity * _SHARE_OF_A_REQUEST)
         # Each run of a notebook is a whole cell.
         self._is_all_known = found.change.whole or found.change.path.lower().endswith(".ipynb")
 
     def fits(self, indexes: range) -> bool:
         """True if one request has room for these rows."""
+        # Each handler in a long function asks this about the same function.
+        if indexes not in self._fitting:
+            self._fitting[indexes] = self._measure(indexes)
+        return self._fitting[indexes]
+
+    def _measure(self, indexes: range) -> bool:
         text = "\n".join(self._rows[index].text for index in indexes)
         room = self._most_tokens - _TOKENS_FOR_A_LINE_NUMBER * len(indexes)
         # Nearly every candidate is so short that it need not be counted.

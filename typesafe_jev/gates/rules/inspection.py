@@ -113,8 +113,10 @@ class Inspection:
         return [] if self._settings.table.allow_all_skipped else self._screened.left_out
 
     def plans(self, limits: Limits) -> Iterator[Plan[Diff]]:
-        for one in self._rounds:
-            yield plan(one.diff, one.questions, state=one.state, per="file", limits=limits)
+        # No request holds two files. Planning each alone keeps only one file's questions in memory.
+        for each in self._rounds:
+            for file in each.diff.files:
+                yield plan(Diff((file,)), each.questions, state=each.state, per="file", limits=limits)
 
     def splits(self) -> list[Split]:
         """What to ask. No split depends on another's answers."""

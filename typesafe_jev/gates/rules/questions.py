@@ -74,6 +74,7 @@ class Files:
         """The files in which a rule applies to code that cannot be shown whole."""
         self._rulebook = rulebook
         self._extents = {path: Extents(found, capacity(limits)) for path, found in surveys.items()}
+        self._latest_candidates: tuple[Diff | None, list[Candidate]] = (None, [])
         self._viewers: dict[str, Viewer] = {}
         self._fitting: set[Candidate] = set()
         self._triggered: dict[tuple[str, Place], list[Candidate]] = defaultdict(list)
@@ -158,8 +159,13 @@ class Files:
         return any((candidate, name) in self.needed for candidate in self.surveys[path].candidates)
 
     def candidates(self, part: Diff) -> list[Candidate]:
-        places = dict.fromkeys((line.path, place(line)) for line in part.lines if line.kind != "context")
-        return [candidate for where in places for candidate in self._triggered.get(where, ())]
+        # A part's state and its questions each need these several times in a row.
+        latest_part, candidates = self._latest_candidates
+        if part is not latest_part:
+            places = dict.fromkeys((line.path, place(line)) for line in part.lines if line.kind != "context")
+            candidates = [candidate for where in places for candidate in self._triggered.get(where, ())]
+            self._latest_candidates = (part, candidates)
+        return candidates
 
     def needed_for(self, candidates: Sequence[Candidate]) -> list[Needed]:
         pairs = ((candidate, name) for candidate in candidates for name in self.asked[candidate])
@@ -231,6 +237,14 @@ class Round:
             return not (pattern.needs_references and sort_of(path) == "settings")
         return pattern.reads_references == (self.about == "its references")
 
+    def has_questions(self, part: Diff) -> bool:
+        """Whether `questions` would give any. This is far quicker than making them."""
+        path = part.files[0].path
+        taken = {name for name, pattern in self.files.patterns[path].items() if self._takes(pattern, path)}
+        if not taken.isdisjoint(self.files.wholes[path]):
+            return True
+        return any(not taken.isdisjoint(self.files.asked[each]) for each in self.files.candidates(part))
+
     def questions(self, part: Diff) -> dict[Key, Question[NoulAnswer | ScoreAnswer]]:
         path = part.files[0].path
         patterns = {name: one for name, one in self.files.patterns[path].items() if self._takes(one, path)}
@@ -293,7 +307,8 @@ def rounds(entries: Sequence[DiffFile], files: Files) -> list[Round]:
     alone = Round(Diff(()), files, references, "all")
     referring = set()
     for file in entries if references else ():
-        if alone.excerpts(Diff((file,)), files.rows_shown(Diff((file,)))):
+        part = Diff((file,))
+        if alone.excerpts(part, files.rows_shown(part)):
             referring.add(file.path)
 
     linked = [file for file in entries if file.path in referring]
@@ -304,7 +319,7 @@ def rounds(entries: Sequence[DiffFile], files: Files) -> list[Round]:
         (Round(Diff(()), files, references, "its references"), linked),
     ]
     filled = [
-        replace(one, diff=Diff(tuple(file for file in offered if one.questions(Diff((file,))))))
+        replace(one, diff=Diff(tuple(file for file in offered if one.has_questions(Diff((file,))))))
         for one, offered in possible
     ]
     return [one for one in filled if one.diff.files]

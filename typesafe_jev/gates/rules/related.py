@@ -7,7 +7,7 @@ changed files.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -60,6 +60,7 @@ class RelatedCode:
         self._function_by_row = cache(self._index_functions_by_row)
         self._callers = cache(self._index_callers)
         self._size = cache(self._measure)
+        self._calls = cache(self._find_calls)
         self._declared: dict[str, dict[str, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
         for path in surveys:
             for function in self._functions(path):
@@ -136,7 +137,7 @@ class RelatedCode:
             return []
         return [(where, function.rows) for where, functions in by_path.items() for function in functions]
 
-    def _calls(self, path: str, indexes: Iterable[int]) -> list[str]:
+    def _find_calls(self, path: str, indexes: range) -> list[str]:
         text = "\n".join(self._new_code(path, index) for index in indexes)
         return list(dict.fromkeys(_CALLED.findall(text)))
 
