@@ -128,7 +128,8 @@ def from_line(root: Path, path: str, number: int) -> ChangeSet:
         raise InputError(f"{path} is not a plain file of at most {MAX_SOURCE_BYTES >> 20} MiB.")
     if "\0" in text:
         raise InputError(f"{path} is binary, or is not UTF-8, so no rule can read its lines.")
-    lines = _lines(text)
+    # The patch gets the file's own bytes, as from git, so that screening sees any that are not UTF-8.
+    lines = _lines(read_bytes(root / path, DiffError).decode(errors="surrogateescape"))
     if not 1 <= number <= len(lines):
         raise InputError(f"{path} has no line {number}. It has {len(lines):,}.")
     # Three unchanged lines on each side, as git would give.
@@ -144,7 +145,8 @@ def from_line(root: Path, path: str, number: int) -> ChangeSet:
         f"+{lines[number - 1]}",
         *(f" {line}" for line in below),
     ]
-    return ChangeSet(Diff.parse("\n".join(rows) + "\n"), read, read, is_existing_code=True)
+    patch = "".join(f"{row}\n" for row in rows).encode(errors="surrogateescape")
+    return ChangeSet(Diff.parse(patch), read, read, is_existing_code=True)
 
 
 def from_texts(path: str, before: str | None, after: str) -> ChangeSet:

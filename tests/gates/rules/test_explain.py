@@ -73,6 +73,13 @@ def test_it_says_why_a_file_is_skipped(check, repository):
     assert "generated" in reasons(check("--explain", "made.py:4", "--json"))["asked"]
 
 
+def test_a_line_that_is_not_utf_8_is_not_judged_as_in_a_real_run(slopcheck, repository):
+    repository.write({"a.py": b'print("caf\xe9")\n'})
+    run = slopcheck("--explain", "a.py:1", "--json")
+    assert run.json["requests"] == []
+    assert "not UTF-8" in run.json["not_judged"][0]
+
+
 def test_slopcheck_names_the_function_around_the_line(slopcheck, repository):
     repository.write({"a.py": CODE})
     assert "fake_implementation asks about the function on line 1" in slopcheck("--explain", "a.py:3").out

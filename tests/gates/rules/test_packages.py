@@ -137,10 +137,20 @@ def test_broken_settings_fail_only_a_change_to_their_package(check, start, repos
     start({"jev.toml": ROOT_RULE, "api/jev.toml": broken, "web/pyproject.toml": "{{ a template"})
     sees()
     run = check("--json")
-    assert (run.code, [file["path"] for file in run.json["unjudged"]]) == (3, ["api/jev.toml"])
+    assert (run.code, run.json["unjudged"][0]["path"]) == (3, "api/jev.toml")
+    assert run.json["files"]["web/b.py"] == "MERGE READY"
+    if "paths" not in broken:  # Globs that fit nothing leave the package's other rules at work.
+        assert run.json["files"]["api/a.py"] == "NEEDS A HUMAN"
     assert "todo api/a.py" in asked(run)
     repository.write({"api/a.py": ""})
     assert check().code == 0
+
+
+@pytest.mark.parametrize("flags", [[], ["--test"], ["--explain", "web/b.py:1"]])
+def test_no_output_replaces_a_packages_settings(check, start, flags):
+    start({"jev.toml": ROOT_RULE + 'flags = "# TODO"', "api/jev.toml": API_RULE})
+    assert check(*flags, "-o", "api/jev.toml").code == 2
+    assert Path("api/jev.toml").read_text() == API_RULE
 
 
 def test_history_counts_a_packages_rules(check, start, repository):

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby
 
+from rich.console import Console
+
 from ...gates.findings import MOCK_READINGS
 from ...gates.rules.examples import Outcome, Status, Trial, ask, trials_of, worth_asking
 from ...gates.rules.packages import Packages
@@ -18,7 +20,7 @@ from ..shared.files import printing_to
 from ..shared.json_output import print_json
 from ..shared.service import planning_limits, report_dry_run
 from ..shared.stops import ExitCode
-from ..shared.terminal import ASK, BAD, GOOD, MILD, QUIET, say, say_usage
+from ..shared.terminal import ASK, BAD, GOOD, MILD, QUIET, say, say_usage, styled
 
 _COLOURS: dict[Status, str] = {
     "right": GOOD,
@@ -107,7 +109,8 @@ def _show_outcome(outcome: Outcome) -> None:
     code = " ".join(outcome.code.split())
     if len(code) > _LONGEST_QUOTATION:
         code = code[: _LONGEST_QUOTATION - 3] + "..."
-    say(f"  {outcome.under:6} {outcome.number}  {outcome.status:12} {reading:4}  {code}", colour)
+    row = f"  {outcome.under:6} {outcome.number}  {outcome.status:12} {reading:4}  {code}"
+    Console().print(styled(row, colour), soft_wrap=True)
     if outcome.reason:
         sentence = outcome.reason[0].upper() + outcome.reason[1:].removesuffix(".")
         say(f"    {sentence}. It was read as {outcome.path}.", colour)

@@ -15,6 +15,7 @@ from ...gates.sources import ChangeSet, from_git
 from ...split.diff import Diff
 from ...support.failures import InputError
 from ..gates.run import run_gate
+from ..shared.files import require_unused
 from ..shared.service import planning_limits
 from ..shared.stops import ExitCode, print_note
 from .report import show
@@ -26,6 +27,8 @@ def run_rules(settings: GateSettings[RuleSettings], args: argparse.Namespace) ->
     packages = Packages(settings, args.goal, args.exclude, only)
     _check_flags(args)
     _check_rules(packages, only, is_test=args.test)
+    if args.output:
+        require_unused(args.output, packages.files_in_use())
     # Each of these is imported only when it is used, to keep a pre-commit hook quick.
     if args.history:
         from .history import run_history

@@ -29,8 +29,7 @@ def require_writable(path: Path | None, *, inputs: Iterable[str | Path | None] =
     """Refuse, before anything is paid for, an output that cannot be written or would replace an input."""
     if path is None:
         return
-    if any(name is not None and os.path.realpath(name) == os.path.realpath(path) for name in inputs):
-        raise InputError(f"{path} is already in use by this command. Write to another file.")
+    require_unused(path, inputs)
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder.")
     if not path.parent.is_dir():
@@ -39,6 +38,11 @@ def require_writable(path: Path | None, *, inputs: Iterable[str | Path | None] =
         raise InputError(f"Cannot write {path}: permission denied.")
     if not _is_device(path):
         files.require_writable(path, InputError)
+
+
+def require_unused(path: Path, inputs: Iterable[str | Path | None]) -> None:
+    if any(name is not None and os.path.realpath(name) == os.path.realpath(path) for name in inputs):
+        raise InputError(f"{path} is already in use by this command. Write to another file.")
 
 
 def has_content(path: Path | None) -> bool:

@@ -58,14 +58,14 @@ class RulesGate:
         if source.edits_attributes and not source.is_existing_code:
             paths |= packages.settings_files  # The edit may bring any package's files under its rules.
         scopes = packages.scopes_for(paths)
-        self.inputs: Sequence[str | Path | None] = [patch, *(scope.settings.file for scope in scopes)]
+        self.inputs: Sequence[str | Path | None] = [patch]
         self.results: Sequence[Result] = ()
         """What `judge` was answered."""
         self.inspections = []
         for scope in scopes:
             unjudged, caveats = self._check_settings(scope) if checks_settings else ([], [])
             if scope is packages.root:
-                unjudged += packages.problems(source.paths)
+                unjudged += packages.not_judged(source.paths)
             inner = [other.settings for other in scopes if scope.rulebook in other.rulebook.outer]
             share = _share(scope, source)
             self.inspections.append(

@@ -12,7 +12,7 @@ from ...split.diff import Diff
 from ...split.results import PlannedRequest
 from ...support.failures import InputError
 from ..sources import from_line
-from .candidates import Survey, survey
+from .candidates import Candidate, Survey, survey
 from .combined import RulesGate
 from .inspection import Inspection
 from .packages import Packages
@@ -73,7 +73,7 @@ def _rules_explained(
             if name in names and (name, "line", candidate.line) in keys
         ]
         if asked:
-            subjects = (f"the {candidate.kind} on line {candidate.line.new_number}" for candidate in asked)
+            subjects = map(_described, asked)
             lines = [candidate.line.new_number for candidate in asked]
             yield RuleExplained(name, file, True, f"about {' and '.join(subjects)}", lines)
             continue
@@ -82,6 +82,11 @@ def _rules_explained(
             yield RuleExplained(name, file, True, f"only about the whole diff, as {reason}")
         else:
             yield RuleExplained(name, file, False, reason)
+
+
+def _described(candidate: Candidate) -> str:
+    line = f"line {candidate.line.new_number}"
+    return line if candidate.kind == "line" else f"the {candidate.kind} on {line}"
 
 
 def why_not_asked(inspection: Inspection, path: str, name: str) -> str:

@@ -8,6 +8,7 @@ import os
 import posixpath
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from ...support.failures import InputError
 from ..findings import Missed
@@ -64,6 +65,23 @@ class Packages:
             for folder, problem in self._problems.items()
             if any(path.startswith(f"{folder}/") and not self.root.exclusion(path) for path in paths)
         ]
+
+    def not_judged(self, paths: Collection[str]) -> list[Missed]:
+        """The `problems`, and each of these files whose own verdict would otherwise look like a pass."""
+        problems = self.problems(paths)
+        unjudged = list(problems)
+        for problem in problems:
+            folder = f"{posixpath.dirname(problem.path)}/"
+            for path in sorted(paths):
+                is_skipped = self.root.exclusion(path) or self.root.skipped_by_name(path)
+                if path.startswith(folder) and path != problem.path and not is_skipped:
+                    unjudged.append(Missed(path, f"The settings in {problem.path} cannot be used."))
+        return unjudged
+
+    def files_in_use(self) -> list[Path]:
+        """Every package's settings and baseline, which no output may replace."""
+        settings_files = [self._settings.root / path for path in self.settings_files]
+        return [*settings_files, *(scope.settings.baseline for scope in self.all_scopes()[1:])]
 
     @cached_property
     def settings_files(self) -> set[str]:
