@@ -48,7 +48,6 @@ __all__ = [
 ]
 
 _JUDGED_BY_BODY: tuple[Kind, ...] = ("function", "test", "handler", "comment", "match")
-_SHOWN_BY_SHORTCUTS = {"skip", "assertion", "error_check"}
 # As in git's hunks, changes that are this many lines apart belong together.
 _HUNK_GAP = 6
 # A longer hunk is cut, so that one answer never stands for a whole new file.
@@ -239,7 +238,7 @@ def _survey(change: Change, wanted: Wanted, language: Language | None, *, everyt
         traced = _trace(found, comparison)
         by_syntax = _touched(found, traced) + _edited_assertions(found, comparison)
         found.candidates += by_syntax
-        if everything or not _SHOWN_BY_SHORTCUTS.isdisjoint(wanted.kinds):
+        if wanted.shortcuts:
             found.candidates += _shortcuts(found, comparison, by_syntax)
         found.candidates += _changed_hunks(found, comparison)
         found.removed_functions += _removed_functions(change, comparison)

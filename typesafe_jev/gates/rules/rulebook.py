@@ -22,7 +22,7 @@ from .changes import Change
 from .places import is_in_a_suite, is_in_place, with_suites
 from .policy import LineThresholds, RuleSettings
 from .rules import Pattern
-from .shortcuts import may_affect_tests
+from .shortcuts import SHORTCUT_KINDS, may_affect_tests
 from .sorts import is_manifest, is_test_file, sort_of
 from .syntax.languages import is_written_in
 
@@ -221,6 +221,7 @@ class Rulebook:
             places=places,
             hunks_where_unparsed=any(rule.else_hunks and "line" not in rule.on for rule in rules),
             functions=any(rule.reads_references for rule in rules),
+            shortcuts=any(kind in SHORTCUT_KINDS for rule in rules for kind in rule.on),
             only_matches=all(
                 rule.pattern or self._fits_no_line(name, rule, change) for name, rule in patterns.items()
             ),

@@ -56,6 +56,9 @@ _MENTIONS_TESTS = re.compile(
 _PINS_A_VERSION = re.compile(r"""[\"'>=@ ][v^~<>=]*\d+\.[\dx*]|[\"'][\^~]\d|workspace:|catalog:""")
 _LINES_TO_A_HEADING = 3
 
+SHORTCUT_KINDS: tuple[Kind, ...] = ("skip", "assertion", "error_check")
+"""The kinds that `shortcuts` gives."""
+
 
 def may_affect_tests(change: Change) -> bool:
     """Whether an edit of a manifest is at or just below a mention of tests. Versions are left aside."""

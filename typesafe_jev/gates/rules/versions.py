@@ -44,6 +44,8 @@ class Wanted:
     hunks_where_unparsed: bool = False
     functions: bool = False
     """Whether to list all the file's functions, for questions that need code from elsewhere."""
+    shortcuts: bool = True
+    """Whether to look for the candidates that only the changed text shows."""
     only_matches: bool = False
     """No other candidate would be asked about. So if the change touches no match, nothing more is read."""
 
