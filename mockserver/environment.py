@@ -85,6 +85,7 @@ def for_every_provider(url: str, key: str) -> dict[str, str]:
         "SYSTEM_ONE_BASE_URL": url + ANY_GATEWAY,
         "CLOUDFLARE_ACCOUNT_ID": ACCOUNT_ID,
         "LITELLM_OFFLINE_MODE": "true",  # Or else it fetches a price list when it is imported.
+        "npm_config_update_notifier": "false",  # Or else `npm test` asks the registry for a newer npm.
     }
 
 

@@ -200,6 +200,8 @@ def mutants_of(source: str) -> Iterator[Mutant]:
             function = functions.get(span.start.line, ON_IMPORT)
             for changed in changes(node, function != ON_IMPORT):
                 mutated = source[:start] + wrapper.module.code_for_node(changed) + source[end:]
+                if isinstance(node, cst.Match):  # Printed by itself, a block would lose its indentation.
+                    mutated = cst.ensure_type(wrapper.module.deep_replace(node, changed), cst.Module).code
                 if mutated not in sources:
                     sources.add(mutated)
                     line, text = difference(source, mutated)

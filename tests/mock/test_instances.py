@@ -304,3 +304,28 @@ def test_a_wider_fixtures_instance_works_during_each_test(caller):
     assert instance.reading() == wide.with_key(instance.key).reading() == 0.25
     assert delete(wide, instance) == []
     assert instance.ask().status_code == 400
+
+
+@pytest.mark.parametrize("is_in_process", [True, False])
+def test_a_cache_keeps_apart_the_instances_that_are_reached_by_key(
+    caller, tmp_path, monkeypatch, is_in_process
+):
+    server = caller("[[rule]]\nanswer = 0.5")
+    answers = {"shared": 0.5}
+    for answer in (0.1, 0.2):
+        instance = server.instance()
+        instance.add(answer=answer)
+        answers[instance.key] = answer
+    transport = server.mock.transport
+    if not is_in_process:  # As under `jev-mock run`, where only the environment says that this is a mock.
+        transport = httpx.MockTransport(transport.handle_request)
+        monkeypatch.setenv("TYPESAFE_CACHE_SCOPE", "http://127.0.0.1:8765 the-run")
+    options = {
+        "base_url": "http://127.0.0.1:8765",
+        "transport": transport,
+        "cache": Cache(tmp_path / "cache"),
+    }
+    for key, answer in answers.items():
+        with JevClient(api_key=key, **options) as jev:
+            assert [jev.ask("x", ONE).answers["q"].noul for _ in range(2)] == [answer, answer]
+        assert server.with_key(key).control("GET", "requests")["count"] == 1

@@ -1,5 +1,6 @@
 """A place to send requests to. `Host` is what the user gives, and `HostSettings` has the defaults applied."""
 
+import hashlib
 import os
 import re
 from collections.abc import Mapping
@@ -142,6 +143,7 @@ class HostSettings:
         self.secrets = Secret([secret for secret in secrets if len(secret) > 3])
         self.headers = Secret(self._standard_headers(key) | own_headers)
         self._served_scope = _cache_scope(self.ask_url)
+        self._mock_instance = _mock_instance(key)
 
     def _standard_headers(self, key: str) -> dict[str, str]:
         headers = {
@@ -191,10 +193,17 @@ class HostSettings:
         The scope keeps a mock's answers from being taken for a real host's or another mock's.
         """
         if hasattr(self.transport, "jev_cache_scope"):
-            return f"{cast(MockTransport, self.transport).jev_cache_scope()} {url}"
+            return f"{cast(MockTransport, self.transport).jev_cache_scope()} {url}{self._mock_instance}"
         if self._served_scope:  # The scope replaces the origin, since a mock's port changes at each run.
-            return f"{self._served_scope} {urlsplit(url).path}"
-        return url
+            return f"{self._served_scope} {urlsplit(url).path}{self._mock_instance}"
+        return url + self._mock_instance
+
+
+def _mock_instance(key: str) -> str:
+    """The key of a mock's instance picks who answers, so a cache must tell such keys apart. No other does."""
+    if not key.startswith("jev-mock-instance-"):
+        return ""
+    return " " + hashlib.sha256(key.encode()).hexdigest()
 
 
 def _cache_scope(url: str) -> str:

@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ _PATHS_FOR_A_COMMAND = 150
 # Git takes a file for binary if there is a NUL among this many of its first bytes.
 _BYTES_THAT_GIT_TESTS = 8000
 _PLAIN_PATCH = ("--patch", "--no-color", "--no-ext-diff", "--no-textconv")
+# Git's header for a file gives the start of its hash before and after the change.
+_NEW_HASH = re.compile(r"^index [0-9a-f]+\.\.([0-9a-f]{7,})", re.MULTILINE)
 
 ReadFiles: TypeAlias = Callable[[Sequence[str]], Mapping[str, str]]
 
@@ -82,6 +85,28 @@ def from_git(
 def from_commit(commit: str) -> ChangeSet:
     diff = Diff.parse(read_commit(".", commit))
     return ChangeSet(diff, partial(read_from_git, commit), partial(read_from_git, f"{commit}^"))
+
+
+def from_patch(root: Path, diff: Diff, *, is_code: Callable[[str], object]) -> ChangeSet:
+    """A patch, with the whole of each code file that the checkout has in exactly the patch's new version.
+
+    Settings and baselines are left unread, since they can only be compared with their old versions.
+    """
+    tracked = set(tracked_files(root))
+    new_hashes = {}
+    for file in diff.files:
+        written = _NEW_HASH.search(file._header)
+        is_plain_file = file.path in tracked and file.path.isprintable() and (root / file.path).is_file()
+        if written and is_plain_file and is_code(file.path):
+            new_hashes[file.path] = written[1]
+    if not new_hashes:
+        return ChangeSet(diff)
+
+    listed = b"".join(os.fsencode(path) + b"\n" for path in new_hashes)
+    output = run_git("-C", str(root), "hash-object", "--stdin-paths", given=listed)
+    on_disk = dict(zip(new_hashes, output.decode().split(), strict=False))
+    same = {path for path, full_hash in on_disk.items() if full_hash.startswith(new_hashes[path])}
+    return ChangeSet(diff, lambda paths: _read_from_disk(root, [path for path in paths if path in same]))
 
 
 def from_files(root: Path, paths: Sequence[str], *, is_wanted: Callable[[str], bool]) -> ChangeSet:

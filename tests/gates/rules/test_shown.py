@@ -102,16 +102,22 @@ LATER = "\n\ndef later():\n    pass\n\n\nsize = 1\n"
         ("a.ts", "function watch() {\n  begin(1)\n  a()\n  start_timer()\n}\n\nb()\n", True),
     ],
 )
-def test_a_patch_is_judged_only_where_it_holds_the_whole_function(
+def test_a_patch_is_judged_only_where_it_or_the_checkout_holds_the_whole_function(
     check, repository, sees, path, source, is_whole
 ):
     sees()
     repository.commit({"jev.toml": TIMERS, path: source})
     repository.write({path: source.replace("begin(1)", "begin(2)")})
-    done = check("--json", patch=repository.git("diff") + "\n")
+    patch = repository.git("diff") + "\n"
+    assert len(check("--json").json["readings"]) == 1
+    in_its_checkout = check("--json", patch=patch)
+    assert (in_its_checkout.code, len(in_its_checkout.json["readings"])) == (0, 1)
+
+    # The hunks still fit this file, but its hash is no longer the one in the patch.
+    repository.write({path: source.replace("begin(1)", "begin(2)") + "\n"})
+    done = check("--json", patch=patch)
     assert (done.code, len(done.json["readings"])) == ((0, 1) if is_whole else (3, 0))
     assert is_whole or "shows only a part" in done.json["unjudged"][0]["reason"]
-    assert len(check("--json").json["readings"]) == 1
 
 
 def test_a_rule_about_lines_can_be_judged_from_any_patch(check, repository, sees):

@@ -52,8 +52,7 @@ def test_labels_from_a_table_without_excerpts_can_still_be_used(jev, jobs):
     sheet = rows(Path("labels.csv").read_text("utf-8"))
     save("labels.csv", [row | {"label": "yes"} for row in sheet], list(sheet[0]))
     expected = jev("label", "older.csv", *LABEL)
-    shown = [f"--state={column}" for column in ("commit", "rule", "path", "line", "code")]
-    done = jev("label", "readings.csv", *LABEL, *shown)
+    done = jev("label", "readings.csv", *LABEL)
     assert (done.code, done.out) == (0, expected.out)
 
 

@@ -10,8 +10,9 @@ from ...gates.rules.combined import RulesGate
 from ...gates.rules.packages import Packages
 from ...gates.rules.policy import RuleSettings
 from ...gates.rules.pull_requests import from_pull_request
+from ...gates.rules.syntax import language_of
 from ...gates.settings import GateSettings
-from ...gates.sources import ChangeSet, from_git
+from ...gates.sources import ChangeSet, from_git, from_patch
 from ...split.diff import Diff
 from ...support.failures import InputError
 from ..gates.run import run_gate
@@ -83,7 +84,8 @@ def _check_rules(packages: Packages, only: Sequence[str], *, is_test: bool) -> N
 
 def _source(args: argparse.Namespace, root: Path) -> ChangeSet:
     if args.patch is not None:
-        return ChangeSet(Diff.read(sys.stdin.buffer if args.patch == "-" else args.patch))
+        diff = Diff.read(sys.stdin.buffer if args.patch == "-" else args.patch)
+        return from_patch(root, diff, is_code=language_of)
     if args.pr is not None:
         return from_pull_request(args.pr, warn=print_note)
     return from_git(root, staged=args.staged, base=args.base, untracked=args.untracked)

@@ -246,6 +246,8 @@ class Sheet:
         if mark is not None and mark.text is not None:
             if self._text_by_key.get(key) == mark.text:
                 return key
+            if key in self.states and text_hash(_as_in_older_table(self.states[key])) == mark.text:
+                return key
             return next(iter(self._keys_by_text.get(mark.text, [])), None)
         # With no hash of the text, the key leads to a row, and the cells must show that it is the same one.
         if mark is not None and key_hash(key) != mark.key:  # A spreadsheet turns the key 007 into 7.
@@ -256,11 +258,19 @@ class Sheet:
         state = self.states[key]
         if mark is None and not any(shown.get(folded(field)) for field in state):
             return key  # Only a key and a label were typed in.
-        return key if _shows(shown, state) else None
+        return key if _shows(shown, _as_in_older_table(state)) else None
 
     @cached_property
     def _key_by_hash(self) -> dict[str, str]:
         return {key_hash(key): key for key in self.states}
+
+
+def _as_in_older_table(state: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A gate's reading without the columns that only explain it. A label given without them still holds."""
+    explaining = {"about", "question", "excerpt"}
+    if not state.keys() >= {"commit", "rule", "path", *explaining}:
+        return state
+    return {field: value for field, value in state.items() if field not in explaining}
 
 
 def _shows(cells_by_folded_name: Cells, state: Mapping[str, Any]) -> bool:

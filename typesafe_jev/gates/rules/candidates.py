@@ -94,7 +94,6 @@ class Survey:
     removed_functions: list[tuple[str, range]] = field(default_factory=list)
     waiver_comments: dict[int, str] = field(default_factory=dict)
     """The text of each comment that holds a waiver, by row."""
-    assertion_rows: set[int] = field(default_factory=set)
     """The rows of the new version's assertions."""
     code: dict[int, str] = field(default_factory=dict)
     """By row, the text without its comments. Far from any change, comments may be left in."""
@@ -267,9 +266,6 @@ def _describe(change: Change, wanted: Wanted, comparisons: Sequence[_Comparison]
         for placed in comparison.old.placed + comparison.new.placed:
             if placed.construct.kind == "waiver":
                 found.waiver_comments[placed.row] = placed.construct.names[0]
-        for placed in comparison.new.placed:
-            if placed.construct.kind == "assertion":
-                found.assertion_rows.update(placed.rows)
     return found
 
 
