@@ -190,7 +190,8 @@ assert not {"pandas", "polars", "numpy", "opentelemetry"} & sys.modules.keys()
 
 
 def test_both_clients_work_when_httpx_is_an_alias_of_httpx2():
-    pytest.importorskip("httpx2")
+    if not hasattr(pytest.importorskip("httpx2"), "alias_httpx"):
+        pytest.skip("the httpx2 that comes with the lowest versions has no alias")
     program = """
 import httpx2
 httpx2.alias_httpx()
