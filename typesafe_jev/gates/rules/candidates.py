@@ -94,7 +94,6 @@ class Survey:
     removed_functions: list[tuple[str, range]] = field(default_factory=list)
     waiver_comments: dict[int, str] = field(default_factory=dict)
     """The text of each comment that holds a waiver, by row."""
-    """The rows of the new version's assertions."""
     code: dict[int, str] = field(default_factory=dict)
     """By row, the text without its comments. Far from any change, comments may be left in."""
     changed_code: set[int] = field(default_factory=set)
@@ -215,9 +214,9 @@ def survey(change: Change, wanted: Wanted) -> Survey:
 def is_worth_reading(change: Change, wanted: Wanted) -> bool:
     """False if the file has nothing for these rules to ask about, and no waiver to report on."""
     language = language_of(change.path)
-    return any(may_have_candidates(change, run, wanted, language) for run in change.runs) or _has_waivers(
-        change
-    )
+    if any(may_have_candidates(change, run, wanted, language) for run in change.runs):
+        return True
+    return _has_waivers(change)
 
 
 def _has_waivers(change: Change) -> bool:
