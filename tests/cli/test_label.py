@@ -56,7 +56,7 @@ def test_from_rows_to_a_policy_through_a_sheet(label, jev, jev_mock):
     assert (
         "0.87 or more: precision is at least 0.80, with 95% confidence, for new rows like these" in second.out
     )
-    assert "the cut could move to 0.13" in second.out
+    assert "the threshold could move to 0.13" in second.out
     assert len(jev_mock.requests) == 162  # Each run asked for the version. The second read its cache.
     policy = Policy.load("p.toml", load_questions("q.toml"))
     assert (policy.state_fields, policy.mock) == (("text",), True)

@@ -260,12 +260,12 @@ NEEDS_AN_OUTCOME = "needs one of its outcomes as `positive` for precision or rec
         (
             SAMPLE.replace("cut = 0.71", "cut = 0.7"),
             "it was edited or cut short, so its promises do not hold. Make it again, or delete its "
-            "`checksum` line to use the cuts with no promise.",
+            "`checksum` line to use the thresholds with no promise.",
         ),
         (PLAIN.replace(".urgent", ".spam"), "it decides 'spam', which is not among the questions."),
         (
             PLAIN.replace('"Is it urgent?"', "2026-01-01"),
-            "the wording of 'urgent' has changed, in its instructions, and cuts do not carry over. "
+            "the wording of 'urgent' has changed, in its instructions, and thresholds do not carry over. "
             "Restore it, or make the policy again.",
         ),
         (text_of(), NEEDS_A_TABLE),
@@ -275,7 +275,7 @@ NEEDS_AN_OUTCOME = "needs one of its outcomes as `positive` for precision or rec
         (text_of("mood", "3", recall=0.5), f"'mood' {NEEDS_AN_OUTCOME}"),
         (
             text_of(precision=0.5, recall=0.51),
-            "'urgent' has its recall cut above its precision cut, so yes and no would overlap.",
+            "'urgent' has its recall threshold above its precision threshold, so yes and no would overlap.",
         ),
         (SAMPLE.replace("right = 150", "right = 151"), "'urgent' has more cases right than were tried."),
     ],

@@ -307,5 +307,23 @@ class Run(Reported, Mapping[str, Scorecard]):
         return blocks
 
 
+# The commands reach into a run through these functions. As methods they would be public.
+
+
+def contents_of_run(run: Run) -> Contents:
+    """Everything that the run's file stores."""
+    return run._contents
+
+
+def policy_from_thresholds(run: Run, thresholds: Found) -> Policy:
+    """A policy with thresholds that have already been chosen from this run."""
+    return run._policy_of(thresholds)
+
+
+def save_run_report(run: Run, path: str | os.PathLike[str], thresholds: Found, refusals: Refused) -> None:
+    """Write the HTML report. It shows each question's thresholds, or the reason that it has none."""
+    run._save_report(path, thresholds, refusals)
+
+
 def _is_target(target: object) -> bool:
     return isinstance(target, Mapping) and all(key in _TARGET_KEYS for key in target)

@@ -354,6 +354,11 @@ class Scorecard(Reported):
         return np.asarray(self._readings.distributions[self._readings.answered].max(axis=1))
 
 
+def thresholds_for_policy(card: Scorecard, **target: Any) -> list[Threshold]:
+    """The thresholds that a policy takes for this question."""
+    return card._for_policy(**target)
+
+
 def _column(name: str, values: Iterable[object]) -> list[object]:
     if isinstance(values, str | bytes | Mapping | set):
         raise EvaluationError(

@@ -358,6 +358,24 @@ class Policy(Decider[Decision]):
         return "\n".join(map(visible, lines))
 
 
+# The rest of the package reaches into a policy through these functions. As methods they would be public.
+
+
+def contents_of(policy: Policy) -> PolicyContents:
+    """The policy's rules, with what it records about the readings that they were made from."""
+    return policy._contents
+
+
+def questions_to_ask(policy: Policy) -> dict[Any, Question[Any]]:
+    """The plain questions that a call with this policy asks, by key."""
+    return policy._questions
+
+
+def policy_with_questions(contents: PolicyContents, questions: Mapping[Any, Question[Any]]) -> Policy:
+    """A policy that asks all of these questions, although it may decide only some of them."""
+    return Policy._with_questions(contents, questions)
+
+
 def _response_with(decision: Decision, answered: Response[Any] | Repeated[Any]) -> Response[Decision]:
     """Repeats become one response, with the host and the id of the first, and the usage of all."""
     first = matching.responses_in(answered)[0]

@@ -215,7 +215,7 @@ def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]] |
     if stored.checksum not in (None, _checksum(values)):
         raise PolicyError(
             "it was edited or cut short, so its promises do not hold. Make it again, or delete its "
-            "`checksum` line to use the cuts with no promise."
+            "`checksum` line to use the thresholds with no promise."
         )
     if stored.checksum is not None:  # An edit may have moved a threshold, and with it the shares.
         rules = tuple(_with_shares(rule, stored.questions[rule.name].shares) for rule in rules)
@@ -257,8 +257,8 @@ def _rule(name: str, stored: _StoredQuestion, questions: Mapping[str, Question[A
         # Compared as text, because the order of the options sways the model.
         if json.dumps(getattr(stored, key), default=str) != json.dumps(wording.get(key)):
             raise PolicyError(
-                f"the wording of {quoted(name)} has changed, in its {key}, and cuts do not carry over. "
-                "Restore it, or make the policy again."
+                f"the wording of {quoted(name)} has changed, in its {key}, and thresholds do not carry "
+                "over. Restore it, or make the policy again."
             )
     tables = {metric: getattr(stored, metric) for metric in _METRICS}
     promises = tuple(Promise(metric=metric, **dict(table)) for metric, table in tables.items() if table)
@@ -294,7 +294,7 @@ def _nonsense_in(rule: QuestionRule) -> str | None:
     if not any(type(one) is type(rule.positive) and one == rule.positive for one in allowed):
         return "needs one of its outcomes as `positive` for precision or recall, and none for accuracy"
     if rule.promises[-1].cut > rule.promises[0].cut:
-        return "has its recall cut above its precision cut, so yes and no would overlap"
+        return "has its recall threshold above its precision threshold, so yes and no would overlap"
     if any(promise.right > promise.tried for promise in rule.promises):
         return "has more cases right than were tried"
     return None

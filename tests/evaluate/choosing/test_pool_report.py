@@ -127,16 +127,16 @@ def test_the_report_says_what_has_been_shown_and_what_more_labels_could_gain():
     assert labelled(pool, is_likely, 1).report() == [
         "1 label so far, in a pool of 120 rows.",
         "No threshold has shown precision 0.50 with 95% confidence.",
-        "More labels could help: a first cut takes at least 6 more labels.",
+        "More labels could help: a first threshold takes at least 6 more labels.",
     ]
     assert labelled(pool, is_likely, 6).report()[1:] == [
         "Accept when the probability of yes is 0.90 or more: precision is at least 0.50, with 95% "
         "confidence, for new rows like these.",
-        "With at least 7 more labels, the cut could move to 0.10, and accept 120 rows in place of 60.",
+        "With at least 7 more labels, the threshold could move to 0.10, and accept 120 rows in place of 60.",
     ]
     assert Pool(SPLIT, 0, recall=0.5).report()[2].endswith("at least 7 more positive rows.")
     done = labelled(Pool(rows((20, 0.9)), 0, precision=0.5), is_likely)
-    assert done.report()[2] == "More labels could gain nothing, as there is no further cut to test."
+    assert done.report()[2] == "More labels could gain nothing, as there is no further threshold to test."
 
 
 NONE_RIGHT = "0 of 10 tested rows went right, which is under the target."
@@ -155,7 +155,7 @@ NONE_RIGHT = "0 of 10 tested rows went right, which is under the target."
             rows((99, 0.9)),
             "precision",
             False,
-            f"0.90: {NONE_RIGHT} A larger pool may have the rows to test a stricter cut.",
+            f"0.90: {NONE_RIGHT} A larger pool may have the rows to test a stricter threshold.",
         ),
         (
             {key: 0.99 - key // 20 / 100 for key in range(200)},
@@ -169,7 +169,7 @@ NONE_RIGHT = "0 of 10 tested rows went right, which is under the target."
 )
 def test_the_report_says_why_more_labels_would_not_help(answers, metric, label, outlook):
     pool = labelled(Pool(answers, 0, **{metric: 0.5}), lambda key: label)
-    assert pool.report()[2] == f"More labels would not help at the cut {outlook}"
+    assert pool.report()[2] == f"More labels would not help at the threshold {outlook}"
 
 
 @pytest.mark.parametrize(

@@ -201,15 +201,18 @@ class Pool:
 def _outlook(search: Search) -> str:
     trial, is_recall = search.current, search.target.metric == "recall"
     if trial is None:
-        return "More labels could gain nothing, as there is no further cut to test."
+        return "More labels could gain nothing, as there is no further threshold to test."
     cut = f"{trial.cut / STEPS:.2f}"
     if trial.hopeless:
-        return f"More labels would not help at the cut {cut}: {_why_hopeless(search, trial)}"
+        return f"More labels would not help at the threshold {cut}: {_why_hopeless(search, trial)}"
     more = counted(trial.lacking, "more positive row" if is_recall else "more label")
     if not search.passed:
-        return f"More labels could help: a first cut takes at least {more}."
+        return f"More labels could help: a first threshold takes at least {more}."
     now, then = search.accepted[search.passed[-1].cut], search.accepted[trial.cut]
-    return f"With at least {more}, the cut could move to {cut}, and accept {then:,} rows in place of {now:,}."
+    return (
+        f"With at least {more}, the threshold could move to {cut}, and accept {then:,} rows in place of "
+        f"{now:,}."
+    )
 
 
 def _why_hopeless(search: Search, trial: Trial) -> str:
@@ -221,7 +224,7 @@ def _why_hopeless(search: Search, trial: Trial) -> str:
     if search.passed or search.target.metric == "recall":
         return seen
     if trial.cut == search.strictest:
-        return f"{seen} A larger pool may have the rows to test a stricter cut."
+        return f"{seen} A larger pool may have the rows to test a stricter threshold."
     return f"{seen} Improve the question, or check the labels."
 
 
