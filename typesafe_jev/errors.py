@@ -29,6 +29,7 @@ JevError
 
 from __future__ import annotations
 
+import json
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
@@ -69,6 +70,23 @@ class Advice(NamedTuple):
     """The environment variable that holds the setting, where that depends on the provider."""
 
 
+class ErrorReply:
+    """The headers and body of the reply that caused an error. Credentials have been taken out of both.
+
+    A server may repeat the caller's state in its reply. So this class shows nothing in its `repr`, has no
+    `__dict__` for an error tracker to record, and is pickled as None.
+    """
+
+    __slots__ = ("headers", "text")
+
+    def __init__(self, headers: Mapping[str, str], text: str) -> None:
+        self.headers = headers
+        self.text = text
+
+    def __reduce__(self) -> tuple[type[None], tuple[()]]:
+        return type(None), ()
+
+
 class JevError(Exception):
     """The base of every error here. None holds a credential, and all of them pickle.
 
@@ -93,6 +111,41 @@ class JevError(Exception):
     """What was billed in spite of the error."""
     _advice: tuple[Advice, ...] = ()
     _cells: Mapping[str, Cell] = MappingProxyType({})
+    _reply: ErrorReply | None = None
+
+    @property
+    def body(self) -> Any:
+        """The body of the reply that `status` came from: parsed JSON, or else text.
+
+        It is None if the body was empty or no reply arrived. A body of over a million characters is cut to
+        that length, and comes as text. Your credentials are replaced by `[redacted]`.
+
+        The body may repeat your state, so take care where you write it. It is never part of the error's
+        message, `repr` or traceback, and pickling the error leaves it behind.
+        """
+        reply = self._find_reply()
+        if reply is None or not reply.text:
+            return None
+        try:
+            return json.loads(reply.text)
+        except (ValueError, RecursionError):
+            return reply.text
+
+    @property
+    def headers(self) -> Mapping[str, str]:
+        """The headers of the reply that `status` came from. A name can be looked up in any letter case.
+
+        The mapping is empty if no reply arrived. Your credentials and any cookies are replaced by
+        `[redacted]`. Like `body`, the headers stay out of messages and pickles.
+        """
+        reply = self._find_reply()
+        return {} if reply is None else reply.headers
+
+    def _find_reply(self) -> ErrorReply | None:
+        # The error of a batch or a split takes its status from its cause, so it takes the reply too.
+        if self._reply is None and self.status is not None and isinstance(self.__cause__, JevError):
+            return self.__cause__._find_reply()
+        return self._reply
 
     def row(self, *, probabilities: bool = False) -> dict[str, Cell]:
         """One column, `error`, so that the results of `return_errors=True` all have a `row()`.
@@ -108,6 +161,12 @@ class JevError(Exception):
 def detailed(error: E, /, **attributes: object) -> E:
     """Attach details as plain attributes, which exceptions pickle by themselves."""
     vars(error).update(attributes)
+    return error
+
+
+def with_reply(error: E, reply: ErrorReply) -> E:
+    """Keep the reply that caused the error, for its `body` and `headers`."""
+    error._reply = reply
     return error
 
 

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 else:
     SSLContext = AsyncBaseTransport = BaseTransport = Any  # Slow to import, but annotations must resolve.
 
+MOCK_INSTANCE_KEY_PREFIX = "jev-mock-instance-"
+"""The start of an API key that selects one instance of a served mock."""
+
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
 _CREDENTIAL = re.compile(r"auth|key|token|secret|cookie")  # In the name of a header.
@@ -138,9 +141,7 @@ class HostSettings:
         own_headers = _checked_headers(options.get("headers") or {})
         if not destination.takes_programs_credentials:
             own_headers = {name: value for name, value in own_headers.items() if not _CREDENTIAL.search(name)}
-        # Short values such as "true" are no secret, and hiding them would garble messages.
-        secrets = [key, *(value for value in own_headers.values() if len(value) >= 12)]
-        self.secrets = Secret([secret for secret in secrets if len(secret) > 3])
+        self.secrets = Secret(_secrets_to_redact(key, own_headers))
         self.headers = Secret(self._standard_headers(key) | own_headers)
         self._served_scope = _cache_scope(self.ask_url)
         self._mock_instance = _mock_instance(key)
@@ -199,9 +200,24 @@ class HostSettings:
         return url + self._mock_instance
 
 
+def _secrets_to_redact(key: str, headers: Mapping[str, str]) -> list[str]:
+    """Return the values that must not show in an error, even if a server repeats them.
+
+    A short value such as "true" is no secret, and hiding it would garble messages.
+    """
+    secrets = [key] if len(key) >= 4 else []
+    for name, value in headers.items():
+        if len(value) >= 12:
+            secrets.append(value)
+        token = value.rpartition(" ")[2]  # A server may repeat a token without the "Bearer" before it.
+        if _CREDENTIAL.search(name) and len(token) >= 8:
+            secrets.append(token)
+    return secrets
+
+
 def _mock_instance(key: str) -> str:
     """The key of a mock's instance picks who answers, so a cache must tell such keys apart. No other does."""
-    if not key.startswith("jev-mock-instance-"):
+    if not key.startswith(MOCK_INSTANCE_KEY_PREFIX):
         return ""
     return " " + hashlib.sha256(key.encode()).hexdigest()
 

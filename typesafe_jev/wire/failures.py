@@ -129,7 +129,7 @@ def read_document(reply: Reply, secrets: Sequence[str], provider: Provider, url:
         what = "A web page came back" if is_page else "The reply is not a JSON object"
         error: JevError = errors.InvalidResponseError(f"{what}, where the API was expected. {_CHECK_URL}")
     else:
-        error = _classify(reply, document, is_page, [*secrets, *_secrets_in(url)], provider, url)
+        error = _classify(reply, document, is_page, [*secrets, *secrets_in_url(url)], provider, url)
     request_id = read_request_id(reply.headers, document, provider)
     raise detailed(error, status=reply.status, request_id=request_id, retry_after=retry_after(reply))
 
@@ -176,7 +176,7 @@ def _classify(
     return error
 
 
-def _secrets_in(url: str) -> list[str]:
+def secrets_in_url(url: str) -> list[str]:
     """The pieces of a URL's path and query that may be a token. A server's message may repeat them."""
     parts = urlsplit(url)
     pieces = parts.path.split("/") + [pair.partition("=")[2] or pair for pair in parts.query.split("&")]

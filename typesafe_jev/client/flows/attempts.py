@@ -23,14 +23,15 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from ...answers import Response, Usage
-from ...errors import Advice, ConfigurationError, DeadlineError, JevError, NetworkError, advised
+from ...errors import Advice, ConfigurationError, DeadlineError, JevError, NetworkError, advised, with_reply
 from ...support.locks import COUNTERS_LOCK
-from ...wire.failures import Reply, one_line, read_document
+from ...wire.failures import Reply, one_line, read_document, secrets_in_url
 from .. import clock
 from ..admission.health import State
 from ..admission.ledger import Reservation
 from ..admission.retry import Retries, is_about_host, lacks_model
 from ..admission.semaphore import FairSemaphore, Signal, Ticket
+from ..error_replies import redacted_reply
 from ..events import logger
 from ..secrets import without_frames
 from ..tracing import describe
@@ -259,8 +260,12 @@ class Attempt(Ticket, Generic[T]):
             if reply.status >= 300:
                 ledger.release(self._reservation)
             self._status = reply.status
-            document = read_document(reply, host.secrets.reveal(), provider, written.url)
-            self.result = message.read(reply, document, self._bill)
+            try:
+                document = read_document(reply, host.secrets.reveal(), provider, written.url)
+                self.result = message.read(reply, document, self._bill)
+            except JevError as error:
+                with_reply(error, redacted_reply(reply, host.secrets.reveal() + secrets_in_url(written.url)))
+                raise
 
     @contextmanager
     def _observed(self, sent_at: float) -> Iterator[None]:
