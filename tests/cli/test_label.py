@@ -115,7 +115,7 @@ def test_a_blank_row_holds_back_those_after_it_and_cannot_tell_counts_against(fr
     needed["label"] = ""
     write("labels.csv", rows[:25])
     done = from_readings("--rows", "5")
-    assert (done.code, f"the first is {needed['id']}" in done.out) == (3, True)
+    assert (done.code, f"Start at row {needed['id']}" in done.out) == (3, True)
     needed["label"] = "?"
     write("labels.csv", rows[:25])
     assert from_readings().code == 3

@@ -4,7 +4,10 @@ examples:
   echo "I was charged twice!" | jev ask --noul "Is it urgent?"
   jev ask ticket.json -q questions.toml --json
 
-Exit codes: 0 answered, 2 a mistake in the input or set-up, 3 not judged.
+Exit codes:
+  0  the questions were answered
+  2  there is a mistake in the input or the set-up
+  3  the input was not judged, as when the service is down
 """
 
 import argparse
@@ -20,9 +23,11 @@ from .shared.stops import ExitCode, is_mistake, print_error, print_note, usage_l
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", nargs="?", metavar="FILE", help="text, .json, .png or .jpg; or - for standard input (default)"
+        "file", nargs="?", metavar="FILE", help="a text, .json, .png or .jpg file (default: standard input)"
     )
-    parser.add_argument("--split", action="store_true", help="cut a long text into parts, and merge answers")
+    parser.add_argument(
+        "--split", action="store_true", help="split a long text into parts, and merge their answers"
+    )
     add_json_flag(parser)
     add_output_flag(parser)
     add_question_flags(parser)
@@ -45,7 +50,7 @@ def run(args: argparse.Namespace) -> ExitCode:
     state = _read_state(args.file or "-")
     if args.split:
         if not isinstance(state, str):
-            raise InputError("--split cuts text, not JSON or an image.")
+            raise InputError("--split works on text, not on JSON or an image.")
         return judge_in_parts(args, Text(state), questions)
     if args.dry_run:
         report_dry_run([plan_many([state], questions)], args, as_json=args.json)
@@ -55,7 +60,7 @@ def run(args: argparse.Namespace) -> ExitCode:
         # As a batch of one, because only a batch gives up on a request that stalls.
         (outcome,) = jev.ask_many([state], questions, return_errors=True)
     if isinstance(outcome, TooLargeError):
-        raise InputError("The input is too large for one request. --split cuts a text into parts.")
+        raise InputError("The input is too large for one request. --split judges a text in parts.")
     if isinstance(outcome, JevError):
         print_error(with_flags(outcome))
         if jev.usage.requests:

@@ -3,9 +3,14 @@
 example:
   jev compare before.jsonl after.jsonl --policy policy.toml
 
-Exit codes: 0 better or no evidence, 1 worse, or a promise of the policy is broken,
-2 a mistake in the input, 3 not worse, but a row or a question was not judged in both runs,
-or copies that the runs do not name may hide a change for the worse.
+Exit codes:
+  0  the new run is better, or there is no evidence of a difference
+  1  the new run is worse, or it misses a rate that the policy promises
+  2  there is a mistake in the input
+  3  the new run was not found to be worse, but the comparison is incomplete
+
+A comparison is incomplete if either run has no answer for a row or a question. It is also incomplete
+if duplicate rows, which the run files do not identify, could be hiding a change for the worse.
 """
 
 import argparse
@@ -31,7 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("after", type=Path, metavar="AFTER", help="the new run")
     cuts = parser.add_mutually_exclusive_group()
     cuts.add_argument(
-        "--policy", type=Path, metavar="FILE", help="judge at its cuts, and check the rates that it promises"
+        "--policy",
+        type=Path,
+        metavar="FILE",
+        help="compare at this policy's thresholds, and check the rates that it promises",
     )
     cuts.add_argument(
         "--threshold",
@@ -39,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=_threshold,
         metavar="QUESTION=VALUE",
-        help="judge a Noul at the cut that you act on, in place of 0.5",
+        help="compare a yes-or-no question at this threshold (default: 0.5)",
     )
     add_json_flag(parser)
     add_output_flag(parser)

@@ -1,10 +1,13 @@
-"""Ask questions about a patch of any size. With no input named, it reads the working tree.
+"""Ask questions about a patch of any size. By default it reads the changes in the working tree.
 
 examples:
   jev diff --base main --noul "Does this log a secret?" --per file
   git show | jev diff - -q questions.toml --json
 
-Exit codes: 0 answered or no changes, 2 a mistake in the input or set-up, 3 something was not judged.
+Exit codes:
+  0  the questions were answered, or there are no changes
+  2  there is a mistake in the input or the set-up
+  3  something was not judged
 """
 
 import argparse
@@ -19,11 +22,19 @@ from .shared.stops import ExitCode, print_note
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("patch", nargs="?", metavar="PATCH", help="a patch file, or - for standard input")
-    source.add_argument("--staged", action="store_true", help="read the index")
-    source.add_argument("--untracked", action="store_true", help="read the working tree, with new files too")
-    source.add_argument("--base", metavar="REF", help="read this branch since it left REF")
+    source.add_argument("--staged", action="store_true", help="read the staged changes")
+    source.add_argument(
+        "--untracked", action="store_true", help="read the working tree's changes, and untracked files too"
+    )
+    source.add_argument("--base", metavar="REF", help="read what this branch has committed since it left REF")
     parser.add_argument("--per", choices=["file", "hunk"], help="ask about each file or hunk by itself")
-    parser.add_argument("--exclude", action="append", default=[], metavar="GLOB", help="files to leave out")
+    parser.add_argument(
+        "--exclude",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="leave out the files that match; may be repeated",
+    )
     add_json_flag(parser)
     add_output_flag(parser)
     add_question_flags(parser)

@@ -29,8 +29,8 @@ SUBCOMMANDS = {
     "batch": "ask questions about each row of a table",
     "diff": "ask questions about a patch of any size",
     "eval": "score the answers against a table's labels, and find thresholds",
-    "label": "ask a person for only the labels that a threshold needs",
-    "audit": "find out whether a policy still holds, or holds on a new model",
+    "label": "find a threshold, asking you to label as few rows as possible",
+    "audit": "check that a policy's thresholds still meet their targets",
     "compare": "say whether one evaluation is better or worse than another",
     "check": "check a change against your team's own rules",
     "slopcheck": "check a change for careless machine-written code",
@@ -51,8 +51,13 @@ subcommands:
 example:
   echo "I was charged twice!" | jev ask --noul "Is it urgent?"
 
-Exit codes: 0 passed, 1 a finding or a regression, 2 a mistake in the input or set-up,
-3 something was not judged. Each subcommand has its own --help.
+Each subcommand has its own --help.
+
+Exit codes:
+  0  passed
+  1  there is a finding or a regression
+  2  there is a mistake in the input or the set-up
+  3  something was not judged
 """
 
 

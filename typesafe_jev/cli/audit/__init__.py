@@ -1,4 +1,4 @@
-"""Find out whether a policy still holds on recent rows, with as few labels as that takes.
+"""Check that a policy's thresholds still meet their targets, asking you to label as few rows as possible.
 
 examples:
   jev audit policy.toml december.csv --key id --labels audit.csv
@@ -6,13 +6,19 @@ examples:
       --model jev-1.14.0 --save-policy policy.toml
 
 The policy supplies the questions, the model and the columns to send. --model tries the same thresholds
-on another version. Use rows that are newer than the policy, and a sheet of their own.
+on another version of the model. Use rows that are newer than the policy, and a new --labels file.
 
-On a terminal it shows one row at a time. Anywhere else, or with --sheet, it adds the next rows to the
-file of labels: fill them in, and run it again. A verdict stands whenever you stop.
+On a terminal, you are shown one row at a time to label. Anywhere else, or with --sheet, the next
+rows to label are added to the --labels file. Fill them in, and run the command again. You can stop
+at any time: a verdict that has been reached by then is valid.
 
-Exit codes: 0 every promise holds, 1 one is broken, 2 a mistake in the input or set-up,
-3 more labels or rows are needed, or the rows were not all judged.
+A promise is a rate that the policy states for a threshold, such as a precision of 0.9.
+
+Exit codes:
+  0  every promise holds
+  1  a promise is broken
+  2  there is a mistake in the input or the set-up
+  3  more labels or rows are needed, or some rows were not judged
 """
 
 import argparse
@@ -38,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=name_and_value,
         metavar="QUESTION=COLUMN",
-        help="the second judge's answers, if the policy was made with this flag",
+        help="the column with a second judge's answers; needed if the policy was made with this flag",
     )
     add_json_flag(parser)
     add_table_arguments(parser)

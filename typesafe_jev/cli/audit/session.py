@@ -180,7 +180,7 @@ def _print_result(
         columns = f"{'column' if len(names) == 1 else 'columns'} {listed(map(repr, names), 10)}"
         lines.append(
             f"Fill in the {columns} of {sheet.path} for {counted(len(wanted), 'row')}, and run this again. "
-            f"A blank cell holds back those after it: the first is in row {next(iter(wanted))}."
+            f"Start at row {next(iter(wanted))}: labels after a blank cell are not counted yet."
         )
         for name in names:
             lines += question_lines(name, sheet.questions[name])

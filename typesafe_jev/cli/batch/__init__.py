@@ -1,13 +1,16 @@
 """Ask questions about each row of a table, and write the rows with their answers.
 
-example:
+examples:
   jev batch tickets.csv -q questions.toml --key id -o judged.csv --cache answers.sqlite
   jev batch tickets.csv --policy policy.toml -o decided.csv
 
 A row that fails has its error in the column `error`. With --cache, a run that is started again
 pays only for the rows that have no answer yet.
 
-Exit codes: 0 every row was judged, 2 a mistake in the input or set-up, 3 some row was not judged.
+Exit codes:
+  0  every row was judged
+  2  there is a mistake in the input or the set-up
+  3  some rows were not judged
 """
 
 import argparse
@@ -20,14 +23,20 @@ from ..shared.stops import ExitCode
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_flag(parser, "a .csv, .tsv or .jsonl file (default: standard output)")
     parser.add_argument(
-        "--format", choices=["csv", "tsv", "jsonl"], help="default: by the name of -o, or else as the input"
+        "--format",
+        choices=["csv", "tsv", "jsonl"],
+        help="the output's format (default: from the extension of -o, or else the input's format)",
     )
-    parser.add_argument("--probabilities", action="store_true", help="add a column for each option and level")
+    parser.add_argument(
+        "--probabilities",
+        action="store_true",
+        help="add a column with the probability of each option and level",
+    )
     parser.add_argument(
         "--policy",
         type=Path,
         metavar="FILE",
-        help="add this policy's decisions; it has the questions, the model and the columns",
+        help="add this policy's decisions; the policy supplies the questions, the model and the columns",
     )
     add_question_flags(parser)
     add_table_arguments(parser)

@@ -4,8 +4,11 @@ example:
   jev eval labelled.csv -q questions.toml --key id --label urgent=is_urgent \\
       --target urgent:precision=0.9 --save-policy policy.toml -o run.jsonl --report report.html
 
-Exit codes: 0 scored, 1 the rows cannot support the target, 2 a mistake in the input or set-up,
-3 some row was not judged.
+Exit codes:
+  0  the rows were scored, and every target has a threshold
+  1  these rows give no threshold that meets a target
+  2  there is a mistake in the input or the set-up
+  3  some rows were not judged
 """
 
 import argparse
@@ -38,12 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json_flag(parser)
     group = parser.add_argument_group("a threshold")
     meanings = {
-        "--precision": "of the rows accepted, this share is yes",
-        "--recall": "of the yes rows, this share is accepted",
-        "--accuracy": "of the answers kept, this share is right",
+        "--precision": "at least this share of the accepted rows must be labelled yes",
+        "--recall": "at least this share of the rows labelled yes must be accepted",
+        "--accuracy": "at least this share of the answers that are kept must be right",
     }
     for flag, meaning in meanings.items():
-        group.add_argument(flag, type=rate, metavar="RATE", help=f"a --target for each question: {meaning}")
+        group.add_argument(flag, type=rate, metavar="RATE", help=f"a target for every question: {meaning}")
     add_target_flags(group)
     group.add_argument(
         "--escalate-to",
@@ -51,7 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=name_and_value,
         metavar="QUESTION=COLUMN",
-        help="a second judge's answers, which are taken under the cut; accuracy is then the pair's",
+        help="the column with a second judge's answers, which replace Jev's when Jev is unsure; "
+        "the accuracy target is then for the two judges together",
     )
     add_question_flags(parser)
     add_table_arguments(parser)

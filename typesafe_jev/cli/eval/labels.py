@@ -98,8 +98,8 @@ class LabelledRows:
                 "so any score from them would be wrong. Use `jev label` again, or label a random sample."
             )
         print_note(
-            f"{table.name} is from `jev label`. If the labelling stopped once a cut passed, trust that "
-            "command's threshold, and not one from here."
+            f"{table.name} is from `jev label`. If you stopped labelling because it had found a threshold, "
+            "trust that threshold, and not one from `jev eval`."
         )
 
 

@@ -22,7 +22,7 @@ def add_target_flags(group: argparse._ArgumentGroup) -> None:
         default=[],
         type=_target,
         metavar="QUESTION:METRIC=RATE",
-        help="precision, recall or accuracy, as in urgent:precision=0.9; may be repeated",
+        help="the precision, recall or accuracy to reach, as in urgent:precision=0.9; may be repeated",
     )
     group.add_argument(
         "--positive",
@@ -30,10 +30,13 @@ def add_target_flags(group: argparse._ArgumentGroup) -> None:
         default=[],
         type=name_and_value,
         metavar="QUESTION=OUTCOME",
-        help="the option, or the lowest level, that counts as yes",
+        help="the option of a Choice, or the lowest level of a Score, that counts as yes",
     )
     group.add_argument(
-        "--save-policy", type=Path, metavar="FILE", help="if every target is met, write the cuts here as TOML"
+        "--save-policy",
+        type=Path,
+        metavar="FILE",
+        help="if every target is met, write the thresholds to this policy file",
     )
 
 

@@ -15,31 +15,35 @@ def add_gate_flags(parser: argparse.ArgumentParser) -> None:
         "--format",
         choices=get_args(Format),
         default="text",
-        help="github is annotations for Actions; gitlab is Code Quality",
+        help="github prints annotations for GitHub Actions, and gitlab prints a Code Quality report "
+        "(default: text)",
     )
     formats.add_argument(
         "--json", dest="format", action="store_const", const="json", help="the same as --format json"
     )
     add_output_flag(parser)
     parser.add_argument(
-        "--baseline", type=Path, metavar="FILE", help="waived findings (default: jev-baseline.json)"
+        "--baseline",
+        type=Path,
+        metavar="FILE",
+        help="the file that lists waived findings (default: jev-baseline.json)",
     )
     parser.add_argument(
         "--update-baseline",
         type=_reason,
         metavar="REASON",
-        help="waive this run's findings in the baseline, and drop its stale entries",
+        help="add this run's findings to the baseline with this reason, and remove stale entries",
     )
     parser.add_argument(
         "--settings-from",
         metavar="REF",
-        help="take the settings and the baseline from REF, not from the change",
+        help="read the settings and the baseline from this commit, so that a change cannot relax them",
     )
     parser.add_argument(
         "--on-outage",
         choices=("fail", "warn"),
         default="fail",
-        help="what a service that is down does to the gate (default: fail)",
+        help="whether to fail or only warn when the service is down (default: fail)",
     )
     add_service_flags(parser)
 

@@ -1,15 +1,19 @@
-"""Judge every row, and ask a person for only the labels that a threshold needs.
+"""Find a threshold for one question, asking you to label as few rows as possible.
 
 examples:
   jev label rows.csv -q questions.toml --key id --target urgent:precision=0.9 \\
       --labels labels.csv --save-policy policy.toml
   jev label readings.csv --readings reading --key id --target precision=0.9 --labels labels.csv
 
-On a terminal it shows one row at a time. Anywhere else, or with --sheet, it adds the next rows to the
-file of labels: fill them in, and run it again. The promise holds whenever you stop.
+Jev judges every row first. On a terminal, you are then shown one row at a time to label. Anywhere
+else, or with --sheet, the next rows to label are added to the --labels file. Fill them in, and run
+the command again. You can stop at any time: a threshold that has been found by then is valid.
 
-Exit codes: 0 there is a threshold, 1 none is to be had, 2 a mistake in the input or set-up,
-3 more labels are needed, or the rows were not all judged.
+Exit codes:
+  0  a threshold was found
+  1  these rows give no threshold that meets the target
+  2  there is a mistake in the input or the set-up
+  3  more labels are needed, or some rows were not judged
 """
 
 import argparse
@@ -28,14 +32,18 @@ from .flags import add_sheet_flags
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_sheet_flags(parser)
-    parser.add_argument("--readings", metavar="COLUMN", help="take the readings from here, and send nothing")
+    parser.add_argument(
+        "--readings",
+        metavar="COLUMN",
+        help="use the probabilities that are already in this column, and send nothing",
+    )
     parser.add_argument(
         "--where",
         action="append",
         default=[],
         type=name_and_value,
         metavar="COLUMN=VALUE",
-        help="use only such rows, as in rule=pii_in_logs; may be repeated",
+        help="use only the rows that have this value, as in rule=pii_in_logs; may be repeated",
     )
     add_json_flag(parser)
     add_target_flags(parser.add_argument_group("the threshold"))

@@ -16,9 +16,17 @@ def add_sheet_flags(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the .csv or .tsv file that keeps the labels",
     )
-    parser.add_argument("--sheet", action="store_true", help="add rows to that file, even on a terminal")
     parser.add_argument(
-        "--rows", type=whole_number, default=50, metavar="N", help="how many to add at a time (default: 50)"
+        "--sheet",
+        action="store_true",
+        help="add the rows to the --labels file for you to fill in, even on a terminal",
+    )
+    parser.add_argument(
+        "--rows",
+        type=whole_number,
+        default=50,
+        metavar="N",
+        help="how many rows to add to the --labels file at a time (default: 50)",
     )
 
 

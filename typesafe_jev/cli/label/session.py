@@ -148,7 +148,7 @@ def _print_cautions(sheet: Sheet) -> None:
     if sheet.has_other_purposes():
         print_note(
             f"{sheet.path} has rows that were chosen for another target or wording. Their labels are used, "
-            "but each one that you try adds its own 5% chance of a false promise."
+            "but each target or wording that you try adds its own 5% chance of a false promise."
         )
     sheet.print_unused_labels()
 
@@ -175,7 +175,7 @@ def _print_result(
         lines.append(
             f"{'For that, fill' if found else 'Fill'} in the column {name!r} of {args.labels} for "
             f"{counted(len(wanted), 'row')}, and run this again. "
-            f"A blank row holds back those after it: the first is {wanted[0]}."
+            f"Start at row {wanted[0]}: labels after a blank row are not counted yet."
         )
         lines += question_lines(name, question)
     print(*map(visible, lines), sep="\n")

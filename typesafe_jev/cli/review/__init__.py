@@ -1,9 +1,12 @@
-"""Do the tests cover the spec? An aid for whoever reviews them: readings drift, and it finds no bugs.
+"""Check how well tests cover a specification.
+
+This is an aid for the person who reviews the tests. It does not look for bugs, and its readings
+vary a little from run to run.
 
 example:
   jev review jev-review.toml --min-coverage 0.7
 
-where the file has a table for each unit:
+The file has a table for each unit, which is a part of the spec with its code and its tests:
   [[unit]]
   name = "Parsing"
   spec = "docs/prices.md"
@@ -13,7 +16,12 @@ where the file has a table for each unit:
   behaviours = ["A negative price raises ValueError"]
 
 Settings are read from [tool.jev.review] in pyproject.toml, or [review] in jev.toml.
-Exit codes: 0 no flag, or every flag accepted; 1 flagged; 2 error; 3 a unit was not judged.
+
+Exit codes:
+  0  nothing was flagged, or every flag has been accepted
+  1  something was flagged
+  2  there is a mistake in the input or the set-up
+  3  a unit was not judged
 """
 
 import argparse
@@ -23,10 +31,11 @@ from ..gates.flags import add_gate_flags
 from ..shared.stops import ExitCode
 
 _THRESHOLDS = {
-    "--min-coverage": "flag a behaviour that reads under this (default: 0.6)",
-    "--max-contradiction": "flag a contradiction that reads over this (default: 0.4)",
-    "--min-thorough": "flag thoroughness under this, from 0 to 3 (default: 2.0)",
-    "--max-weakest": "flag a weakest area whose confidence is over this (default: 0.8)",
+    "--min-coverage": "flag a behaviour if the probability that a test covers it is under N (default: 0.6)",
+    "--max-contradiction": "flag a unit if the probability that it contradicts the spec is over N "
+    "(default: 0.4)",
+    "--min-thorough": "flag a unit if its tests score under N for thoroughness, from 0 to 3 (default: 2.0)",
+    "--max-weakest": "flag a unit if Jev names an untested area with a confidence over N (default: 0.8)",
 }
 
 
@@ -35,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "config",
         nargs="?",
         type=Path,
-        help="a TOML file of units; paths in it are relative to it (default: jev-review.toml)",
+        help="a TOML file of units; its paths are relative to its folder (default: jev-review.toml)",
     )
     for flag, meaning in _THRESHOLDS.items():
         parser.add_argument(flag, type=float, metavar="N", help=meaning)

@@ -65,7 +65,7 @@ def add_json_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def add_output_flag(
-    parser: argparse.ArgumentParser, help: str = "write here, not to standard output"
+    parser: argparse.ArgumentParser, help: str = "write the result to this file (default: standard output)"
 ) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=help)
 
@@ -78,7 +78,7 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
         "--questions",
         action=_OnlyOnce,
         metavar="FILE",
-        help="a TOML file of questions, or module:QuestionSet",
+        help="a TOML file of questions, or a QuestionSet in Python, given as module:Name",
     )
     group.add_argument(
         "--noul", action="append", default=[], metavar="TEXT", help="a yes-or-no question; may be repeated"
@@ -88,14 +88,14 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="[QUESTION=]RULE",
-        help="max, min or mean: how the answers of several parts become one; may be repeated",
+        help="how to merge the answers if the input is split into parts: max, min or mean; may be repeated",
     )
 
 
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     """`shared.rows` acts on these."""
     parser.add_argument(
-        "table", type=Path, metavar="TABLE", help="a CSV, TSV or JSON Lines file, or - for a pipe"
+        "table", type=Path, metavar="TABLE", help="a CSV, TSV or JSON Lines file, or - for standard input"
     )
     group = parser.add_argument_group("the rows")
     group.add_argument(
@@ -105,19 +105,29 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="a column to send; may be repeated (default: all but the key and the labels)",
     )
-    group.add_argument("--key", metavar="COLUMN", help="the column that names each row")
+    group.add_argument("--key", metavar="COLUMN", help="the column that holds each row's id")
     group.add_argument(
         "--split", action="store_true", help="judge a row that is too long in parts, and merge its answers"
     )
     group.add_argument(
-        "--header-line", type=whole_number, metavar="N", help="the header's line, if it cannot be told"
+        "--header-line", type=whole_number, metavar="N", help="the header's line number (default: detected)"
     )
     group.add_argument(
-        "--delimiter", type=_delimiter, metavar="CHAR", help="between cells: a character, tab, or none"
+        "--delimiter",
+        type=_delimiter,
+        metavar="CHAR",
+        help="what separates the cells: a character, tab, or none for a single column (default: detected)",
     )
-    group.add_argument("--quoting", choices=["on", "off"], help="off if a quote is text like any other")
     group.add_argument(
-        "--encoding", type=_encoding, metavar="NAME", help="such as windows-1252 (default: UTF-8, or by BOM)"
+        "--quoting",
+        choices=["on", "off"],
+        help="whether cells may be in quotes; with off, a quote is ordinary text (default: detected)",
+    )
+    group.add_argument(
+        "--encoding",
+        type=_encoding,
+        metavar="NAME",
+        help="the table's encoding, such as windows-1252 (default: UTF-8, or what its byte order mark says)",
     )
 
 
@@ -160,20 +170,27 @@ def add_service_flags(parser: argparse.ArgumentParser) -> None:
         type=_seconds,
         default=120.0,
         metavar="SECONDS",
-        help="stop after this long with no answer (default: 120)",
+        help="stop if no answer arrives for this long (default: 120)",
     )
     group.add_argument(
-        "--concurrency", type=_concurrency, metavar="N", help="requests under way at once (default: 32)"
+        "--concurrency", type=_concurrency, metavar="N", help="how many requests to run at once (default: 32)"
     )
     group.add_argument(
         "--rate",
         type=_requests_per_second,
         metavar="N",
-        help="the most requests a second, or N/min (default: as many as the service takes)",
+        help="send at most N requests a second; write N/min for a minute (default: as fast as allowed)",
     )
-    group.add_argument("--cache", type=Path, metavar="FILE", help="keep answers here, and pay for each once")
+    group.add_argument(
+        "--cache",
+        type=Path,
+        metavar="FILE",
+        help="store answers in this file, so that each is paid for only once",
+    )
     group.add_argument("--budget", type=_dollars, metavar="DOLLARS", help="spend no more than this")
-    group.add_argument("--dry-run", action="store_true", help="show requests, tokens and cost; send nothing")
+    group.add_argument(
+        "--dry-run", action="store_true", help="estimate the requests, tokens and cost, and send nothing"
+    )
 
 
 def _concurrency(text: str) -> int:

@@ -1,14 +1,20 @@
-"""Which review findings are worth the author's time?
+"""Sort a code reviewer's findings by whether they are worth the author's time.
 
 examples:
   jev triage findings.json --sonar page1.json --sonar page2.json
   jev triage --print-skill        # tells a coding agent how to write findings.json
 
-Waive a finding on its line, or on the line above. The rule is defect or upkeep:
+Waive a finding with a comment on its line, or on the line above. In the brackets, write defect
+if the finding says that the code fails, and upkeep otherwise:
   # jev triage: ignore[defect] Only one worker runs.
 
 Settings are read from [tool.jev.triage] in pyproject.toml, or [triage] in jev.toml.
-Exit codes: 0 nothing to act on; 1 at least one COMMENT; 2 error; 3 at least one ESCALATE.
+
+Exit codes:
+  0  there is nothing to act on
+  1  a finding has the verdict COMMENT, so the author should answer it
+  2  there is a mistake in the input or the set-up
+  3  a finding has the verdict ESCALATE, so a person has to decide
 """
 
 import argparse
@@ -22,8 +28,15 @@ from ..shared.stops import ExitCode
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     task = parser.add_mutually_exclusive_group(required=True)
     task.add_argument("findings", nargs="?", type=Path, help="a JSON list of findings")
-    task.add_argument("--print-skill", action="store_true", help="print the skill for coding agents")
-    task.add_argument("--install-skill", type=Path, metavar="FOLDER", help="write FOLDER/jev-triage/SKILL.md")
+    task.add_argument(
+        "--print-skill", action="store_true", help="print the instructions (a skill) for coding agents"
+    )
+    task.add_argument(
+        "--install-skill",
+        type=Path,
+        metavar="FOLDER",
+        help="write those instructions to FOLDER/jev-triage/SKILL.md",
+    )
     parser.add_argument(
         "--sonar",
         type=Path,
@@ -35,7 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--show-dropped", action="store_true", help="also show what was dropped or waived, and why"
     )
-    parser.add_argument("--config", type=Path, metavar="FILE", help="thresholds that override the project's")
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="a TOML file of thresholds that override the project's"
+    )
     parser.add_argument("--base", metavar="REF", help="mark the waivers that this branch added since REF")
     add_gate_flags(parser)
 
