@@ -233,8 +233,8 @@ def test_a_description_may_open_a_patch(opening):
 @pytest.mark.parametrize(
     ("patch", "line", "words"),
     [
-        (A + "\nThat is all.\n", 8, "no part of a diff"),
-        (mail(A) + "That is all.\n", 18, "no part of a diff"),
+        (A + "\nThat is all.\n", 8, "not part of a diff"),
+        (mail(A) + "That is all.\n", 18, "not part of a diff"),
         ("b was changed\n" + A, 1, "above the diff"),
         ("b was changed\n" + mail(A), 1, "above the diff"),
         ("+the end of a hunk\n\n" + A, 1, "above the diff"),

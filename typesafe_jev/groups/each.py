@@ -43,7 +43,7 @@ class Ranking(list[T]):
 
     def __repr__(self) -> str:
         shown = super().__repr__()
-        return f"{shown} (the cut is in a tie of {len(self.tied):,})" if self.tied else shown
+        return f"{shown} (the cutoff is in a tie of {len(self.tied):,})" if self.tied else shown
 
 
 class EachAnswer(Answer, AnswerGroup, Mapping[T, NoulAnswer], Generic[T]):

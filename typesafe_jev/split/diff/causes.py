@@ -15,7 +15,7 @@ TRUNCATED = (
 )
 NOT_A_DIFF = "this is not a diff: it has no patch text. Pass the output of git diff or diff -u"
 UNKNOWN = (
-    "this line is no part of a diff or a commit message, so it may stand for a change that cannot be read. "
+    "this line is not part of a diff or a commit message, so it may stand for a change that cannot be read. "
     "Remove it, or produce the diff again with git diff or diff -u"
 )
 UNKNOWN_OPENING = (
@@ -25,7 +25,7 @@ UNKNOWN_OPENING = (
 DIFF_IN_MESSAGE = (
     "the commit message holds a diff, which git am would apply. Indent it there, or use git show"
 )
-COMMAND_FAILED = "this is an error from the command that made the diff. Mend that, and run it again"
+COMMAND_FAILED = "this is an error from the command that made the diff. Fix that error, and run it again"
 NUL = "the line has NUL bytes, so it is binary data or UTF-16 without a BOM. Save the whole diff as UTF-8"
 UTF8_AFTER_UTF16 = (
     "the input starts as UTF-16, and a UTF-8 diff was appended here. Save each diff as UTF-8, then join them"
