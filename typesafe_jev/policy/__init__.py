@@ -1,6 +1,12 @@
-"""`Policy`: thresholds that were shown to hold, kept with the model and the wording that they hold for.
+"""`Policy`, which turns answers into decisions, and `Decision`, which holds them.
 
-Users' pickles name `Policy` and `Decision` in this module, so both stay here.
+A policy is a set of thresholds that were shown to hold on labelled rows. A threshold holds only for the model
+and the wording that it was tested with, so a policy records those too, and refuses answers from any other.
+
+`rules` applies the thresholds, `matching` does the refusing, `file` and `renewing` store a policy, and
+`shifts` notices when the traffic has changed.
+
+Users' pickles name `Policy` and `Decision` in this module, so both classes must stay here.
 """
 
 import logging
@@ -24,7 +30,7 @@ from .columns import blank_decision_cells, decision_cells
 from .file import read_policy, write_policy
 from .renewing import with_kept_rules
 from .rules import Outcome, PolicyContents, PolicyError as PolicyError, QuestionRule
-from .shifts import DecisionCounts, Shift as Shift, lack_of_shares
+from .shifts import DecisionCounts, Shift as Shift, missing_shares_warning
 
 _logger = logging.getLogger("typesafe_jev")
 
@@ -32,19 +38,22 @@ OptionT = TypeVar("OptionT", bound=str | Enum)
 
 
 class Decision(AnswerGroup):
-    """What a policy decided about one state. It is the `answers` of a response that was asked with a policy.
+    """What a policy decided about one state. When you ask with a policy, it is the response's `answers`.
 
     `decided[Triage.team]` has the question's own type: a bool for a Noul, the option for a Choice, and the
     level for a Score. A question's name works too, as in `decided["team"]`.
 
-    Reading a question that it is unsure of raises `PolicyError`, so that unsure is never taken for no.
-    A loop over it gives the names of the policy's questions, and `in` looks among those.
+    If the policy is unsure of a question, reading that question raises `PolicyError`, so that unsure is
+    never mistaken for no. Check `unsure` first.
+
+    Looping over a decision gives the names of the policy's questions. `question in decided` says whether the
+    policy has a threshold for that question.
     """
 
     unsure: list[str]
     """The names of the questions that a person should look at."""
 
-    # A decision from an earlier release's pickle, or from JSON, has neither of these.
+    # A decision that was read from JSON, or pickled by an earlier release, falls back on these defaults.
     _rules: Sequence[QuestionRule] = ()
     _readings: Mapping[Any, Answer] = MappingProxyType({})
 
@@ -73,13 +82,16 @@ class Decision(AnswerGroup):
         rule = self._only_rule_for(question)
         kind = question._encoded.kind
         if kind != "noul" and rule.positive is not None:
-            # The caller expects an option or a level, and would take True for neither, or for level 1.
+            # The rule gives a bool, but the caller expects an option or a level. True would match no
+            # option, and would be mistaken for level 1.
             raise PolicyError(
                 f"The policy decides only whether {rule.name!r} counts as {rule.positive!r}, which is a yes "
                 f"or a no. Read that by name, as in decided[{rule.name!r}]."
             )
         outcome = self._outcome(rule.name)
-        if kind == "choice":  # A policy that was loaded without its questions has options that are text.
+        if kind == "choice":
+            # A policy that was loaded without its questions knows each option only as text. The caller's
+            # question turns that text back into its own option, which may be an Enum member.
             return question._encoded.outcomes[spelling(outcome)]
         return outcome
 
@@ -102,14 +114,19 @@ class Decision(AnswerGroup):
         raise PolicyError(f"The policy has no threshold for a question so worded, only for {self._names()}.")
 
     def _rules_for(self, question: Question[Any]) -> list[QuestionRule]:
-        """The rules for this very question, or else for its wording. A question does not know its name."""
+        """The rules that were made for this question.
+
+        A question does not know its own name. So it is looked up by identity, and then by its wording.
+        """
         if isinstance(question, QuestionGroup):
             return []
-        own = [rule for rule in self._rules if rule.question is question]
-        return own or [rule for rule in self._rules if rule.question._encoded.json == question._encoded.json]
+        same_object = [rule for rule in self._rules if rule.question is question]
+        if same_object:
+            return same_object
+        return [rule for rule in self._rules if rule.question._encoded.json == question._encoded.json]
 
     def __contains__(self, question: object) -> bool:
-        """True if the policy has a threshold for the question, even if it is `unsure` of this answer."""
+        """True if the policy has a threshold for the question, even if the question is in `unsure`."""
         if isinstance(question, Question):
             return bool(self._rules_for(question))
         return spelling(question) in self._outcomes
@@ -118,11 +135,12 @@ class Decision(AnswerGroup):
         return iter(self._outcomes)
 
     def row(self) -> dict[str, bool | str | int | None]:
-        """By question, the decision as a plain JSON value, which is None if it is unsure."""
-        return {
-            name: outcome if outcome is None or type(outcome) in (bool, int) else spelling(outcome)
-            for name, outcome in self._outcomes.items()
-        }
+        """A dict from each question's name to its decision, as a plain JSON value. None means unsure."""
+        row = dict(self._outcomes)
+        for name, outcome in self._outcomes.items():
+            if outcome is not None and type(outcome) not in (bool, int):
+                row[name] = spelling(outcome)  # An option may be an Enum member.
+        return row
 
     def _by_name(self) -> dict[str, Answer]:
         return dict(self._readings)
@@ -144,7 +162,7 @@ class Decision(AnswerGroup):
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
-        """As a Pydantic field, it is written and read as its `row()`."""
+        """In a Pydantic model, a decision is written and read in the form that `row()` gives."""
         as_row = handler.generate_schema(dict[str, Outcome])
 
         def read(value: object, check: core_schema.ValidatorFunctionWrapHandler) -> object:
@@ -160,7 +178,8 @@ class Policy(Decider[Decision]):
 
     Get one from `Policy.load` or `Run.policy`. It can stand in place of the questions in `ask`, `ask_many`,
     `stream_many`, `plan_many` and `count_tokens`. It then supplies the wording, the model and the number of
-    repeats, and refuses a state with other fields before anything is sent.
+    repeats. If a state's fields differ from the ones that were evaluated, the call is refused before
+    anything is sent.
 
     Example:
         ```python
@@ -175,7 +194,7 @@ class Policy(Decider[Decision]):
 
     _contents: PolicyContents
     _given_questions: dict[Any, Question[Any]] | None = field(default=None, compare=False)
-    """The questions that it was loaded with, which may include some that it does not decide."""
+    """The questions that were passed to `load`. The policy may have no threshold for some of them."""
 
     @classmethod
     def load(cls, path: FileName, questions: Questions | None = None) -> Self:
@@ -183,36 +202,41 @@ class Policy(Decider[Decision]):
 
         Args:
             path: The policy's file.
-            questions: Your own questions, to check against that wording. They may include others, which it
-                will ask and not decide.
+            questions: Your own questions, to check against the wording in the file. You may include
+                questions that have no threshold. They are asked, but the policy does not decide them.
 
         Raises:
-            PolicyError: The file cannot be used, or a question is missing or is worded otherwise.
+            PolicyError: The file cannot be used, or one of its questions is missing or worded differently.
         """
         if questions is None:
             policy = cls(read_policy(path, None))
         else:
-            given = collect(questions)[0]
-            contents = read_policy(path, {spelling(key): question for key, question in given.items()})
-            policy = cls._with_questions(contents, given)
+            by_given_key, _ = collect(questions)
+            by_name = {spelling(key): question for key, question in by_given_key.items()}
+            contents = read_policy(path, by_name)
+            policy = cls._with_questions(contents, by_given_key)
         if policy.mock:
             _logger.warning("%s was made from mock readings, so it promises nothing.", visible(str(path)))
         return policy
 
     @classmethod
     def _with_questions(cls, contents: PolicyContents, given: Mapping[Any, Question[Any]]) -> Self:
-        # A rule's question has gained any merge rule that the file names.
-        decided = {rule.name: rule.question for rule in contents.rules}
-        return cls(contents, {key: decided.get(spelling(key), question) for key, question in given.items()})
+        # Where a rule has its own copy of a question, that copy is asked. It is worded the same, but it also
+        # carries the merge rule from the policy's file.
+        from_rules = {rule.name: rule.question for rule in contents.rules}
+        questions = {key: from_rules.get(spelling(key), question) for key, question in given.items()}
+        return cls(contents, questions)
 
     def save(self, path: FileName) -> None:
-        """Write it as TOML. The file holds no state and no labels.
+        """Write the policy as TOML. The file holds no state and no labels.
 
-        If the file holds a policy already, the thresholds of its other questions are kept.
+        Args:
+            path: The file to write. If it already holds a policy, that policy's thresholds are kept for any
+                questions that this one lacks.
 
         Raises:
-            PolicyError: The file has thresholds that could not be kept, as they are for another model or
-                state. Or it is from real readings, and this policy is from the mock's.
+            PolicyError: The thresholds to be kept are for another model or state. It is also raised if this
+                policy was made from the mock's readings and would replace one made from real readings.
         """
         write_policy(path, with_kept_rules(self._contents, path))
 
@@ -223,33 +247,36 @@ class Policy(Decider[Decision]):
 
     @property
     def names(self) -> Sequence[str]:
-        """The questions that it decides."""
+        """The names of the questions that the policy decides."""
         return [rule.name for rule in self._contents.rules]
 
     @property
     def state_fields(self) -> Sequence[str] | None:
-        """The fields of the state that was evaluated, in order. None if it had none, or is unknown."""
+        """The fields of the evaluated states, in order. None if they had no fields, or none were recorded."""
         return self._contents.state_fields
 
     @property
     def repeats(self) -> int:
-        """How many readings are averaged for each state. Above 1, they are asked past the cache."""
+        """How many readings are averaged for each state. If it is more than 1, the cache is not used."""
         return self._contents.repeats
 
     @property
     def mock(self) -> bool:
-        """True if it was made from the mock's readings, and so refuses real answers."""
+        """True if the policy was made from the mock's readings. Such a policy refuses real answers."""
         return self._contents.mock
 
     def decide(self, response: Response[Any] | Repeated[Any]) -> Decision:
         """Decide on a response that was asked for without the policy.
 
-        A response remembers its wording and its state's fields, unless it was made by hand or read from
-        JSON. For a policy with `repeats`, give what `ask_repeated` returns.
+        A response remembers the wording and the state's fields of its request, and both are checked. That
+        check is not possible for a response that was made by hand or read from JSON.
+
+        Args:
+            response: What `ask` returned. If `repeats` is more than 1, pass what `ask_repeated` returned.
 
         Raises:
-            PolicyError: Another model answered, or the response is for other wording or other fields, or an
-                answer is missing. Or the policy is from the mock's readings, and the answers are real.
+            PolicyError: An answer is missing, or the model, the wording or the fields are not the policy's.
+                It is also raised if the policy was made from the mock's readings and the answers are real.
         """
         decision = self._decision(response)
         matching.require_same_request(self._contents, response)
@@ -262,6 +289,7 @@ class Policy(Decider[Decision]):
         outcomes = {}
         for rule in self._contents.rules:
             if rule.name not in by_name:
+                # Keys are nearly always text already, so they are converted only when a name is not found.
                 by_name = {spelling(key): answer for key, answer in readings.items()}
             if rule.name not in by_name:
                 raise PolicyError(f"The policy decides {rule.name!r}, but that was not asked.")
@@ -279,24 +307,27 @@ class Policy(Decider[Decision]):
         and a promise can break with no shift. It is a reason to audit.
 
         Args:
-            decisions: This policy's decisions, or what `ask_many` gave for it. Errors are left out.
+            decisions: This policy's decisions, or what `ask_many` returned for it. Errors are skipped.
 
         Raises:
-            PolicyError: The policy has no shares to compare. If only some of its questions lack them, the
-                others are compared, and a warning is logged.
+            PolicyError: The policy does not record how often it made each decision. If that record is missing
+                for only some questions, the others are compared, and a warning is logged.
         """
         rules = self._contents.rules
-        if unwatched := lack_of_shares(rules):
+        warning = missing_shares_warning(rules)
+        if warning:
             if not any(rule.shares for rule in rules):
-                raise PolicyError(unwatched)
-            _logger.warning("%s", visible(unwatched))
+                raise PolicyError(warning)
+            _logger.warning("%s", visible(warning))
+        results = decisions.values() if isinstance(decisions, Mapping) else decisions
         counts = DecisionCounts(rules)
-        for result in decisions.values() if isinstance(decisions, Mapping) else decisions:
+        for result in results:
             if not isinstance(result, JevError):
                 counts.add(self._own_decision(result).row())
         return counts.shifts()
 
     def _own_decision(self, result: object) -> Decision:
+        """The decision in one of the values given to `shifts`. It must cover all this policy's questions."""
         decision = result.answers if isinstance(result, Response) else result
         if not isinstance(decision, Decision):
             raise PolicyError(
@@ -321,7 +352,8 @@ class Policy(Decider[Decision]):
     def _model_to_ask(self, named: str | None, clients_model: str | None) -> str:
         if named and not matching.is_policys_model(self._contents, named):
             raise PolicyError(f"The policy is for {self.model}, not {named}. Leave out `model`.")
-        # The client's own name for the model is kept, since a cache matches on it.
+        # Hosts spell one model in different ways. The client's spelling is preferred to the policy's,
+        # because cached answers are looked up by the spelling that was sent.
         if clients_model and matching.is_policys_model(self._contents, clients_model):
             return named or clients_model
         return named or self.model
@@ -377,6 +409,6 @@ def policy_with_questions(contents: PolicyContents, questions: Mapping[Any, Ques
 
 
 def _response_with(decision: Decision, answered: Response[Any] | Repeated[Any]) -> Response[Decision]:
-    """Repeats become one response, with the host and the id of the first, and the usage of all."""
+    """One response that holds the decision. With repeats, it has the first one's id and their total usage."""
     first = matching.responses_in(answered)[0]
     return replace(first, answers=decision, usage=answered.usage, mock=answered.mock)

@@ -1,4 +1,8 @@
-"""Exact one-sided bounds on a share (Clopper and Pearson), in plain Python, since services run them."""
+"""Exact one-sided confidence bounds on a share, by the method of Clopper and Pearson.
+
+Each function is given that `count` of `total` rows had some property. `risk` is the chance that the true
+share lies beyond the bound. This is plain Python, because services run it and may not have SciPy.
+"""
 
 import math
 from functools import lru_cache
@@ -12,12 +16,13 @@ def upper_bound(count: int, total: int, risk: float) -> float:
     """The highest share that gives a count this low with a chance of `risk` or more."""
     if count >= total:
         return 1.0
+    # That chance falls as the share rises, so the bound is found by bisection.
     low = count / total
     high = 1.0
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
         if middle == high:
-            break  # Floats can tell them apart no further.
+            break  # The two ends are as close as floats can be.
         if _chance_of_at_most(count, total, middle) > risk:
             low = middle
         else:
@@ -31,7 +36,7 @@ def lower_bound(count: int, total: int, risk: float) -> float:
 
 
 def is_clearly_under(count: int, total: int, share: float, risk: float) -> bool:
-    """Whether the upper bound is under `share`. This takes one sum, where finding the bound takes fifty."""
+    """Whether the upper bound is under `share`. This is much quicker than finding the bound."""
     return count < share * total and _chance_of_at_most(count, total, share) < risk
 
 

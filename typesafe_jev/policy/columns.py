@@ -8,25 +8,28 @@ from .rules import Outcome, QuestionRule
 
 
 def decision_cells(decisions: Mapping[str, Outcome], taken: Iterable[str]) -> dict[str, Cell]:
-    """A column `NAME.decision` for each question, and then `unsure`, which names those that are empty.
+    """A column `NAME.decision` for each question, and a column `unsure` that lists the undecided ones.
 
     Args:
         decisions: As `Decision.row` gives them.
-        taken: The columns of the readings. If a question is called `unsure`, ours gets a prefix.
+        taken: The columns that the row already has. A new column with one of these names gets a prefix.
     """
-    wanted: dict[str, Cell] = {f"{name}.decision": decision for name, decision in decisions.items()}
-    wanted["unsure"] = ", ".join(name for name, decision in decisions.items() if decision is None) or None
-    names = set(taken)
+    new_cells: dict[str, Cell] = {f"{name}.decision": decision for name, decision in decisions.items()}
+    unsure_questions = [name for name, decision in decisions.items() if decision is None]
+    new_cells["unsure"] = ", ".join(unsure_questions) or None
+
+    used_names = set(taken)
     cells = {}
-    for column, cell in wanted.items():
-        name = unused_name(column, names)
-        names.add(name)
+    for column, cell in new_cells.items():
+        name = unused_name(column, used_names)
+        used_names.add(name)
         cells[name] = cell
     return cells
 
 
 def blank_decision_cells(rules: Sequence[QuestionRule], taken: Iterable[str]) -> dict[str, Cell]:
-    """The same columns, each with a value of its type."""
+    """The columns of `decision_cells`, each with an example value from which a frame can take its type."""
     examples = {rule.name: rule.outcomes()[0] for rule in rules}
-    # Only `unsure` is None among these, and its type is text.
-    return {name: "" if cell is None else cell for name, cell in decision_cells(examples, taken).items()}
+    cells = decision_cells(examples, taken)
+    # No example is unsure, so the `unsure` cell is the only None. That column holds text.
+    return {name: "" if cell is None else cell for name, cell in cells.items()}

@@ -1,10 +1,12 @@
-"""A policy as TOML, format 2.
+"""Reading and writing a policy's file, which is TOML.
 
-Each question is a table `[questions.NAME]` with its wording, and under it a table for each promise, named
-for its metric. A name is one quoted key, so it may hold dots.
+Each question has a table `[questions.NAME]` that holds its wording. Under that table is one for each promise,
+such as `[questions.NAME.precision]`, in which the key `cut` is the threshold. NAME is written as a single
+key, in quotes if necessary, so it may contain dots.
 
-Format 2 adds the table `[questions.NAME.shares]`, with the number of rows that got each decision. It also
-adds what a policy needs to ask for itself, and writes each of these keys only where it applies:
+The current version of the format is 2. It has a table `[questions.NAME.shares]`, with the number of rows that
+got each decision. It also has these keys, which let a policy repeat the request that was evaluated. Each is
+written only where it applies:
 
 | Key                      | Holds                                                                        |
 |--------------------------|------------------------------------------------------------------------------|
@@ -13,10 +15,12 @@ adds what a policy needs to ask for itself, and writes each of these keys only w
 | `questions.NAME.merge`   | The rule by which the parts of a long state were merged                      |
 | `questions.NAME.as_sent` | The wording as JSON, if it cannot be told from the TOML, which has no `null` |
 
-A file of format 1 is read in the same way, and has none of these.
+A file of version 1 has neither the shares nor these keys, and is read by the same code.
 
-The checksum covers the values, so comments and layout are free to change. It finds a file that was cut short
-at a line's end, which is still valid TOML, and a cut that was moved from under its promise.
+The file has a checksum of its values, so its comments and layout are free to change. The checksum catches a
+threshold that was changed by hand, whose promise would be false. It also catches a file that was truncated at
+the end of a line, which is still valid TOML. To use thresholds of their own, a user deletes the checksum, and
+the policy then promises nothing.
 """
 
 import hashlib
@@ -34,9 +38,10 @@ from ..split.merge import own_rule, with_rule
 from ..support.files import FileName, read_text, write_whole
 from ..support.wording import quoted, visible
 from ..wire.request import collect
-from .rules import Metric, PolicyContents, PolicyError, Promise, QuestionRule, Shares, outcome_name
+from .rules import Metric, Outcome, PolicyContents, PolicyError, Promise, QuestionRule, Shares, outcome_name
 
-FORMAT, VERSION = "typesafe-jev-policy", 2
+FORMAT = "typesafe-jev-policy"
+VERSION = 2
 
 _METRICS: tuple[Metric, ...] = ("precision", "recall", "accuracy")
 _INNER_TABLES = (*_METRICS, "shares")
@@ -48,7 +53,7 @@ class _Strict(BaseModel):
 
 
 class _StoredPromise(_Strict):
-    cut: float = Field(ge=0, le=1.01)  # 1.01 sends every case on to a second judge.
+    cut: float = Field(ge=0, le=1.01)  # A threshold of 1.01 sends every case to a second judge.
     target: float = Field(gt=0, lt=1)
     confidence: float = Field(gt=0, lt=1)
     right: int = Field(ge=0)
@@ -95,22 +100,28 @@ def write_policy(path: FileName, policy: PolicyContents) -> None:
 
 def _lines(policy: PolicyContents) -> Iterator[str]:
     values = _values(policy)
-    yield from (f"# {visible(line)}" for line in policy.summary())
+    for sentence in policy.summary():
+        yield f"# {visible(sentence)}"
     yield from _assignments({"format": FORMAT, "version": VERSION})
     if not policy.edited:
         yield from _assignments({"checksum": _checksum(values)})
     yield from _assignments({key: value for key, value in values.items() if key != "questions"})
     for rule in policy.rules:
-        table, header = values["questions"][rule.name], f"questions.{_toml_key(rule.name)}"
-        yield from ("", f"# {visible(str(rule))}", f"[{header}]")
+        table = values["questions"][rule.name]
+        header = f"questions.{_toml_key(rule.name)}"
+        yield ""
+        yield f"# {visible(str(rule))}"
+        yield f"[{header}]"
         yield from _assignments({key: value for key, value in table.items() if key not in _INNER_TABLES})
         for key in _INNER_TABLES:
             if key in table:
-                yield from ("", f"[{header}.{key}]")
+                yield ""
+                yield f"[{header}.{key}]"
                 yield from _assignments(table[key])
 
 
 def _values(policy: PolicyContents) -> dict[str, Any]:
+    """The values that the checksum covers, nested as they will be when the file is read back."""
     values: dict[str, Any] = {"model": policy.model, "mock": policy.mock, "repeats": policy.repeats}
     if policy.state_fields:
         values["state"] = list(policy.state_fields)
@@ -118,22 +129,33 @@ def _values(policy: PolicyContents) -> dict[str, Any]:
         values["optional_fields"] = list(policy.optional_fields)
     if policy.plain_state:
         values["plain_state"] = True
-    values["questions"] = {}
-    for rule in policy.rules:
-        table = values["questions"][rule.name] = _wording(rule.question)
-        if _with_nulls(table) != rule.question._encoded.fields:
-            table["as_sent"] = rule.question._encoded.json.decode()
-        if merge := own_rule(rule.question):
-            table["merge"] = merge
-        if rule.positive is not None:
-            table["positive"] = rule.positive
-        for promise in rule.promises:
-            table[promise.metric] = {key: value for key, value in vars(promise).items() if key != "metric"}
-            if not promise.with_second_judge:
-                del table[promise.metric]["with_second_judge"]
-        if rule.shares:
-            table["shares"] = _shares_table(rule.shares)
+    values["questions"] = {rule.name: _question_table(rule) for rule in policy.rules}
     return values
+
+
+def _question_table(rule: QuestionRule) -> dict[str, Any]:
+    table = _wording(rule.question)
+    if _with_nulls(table) != rule.question._encoded.fields:
+        # The TOML has lost the difference between a null and an empty text, so the exact JSON is kept too.
+        table["as_sent"] = rule.question._encoded.json.decode()
+    merge = own_rule(rule.question)
+    if merge:
+        table["merge"] = merge
+    if rule.positive is not None:
+        table["positive"] = rule.positive
+    for promise in rule.promises:
+        table[promise.metric] = _promise_table(promise)
+    if rule.shares:
+        table["shares"] = _shares_table(rule.shares)
+    return table
+
+
+def _promise_table(promise: Promise) -> dict[str, Any]:
+    table = dict(vars(promise))
+    del table["metric"]  # The metric is the table's name.
+    if not promise.with_second_judge:
+        del table["with_second_judge"]
+    return table
 
 
 def _shares_table(shares: Shares) -> dict[str, Any]:
@@ -159,13 +181,15 @@ def _without_null(value: Any) -> Any:
 def _with_nulls(wording: Mapping[str, Any]) -> dict[str, Any]:
     """Undo `_without_null` for the usual case, which is an outcome without a description."""
     restored = dict(wording)
-    if isinstance(criteria := wording.get("criteria"), dict):
+    criteria = wording.get("criteria")
+    if isinstance(criteria, dict):
         restored["criteria"] = {name: None if text == "" else text for name, text in criteria.items()}
     return restored
 
 
 def _checksum(values: Mapping[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    text = json.dumps(values, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _assignments(table: Mapping[str, Any]) -> list[str]:
@@ -181,19 +205,30 @@ def _toml_value(value: Any) -> str:
         return f"{{ {', '.join(_assignments(value))} }}"
     if isinstance(value, list):
         return f"[{', '.join(map(_toml_value, value))}]"
-    # TOML spells numbers and text as JSON does. What a reviewer could not see is escaped too.
+    # TOML spells numbers and text as JSON does.
     written = json.dumps(value, ensure_ascii=False)
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in written)
+    return "".join(map(_escaped_if_invisible, written))
+
+
+def _escaped_if_invisible(character: str) -> str:
+    """Someone who reviews the file must be able to see every character of a question."""
+    return character if character.isprintable() else f"\\U{ord(character):08x}"
 
 
 def read_policy(path: FileName, questions: Mapping[str, Question[Any]] | None) -> PolicyContents:
-    """With no `questions` to check the wording against, each is taken as the file words it."""
+    """Read and check a policy's file.
+
+    Args:
+        questions: The caller's questions by name, which must be worded as in the file. If this is None, the
+            questions are built from the file's wording.
+    """
     text = read_text(path, PolicyError)
     try:
         return _contents(tomllib.loads(text), questions)
     except ValidationError as error:
         first = error.errors()[0]
-        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}."
+        dotted_key = ".".join(map(str, first["loc"]))
+        problem = f"{dotted_key}: {first['msg']}."
     except JevError as error:
         problem = str(error)
     except (ValueError, RecursionError) as error:
@@ -209,7 +244,7 @@ def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]] |
         raise PolicyError(f"it has version {version}, newer than this release reads. Upgrade typesafe-jev.")
     stored = _StoredPolicy.model_validate(document)
     if questions is None:
-        questions = {name: _as_worded(name, table) for name, table in stored.questions.items()}
+        questions = {name: _stored_question(name, table) for name, table in stored.questions.items()}
     rules = tuple(_rule(name, table, questions) for name, table in stored.questions.items())
     values = {key: value for key, value in document.items() if key not in ("format", "version", "checksum")}
     if stored.checksum not in (None, _checksum(values)):
@@ -217,7 +252,9 @@ def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]] |
             "it was edited or cut short, so its promises do not hold. Make it again, or delete its "
             "`checksum` line to use the thresholds with no promise."
         )
-    if stored.checksum is not None:  # An edit may have moved a threshold, and with it the shares.
+    # Without a checksum, a threshold may have been moved. The stored shares would then be wrong, so they
+    # are left out.
+    if stored.checksum is not None:
         rules = tuple(_with_shares(rule, stored.questions[rule.name].shares) for rule in rules)
     return PolicyContents(
         model=stored.model,
@@ -234,19 +271,22 @@ def _contents(document: dict[str, Any], questions: Mapping[str, Question[Any]] |
 def _with_shares(rule: QuestionRule, stored: _StoredShares | None) -> QuestionRule:
     if stored is None:
         return rule
-    counts = {
-        outcome: stored.unsure if outcome is None else stored.decided.get(outcome_name(outcome), 0)
-        for outcome in rule.outcomes()
-    }
+    counts: dict[Outcome, int] = {}
+    for outcome in rule.outcomes():
+        if outcome is None:
+            counts[outcome] = stored.unsure
+        else:
+            counts[outcome] = stored.decided.get(outcome_name(outcome), 0)
     return rule.with_shares(counts, stored.distinct_rows)
 
 
-def _as_worded(name: str, stored: _StoredQuestion) -> Question[Any]:
+def _stored_question(name: str, stored: _StoredQuestion) -> Question[Any]:
     if stored.as_sent is not None:
         wording = json.loads(stored.as_sent)
     else:
         wording = _with_nulls(stored.model_dump(include=set(_WORDING), exclude_none=True))
-    return collect({name: wording})[0][name]
+    questions, _ = collect({name: wording})
+    return questions[name]
 
 
 def _rule(name: str, stored: _StoredQuestion, questions: Mapping[str, Question[Any]]) -> QuestionRule:
@@ -254,22 +294,28 @@ def _rule(name: str, stored: _StoredQuestion, questions: Mapping[str, Question[A
         raise PolicyError(f"it decides {quoted(name)}, which is not among the questions.")
     wording = _wording(questions[name])
     for key in _WORDING:
-        # Compared as text, because the order of the options sways the model.
+        # The JSON texts are compared, since dicts are equal in any order. The order of the options matters,
+        # because it affects the model's answer.
         if json.dumps(getattr(stored, key), default=str) != json.dumps(wording.get(key)):
             raise PolicyError(
                 f"the wording of {quoted(name)} has changed, in its {key}, and thresholds do not carry "
                 "over. Restore it, or make the policy again."
             )
-    tables = {metric: getattr(stored, metric) for metric in _METRICS}
-    promises = tuple(Promise(metric=metric, **dict(table)) for metric, table in tables.items() if table)
-    rule = QuestionRule(name, _with_merge_rule(name, questions[name], stored), stored.positive, promises)
-    problem = _nonsense_in(rule)
+    promises = []
+    for metric in _METRICS:
+        table = getattr(stored, metric)
+        if table:
+            promises.append(Promise(metric=metric, **dict(table)))
+    question = _with_merge_rule(name, questions[name], stored)
+    rule = QuestionRule(name, question, stored.positive, tuple(promises))
+    problem = _problem_with(rule)
     if problem:
         raise PolicyError(f"{quoted(name)} {problem}.")
     return rule
 
 
 def _with_merge_rule(name: str, question: Question[Any], stored: _StoredQuestion) -> Question[Any]:
+    """The question, set to merge the parts of a long state in the same way as when it was evaluated."""
     given = own_rule(question)
     if stored.merge is None or given == stored.merge:
         return question
@@ -281,8 +327,11 @@ def _with_merge_rule(name: str, question: Question[Any], stored: _StoredQuestion
     return with_rule(question, stored.merge)
 
 
-def _nonsense_in(rule: QuestionRule) -> str | None:
-    asked, metrics = rule.question._encoded, [promise.metric for promise in rule.promises]
+def _problem_with(rule: QuestionRule) -> str | None:
+    """Why the rule cannot be applied, as the rest of a sentence that starts with its name. None if it can."""
+    asked = rule.question._encoded
+    metrics = [promise.metric for promise in rule.promises]
+    # The metrics are in the order of `_METRICS`, so accuracy comes first only if it is alone.
     if not metrics or "accuracy" in metrics[1:]:
         return "needs a table for precision, recall, those two together, or accuracy"
     outcomes: dict[str, list[Any]] = {
@@ -291,7 +340,8 @@ def _nonsense_in(rule: QuestionRule) -> str | None:
         "score": list(asked.legend),
     }
     allowed = [None] if metrics == ["accuracy"] else outcomes[asked.kind]
-    if not any(type(one) is type(rule.positive) and one == rule.positive for one in allowed):
+    # The types are compared too, because Python takes True and 1 to be equal.
+    if not any(type(outcome) is type(rule.positive) and outcome == rule.positive for outcome in allowed):
         return "needs one of its outcomes as `positive` for precision or recall, and none for accuracy"
     if rule.promises[-1].cut > rule.promises[0].cut:
         return "has its recall threshold above its precision threshold, so yes and no would overlap"

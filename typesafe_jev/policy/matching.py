@@ -1,4 +1,8 @@
-"""Whether a request or a response is what a policy's thresholds were made for."""
+"""Checks that a request or a response is of the kind that a policy's thresholds were made for.
+
+Readings change with the model, the wording, the state's fields and the number of repeats that are averaged.
+If any of those differs from the evaluation, the promises mean nothing, so these checks raise `PolicyError`.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -18,7 +22,7 @@ _FIELDS_SHOWN = 10
 
 
 def state_as_evaluated(policy: PolicyContents, state: Any) -> Any:
-    """The state with its fields in the evaluated order, since the order sways the model.
+    """Check the state's fields, and put them in the evaluated order, since the order affects the answers.
 
     Args:
         state: The state as JSON values.
@@ -33,10 +37,12 @@ def state_as_evaluated(policy: PolicyContents, state: Any) -> Any:
         raise PolicyError(f"{expected}, but this one is a {kind}. Send a mapping with those fields.")
     ordered = {name: state[name] for name in policy.state_fields if name in state}
     problems = []
-    if missing := [name for name in _required_fields(policy) if name not in state]:
+    missing = [name for name in _required_fields(policy) if name not in state]
+    if missing:
         problems.append(f"lacks {_shown(missing)}")
     if len(ordered) < len(state):
-        problems.append(f"has {_shown([name for name in state if name not in ordered])}")
+        unexpected = [name for name in state if name not in ordered]
+        problems.append(f"has {_shown(unexpected)}")
     if problems:
         raise PolicyError(f"{expected}, but this one {' and '.join(problems)}. Send just those fields.")
     return ordered
@@ -51,7 +57,7 @@ def _shown(fields: Sequence[str]) -> str:
 
 
 def require_images(questions: Mapping[Any, Question[Any]]) -> None:
-    """A policy's file names each image of a question by its hash, and does not hold it."""
+    """Refuse a question whose image is missing. A policy's file stores only the hash of an image."""
     for key, question in questions.items():
         encoded = question._encoded
         if not encoded.images and _IMAGE_REFERENCE.search(encoded.json):
@@ -62,7 +68,7 @@ def require_images(questions: Mapping[Any, Question[Any]]) -> None:
 
 
 def require_same_readings(policy: PolicyContents, answered: object) -> None:
-    """Refuse readings from another model, or another number of them."""
+    """Refuse readings from another model, or the wrong number of repeats, or real ones for a mock policy."""
     responses = responses_in(answered)
     if len(responses) != policy.repeats:
         raise PolicyError(
@@ -75,7 +81,8 @@ def require_same_readings(policy: PolicyContents, answered: object) -> None:
                 "answer. Make it again from real readings."
             )
             raise detailed(error, fatal=True)
-        # An item that was split names each model that answered a part, and two hosts spell one differently.
+        # If the state was split into parts, `model` lists the model that answered each of them. Parts that
+        # went to different hosts may have different names for the same model.
         if not all(is_policys_model(policy, model) for model in response.model.split(", ")):
             raise PolicyError(
                 f"The policy is for {policy.model}, but {response.model} answered, and thresholds do not "
@@ -84,7 +91,7 @@ def require_same_readings(policy: PolicyContents, answered: object) -> None:
 
 
 def is_policys_model(policy: PolicyContents, model: str) -> bool:
-    """True for any host's name for the policy's model."""
+    """True if `model` is the policy's model, under any host's name for it."""
     return model == policy.model or service_name_of(model) == policy.model
 
 
@@ -97,9 +104,10 @@ def responses_in(answered: object) -> Sequence[Response[Any]]:
 
 
 def require_same_request(policy: PolicyContents, answered: Response[Any] | Repeated[Any]) -> None:
-    """Refuse a response that remembers other wording or other fields than the policy's."""
+    """Refuse a response to other wording or other fields. A response keeps checksums of its request."""
     for response in responses_in(answered):
-        if asked := asked_for(response):
+        asked = asked_for(response)
+        if asked:  # A response that was made by hand or read from JSON has no checksums.
             _require_same_wording(policy, asked, list(by_key(response.answers)))
             _require_same_fields(policy, asked)
 
@@ -118,6 +126,7 @@ def _require_same_wording(policy: PolicyContents, asked: RequestChecksums, keys:
 
 def _require_same_fields(policy: PolicyContents, asked: RequestChecksums) -> None:
     if policy.state_fields is None:
+        # Without `plain_state`, the policy does not know what its states were like, so any state passes.
         matches = asked.fields is None or not policy.plain_state
         expected = "that is a text or a list"
     else:

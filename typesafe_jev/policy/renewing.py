@@ -1,8 +1,8 @@
 """Saving a policy over an earlier one.
 
-Thresholds are made one question at a time, and each may have taken hours of labelling. A policy that lost one
-would still load, and would stop sending that question's doubtful rows to a person. So a save keeps the
-thresholds that it does not renew, and refuses if it cannot.
+Thresholds are made one question at a time, and each may have taken hours of labelling. A policy that had lost
+a threshold would still load, but it would stop sending that question's doubtful rows to a person. So a save
+replaces only the questions that the new policy has, and keeps the rest. If they cannot be kept, it refuses.
 """
 
 import os
@@ -24,12 +24,13 @@ def with_kept_rules(new: PolicyContents, path: FileName) -> PolicyContents:
     if new.mock and not earlier.mock:
         raise PolicyError(f"{path} is from real readings, and this policy is from the mock's. {_WAY_OUT}")
     renewed = {rule.name: rule for rule in new.rules}
-    others = [rule.name for rule in earlier.rules if rule.name not in renewed]
-    if not others:
+    kept_names = [rule.name for rule in earlier.rules if rule.name not in renewed]
+    if not kept_names:
         return new
-    if difference := _difference(earlier, new):
+    difference = _difference(earlier, new)
+    if difference:
         raise PolicyError(
-            f"{path} has thresholds for {listed(others, 10)}, which would be lost, as they are for "
+            f"{path} has thresholds for {listed(kept_names, 10)}, which would be lost, as they are for "
             f"{difference}. {_WAY_OUT}"
         )
     rules = {rule.name: rule for rule in earlier.rules} | renewed
@@ -52,7 +53,7 @@ def _earlier_policy(path: FileName) -> PolicyContents | None:
 
 
 def _difference(earlier: PolicyContents, new: PolicyContents) -> str | None:
-    """What the earlier readings were of, if the new ones are of something else."""
+    """How the earlier policy's readings differ from the new one's, worded for a message. None if alike."""
     if earlier.model != new.model:
         return f"{earlier.model}, and not {new.model}"
     if earlier.state_fields != new.state_fields:

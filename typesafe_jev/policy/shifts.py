@@ -1,11 +1,15 @@
 """Noticing, with no labels, that a decision is made far more or less often than when its policy was made.
 
-With enough rows, any trifling change is significant, so only a large one is reported. The share then and the
-share now each get a one-sided bound towards the other, and those bounds must still be apart by `_FACTOR`.
-The share then is itself from a sample, which is why it needs a bound too.
+A policy records the share of rows that got each decision. That is the *old share*, and the same figure for
+the rows since is the *new share*. With enough rows, even a tiny change between them is statistically
+significant, so significance alone would raise constant alarms. Only a change by `_FACTOR` or more is a shift.
 
-`_RISK` is the chance of any false alarm in a batch. It is divided among all the changes that are watched for,
-so that a policy with many questions or options raises no more false alarms than one with a single question.
+Both shares come from samples, so both are uncertain. Each is therefore moved towards the other, as far as its
+one-sided confidence bound. A shift is reported only if the two bounds are still apart by `_FACTOR`.
+
+`_RISK` is the chance of any false alarm in a batch. It is divided among all the changes that are watched for
+(the Bonferroni correction). So a policy with many questions or options raises no more false alarms than a
+policy with a single question.
 """
 
 import math
@@ -23,7 +27,7 @@ _RISK = 0.01
 
 @dataclass(frozen=True, kw_only=True)
 class Shift:
-    """A decision that is made far more or less often than it was. Printing it gives one line."""
+    """A decision that is made far more or less often than when the policy was made. It prints as one line."""
 
     question: str
     """The question's name."""
@@ -52,7 +56,7 @@ def _percent(share: float) -> str:
 
 
 class DecisionCounts:
-    """How often each decision has been made. Its memory does not grow with the rows."""
+    """Counts how often each decision is made. It keeps no rows, so its memory stays constant."""
 
     def __init__(self, rules: Sequence[QuestionRule]) -> None:
         self._rules = rules
@@ -68,23 +72,24 @@ class DecisionCounts:
         """The large changes, among the questions that have shares to compare."""
         watched = [(rule, rule.shares) for rule in self._rules if rule.shares]
         changes_watched = sum(_possible_changes(rule) for rule, _ in watched)
-        found = []
+        shifts = []
         for rule, shares in watched:
-            found += _shifts_of(rule, shares, self._counts[rule.name], _RISK / changes_watched)
-        return found
+            shifts += _shifts_of(rule, shares, self._counts[rule.name], _RISK / changes_watched)
+        return shifts
 
     def report(self) -> list[str]:
         """What a command prints: each shift, and which questions could not be compared."""
         lines = [f"Shift in {shift}." for shift in self.shifts()]
         if lines:
             lines.append("A shift does not prove that a promise is broken. Check with `jev audit`.")
-        if unwatched := lack_of_shares(self._rules):
-            lines.append(unwatched)
+        warning = missing_shares_warning(self._rules)
+        if warning:
+            lines.append(warning)
         return lines
 
 
-def lack_of_shares(rules: Sequence[QuestionRule]) -> str | None:
-    """A message that names the questions in which no shift can be noticed, if there are any."""
+def missing_shares_warning(rules: Sequence[QuestionRule]) -> str | None:
+    """A message that names the questions with no recorded shares. None if every question has them."""
     names = [rule.name for rule in rules if rule.shares is None]
     if not names:
         return None
@@ -95,7 +100,10 @@ def lack_of_shares(rules: Sequence[QuestionRule]) -> str | None:
 
 
 def _possible_changes(rule: QuestionRule) -> int:
-    """Each share can rise or fall. With two outcomes, a rise in one is the same as a fall in the other."""
+    """How many changes are watched for in one question.
+
+    Each share can rise or fall. With only two outcomes, a rise in one is the same as a fall in the other.
+    """
     outcomes = len(rule.outcomes())
     return 2 if outcomes == 2 else 2 * outcomes
 
@@ -104,28 +112,30 @@ def _shifts_of(rule: QuestionRule, shares: Shares, counts: Counter[Outcome], ris
     rows = counts.total()
     if not rows:
         return []
-    found = []
-    for outcome, count_then in shares.counts:
-        expected = count_then / shares.rows
+    shifts = []
+    for outcome, old_count in shares.counts:
+        expected = old_count / shares.rows
         if _is_large_change(expected, shares.distinct_rows, counts[outcome], rows, risk):
             share = counts[outcome] / rows
-            found.append(
+            shifts.append(
                 Shift(question=rule.name, decision=outcome, share=share, rows=rows, expected=expected)
             )
     if len(rule.outcomes()) == 2:
-        return found[:1]  # The second would say the same thing the other way round.
-    return found
+        return shifts[:1]  # With two outcomes, a second shift would only mirror the first.
+    return shifts
 
 
 def _is_large_change(expected: float, sample_size: int, count: int, rows: int, risk: float) -> bool:
-    # Copies of a row count in its share, but are no further evidence. So the share is scaled to the number
-    # of distinct rows, and rounded in the direction that makes an alarm less likely.
-    count_then = round(expected * sample_size, 6)
+    """Whether `count` of `rows` is clearly a shift from the old share, which is `expected`."""
+    # The old share includes duplicate rows, but duplicates add no evidence. So its bound is worked out as if
+    # the share came from `sample_size` distinct rows. That gives a fractional count, which is rounded below
+    # in the direction that makes an alarm less likely.
+    old_count = round(expected * sample_size, 6)
     share = count / rows
     if share * _FACTOR < expected:
-        least_then = lower_bound(math.floor(count_then), sample_size, risk)
-        return is_clearly_under(count, rows, least_then / _FACTOR, risk)
+        lowest_old_share = lower_bound(math.floor(old_count), sample_size, risk)
+        return is_clearly_under(count, rows, lowest_old_share / _FACTOR, risk)
     if expected * _FACTOR < share:
-        most_then = upper_bound(math.ceil(count_then), sample_size, risk)
-        return is_clearly_over(count, rows, most_then * _FACTOR, risk)
+        highest_old_share = upper_bound(math.ceil(old_count), sample_size, risk)
+        return is_clearly_over(count, rows, highest_old_share * _FACTOR, risk)
     return False

@@ -12,7 +12,7 @@ from typing import Any
 
 from ...errors import JevError
 from ...policy import Policy, PolicyError
-from ...policy.shifts import DecisionCounts, lack_of_shares
+from ...policy.shifts import DecisionCounts, missing_shares_warning
 from ...support.wording import counted, listed
 from ..choosing.pool import place_in_shuffle, require_fair_pool
 from ..errors import EvaluationError
@@ -137,7 +137,7 @@ class Auditor:
         for promise in self.promises():
             lines += str(promise).splitlines()
         lines += [f"Shift in {shift}." for shift in self.decision_counts().shifts()]
-        if unwatched := lack_of_shares(self.policy._contents.rules):
+        if unwatched := missing_shares_warning(self.policy._contents.rules):
             lines.append(unwatched)
         return lines
 
