@@ -143,7 +143,7 @@ def test_the_pictures_show_what_the_commands_print(tmp_path):
 def test_the_scenario_loads(tmp_path):
     (scenario,) = snippets("testing.md", "toml")
     (tmp_path / "s.toml").write_text(scenario, "utf-8")
-    assert len(MockJev(scenario=tmp_path / "s.toml").rules) == 3
+    assert len(MockJev(scenario=tmp_path / "s.toml").rules) == 7
 
 
 def test_the_scenario_for_any_language_answers_on_openrouters_route(tmp_path):
