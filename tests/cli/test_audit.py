@@ -1,5 +1,6 @@
 """`jev audit`, through a sheet and on the keyboard."""
 
+import json
 import re
 import shlex
 import shutil
@@ -236,3 +237,20 @@ def test_on_the_keyboard_a_row_is_asked_about_whole_and_gives_no_reading_away(au
     assert len(read()) == 9
     assert "Holding: urgent (precision).\nStill open: team (accuracy)." in screens[-1]
     assert not any("0.87" in screen or "right" in screen for screen in screens)
+
+
+@pytest.mark.parametrize("lacking", [0, 7], ids=["the first line", "a later line"])
+def test_a_line_of_json_may_lack_a_column_as_in_a_batch(audit, jev, lacking):
+    write_policy(urgent=PRECISION, state=("subject", "text"))
+    rows = [row | {"subject": "Help"} for row in tickets(30)]
+    del rows[lacking]["subject"]
+    Path("rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert jev("batch", "rows.jsonl", "--policy", "policy.toml").code == 0
+
+    command = ["audit", "policy.toml", "rows.jsonl", "--key", "id", "--labels", "labels.csv", "--json"]
+    first = jev(*command)
+    assert (first.code, first.json["failed"]) == (3, [])
+    fill_in()
+    assert jev(*command, "--save-policy", "renewed.toml").code == 0
+    # A program that loads the renewed policy must still be refused a state that lacks a field.
+    assert "optional_fields" not in Path("renewed.toml").read_text()

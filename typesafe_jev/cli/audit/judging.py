@@ -9,6 +9,7 @@ from ...errors import JevError
 from ...evaluate.auditing.judged import Decided, decide, questions_of
 from ...evaluate.running.origin import Result
 from ...policy import Policy
+from ..batch.policy import allowing_missing_columns
 from ..label.judging import ask_every_row, cache_path, lasting_cache
 from ..label.rows import PoolRows
 from ..shared.flags import replace_flags
@@ -18,10 +19,14 @@ from ..shared.stops import Tally
 
 
 def decide_pool(policy: Policy, pool: PoolRows, args: argparse.Namespace) -> dict[str, Decided] | None:
-    """By key, the decisions about each row. None if a row failed that another run could judge."""
+    """Judge every row, and return the policy's decisions by the row's key.
+
+    Returns None if a row failed for a reason that another run could avoid, such as an outage.
+    """
+    policy = allowing_missing_columns(policy)
     is_checked = False
 
-    def check_the_first(response: Response[Any]) -> Response[Any]:
+    def check_first_response(response: Response[Any]) -> Response[Any]:
         """If the wrong model or the mock is answering, stop before the whole pool is paid for."""
         nonlocal is_checked
         if not is_checked:
@@ -31,11 +36,13 @@ def decide_pool(policy: Policy, pool: PoolRows, args: argparse.Namespace) -> dic
                 raise decided
         return response
 
-    readings: list[dict[str, Result]] = []
-    budget = args.budget
+    # A policy may decide by the mean of several readings. The whole pool is then judged once for each.
+    results_of_each_pass: list[dict[str, Result]] = []
+    budget_left = args.budget
     for path in _cache_paths(policy, args):
-        with make_client(replace_flags(args, cache=lasting_cache(path), budget=budget)) as jev:
-            results = ask_every_row(jev, pool, questions_of(policy), args.model, args, check_the_first)
+        flags = replace_flags(args, cache=lasting_cache(path), budget=budget_left)
+        with make_client(flags) as jev:
+            results = ask_every_row(jev, pool, questions_of(policy), args.model, args, check_first_response)
             tally = Tally("row")
             for key, result in results.items():
                 tally.add(result, f"row {key}")
@@ -43,10 +50,15 @@ def decide_pool(policy: Policy, pool: PoolRows, args: argparse.Namespace) -> dic
         tally.print_summary(jev.usage)
         if tally.cut_short:
             return None
-        if budget is not None:
-            budget = max(budget - jev.usage.cost, 0)
-        readings.append(results)
-    return {key: decide(policy, [results[key] for results in readings]) for key in pool.states}
+        if budget_left is not None:
+            budget_left = max(budget_left - jev.usage.cost, 0)
+        results_of_each_pass.append(results)
+
+    decisions = {}
+    for key in pool.states:
+        results_for_row = [results[key] for results in results_of_each_pass]
+        decisions[key] = decide(policy, results_for_row)
+    return decisions
 
 
 def report_cost(policy: Policy, pool: PoolRows, args: argparse.Namespace) -> None:
@@ -56,9 +68,13 @@ def report_cost(policy: Policy, pool: PoolRows, args: argparse.Namespace) -> Non
 
 
 def _cache_paths(policy: Policy, args: argparse.Namespace) -> list[Path]:
-    """A cache holds one reading of a row, so a policy for the mean of several needs as many caches.
+    """One cache for each reading that the policy takes of a row, since a cache holds only one.
 
-    With new readings, each run would test another sample, and so be another chance of a wrong verdict.
+    An audit must see the same readings in every run. New readings would make it test other rows, and each
+    such test would be another chance of a wrong verdict.
     """
     first = cache_path(args)
-    return [first, *(first.with_name(f"{first.name}.{repeat}") for repeat in range(2, policy.repeats + 1))]
+    paths = [first]
+    for repeat in range(2, policy.repeats + 1):
+        paths.append(first.with_name(f"{first.name}.{repeat}"))
+    return paths

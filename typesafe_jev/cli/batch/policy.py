@@ -27,9 +27,7 @@ def follow_policy(args: argparse.Namespace) -> tuple[Policy, argparse.Namespace]
     if args.model is not None and not is_policys_model(contents, args.model):
         raise InputError(f"{args.policy} is for {contents.model}, not {args.model}. Leave out --model.")
 
-    # The table is checked for each column. A line of JSON that lacks one is like a row with an empty cell.
-    contents = replace(contents, optional_fields=contents.state_fields or ())
-    policy = Policy._with_questions(contents, questions)
+    policy = allowing_missing_columns(Policy._with_questions(contents, questions))
     columns = columns_to_send(policy, args)
     # The cache holds one reading, so it plays no part in a mean, nor in the price of a dry run.
     cache = args.cache if policy.repeats == 1 else None
@@ -38,6 +36,16 @@ def follow_policy(args: argparse.Namespace) -> tuple[Policy, argparse.Namespace]
     if args.cache and not cache:
         print_note(f"{args.policy} is for the mean of {policy.repeats} readings, so the cache is not used.")
     return policy, replace_flags(args, model=args.model or policy.model, state=columns, cache=cache)
+
+
+def allowing_missing_columns(policy: Policy) -> Policy:
+    """A copy of the policy that also decides about a row which lacks some of the evaluated columns.
+
+    A policy normally refuses such a state. But the command has already checked that the table as a whole has
+    every column, so a line of JSON Lines that lacks one is like a CSV row with an empty cell.
+    """
+    contents = replace(policy._contents, optional_fields=policy._contents.state_fields or ())
+    return replace(policy, _contents=contents)
 
 
 def columns_to_send(policy: Policy, args: argparse.Namespace) -> list[str]:
