@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import DATA
 from typesafe_jev.gates.rules.patterns import PATTERNS
 
 MAIL = '[rules.mail]\nask = "Does it send mail?"\nno = "It only queues it."\non = "function"\n'
@@ -54,6 +55,29 @@ def test_labels_from_a_table_without_excerpts_can_still_be_used(jev, jobs):
     expected = jev("label", "older.csv", *LABEL)
     done = jev("label", "readings.csv", *LABEL)
     assert (done.code, done.out) == (0, expected.out)
+
+
+def test_a_sheet_of_format_1_keeps_its_labels_on_todays_table(jev, check, repository, sees, monkeypatch):
+    """An earlier release wrote this sheet, from its own table of the same commit."""
+    sees()
+    for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
+        monkeypatch.setenv(name, "2020-01-01T00:00:00Z")
+    code = "".join(f"def job_{n}(order):\n    post(order)\n" for n in range(8))
+    repository.commit({"jev.toml": MAIL, "a.py": code})
+    check("--history", 1, "-o", "readings.csv")
+    sheet = [row | {"label": "no"} for row in rows((DATA / "labels-on-readings.csv").read_text("utf-8"))]
+    assert {row["jev.chosen"][:2] for row in sheet} == {"v1"}
+    sheet[0]["code"] = "def other(order):"  # This label is for other code, so it must not be used.
+    save("labels.csv", sheet, list(sheet[0]))
+
+    flags = [flag.replace("precision=0.9", "accuracy=0.5") for flag in LABEL]
+    for _ in range(2):  # The first run adds a row, and so rewrites the sheet in today's format.
+        done = jev("label", "readings.csv", *flags, "--json")
+        assert done.json["labels"] == 6
+        assert "1 label for rows outside this pool, or whose text has changed" in done.err
+    labelled = [row for row in rows(Path("labels.csv").read_text("utf-8")) if row["label"]]
+    assert [row["key"] for row in labelled] == [row["key"] for row in sheet]
+    assert all(row["excerpt"] for row in labelled[1:])
 
 
 def test_a_rows_key_never_changes(check, repository, sees, monkeypatch):
