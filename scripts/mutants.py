@@ -112,6 +112,7 @@ GROUPS = {
         "gates/review/policy.py": ["gates/test_decisions.py"],
         "gates/triage/policy.py": ["gates/test_decisions.py"],
     },
+    "secrets": {"gates/secrets.py": ["gates/test_secret_screen.py"]},
     "instances": {
         "mockserver/instances.py": ["mock/test_instances.py"],
         "mockserver/serving/dispatch.py": ["mock/test_instances.py"],

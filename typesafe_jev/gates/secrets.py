@@ -1,7 +1,14 @@
-"""What no command that gathers files ever sends: well-known files of credentials and state, and private keys.
+"""The screen for secrets: which files the gates and `jev diff` must never send.
 
-A file is known by its path, or by text that only such a file holds. Source code that is merely about secrets,
-such as `secrets.py`, is ordinary code. Each command names what it held back, and does not count it as judged.
+A file is recognised in one of two ways:
+
+- by its path, such as `.env`, `id_rsa` or `terraform.tfstate` (`is_secret_file`);
+- by text that only a secret has, such as a private key's PEM block (`holds_secret`).
+
+Source code that is merely about secrets, such as `secrets.py`, is ordinary code and is sent. So is a password
+in an ordinary file, because nothing can tell it from other text.
+
+A command that holds a file back names the file, and does not count it as judged.
 """
 
 import re
@@ -13,9 +20,11 @@ from ..split.hunks import DiffFile
 from ..split.protocol import Skipped
 
 SECRET = "it may hold secrets, and is never sent"
+"""The reason that a report gives for skipping such a file."""
 
-_DATA = r"(?:ya?ml|json|toml|ini|cfg|conf|properties|xml|txt|csv|plist)"
-# Each is a regex for the end of a path in lower case, from the start of a file's or a folder's name.
+_DATA_EXTENSION = r"(?:ya?ml|json|toml|ini|cfg|conf|properties|xml|txt|csv|plist)"
+# Each regex is matched against a path in lower case. It must match whole names at the end of the path, so
+# `\.kube/config` matches `home/.kube/config`, and matches neither `my.kube/config` nor `.kube/config.md`.
 _SECRET_PATHS = (
     # Environment variables.
     r"\.env(?:rc|[._-][^/]*)?|[^/]*\.env|\.flaskenv|\.dev\.vars(?:\.[^/]+)?|\.renviron",
@@ -32,44 +41,51 @@ _SECRET_PATHS = (
     # Clouds and clusters.
     r"\.aws/(?:config|(?:sso|cli)/cache/.+)|\.azure/.+\.(?:json|bin)|\.config/gcloud/.+|\.oci/config",
     r"\.(?:s3cfg|boto|databrickscfg)|rclone\.conf|local\.settings\.json|[^/]*\.publishsettings",
-    rf"\.kube/config|(?:[^/]*\.)?kubeconfig(?:\.{_DATA})?|[^/]*accesskeys\.csv",
+    rf"\.kube/config|(?:[^/]*\.)?kubeconfig(?:\.{_DATA_EXTENSION})?|[^/]*accesskeys\.csv",
     r"[^/]*(?:service[-_]?account|firebase-adminsdk|client_secret)[^/]*\.json|token\.(?:json|pickle)",
     # The state of infrastructure tools, which holds every password that they made or were given.
     r"[^/]*\.tfstate(?:\.[^/]+)?|[^/]*\.(?:tfvars(?:\.json)?|tfplan)|\.terraformrc|terraform\.rc|\.pulumi/.+",
     # What was typed into a shell or a database's prompt.
     r"\.(?:bash|zsh|psql|mysql|python|node_repl|rediscli)_history",
     # Data named for what it holds, such as `secrets.prod.yaml`, `db-credentials.json` or `secrets/db`.
-    rf"(?:[^/]*[._-])?(?:secrets?|credentials?|passwords)(?:\.[^/]+)?\.{_DATA}",
-    rf"\.?(?:secrets|credentials)|[^/]*\.secrets?|(?:secrets|credentials)/[^/.]+(?:\.{_DATA})?",
+    rf"(?:[^/]*[._-])?(?:secrets?|credentials?|passwords)(?:\.[^/]+)?\.{_DATA_EXTENSION}",
+    rf"\.?(?:secrets|credentials)|[^/]*\.secrets?|(?:secrets|credentials)/[^/.]+(?:\.{_DATA_EXTENSION})?",
 )
-# An editor or a person leaves copies such as `credentials.bak`, which hold the same secrets.
-_COPY = r"(?:\.(?:bak|backup|old|orig|save|swp|local)|~)?"
-_SECRET_PATH = re.compile(rf"(?:^|/)(?:{'|'.join(_SECRET_PATHS)}){_COPY}\Z")
-# These fit a pattern above, and hold no secret: `workflows/scan-secrets.yml`, or `secrets/README`.
+# Editors and people leave backups such as `credentials.bak`, which hold the same secrets.
+_BACKUP_SUFFIX = r"(?:\.(?:bak|backup|old|orig|save|swp|local)|~)?"
+_SECRET_PATH = re.compile(rf"(?:^|/)(?:{'|'.join(_SECRET_PATHS)}){_BACKUP_SUFFIX}\Z")
+# Some paths match a pattern above but hold no secret. Examples are `.github/workflows/scan-secrets.yml`,
+# the translations in `locales/en/passwords.json`, the public key `.ssh/work.pub`, and `secrets/README`.
 _ORDINARY_PATH = re.compile(
     r"(?:^|/)(?:\.github/workflows|locales?|i18n)/[^.]+\.(?:ya?ml|json)\Z"
     r"|(?:\.pub|\.schema\.json|/(?:readme|license|makefile|dockerfile|build|package\.json|cargo\.toml))\Z"
 )
 _TEMPLATE = re.compile(r"[._-](?:example|sample|template|dist)(?:\.\w+)?\Z")
 
-# A header alone is no key, as code that reads keys names it too. A hunk may show only one end of a key.
 _SECRET_TEXT = re.compile(
+    # A PEM header counts only if base64 follows it, because code that reads keys contains the header too.
     r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY.{5,200}?[A-Za-z0-9+/]{40}"
+    # A key of the encryption tool age.
     r"|AGE-SECRET-KEY-1[A-Z0-9]{50}"
-    r"|Private-Lines: \d+\s+[A-Za-z0-9+/]{40}"  # PuTTY.
-    r"|(?:client-key-data|\.key)\"?: \"?LS0tLS1CRUdJT"  # Kubernetes encodes a key's PEM once more.
+    # A key in PuTTY's format.
+    r"|Private-Lines: \d+\s+[A-Za-z0-9+/]{40}"
+    # Kubernetes stores a whole PEM file as base64, in which "-----BEGIN" starts with "LS0tLS1CRUdJT".
+    r"|(?:client-key-data|\.key)\"?: \"?LS0tLS1CRUdJT"
+    # The start of Terraform's state.
     r"|\"terraform_version\": ?\"[\d.]+\",\s*\"serial\"",
     re.DOTALL,
 )
-# Each of those has one of these words, and looking for them first is many times faster.
+# Every match of `_SECRET_TEXT` contains one of these words. Looking for them first is many times faster.
 _WORDS_IN_SECRETS = ("PRIVATE KEY", "AGE-SECRET", "Private-Lines", "LS0tLS1CRUdJT", "terraform_version")
+
+# A hunk of a diff may show only the end of a key. That is a PEM footer with a line of base64 just before it.
 _END_OF_KEY = re.compile(r"-----END [A-Z0-9 ]{0,20}PRIVATE KEY")
 _BASE64_LINE = re.compile(r"[A-Za-z0-9+/]{60}")
-# The last full line of a key lies within this many characters of its footer.
-_LAST_LINES = 200
+_CHARACTERS_BEFORE_FOOTER = 200
 
 
 def is_secret_file(path: str) -> bool:
+    """True if the path is that of a well-known file of secrets. The file itself is not read."""
     path = path.replace("\\", "/").lower()
     return bool(_SECRET_PATH.search(path)) and not _ORDINARY_PATH.search(path)
 
@@ -84,18 +100,25 @@ def holds_secret(text: str) -> bool:
     if any(word in text for word in _WORDS_IN_SECRETS) and _SECRET_TEXT.search(text):
         return True
     for footer in _END_OF_KEY.finditer(text):
-        if _BASE64_LINE.search(text, max(0, footer.start() - _LAST_LINES), footer.start()):
+        search_from = max(0, footer.start() - _CHARACTERS_BEFORE_FOOTER)
+        if _BASE64_LINE.search(text, search_from, footer.start()):
             return True
     return False
 
 
 def has_secret_name(entries: Iterable[DiffFile]) -> bool:
-    """Both names of a renamed or copied file count, since its lines are the same under either."""
-    return any(is_secret_file(file.path) or is_secret_file(file.old_path or "") for file in entries)
+    """True if any of these entries of a diff is for a file of secrets."""
+    for file in entries:
+        if is_secret_file(file.path):
+            return True
+        # A file that was renamed or copied still holds the lines that it had under its old name.
+        if file.old_path is not None and is_secret_file(file.old_path):
+            return True
+    return False
 
 
 def without_secrets(diff: Diff) -> tuple[Diff, list[str]]:
-    """The diff with its files of secrets moved to `skipped`, and the paths of those files."""
+    """Return the diff with its files of secrets moved to `skipped`, and the paths of those files."""
     held_back: dict[str, Skipped] = {}
     for file in diff.files:
         # Removed and unchanged lines would be sent too, so every line counts.
