@@ -13,9 +13,9 @@ def blocks(language):
 
 def test_the_opening_example_runs_as_written(jev):
     Path("questions.toml").write_text(*blocks("toml"))
-    Path("tickets.csv").write_text(*blocks("csv"))
-    commands = [shlex.split(line)[1:] for line in blocks("sh")[0].splitlines()]
+    tickets, judged = blocks("csv")
+    Path("tickets.csv").write_text(tickets)
+    lines = [line for block in blocks("sh") for line in block.splitlines()]
+    commands = [shlex.split(line)[1:] for line in lines if re.match("jev (batch|eval|compare) ", line)]
     assert [jev(*command).code for command in commands] == [0] * 5
-    header = Path("judged.csv").read_text("utf-8").splitlines()[0].split(",")
-    described = PAGE.partition("of the input, then")[2].partition("\n\n")[0]
-    assert header[3:] == re.findall("`(.+?)`", described)
+    assert Path("judged.csv").read_text("utf-8") == judged
