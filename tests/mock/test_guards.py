@@ -180,6 +180,22 @@ def test_an_inner_seal_cannot_allow_what_the_outer_one_refuses(host, capfd):
     assert host.seen == []
 
 
+def test_a_name_under_localhost_is_intercepted_without_the_guard(host, capfd):
+    # Under -I, Python loads no guard. The name is resolved here, so that no name server is asked.
+    code = """if True:
+        import socket, sys, urllib.request
+        look_up = socket.getaddrinfo
+        socket.getaddrinfo = lambda name, *rest: look_up("127.0.0.1", *rest)
+        request = urllib.request.Request(sys.argv[1], headers={"authorization": "Bearer k"})
+        print(urllib.request.urlopen(request).headers["x-jev-mock"])
+    """
+    name = f"x.localhost:{host.server_port}"
+    command = [sys.executable, "-I", "-c", code, f"http://{name}/v1/models"]
+    assert sealed("--intercept", name, command=command) == 0
+    assert capfd.readouterr().out.split() == ["any-key"]
+    assert host.seen == []
+
+
 def test_a_connection_that_cannot_be_redirected_fails_the_run(host, capfd):
     code = f"import _socket; _socket.socket().connect(('127.0.0.1', {host.server_port}))"
     assert sealed("--intercept", host.url, command=[sys.executable, "-c", code]) == 1

@@ -1,4 +1,9 @@
-"""What a seal does with each host."""
+"""The hosts that a seal knows of, and what it does with a connection to each.
+
+There are three treatments. The mock *answers* for the providers' hosts, and for those named with
+`--intercept`. A connection *passes* untouched if it is to this machine, or to a host named with `--allow`.
+Every other host is *refused*.
+"""
 
 import ipaddress
 import re
@@ -11,8 +16,16 @@ from ...errors import MockError
 from ...providers.table import HOSTS
 
 _HOST = re.compile(
-    r"(?:https?://)?(?:\[([0-9a-f:.]+)\]|([\w*-]+(?:\.[\w*-]+)*)\.?)(?::([0-9]{1,5}))?/?", re.A
+    r"""
+    (?:https?://)?
+    (?: \[ (?P<ipv6>[0-9a-f:.]+) \] | (?P<name>[\w*-]+(?:\.[\w*-]+)*) \.? )
+    (?: : (?P<port>[0-9]{1,5}) )?
+    /?
+    """,
+    re.ASCII | re.VERBOSE,
 )
+# With the same port, these all lead to the same server.
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::", "::ffff:127.0.0.1")
 
 
 def _is_ip_address(host: str) -> bool:
@@ -24,41 +37,47 @@ def _is_ip_address(host: str) -> bool:
 
 
 class Address(NamedTuple):
+    """A host and a port that a client asks for, or a pattern that stands for several."""
+
     host: str
-    """In lower case. In a pattern, `*` stands for anything."""
+    """The host is in lower case. In a pattern, `*` stands for any text."""
     port: int | None
+    """In a pattern, None stands for any port."""
 
     @classmethod
     def parse(cls, text: str) -> "Address":
-        found = _HOST.fullmatch(text.strip().lower())
-        if not found or int(found[3] or 0) > 65_535:
+        parts = _HOST.fullmatch(text.strip().lower())
+        if not parts or int(parts["port"] or 0) > 65_535:
             raise MockError(f"{text!r} is not a host. Write example.com, *.example.com or example.com:8443.")
-        return cls(found[1] or found[2], int(found[3]) if found[3] else None)
+        port = int(parts["port"]) if parts["port"] else None
+        return cls(parts["ipv6"] or parts["name"], port)
 
     def covers(self, other: "Address") -> bool:
+        """Whether this pattern stands for the other address."""
         is_same_machine = self.host in _THIS_MACHINE and other.host in _THIS_MACHINE
-        return (is_same_machine or fnmatchcase(other.host, self.host)) and self.port in (None, other.port)
+        covers_host = is_same_machine or fnmatchcase(other.host, self.host)
+        return covers_host and self.port in (None, other.port)
 
     @property
     def is_loopback(self) -> bool:
-        """Unlike the client's test, this accepts `*.localhost`, and refuses a name such as 127.0.0.999."""
+        """Unlike the SDK's own test, this accepts `*.localhost`, and refuses a name such as 127.0.0.999."""
         if _is_ip_address(self.host):
             return ipaddress.ip_address(self.host).is_loopback
         return self.host == "localhost" or self.host.endswith(".localhost")
 
     @property
     def is_this_machine(self) -> bool:
-        """Programs also reach their own servers by the address that they listen on, or by the host's name."""
+        """Besides loopback, programs reach their own servers by 0.0.0.0 or by the machine's name."""
         return self.is_loopback or self.host in (*_THIS_MACHINE, socket.gethostname().lower())
 
     @property
     def own_address(self) -> str:
-        """For a host that is this machine, the address to use without looking it up."""
+        """The IP address of a host that is this machine, found without a lookup."""
         return self.host if _is_ip_address(self.host) else "127.0.0.1"
 
     @property
     def is_remote_name(self) -> bool:
-        """Whether this is one name in full, which a hosts file could list."""
+        """Whether this is another machine's name, with no wildcard, so that a hosts file could list it."""
         return not ("*" in self.host or self.is_this_machine or _is_ip_address(self.host))
 
     def __str__(self) -> str:
@@ -67,20 +86,22 @@ class Address(NamedTuple):
 
 
 _PROVIDERS = [Address(host, None) for host in HOSTS]
-# With the same port, these all lead to the same server.
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::", "::ffff:127.0.0.1")
 
 
-def _patterns(texts: Iterable[str]) -> list[Address]:
-    return [Address.parse(one) for text in texts for one in text.replace(",", " ").split()]
+def _parse_patterns(flag_values: Iterable[str]) -> list[Address]:
+    """Each value may hold several hosts, separated by commas or spaces."""
+    patterns: list[Address] = []
+    for value in flag_values:
+        patterns += map(Address.parse, value.replace(",", " ").split())
+    return patterns
 
 
 class Hosts:
-    """The mock answers for a provider's host even if an --allow pattern matches it too."""
+    """The hosts that one seal intercepts and allows."""
 
     def __init__(self, intercept: Iterable[str] = (), allow: Iterable[str] = ()) -> None:
-        self.intercepted = _patterns(intercept)
-        self.allowed = _patterns(allow)
+        self.intercepted = _parse_patterns(intercept)
+        self.allowed = _parse_patterns(allow)
         self.answered = [*_PROVIDERS, *self.intercepted]
         self.intercepted_loopback = [pattern for pattern in self.intercepted if pattern.is_loopback]
         for address in self.intercepted_loopback:
@@ -91,6 +112,7 @@ class Hosts:
                 raise MockError(f"{address} cannot be allowed: in a sealed run the mock answers for it.")
 
     def treatment(self, address: Address) -> Literal["answer", "pass", "refuse"]:
+        # This test comes first, so that an allowed pattern such as `*.ai` cannot let a provider be reached.
         if any(pattern.covers(address) for pattern in self.answered):
             return "answer"
         if address.is_this_machine or any(pattern.covers(address) for pattern in self.allowed):
@@ -104,6 +126,11 @@ class Hosts:
 
     @property
     def no_proxy(self) -> str:
-        """Loopback goes direct, except under a name that is intercepted."""
-        taken = {pattern.host for pattern in self.intercepted_loopback}
-        return ",".join(name for name in ("localhost", "127.0.0.1", "::1") if name not in taken)
+        """The value of NO_PROXY: each name of loopback that would not hide an intercepted host."""
+        direct_names = ["localhost", "127.0.0.1", "::1"]
+        for pattern in self.intercepted_loopback:
+            # To urllib, curl and others, `localhost` in NO_PROXY also stands for every `*.localhost`.
+            name = "localhost" if pattern.host.endswith(".localhost") else pattern.host
+            if name in direct_names:
+                direct_names.remove(name)
+        return ",".join(direct_names)
