@@ -1,4 +1,4 @@
-"""Running the user's command, so that it ends when `jev-mock` is told to."""
+"""Running the user's command as a child process, and passing on to it the signals that `jev-mock` gets."""
 
 import os
 import shutil
@@ -7,28 +7,32 @@ import subprocess
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
-_PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGBREAK")
-_FROM_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
+_FORWARDED_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGBREAK")
+_KEYBOARD_SIGNALS = ("SIGINT", "SIGQUIT", "SIGBREAK")
 
 
 class Child(Protocol):
+    """A running command: a `subprocess.Popen`, or a command in a network namespace."""
+
     def send_signal(self, number: int, /) -> None: ...
 
     def wait(self) -> int: ...
 
 
 def start_process(command: list[str], environment: Mapping[str, str]) -> Child:
-    # Windows finds scripts such as npm.cmd only by their full name.
-    program = (shutil.which(command[0]) if os.name == "nt" else None) or command[0]
+    program = command[0]
+    if os.name == "nt":  # Windows finds a script such as npm.cmd only by its full name.
+        program = shutil.which(program) or program
     return subprocess.Popen([program, *command[1:]], env=environment)
 
 
-def _child_has_it_too(number: int) -> bool:
-    """A terminal sends Ctrl-C to the child itself, and a second one would cut its clean-up short."""
-    if signal.Signals(number).name not in _FROM_KEYBOARD:
+def _terminal_signalled_child(number: int) -> bool:
+    """Whether the child has had this signal already. A second Ctrl-C would cut its clean-up short."""
+    if signal.Signals(number).name not in _KEYBOARD_SIGNALS:
         return False
     if os.name == "nt":
         return True
+    # A terminal signals every process of its foreground group. Any standard stream may be that terminal.
     for descriptor in range(3):
         try:
             return os.tcgetpgrp(descriptor) == os.getpgrp()
@@ -40,25 +44,29 @@ def _child_has_it_too(number: int) -> bool:
 def run_child(
     command: list[str], environment: Mapping[str, str], start: Callable[[list[str], Mapping[str, str]], Child]
 ) -> int:
-    """The command's exit code, as a shell would give it. Raises OSError if it cannot start."""
+    """Run the command, and return its exit code as a shell would. Raises OSError if it cannot start."""
     child: Child | None = None
-    early: list[int] = []
+    early_signals: list[int] = []  # These arrived while the child was still starting.
 
     def pass_on(number: int, _: object) -> None:
         if child is None:
-            early.append(number)
-        elif not _child_has_it_too(number):
+            early_signals.append(number)
+        elif not _terminal_signalled_child(number):
             child.send_signal(number)
 
-    # A signal that is being ignored, as under nohup, stays ignored, and the child inherits that.
-    numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
-    earlier = {n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    numbers = [getattr(signal, name) for name in _FORWARDED_SIGNALS if hasattr(signal, name)]
+    earlier_handlers = {}
+    for number in numbers:
+        # A signal that is being ignored, as under nohup, stays ignored, and the child inherits that.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            earlier_handlers[number] = signal.signal(number, pass_on)
     try:
         child = start(command, environment)
-        for number in early:
+        for number in early_signals:
             child.send_signal(signal.SIGTERM if os.name == "nt" else number)
         code = child.wait()
     finally:
-        for number, handler in earlier.items():
+        for number, handler in earlier_handlers.items():
             signal.signal(number, handler)
+    # Python gives -N for a process that signal N ended, and a shell gives 128 + N.
     return code if code >= 0 else 128 - code

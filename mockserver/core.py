@@ -15,6 +15,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from .environment import DUMMY_KEY
 from .errors import MockError
 from .exchange import Exchange
 from .instances import Instances
@@ -148,6 +149,11 @@ class Core:
         own_rules = self.script.rules
         self.script = Script()
         self.add(*wider.script.rules, *own_rules)
+
+    @property
+    def client_key(self) -> str:
+        """A key that this mock accepts, to give to its clients."""
+        return self.api_key or DUMMY_KEY
 
     @property
     def may_be_slow(self) -> bool:

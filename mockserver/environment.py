@@ -1,6 +1,6 @@
 """The environment variables that point other people's tools at a served mock.
 
-Changes are a mapping in which None means that the variable is removed.
+A set of `Changes` maps each variable's name to its new value. A value of None removes the variable.
 """
 
 import os
@@ -15,10 +15,12 @@ Changes: TypeAlias = Mapping[str, str | None]
 
 DUMMY_KEY = "jev-mock-dummy-key"
 CACHE_SCOPE = "TYPESAFE_CACHE_SCOPE"
-# The user's values would name a gateway, which a client would then call, or a model that the mock refuses.
-OUTSIDE_CHOICES = ("TYPESAFE_PROVIDER", "TYPESAFE_DEFAULT_MODEL")
+# A run removes these two. The user's values could name a gateway, which a client would then call, or a model
+# that the mock refuses.
+PROVIDER_AND_MODEL = ("TYPESAFE_PROVIDER", "TYPESAFE_DEFAULT_MODEL")
 
-# Each variable, and what its readers expect after the host. These serve Jev alone, so they are always set.
+# Each URL variable, with the path that its readers expect after the host. These variables are used for
+# nothing but Jev, so every run sets them.
 _JEV_URLS = {
     "TYPESAFE_BASE_URL": "",
     "TYPESAFE_MOCK_URL": "",
@@ -27,7 +29,8 @@ _JEV_URLS = {
     "JEV_URL": "/v1/systemone",
 }
 JEV_KEYS = ("TYPESAFE_API_KEY", "TYPESAFE_AI_API_KEY")
-# These also carry a program's calls to other models, so they are set only when asked for.
+# A program also reaches other models through these variables. So they are set only in a sealed run, or
+# when the mock imitates that provider.
 _SHARED_URLS = {
     "openrouter": {"OPENROUTER_BASE_URL": "/api/v1"},
     "litellm": {"LITELLM_PROXY_API_BASE": root_for("litellm")},
@@ -44,47 +47,63 @@ _PROXY_ENDINGS = ("http_proxy", "https_proxy", "all_proxy", "no_proxy", "_config
 
 
 def pointing_at(url: str, key: str, provider: str | None, cache_scope: str) -> dict[str, str]:
-    """What every run sets. With a provider, that one's own variables too."""
-    direct = ",".join(filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1")))
-    if direct.startswith("*,"):  # The wildcard works only by itself.
-        direct = "*"
-    # If this run is inside another, the outer mock's answers must still be kept apart from real ones.
-    outer_origins = os.environ.get(CACHE_SCOPE, "").split()[:-1]
+    """The variables that every run sets.
+
+    Args:
+        url: The mock's base URL.
+        key: The key that clients should send.
+        provider: The only provider that the mock imitates, if any. Its own variables are set too.
+        cache_scope: The name under which a client's cache may keep this mock's answers.
+    """
+    # The cache's variable lists the URLs at which a mock answers, and then the scope. If this run is inside
+    # another, the outer mock's URLs stay in the list, so that its answers are not cached as real ones.
+    outer_urls = os.environ.get(CACHE_SCOPE, "").split()[:-1]
+    no_proxy = _no_proxy_with_loopback()
     variables = {
         **{name: url + path for name, path in _JEV_URLS.items()},
         **dict.fromkeys(JEV_KEYS, key),
-        CACHE_SCOPE: " ".join([url, *outer_origins, cache_scope]),
-        "NO_PROXY": direct,
-        "no_proxy": direct,
+        CACHE_SCOPE: " ".join([url, *outer_urls, cache_scope]),
+        "NO_PROXY": no_proxy,
+        "no_proxy": no_proxy,
     }
     if provider and provider != "typesafe":
-        known = PROVIDERS[provider]
-        variables |= _shared_urls(url, provider) | {
-            "TYPESAFE_BASE_URL": url + known.base_path,
-            "TYPESAFE_PROVIDER": provider,
-            "TYPESAFE_DEFAULT_MODEL": known.model,
-        }
-        if provider in _SHARED_URLS or not known.hosts:
-            variables |= dict.fromkeys(known.key_variables, key)
+        preset = PROVIDERS[provider]
+        variables |= _shared_urls(url, provider)
+        variables["TYPESAFE_BASE_URL"] = url + preset.base_path
+        variables["TYPESAFE_PROVIDER"] = provider
+        variables["TYPESAFE_DEFAULT_MODEL"] = preset.model
+        # A key is left alone if the program may still need it to reach other models on the real host.
+        if provider in _SHARED_URLS or not preset.hosts:
+            variables |= dict.fromkeys(preset.key_variables, key)
     return variables
 
 
+def _no_proxy_with_loopback() -> str:
+    """The user's NO_PROXY with the mock's address added, so that no proxy comes between them."""
+    users_value = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    if not users_value:
+        return "127.0.0.1"
+    if users_value == "*" or users_value.startswith("*,"):  # The wildcard works only by itself.
+        return "*"
+    return f"{users_value},127.0.0.1"
+
+
 def for_every_provider(url: str, key: str) -> dict[str, str]:
-    """What a seal adds: each provider's URL, and a placeholder for each key, whether or not it was set."""
+    """The variables that a seal adds: each provider's URL, and a placeholder for each provider's key."""
     variables = dict.fromkeys([*JEV_KEYS, *_OTHER_KEYS, *_KEY_ALIASES], key)
     for provider in PROVIDERS.values():
         variables |= dict.fromkeys(provider.key_variables, key)
-    secrets = {*variables, *_OPTIONAL_SECRETS}
+    secret_names = {*variables, *_OPTIONAL_SECRETS}
     # Some readers, such as pydantic-settings, ignore the case of a name.
-    variables |= {name: key for name in os.environ if name.upper() in secrets}
+    variables |= {name: key for name in os.environ if name.upper() in secret_names}
     for name in PROVIDERS:
         variables |= _shared_urls(url, name)
     return variables | {
-        # Tools that read these two may use any gateway's model name, as a seal sets every gateway's key.
+        # A seal sets every gateway's key, so a tool that reads these two may pick any gateway's model name.
         "JEV_URL": f"{url}{ANY_GATEWAY}/v1/systemone",
         "SYSTEM_ONE_BASE_URL": url + ANY_GATEWAY,
         "CLOUDFLARE_ACCOUNT_ID": ACCOUNT_ID,
-        "LITELLM_OFFLINE_MODE": "true",  # Or else it fetches a price list when it is imported.
+        "LITELLM_OFFLINE_MODE": "true",  # Or else LiteLLM fetches a price list when it is imported.
         "npm_config_update_notifier": "false",  # Or else `npm test` asks the registry for a newer npm.
     }
 
@@ -94,18 +113,19 @@ def _shared_urls(url: str, provider: str) -> dict[str, str]:
 
 
 def proxy_variables() -> list[str]:
-    """The proxy variables that are set, including tools' own, which override the usual ones."""
+    """The names of the proxy variables that are set. A tool's own, such as `npm_config_proxy`, count too."""
     return [name for name in os.environ if name.lower().endswith(_PROXY_ENDINGS)]
 
 
 def real_key() -> SecretStr:
-    """The service's key, unless it is absent or is the placeholder. A traceback does not show it."""
+    """The service's key, in a wrapper that tracebacks do not show. The placeholder counts as no key."""
     key = os.environ.get("TYPESAFE_API_KEY", "").strip()
     return SecretStr("" if key == DUMMY_KEY else key)
 
 
 def changed(changes: Changes) -> dict[str, str]:
-    """This process's environment with the changes, for a child."""
-    # Windows ignores the case of names, and its os.environ holds them in capitals.
-    changes = {name.upper(): value for name, value in changes.items()} if os.name == "nt" else changes
-    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
+    """A copy of this process's environment with the changes made, to give to a child."""
+    if os.name == "nt":  # Windows ignores the case of names, and its os.environ holds them in capitals.
+        changes = {name.upper(): value for name, value in changes.items()}
+    variables = {**os.environ, **changes}
+    return {name: value for name, value in variables.items() if value is not None}

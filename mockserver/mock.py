@@ -252,3 +252,8 @@ class MockJev:
         # Rules may be added after the variables are set, so a cache is shared only with this very mock.
         key = self._core.api_key or DUMMY_KEY
         return pointing_at(url, key, self._core.settings.provider, self._own_cache_scope)
+
+
+def core_of(mock: MockJev) -> Core:
+    """The working part of a mock, for the command and the pytest plugin."""
+    return mock._core

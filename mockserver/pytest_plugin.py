@@ -39,12 +39,13 @@ _SHOWN = 10
 _FLAGS: dict[str, dict[str, Any]] = {
     "record": {
         "choices": ("missing", "all"),
-        "help": "send upstream, with TYPESAFE_API_KEY, the requests that cassettes lack, or all of them",
+        "help": "record cassettes from the real service, with the key in TYPESAFE_API_KEY. "
+        "'missing' sends only the requests that a cassette lacks, and 'all' records each cassette again",
     },
     "upstream": {
         "metavar": "URL",
         "default": "https://api.typesafe.ai",
-        "help": "where recording sends them (default: %(default)s)",
+        "help": "the base URL that cassettes are recorded from (default: %(default)s)",
     },
 }
 
@@ -371,7 +372,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
             item.stash[_PASSED] = report.passed
         if report.failed:
             lines = [
-                f"{mock.request_count} arrived; the last {_SHOWN} at most:",
+                f"Requests received: {mock.request_count}. Up to {_SHOWN} of the latest are shown.",
                 *map(str, mock.requests[-_SHOWN:]),
             ]
             lines += [f"error: {error}" for error in list(mock._core.errors)[-_SHOWN:]]

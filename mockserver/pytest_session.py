@@ -15,7 +15,7 @@ import pytest
 
 from typesafe_jev.client.redirection import redirected
 
-from .environment import OUTSIDE_CHOICES, Changes
+from .environment import PROVIDER_AND_MODEL, Changes
 from .errors import MockError
 from .mock import MockJev
 from .serving.sealing.hosts import Hosts
@@ -59,7 +59,7 @@ def _intercept(mock: MockJev, host: str) -> object:
 
 
 def pointed_at(mock: MockJev, url: str, transport: object | None = None) -> AbstractContextManager[None]:
-    return changed_environment(dict.fromkeys(OUTSIDE_CHOICES) | mock.environment(url), transport, mock)
+    return changed_environment(dict.fromkeys(PROVIDER_AND_MODEL) | mock.environment(url), transport, mock)
 
 
 @contextmanager
@@ -111,7 +111,7 @@ class SealedSession:
 
     def variables(self) -> Changes:
         # A test adds its rules after this is set, so no digest of them could be right.
-        return dict.fromkeys(OUTSIDE_CHOICES) | self._seal.variables(cache_scope=os.urandom(16).hex())
+        return dict.fromkeys(PROVIDER_AND_MODEL) | self._seal.variables(cache_scope=os.urandom(16).hex())
 
     def seal_between_tests(self) -> None:
         variables = self.variables()

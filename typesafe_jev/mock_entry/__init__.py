@@ -10,12 +10,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 
-def hidden() -> str | None:
-    """What keeps our `mockserver` from being imported, if anything. The other package is never run."""
+def why_mock_is_hidden() -> str | None:
+    """A message if another package would be imported in place of our `mockserver`, and otherwise None."""
+    # The package is found without importing it, so that another project's code is never run.
     spec = find_spec("mockserver")
-    folders = list((spec and spec.submodule_search_locations) or ())
-    if any(Path(folder, "rules", "scenario.py").is_file() for folder in folders):
-        return None
+    if spec is not None:
+        for folder in spec.submodule_search_locations or ():
+            if Path(folder, "rules", "scenario.py").is_file():  # Only our package has this file.
+                return None
     return (
         f"Another package called mockserver ({spec and spec.origin}) hides the Jev mock. "
         "Rename or uninstall it, or give the mock an environment of its own."
@@ -23,7 +25,7 @@ def hidden() -> str | None:
 
 
 def main() -> int:
-    if problem := hidden():
+    if problem := why_mock_is_hidden():
         print(f"jev-mock: {problem}", file=sys.stderr)
         return 2
     from mockserver import cli

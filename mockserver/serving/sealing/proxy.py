@@ -257,7 +257,8 @@ class Proxy:
 
 def _distrusted(address: Address) -> str:
     return (
-        f"A client of {address} did not trust the run's certificate. It must read SSL_CERT_FILE or the like."
+        f"A client of {address} did not trust the run's certificate. "
+        "Make it trust the file that SSL_CERT_FILE names."
     )
 
 
