@@ -1,8 +1,11 @@
 """Planning one item of a batch that does not fit in a request.
 
-The state is cut along its longest text, and the rest of it goes with each part. Where that leaves no room, as
-in a thread of many short messages, it is cut along its longest list. Users' caches match on the parts, so how
-that place is chosen must stay as it is.
+The state may be any JSON value, so one value inside it is chosen to be cut. The rest of the state is repeated
+in every part. In `{"subject": "Refund", "body": "..."}`, for example, each part has the subject and a piece
+of the body.
+
+The longest text is tried first. If the rest would still be too large, as in a thread of many short messages,
+the longest list is tried. Users' caches depend on the parts, so the way of choosing must not change.
 """
 
 from collections.abc import Iterator
@@ -21,12 +24,16 @@ from .records import Records
 from .text import Text
 
 Path: TypeAlias = tuple[str | int, ...]
+"""The keys and indexes that lead from a state to one value inside it."""
 
+# No request has more tokens than this for each of its bytes.
 _MOST_TOKENS_PER_BYTE = 2
-# What goes with every part is billed for each. Past this share of a request, parts are mostly repetition.
+# The rest of the state is billed again with each part. If it takes more than this share of a request, the
+# parts would be mostly repetition, so the item is refused.
 _LARGEST_FIXED_SHARE = 0.9
-# Parts are packed just under the service's limits, but an item that the service takes whole goes whole.
-_REFUSED_PAST = {Limits(): SERVICE, LONG_CONTEXT: SERVICE_LONG_CONTEXT}
+# The default limits leave a margin under the service's real ones. An item that falls within that margin is
+# still sent whole, so `fits` compares it with the real limits.
+_REAL_LIMITS = {Limits(): SERVICE, LONG_CONTEXT: SERVICE_LONG_CONTEXT}
 
 
 def require_valid_rules(merge: Merge | None, fixed: EncodedQuestions | None) -> None:
@@ -38,14 +45,16 @@ def require_valid_rules(merge: Merge | None, fixed: EncodedQuestions | None) -> 
 
 
 def plainly_fits(payload: Payload, limits: Limits) -> bool:
-    """True for most items, without counting their tokens."""
+    """True if the item is so few bytes that it must fit. Most items thus need no count of tokens."""
     most_tokens = REQUEST_OVERHEAD + _MOST_TOKENS_PER_BYTE * sum(map(len, payload.members))
     is_small = not payload.images and most_tokens <= min(limits.longest, limits.total)
     return is_small and not _has_too_many_questions(payload, limits)
 
 
 def fits(payload: Payload, limits: Limits) -> bool:
-    count, limits = count_payload(payload), _REFUSED_PAST.get(limits, limits)
+    """True if the item can be sent as one request."""
+    count = count_payload(payload)
+    limits = _REAL_LIMITS.get(limits, limits)
     is_small = count.longest <= limits.longest and count.total <= limits.total
     return is_small and not _has_too_many_questions(payload, limits)
 
@@ -55,15 +64,16 @@ def _has_too_many_questions(payload: Payload, limits: Limits) -> bool:
 
 
 def planner_for(payload: Payload, limits: Limits) -> Planner:
-    """Raises `TooLargeError` if there is no place at which cutting would help."""
-    questions, room = payload.encoded_questions.questions, capacity(limits)
+    """A planner that cuts the item. Raises `TooLargeError` if cutting one value in it would not help."""
+    questions = payload.encoded_questions.questions
+    room = capacity(limits)
     state = _with_images(payload.state, payload.images) if payload.images else payload.state
     for path, value in _places_to_cut(payload.state, payload.images):
-        rest = payload._replace(state=_replaced(payload.state, path, ""))
-        if count_payload(rest).longest <= room * _LARGEST_FIXED_SHARE:
-            return _cutting_at(path, value, state, payload)
+        without_value = payload._replace(state=_replaced(payload.state, path, ""))
+        if count_payload(without_value).longest <= room * _LARGEST_FIXED_SHARE:
+            return _planner_cutting_at(path, value, state, payload)
     tokens = count_payload(payload).longest
-    if tokens <= room:  # Only its questions need spreading.
+    if tokens <= room:  # The state fits, and only the questions need to be spread over several requests.
         return Planner(state, questions, None)
     error = TooLargeError(
         f"State plus one question is {tokens:,} tokens; the limit is {room:,}. Cutting its longest text or "
@@ -72,46 +82,61 @@ def planner_for(payload: Payload, limits: Limits) -> Planner:
     raise detailed(error, tokens=tokens, limit=room)
 
 
-def _cutting_at(path: Path, value: str | list[Any], state: Any, payload: Payload) -> Planner:
+def _planner_cutting_at(path: Path, value: str | list[Any], state: Any, payload: Payload) -> Planner:
     source = Text(value) if isinstance(value, str) else Records(_with_images(value, payload.images))
 
     def state_of(part: Text | Records[Any]) -> Any:
-        if part is source:  # Not cut after all, so even its line endings stay.
+        if part is source:
+            # Nothing was cut, so the state is sent exactly as it was. `Text` would change its line endings.
             return state
-        return _replaced(state, path, part.text if isinstance(part, Text) else part.state)
+        piece = part.text if isinstance(part, Text) else part.state
+        return _replaced(state, path, piece)
 
     return Planner(source, payload.encoded_questions.questions, state_of)
 
 
 def _places_to_cut(state: Any, images: Images) -> Iterator[tuple[Path, Any]]:
-    """The longest text, and then the longest list. A text that shows an image is left whole."""
-    values = list(_walk(state, ()))
-    texts = [(path, one) for path, one in values if isinstance(one, str) and one.strip()]
-    texts = [(path, text) for path, text in texts if not any(reference in text for reference in images)]
+    """Yield the longest text and then the longest list, each with its path."""
+    texts: dict[Path, str] = {}
+    lists: dict[Path, list[Any]] = {}
+    for path, value in _walk(state, ()):
+        if isinstance(value, str) and value.strip():
+            # A text that refers to an image is left whole, because a cut could fall inside the reference.
+            if not any(reference in value for reference in images):
+                texts[path] = value
+        elif isinstance(value, list) and len(value) > 1:
+            lists[path] = value
     if texts:
-        yield max(texts, key=lambda found: len(found[1]))
-    lists = [(path, one) for path, one in values if isinstance(one, list) and len(one) > 1]
+        longest = max(texts, key=lambda path: len(texts[path]))
+        yield longest, texts[longest]
     if lists:
-        yield max(lists, key=lambda found: len(to_json(found[1])))
+        longest = max(lists, key=lambda path: len(to_json(lists[path])))
+        yield longest, lists[longest]
 
 
 def _walk(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    """Yield `value` and every value inside it, each with its path."""
     yield path, value
-    if isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _walk(item, (*path, step))
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _walk(item, (*path, key))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _walk(item, (*path, index))
 
 
-def _replaced(value: Any, path: Path, new: object) -> Any:
+def _replaced(value: Any, path: Path, replacement: object) -> Any:
+    """A copy of `value` that has `replacement` at `path`."""
     if not path:
-        return new
+        return replacement
+    step = path[0]
     changed = value.copy()
-    changed[path[0]] = _replaced(value[path[0]], path[1:], new)
+    changed[step] = _replaced(value[step], path[1:], replacement)
     return changed
 
 
 def _with_images(value: Any, images: Images) -> Any:
-    """A payload's state has only references. This puts the images back, so that it can be encoded again."""
+    """Put each image back in place of its reference, so that a payload's state can be encoded again."""
     if isinstance(value, dict):
         return {key: _with_images(item, images) for key, item in value.items()}
     if isinstance(value, list):

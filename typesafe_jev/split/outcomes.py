@@ -1,7 +1,7 @@
-"""Collecting what became of each job of a split, and making the result of it.
+"""Collecting the outcome of each job of a split, and making the `SplitResult` from them.
 
-Everything is filed under its place in the input and read back in that order, so the order in which
-replies arrive never shows. A file has an entry in `by_file` only if all of it was judged.
+Each outcome is stored under its `Place` in the input, and is read back in the order of those places. So the
+result does not depend on the order in which the replies arrived.
 """
 
 from collections import defaultdict
@@ -20,6 +20,13 @@ from .refusals import Job, Place
 from .results import FileResult, PartResult, SplitResult, Unjudged
 
 
+class _Answered(NamedTuple):
+    """A part, and the responses that it has had so far. A part that has nothing to ask never has any."""
+
+    measured: MeasuredPart
+    responses: dict[Place, Response[Any]]
+
+
 class _Merged(NamedTuple):
     answers: dict[Hashable, Answer]
     decided_by: dict[Hashable, PartResult[Any, Any]]
@@ -27,18 +34,24 @@ class _Merged(NamedTuple):
 
 
 class Outcomes:
+    """What has been answered, given up and billed so far in one split."""
+
     def __init__(self, planned: Sequence[MeasuredPart], planner: Planner, merge: Merge | None) -> None:
-        self._planned, self._planner, self._merge = planned, planner, merge
-        self._answered: dict[Place, tuple[MeasuredPart, dict[Place, Response[Any]]]] = {}
+        self._planned = planned
+        self._planner = planner
+        self._merge = merge
+        self._answered: dict[Place, _Answered] = {}
         self._unjudged: dict[Place, Unjudged[Any]] = {}
         self._billed: dict[Place, Usage] = {}
+        # Two kinds of part get no job, so their outcome is known already.
         for index, measured in enumerate(planned):
+            place = (index,)
             if measured.error:
-                self._unjudged[index,] = Unjudged(
+                self._unjudged[place] = Unjudged(
                     part=measured.part, questions=list(measured.questions), error=measured.error
                 )
             elif not measured.questions:
-                self._answered[index,] = (measured, {})
+                self._answered[place] = _Answered(measured, {})
 
     def bill(self, job: Job, usage: Usage | None) -> None:
         """An error may be billed too, as when a server answers about a state that it cut short."""
@@ -46,128 +59,162 @@ class Outcomes:
             self._billed[job.place] = usage
 
     def answer(self, job: Job, response: Response[Any]) -> None:
-        self._answered.setdefault(job.part_place, (job.measured, {}))[1][job.place] = response
-        self._list_unasked(job)
+        answered = self._answered.setdefault(job.part_place, _Answered(job.measured, {}))
+        answered.responses[job.place] = response
+        self._add_unasked_parts(job)
 
     def give_up(self, job: Job, error: JevError) -> None:
         self._unjudged[job.place] = Unjudged(
             part=job.measured.part, questions=list(job.request.questions), error=error
         )
-        self._list_unasked(job)
+        self._add_unasked_parts(job)
 
-    def _list_unasked(self, job: Job) -> None:
+    def _add_unasked_parts(self, job: Job) -> None:
         for place, measured in job.unasked:
-            self._answered[place] = (measured, {})
+            self._answered[place] = _Answered(measured, {})
 
     def result(self) -> SplitResult[Any, Any]:
-        places = sorted(self._answered)
-        parts = [_part_result(*self._answered[place]) for place in places]
+        parts = {place: _part_result(self._answered[place]) for place in sorted(self._answered)}
 
         @cache
-        def weight(index: int) -> int:
-            return max(1, self._planner.counter.text(parts[index].part.text))
+        def weight_of(place: Place) -> int:
+            """A part's weight in a mean is its tokens. They are counted only if some rule is "mean"."""
+            return max(1, self._planner.counter.text(parts[place].part.text))
 
-        merged = _merge(parts, range(len(parts)), self._merge, weight)
-        asked = [self._answered[place][0] for place in places]
-        asked += [self._planned[place[0]] for place in self._unjudged]
+        merged = _merge(parts, self._merge, weight_of)
+        models: set[str] = set()
+        for part in parts.values():
+            models.update(response.model for response in part.responses)
         return SplitResult(
-            answers=shaped(merged.answers, self._planner.fixed_shape or _common_shape(asked)),
+            answers=shaped(merged.answers, self._planner.fixed_shape or self._shape_of_all_parts()),
             usage=_total(self._billed[place] for place in sorted(self._billed)),
-            parts=parts,
+            parts=list(parts.values()),
             skipped=self._planner.skipped,
             unjudged=[self._unjudged[place] for place in sorted(self._unjudged)],
             decided_by=merged.decided_by,
             combined=merged.combined,
-            models=sorted({response.model for part in parts for response in part.responses}),
-            _by_file=self._by_file(places, parts, weight) if self._planner.per else None,
+            models=sorted(models),
+            _by_file=self._results_by_file(parts, weight_of) if self._planner.per else None,
         )
 
-    def _by_file(
-        self, places: Sequence[Place], parts: Sequence[PartResult[Any, Any]], weight: Callable[[int], int]
+    def _shape_of_all_parts(self) -> Shape:
+        """Unjudged parts count too, so that a failure does not change the type of `answers`."""
+        answered_parts = [self._answered[place].measured for place in sorted(self._answered)]
+        unjudged_parts = [self._planned_part(place) for place in self._unjudged]
+        return _common_shape(answered_parts + unjudged_parts)
+
+    def _results_by_file(
+        self, parts: dict[Place, PartResult[Any, Any]], weight_of: Callable[[Place], int]
     ) -> dict[str, FileResult[Any, Any]]:
-        indexes: defaultdict[str, list[int]] = defaultdict(list)
-        for index, place in enumerate(places):
-            indexes[self._path_at(place)].append(index)
-        billed: defaultdict[str, list[Usage]] = defaultdict(list)
+        """A result for each file that was judged completely."""
+        parts_by_path: defaultdict[str, dict[Place, PartResult[Any, Any]]] = defaultdict(dict)
+        for place, part in parts.items():
+            parts_by_path[self._planned_part(place).path][place] = part
+        usages_by_path: defaultdict[str, list[Usage]] = defaultdict(list)
         for place in sorted(self._billed):
-            billed[self._path_at(place)].append(self._billed[place])
+            usages_by_path[self._planned_part(place).path].append(self._billed[place])
+        incomplete_paths = {self._planned_part(place).path for place in self._unjudged}
         # In a series of commits, one path can be judged in one commit and skipped in another.
-        not_whole = {*map(self._path_at, self._unjudged), *(one.path for one in self._planner.skipped)}
+        incomplete_paths.update(skipped.path for skipped in self._planner.skipped)
 
-        files = {}
-        for path, own in indexes.items():
-            if path not in not_whole and (merged := _merge(parts, own, self._merge, weight)).answers:
-                shape = _common_shape(self._answered[places[index]][0] for index in own)
-                files[path] = FileResult(
-                    answers=shaped(merged.answers, shape),
-                    usage=_total(billed[path]),
-                    path=path,
-                    parts=[parts[index] for index in own],
-                    decided_by=merged.decided_by,
-                    combined=merged.combined,
-                )
-        return files
+        results = {}
+        for path, file_parts in parts_by_path.items():
+            if path in incomplete_paths:
+                continue
+            merged = _merge(file_parts, self._merge, weight_of)
+            if not merged.answers:
+                continue
+            shape = _common_shape(self._answered[place].measured for place in file_parts)
+            results[path] = FileResult(
+                answers=shaped(merged.answers, shape),
+                usage=_total(usages_by_path[path]),
+                path=path,
+                parts=list(file_parts.values()),
+                decided_by=merged.decided_by,
+                combined=merged.combined,
+            )
+        return results
 
-    def _path_at(self, place: Place) -> str:
-        return self._planned[place[0]].path
+    def _planned_part(self, place: Place) -> MeasuredPart:
+        """The part of the original plan that this place lies in."""
+        return self._planned[place[0]]
 
 
-def _part_result(measured: MeasuredPart, replies: dict[Place, Response[Any]]) -> PartResult[Any, Any]:
-    responses = [replies[place] for place in sorted(replies)]
-    answers = {key: answer for response in responses for key, answer in response.answers.items()}
+def _part_result(answered: _Answered) -> PartResult[Any, Any]:
+    responses = [answered.responses[place] for place in sorted(answered.responses)]
+    answers = {}
+    for response in responses:
+        answers.update(response.answers)
     return PartResult(
-        answers=shaped(answers, measured.shape),
+        answers=shaped(answers, answered.measured.shape),
         usage=_total(response.usage for response in responses),
-        part=measured.part,
+        part=answered.measured.part,
         responses=responses,
     )
 
 
 def _merge(
-    parts: Sequence[PartResult[Any, Any]],
-    chosen: Iterable[int],
-    merge: Merge | None,
-    weight: Callable[[int], int],
+    parts: dict[Place, PartResult[Any, Any]], merge: Merge | None, weight_of: Callable[[Place], int]
 ) -> _Merged:
-    """One answer for each key that the parts at the `chosen` indexes answered."""
-    plain = {index: by_key(parts[index].answers) for index in chosen}
-    sources: dict[Hashable, list[int]] = {}
-    for index, its_answers in plain.items():
-        for key in its_answers:
-            sources.setdefault(key, []).append(index)
-    answers, decided_by = {}, {}
-    for key, indexes in sources.items():
-        readings: list[Any] = [plain[index][key] for index in indexes]
-        answers[key], decider = combine(
-            rule_for(merge, key, readings[0].type), readings, map(weight, indexes)
-        )
-        decided_by[key] = parts[indexes[decider]]
-    return _Merged(answers, decided_by, frozenset(key for key, found in sources.items() if len(found) > 1))
+    """One answer for each key that any of these parts answered."""
+    answers_by_key: defaultdict[Hashable, list[Any]] = defaultdict(list)
+    places_by_key: defaultdict[Hashable, list[Place]] = defaultdict(list)
+    for place, part in parts.items():
+        for key, answer in by_key(part.answers).items():
+            answers_by_key[key].append(answer)
+            places_by_key[key].append(place)
+
+    merged_answers = {}
+    decided_by = {}
+    for key, answers in answers_by_key.items():
+        places = places_by_key[key]
+        rule = rule_for(merge, key, answers[0].type)
+        merged_answers[key], deciding_index = combine(rule, answers, map(weight_of, places))
+        decided_by[key] = parts[places[deciding_index]]
+    combined = frozenset(key for key, answers in answers_by_key.items() if len(answers) > 1)
+    return _Merged(merged_answers, decided_by, combined)
 
 
 def _common_shape(parts: Iterable[MeasuredPart]) -> Shape:
-    """The shape for merged answers. A part with nothing to ask has no say."""
-    # An `Each` with no options asks nothing, but it has an answer.
-    asking = (measured for measured in parts if measured.questions or isinstance(measured.shape, Layout))
-    shapes = list(dict.fromkeys(measured.shape for measured in asking))
-    layouts = [shape for shape in shapes if isinstance(shape, Layout)]
-    containers = dict.fromkeys(shape.container if isinstance(shape, Layout) else shape for shape in shapes)
-    container = next(iter(containers)) if len(containers) == 1 else _common_class(list(containers))
+    """The shape for merged answers, when each part may have been given its questions in another form.
+
+    The *container* of a part's questions is a `QuestionSet` class, a `Fields`, or None for a mapping.
+    """
+    layouts = []
+    containers = []
+    for measured in parts:
+        if isinstance(measured.shape, Layout):
+            # This counts even if it asks nothing, because an `Each` with no options still has an answer.
+            layouts.append(measured.shape)
+            containers.append(measured.shape.container)
+        elif measured.questions:
+            containers.append(measured.shape)
+
+    distinct_containers = list(dict.fromkeys(containers))
+    if len(distinct_containers) == 1:
+        container = distinct_containers[0]
+    else:
+        container = _common_class(distinct_containers)
     if layouts:
-        return joined(layouts, container)
+        return joined(list(dict.fromkeys(layouts)), container)
     return container if isinstance(container, type) else None
 
 
 def _common_class(containers: Sequence[Any]) -> type[QuestionSet] | None:
-    """The class that extends all the others, or else the nearest base that they share. None for a dict."""
-    classes: list[type[QuestionSet]] = [one for one in containers if isinstance(one, type)]
-    if not classes or len(classes) < len(containers):
+    """The class that extends all the others, or else the nearest base that they share.
+
+    If any container is not a class, this returns None, and the merged answers are a dict.
+    """
+    if not containers or not all(isinstance(container, type) for container in containers):
         return None
-    for shape in classes:
-        if all(issubclass(shape, other) for other in classes):
-            return shape
-    bases = (base for base in classes[0].__mro__ if issubclass(base, QuestionSet))
-    return next(base for base in bases if all(issubclass(other, base) for other in classes))
+    classes: Sequence[type[QuestionSet]] = containers
+    for candidate in classes:
+        if all(issubclass(candidate, other) for other in classes):
+            return candidate
+    for base in classes[0].__mro__:
+        if issubclass(base, QuestionSet) and all(issubclass(other, base) for other in classes):
+            return base
+    return None
 
 
 def _total(usages: Iterable[Usage]) -> Usage:

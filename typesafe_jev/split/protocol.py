@@ -1,4 +1,7 @@
-"""What the planner needs from an input, and the helper that the built-in inputs cut with."""
+"""What the planner needs from an input, and the helpers that the built-in inputs use to cut themselves.
+
+An input's `split` gives small *pieces*. The planner packs those into *parts*, each of which fits a request.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,8 +9,10 @@ from itertools import pairwise
 from typing import Protocol, Self, runtime_checkable
 
 # Pieces of about this many characters fill a part to within a few percent, and are few enough to plan fast.
-_PIECE = 2048
-_SMALLEST_PIECE = 32
+_PIECE_SIZE = 2048
+_SMALLEST_PIECE_SIZE = 32
+# A small input is still cut into about this many pieces, because a request may have very little room.
+_FEWEST_PIECES = 8
 
 
 @runtime_checkable
@@ -18,7 +23,7 @@ class Splittable(Protocol):
 
     - `state`: what to send for a part by default, in place of `text`.
     - `in_order` (default True): False lets pieces that are not neighbours share a part.
-    - `skipped`: `Skipped` entries for what will not be judged. `split` must leave those out.
+    - `skipped`: a `Skipped` for each thing that will not be judged. `split` must leave those things out.
 
     Example:
         ```python
@@ -45,10 +50,16 @@ class Splittable(Protocol):
         """The content. If it is blank, there is nothing to judge."""
 
     def split(self) -> Sequence[Self]:
-        """The next smaller pieces, in order; empty if it cannot be cut. Small pieces pack best."""
+        """Cut the input into smaller pieces, in order. Return an empty list if it cannot be cut.
+
+        A piece that is still too large is split again. Small pieces fill the requests best.
+        """
 
     def join(self, pieces: Sequence[Self]) -> Self:
-        """One part made of `pieces`, which come in order from `split` or `join`, at any depth."""
+        """Make one part out of `pieces`, which are in their original order.
+
+        Each piece is the result of an earlier `split` or `join`, on this object or on one of its pieces.
+        """
 
 
 @dataclass(frozen=True)
@@ -59,19 +70,27 @@ class Skipped:
     reason: str
 
 
-def runs(sizes: Sequence[int]) -> list[tuple[int, int]]:
-    """Group neighbours into index ranges of about a piece each. Two items or more give two ranges or more."""
-    target = min(_PIECE, sum(sizes) // 8)
-    starts, filled = [0], 0
+def group_into_pieces(sizes: Sequence[int]) -> list[tuple[int, int]]:
+    """Group neighbouring items into pieces of about equal size, and return each piece's range of indexes.
+
+    Two or more items always give two or more pieces, so that cutting makes progress.
+    """
+    target_size = min(_PIECE_SIZE, sum(sizes) // _FEWEST_PIECES)
+    starts = [0]
+    piece_size = 0
     for index, size in enumerate(sizes):
-        if index and filled + size > target:
+        if index > 0 and piece_size + size > target_size:
             starts.append(index)
-            filled = 0
-        filled += size
+            piece_size = 0
+        piece_size += size
     return list(pairwise([*starts, len(sizes)]))
 
 
-def slices(length: int) -> list[tuple[int, int]]:
-    """Ranges for text with no boundary left to cut at; none if it is too short to be worth cutting."""
-    step = max(_SMALLEST_PIECE, min(_PIECE, length // 8))
-    return list(pairwise([*range(0, length, step), length])) if length > step else []
+def slice_evenly(length: int) -> list[tuple[int, int]]:
+    """The ranges to cut a text into when it has no natural boundary. Empty if it is too short to cut."""
+    piece_size = min(_PIECE_SIZE, length // _FEWEST_PIECES)
+    piece_size = max(piece_size, _SMALLEST_PIECE_SIZE)
+    if length <= piece_size:
+        return []
+    starts = range(0, length, piece_size)
+    return list(pairwise([*starts, length]))

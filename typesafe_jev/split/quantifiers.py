@@ -24,7 +24,8 @@ _ABOUT_ALL = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
-# These hold one of those words, and yet one part that says yes is enough.
+# These phrases contain one of the words above, but do not make the question about all of the input. The first
+# line is for anything in quotes.
 _OTHER_SENSES = re.compile(
     r"""
     `[^`]*` | "[^"]*" | “[^“”]*”
@@ -39,7 +40,7 @@ _OTHER_SENSES = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
-# A question that opens so asks whether one thing exists, whatever it goes on to say of that thing.
+# A sentence that starts like this asks whether one thing exists, whatever it then says about that thing.
 # An example is "Does any handler catch all exceptions?".
 _ASKS_FOR_ONE = re.compile(
     r"""
@@ -56,17 +57,19 @@ _ASKS_FOR_ONE = re.compile(
 def word_about_all(question: Question[Any]) -> str | None:
     """The word, such as "every", that makes the highest reading wrong for this question, if it has one."""
     for text in _texts(_wording(question)):
-        plain = _OTHER_SENSES.sub(" ", " ".join(text.split()))
-        plain = _ASKS_FOR_ONE.sub("", plain)
-        if found := _ABOUT_ALL.search(plain):
-            return found[0].lower()
+        text = " ".join(text.split())
+        text = _OTHER_SENSES.sub(" ", text)
+        text = _ASKS_FOR_ONE.sub("", text)
+        if word := _ABOUT_ALL.search(text):
+            return word[0].lower()
     return None
 
 
 def _wording(question: Question[Any]) -> list[object]:
     """The text that says what a high reading means."""
     if question._shared_instructions is not None:
-        # The rest is an option of an `Each`, which may be a whole passage of someone else's prose.
+        # This question is a member of an `Each`. Its option is left out, because an option may be a whole
+        # passage of someone else's prose.
         return [question._shared_instructions]
     fields = question._encoded.fields
     wording = [fields.get("instructions")]

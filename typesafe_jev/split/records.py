@@ -10,7 +10,7 @@ from ..errors import InvalidRequestError, TooLargeError
 from ..limits import MAX_INPUT_BYTES
 from ..support.content import as_json_value
 from ..support.frames import Frame, rows_of
-from .protocol import runs
+from .protocol import group_into_pieces
 
 Item = TypeVar("Item")
 
@@ -18,7 +18,8 @@ Item = TypeVar("Item")
 class Records(Generic[Item]):
     """A list of anything that may stand in a state, or a part of one. An item is never cut.
 
-    A pandas or Polars frame gives its rows as dicts.
+    Args:
+        items: Any iterable of items. A pandas or Polars frame gives its rows as dicts.
 
     Example:
         `jev.ask_split(Records(orders), {"fraud": Noul("Does any order look fraudulent?")})`
@@ -26,7 +27,7 @@ class Records(Generic[Item]):
 
     items: tuple[Item, ...]
     indexes: range
-    """Where `items` stood in the original list."""
+    """The indexes that `items` have in the original list."""
 
     @overload
     def __init__(self: "Records[dict[str, Any]]", items: Frame[Any]) -> None: ...
@@ -35,14 +36,18 @@ class Records(Generic[Item]):
     def __init__(self, items: Any) -> None:
         if isinstance(items, str | bytes | Mapping):
             raise InvalidRequestError(f"Records takes a list of items, not one {type(items).__name__}.")
-        kept, self._encoded, size = list[Any](), list[bytes](), 0
+        kept: list[Any] = []
+        self._encoded: list[bytes] = []  # Each item as JSON.
+        size = 0
         for index, item in enumerate(rows_of(items)):
-            kept.append(item)
-            self._encoded.append(to_json(as_json_value(item, f"records[{index}]", {}, scalar_ok=True)))
-            size += len(self._encoded[-1]) + 1
+            encoded = to_json(as_json_value(item, f"records[{index}]", {}, scalar_ok=True))
+            size += len(encoded) + 1
             if size > MAX_INPUT_BYTES:
                 raise TooLargeError(f"The records are over the limit of {MAX_INPUT_BYTES >> 20} MiB.")
-        self.items, self.indexes = tuple(kept), range(len(kept))
+            kept.append(item)
+            self._encoded.append(encoded)
+        self.items = tuple(kept)
+        self.indexes = range(len(kept))
 
     @property
     def text(self) -> str:
@@ -60,22 +65,36 @@ class Records(Generic[Item]):
         return dict(zip(self.indexes, self.items, strict=True))
 
     def split(self) -> Sequence[Self]:
-        """See `Splittable`."""
-        ranges = runs([len(one) for one in self._encoded]) if len(self.items) > 1 else []
-        return [self._part(self.items[a:b], self._encoded[a:b], self.indexes[a]) for a, b in ranges]
+        """Cut the list into shorter lists. See `Splittable`."""
+        if len(self.items) < 2:
+            return []
+        pieces = []
+        for start, end in group_into_pieces([len(encoded) for encoded in self._encoded]):
+            pieces.append(self._part(self.items[start:end], self._encoded[start:end], self.indexes[start]))
+        return pieces
 
     def join(self, pieces: Sequence[Self]) -> Self:
-        """See `Splittable`."""
-        items = tuple(item for piece in pieces for item in piece.items)
-        return self._part(items, [one for piece in pieces for one in piece._encoded], pieces[0].indexes[0])
+        """One list that holds the items of all the pieces. See `Splittable`."""
+        items: list[Item] = []
+        encoded = []
+        for piece in pieces:
+            items += piece.items
+            encoded += piece._encoded
+        return self._part(tuple(items), encoded, pieces[0].indexes[0])
 
-    def _part(self, items: tuple[Item, ...], encoded: list[bytes], first: int) -> Self:
+    def _part(self, items: tuple[Item, ...], encoded: list[bytes], first_index: int) -> Self:
         part = copy.copy(self)
-        part.items, part._encoded, part.indexes = items, encoded, range(first, first + len(items))
+        part.items = items
+        part._encoded = encoded
+        part.indexes = range(first_index, first_index + len(items))
         return part
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Records) and (other.indexes, other._encoded) == (self.indexes, self._encoded)
+        return (
+            isinstance(other, Records) and other.indexes == self.indexes and other._encoded == self._encoded
+        )
 
     def __repr__(self) -> str:
-        return f"Records({self.indexes.start} to {self.indexes.stop - 1})" if self.items else "Records(empty)"
+        if not self.items:
+            return "Records(empty)"
+        return f"Records({self.indexes.start} to {self.indexes.stop - 1})"

@@ -16,9 +16,13 @@ _LONGEST_SHOWN = 1000
 
 
 def _summary(result: Any, *, part: object = None, **counts: int) -> str:
-    """A short repr. Notebooks and logs keep these, so it shows nothing of the caller's data."""
+    """A short repr of a result. Notebooks and logs keep reprs, so it shows none of the caller's data.
+
+    Each of `counts` is shown in place of the field that has its name.
+    """
     shown = [f"{name}={count}" for name, count in counts.items()]
-    # The repr of one of our own inputs says only where the part lies. Any other may hold unsent columns.
+    # The repr of a Diff, a Text or Records says only where the part lies. The repr of the caller's own class
+    # could show anything, including columns that were never sent.
     if type(part).__module__.startswith(__package__):
         shown.insert(0, f"part={part!r}")
     for attribute in fields(result):
@@ -38,9 +42,9 @@ class PlannedRequest(Generic[Part_co]):
     state: Any = field(repr=False)
     questions: Mapping[Any, Question[Any]] = field(repr=False)
     tokens: int
-    """The billed count."""
+    """The input tokens that will be billed."""
     longest: int
-    """State plus the largest question."""
+    """The tokens in the state plus those in the largest question."""
 
     def __repr__(self) -> str:
         return _summary(self, part=self.part)
@@ -56,17 +60,22 @@ class Plan(Generic[Part_co]):
 
     @property
     def tokens(self) -> int:
-        """Input tokens over all requests."""
+        """The input tokens of all the requests together."""
         return sum(request.tokens for request in self.requests)
 
     @property
     def cost(self) -> float:
-        """Dollars at the list price."""
+        """The cost of all the requests in dollars, at the list price."""
         return self.tokens * DOLLARS_PER_TOKEN
 
     def __repr__(self) -> str:
-        counts = {"requests": len(self.requests), "parts": len(self.parts), "skipped": len(self.skipped)}
-        return _summary(self, **counts, tokens=self.tokens)
+        return _summary(
+            self,
+            requests=len(self.requests),
+            parts=len(self.parts),
+            skipped=len(self.skipped),
+            tokens=self.tokens,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,13 +96,13 @@ class PartResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
 
 @dataclass(frozen=True, kw_only=True)
 class FileResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
-    """One file that was judged whole, with the merged answers of its parts."""
+    """One file of which every part was judged, with the merged answers of those parts."""
 
     path: str
     parts: Sequence[PartResult[Answers_co, Part_co]] = field(repr=False)
-    """One, unless the file was too large for a request, is in several commits, or was asked by hunk."""
+    """There are several if the file is large, is in several commits, or was asked about by hunk."""
     decided_by: Mapping[Any, PartResult[Answers_co, Part_co]] = field(repr=False)
-    """By key, the part that gave the answer or, for a blend of several, weighed most in it."""
+    """For each key, the part that gave the answer. For a mean, it is the part that weighed most."""
     combined: frozenset[Any]
     """The keys that several parts answered. None of those parts saw the whole file."""
 
@@ -112,7 +121,7 @@ class Unjudged(Generic[Part_co]):
 
     part: Part_co
     questions: Sequence[Any] = field(repr=False)
-    """Their keys."""
+    """The keys of those questions."""
     error: JevError
 
     @property
@@ -138,20 +147,21 @@ class SplitResult(Answered[Answers_co], Generic[Answers_co, Part_co]):
     parts: Sequence[PartResult[Answers_co, Part_co]]
     skipped: Sequence[Skipped]
     unjudged: Sequence[Unjudged[Part_co]]
-    """Empty unless `allow_partial` was set, or this result came with an `IncompleteError`."""
+    """What got no answer. It is empty except with `allow_partial`, or in an `IncompleteError`."""
     decided_by: Mapping[Any, PartResult[Answers_co, Part_co]] = field(repr=False)
-    """By key, the part that gave the answer or, for a blend of several, weighed most in it."""
+    """For each key, the part that gave the answer. For a mean, it is the part that weighed most."""
     combined: frozenset[Any]
     """The keys that several parts answered. None of those parts saw the whole input."""
     models: Sequence[str]
-    """The models that answered. There are two if an alias moved during the call."""
+    """The models that answered. There are two if an alias such as `jev-latest` moved during the call."""
     _by_file: Mapping[str, FileResult[Answers_co, Part_co]] | None = field(default=None, repr=False)
 
     @property
     def by_file(self) -> Mapping[str, FileResult[Answers_co, Part_co]]:
-        """Each file's own answers, by path, in the diff's order. It needs `per`.
+        """Each file's own answers, by path, in the diff's order.
 
-        A file that was skipped, was asked nothing, or is in `unjudged` even in part has no entry.
+        This raises `NotJudgedError` unless `ask_split` was given `per`. A file has no entry if it was
+        skipped, if it was asked nothing, or if any of its parts is in `unjudged`.
 
         Example:
             ```python

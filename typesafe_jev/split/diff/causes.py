@@ -1,7 +1,8 @@
-"""Why a line cannot be read, and what to do about it.
+"""The messages for a diff that cannot be read, and the patterns that recognise each cause.
 
-Outside free text, a line that the parser does not understand is refused whether or not it is listed here,
-and these patterns only choose the words. In free text, they are how a change is told from prose.
+The parser uses the patterns in two ways. In free text, such as a commit message, they tell a line that stands
+for a change from ordinary prose. Everywhere else, the parser refuses any line that it does not understand, so
+the patterns only choose the most helpful message.
 """
 
 import re
@@ -22,6 +23,9 @@ UNKNOWN_OPENING = (
     "the text above the diff is not understood, so it may stand for a change that cannot be read. "
     "Remove it or, if it is a description, end it with a blank line"
 )
+SUMMARY_WITHOUT_PATCH = (
+    "the summary lists files that have no patch text. Rerun with -p, and keep all the output"
+)
 DIFF_IN_MESSAGE = (
     "the commit message holds a diff, which git am would apply. Indent it there, or use git show"
 )
@@ -31,11 +35,13 @@ UTF8_AFTER_UTF16 = (
     "the input starts as UTF-16, and a UTF-8 diff was appended here. Save each diff as UTF-8, then join them"
 )
 
-# Read as UTF-16, each two bytes of UTF-8 give one character that is not ASCII, and no line ever ends.
-_FOREIGN_LINE = re.compile(r"\n([^\x00-\x7f].*)")
+# When UTF-8 is decoded as UTF-16, each two bytes become one character that is not ASCII. Its newlines are
+# lost that way too, so a whole diff becomes one such line.
+_NON_ASCII_LINE = re.compile(r"\n([^\x00-\x7f].*)")
 _CHANGE_AS_BYTES = re.compile(rb"diff -[-a-z]|\n@@ -[0-9]|Binary files? |Index: |Only in ")
 
-# No commit message has a reason to hold these unindented.
+# Each table maps a pattern for the start of a line to its message. The first pattern that matches wins.
+# A commit message has no reason to hold a line from this table, unless it indents the line.
 _NEVER_PROSE = {
     r"(?:\x1b\[[0-9;]*m)+(?:diff |commit |--- |@@ |Index: )": COLOUR,
     r"diff --(?:cc|combined) |@@@ -": "this is a combined merge diff. Diff against one parent instead",
@@ -46,7 +52,7 @@ _NEVER_PROSE = {
     r"(?:=3D){20}": "the text is encoded as quoted-printable. Keep the mail's headers, or decode it first",
     r"\* Unmerged path ": "a path is unmerged. Resolve the conflict first",
 }
-# A commit message may quote these. Anywhere else they stand for a change that cannot be read.
+# A commit message may quote a line from this table. Anywhere else, the line stands for an unreadable change.
 _QUOTABLE = {
     r".*(?:diff exceeded the maximum number of|PullRequest\.diff too_large|diff is taking too long to gen)": (
         "this is GitHub's refusal (406) to give the diff of a large pull request, such as one of over 300 "
@@ -66,10 +72,12 @@ _QUOTABLE = {
         "the diff is indented or quoted. Remove that from every line"
     ),
     r"\x1b\[": COLOUR,
+    # The 67 equals signs are Subversion's line under "Index:".
     r".*(?:diff --git |@@ -[0-9,]+ \+[0-9]|Binary files? \S.{0,999} (?:differ|has changed)"
     r"|[^=]={67}(?!=)|Content-Transfer-Encoding: (?:base64|quoted))": (
         "a diff is wrapped in other text, such as JSON, HTML or a log. Pass the diff alone"
     ),
+    # This is a long run of base64, or URL-encoded text with a newline (%0A) in it.
     r"(?=[^0-9]*[0-9])(?:[A-Za-z0-9+/]{60,}=*|(?=\S*%0A)\S*+) *$": (
         "the text is encoded, perhaps as base64. Decode it first"
     ),
@@ -80,24 +88,37 @@ def _compiled(causes: dict[str, str]) -> list[tuple[re.Pattern[str], str]]:
     return [(re.compile(pattern), cause) for pattern, cause in causes.items()]
 
 
-_IN_MESSAGES, _ELSEWHERE = _compiled(_NEVER_PROSE), _compiled(_NEVER_PROSE | _QUOTABLE)
+_NEVER_PROSE_SIGNS = _compiled(_NEVER_PROSE)
+_ALL_SIGNS = _NEVER_PROSE_SIGNS + _compiled(_QUOTABLE)
 
 
 def line_of_appended_utf8(text: str) -> int | None:
-    """The number of the line that is a UTF-8 diff read as UTF-16, if there is one."""
+    """If a UTF-8 diff was appended to UTF-16 input, the number of the garbled line that it became."""
     if text.isascii():
         return None
-    for found in _FOREIGN_LINE.finditer(text):
+    for line in _NON_ASCII_LINE.finditer(text):
         for codec in "utf-16-le", "utf-16-be":
-            if _CHANGE_AS_BYTES.search(found[1].encode(codec, "replace")):
-                return text.count("\n", 0, found.start(1)) + 1
+            original_bytes = line[1].encode(codec, "replace")
+            if _CHANGE_AS_BYTES.search(original_bytes):
+                return text.count("\n", 0, line.start(1)) + 1
     return None
 
 
-def sign_of_change(line: str, *, in_message: bool = False) -> str | None:
-    """The cause to give if the line looks like a change, or like the place of a missing one."""
+def sign_of_change(line: str) -> str | None:
+    """The message for a line that looks like a change, or like what a tool prints in place of one."""
     if "\0" in line:
         return NUL
-    start = line[:MAX_HEADER_LINE]
-    signs = _IN_MESSAGES if in_message else _ELSEWHERE
-    return next((cause for pattern, cause in signs if pattern.match(start)), None)
+    return _first_match(line, _ALL_SIGNS)
+
+
+def is_quotable(line: str) -> bool:
+    """True if a commit message could have a reason to hold this line, although it looks like a change."""
+    return _first_match(line, _NEVER_PROSE_SIGNS) is None
+
+
+def _first_match(line: str, signs: list[tuple[re.Pattern[str], str]]) -> str | None:
+    start = line[:MAX_HEADER_LINE]  # Some of the patterns would be slow on a huge line.
+    for pattern, cause in signs:
+        if pattern.match(start):
+            return cause
+    return None

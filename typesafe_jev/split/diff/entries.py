@@ -1,126 +1,120 @@
-"""Reading one file's entry in a diff: its header, in any tool's dialect, and its hunks.
+"""Reading the entries of a diff. An *entry* is the change to one file: a header, and then its hunks.
 
-A hunk is read by the counts in its header and never by the look of its lines, so a diff of a diff is safe.
-An entry keeps only the header lines that belong to the unified format, and those are what a part sends.
+    Index: cart.py                      A lead-in. Some tools write one, and the header repeats what it says.
+    ===============================
+    diff --git a/cart.py b/cart.py      Git's header, which may have fields such as "index" or "rename from".
+    index 83db48f..bf269f4 100644
+    --- a/cart.py                       The name lines. In a plain diff, they are the whole header.
+    +++ b/cart.py
+    @@ -1 +1 @@                         A hunk.
+    -total = net
+    +total = net + tax
+
+A binary file has a notice, such as "Binary files a/logo.png and b/logo.png differ", in place of hunks.
+
+The counts in a hunk's header decide where the hunk ends, whatever its lines look like. So a diff that changes
+a patch file is read correctly.
+
+The lead-in is dropped, and the header is kept. Each part of the file is later sent under that header.
 """
 
 import re
-from dataclasses import replace
 
 from ...errors import DiffError
-from ..hunks import DiffFile, Hunk, Status
+from ..hunks import DiffFile, Hunk, Status, as_type_change, placed_after
 from ..protocol import Skipped
 from . import causes, subversion
 from .lines import Lines
 from .paths import NO_FILE, path_of, two_names, unquote
 
-_HUNK = re.compile(r"@@ -([0-9]{1,12})(?:,([0-9]{1,12}))? \+([0-9]{1,12})(?:,([0-9]{1,12}))? @@ ?(.*)")
+_HUNK_HEADER = re.compile(r"@@ -([0-9]{1,12})(?:,([0-9]{1,12}))? \+([0-9]{1,12})(?:,([0-9]{1,12}))? @@ ?(.*)")
+# Each of the three alternatives has two groups: the field's name, and its value.
 _GIT_FIELD = re.compile(
-    r"(?:(old mode|new mode|new file mode|deleted file mode|(?:dis)?similarity index) ([0-9]+%?) *"
-    r"|(index) (\w+\.\.\w+(?: [0-9]+)?) *|((?:rename|copy) (?:from|to)) (.+))"
+    r"(old mode|new mode|new file mode|deleted file mode|(?:dis)?similarity index) ([0-9]+%?) *"
+    r"|(index) (\w+\.\.\w+(?: [0-9]+)?) *"
+    r"|((?:rename|copy) (?:from|to)) (.+)"
 )
+# A header with one of these fields describes a change even if no hunk follows.
+_FIELDS_OF_A_CHANGE = frozenset({"new mode", "rename to", "copy to", "new file mode", "deleted file mode"})
+# An "index" field in which each side is missing (zeros) or is the empty file, whose hash starts with e69d in
+# SHA-1 and with 473a in SHA-256.
+_INDEX_OF_EMPTY_FILE = re.compile(r"(?:0+|e69d\w*|473a\w*)\.\.(?:0+|e69d\w*|473a\w*)(?: \d+)?")
+
+# Each of these two notices is a whole entry, with no header above it.
 _GNU_BINARY = re.compile(r"Binary files (.+) differ *")
 _MERCURIAL_BINARY = re.compile(r"Binary file (.+) has changed *")
-# Under a header that names the file. Gerrit and Gitiles name no paths in it.
+# This notice follows git's header. Gerrit and Gitiles leave the paths out of it.
 _BINARY_NOTICE = re.compile(r"Binary files (?:.+ )?differ *|Binary file .+ has changed *")
-_BINARY_BLOCK = re.compile(r"(?:literal|delta) [0-9]+ *")
+# With --binary, git writes the file's content in blocks of base85.
+_BINARY_BLOCK_HEADER = re.compile(r"(?:literal|delta) [0-9]+ *")
 _BINARY_DATA = re.compile(r"[A-Za-z](?:[!-~]{5}){1,13} *")
-# What diff -r, Mercurial, CVS, Bazaar, quilt and IntelliJ write above the header. The header repeats it.
+
+# The lines that diff -r, Mercurial, CVS, Bazaar, quilt and IntelliJ write above the header.
 _LEAD_IN = re.compile(
     r"diff (?!--git |--cc |--combined )|Index: |={20,} *$|RCS file: |retrieving revision "
     r"|=== (?:modified|added|removed|renamed) file |IDEA additional info:|Subsystem: com\.intellij|<\+>"
 )
-_MAX_LEAD_IN = 12
-_EMPTY_FILE = re.compile(r"(?:0+|e69d\w*|473a\w*)\.\.(?:0+|e69d\w*|473a\w*)(?: \d+)?")
-# In place of a date: diff -N gives a missing side the start of the epoch, and Subversion has words for it.
-_MISSING_SIDE = re.compile(
+_MAX_LEAD_IN_LINES = 12
+
+# A name line may end in a tab and the file's date. If the file does not exist on that side, diff -N writes
+# the start of the Unix epoch in local time, and Subversion writes "(nonexistent)" or "(revision 0)".
+_DATE_OF_MISSING_FILE = re.compile(
     r"1970-01-01 |1969-12-31 |(?:Thu Jan  1|Wed Dec 31) [0-9:]+ 19(?:70|69)"
     r"|(?:.*\t)?\((?:nonexistent|revision 0)\)"
 )
+# git diff --word-diff marks changes inside a line, as [-removed-] and {+added+}.
 _WORD_DIFF = re.compile(r"\[-.{0,200}?-\]|\{\+.{0,200}?\+\}")
+
 _NO_HUNK = causes.TRUNCATED.format("a file has a header but no hunk")
 _SHORT_HUNK = causes.TRUNCATED.format("a hunk is shorter than its header says")
 
 
-class Entries:
-    """Reads entries where `lines` stands, and gathers them in `files` and `skipped`."""
+class EntryReader:
+    """Reads one entry at a time from `lines`, and collects the results in `files` and `skipped`."""
 
     def __init__(self, lines: Lines) -> None:
-        self.lines = lines
+        self._lines = lines
         self.files: list[DiffFile] = []
         self.skipped: list[Skipped] = []
-        self.deleted_type = ""
-        """The type of the file that the previous entry deleted, as the first two digits of its mode."""
+        # If the previous entry deleted a file, this is that file's type. See `_merge_type_change`.
+        self._deleted_type = ""
 
     def read(self) -> bool:
-        """Read the entry that starts here, if one does."""
-        lines, start = self.lines, self.lines.at
-        if lines.peek().startswith("diff --git "):
-            self._git_file()
-        elif self._at_names():
-            self._plain_file()
-        elif (binary := _GNU_BINARY.fullmatch(lines.peek())) and " and " in binary[1]:
-            self._add(path_of(*two_names(binary[1], " and ")), "modified", [lines.take()], binary=True)
-        elif binary := _MERCURIAL_BINARY.fullmatch(lines.peek()):
-            self._add(binary[1], "modified", [lines.take()], binary=True)
-        elif not self._after_lead_in():
-            lines.at = start
+        """Read the entry that starts at the current line. If none does, stay there and return False."""
+        lines = self._lines
+        start = lines.index
+        line = lines.peek()
+        if line.startswith("diff --git "):
+            self._read_git_entry()
+        elif self._is_at_name_lines():
+            self._read_plain_entry()
+        elif (path := _path_in_binary_notice(line)) is not None:
+            self._add(path, "modified", [lines.take()], binary=True)
+        elif not (self._read_subversion_entry() or self._read_entry_after_lead_in()):
+            lines.index = start
             return False
         return True
+
+    def append(self, file: DiffFile) -> None:
+        """Add a file to `files`. It may come from another reader, as the files of a decoded mail do."""
+        if self.files:
+            file = placed_after(file, self.files[-1])
+        self.files.append(file)
+        self._deleted_type = ""
+
+    def end_commit(self) -> None:
+        """Stop the next entry from being merged with the previous one, which is in another commit."""
+        self._deleted_type = ""
 
     def missing_entry_error(self) -> DiffError | None:
-        """The error for lines that announce an entry that does not follow."""
-        lines, start = self.lines, self.lines.at
+        """The error to raise if the current line is a lead-in, although `read` found no entry after it."""
+        lines = self._lines
         if not _LEAD_IN.match(lines.peek()):
             return None
-        for ahead in range(_MAX_LEAD_IN):
+        for ahead in range(_MAX_LEAD_IN_LINES):
             if cause := causes.sign_of_change(lines.peek(ahead)):
-                return lines.error(cause, start + ahead)
+                return lines.error(cause, lines.index + ahead)
         return lines.error(_NO_HUNK)
-
-    def _after_lead_in(self) -> bool:
-        lines, start = self.lines, self.lines.at
-        if path := subversion.index_path(lines):
-            header = [lines.take(), lines.take()]
-            if self._subversion_file(path, header):
-                return True
-            lines.at = start
-        for _ in range(_MAX_LEAD_IN):
-            if not _LEAD_IN.match(lines.peek()):
-                break
-            if lines.at > start and lines.peek().startswith("Index: "):  # It announces another file.
-                return False
-            lines.at += 1
-        return lines.at > start and not _LEAD_IN.match(lines.peek()) and self.read()
-
-    def _subversion_file(self, path: str, header: list[str]) -> bool:
-        """Read what follows `Index:` and its line of `=`. Return False if that is CVS's longer lead-in."""
-        lines, known = self.lines, len(self.files)
-        if lines.peek().startswith(("RCS file: ", "diff -u", "diff -N")):
-            return False
-        if notice := subversion.take_binary_notice(lines):
-            self._add(path, "modified", header + notice, binary=True)
-        elif not self._header_is_about(path):
-            path, reason = subversion.without_content(path)
-            self.skipped.append(Skipped(path, reason))
-        elif (length := subversion.header_of_properties(lines)) is not None:
-            lines.at += length
-        else:
-            self.read()
-        if subversion.take_properties(lines) and not any(file.binary for file in self.files[known:]):
-            self.skipped.append(Skipped(path, "Subversion properties"))
-        return True
-
-    def _header_is_about(self, path: str) -> bool:
-        """An entry with no content may be followed by another tool's diff of another file."""
-        lines, name = self.lines, path.replace("\\", "/").rpartition("/")[2]
-        if self._at_names():
-            return name in lines.peek() or name in lines.peek(1) or name == "."
-        starts = lines.peek().startswith("diff --git ") or _GNU_BINARY.fullmatch(lines.peek())
-        return bool(starts) and (name in lines.peek() or name == "." or '"' in lines.peek())
-
-    def _at_names(self) -> bool:
-        return self.lines.peek().startswith("--- ") and self.lines.peek(1).startswith("+++ ")
 
     def _add(
         self,
@@ -132,166 +126,311 @@ class Entries:
         binary: bool = False,
         old_path: str | None = None,
     ) -> None:
-        text = "\n".join(header) + "\n"
-        self.adopt(DiffFile(path, old_path, status, binary, hunks, text, self.lines.at))
+        header_text = "\n".join(header) + "\n"
+        self.append(DiffFile(path, old_path, status, binary, hunks, header_text, self._lines.index))
 
-    def adopt(self, file: DiffFile) -> None:
-        """Positions must rise, since parts are put in order by them. A decoded mail counts its own lines."""
-        if self.files and file._position <= (last := self.files[-1]._position):
-            halves = tuple(replace(half, _position=last + n) for n, half in enumerate(file._halves, 1))
-            file = replace(file, _position=last + 1, _halves=halves)
-        self.files.append(file)
-        self.deleted_type = ""
+    # Git's entries
 
-    def _git_file(self) -> None:
-        lines = self.lines
-        start, header, fields = lines.at, [lines.take()], dict[str, str]()
-        while field := _GIT_FIELD.fullmatch(lines.peek()):
-            fields[field[1] or field[3] or field[5]] = field[2] or field[4] or field[6]
-            header.append(lines.take())
-        path = path_of(*two_names(header[0].removeprefix("diff --git "), " "))
+    def _read_git_entry(self) -> None:
+        lines = self._lines
+        start = lines.index
+        header, fields = self._take_git_header()
         status, old_path = _git_status(fields)
+
+        # The "diff --git" line is ambiguous if a name has spaces. So the path comes from a "rename to" or
+        # "copy to" field if there is one, and otherwise from the name lines if they name both sides.
         moved_to = unquote(fields.get("rename to") or fields.get("copy to") or "")
         if "diff --git " in moved_to and header[0].count("diff --git ") == 1:
             raise lines.error("two diffs were joined without a line break. Put one between them", start)
-        path = moved_to or path
+        path = moved_to or path_of(*two_names(header[0].removeprefix("diff --git "), " "))
+
+        # If this entry needs no hunks, the next lines may belong to a plain diff of another file. In that
+        # case, name lines or a binary notice are taken as this entry's only if they mention its path.
+        needs_hunks = not _is_complete_without_hunks(fields)
         hunks: tuple[Hunk, ...] = ()
-        # After a header that needs no hunks, names or a notice may start a plain diff of another file.
-        complete = _complete_without_hunks(fields)
-        if self._at_names() and (not complete or self._names_include(path)):
-            saved_with_crlf, old, new = self._names(header)
-            if NO_FILE not in (old, new):
-                path = moved_to or path_of(old, new)
+        if self._is_at_name_lines() and (needs_hunks or self._name_lines_mention(path)):
+            old_name, new_name, hunks = self._take_name_lines_and_hunks(header)
+            if NO_FILE not in (old_name, new_name):
+                path = moved_to or path_of(old_name, new_name)
             elif status == "modified":
-                status = "added" if old == NO_FILE else "deleted"
-            hunks = self._hunks(saved_with_crlf)
-            # Gerrit writes names for an empty or merely renamed file too.
-            complete = complete and ("index" in fields or "similarity index" in fields)
-        binary = not hunks and self._binary_body(header, path if complete else "")
-        if not (hunks or binary or complete):
-            raise self._no_hunk(start)
-        deleted_type = self.deleted_type
+                status = "added" if old_name == NO_FILE else "deleted"
+            # Name lines normally promise hunks, but Gerrit also writes them for an empty or renamed file.
+            # Only these two fields can prove that the content is unchanged.
+            if "index" not in fields and "similarity index" not in fields:
+                needs_hunks = True
+
+        binary = False
+        if not hunks:
+            binary = self._take_binary_change(header, must_mention="" if needs_hunks else path)
+            if needs_hunks and not binary:
+                raise self._no_hunk_error(start)
+
+        previously_deleted_type = self._deleted_type
         self._add(path, status, header, hunks, binary=binary, old_path=old_path)
-        self._pair_type_change(deleted_type, fields.get("new file mode", "")[:2])
-        self.deleted_type = fields.get("deleted file mode", "")[:2]
+        self._merge_type_change(previously_deleted_type, _file_type(fields.get("new file mode", "")))
+        self._deleted_type = _file_type(fields.get("deleted file mode", ""))
 
-    def _names_include(self, path: str) -> bool:
-        return any(_name_in(self.lines.peek(ahead)).endswith(path) for ahead in (0, 1))
-
-    def _no_hunk(self, start: int) -> DiffError:
-        if cause := causes.sign_of_change(self.lines.peek()):
-            return self.lines.error(cause)
-        return self.lines.error(_NO_HUNK, start)
-
-    def _binary_body(self, header: list[str], path: str) -> bool:
-        """Read what stands for a binary file's change, if that is here and names no file but `path`."""
-        lines, line = self.lines, self.lines.peek()
-        if _BINARY_NOTICE.fullmatch(line) and (path in line or '"' in line or "files differ" in line):
+    def _take_git_header(self) -> tuple[list[str], dict[str, str]]:
+        """Take the "diff --git" line and the fields under it. Return those lines, and the fields by name."""
+        lines = self._lines
+        header = [lines.take()]
+        fields = {}
+        while field := _GIT_FIELD.fullmatch(lines.peek()):
+            name = field[1] or field[3] or field[5]
+            fields[name] = field[2] or field[4] or field[6]
             header.append(lines.take())
-            return True
+        return header, fields
+
+    def _take_binary_change(self, header: list[str], *, must_mention: str) -> bool:
+        """Take a binary notice or a binary patch, if one is here, and add its first line to `header`."""
+        lines = self._lines
+        line = lines.peek()
+        if _BINARY_NOTICE.fullmatch(line):
+            # The path cannot be looked for in a notice that has quoted names, or that has no names at all.
+            if must_mention in line or '"' in line or "files differ" in line:
+                header.append(lines.take())
+                return True
+            return False
         if line.rstrip(" ") != "GIT binary patch":
             return False
         header.append("GIT binary patch")
-        lines.at += 1
-        while _BINARY_BLOCK.fullmatch(lines.peek()):
-            lines.at += 1
+        lines.index += 1
+        while _BINARY_BLOCK_HEADER.fullmatch(lines.peek()):
+            lines.index += 1
             while _BINARY_DATA.fullmatch(lines.peek()):
-                lines.at += 1
-            if lines.remain() and not lines.peek().strip():
-                lines.at += 1
+                lines.index += 1
+            if lines.has_line() and not lines.peek().strip():  # A blank line ends each block.
+                lines.index += 1
         return True
 
-    def _pair_type_change(self, old_type: str, new_type: str) -> None:
-        """A deletion, then an addition of the same path as another type of file, is one change."""
-        if old_type and new_type and old_type != new_type and self.files[-2].path == self.files[-1].path:
-            old, new = self.files[-2:]
-            if old.binary == new.binary:  # Otherwise only one half can be judged, so they stay apart.
-                self.files[-2:] = [
-                    replace(old, status="typechange", hunks=old.hunks + new.hunks, _halves=(old, new))
-                ]
+    def _merge_type_change(self, deleted_type: str, added_type: str) -> None:
+        """Replace the last two files with one, if together they change a file's type.
 
-    def _plain_file(self) -> None:
+        When a regular file becomes a symbolic link, for example, git writes a deletion and then an addition.
+        """
+        if not deleted_type or not added_type or deleted_type == added_type:
+            return
+        deletion, addition = self.files[-2:]
+        # If only one of the two is binary, they stay apart, so that the other can still be judged.
+        if deletion.path == addition.path and deletion.binary == addition.binary:
+            self.files[-2:] = [as_type_change(deletion, addition)]
+
+    # Other tools' entries
+
+    def _read_plain_entry(self) -> None:
         header: list[str] = []
-        saved_with_crlf, old, new = self._names(header)
-        if not (hunks := self._hunks(saved_with_crlf)):
-            raise self._no_hunk(self.lines.at - 1)
-        old_missing, new_missing = (bool(_MISSING_SIDE.match(line.partition("\t")[2])) for line in header)
+        old_name, new_name, hunks = self._take_name_lines_and_hunks(header)
+        if not hunks:
+            raise self._no_hunk_error(self._lines.index - 1)
+        old_line, new_line = header
         status: Status = "modified"
-        if old == NO_FILE or (old_missing and hunks[0].old_start == 0):
+        # A real file can be dated 1970 too, so the hunk must confirm that the side is empty.
+        if old_name == NO_FILE or (_has_date_of_missing_file(old_line) and hunks[0].old_start == 0):
             status = "added"
-        elif new == NO_FILE or (new_missing and hunks[0].new_start == 0):
+        elif new_name == NO_FILE or (_has_date_of_missing_file(new_line) and hunks[0].new_start == 0):
             status = "deleted"
-        self._add(path_of(old, new), status, header, hunks)
+        self._add(path_of(old_name, new_name), status, header, hunks)
 
-    def _names(self, header: list[str]) -> tuple[bool, str, str]:
-        """Whether the diff was saved with CRLF, then the old name and the new."""
-        # A CR after a header was added on saving. Elsewhere it belongs to the file under change.
-        saved_with_crlf = self.lines.raw[self.lines.at].endswith("\r")
-        header += [self.lines.take(), self.lines.take()]
-        return saved_with_crlf, _name_in(header[-2]), _name_in(header[-1])
+    def _read_entry_after_lead_in(self) -> bool:
+        """Skip a lead-in and read the entry under it. On False, the caller must move the cursor back."""
+        lines = self._lines
+        start = lines.index
+        while _LEAD_IN.match(lines.peek()):
+            length = lines.index - start
+            announces_another_file = length > 0 and lines.peek().startswith("Index: ")
+            if announces_another_file or length == _MAX_LEAD_IN_LINES:
+                return False
+            lines.index += 1
+        return lines.index > start and self.read()
 
-    def _hunks(self, saved_with_crlf: bool) -> tuple[Hunk, ...]:
-        lines, hunks = self.lines, []
-        while lines.peek(lines.next_filled()).startswith("@@ "):
-            lines.at += lines.next_filled()
+    def _read_subversion_entry(self) -> bool:
+        """Read an entry that starts with "Index: PATH" and a line of "=". Its content may be missing."""
+        lines = self._lines
+        path = subversion.index_path(lines)
+        if not path:
+            return False
+        start = lines.index
+        header = [lines.take(), lines.take()]
+        if lines.peek().startswith(("RCS file: ", "diff -u", "diff -N")):
+            lines.index = start  # CVS starts with the same two lines, but they are only a lead-in there.
+            return False
+
+        files_before = len(self.files)
+        if notice := subversion.take_binary_notice(lines):
+            self._add(path, "modified", header + notice, binary=True)
+        elif not self._is_at_header_of(path):
+            path, reason = subversion.without_content(path)
+            self.skipped.append(Skipped(path, reason))
+        elif not subversion.skip_header_without_hunks(lines):
+            self.read()
+
+        if subversion.skip_properties(lines):
+            # A binary file is reported as skipped already.
+            is_binary = any(file.binary for file in self.files[files_before:])
+            if not is_binary:
+                self.skipped.append(Skipped(path, "Subversion properties"))
+        return True
+
+    def _is_at_header_of(self, path: str) -> bool:
+        """True if the current line starts a header for `path`.
+
+        The name is checked because a Subversion entry may have no content. The header that follows it could
+        then belong to another tool's diff of another file.
+        """
+        lines = self._lines
+        line = lines.peek()
+        name = path.replace("\\", "/").rpartition("/")[2]
+        is_root_folder = name == "."
+        if self._is_at_name_lines():
+            return is_root_folder or name in line or name in lines.peek(1)
+        if line.startswith("diff --git ") or _GNU_BINARY.fullmatch(line):
+            has_quoted_names = '"' in line  # Those may be escaped, so the name cannot be looked for.
+            return is_root_folder or name in line or has_quoted_names
+        return False
+
+    # Name lines and hunks, which all tools write alike
+
+    def _is_at_name_lines(self) -> bool:
+        return self._lines.peek().startswith("--- ") and self._lines.peek(1).startswith("+++ ")
+
+    def _name_lines_mention(self, path: str) -> bool:
+        old_name = _name_in(self._lines.peek())
+        new_name = _name_in(self._lines.peek(1))
+        return old_name.endswith(path) or new_name.endswith(path)
+
+    def _take_name_lines_and_hunks(self, header: list[str]) -> tuple[str, str, tuple[Hunk, ...]]:
+        """Add the two name lines to `header`. Return the old name, the new name and the hunks under them."""
+        lines = self._lines
+        # If even a header ends in CR, the whole diff was saved with CRLF. Otherwise, a CR at the end of a
+        # hunk's line is content of the changed file, and must be kept.
+        saved_with_crlf = lines.raw[lines.index].endswith("\r")
+        old_line = lines.take()
+        new_line = lines.take()
+        header += [old_line, new_line]
+
+        hunks = []
+        while lines.peek(lines.count_empty()).startswith("@@ "):
+            lines.index += lines.count_empty()
             hunks.append(_read_hunk(lines, saved_with_crlf))
-        return tuple(hunks)
+        return _name_in(old_line), _name_in(new_line), tuple(hunks)
+
+    def _no_hunk_error(self, header_index: int) -> DiffError:
+        # The line that stands where the hunk should be may show why it is missing.
+        if cause := causes.sign_of_change(self._lines.peek()):
+            return self._lines.error(cause)
+        return self._lines.error(_NO_HUNK, header_index)
 
 
 def _read_hunk(lines: Lines, saved_with_crlf: bool) -> Hunk:
-    if not (header := _HUNK.fullmatch(lines.peek())):
+    header = _HUNK_HEADER.fullmatch(lines.peek())
+    if not header:
         raise lines.error("a hunk header is malformed. It should read like '@@ -1,4 +1,5 @@'")
-    old_start, old_count, new_start, new_count = (int(number or 1) for number in header.groups()[:4])
-    raw, start, rows = lines.raw, lines.at, list[str]()
-    olds, news, added, removed = old_count, new_count, 0, 0
-    at, end = start + 1, len(raw)
-    while at < end and (olds > 0 or news > 0 or raw[at].startswith("\\ ")):
-        row = raw[at].removesuffix("\r") if saved_with_crlf else raw[at]
-        if row in ("", "\r"):  # Editors, and diff.suppressBlankEmpty, drop a blank line's marker.
-            row = " " + row
-        marker = row[0]
+    old_start = int(header[1])
+    old_count = int(header[2] or 1)  # A count of 1 is left out.
+    new_start = int(header[3])
+    new_count = int(header[4] or 1)
+    heading = header[5]
+
+    # This loop runs for nearly every line of a diff, so it uses local variables and not `lines.peek`.
+    raw = lines.raw
+    end = len(raw)
+    start = lines.index
+    index = start + 1
+    old_remaining = old_count
+    new_remaining = new_count
+    added = 0
+    removed = 0
+    body_lines: list[str] = []
+    # The note "\ No newline at end of file" belongs to the hunk, but the header does not count it.
+    while index < end and (old_remaining > 0 or new_remaining > 0 or raw[index].startswith("\\ ")):
+        line = raw[index]
+        if saved_with_crlf:
+            line = line.removesuffix("\r")
+        if line in ("", "\r"):
+            # Editors, and git's diff.suppressBlankEmpty, drop the space that marks a blank line as context.
+            line = " " + line
+        marker = line[0]
         if marker == " ":
-            olds, news = olds - 1, news - 1
+            old_remaining -= 1
+            new_remaining -= 1
         elif marker == "+":
-            news, added = news - 1, added + 1
+            new_remaining -= 1
+            added += 1
         elif marker == "-":
-            olds, removed = olds - 1, removed + 1
-        elif marker != "\\" or not rows:
-            break
-        rows.append(row)
-        at += 1
-    lines.at = at
-    if olds or news or not (added or removed):
-        raise _hunk_error(lines, start, too_long=min(olds, news) < 0, unchanged=not (olds or news))
-    if lines.peek().startswith("@@ ") and old_count > removed and _ends_in_names(rows):
-        # A hunk with context ends in context unless it is the file's last, so these name the next file.
-        raise lines.error(_SHORT_HUNK, at - 2)
-    body = "\n".join(rows) + "\n"
-    return Hunk(old_start, old_count, new_start, new_count, header[5], added, removed, body)
+            old_remaining -= 1
+            removed += 1
+        elif marker != "\\" or not body_lines:
+            break  # The hunk has ended early. Even the note is allowed only after a line.
+        body_lines.append(line)
+        index += 1
+    lines.index = index
+
+    if old_remaining < 0 or new_remaining < 0:
+        raise _other_format_error(lines, start) or lines.error(causes.LONGER)
+    if old_remaining > 0 or new_remaining > 0:
+        raise _other_format_error(lines, start) or lines.error(_SHORT_HUNK)
+    if added == 0 and removed == 0:
+        cause = "a hunk changes nothing. Produce the diff again, without editing it"
+        raise _other_format_error(lines, start) or lines.error(cause, start)
+
+    # A hunk that is one line short on each side can swallow the next file's name lines, because they look
+    # like a removed line and an added one. That shows in a diff with context: there, a hunk that is followed
+    # by another hunk of the same file always ends in context.
+    has_context = old_count > removed
+    if has_context and lines.peek().startswith("@@ ") and _ends_in_name_lines(body_lines):
+        raise lines.error(_SHORT_HUNK, index - 2)
+
+    body = "\n".join(body_lines) + "\n"
+    return Hunk(old_start, old_count, new_start, new_count, heading, added, removed, body)
 
 
-def _ends_in_names(rows: list[str]) -> bool:
-    return rows[-1].startswith("+++ ") and rows[-2].startswith("--- ")
+def _ends_in_name_lines(body_lines: list[str]) -> bool:
+    return body_lines[-1].startswith("+++ ") and body_lines[-2].startswith("--- ")
 
 
-def _hunk_error(lines: Lines, start: int, *, too_long: bool, unchanged: bool) -> DiffError:
+def _other_format_error(lines: Lines, hunk_start: int) -> DiffError | None:
+    """The error for a hunk that could not be read because the diff is coloured, or is a word diff."""
     if lines.peek().startswith("\x1b["):
         return lines.error(causes.COLOUR)
-    marked = any(line.startswith(("+", "-")) for line in lines.raw[start + 1 : lines.at])
-    if not marked and any(_WORD_DIFF.search(line) for line in lines.raw[start + 1 : lines.at + 20]):
+    lines_read = lines.raw[hunk_start + 1 : lines.index]
+    if any(line.startswith(("+", "-")) for line in lines_read):
+        return None  # A word diff does not mark whole lines.
+    nearby_lines = lines.raw[hunk_start + 1 : lines.index + 20]
+    if any(_WORD_DIFF.search(line) for line in nearby_lines):
         return lines.error("this is a word diff. Rerun without --word-diff")
-    if unchanged:
-        return lines.error("a hunk changes nothing. Produce the diff again, without editing it", start)
-    return lines.error(causes.LONGER if too_long else _SHORT_HUNK)
+    return None
 
 
-def _name_in(line: str) -> str:
-    """A tab ends a name that has spaces, so without one, trailing spaces are no part of it."""
-    name, tab, _ = line[4:].partition("\t")
-    return unquote(name if tab else name.rstrip(" "))
+def _path_in_binary_notice(line: str) -> str | None:
+    """The file that the line names, if the line is a binary notice from GNU diff or Mercurial."""
+    notice = _GNU_BINARY.fullmatch(line)
+    if notice and " and " in notice[1]:
+        return path_of(*two_names(notice[1], " and "))
+    notice = _MERCURIAL_BINARY.fullmatch(line)
+    return notice[1] if notice else None
+
+
+def _name_in(name_line: str) -> str:
+    """The file's name in a line that starts with "--- " or "+++ "."""
+    name, tab, _date = name_line[4:].partition("\t")
+    if not tab:
+        # Tools put a tab after a name that has spaces. Without that tab, trailing spaces are only padding.
+        name = name.rstrip(" ")
+    return unquote(name)
+
+
+def _has_date_of_missing_file(name_line: str) -> bool:
+    date = name_line.partition("\t")[2]
+    return _DATE_OF_MISSING_FILE.match(date) is not None
+
+
+def _file_type(mode: str) -> str:
+    """The type in a git mode: 10 for a regular file, 12 for a symbolic link and 16 for a submodule."""
+    return mode[:2]
 
 
 def _git_status(fields: dict[str, str]) -> tuple[Status, str | None]:
+    """The file's status, and its old path if it was renamed or copied."""
     if "rename from" in fields:
         return "renamed", unquote(fields["rename from"])
     if "copy from" in fields:
@@ -303,12 +442,10 @@ def _git_status(fields: dict[str, str]) -> tuple[Status, str | None]:
     return "modified", None
 
 
-def _complete_without_hunks(fields: dict[str, str]) -> bool:
+def _is_complete_without_hunks(fields: dict[str, str]) -> bool:
     """True for an empty file, a change of mode, and an exact rename or copy."""
     if "index" in fields:
-        return bool(_EMPTY_FILE.fullmatch(fields["index"]))
+        return _INDEX_OF_EMPTY_FILE.fullmatch(fields["index"]) is not None
     if fields.get("similarity index", "100%") != "100%":
         return False
-    return not fields.keys().isdisjoint(
-        {"new mode", "rename to", "copy to", "new file mode", "deleted file mode"}
-    )
+    return any(name in _FIELDS_OF_A_CHANGE for name in fields)

@@ -1,12 +1,34 @@
-"""Reading a diff so that no change in it is lost.
+"""Reading a whole diff, so that no change in it is lost.
 
-The input is a run of entries (one file's change each, read by `entries`) with other text between them.
-The invariant: outside a commit message, each line is understood or is the cause of a `DiffError`. So free
-text is passed over only where something known opened it, and `Place` says what that was. Even there, a line
-that looks like a change is refused unless the format shows it to be a quotation.
+The input is a series of *entries*, each of which is the change to one file. `entries.py` reads those. This
+file deals with the text between them: commit messages, mail headers, summaries from --stat, and signatures.
+
+The danger is that such text stands for a change, as the line "Only in b: secrets.env" does. If the parser
+skipped that line, a gate would pass a change that nobody judged. So two rules hold:
+
+1. Free text is skipped only where a known format allows it, such as under the header of a commit. Anywhere
+   else, a line that the parser does not understand raises `DiffError`.
+2. Even in free text, a line that looks like a change is refused, unless the format proves that the line is
+   only a quotation. `causes.sign_of_change` says which lines look like a change.
+
+The reader is a state machine, whose state is the `_Section` that the current line is in. For example, it goes
+through these sections in the output of git format-patch:
+
+    From 1a2b3c4 Mon Sep 17 00:00:00 2001       START, until this line and its fields open a commit
+    Subject: [PATCH] Add tax
+
+    The total left out the tax.                 MESSAGE
+    ---
+     cart.py | 2 +-                             NOTES. This summary promises that an entry will follow
+     1 file changed
+
+    diff --git a/cart.py b/cart.py              CHANGES
+    ...
+    --
+    2.43.0                                      SIGNATURE
 
 The parser is our own on purpose. unidiff 1.0.1 reads a coloured diff or an error page as zero files, and a
-merge diff as zero hunks, so a gate would pass a change that nobody judged.
+merge diff as zero hunks.
 """
 
 import base64
@@ -16,332 +38,432 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ...errors import DiffError, detailed
+from ...errors import DiffError
 from ...support.files import as_text
 from ..hunks import DiffFile
 from ..protocol import Skipped
 from . import causes, mail, subversion
-from .entries import Entries
-from .lines import Lines
+from .entries import EntryReader
+from .lines import Lines, error_on_line
 
 
-class Place(Enum):
-    """Where a line stands, which decides what it may say."""
+class _Section(Enum):
+    """The part of the input that a line is in. It decides what the line is allowed to say."""
 
     START = auto()
-    """Nothing but blank lines so far."""
+    """There have been only blank lines so far."""
     DESCRIPTION = auto()
-    """Prose that opens the input, as in a quilt patch. A blank line or `---` must close it."""
+    """Prose at the start of the input, as in a quilt patch. A blank line or "---" must end it."""
     UNKNOWN = auto()
-    """The input opens with something else. It will be refused, and is read on only to choose the error."""
+    """The input starts with something else, and will be refused. Reading goes on to find the best error."""
     MESSAGE = auto()
-    """The unindented message of a mail or a Mercurial changeset. It may quote a change."""
+    """The unindented message of a mail, a tag or a Mercurial changeset. It may quote a change."""
     NOTES = auto()
-    """Prose that may not look like a change, such as what follows a mail's `---`."""
+    """Prose in which no line is allowed to look like a change, such as what follows a mail's "---"."""
     LOG = auto()
-    """Like NOTES, but an indented line is a message and may say anything."""
+    """Like NOTES, except that an indented line may say anything, because git log indents messages."""
     SIGNATURE = auto()
-    """Like NOTES, as far as a blank line."""
+    """A mail's signature. It is like NOTES, and ends at a blank line."""
     CHANGES = auto()
-    """After an entry. There is no free text here."""
+    """What follows an entry. No free text is allowed here."""
 
 
+# The first line of a commit in git log. With -z, a NUL comes before it.
 _COMMIT = re.compile(r"\0?commit [0-9a-f]{4,64}(?: |$)")
+# The first line of a commit in git log --oneline, or in any other format that starts with the hash.
 _ONE_LINE_COMMIT = re.compile(r"(?:From )?(?:[0-9a-f]{7,40}|[0-9a-f]{64})(?: |$)")
-_NOT_PROSE = re.compile(r"(?!--- *$)[-+<>{\\\s]")  # An error page, or a diff that has lost its top.
-_INDENTED_NOTES = re.compile(r"(?:Notes|Interdiff|Range-diff)\b.*: *$")
+# Input that starts like this is no description. It may be an error page, or a diff that has lost its top.
+_NOT_PROSE = re.compile(r"(?!--- *$)[-+<>{\\\s]")
+# Git indents the text under these headings.
+_HEADING_OF_INDENTED_NOTES = re.compile(r"(?:Notes|Interdiff|Range-diff)\b.*: *$")
+# The subject of a cover letter is like "[PATCH 0/3]".
 _COVER_LETTER = re.compile(r"\b0+/[0-9]+\]")
-# One of these makes a block of fields the head of a message. Alone, "fatal: ..." would look like one too.
+# Lines of "Name: value" open a commit only if they include one of these names. Otherwise, an error such as
+# "fatal: bad revision" would open one too.
 _MESSAGE_FIELDS = {"from", "subject", "description", "author", "changeset", "tagger", "mime-version"}
-_TOTAL = re.compile(r" ([0-9]{1,9}) files? changed(?:, [0-9]+ \w+\([+-]\))* *$")
-_ONE_FILE_SUMMARY = re.compile(r"(?:[0-9]+|-)\t(?:[0-9]+|-)\t.|:[0-7]{6} [0-7]{6} [0-9a-f]")
-_STAT = re.compile(
+
+# The lines of a summary. The total is like " 2 files changed, 3 insertions(+)".
+_SUMMARY_TOTAL = re.compile(r" ([0-9]{1,9}) files? changed(?:, [0-9]+ \w+\([+-]\))* *$")
+_NUMSTAT_LINE = re.compile(r"(?:[0-9]+|-)\t(?:[0-9]+|-)\t.")
+_RAW_LINE = re.compile(r":[0-7]{6} [0-7]{6} [0-9a-f]")
+# A line of --stat, --summary or --dirstat.
+_STAT_LINE = re.compile(
     r" \S.* \| +(?:[0-9]+|Bin)\b| (?:create mode|delete mode|mode change|rename|copy|rewrite) | +[0-9.]+% "
 )
-_SAYS_NOTHING = re.compile(
+
+# These lines are known to hide no change: Markdown's fences, a patch's trailers, and remarks by git and diff.
+_HARMLESS_LINE = re.compile(
     r"(?:```|~~~)[`~]*(?:diff|patch)? *$|(?:base-commit|prerequisite-[a-z-]+|change-id): \S+ *$"
     r"|warning: .*LF will be replaced by |The file will have its original line endings|Entering '.+' *$"
     r"|Files .+ are identical *$"
 )
-# As base64, "From " and "diff ": how Gerrit and Gitiles serve a patch.
-_SERVED_AS_BASE64 = ("RnJvbS", "ZGlmZi")
+# Gerrit and Gitiles serve a patch as base64. This is how "From " and "diff " begin in that encoding.
+_BASE64_OPENINGS = ("RnJvbS", "ZGlmZi")
 
 
 def parse(text: str) -> tuple[list[DiffFile], list[Skipped]]:
-    """The files of a diff, and the changes that it names without showing."""
-    if text.startswith(_SERVED_AS_BASE64):
-        with suppress(ValueError):  # Then it is read as it stands, and refused.
-            text = as_text(base64.b64decode("".join(text.split()), validate=True))
+    """The files of a diff, and the changes that the diff names without showing their content."""
+    if text.startswith(_BASE64_OPENINGS):
+        with suppress(ValueError):  # Text that does not decode is read as it is, and is refused below.
+            encoded = "".join(text.split())
+            text = as_text(base64.b64decode(encoded, validate=True))
     if "\n" not in text and "\r" in text.strip():
-        raise detailed(DiffError("Line 1: the lines end in CR alone. Save the diff with LF or CRLF."), line=1)
-    if line := causes.line_of_appended_utf8(text):  # Checked first, as it could pass for a commit message.
-        raise detailed(DiffError(f"Line {line}: {causes.UTF8_AFTER_UTF16}."), line=line)
+        raise error_on_line(1, "the lines end in CR alone. Save the diff with LF or CRLF")
+    # This is checked before reading, because the garbled line could pass for a commit message.
+    if line_number := causes.line_of_appended_utf8(text):
+        raise error_on_line(line_number, causes.UTF8_AFTER_UTF16)
+
     reader = _Reader(text)
-    entries = reader.read()
-    if not (entries.files or entries.skipped) and text.strip():
-        raise reader.not_a_diff()
-    return entries.files, list(dict.fromkeys(entries.skipped))
+    files, skipped = reader.read()
+    if not files and not skipped and text.strip():
+        raise reader.not_a_diff_error()
+    return files, list(dict.fromkeys(skipped))
 
 
-class _Doubt(NamedTuple):
-    """A line in a commit message that looks like a change. A `---` further on shows it to be a quotation."""
+class _SuspectLine(NamedTuple):
+    """A line in a commit message that looks like a change.
+
+    Its error is held back, because the line may be a quotation. That is proved if the message goes on to end
+    with "---". If the commit ends without proof, the error is raised.
+    """
 
     error: DiffError
-    quotable: bool
-    """True if a patch further on is also enough to show that the line is a quotation."""
+    is_quotable: bool
+    """True if people do quote such lines. An entry later in the commit is then proof enough."""
 
 
 class _Reader:
-    def __init__(self, text: str, *, decoded: bool = False) -> None:
-        self.lines = Lines(text)
-        self.entries = Entries(self.lines)
-        self.decoded = decoded
-        self.place = Place.MESSAGE if decoded else Place.START
-        self.fields_end = 0
-        """Fields before this line are known to open no message."""
-        self.unclosed_description: int | None = None
-        """Where the description starts, while nothing sets it apart from what follows."""
-        # What is known of the commit at hand.
-        self.is_mail = decoded
-        self.may_lack_patch = False
-        self.doubt: _Doubt | None = None
-        self.entry_in_message: int | None = None
-        """Where its first entry starts, if no `---` came before."""
-        self.listed = Counter[str]()
-        """How many files each kind of summary has listed since the last entry."""
-        self.files_promised = 0
-        self.summary_line: int | None = None
+    def __init__(self, text: str, *, is_decoded_mail: bool = False, is_cover_letter: bool = False) -> None:
+        self._lines = Lines(text)
+        self._entries = EntryReader(self._lines)
+        self._is_decoded_mail = is_decoded_mail
+        self._section = _Section.MESSAGE if is_decoded_mail else _Section.START
+        # The lines before this index have been searched for fields, and need not be searched again.
+        self._end_of_fields = 0
+        # Where the opening text's last paragraph starts, as long as no blank line or "---" has ended it.
+        self._unended_description: int | None = None
 
-    def read(self) -> Entries:
+        # The remaining attributes describe the current commit.
+        self._is_mail = is_decoded_mail
+        # A cover letter or a merge may have a summary, or quote a change, without having any patch.
+        self._may_lack_patch = is_cover_letter
+        self._suspect_line: _SuspectLine | None = None
+        # Where the first entry starts, if it came before the "---" that ends a mail's message.
+        self._entry_inside_message: int | None = None
+        # Where the summary starts, and how many files each of its formats has listed since the last entry.
+        self._summary_start: int | None = None
+        self._files_listed: Counter[str] = Counter()
+        # How many more entries must follow, according to the summary.
+        self._entries_expected = 0
+
+    def read(self) -> tuple[list[DiffFile], list[Skipped]]:
         try:
-            while self.lines.remain():
-                start = self.lines.at
-                if not (self._entry(start) or self._message_start()):
-                    self._other_line()
+            while self._lines.has_line():
+                if self._read_entry():
+                    continue
+                if self._read_commit_header():
+                    continue
+                self._check_other_line()
+                self._lines.index += 1
             self._end_commit()
         except DiffError:
-            if self.entry_in_message is not None and self._message_goes_on():
-                raise self.lines.error(causes.DIFF_IN_MESSAGE, self.entry_in_message) from None
+            # If the entry was only quoted in a message, that is the real cause of whatever failed after it.
+            if self._entry_inside_message is not None and self._end_of_message_is_ahead():
+                raise self._lines.error(causes.DIFF_IN_MESSAGE, self._entry_inside_message) from None
             raise
-        return self.entries
+        return self._entries.files, self._entries.skipped
 
-    def not_a_diff(self) -> DiffError:
-        first = next(at for at, line in enumerate(self.lines.raw) if line.strip())
-        return self.lines.error(causes.NOT_A_DIFF, first)
+    def not_a_diff_error(self) -> DiffError:
+        first_text = next(index for index, line in enumerate(self._lines.raw) if line.strip())
+        return self._lines.error(causes.NOT_A_DIFF, first_text)
 
-    def _entry(self, start: int) -> bool:
-        opens_in_message = self.place is Place.MESSAGE and self.is_mail
-        before = self.entry_in_message
-        if opens_in_message:  # Set first, because a quoted diff is often abridged and fails to read.
-            self.entry_in_message = start
-        if not self.entries.read():
-            self.entry_in_message = before
+    # Entries
+
+    def _read_entry(self) -> bool:
+        """Read an entry, if one starts at the current line."""
+        earlier_entry = self._entry_inside_message
+        if self._section is _Section.MESSAGE and self._is_mail:
+            # This is noted before reading, because a quoted diff is often abridged, and reading it raises.
+            self._entry_inside_message = self._lines.index
+        if not self._entries.read():
+            self._entry_inside_message = earlier_entry
             return False
-        self._check_opening()
-        if self.doubt and not self.doubt.quotable:
-            raise self.doubt.error
-        self.place, self.doubt = Place.CHANGES, None
-        self.listed.clear()
-        self.files_promised -= 1
+
+        self._require_description_ended()
+        if self._suspect_line and not self._suspect_line.is_quotable:
+            raise self._suspect_line.error
+        self._suspect_line = None
+        self._section = _Section.CHANGES
+        self._files_listed.clear()
+        self._entries_expected -= 1
         return True
 
-    def _check_opening(self) -> None:
-        if self.unclosed_description is not None:
-            raise self.lines.error(causes.UNKNOWN_OPENING, self.unclosed_description)
+    def _require_description_ended(self) -> None:
+        """Text that runs straight into the diff may be the remains of an earlier entry, so it is refused."""
+        if self._unended_description is not None:
+            raise self._lines.error(causes.UNKNOWN_OPENING, self._unended_description)
 
-    def _message_goes_on(self) -> bool:
-        """Whether the `---` that ends a mail's message is still ahead."""
-        for line in self.lines.raw[self.lines.at :]:
-            if line.rstrip() == "---" or mail.SEPARATOR.match(line):
-                return line.startswith("-")
+    def _end_of_message_is_ahead(self) -> bool:
+        """True if the "---" that ends a mail's message comes later in the current mail."""
+        for line in self._lines.raw[self._lines.index :]:
+            if line.rstrip() == "---":
+                return True
+            if mail.SEPARATOR.match(line):
+                return False
         return False
 
-    def _begin_commit(self, place: Place, length: int) -> None:
-        """Pass over the `length` lines that open a commit."""
-        self._check_opening()
+    # Where commits begin and end
+
+    def _read_commit_header(self) -> bool:
+        """Read the lines that open a commit, if they start at the current line."""
+        lines = self._lines
+        line = lines.peek()
+        if mail.SEPARATOR.match(line):
+            self._begin_commit(_Section.MESSAGE, header_length=1)
+            self._is_mail = True
+            self._read_fields(after_separator=True)
+            return True
+        is_git_tag = line.startswith("tag ") and lines.peek(1).startswith("Tagger: ")
+        if is_git_tag or line.startswith("# HG changeset patch"):
+            self._begin_commit(_Section.MESSAGE, header_length=1)
+            return True
+        if self._read_fields(after_separator=False):
+            return True
+
+        # Prose may mention another commit at the start of a line. In a description, such a line opens a
+        # commit only if git log's next line follows it.
+        if self._section is _Section.MESSAGE:
+            return False
+        if self._section is _Section.DESCRIPTION and not lines.peek(1).startswith(("Author: ", "Merge: ")):
+            return False
+
+        if _COMMIT.match(line):
+            self._begin_commit(_Section.LOG, header_length=1)
+            self._may_lack_patch = lines.peek().startswith("Merge: ")
+            return True
+        if _ONE_LINE_COMMIT.match(line):
+            self._begin_commit(_Section.NOTES, header_length=1)
+            return True
+        if self._section in (_Section.START, _Section.CHANGES) and subversion.skip_log_message(lines):
+            self._begin_commit(_Section.CHANGES, header_length=0)
+            return True
+        return False
+
+    def _read_fields(self, *, after_separator: bool) -> bool:
+        """Read the "Name: value" lines that open a mail, a Debian patch or a commit of hg log, if any do.
+
+        Args:
+            after_separator: The previous line was the one that starts a mail in an mbox.
+        """
+        lines = self._lines
+        if lines.index < self._end_of_fields:
+            return False
+        fields, length = mail.peek_fields(lines)
+        self._end_of_fields = lines.index + length
+        if not after_separator and _MESSAGE_FIELDS.isdisjoint(fields):
+            return False
+
+        if mail.is_encoded(fields):
+            self._begin_commit(_Section.CHANGES, header_length=0)
+            self._read_encoded_mail(length, _is_cover_letter(fields))
+        elif "changeset" in fields:
+            # Only hg log -v prints the whole message, which it puts under "description:".
+            section = _Section.MESSAGE if "description" in fields else _Section.NOTES
+            self._begin_commit(section, header_length=length)
+        elif after_separator or self._section in (_Section.START, _Section.SIGNATURE, _Section.CHANGES):
+            self._begin_commit(_Section.MESSAGE, header_length=length)
+            self._is_mail = True
+            self._may_lack_patch = _is_cover_letter(fields)
+        else:
+            return False  # These fields are inside a commit, as "Author:" is in git log.
+        return True
+
+    def _begin_commit(self, section: _Section, *, header_length: int) -> None:
+        """End the previous commit, and skip the lines that open the new one."""
+        lines = self._lines
+        self._require_description_ended()
         self._end_commit()
-        for ahead in range(length):
-            if "\0" in self.lines.peek(ahead)[1:]:
-                raise self.lines.error(causes.NUL, self.lines.at + ahead)
-        self.lines.at += length
-        self.place, self.is_mail, self.may_lack_patch = place, False, False
-        self.entries.deleted_type = ""
+        for ahead in range(header_length):
+            if "\0" in lines.peek(ahead)[1:]:  # The first character is a NUL in git log -z.
+                raise lines.error(causes.NUL, lines.index + ahead)
+        lines.index += header_length
+        self._section = section
+        self._is_mail = False
+        self._may_lack_patch = False
+        self._entries.end_commit()
 
     def _end_commit(self) -> None:
-        self.entry_in_message = None
-        if not self.may_lack_patch:
-            if self.doubt:
-                raise self.doubt.error
-            self._check_summary()
-        self.doubt, self.files_promised = None, 0
-        self.listed.clear()
+        self._entry_inside_message = None
+        if not self._may_lack_patch:
+            if self._suspect_line:
+                raise self._suspect_line.error
+            self._require_expected_entries()
+        self._suspect_line = None
+        self._entries_expected = 0
+        self._files_listed.clear()
 
-    def _check_summary(self) -> None:
-        if self.files_promised > 0 and not self.decoded:  # A decoded mail's patch may be in its next part.
-            cause = "the summary lists files that have no patch text. Rerun with -p, and keep all the output"
-            raise self.lines.error(cause, self.summary_line)
+    def _require_expected_entries(self) -> None:
+        # A decoded mail's patch may be in another MIME part, so `_read_encoded_mail` checks the whole mail.
+        if self._entries_expected > 0 and not self._is_decoded_mail:
+            raise self._lines.error(causes.SUMMARY_WITHOUT_PATCH, self._summary_start)
 
-    def _message_start(self) -> bool:
-        """Read the lines that open a commit message, if they are here."""
-        lines, line = self.lines, self.lines.peek()
-        if mail.SEPARATOR.match(line):
-            self._begin_commit(Place.MESSAGE, 1)
-            self.is_mail = True
-            self._fields(opens_mail=True)
-        elif line.startswith("# HG changeset patch") or (
-            line.startswith("tag ") and lines.peek(1).startswith("Tagger: ")
-        ):
-            self._begin_commit(Place.MESSAGE, 1)
-        elif self._fields(opens_mail=False):
-            pass
-        elif self.place is Place.MESSAGE or (
-            self.place is Place.DESCRIPTION and not lines.peek(1).startswith(("Author: ", "Merge: "))
-        ):
-            return False  # Prose may name other commits.
-        elif _COMMIT.match(line):
-            self._begin_commit(Place.LOG, 1)
-            self.may_lack_patch = lines.peek().startswith("Merge: ")
-        elif _ONE_LINE_COMMIT.match(line):
-            self._begin_commit(Place.NOTES, 1)
-        elif self.place in (Place.START, Place.CHANGES) and subversion.take_log_message(lines):
-            self._begin_commit(Place.CHANGES, 0)
-        else:
-            return False
-        return True
+    def _read_encoded_mail(self, header_length: int, is_cover_letter: bool) -> None:
+        """Decode the mail that starts at the current line, and read each MIME part with a new reader."""
+        lines = self._lines
+        start = lines.index
+        if self._is_decoded_mail:
+            raise lines.error("it holds another encoded mail. Save each mail by itself, or as an mbox")
 
-    def _fields(self, *, opens_mail: bool) -> bool:
-        """Read the `Name: value` lines of a mail, a Debian patch or `hg log`, if they are here."""
-        lines = self.lines
-        if lines.at < self.fields_end:
-            return False
-        fields, length = mail.fields_at(lines)
-        self.fields_end = lines.at + length
-        if not opens_mail and _MESSAGE_FIELDS.isdisjoint(fields):
-            return False
-        if mail.is_encoded(fields):
-            self._begin_commit(Place.CHANGES, 0)
-            self._encoded_mail(length, fields)
-        elif "changeset" in fields:
-            self._begin_commit(Place.MESSAGE if "description" in fields else Place.NOTES, length)
-        elif opens_mail or self.place in (Place.START, Place.SIGNATURE, Place.CHANGES):
-            self._begin_commit(Place.MESSAGE, length)
-            self.is_mail = True
-            self.may_lack_patch = bool(_COVER_LETTER.search(fields.get("subject", "")))
-        else:
-            return False
-        return True
-
-    def _encoded_mail(self, header_length: int, fields: dict[str, str]) -> None:
-        start = self.lines.at
-        if self.decoded:
-            raise self.lines.error("it holds another encoded mail. Save each mail by itself, or as an mbox")
-        cover_letter = bool(_COVER_LETTER.search(fields.get("subject", "")))
-        promised = found = False
-        for text in mail.take_encoded(self.lines, header_length):
-            part = _Reader(text, decoded=True)
-            part.may_lack_patch = cover_letter
+        has_summary = False
+        has_patch = False
+        for text in mail.take_encoded(lines, header_length):
+            reader = _Reader(text, is_decoded_mail=True, is_cover_letter=is_cover_letter)
             try:
-                entries = part.read()
+                files, skipped = reader.read()
             except DiffError as error:
-                inner = str(error).removesuffix(".").replace("Line", "line", 1)
-                cause = f"in this mail, once decoded, {inner}"
-                raise self.lines.error(cause, start) from None
-            for file in entries.files:
-                self.entries.adopt(file)
-            self.entries.skipped += entries.skipped
-            promised, found = promised or part.summary_line is not None, found or bool(entries.files)
-        if promised and not (found or cover_letter):
-            self.files_promised, self.summary_line = 1, start
-            self._check_summary()
+                inner_cause = str(error).removesuffix(".").replace("Line", "line", 1)
+                raise lines.error(f"in this mail, once decoded, {inner_cause}", start) from None
+            for file in files:
+                self._entries.append(file)
+            self._entries.skipped += skipped
+            if reader._summary_start is not None:
+                has_summary = True
+            if files:
+                has_patch = True
 
-    def _other_line(self) -> None:
-        """A line that starts neither an entry nor a commit."""
-        line = self.lines.peek()
-        if self.place is Place.UNKNOWN:
+        if has_summary and not has_patch and not is_cover_letter:
+            raise lines.error(causes.SUMMARY_WITHOUT_PATCH, start)
+
+    # The lines that start neither an entry nor a commit
+
+    def _check_other_line(self) -> None:
+        """Raise if the current line is not allowed in this section. The line may also start a new section."""
+        line = self._lines.peek()
+        if self._section is _Section.UNKNOWN:
             if cause := causes.sign_of_change(line):
-                raise self.lines.error(cause)
+                raise self._lines.error(cause)
         elif not line.strip():
-            self.unclosed_description = None
-            if self.place is Place.SIGNATURE:
-                self.place = Place.CHANGES
-        elif self.place is Place.MESSAGE:
-            self._message_line(line)
-        elif self._summary(line) or (_SAYS_NOTHING.match(line) and not causes.sign_of_change(line)):
-            self.unclosed_description = None
-        elif self.place is Place.CHANGES:
-            self._signature_or_error(line)
-        elif not (self.place is Place.LOG and line.startswith((" ", "\t")) and "\0" not in line):
-            self._prose_line(line)
-        self.lines.at += 1
+            self._unended_description = None
+            if self._section is _Section.SIGNATURE:
+                self._section = _Section.CHANGES
+        elif self._section is _Section.MESSAGE:
+            self._check_message_line(line)
+        elif self._count_summary_line(line) or _is_harmless(line):
+            self._unended_description = None
+        elif self._section is _Section.CHANGES:
+            if not self._is_at_signature():
+                raise self._stray_line_error(line)
+            self._section = _Section.SIGNATURE
+            self._entries.end_commit()
+        elif not self._is_indented_message(line):
+            self._check_prose_line(line)
 
-    def _message_line(self, line: str) -> None:
-        if self.is_mail and line.rstrip() == "---":
-            self.place, self.doubt = Place.NOTES, None
-        elif self.is_mail and line == "-- ":
-            self.place = Place.SIGNATURE
-        elif cause := causes.sign_of_change(line):
-            if cause is causes.NUL:
-                raise self.lines.error(cause)
-            quotable = not causes.sign_of_change(line, in_message=True)
-            if not self.doubt or (self.doubt.quotable and not quotable):
-                self.doubt = _Doubt(self.lines.error(cause), quotable)
+    def _check_message_line(self, line: str) -> None:
+        if self._is_mail and line.rstrip() == "---":
+            self._section = _Section.NOTES
+            self._suspect_line = None
+            return
+        if self._is_mail and line == "-- ":
+            self._section = _Section.SIGNATURE
+            return
+        cause = causes.sign_of_change(line)
+        if cause is None:
+            return
+        if cause is causes.NUL:
+            raise self._lines.error(cause)
+        # The first suspect line is kept, unless a later one needs stronger proof.
+        is_quotable = causes.is_quotable(line)
+        if self._suspect_line is None or (self._suspect_line.is_quotable and not is_quotable):
+            self._suspect_line = _SuspectLine(self._lines.error(cause), is_quotable)
 
-    def _summary(self, line: str) -> bool:
-        """Read a line of --stat, --numstat, --raw or --summary, and note how many entries must follow."""
-        if total := _TOTAL.match(line):
-            kind, count = "total", int(total[1])
-        elif _ONE_FILE_SUMMARY.match(line):
-            kind = "raw" if line.startswith(":") else "numstat"
-            count = 1
-        elif _STAT.match(line) and not causes.sign_of_change(line):
-            kind, count = "stat", 0
+    def _count_summary_line(self, line: str) -> bool:
+        """If the line belongs to a summary such as --stat, note how many entries must follow, and say so."""
+        if total := _SUMMARY_TOTAL.match(line):
+            summary_format = "total"
+            files = int(total[1])
+        elif _NUMSTAT_LINE.match(line):
+            summary_format = "numstat"
+            files = 1
+        elif _RAW_LINE.match(line):
+            summary_format = "raw"
+            files = 1
+        elif _STAT_LINE.match(line) and not causes.sign_of_change(line):
+            summary_format = "stat"
+            files = 0  # The total under these lines counts their files.
         else:
             return False
-        if not self.listed:
-            self._check_summary()
-            self.summary_line = self.lines.at
-        self.listed[kind] += count
-        # People drop files from a saved patch and leave its summary as it was.
-        saved = self.is_mail or self.place is Place.DESCRIPTION
-        most = max(self.listed.values())
-        self.files_promised = min(most, 1) if saved else most
+
+        if not self._files_listed:  # A new summary starts here, so the previous one must have been fulfilled.
+            self._require_expected_entries()
+            self._summary_start = self._lines.index
+        self._files_listed[summary_format] += files
+        # Git can print several formats at once, and each of them lists the same files.
+        self._entries_expected = max(self._files_listed.values())
+        if self._is_mail or self._section is _Section.DESCRIPTION:
+            # People delete files from a saved patch and leave its summary as it was, so one entry is enough.
+            self._entries_expected = min(self._entries_expected, 1)
         return True
 
-    def _signature_or_error(self, line: str) -> None:
-        lines = self.lines
-        opens_footer = line.rstrip(" ") == "--" or line.startswith("_" * 20)  # A mailing list's has a rule.
-        if opens_footer and re.match(r"[^-+ @]", lines.peek(1)):
-            self.place, self.entries.deleted_type = Place.SIGNATURE, ""
-            return
-        if cause := causes.sign_of_change(line):
-            raise lines.error(cause)
-        if line.startswith("--- ") and not lines.remain(1):
-            raise lines.error(causes.TRUNCATED.format("it ends inside a header"))
-        if line.startswith(("+", "-", " ")):
-            raise self._error_ahead() or lines.error(causes.LONGER)
-        raise self.entries.missing_entry_error() or self._error_ahead() or lines.error(causes.UNKNOWN)
+    def _is_indented_message(self, line: str) -> bool:
+        return self._section is _Section.LOG and line.startswith((" ", "\t")) and "\0" not in line
 
-    def _error_ahead(self) -> DiffError | None:
-        """The cause may show a few lines on, as with the stars of the context format."""
+    def _is_at_signature(self) -> bool:
+        """True at the "-- " above a mail's signature, or at the underscores above a mailing list's footer."""
+        line = self._lines.peek()
+        if line.rstrip(" ") != "--" and not line.startswith("_" * 20):
+            return False
+        # "-- " could also be a removed line of a hunk that is too long, so the next line must be prose.
+        next_line = self._lines.peek(1)
+        return next_line != "" and not next_line.startswith(("-", "+", " ", "@"))
+
+    def _stray_line_error(self, line: str) -> DiffError:
+        """The most specific error for a line that follows an entry and is not understood."""
+        lines = self._lines
+        if cause := causes.sign_of_change(line):
+            return lines.error(cause)
+        if line.startswith("--- ") and not lines.has_line(1):
+            return lines.error(causes.TRUNCATED.format("it ends inside a header"))
+        if line.startswith(("+", "-", " ")):
+            return self._error_in_next_lines() or lines.error(causes.LONGER)
+        if error := self._entries.missing_entry_error():
+            return error
+        return self._error_in_next_lines() or lines.error(causes.UNKNOWN)
+
+    def _error_in_next_lines(self) -> DiffError | None:
+        """The cause may show only a few lines later. The context format's stars are on its third line."""
+        lines = self._lines
         for ahead in range(1, 4):
-            cause = causes.sign_of_change(self.lines.peek(ahead))
-            if cause and not self.lines.peek(ahead).startswith(("@@ ", "diff ", "Binary ", "+", "-")):
-                return self.lines.error(cause, self.lines.at + ahead)
+            line = lines.peek(ahead)
+            if line.startswith(("@@ ", "diff ", "Binary ", "+", "-")):
+                continue  # This may be an ordinary line of the diff, which would explain nothing.
+            if cause := causes.sign_of_change(line):
+                return lines.error(cause, lines.index + ahead)
         return None
 
-    def _prose_line(self, line: str) -> None:
-        lines = self.lines
+    def _check_prose_line(self, line: str) -> None:
+        lines = self._lines
         cause = causes.sign_of_change(line)
-        # Past its first line, a description may well quote the error that it mends.
-        if cause and (cause is not causes.COMMAND_FAILED or self.place in (Place.START, Place.SIGNATURE)):
+        # After its first line, a description may well quote the error that the patch fixes.
+        may_quote_errors = self._section not in (_Section.START, _Section.SIGNATURE)
+        if cause and not (cause is causes.COMMAND_FAILED and may_quote_errors):
             raise lines.error(cause)
-        if self.place is Place.START:
-            self.place = Place.UNKNOWN if _NOT_PROSE.match(line) else Place.DESCRIPTION
-            self.unclosed_description = lines.at
-        if self.place is Place.DESCRIPTION:
+
+        if self._section is _Section.START:
+            self._section = _Section.UNKNOWN if _NOT_PROSE.match(line) else _Section.DESCRIPTION
+            self._unended_description = lines.index
+        if self._section is _Section.DESCRIPTION:
+            # A comment needs no blank line after it, because its "#" shows that it is not part of a diff.
             if line.startswith("#") or line.rstrip() == "---":
-                self.unclosed_description = None
-            elif self.unclosed_description is None:
-                self.unclosed_description = lines.at
-        elif self.place is Place.NOTES and _INDENTED_NOTES.match(line):
-            self.place = Place.LOG
+                self._unended_description = None
+            elif self._unended_description is None:
+                self._unended_description = lines.index
+        elif self._section is _Section.NOTES and _HEADING_OF_INDENTED_NOTES.match(line):
+            self._section = _Section.LOG
+
+
+def _is_cover_letter(fields: dict[str, str]) -> bool:
+    return _COVER_LETTER.search(fields.get("subject", "")) is not None
+
+
+def _is_harmless(line: str) -> bool:
+    return _HARMLESS_LINE.match(line) is not None and not causes.sign_of_change(line)

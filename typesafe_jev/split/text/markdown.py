@@ -1,7 +1,11 @@
-"""Where a Markdown text has its headings and its fenced code, as offsets. markdown-it-py decides."""
+"""Finding the headings and the blocks of fenced code in a Markdown text.
+
+markdown-it-py does the parsing. The code here adapts it in two ways. It is given only the stretches of the
+text that have markup, because it is slow. And a few of CommonMark's rules are bent, where following them
+would misread what people really write.
+"""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeAlias
@@ -13,19 +17,21 @@ if TYPE_CHECKING:
     from markdown_it.rules_block import StateBlock
 
 Heading: TypeAlias = tuple[int, int]
-"""The offset of its line, and its level."""
+"""The offset of a heading's line, and its level."""
 Fence: TypeAlias = tuple[int, int]
-"""The offset of its first line, and of the line after its last."""
+"""The offset of a code block's first line, and the offset of the line after its last."""
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=\S)(.*?\n)(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
+# A line of YAML or TOML, and a line that cannot be either.
 _FIELD = re.compile(r"""^(?:[\w$@"'][^:=\n]{0,80}(?::(?:\s|$)|=)|\[.+\]$)""", re.M)
 _PROSE = re.compile(r"^[^\W\d][^:=\n]*$", re.M)
 # A line at the margin, after a blank one, ends every block but fenced code and raw HTML.
 _FRESH_START = re.compile(r"\n\n(?=[^ \t\n])")
+# Anything that could start a heading or a fence, or could hide one, as an HTML comment does.
 _MARKUP = re.compile(r"```|~~~|<!--|-->|</?(?i:pre|script|style)\b|^ {0,3}(?:#|==|--)", re.M)
 _RAW_HTML = re.compile(r"<!--|<(?i:pre|script|style)\b")
 _QUOTATION_LINES = 32
-_USUAL_FENCE = 4  # Tildes, at most.
+_MOST_TILDES_IN_A_USUAL_FENCE = 4
 _HASHES = re.compile(r" {0,3}#{1,6}[ \t]")
 _UNDERLINE = re.compile(r" {0,3}(?:={2,}|-{2,})[ \t]*")
 # CommonMark reads an underlined "1. Definitions" as a list and a rule. Its author meant a heading.
@@ -33,60 +39,89 @@ _NUMBERED_TITLE = re.compile(rf"^(?<![^\n]\n)[0-9]+[.)](?=.*\n{_UNDERLINE.patter
 
 
 def outline(text: str) -> tuple[list[Heading], list[Fence]]:
-    """Headings inside quotations and deep in lists belong to those, and are left out."""
-    offsets: list[int] = []
-    lines: list[str] = []
-    for start, end in _stretches_with_markup(text):
-        for line in text[start:end].removesuffix("\n").split("\n"):
-            offsets.append(start)
-            lines.append(line)
-            start += len(line) + 1
+    """The headings and the fences of `text`, in order.
+
+    A heading inside a quotation, or deep in a list, does not start a section, so it is left out.
+    """
+    lines, offsets = _lines_to_parse(text)
+    if not lines:
+        return [], []
+    source = _NUMBERED_TITLE.sub("Title", "\n".join(lines) + "\n")
+
     headings: list[Heading] = []
     fences: list[Fence] = []
-    source = _NUMBERED_TITLE.sub("Title", "\n".join(lines) + "\n")
-    for token in _parser().parse(source) if lines else ():
+    for token in _parser().parse(source):
         if token.type not in ("heading_open", "fence") or not token.map:
             continue
-        first, last = token.map[0], token.map[1] - 1
+        # These are the indexes of the token's first and last lines.
+        first = token.map[0]
+        last = token.map[1] - 1
         if token.type == "fence":
-            closed = last > first and token.markup in lines[last]
+            is_closed = last > first and token.markup in lines[last]
             is_bare_tildes = "~" in token.markup and not token.info
-            if closed and not (is_bare_tildes and _are_underlines(lines, first, last)):
-                fences.append((offsets[first], min(offsets[last] + len(lines[last]) + 1, len(text))))
+            if is_closed and not (is_bare_tildes and _are_underlines(lines, first, last)):
+                end = offsets[last] + len(lines[last]) + 1
+                fences.append((offsets[first], min(end, len(text))))
         elif first == last and _HASHES.match(lines[first]):
-            headings.append((offsets[first], len(token.markup)))
+            level = len(token.markup)
+            headings.append((offsets[first], level))
         elif first < last and _UNDERLINE.fullmatch(lines[last]):
-            headings.append((offsets[last - 1], 1 if token.markup == "=" else 2))
+            # The title is the one line above the underline, although CommonMark takes the whole paragraph.
+            level = 1 if token.markup == "=" else 2
+            headings.append((offsets[last - 1], level))
     return headings, fences
 
 
+def _lines_to_parse(text: str) -> tuple[list[str], list[int]]:
+    """The lines that may affect the outline, and the offset of each one in `text`.
+
+    The parser is slow compared with the rest of planning, so stretches without any markup are left out.
+    """
+    body_start = _front_matter_end(text)
+    fresh_starts = [match.end() for match in _FRESH_START.finditer(text, body_start)]
+    lines = []
+    offsets = []
+    for start, end in pairwise([body_start, *fresh_starts, len(text)]):
+        if not _MARKUP.search(text, start, end):
+            continue
+        offset = start
+        for line in text[start:end].removesuffix("\n").split("\n"):
+            lines.append(line)
+            offsets.append(offset)
+            offset += len(line) + 1
+    return lines, offsets
+
+
 def _are_underlines(lines: list[str], first: int, last: int) -> bool:
-    """True if two lines of tildes underline titles, as in reStructuredText, and are no fence."""
-    above = lines[first - 1].strip() if first else ""
+    """True if the lines of tildes at `first` and `last` underline two titles, as in reStructuredText.
+
+    Markdown would read them as a fence around everything between the two titles.
+    """
+    above = lines[first - 1].strip() if first > 0 else ""
+    if not above or above.startswith(("#", "~~~", "```")):  # There is no title to underline.
+        return False
     tildes = lines[first].count("~")
-    if not above or above.startswith(("#", "~~~", "```")):
-        return False
-    if tildes == len(above) and tildes > _USUAL_FENCE:
+    is_long_for_a_fence = tildes > _MOST_TILDES_IN_A_USUAL_FENCE
+    if is_long_for_a_fence and tildes == len(above):
         return True
-    if above.endswith((":", ".")):  # A sentence that leads in to code.
+    if above.endswith((":", ".")):  # This is a sentence that introduces code.
         return False
-    if tildes >= len(above) or tildes > _USUAL_FENCE:
+    if is_long_for_a_fence or tildes >= len(above):
         return True
-    # Underlines that are too short still have titles that stand alone.
-    return all(at < 2 or not lines[at - 2].strip() for at in (first, last))
-
-
-def _stretches_with_markup(text: str) -> Iterator[tuple[int, int]]:
-    """The parser is slow beside the rest of planning, so it is spared what cannot affect the outline."""
-    start = _front_matter_end(text)
-    starts = [start, *(found.end() for found in _FRESH_START.finditer(text, start)), len(text)]
-    return (stretch for stretch in pairwise(starts) if _MARKUP.search(text, *stretch))
+    # An underline may be shorter than its title. A title still shows by the blank line above it.
+    return all(index < 2 or not lines[index - 2].strip() for index in (first, last))
 
 
 def _front_matter_end(text: str) -> int:
-    """A page may also open with a rule, so what stands between the marks must look like YAML or TOML."""
-    found = _FRONT_MATTER.match(text)
-    return found.end() if found and _FIELD.search(found[2]) and not _PROSE.search(found[2]) else 0
+    """The offset after the text's front matter, or 0 if it has none."""
+    front_matter = _FRONT_MATTER.match(text)
+    if not front_matter:
+        return 0
+    # "---" may also be a horizontal rule, so what stands between the marks must look like YAML or TOML.
+    content = front_matter[2]
+    if _FIELD.search(content) and not _PROSE.search(content):
+        return front_matter.end()
+    return 0
 
 
 @cache
@@ -96,12 +131,18 @@ def _parser() -> "MarkdownIt":
         from markdown_it.rules_block import blockquote, html_block
 
     def raw_html(state: "StateBlock", line: int, end: int, silent: bool) -> bool:
-        """CommonMark sees no heading right under any tag, but a text wrapped in <doc> still has sections."""
+        """Let only a comment, <pre>, <script> or <style> hide the lines under it.
+
+        In CommonMark any tag does that, but a text that is wrapped in <doc> should still have its sections.
+        """
         starts_raw = _RAW_HTML.match(state.src, state.bMarks[line] + state.tShift[line])
         return bool(starts_raw) and html_block(state, line, end, silent)
 
     def quotation(state: "StateBlock", line: int, end: int, silent: bool) -> bool:
-        """Each may be scanned to the end, which is quadratic, so a long one is read as several."""
+        """Read a long quotation as several short ones.
+
+        The library may scan to the end of the text for each quotation, which would take quadratic time.
+        """
         return blockquote(state, line, min(end, line + _QUOTATION_LINES), silent)
 
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).disable(["inline", "text_join", "reference"])
