@@ -160,6 +160,16 @@ def test_mails_with_the_same_layout_keep_their_files_apart():
     assert diff.join(diff.split()).text == A + B
 
 
+def test_the_file_after_a_change_of_type_keeps_its_own_path_in_an_encoded_mail():
+    deletion = "diff --git a/x b/x\ndeleted file mode 100644\n--- a/x\n+++ /dev/null\n@@ -1 +0,0 @@\n-old\n"
+    addition = new_file("x", ["target"]).replace("100644", "120000")
+    patches = (new_file("long", ["line"] * 50), deletion + addition + B)
+    diff = Diff.parse("".join(SEPARATOR + composed(patch, "base64") for patch in patches))
+    _, change_of_type, next_file = diff.split()
+    part = diff.join([*change_of_type.split(), next_file])
+    assert [(line.path, line.text) for line in part.lines] == [("x", "old"), ("x", "target"), ("b", "y = é")]
+
+
 @pytest.mark.parametrize(
     ("patch", "words"),
     [

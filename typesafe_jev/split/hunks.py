@@ -212,9 +212,11 @@ def placed_after(file: DiffFile, previous: DiffFile) -> DiffFile:
     A position starts as a line's index, so it is normally later already. The exception is a decoded mail,
     whose lines are counted from 0 again.
     """
-    if file._position > previous._position:
+    # A change of type takes two positions, because each of its halves becomes a file when it is cut.
+    last_entry = previous._halves[-1] if previous._halves else previous
+    if file._position > last_entry._position:
         return file
-    position = previous._position + 1
+    position = last_entry._position + 1
     halves = [replace(half, _position=position + index) for index, half in enumerate(file._halves)]
     return replace(file, _position=position, _halves=tuple(halves))
 
