@@ -59,7 +59,8 @@ class Extents:
         text = "\n".join(self._rows[index].text for index in indexes)
         room = self._most_tokens - _TOKENS_FOR_A_LINE_NUMBER * len(indexes)
         # Nearly every candidate is so short that it need not be counted.
-        return len(text) * _MOST_TOKENS_FOR_A_CHARACTER <= room or Counter().text(text) <= room
+        most_tokens = len(text) if text.isascii() else len(text) * _MOST_TOKENS_FOR_A_CHARACTER
+        return most_tokens <= room or Counter().text(text) <= room
 
     def run_of(self, row: int) -> RowRun:
         runs = self._found.change.runs

@@ -23,7 +23,7 @@ from .syntax.constructs import Kind
 _USES: dict[Kind, int] = {"class": 3, "config": 2, "import": 1, "function": 1}
 _LINES_OF_A_FUNCTION = 25
 _NAME = re.compile(r"[^\W\d]\w*")
-_CALLED = re.compile(r"\b([^\W\d]\w*)\(")
+_CALLED = re.compile(r"\b([^\W\d]\w*+)\(")
 _IMPORT = re.compile(r"\s*(?:import\b|from\s+\S+\s+import\b)")
 # For a file with no parser: SOME_NAME anywhere, or some_name or someName given a value.
 _LIKE_A_SETTING = re.compile(r"\b[A-Z][A-Z\d]*_[A-Z\d_]+\b|\b[a-z]+[_A-Z]\w*(?=[\"']?\s*[:=])")

@@ -17,7 +17,7 @@ from .references import Excerpt
 from .rules import Needs
 
 # A name before a bracket, with perhaps a macro's mark or some type arguments between them.
-_CALLED = re.compile(r"\b([^\W\d]\w*)(?:!|(?:::)?<[^()\n]{1,80}>)?\(")
+_CALLED = re.compile(r"\b([^\W\d]\w*+)(?:!|(?:::)?<[^()\n]{1,80}>)?\(")
 # Jev knows what these do without being shown: keywords, and the commonest standard functions and methods.
 _WELL_KNOWN = re.compile(
     r"if|for|while|switch|catch|except|return|not|in|and|or|func|function|suppress"

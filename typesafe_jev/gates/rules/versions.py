@@ -129,6 +129,12 @@ def sides_of(change: Change, run: RowRun, language: Language | None) -> Sides:
     return Sides(change, run, language)
 
 
+@lru_cache(maxsize=4)
+def _source_of(path: str, lines: tuple[str, ...], language: Language | None, whole: bool) -> Source:
+    """Taking reformatted lines out of a change leaves its new version as it was, so that is parsed once."""
+    return Source(path, lines, language, whole=whole)
+
+
 class _Side:
     """One version's lines, each of which is a row of the change."""
 
@@ -142,7 +148,7 @@ class _Side:
             self._indexes = [self._indexes[0], *self._indexes]
             lines = [run.heading, *lines]
         self._lines = lines
-        self.source = Source(change.path, lines, language if lines else None, whole=change.whole)
+        self.source = _source_of(change.path, tuple(lines), language if lines else None, change.whole)
         self._whole = self.source
         self._patterns: Collection[str] = ()
         self.matched: list[Construct] = []
@@ -201,7 +207,7 @@ class _Side:
         for far in new.source.far_from(new.near) if lines else ():
             first = bisect_left(self._indexes, new._indexes[far.start])
             lines[first : first + len(far)] = [""] * len(far)
-        shortened = Source(self._whole.path, lines, self._whole.language, whole=self._whole.whole)
+        shortened = _source_of(self._whole.path, tuple(lines), self._whole.language, self._whole.whole)
         if lines != self._lines:
             shortened.constructs(self.near)  # This also finds the errors, which saves a second search.
             if not shortened.broken_lines(self.near):

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from ast_grep_py import Rule
 
@@ -55,6 +55,8 @@ class Reader:
     read: Callable[[Node], Iterable[Construct]]
     kind: Kind | None = None
     """Set to `function` if these nodes declare functions."""
+    calls: str = ""
+    """As in a `Shape`. It saves running the code on the many calls that cannot matter."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -92,6 +94,11 @@ class Language:
         return dict(by_type)
 
     @cached_property
+    def _call_types(self) -> frozenset[str]:
+        shapes = [shape for shape in self.shapes if shape.calls]
+        return frozenset(node_type for shape in shapes for node_type in shape.nodes.split())
+
+    @cached_property
     def anything(self) -> Rule:
         """The ast-grep rule for every node that may be a construct, or is a syntax error."""
         return of_types([*self._by_type, "ERROR"])
@@ -103,18 +110,17 @@ class Language:
 
     def read(self, node: Node) -> list[Construct]:
         """The constructs that this very node is, and not those inside it."""
-        callee = None
-        for shape in self._by_type.get(node.kind(), ()):
+        node_type = node.kind()
+        callee = dotted(node.field("function")) if node_type in self._call_types else ""
+        for shape in _shapes_to_try(self, node_type, callee):
             if isinstance(shape, Reader):
-                found = list(shape.read(node))
+                constructs = list(shape.read(node))
+            elif self._fits(shape, node):
+                constructs = list(self._constructs(shape, node))
             else:
-                if shape.calls:
-                    callee = callee or dotted(node.field("function"))
-                    if not _compiled(shape.calls).fullmatch(callee):
-                        continue
-                found = list(self._constructs(shape, node)) if self._fits(shape, node) else []
-            if found:
-                return found
+                continue
+            if constructs:
+                return constructs
         return []
 
     def _fits(self, shape: Shape, node: Node) -> bool:
@@ -168,6 +174,14 @@ class Language:
                     marks.append(earlier)
                 earlier = earlier.prev()
         return marks
+
+
+# Calls are the commonest nodes, and most of them call the same few names.
+@lru_cache(maxsize=16_384)
+def _shapes_to_try(language: Language, node_type: str, callee: str) -> list[Shape | Reader]:
+    """The shapes for this type of node, without those whose `calls` does not fit the name that it calls."""
+    shapes = language._by_type.get(node_type, [])
+    return [shape for shape in shapes if not shape.calls or _compiled(shape.calls).fullmatch(callee)]
 
 
 def of_types(node_types: Iterable[str]) -> Rule:

@@ -95,6 +95,8 @@ def member(node: Node | None) -> Node | None:
 
 def dotted(node: Node | None) -> str:
     """A chain of names without its arguments: `expect(a).not.toBe` gives `expect().not.toBe`."""
+    if node and node.kind() == "identifier":  # The usual case.
+        return node.text()
     chain = ""
     for _ in range(_MOST_STEPS):
         if node is None:

@@ -32,7 +32,7 @@ _SKIP = re.compile(
 _IMPORTED_SKIP = re.compile(r"skip(?:If|Unless|if)?|xfail|expectedFailure")
 _ASSERTION = r"(?:.*\.)?assert(?:_\w+|[A-Z]\w*)|(?:pytest\.)?(?:raises|warns)|(?:self|pytest)\.fail"
 _DEBUG = r"p?print|pprint\.pp(?:rint)?|breakpoint|ic|.*\.(?:set_trace|debug)"
-_READS_SETTING = re.compile(
+_READS_SETTING = (
     rf"(?:os\.)?(?:getenv|environ\.(?:get|pop))|{SETTINGS_OBJECT}\.get(?:int|float|boolean|option|ini)?"
     r"|.*\.(?:add_argument|add_?option)|click\.option"
 )
@@ -86,17 +86,22 @@ def _docstring(node: Node) -> Iterator[Construct]:
             yield at("comment", node)
 
 
-def _call(node: Node) -> Iterator[Construct]:
-    name = dotted(node.field("function"))
-    if name in ("cast", "typing.cast", "t.cast") and len(arguments(node)) == 2:
-        yield at("cast", node)
-    elif name in ("suppress", "contextlib.suppress"):
-        statement = node
-        while statement.kind() in ("call", "with_item", "with_clause") and (parent := statement.parent()):
-            statement = parent
-        yield at("handler", statement if statement.kind() == "with_statement" else node, pointing=node)
-    elif _READS_SETTING.fullmatch(name):
-        yield from setting(node, name, *(key for key in arguments(node)[:2] if key.kind() == "string"))
+def _cast(call: Node) -> Iterator[Construct]:
+    if len(arguments(call)) == 2:
+        yield at("cast", call)
+
+
+def _suppress(call: Node) -> Iterator[Construct]:
+    """`with suppress(...)` is a handler that spans the whole statement."""
+    statement = call
+    while statement.kind() in ("call", "with_item", "with_clause") and (parent := statement.parent()):
+        statement = parent
+    yield at("handler", statement if statement.kind() == "with_statement" else call, pointing=call)
+
+
+def _call_for_a_setting(call: Node) -> Iterator[Construct]:
+    keys = [argument for argument in arguments(call)[:2] if argument.kind() == "string"]
+    yield from setting(call, dotted(call.field("function")), *keys)
 
 
 def _decorator(node: Node) -> Iterator[Construct]:
@@ -137,7 +142,9 @@ LANGUAGE = Language(
         Shape("skip", "call", calls=f"{_SKIP.pattern}|SkipTest"),
         Shape("assertion", "call", calls=_ASSERTION),
         Shape("debug", "call", calls=_DEBUG),
-        Reader("call", _call),
+        Reader("call", _cast, calls=r"(?:typing\.|t\.)?cast"),
+        Reader("call", _suppress, calls=r"(?:contextlib\.)?suppress"),
+        Reader("call", _call_for_a_setting, calls=_READS_SETTING),
         Reader("class_definition", _class),
         Reader("function_definition", _function, "function"),
         Reader("import_statement import_from_statement", _import),
