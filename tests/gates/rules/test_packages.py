@@ -158,3 +158,17 @@ def test_history_counts_a_packages_rules(check, start, repository):
     repository.commit({})
     run = check("--history", "1", "-o", "readings.csv", "--json")
     assert run.json["rules"]["prints"]["findings"] == 1
+
+
+@pytest.mark.parametrize("root_rule", ["", ROOT_RULE + 'paths = "web/"\n'])
+def test_ending_an_exclusion_that_hid_files_from_a_packages_rules_needs_a_person(
+    check, repository, root_rule
+):
+    files = {"api/jev.toml": API_RULE, "api/old/a.py": CODE, "api/b.py": "", "web/b.py": ""}
+    base = repository.commit({"jev.toml": f'{root_rule}[check]\nexclude = ["api/old/"]\n'} | files)
+    repository.commit({"jev.toml": f"{root_rule}[check]\nexclude = []\n"})
+    for flags in ([], ["--settings-from", base]):
+        run = check("--json", "--base", base, *flags)
+        (missed,) = run.json["unjudged"]
+        assert (run.code, missed["path"]) == (3, "jev.toml")
+        assert "1 file under a rule: api/old/a.py" in missed["reason"]

@@ -15,6 +15,7 @@ from ..settings import SETTINGS_FILES, settings_in
 from ..sources import ChangeSet, ReadFiles, tracked_files
 from .generated import marked_paths
 from .merges import without_merged_work
+from .packages import Packages
 from .rulebook import Rulebook
 from .scope import Scope
 
@@ -29,12 +30,14 @@ def widened(scope: Scope, source: ChangeSet, excluded: Sequence[str]) -> tuple[l
     settings_files = sorted(source.paths & {scope.settings.prefix + name for name in SETTINGS_FILES})
     if not settings_files:
         return missed, []
-    before = _scope_in(source.read_base, scope, excluded)
-    after = _scope_in(source.read, scope, excluded)
-    if before is None or after is None or before.settings.table == after.settings.table:
+    before = _version_of_settings(source.read_base, scope, excluded)
+    after = _version_of_settings(source.read, scope, excluded)
+    if before is None or after is None or before.root.settings.table == after.root.settings.table:
         return missed, []
-    missed += _not_judged(settings_files[0], _by_settings(before, after, source))
-    return missed, _about_new_rules(before.rulebook, after.rulebook)
+    missed += _not_judged(settings_files[0], _by_settings(before.root, after, source))
+    if not before.root.rulebook.asked or not after.root.rulebook.asked:
+        return missed, []
+    return missed, _about_new_rules(before.root.rulebook, after.root.rulebook)
 
 
 def _by_attributes(scope: Scope, source: ChangeSet) -> list[Missed]:
@@ -46,14 +49,21 @@ def _by_attributes(scope: Scope, source: ChangeSet) -> list[Missed]:
     return _not_judged(attributes, brought)
 
 
-def _by_settings(before: Scope, after: Scope, source: ChangeSet) -> list[str]:
-    files = _older_files(after, source)
+def _by_settings(before: Scope, after: Packages, source: ChangeSet) -> list[str]:
+    """The files that the edit brings under a rule which existed before it."""
+    files = _older_files(after.root, source)
     marked = marked_paths(source.read, files)
     brought = []
     for path in files:
-        gained = _rules(after, path, marked) - _rules(before, path, marked)
-        if not gained.isdisjoint(before.rulebook.patterns):
+        gained = _rules(after.root, path, marked) - _rules(before, path, marked)
+        # Settings that asked no rule at all could not run a gate, so they have let nothing past it.
+        if before.rulebook.asked and not gained.isdisjoint(before.rulebook.patterns):
             brought.append(path)
+        elif before.exclusion(path):
+            # An exclusion also hides a file from the rules of the packages below these settings.
+            packages = after.scopes_at(path)[1:]
+            if any(_rules(package, path, marked) for package in packages):
+                brought.append(path)
     return brought
 
 
@@ -64,14 +74,12 @@ def _older_files(scope: Scope, source: ChangeSet) -> list[str]:
     return [path for path in tracked if path not in in_one_version and not is_secret_file(path)]
 
 
-def _scope_in(read: ReadFiles, scope: Scope, excluded: Sequence[str]) -> Scope | None:
-    """One version's scope. None if its settings are broken or have no rule, so that no gate could run."""
+def _version_of_settings(read: ReadFiles, scope: Scope, excluded: Sequence[str]) -> Packages | None:
+    """The scope's settings as they are before or after the change. None if they are broken there."""
     try:
-        settings = settings_in(read, scope.settings)
+        return Packages(settings_in(read, scope.settings), scope.rulebook.goal, excluded)
     except InputError:
         return None
-    rulebook = Rulebook(settings, scope.rulebook.goal)
-    return Scope(settings, rulebook, excluded) if rulebook.asked else None
 
 
 def _rules(scope: Scope, path: str, marked: Collection[str]) -> set[str]:
