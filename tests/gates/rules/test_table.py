@@ -115,3 +115,15 @@ def test_an_excerpt_has_the_code_from_another_file_that_was_sent(slopcheck, repo
     )
     (row,) = [row for row in rows(slopcheck("--history", 1, "--rule", "vacuous_test").out) if row["line"]]
     assert row["excerpt"].endswith("assert tax(1)\n\nReferences:\n@@ a.py\n+def tax(net):\n+    return 7")
+
+
+def test_the_excerpt_for_an_import_has_its_uses_and_not_the_whole_file(slopcheck, repository, sees):
+    sees()
+    steps = "".join(f"step_{number} = {number}\n" for number in range(100))
+    repository.commit({"a.py": f"import json\n{steps}json.dumps(step_1)\n{steps}"})
+    slopcheck("--all", "--rule", "unused_import", "-o", "readings.csv")
+    table = rows(Path("readings.csv").read_text())
+    (excerpt,) = [row["excerpt"] for row in table if row["about"] == "line"]
+    assert "1 +import json" in excerpt
+    assert "102 +json.dumps(step_1)" in excerpt
+    assert "step_50" not in excerpt

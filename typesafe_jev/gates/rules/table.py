@@ -4,7 +4,8 @@ A row's key stays the same from run to run and from release to release, so that 
 """
 
 import hashlib
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -19,8 +20,10 @@ from .rulebook import Rulebook
 from .rules import Pattern
 
 _LINES_AROUND = 5
-# The question about one of these is how the rest of the diff uses it.
+# The question about one of these is how the rest of the diff uses it, so its excerpt shows some uses.
 _JUDGED_BY_THEIR_USES = ("class", "config", "import")
+_MOST_USES = 10
+_NAME = re.compile(r"\w+")
 
 
 class Row(NamedTuple):
@@ -129,18 +132,37 @@ class _Part:
     def _excerpt(self, name: str, candidate: Candidate) -> str:
         """The candidate with a few lines around it, and the other code that was sent for its question."""
         pattern = self._files.patterns[self.path][name]
-        if pattern.needs_references and candidate.kind in _JUDGED_BY_THEIR_USES:
-            return self._everything
         needed = self._files.needed.get((candidate, name))
         own = needed.rows if needed else candidate.rows
         near = range(own.start - _LINES_AROUND, own.stop + _LINES_AROUND)
         rows = {index: self._shown[index] for index in near if index in self._shown}
+        if pattern.needs_references and candidate.kind in _JUDGED_BY_THEIR_USES:
+            rows |= self._uses_of(candidate)
         references = ""
         if self._round.references and pattern.reads_references:
             candidates = [candidate] if pattern.needs_references else []
             functions = needed.functions if needed else []
             references = self._round.references.of(self.path, [], candidates, rows, functions)
         return self._written(rows, references)
+
+    def _uses_of(self, candidate: Candidate) -> dict[int, str]:
+        """The first rows outside a candidate that mention its names, each with a row on either side."""
+        mentions = {row for name in candidate.names for row in self._rows_by_name.get(name, ())}
+        uses = sorted(row for row in mentions if row not in candidate.rows)
+        rows = {}
+        for use in uses[:_MOST_USES]:
+            for row in (use - 1, use, use + 1):
+                if row in self._shown:
+                    rows[row] = self._shown[row]
+        return rows
+
+    @cached_property
+    def _rows_by_name(self) -> dict[str, list[int]]:
+        rows = defaultdict(list)
+        for row, text in self._shown.items():
+            for name in set(_NAME.findall(text)):
+                rows[name].append(row)
+        return rows
 
     def _written(self, rows: Mapping[int, str], references: str) -> str:
         sections = [self._files.viewer(self.path).numbered(rows) or self._part.numbered]
