@@ -1,4 +1,6 @@
-"""The CPU time of `jev slopcheck` and `jev check`, on a large change and on one line, against the mock.
+"""The CPU time of `jev slopcheck` and `jev check`, against the mock.
+
+It times a large change, some whole files, and a change of one line.
 
 The repository is made from the standard library's files, with seeded edits. `--repository` and `--base` time
 a real change instead. `--before` names a checkout of an earlier release, whose packages must be installed,
@@ -27,6 +29,7 @@ from .tools import compile_sources, interleaved, running, table, verdict
 _PROJECT = Path(__file__).parent.parent
 _FILES = 270
 _EDITS_IN_A_FILE = 4
+_FILES_READ_WHOLE = 40
 _ROUNDS = 3
 _PATTERN = "print($$$)"
 _ASK = '[rules.output]\nask = "Does this print a secret?"\n'
@@ -146,6 +149,11 @@ def _measure(folder: Path, base: str, url: str, before: Path | None) -> Iterator
         ratios = [check[1] / seconds for check in (by_regex, by_pattern)]
         outcome = f"`check` takes {ratios[0]:.2f}x and {ratios[1]:.2f}x; 2x, {verdict(max(ratios) <= 2)}"
         yield ["`ast-grep scan` with that pattern", f"{seconds:.2f} s", outcome]
+
+    sample = modules[:_FILES_READ_WHOLE]
+    sample_lines = sum((folder / path).read_bytes().count(b"\n") for path in sample)
+    work = f"`slopcheck --all`, {len(sample)} files of {sample_lines:,} lines in all"
+    yield row(work, ["slopcheck", "--all", *sample], "", 0)[0]
 
     lines = _stage_one_line(folder, modules)
     yield row(f"The hook, one line in a file of {lines:,}", ["slopcheck", "--staged"], "", 1.25)[0]
