@@ -17,6 +17,7 @@ runs it, whether it is built in or a team's own. The modules, in the order that 
 | `extents`, `related` | Whether all the code that a question needs is at hand |
 | `questions`, `views`, `references` | What is asked about each file, and what Jev is shown |
 | `readings`, `waived`, `policy`, `review` | From answers to findings, waivers and verdicts |
+| `stored_anchors` | Matching baseline entries that were made from another reading of the change |
 | `table` | The readings as rows for a person to label |
 | `inspection` | Those steps in order, for one change under one settings file |
 | `packages`, `combined` | A monorepo's settings files, and the gate that joins their inspections |

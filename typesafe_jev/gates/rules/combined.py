@@ -68,9 +68,16 @@ class RulesGate:
                 unjudged += packages.not_judged(source.paths)
             inner = [other.settings for other in scopes if scope.rulebook in other.rulebook.outer]
             share = _share(scope, source)
-            self.inspections.append(
-                Inspection(scope, share, limits, packages=inner, unjudged=unjudged, caveats=caveats)
+            inspection = Inspection(
+                scope,
+                share,
+                limits,
+                is_patch=patch is not None,
+                packages=inner,
+                unjudged=unjudged,
+                caveats=caveats,
             )
+            self.inspections.append(inspection)
 
     def _check_settings(self, scope: Scope) -> tuple[list[Missed], list[str]]:
         unjudged: list[Missed] = []

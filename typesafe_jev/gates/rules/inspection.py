@@ -35,6 +35,7 @@ from .rulebook import Rulebook
 from .rules import Pattern
 from .scope import Scope
 from .screening import NO_RULE, screen
+from .stored_anchors import StoredAnchors
 from .syntax import language_of
 from .table import Row, rows_of
 from .waived import apply_waivers
@@ -49,6 +50,7 @@ class Inspection:
         source: ChangeSet,
         limits: Limits,
         *,
+        is_patch: bool = False,
         packages: Sequence[GateSettings[RuleSettings]] = (),
         unjudged: Sequence[Missed] = (),
         caveats: Sequence[str] = (),
@@ -59,6 +61,7 @@ class Inspection:
             scope: The rules, and the files that they apply to.
             source: The change.
             limits: The size of a request to the provider that will be asked.
+            is_patch: Whether the change was read from a patch, and not from git.
             packages: The settings in subfolders. Their baselines count for a rule that both have.
             unjudged: What is already known not to be judged, for the report.
             caveats: What is already known about the settings, for the report.
@@ -96,6 +99,8 @@ class Inspection:
             written = self._screened.entries[path]
             entries += written if to_judge.rows == change.rows else [entry_for(to_judge, written[0])]
         self.files = Files(surveys, rulebook, limits)
+        patch = self._screened.entries if is_patch else {}
+        self._stored_anchors = StoredAnchors(surveys, self._screened.changes, patch)
         self.unreadable += self.files.not_judged
         self._rounds = rounds(entries, self.files)
 
@@ -136,7 +141,7 @@ class Inspection:
         lines = line_readings(results, files, rulebook)
         parts = whole_readings(results, lines, files, rulebook)
         readings, whole, report = apply_waivers(
-            settings, self._source, files, rulebook, lines, parts, unjudged
+            settings, self._source, files, rulebook, self._stored_anchors, lines, parts, unjudged
         )
         findings, others = grouped(files, readings, whole, rulebook)
 

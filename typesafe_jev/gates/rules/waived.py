@@ -15,11 +15,13 @@ from ..settings import GateSettings
 from ..sources import ChangeSet
 from ..waivers import baseline_waivers, inline_waivers, is_directive, settle, without_waiver
 from .candidates import Candidate, Survey, digest
+from .changes import Change
 from .policy import RuleSettings
 from .questions import Files, Key
 from .readings import PartReading, Reading, WholeReading
 from .rulebook import Rulebook
 from .rules import Pattern
+from .stored_anchors import StoredAnchors
 from .syntax import language_of
 
 
@@ -27,10 +29,17 @@ class _Waivers:
     """The waivers that bear on one change. A comment is moved to the line of the candidate that it is for."""
 
     def __init__(
-        self, settings: GateSettings[RuleSettings], source: ChangeSet, files: Files, rulebook: Rulebook
+        self,
+        settings: GateSettings[RuleSettings],
+        source: ChangeSet,
+        files: Files,
+        rulebook: Rulebook,
+        stored_anchors: StoredAnchors,
     ) -> None:
+        self._stored_anchors = stored_anchors
         self._settings, self._files, self._rulebook = settings, files, rulebook
         self._in_baseline = baseline_waivers(settings, settings.entries, source)
+        self._rules_in_baseline = {(waiver.path, waiver.rule) for waiver in self._in_baseline.values()}
         self._moved_away = {file.old_path for file in source.diff.files if file.status == "renamed"}
         self._is_gone = source.is_gone
         self._eligible = cache(self._find_eligible)
@@ -78,10 +87,14 @@ class _Waivers:
         """The anchor by which the baseline knows a candidate, or else its usual one."""
         path = candidate.line.path
         anchors = self._files.surveys[path].anchors(candidate)
-        for anchor in anchors:
-            if fingerprint(self._settings.gate, name, path, anchor) in self._in_baseline:
-                return anchor
-        return anchors[0]
+        if (path, name) not in self._rules_in_baseline:
+            return anchors[0]
+
+        def is_listed(anchor: str) -> bool:
+            return fingerprint(self._settings.gate, name, path, anchor) in self._in_baseline
+
+        listed = next(filter(is_listed, anchors), None)
+        return listed or self._stored_anchors.listed_anchor(candidate, is_listed) or anchors[0]
 
     def on(self, name: str, one: Candidate) -> Waiver | None:
         return self._aimed_at.get((name, one)) or self._in_baseline.get(self._fingerprint(name, one))
@@ -116,12 +129,13 @@ def apply_waivers(
     source: ChangeSet,
     files: Files,
     rulebook: Rulebook,
+    stored_anchors: StoredAnchors,
     lines: Mapping[Key, Reading],
     parts: Sequence[PartReading],
     unjudged: Sequence[Missed],
 ) -> tuple[list[Reading], list[WholeReading], Report]:
     """The readings again, each with its waiver if it has one, and the report that the formats print."""
-    waivers = _Waivers(settings, source, files, rulebook)
+    waivers = _Waivers(settings, source, files, rulebook, stored_anchors)
     candidates = {Key(name, "line", one.line): one for one, names in files.asked.items() for name in names}
     findings: dict[Key | tuple[str, str], Finding] = {}
     for key, reading in lines.items():
@@ -134,7 +148,7 @@ def apply_waivers(
             gaps[part.reading.pattern, part.reading.paths[0]].append(part)
     for (name, path), in_file in gaps.items():
         highest = max(part.reading.value for part in in_file)
-        gap = _gap(name, highest, files.surveys[path], files.patterns[path][name])
+        gap = _gap(name, highest, stored_anchors.change_for_a_gap(path), files.patterns[path][name])
         covering = [waivers.on_gap(part) for part in in_file]
         findings[name, path] = replace(gap, waiver=covering[0] if all(covering) else None)
 
@@ -214,14 +228,14 @@ def _on_a_line(reading: Reading, candidate: Candidate, pattern: Pattern) -> Find
     )
 
 
-def _gap(name: str, value: float, found: Survey, pattern: Pattern) -> Finding:
+def _gap(name: str, value: float, change: Change, pattern: Pattern) -> Finding:
     """A coverage gap has no line, so its anchor is a digest of everything that changed in its file."""
     return Finding(
         rule=pattern.described(name),
         level="error" if pattern.blocking else "warning",
         message=f"{pattern.meaning} Jev reads {value:.2f} for this file's change, but finds it on no line.",
-        path=found.change.path,
-        anchor=f"coverage gap in change {digest(found.change.rows)}",
+        path=change.path,
+        anchor=f"coverage gap in change {digest(change.rows)}",
     )
 
 
