@@ -91,7 +91,7 @@ def _show(
     for _, same_rule in groupby(shown, lambda outcome: (outcome.settings, outcome.rule)):
         own = list(same_rule)
         where = f" in {own[0].settings}" if own[0].settings else ""
-        say(f"{own[0].rule}{where}, found from {own[0].found:.2f}", "bold")
+        say(f"{own[0].rule}{where}, threshold {own[0].found:.2f}", "bold")
         for outcome in own:
             _show_outcome(outcome)
     for name, reason in untested.items():
