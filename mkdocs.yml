@@ -1,13 +1,13 @@
+# Zensical builds the manual from this file.
 site_name: typesafe-jev
 site_description: An unofficial typed SDK and deterministic mock server for Jev
 use_directory_urls: false # So that the links work when site/index.html is opened as a file.
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections, navigation.footer]
 extra_css: [style.css]
 markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences, { toc: { permalink: true } }]
-validation: { anchors: warn, omitted_files: warn }
+validation: { anchors: warn }
 plugins:
   - search
   - mkdocstrings:
@@ -45,7 +45,7 @@ nav:
       - gateways.md
       - command.md
       - splitting.md
-  - Rules:
+  - In detail:
       - SDK: [questions.md, batches.md, inputs.md, errors.md, evaluation.md]
       - Gates:
           - Settings, formats and waivers: gates.md

@@ -22,7 +22,7 @@ TASKS = {
         ["dev"],
         ["ruff check .", "ruff format --check .", "mypy", "lint-imports", "python -m scripts.check_manual"],
     ),
-    "docs": (["dev"], ["mkdocs build --strict"]),
+    "docs": (["dev"], ["zensical build --strict --clean"]),
     "cookbook": (["dev"], ["python -m scripts.cookbook"]),
     "package": (["dev"], ["python -m scripts.check_package"]),
     "typescript": (["server"], ["python -m scripts.check_typescript"]),
