@@ -179,6 +179,17 @@ def test_the_readme_links_to_every_page_and_to_nothing_else():
     assert set(DOCS.glob("*.md")) <= linked
 
 
+def test_the_manuals_navigation_lists_every_page():
+    listed = re.findall(r"[\w/-]+\.md", text(ROOT / "mkdocs.yml"))
+    assert sorted(listed) == sorted(page.relative_to(DOCS).as_posix() for page in DOCS.rglob("*.md"))
+
+
+def test_the_readmes_first_example_runs_with_no_key_and_no_server(monkeypatch, capsys):
+    monkeypatch.delenv("TYPESAFE_API_KEY", raising=False)
+    exec(snippets(ROOT / "README.md", "python")[0], {})
+    assert capsys.readouterr().out.strip() in ("on call", "billing", "platform")
+
+
 def test_the_contributors_page_names_real_files_and_every_task_and_format():
     named = set(re.findall(r"`([^` ]+)`", text("contributing.md")))
     samples = {path.name for path in (DATA / "formats").iterdir()} - {".gitattributes", "photo.png"}
