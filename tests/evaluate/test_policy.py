@@ -15,6 +15,7 @@ from tests.evaluate.samples import LEVELS, Team, Triage, choice, score
 from tests.support import DATA
 from typesafe_jev import Choice, Noul, NoulAnswer, Response, Score, Usage
 from typesafe_jev.evaluate import EvaluationError, NoThresholdError, Run, evaluate
+from typesafe_jev.evaluate.scorecard import thresholds_for_policy
 from typesafe_jev.policy import Policy, PolicyError
 
 SAMPLE = DATA / "formats" / "policy-2.toml"
@@ -139,7 +140,7 @@ def test_targets_that_one_cut_meets_leave_nothing_unsure(run):
     ],
 )
 def test_it_accepts_what_its_threshold_does(run, name, target):
-    policy, (gate,) = run.policy({name: target}), run[name]._for_policy(**target)
+    policy, (gate,) = run.policy({name: target}), thresholds_for_policy(run[name], **target)
     draw = random.Random(0)
     for p in [step / 100 for step in range(101)] + [draw.random() for _ in range(100)]:
         answer = {

@@ -8,7 +8,9 @@ from tests.evaluate.samples import card_of
 from typesafe_jev.evaluate import EvaluationError
 from typesafe_jev.evaluate.choosing.target import Target, targets_of
 from typesafe_jev.evaluate.metrics import wilson
+from typesafe_jev.evaluate.scorecard import thresholds_for_policy
 from typesafe_jev.evaluate.scoring.scale import Scale
+from typesafe_jev.evaluate.threshold import promise_of, target_of
 from typesafe_jev.policy.rules import Promise
 
 NOUL = Scale("noul")
@@ -33,7 +35,7 @@ def test_a_target_is_needed_and_accuracy_stands_alone(rates):
 
 
 def test_targets_that_no_one_cut_meets_each_get_the_middle_of_their_own_gap():
-    assert [one._promise() for one in card()._for_policy(precision=0.9, recall=0.9)] == [
+    assert [promise_of(one) for one in thresholds_for_policy(card(), precision=0.9, recall=0.9)] == [
         Promise(metric="precision", cut=0.71, target=0.9, confidence=0.975, right=130, tried=130),
         Promise(metric="recall", cut=0.31, target=0.9, confidence=0.975, right=150, tried=150),
     ]
@@ -41,15 +43,18 @@ def test_targets_that_no_one_cut_meets_each_get_the_middle_of_their_own_gap():
 
 @pytest.mark.parametrize(("yes", "no", "cut"), [(20, 40, 0.71), (20, 24, 0.71), (20, 22, 0.31)])
 def test_of_the_cuts_that_keep_both_promises_the_one_with_the_best_f1_is_taken(yes, no, cut):
-    assert [one.value for one in card(yes, no)._for_policy(precision=0.5, recall=0.5)] == [cut, cut]
+    assert [one.value for one in thresholds_for_policy(card(yes, no), precision=0.5, recall=0.5)] == [
+        cut,
+        cut,
+    ]
 
 
 def test_a_better_f1_does_not_split_a_cut_that_keeps_both_promises():
-    assert [one.value for one in card()._for_policy(precision=0.5, recall=0.9)] == [0.31, 0.31]
+    assert [one.value for one in thresholds_for_policy(card(), precision=0.5, recall=0.9)] == [0.31, 0.31]
 
 
 def test_a_threshold_knows_the_target_that_it_was_made_for():
-    assert card().threshold(precision=0.9)._target_on(NOUL) == Target("precision", 0.9, 0.95, 1)
+    assert target_of(card().threshold(precision=0.9), NOUL) == Target("precision", 0.9, 0.95, 1)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Readings against labels: whether a question works, which threshold will hold, and what a change did.
+"""Answers against labels: whether a question works, which threshold will hold, and what a change did.
 
 It needs the `eval` extra. The names in `__all__` are public; the modules behind them are not.
 """

@@ -13,8 +13,8 @@ class Case:
 
     key: Hashable
     labels: Mapping[str, Label]
-    """By question: a bool, an option's name or a level's number."""
+    """The label for each question: a bool, an option's name or a level's number."""
     answers: tuple[Mapping[str, Answer], ...] = ()
-    """The answers by question, once for each repeat that was answered."""
+    """One mapping from question to answer for each repeat that was answered."""
     errors: tuple[str, ...] = ()
-    """Why each of the other repeats was not, as in `FirewallError (HTTP 403)`."""
+    """The cause of each repeat that failed, such as `FirewallError (HTTP 403)`."""

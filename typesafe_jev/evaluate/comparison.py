@@ -1,11 +1,21 @@
 """Whether a change made a question better or worse, beyond the noise between repeats.
 
-Cases are paired by key, and only those that flip between right and wrong are evidence. If nothing changed,
-a flip is as likely to fix a case as to break one, which the exact McNemar test checks. Failures can only
-count against the new run: a case that was right and now has no answer is broken, while one that had no
-answer before is left out, so that an outage in the old run cannot hide a regression.
+The cases of the old run and the new run are paired by key. A case that is right in one run and wrong in the
+other is a *flip*. It is *fixed* if the new run is the right one, and *broken* otherwise. Only flips are
+evidence. If nothing changed, a flip is as likely to be a fix as a break, which McNemar's exact test
+checks.
+
+A failure can count only against the new run. A case that was right and now has no answer is broken.
+A case that had no answer in the old run is left out, so that an outage there cannot hide a regression.
+
+*Copies* are cases with the same state and label. They would all flip together, so each set of them counts as
+one case. Some run files record how many copies there are, but not which cases they are. With such *unmarked
+copies*, a verdict is given only if it would stand whichever cases they were.
+
+If a threshold comes with a promise, such as a recall of 0.95, `scoring.kept` checks that rate as well.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -13,26 +23,26 @@ from typing import Any, Literal, NoReturn, Self, TypeAlias, overload
 
 import numpy as np
 
-from ..policy import Policy
+from ..policy import Policy, contents_of
 from ..policy.rules import Promise, QuestionRule
 from ..questions import Question
 from ..support.locks import fork_safe_property
 from ..support.wording import counted
 from .errors import EvaluationError, LabelError, quoted
 from .metrics import Estimate, wilson
-from .report.blocks import Block, Heading, Note, Reported, TableBlock
+from .report.blocks import Block, Heading, Note, TableBlock, as_notebook_html, as_text
 from .report.lists import listed_keys, note_of_the_rest
 from .run import Run
-from .scorecard import Scorecard
+from .scorecard import Scorecard, ScorecardOrigin, origin_of
 from .scoring.arrays import Counts, Flags, Floats
-from .scoring.kept import RateCheck, check_rate
-from .scoring.readings import Readings, cut_reading
-from .scoring.scale import Label, Scale
+from .scoring.kept import PairedCases, RateCheck, check_rate
+from .scoring.readings import Readings, reading_for_threshold
+from .scoring.scale import YES, Label, Scale
 from .scoring.significance import bootstrap_interval, mcnemar_p_value
-from .threshold import Threshold
+from .threshold import Threshold, positive_position_of, promise_of
 
 Verdict: TypeAlias = Literal["better", "worse", "no evidence"]
-Cut: TypeAlias = Threshold | float
+GivenThreshold: TypeAlias = Threshold | float
 
 _SIGNIFICANCE = 0.05
 _LISTED_FLIPS = 20
@@ -42,8 +52,8 @@ _LISTED_FLIPS = 20
 class Flip:
     """A case that is right in one run only.
 
-    The readings are what the threshold cuts on. Without one they are a Noul's probability of yes, or the
-    probability that a Choice or Score gave to the label.
+    If the comparison has a threshold, `before` and `after` are the readings that it was applied to.
+    Otherwise they are a Noul's probability of yes, or the probability that a Choice or Score gave the label.
     """
 
     key: Hashable
@@ -51,8 +61,9 @@ class Flip:
     fixed: bool
     """True if the new run is the right one."""
     before: float
+    """The reading in the old run."""
     after: float | None
-    """None if the case failed in the new run."""
+    """The reading in the new run. None if the case failed there."""
 
 
 @dataclass(frozen=True)
@@ -69,12 +80,16 @@ class RunScores:
         return cls(dict(run), run.questions, run.model, has_real_answers=bool(run.models) and not run.mock)
 
 
-class _Outcome(Reported):
-    """What comparing one question and comparing whole runs both give."""
+class _BaseComparison(ABC):
+    """What `Comparison` and `RunComparison` have in common."""
 
     verdict: Verdict
     complete: bool
-    """True if both runs answered the same cases, and no unnamed copies may hide a change for the worse."""
+    """True if both runs answered the same cases.
+
+    It is also false if the runs have duplicate cases that their files do not identify, and those could be
+    hiding a change for the worse.
+    """
     promise_broken: bool = False
     """True if the new run clearly misses the target of a `Threshold` or a `Policy` that was given."""
 
@@ -92,100 +107,133 @@ class _Outcome(Reported):
     def __bool__(self) -> NoReturn:
         raise TypeError("A comparison is neither true nor false. Read `.passed` or `.verdict`.")
 
+    def __repr__(self) -> str:
+        return as_text(self._blocks())
 
-class Comparison(_Outcome):
+    def _repr_html_(self) -> str:
+        return as_notebook_html(self._blocks())
+
+    @abstractmethod
+    def _blocks(self) -> list[Block]:
+        """The report."""
+
+
+class Comparison(_BaseComparison):
     """One question before and after a change, as `compare` gives it. Printing it gives a short report.
 
     Attributes:
-        verdict: "better", "worse" or "no evidence". The last does not show that the runs are equal.
+        verdict: "better", "worse" or "no evidence". "No evidence" does not mean that the runs are equal.
         p_value: The chance of so uneven a split of the flips if nothing changed.
         paired: How many cases were compared. The copies of a case count as one.
-        accuracy_before: On those cases, and at the threshold if one was given.
-        accuracy_after: Likewise.
+        accuracy_before: The old run's accuracy on those cases. It is at the threshold, if one was given.
+        accuracy_after: The new run's accuracy, measured in the same way.
         flips: The flipped cases with both readings, broken ones first.
         failed: The keys that are in both runs, but lack an answer in one or both.
         only_before: The keys that only the old run has.
         only_after: The keys that only the new run has.
     """
 
+    # A comparison that an earlier release pickled may lack these, and falls back on the defaults.
     _checks: Sequence[RateCheck] = ()
-    _unnamed_copies = 0
-    """How many of the paired cases may be copies, where neither run's file says which they are."""
+    _unmarked_copies = 0
+    """How many of the paired cases may be copies, if neither run's file says which they are."""
     _copies_may_hide_harm = False
 
-    def __init__(self, before: Scorecard, after: Scorecard, threshold: Cut | QuestionRule | None) -> None:
-        _require_same_origin(before, after)
-        # The runs may differ in which case stands for its copies, so every case is paired first.
-        old = before._with_copies or before._readings
-        new = after._with_copies or after._readings
+    def __init__(
+        self, before: Scorecard, after: Scorecard, threshold: GivenThreshold | QuestionRule | None
+    ) -> None:
+        old_origin = origin_of(before)
+        new_origin = origin_of(after)
+        _require_both_mock_or_both_real(old_origin, new_origin)
+        old = old_origin.readings
+        new = new_origin.readings
         self._scale = old.scale
+
+        # Pair the cases. From here on, `old_rows[i]` and `new_rows[i]` are the same case.
         old_rows, new_rows = _pair(old, new)
-        self.only_before: list[Hashable] = old.keys_where(~np.isin(np.arange(len(old.keys)), old_rows))
-        self.only_after: list[Hashable] = new.keys_where(~np.isin(np.arange(len(new.keys)), new_rows))
-        in_both = old.answered[old_rows] & new.answered[new_rows]
-        if not in_both.any():
+        self.only_before: list[Hashable] = _keys_outside(old, old_rows)
+        self.only_after: list[Hashable] = _keys_outside(new, new_rows)
+        answered_in_both = old.answered[old_rows] & new.answered[new_rows]
+        if not answered_in_both.any():
             raise EvaluationError("No case has an answer in both runs, so there is nothing to compare.")
-        self.failed: list[Hashable] = [old.keys[row] for row in old_rows[~in_both]]
+        self.failed: list[Hashable] = [old.keys[row] for row in old_rows[~answered_in_both]]
         self.complete: bool = not (self.failed or self.only_before or self.only_after)
 
-        known_before = old.answered[old_rows]
-        old_rows, new_rows = _without_copies(old, new, old_rows[known_before], new_rows[known_before])
+        # Drop the pairs that are no evidence. Copies are dropped only now, after pairing. If each run dropped
+        # its own, the two might keep different members of one set of copies, and those would not pair up.
+        answered_before = old.answered[old_rows]
+        old_rows, new_rows = _without_copies(old, new, old_rows[answered_before], new_rows[answered_before])
+        self.paired: int = len(old_rows)
         if old.originals is None and new.originals is None:
-            self._unnamed_copies = max(before._unmarked_copies, after._unmarked_copies)
-        self._loss_changes = (new.losses[new_rows] - old.losses[old_rows])[new.answered[new_rows]]
-        self._cut, old_position = _cut_on(old.scale, threshold)
-        _, new_position = _cut_on(new.scale, threshold)
-        old_reading, was_right = _judged(old, self._cut, old_position)
-        new_reading, is_right = _judged(new, self._cut, new_position)
-        self._checks = [
-            check_rate(
-                promise, (old, old_rows, old_position), (new, new_rows, new_position), self._unnamed_copies
+            self._unmarked_copies = max(old_origin.unmarked_copies, new_origin.unmarked_copies)
+        loss_changes = new.losses[new_rows] - old.losses[old_rows]
+        self._loss_changes = loss_changes[new.answered[new_rows]]
+
+        # Judge each case in both runs. `_cut` is the threshold's value, under the name that pickles store.
+        self._cut, old_positive = _value_and_positive(threshold, old.scale)
+        _, new_positive = _value_and_positive(threshold, new.scale)
+        old_cases = PairedCases(old, old_rows, old_positive)
+        new_cases = PairedCases(new, new_rows, new_positive)
+        old_readings, was_right = _readings_and_right(old_cases, self._cut)
+        new_readings, is_right = _readings_and_right(new_cases, self._cut)
+        self.accuracy_before: Estimate = wilson(was_right.sum(), self.paired)
+        self.accuracy_after: Estimate = wilson(is_right.sum(), self.paired)
+
+        flips = []
+        for pair in np.flatnonzero(was_right != is_right):
+            old_row = old_rows[pair]
+            is_answered = new.answered[new_rows[pair]]
+            flip = Flip(
+                key=old.keys[old_row],
+                label=old.scale.labels[old.truth[old_row]],
+                fixed=bool(is_right[pair]),
+                before=float(old_readings[pair]),
+                after=float(new_readings[pair]) if is_answered else None,
             )
+            flips.append(flip)
+        self.flips: list[Flip] = sorted(flips, key=lambda flip: flip.fixed)
+
+        self._checks = [
+            check_rate(promise, old_cases, new_cases, self._unmarked_copies)
             for promise in _promises_of(threshold)
         ]
         self.promise_broken = any(check.missed for check in self._checks)
-        self.paired: int = len(old_rows)
-        self.accuracy_before: Estimate = wilson(was_right[old_rows].sum(), self.paired)
-        self.accuracy_after: Estimate = wilson(is_right[new_rows].sum(), self.paired)
-        flipped = was_right[old_rows] != is_right[new_rows]
-        flips = (
-            Flip(
-                key=old.keys[was],
-                label=old.scale.labels[old.truth[was]],
-                fixed=bool(is_right[now]),
-                before=float(old_reading[was]),
-                after=float(new_reading[now]) if new.answered[now] else None,
-            )
-            for was, now in zip(old_rows[flipped], new_rows[flipped], strict=True)
-        )
-        self.flips: list[Flip] = sorted(flips, key=lambda flip: flip.fixed)
-        self._decide(self._p_value_of_flips())
-        if self._unnamed_copies:
-            self._copies_may_hide_harm = self._may_be_worse_without_copies()
-            self.complete = self.complete and not self._copies_may_hide_harm
+        self._set_verdict(self._p_value_of_flips())
+        if self._unmarked_copies and self._may_be_worse_without_copies():
+            self._copies_may_hide_harm = True
+            self.complete = False
 
     def _p_value_of_flips(self) -> float:
-        """Unnamed copies may all be among the flips on the larger side, so that many are no evidence."""
         fewer, more = sorted([len(self.broken), len(self.fixed)])
-        return mcnemar_p_value(max(fewer, more - self._unnamed_copies), fewer)
+        # At worst, every unmarked copy is a flip on the larger side. So that side is reduced by their
+        # number, but only until the two sides are even.
+        more = max(fewer, more - self._unmarked_copies)
+        return mcnemar_p_value(more, fewer)
 
     def _may_be_worse_without_copies(self) -> bool:
-        """Whether a comparison that has not failed could fail, if the copies were the cases in its favour."""
+        """Whether the comparison would fail if the unmarked copies were the cases that favour the new run."""
         if self.verdict == "worse" or self.promise_broken:
-            return False
+            return False  # It has failed already, so nothing is being hidden.
         broken = len(self.broken)
-        fixed = max(0, len(self.fixed) - self._unnamed_copies)
+        fixed = max(0, len(self.fixed) - self._unmarked_copies)
         may_be_worse = broken > fixed and mcnemar_p_value(broken, fixed) <= _SIGNIFICANCE
         return may_be_worse or any(check.may_be_missed for check in self._checks)
 
-    def _decide(self, p_value: float) -> None:
+    def _set_verdict(self, p_value: float) -> None:
         self.p_value: float = p_value
-        leaning: Verdict = "worse" if len(self.broken) > len(self.fixed) else "better"
-        self.verdict: Verdict = leaning if p_value <= _SIGNIFICANCE else "no evidence"
-        fallen = [check for check in self._checks if check.fell_under]
-        if any(check.missed for check in fallen):
+        if p_value > _SIGNIFICANCE:
+            self.verdict = "no evidence"
+        elif len(self.broken) > len(self.fixed):
             self.verdict = "worse"
-        elif fallen and self.verdict == "better":
+        else:
+            self.verdict = "better"
+
+        # A promised rate that has fallen under its target overrides the flips. If the fall is more than
+        # noise, the new run is worse. If it may be noise, the new run still cannot be called better.
+        fallen_rates = [check for check in self._checks if check.fell_under]
+        if any(check.missed for check in fallen_rates):
+            self.verdict = "worse"
+        elif fallen_rates and self.verdict == "better":
             self.verdict = "no evidence"
 
     @property
@@ -205,58 +253,55 @@ class Comparison(_Outcome):
 
     @fork_safe_property
     def brier_change(self) -> Estimate:
-        """After less before, so lower is better, with a paired bootstrap interval.
+        """The new Brier score minus the old one, with a paired bootstrap interval. Lower is better.
 
-        It shows smaller changes than the verdict does, but its interval leaves out 0 for about one
-        unchanged run in twenty, so it decides nothing.
+        It can show smaller changes than the verdict does. But even with no real change, its interval excludes
+        0 about one time in twenty, so it plays no part in the verdict.
         """
-        changes, mean = self._loss_changes, float(self._loss_changes.mean())
+        changes = self._loss_changes
+        mean = float(changes.mean())
         if len(changes) < 2:
             return Estimate(mean, -np.inf, np.inf)
         return Estimate(mean, *bootstrap_interval(changes))
 
     def _blocks(self) -> list[Block]:
-        verdict = "No evidence of a change" if self.verdict == "no evidence" else self.verdict.title()
-        at = "" if self._cut is None else f" at a threshold of {self._cut:g}"
-        p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
-        blocks: list[Block] = [
-            Note(
-                f"{verdict}{at}: {len(self.broken):,} broken and {len(self.fixed):,} fixed, of "
-                f"{counted(self.paired, 'case')} ({p_value}).",
-                "warning" if self.verdict == "worse" else "plain",
-            ),
-            *(Note(str(check), "warning" if check.missed else "plain") for check in self._checks),
-            Note(f"Accuracy went from {self.accuracy_before} to {self.accuracy_after}."),
-            Note(f"Brier changed by {self.brier_change}; lower is better."),
-            *self._notes_on_copies(),
-            *_gaps(
-                {
-                    "without an answer in one run or both": self.failed,
-                    "only in the old run": self.only_before,
-                    "only in the new run": self.only_after,
-                },
-                "case",
-            ),
-        ]
-        rows = [
-            [
-                str(flip.key),
-                self._scale.title(flip.label),
-                "fixed" if flip.fixed else "broken",
-                f"{flip.before:.2f}",
-                "failed" if flip.after is None else f"{flip.after:.2f}",
-            ]
-            for flip in self.flips[:_LISTED_FLIPS]
-        ]
-        if rows:
-            blocks.append(TableBlock(["case", "label", "change", "before", "after"], rows, 3))
+        blocks: list[Block] = [self._headline()]
+        for check in self._checks:
+            blocks.append(Note(str(check), "warning" if check.missed else "plain"))
+        blocks.append(Note(f"Accuracy went from {self.accuracy_before} to {self.accuracy_after}."))
+        blocks.append(Note(f"Brier changed by {self.brier_change}; lower is better."))
+        blocks += self._notes_on_copies()
+        blocks += _incomplete_note(self.failed, "case", "without an answer in one run or both")
+        blocks += _incomplete_note(self.only_before, "case", "only in the old run")
+        blocks += _incomplete_note(self.only_after, "case", "only in the new run")
+        if self.flips:
+            blocks.append(self._table_of_flips())
         return blocks + note_of_the_rest(self.flips, _LISTED_FLIPS)
 
+    def _headline(self) -> Note:
+        verdict = "No evidence of a change" if self.verdict == "no evidence" else self.verdict.title()
+        if self._cut is not None:
+            verdict += f" at a threshold of {self._cut:g}"
+        p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
+        return Note(
+            f"{verdict}: {len(self.broken):,} broken and {len(self.fixed):,} fixed, of "
+            f"{counted(self.paired, 'case')} ({p_value}).",
+            "warning" if self.verdict == "worse" else "plain",
+        )
+
+    def _table_of_flips(self) -> TableBlock:
+        rows = []
+        for flip in self.flips[:_LISTED_FLIPS]:
+            change = "fixed" if flip.fixed else "broken"
+            after = "failed" if flip.after is None else f"{flip.after:.2f}"
+            rows.append([str(flip.key), self._scale.title(flip.label), change, f"{flip.before:.2f}", after])
+        return TableBlock(["case", "label", "change", "before", "after"], rows, text_columns=3)
+
     def _notes_on_copies(self) -> list[Block]:
-        if not self._unnamed_copies:
+        if not self._unmarked_copies:
             return []
         text = (
-            f"Up to {self._unnamed_copies:,} of these cases may be copies, and neither run's file says "
+            f"Up to {self._unmarked_copies:,} of these cases may be copies, and neither run's file says "
             "which. The verdict does not rest on them, but the intervals are too narrow."
         )
         if self._copies_may_hide_harm:
@@ -264,18 +309,20 @@ class Comparison(_Outcome):
         return [Note(text, "warning")]
 
 
-class RunComparison(_Outcome, Mapping[str, Comparison]):
+class RunComparison(_BaseComparison, Mapping[str, Comparison]):
     """A `Comparison` for each question that both runs have labels for, as `compare` gives it.
 
     Their p-values are corrected by Holm's method, so that more questions do not mean more false alarms.
 
     Attributes:
         verdict: "worse" if any question is, otherwise "better" if any is, otherwise "no evidence".
-        only_before: The labelled questions that only the old run has. They make it incomplete.
-        only_after: The labelled questions that only the new run has. They do too.
+        only_before: The labelled questions that only the old run has. Any of these makes it incomplete.
+        only_after: The labelled questions that only the new run has. Any of these makes it incomplete.
     """
 
-    def __init__(self, old: RunScores, new: RunScores, threshold: Mapping[str, Cut] | Policy) -> None:
+    def __init__(
+        self, old: RunScores, new: RunScores, threshold: Mapping[str, GivenThreshold] | Policy
+    ) -> None:
         thresholds = _by_question(threshold, new)
         before = old.cards
         after = new.cards
@@ -285,20 +332,22 @@ class RunComparison(_Outcome, Mapping[str, Comparison]):
                 f"The runs have no labelled question in common: one has {quoted(list(before))} and the "
                 f"other {quoted(list(after))}."
             )
-        if stray := [name for name in thresholds if name not in shared]:
-            raise EvaluationError(f"There is a threshold for {quoted(stray[0])}, which is not in both runs.")
-        self._models = old.model, new.model
+        for name in thresholds:
+            if name not in shared:
+                raise EvaluationError(f"There is a threshold for {quoted(name)}, which is not in both runs.")
+        self._models = (old.model, new.model)
         self._changes = {name: Comparison(before[name], after[name], thresholds.get(name)) for name in shared}
         changes = list(self._changes.values())
-        for change, p_value in zip(changes, holm([one.p_value for one in changes]), strict=True):
-            change._decide(p_value)
+        corrected_p_values = holm([change.p_value for change in changes])
+        for change, p_value in zip(changes, corrected_p_values, strict=True):
+            change._set_verdict(p_value)
+
         self.only_before: list[str] = [name for name in before if name not in after]
         self.only_after: list[str] = [name for name in after if name not in before]
-        self.complete: bool = all(one.complete for one in changes) and not (
-            self.only_before or self.only_after
-        )
-        self.promise_broken = any(one.promise_broken for one in changes)
-        verdicts = {one.verdict for one in changes}
+        has_same_questions = not (self.only_before or self.only_after)
+        self.complete: bool = has_same_questions and all(change.complete for change in changes)
+        self.promise_broken = any(change.promise_broken for change in changes)
+        verdicts = {change.verdict for change in changes}
         self.verdict: Verdict = "no evidence"
         if "worse" in verdicts:
             self.verdict = "worse"
@@ -315,13 +364,13 @@ class RunComparison(_Outcome, Mapping[str, Comparison]):
         return len(self._changes)
 
     def _blocks(self) -> list[Block]:
-        old, new = self._models
+        old_model, new_model = self._models
         incomplete = "" if self.complete else ", and incomplete"
-        blocks: list[Block] = [Note(f"From {old} to {new}: {self.verdict}{incomplete}.")]
+        blocks: list[Block] = [Note(f"From {old_model} to {new_model}: {self.verdict}{incomplete}.")]
         if len(self) > 1:
             blocks.append(Note(f"The p-values are corrected for {len(self)} questions.", "quiet"))
-        lone = {"only in the old run": self.only_before, "only in the new run": self.only_after}
-        blocks += _gaps(lone, "question")
+        blocks += _incomplete_note(self.only_before, "question", "only in the old run")
+        blocks += _incomplete_note(self.only_after, "question", "only in the new run")
         for name, change in self.items():
             blocks += [Heading(name), *change._blocks()]
         return blocks
@@ -344,9 +393,12 @@ def compare(
     """Compare two scorecards, or two runs question by question, pairing their cases by key.
 
     Args:
-        threshold: Judge each case at the cut that you act on: a precision or recall `Threshold`, or for a
-            Noul a number. For runs, a mapping from question to one of those, or a `Policy`. The rate
-            that a threshold or a policy promises is checked too.
+        before: The old run or scorecard.
+        after: The new one. Each case must have the same label in both.
+        threshold: The threshold that you act on, so that each case is judged right or wrong by that
+            decision. For two scorecards, pass a `Threshold` for precision or recall, or a number if the
+            question is a Noul. For two runs, pass a `Policy`, or a mapping from question to threshold. A
+            `Threshold` or a `Policy` promises a rate, and that promise is checked too.
 
     Raises:
         EvaluationError: The runs have nothing in common, or only one of them is the mock's.
@@ -373,58 +425,53 @@ def compare(
     )
 
 
-def _by_question(threshold: Mapping[str, Cut] | Policy, new: RunScores) -> Mapping[str, Cut | QuestionRule]:
+def _by_question(
+    threshold: Mapping[str, GivenThreshold] | Policy, new: RunScores
+) -> Mapping[str, GivenThreshold | QuestionRule]:
     if not isinstance(threshold, Policy):
         return threshold
     if threshold.mock and new.has_real_answers:
         raise EvaluationError("The policy was made from mock readings, so it cannot judge a real run.")
-    return {rule.name: rule for rule in threshold._contents.rules}
+    return {rule.name: rule for rule in contents_of(threshold).rules}
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down correction, which SciPy lacks: its `false_discovery_control` promises less."""
-    corrected, highest = list(p_values), 0.0
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        highest = corrected[index] = min(1.0, max(highest, p_values[index] * (len(p_values) - rank)))
+    """Holm's step-down correction, which limits the chance of any false alarm among several tests.
+
+    SciPy has only `false_discovery_control`, which gives a weaker guarantee.
+    """
+    count = len(p_values)
+    smallest_first = sorted(range(count), key=p_values.__getitem__)
+    corrected = list(p_values)
+    highest_so_far = 0.0
+    for rank, index in enumerate(smallest_first):
+        # The smallest is multiplied by the number of tests, the next by one less, and so on. The running
+        # maximum keeps them in their order.
+        highest_so_far = max(highest_so_far, p_values[index] * (count - rank))
+        corrected[index] = min(1.0, highest_so_far)
     return corrected
 
 
-def _require_same_origin(before: Scorecard, after: Scorecard) -> None:
-    if {before._mock, after._mock} != {True, False}:
+def _require_both_mock_or_both_real(old: ScorecardOrigin, new: ScorecardOrigin) -> None:
+    if old.mock is None or new.mock is None or old.mock == new.mock:
         return
-    if not (before._readings.answered.any() and after._readings.answered.any()):
-        return  # A run with no answers has no origin, and is refused for having none.
-    which = "old" if before._mock else "new"
+    if not (old.readings.answered.any() and new.readings.answered.any()):
+        return  # A run with no answers is neither mock nor real. It is refused later, for having none.
+    which = "old" if old.mock else "new"
     raise EvaluationError(
         f"The {which} run has the mock's readings and the other has real ones, so they cannot be compared."
     )
 
 
-def _without_copies(
-    old: Readings, new: Readings, old_rows: Counts, new_rows: Counts
-) -> tuple[Counts, Counts]:
-    """One pair for each set of cases that are copies in either run."""
-    for is_old, readings in ((True, old), (False, new)):
-        if readings.originals is None:
-            continue
-        # Pairs that the new run answered come first, so that one is kept if there is any.
-        order = np.argsort(~new.answered[new_rows], kind="stable")
-        rows = old_rows if is_old else new_rows
-        _, firsts = np.unique(readings.originals[rows[order]], return_index=True)
-        kept = np.sort(order[firsts])
-        old_rows = old_rows[kept]
-        new_rows = new_rows[kept]
-    return old_rows, new_rows
-
-
 def _pair(old: Readings, new: Readings) -> tuple[Counts, Counts]:
-    """The rows of the cases that both runs have, in each run."""
+    """For the cases that both runs have, their rows in the old run and their rows in the new one."""
     if old.scale.kind != new.scale.kind:
         raise EvaluationError(
             f"A {old.scale.kind.title()} cannot be compared with a {new.scale.kind.title()}."
         )
-    row_now = {key: row for row, key in enumerate(new.keys)}
-    matches = np.fromiter((row_now.get(key, -1) for key in old.keys), np.int64)
+    new_row_of = {key: row for row, key in enumerate(new.keys)}
+    # For each old row, its row in the new run, or -1 if it has none.
+    matches = np.fromiter((new_row_of.get(key, -1) for key in old.keys), np.int64)
     old_rows = np.flatnonzero(matches >= 0)
     new_rows = matches[old_rows]
     if not len(old_rows):
@@ -432,19 +479,53 @@ def _pair(old: Readings, new: Readings) -> tuple[Counts, Counts]:
             f"The runs have no case in common: one has keys like {quoted(old.keys[0])}, and the other like "
             f"{quoted(new.keys[0])}."
         )
-    for was, now in zip(old_rows.tolist(), new_rows.tolist(), strict=True):
-        old_label, new_label = old.scale.labels[old.truth[was]], new.scale.labels[new.truth[now]]
+    for old_row, new_row in zip(old_rows.tolist(), new_rows.tolist(), strict=True):
+        old_label = old.scale.labels[old.truth[old_row]]
+        new_label = new.scale.labels[new.truth[new_row]]
         if old_label != new_label:
             raise LabelError(
-                f"Case {quoted(old.keys[was])} is labelled {quoted(old_label)} in one run and "
+                f"Case {quoted(old.keys[old_row])} is labelled {quoted(old_label)} in one run and "
                 f"{quoted(new_label)} in the other. Both need the same labels, and a key that names the "
                 "same case."
             )
     return old_rows, new_rows
 
 
-def _cut_on(scale: Scale, threshold: Cut | QuestionRule | None) -> tuple[float | None, int | None]:
-    """The cut that decides yes or no, and the outcome that counts as yes."""
+def _keys_outside(readings: Readings, rows: Counts) -> list[Hashable]:
+    is_outside = np.ones(len(readings.keys), bool)
+    is_outside[rows] = False
+    return readings.keys_where(is_outside)
+
+
+def _without_copies(
+    old: Readings, new: Readings, old_rows: Counts, new_rows: Counts
+) -> tuple[Counts, Counts]:
+    """Keep one pair for each set of cases that are copies in either run."""
+    if old.originals is not None:
+        kept = _one_pair_of_each(old.originals[old_rows], new.answered[new_rows])
+        old_rows = old_rows[kept]
+        new_rows = new_rows[kept]
+    if new.originals is not None:
+        kept = _one_pair_of_each(new.originals[new_rows], new.answered[new_rows])
+        old_rows = old_rows[kept]
+        new_rows = new_rows[kept]
+    return old_rows, new_rows
+
+
+def _one_pair_of_each(originals: Counts, is_answered: Flags) -> Counts:
+    """The index of one pair for each different original. A pair that the new run answered is preferred."""
+    answered_first = np.argsort(~is_answered, kind="stable")
+    _, first_of_each = np.unique(originals[answered_first], return_index=True)
+    return np.sort(answered_first[first_of_each])
+
+
+def _value_and_positive(
+    threshold: GivenThreshold | QuestionRule | None, scale: Scale
+) -> tuple[float | None, int | None]:
+    """The threshold's value, and the position of the outcome that counts as yes.
+
+    Both are None if there is no threshold that decides yes or no. Each case is then judged by its answer.
+    """
     if threshold is None:
         return None, None
     if isinstance(threshold, QuestionRule):
@@ -456,10 +537,11 @@ def _cut_on(scale: Scale, threshold: Cut | QuestionRule | None) -> tuple[float |
             )
         return threshold.promises[0].cut, scale.labels.index(threshold.positive)
     if isinstance(threshold, Threshold):
-        cut, positive = threshold.value, threshold._position_on(scale)
+        value = threshold.value
+        positive = positive_position_of(threshold, scale)
     elif isinstance(threshold, Real) and 0 <= threshold <= 1:
-        cut = float(threshold)
-        positive = 1 if scale.kind == "noul" else None
+        value = float(threshold)
+        positive = scale.default_positive
     else:
         raise EvaluationError(f"A threshold is a Threshold or a number from 0 to 1, not {quoted(threshold)}.")
     if positive is None:
@@ -467,27 +549,32 @@ def _cut_on(scale: Scale, threshold: Cut | QuestionRule | None) -> tuple[float |
             "Comparing at a threshold needs one that decides yes or no: a precision or recall Threshold, "
             "or a number for a Noul."
         )
-    return cut, positive
+    return value, positive
 
 
-def _promises_of(threshold: Cut | QuestionRule | None) -> list[Promise]:
-    if isinstance(threshold, QuestionRule):  # A run does not hold a second judge's answers.
+def _promises_of(threshold: GivenThreshold | QuestionRule | None) -> list[Promise]:
+    """The promises that can be checked against the runs."""
+    if isinstance(threshold, QuestionRule):
+        # A run does not hold a second judge's answers, so a promise about the pair cannot be checked.
         return [promise for promise in threshold.promises if not promise.with_second_judge]
-    return [threshold._promise()] if isinstance(threshold, Threshold) else []
+    if isinstance(threshold, Threshold):
+        return [promise_of(threshold)]
+    return []
 
 
-def _judged(readings: Readings, cut: float | None, positive: int | None) -> tuple[Floats, Flags]:
-    """Each case's reading, and whether the decision made from it is right."""
-    if cut is None or positive is None:
-        shown = np.ones_like(readings.truth) if readings.scale.kind == "noul" else readings.truth
-        return readings.probabilities[np.arange(len(shown)), shown], readings.right
-    reading = cut_reading(readings.probabilities, readings.scale, positive)
-    return reading, readings.answered & ((reading >= cut) == readings.is_positive(positive))
+def _readings_and_right(cases: PairedCases, threshold: float | None) -> tuple[Floats, Flags]:
+    """For each paired case, the reading that a `Flip` shows, and whether the case was decided correctly."""
+    readings, rows, positive = cases
+    if threshold is None or positive is None:
+        shown_outcome = YES if readings.scale.kind == "noul" else readings.truth[rows]
+        return readings.probabilities[rows, shown_outcome], readings.right[rows]
+    reading = reading_for_threshold(readings.probabilities, readings.scale, positive)
+    says_yes = reading >= threshold
+    is_right = readings.answered & (says_yes == readings.should_accept(positive))
+    return reading[rows], is_right[rows]
 
 
-def _gaps(groups: Mapping[str, Sequence[Hashable]], noun: str) -> list[Block]:
-    return [
-        Note(f"Incomplete: {counted(len(keys), noun)} {where}: {listed_keys(keys)}.", "warning")
-        for where, keys in groups.items()
-        if keys
-    ]
+def _incomplete_note(keys: Sequence[Hashable], noun: str, where: str) -> list[Block]:
+    if not keys:
+        return []
+    return [Note(f"Incomplete: {counted(len(keys), noun)} {where}: {listed_keys(keys)}.", "warning")]

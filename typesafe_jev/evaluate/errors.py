@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from ..errors import BatchError, JevError
 
-# The only import in this package that points upwards, and it is never run. `StoppedError` cannot move above
-# `Run`, because stored pickles look for it in this module.
+# `run` imports this module, so this import is circular, and is made only for the type checker. Moving
+# `StoppedError` would avoid it, but stored pickles look for that class here.
 if TYPE_CHECKING:
     from .run import Run
 
@@ -37,14 +37,14 @@ class NoThresholdError(EvaluationError):
     cases_needed: int | None = None
     """About how many cases in all would support it. None if more cases like these would not."""
     supported: float | None = None
-    """The highest lower target, in hundredths, that these cases do support. None if there is none."""
+    """The highest target that these cases do support, such as 0.93. None if they support none."""
 
 
 class StoppedError(BatchError):
     """`evaluate` stopped at an error that every request would meet, such as a spent budget."""
 
     run: Run
-    """Every answer that arrived. The other cases are in it too, as failed."""
+    """A run with every answer that arrived. The other cases are in it too, and count as failed."""
 
 
 def quoted(value: object) -> str:

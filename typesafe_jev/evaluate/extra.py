@@ -1,4 +1,4 @@
-"""One line in place of a missing library's own error."""
+"""Turning the import error of a missing library into one line that says what to install."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,8 @@ def needs_the_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] not in _LIBRARIES:
+        package = (error.name or "").partition(".")[0]
+        if package not in _LIBRARIES:
             raise
         raise ModuleNotFoundError(
             "Evaluating needs the eval extra: pip install 'typesafe-jev[eval]'", name=error.name

@@ -24,7 +24,9 @@ class Estimate:
 
     value: float
     low: float
+    """The lower end of the interval."""
     high: float
+    """The upper end of the interval."""
 
     def __str__(self) -> str:
         return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
@@ -32,7 +34,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Rates:
-    """How well one outcome is told from the rest."""
+    """The precision, recall and F1 of one outcome, taken against all the other outcomes."""
 
     precision: Estimate
     recall: Estimate
@@ -43,14 +45,18 @@ class Rates:
 
 @dataclass(frozen=True)
 class CalibrationBin:
-    """The answers whose top probability is from `low` up to, but not including, `high`. The last holds 1."""
+    """The answers whose top probability is from `low` up to, but not including, `high`.
+
+    The last bin also holds the answers whose top probability is 1.
+    """
 
     low: float
     high: float
     cases: int
     probability: float
-    """Their mean top probability."""
+    """The mean top probability of these answers."""
     accuracy: Estimate
+    """The share of these answers that were right. With perfect calibration, it equals `probability`."""
 
 
 def wilson(right: int, tried: int) -> Estimate:
@@ -68,35 +74,50 @@ def wilson(right: int, tried: int) -> Estimate:
     return Estimate(share, low, high)
 
 
-def rates(hits: int, answered_so: int, labelled_so: int) -> Rates:
-    # F1 is not a share of anything, but it rises with one that is: hits among hits and both kinds of miss.
-    overlap = wilson(hits, answered_so + labelled_so - hits)
-    f1 = Estimate(*(2 * share / (1 + share) for share in (overlap.value, overlap.low, overlap.high)))
-    return Rates(wilson(hits, answered_so), wilson(hits, labelled_so), f1, int(labelled_so))
+def rates(hits: int, answered: int, labelled: int) -> Rates:
+    """The rates of one outcome, from how many cases have it as their answer, as their label, and as both."""
+    # Wilson's interval is for a share, and F1 is not one. But F1 is a rising function of the share
+    # TP / (TP + FP + FN), the Jaccard index. So the interval is found for that share, and then converted.
+    jaccard = wilson(hits, answered + labelled - hits)
+    f1 = Estimate(_as_f1(jaccard.value), _as_f1(jaccard.low), _as_f1(jaccard.high))
+    return Rates(precision=wilson(hits, answered), recall=wilson(hits, labelled), f1=f1, cases=int(labelled))
+
+
+def _as_f1(jaccard: float) -> float:
+    return 2 * jaccard / (1 + jaccard)
 
 
 def macro_average(classes: Sequence[Rates]) -> Rates:
+    """The plain mean of each rate over the outcomes, in which a rare outcome counts as much as any other."""
     return Rates(
-        precision=_mean([one.precision for one in classes]),
-        recall=_mean([one.recall for one in classes]),
+        precision=_mean([outcome.precision for outcome in classes]),
+        recall=_mean([outcome.recall for outcome in classes]),
         # A mistake lowers the F1 of two classes at once, which at most doubles the variance of their sum.
-        f1=_mean([one.f1 for one in classes], widened=math.sqrt(2)),
-        cases=sum(one.cases for one in classes),
+        f1=_mean([outcome.f1 for outcome in classes], widen_by=math.sqrt(2)),
+        cases=sum(outcome.cases for outcome in classes),
     )
 
 
-def _mean(estimates: Sequence[Estimate], widened: float = 1.0) -> Estimate:
-    """Newcombe's square-and-add interval. Unlike a bootstrap, it keeps a width when nothing was wrong."""
-    value = math.fsum(one.value for one in estimates) / len(estimates)
-    sides = np.array([(one.value - one.low, one.high - one.value) for one in estimates])
-    # A small class's interval is lopsided, and many short sides would add up to too little.
-    sides = np.maximum(sides, sides.mean(axis=1, keepdims=True))
-    below, above = (widened * np.linalg.norm(sides, axis=0) / len(estimates)).tolist()
+def _mean(estimates: Sequence[Estimate], widen_by: float = 1.0) -> Estimate:
+    """The mean of several estimates, with Newcombe's square-and-add interval.
+
+    A bootstrap would give an interval of no width when no answer was wrong. This method does not, although
+    it is a little too narrow when each class has only about five cases.
+    """
+    value = math.fsum(estimate.value for estimate in estimates) / len(estimates)
+    # For each estimate, how far its interval reaches below its value and above it.
+    margins = np.array(
+        [(estimate.value - estimate.low, estimate.high - estimate.value) for estimate in estimates]
+    )
+    # A small class has a lopsided interval, and adding up many short margins would give too narrow a result.
+    # So the shorter margin of each estimate is raised to the mean of its two margins.
+    margins = np.maximum(margins, margins.mean(axis=1, keepdims=True))
+    below, above = (widen_by * np.linalg.norm(margins, axis=0) / len(estimates)).tolist()
     return Estimate(value, max(0.0, value - below), min(1.0, value + above))
 
 
 def brier_by_case(distributions: Floats, truth: Counts, *, is_noul: bool) -> Floats:
-    """Each case's loss, which a paired comparison needs."""
+    """The Brier score of each case. It is kept by case, because comparing two runs pairs their cases."""
     gaps = distributions.copy()
     gaps[np.arange(len(truth)), truth] -= 1
     # By convention a yes-or-no question counts its gap once, and not once for each side.
@@ -113,7 +134,10 @@ def area_under_roc(of_yes: Floats, of_no: Floats) -> float:
 
 def ranked_probability_score(distributions: Floats, truth: Counts) -> float:
     levels = distributions.shape[1]
-    gaps = distributions.cumsum(axis=1) - (np.arange(levels) >= truth[:, None])
+    # For each level, the chance of that level or a lower one: as answered, and as the label has it.
+    answered = distributions.cumsum(axis=1)
+    labelled = np.arange(levels) >= truth[:, None]
+    gaps = answered - labelled
     return float(np.square(gaps).sum(axis=1).mean() / max(1, levels - 1))
 
 
@@ -123,27 +147,34 @@ def _bin_of(top: Floats) -> Counts:
 
 
 def calibration(top: Floats, right: Flags) -> list[CalibrationBin]:
-    """The bins that hold any answers."""
-    bins, table = _bin_of(top), []
+    """Group the answers by their `top` probability, and see how many were `right`. No bin is empty."""
+    bins = _bin_of(top)
+    table = []
     for index in np.unique(bins).tolist():
         inside = bins == index
         count = int(inside.sum())
         accuracy = wilson(right[inside].sum(), count)
-        table.append(
-            CalibrationBin(index / _BINS, (index + 1) / _BINS, count, float(top[inside].mean()), accuracy)
-        )
+        mean_top = float(top[inside].mean())
+        table.append(CalibrationBin(index / _BINS, (index + 1) / _BINS, count, mean_top, accuracy))
     return table
 
 
 def calibration_error(bins: Sequence[CalibrationBin]) -> float:
-    gaps = [abs(one.accuracy.value - one.probability) for one in bins]
-    return float(np.average(gaps, weights=[one.cases for one in bins]))
+    """The expected calibration error (ECE): the bins' mean gap between probability and accuracy."""
+    gaps = [abs(bin_.accuracy.value - bin_.probability) for bin_ in bins]
+    return float(np.average(gaps, weights=[bin_.cases for bin_ in bins]))
 
 
 def calibration_floor(top: Floats) -> float:
-    """The mean ECE when outcomes are redrawn from the readings, which makes those perfectly calibrated."""
-    # Equal readings are drawn together, so the cost does not grow with the cases.
+    """The ECE that perfectly calibrated readings would show by chance alone.
+
+    It is simulated. Each answer is made right at random, with the chance that its own reading states, and the
+    ECE is averaged over many such draws.
+    """
+    # Equal readings are drawn together, so the cost does not grow with the number of cases.
     values, counts = np.unique(np.round(top, 3), return_counts=True)
-    surplus = np.random.default_rng(0).binomial(counts, values, (_REDRAWS, len(values))) - counts * values
-    by_bin = surplus @ np.eye(_BINS)[_bin_of(values)]
-    return float(np.abs(by_bin).sum(axis=1).mean() / len(top))
+    drawn_right = np.random.default_rng(0).binomial(counts, values, (_REDRAWS, len(values)))
+    surplus = drawn_right - counts * values
+    is_in_bin = np.eye(_BINS)[_bin_of(values)]  # A row for each value, with a 1 in the column of its bin.
+    surplus_by_bin = surplus @ is_in_bin
+    return float(np.abs(surplus_by_bin).sum(axis=1).mean() / len(top))

@@ -15,25 +15,33 @@ from .choosing.policies import policy_of
 from .errors import EvaluationError, quoted
 from .metrics import wilson
 from .report import options, overview
-from .report.blocks import Block, Heading, Note, Reported
+from .report.blocks import Block, Heading, Note, as_notebook_html, as_text
 from .report.lists import listed_keys, most_listed
 from .report.page import save_page
 from .running.groups import Groups, own_name
 from .running.runfile import Contents, read_run, write_run
-from .scorecard import Scorecard
+from .scorecard import (
+    Scorecard,
+    ScorecardOrigin,
+    report_section,
+    scorecard_from,
+    scored_readings,
+    thresholds_for_policy,
+)
 from .scoring.readings import CONTENT_ERRORS, gather
 from .scoring.scale import Scale
 from .threshold import Threshold
 
-Found: TypeAlias = Mapping[str, Sequence[Threshold]]
-"""By question, its thresholds."""
-Refused: TypeAlias = Mapping[str, str]
-"""By question, why it has none."""
+Thresholds: TypeAlias = Mapping[str, Sequence[Threshold]]
+"""The thresholds that were chosen for each question."""
+Refusals: TypeAlias = Mapping[str, str]
+"""For each question whose target was not met, the reason."""
 
 _TARGET_KEYS = ("precision", "recall", "accuracy", "confidence", "positive", "escalate_to")
+_CONTENT_ERROR_NAMES = tuple(error.__name__ for error in CONTENT_ERRORS)
 
 
-class Run(Reported, Mapping[str, Scorecard]):
+class Run(Mapping[str, Scorecard]):
     """A `Scorecard` for each labelled question, from `evaluate` or `Run.load`. Printing it gives a report.
 
     Example:
@@ -44,50 +52,65 @@ class Run(Reported, Mapping[str, Scorecard]):
         ```
 
     Attributes:
-        errors: By key, an error that each case met. Empty in a loaded run: a message may quote the state,
-            so a file keeps only each error's class and status, in `Case.errors`.
+        errors: For each case that had an error, the first such error, by key. It is empty in a loaded run,
+            because an error's message may quote the state. A file keeps only each error's class and status,
+            which are in `Case.errors`.
     """
 
-    def __init__(self, made_of: Contents, errors: Mapping[Hashable, JevError]) -> None:
-        self._contents = made_of
+    def __init__(self, contents: Contents, errors: Mapping[Hashable, JevError]) -> None:
+        self._contents = contents
         self._cards: dict[str, Scorecard] = {}
         self.errors: Mapping[Hashable, JevError] = errors
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A scorecard from an earlier release may not know of the run's copies or origin, so it is made again.
+        # Scorecards that an earlier release pickled do not record the run's copies, or whether the mock
+        # answered. So the stored ones are dropped, and are made again when they are needed.
         vars(self).update(state, _cards={})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a file that `save` wrote. An `EvaluationError` names the line of any that is damaged."""
+        """Read a file that `save` wrote.
+
+        Raises:
+            EvaluationError: The file cannot be read or is damaged. The message names any line at fault.
+        """
         return cls(read_run(path), {})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the models, questions, keys, labels and answers as JSON Lines. No state is written.
 
         Raises:
-            EvaluationError: The file cannot be written, or it holds a real run and this one is the mock's.
+            EvaluationError: The file cannot be written, or this mock run would replace a real one.
         """
         write_run(path, self._contents)
 
     def save_report(
         self, path: str | os.PathLike[str], thresholds: Mapping[str, Threshold] | None = None
     ) -> None:
-        """Write one self-contained HTML file, with each question's figures at its threshold."""
-        marked = {spelling(name): [threshold] for name, threshold in (thresholds or {}).items()}
-        self._require_labels_for(marked, "threshold")
-        self._save_report(path, marked, {})
-
-    def _save_report(self, path: str | os.PathLike[str], found: Found, refused: Refused) -> None:
-        blocks = self._report(found, refused, full=True)
-        save_page(path, f"Evaluation of {self.model or 'no answers'}", blocks)
-
-    def policy(self, targets: Mapping[Any, Mapping[str, Any]]) -> Policy:
-        """A policy that meets every target. Of the cuts that hold, it takes the one with the best F1.
+        """Write the full report, with charts, as one self-contained HTML file.
 
         Args:
-            targets: By question, the keywords of `Scorecard.threshold`. Precision and recall may come
-                together, and then share the risk. A target for an `Each` goes to each scored option.
+            path: The file to write.
+            thresholds: A mapping from a question's name to a threshold. The report marks it on the chart,
+                and gives its rates on these cases.
+        """
+        marked = {spelling(name): [threshold] for name, threshold in (thresholds or {}).items()}
+        self._require_labels_for(marked, "threshold")
+        save_run_report(self, path, marked, {})
+
+    def _save_report(self, path: Any, thresholds: Thresholds, refusals: Refusals) -> None:  # SHIM
+        save_run_report(self, path, thresholds, refusals)  # SHIM
+
+    def _policy_of(self, thresholds: Thresholds) -> Policy:  # SHIM
+        return policy_from_thresholds(self, thresholds)  # SHIM
+
+    def policy(self, targets: Mapping[Any, Mapping[str, Any]]) -> Policy:
+        """A policy that meets every target. Among the thresholds that do, it takes the one with the best F1.
+
+        Args:
+            targets: A mapping from a question's name to the keywords of `Scorecard.threshold`. Precision and
+                recall may be given together, and `confidence` then covers both at once. A target for an
+                `Each` applies to each of its scored options.
 
         Raises:
             NoThresholdError: The cases cannot support a target.
@@ -98,36 +121,23 @@ class Run(Reported, Mapping[str, Scorecard]):
             run.policy({"urgent": {"precision": 0.9, "recall": 0.95}}).save("policy.toml")
             ```
         """
-        wanted = {spelling(name): target for name, target in targets.items()}
-        if not wanted or not all(_is_target(target) for target in wanted.values()):
+        by_name = {spelling(name): target for name, target in targets.items()}
+        if not by_name or not all(_is_target(target) for target in by_name.values()):
             raise EvaluationError(
                 'Give targets by question, as in {"urgent": {"precision": 0.9}}. '
                 f"Their keys are {', '.join(_TARGET_KEYS)}."
             )
-        wanted = self._groups.for_members(wanted, self)
-        self._require_labels_for(wanted, "target")
-        found = {}
-        for name, target in wanted.items():
+        by_name = self._groups.for_members(by_name, scored=self)
+        self._require_labels_for(by_name, "target")
+        thresholds = {}
+        for name, target in by_name.items():
             try:
-                found[name] = self[name]._for_policy(**target)
+                thresholds[name] = thresholds_for_policy(self[name], **target)
             except EvaluationError as refusal:
+                # The message gains the question's name, and the error keeps its class and its attributes.
                 refusal.args = (f"{quoted(name)}: {refusal}",)
                 raise
-        return self._policy_of(found)
-
-    def _policy_of(self, found: Found) -> Policy:
-        readings = {name: self[name]._readings for name in found}
-        return policy_of(
-            found,
-            self.questions,
-            self.models,
-            readings,
-            state_fields=self._contents.state_fields,
-            optional_fields=self._contents.optional_fields,
-            plain_state=self._contents.plain_state,
-            repeats=self.repeats,
-            mock=self.mock,
-        )
+        return policy_from_thresholds(self, thresholds)
 
     def _require_labels_for(self, names: Iterable[str], what: str) -> None:
         for name in names:
@@ -140,7 +150,7 @@ class Run(Reported, Mapping[str, Scorecard]):
 
     @property
     def models(self) -> Sequence[str]:
-        """The models that answered. An alias that moved, or a cache, can make them several."""
+        """The models that answered. There can be several, if an alias moved or a cache had older answers."""
         return self._contents.models
 
     @property
@@ -207,14 +217,17 @@ class Run(Reported, Mapping[str, Scorecard]):
 
     @fork_safe_property
     def _groups(self) -> Groups:
+        """Which questions belong together. A run file does not record this, so a loaded run guesses it."""
         return self._contents.groups or Groups.guessed(self.questions)
 
     @fork_safe_property
     def _unscored(self) -> list[str]:
+        """The Nouls of a group that cannot be scored, because every case has the same label for them."""
         return self._groups.unscored_tags(self.cases)
 
     @fork_safe_property
     def _scored(self) -> dict[str, None]:
+        """The names of the scored questions. The dict is used as a set that keeps its order."""
         unscored = set(self._unscored)
         return dict.fromkeys(name for name in self.cases[0].labels if name not in unscored)
 
@@ -225,32 +238,36 @@ class Run(Reported, Mapping[str, Scorecard]):
         truth = [positions[case.labels[name]] for case in self.cases]
         scale.require_two_classes(truth, name)
         repeats = [[answers[name] for answers in case.answers] for case in self.cases]
-        content_errors = tuple(error.__name__ for error in CONTENT_ERRORS)
-        refused = {
-            case.key for case in self.cases if any(one.startswith(content_errors) for one in case.errors)
-        }
-        readings = gather(scale, [case.key for case in self.cases], truth, repeats, refused)
-        copy_of = self._contents.copy_of
-        if copy_of:
-            readings = readings.with_copies_marked(copy_of)
-        unmarked_copies = 0 if copy_of else self._contents.copies
-        return Scorecard._of(readings, name, mock=self.mock, unmarked_copies=unmarked_copies)
+        keys = [case.key for case in self.cases]
+        refused = {case.key for case in self.cases if _was_refused_for_content(case)}
+        readings = gather(scale, keys, truth, repeats, refused)
+        if self._contents.copy_of:
+            readings = readings.with_copies_marked(self._contents.copy_of)
+            unmarked_copies = 0
+        else:
+            unmarked_copies = self._contents.copies
+        return scorecard_from(ScorecardOrigin(readings, self.mock, unmarked_copies), name)
 
-    def _blocks(self) -> list[Block]:
-        return self._report({}, {}, full=False)
+    def __repr__(self) -> str:
+        return as_text(self._report({}, {}, full=False))
 
-    def _report(self, found: Found, refused: Refused, *, full: bool) -> list[Block]:
+    def _repr_html_(self) -> str:
+        return as_notebook_html(self._report({}, {}, full=False))
+
+    def _report(self, thresholds: Thresholds, refusals: Refusals, *, full: bool) -> list[Block]:
         blocks = overview.summary(self._contents)
         blocks += overview.unanswered(self._contents, most_listed(full))
         blocks += self._notes_on_groups(most_listed(full))
         large_groups = self._large_groups()
-        group_of = {name: group for group, names in large_groups.items() for name in names}
+        group_of: dict[str, str] = {}
+        for large_group, names in large_groups.items():
+            group_of.update(dict.fromkeys(names, large_group))
         for name in self:
             group = group_of.get(name)
             if group is None:
-                blocks += self._section(name, found, refused, full=full)
-            elif name == large_groups[group][0]:
-                blocks += self._section_of_group(group, large_groups[group], found, refused, full=full)
+                blocks += self._section(name, thresholds, refusals, full=full)
+            elif name == large_groups[group][0]:  # A large group has one section, at its first option.
+                blocks += self._section_of_group(group, large_groups[group], thresholds, refusals, full=full)
         return blocks
 
     def _notes_on_groups(self, shown: int) -> list[Block]:
@@ -274,16 +291,19 @@ class Run(Reported, Mapping[str, Scorecard]):
                 large[group] = scored
         return large
 
-    def _section(self, name: str, found: Found, refused: Refused, *, full: bool) -> list[Block]:
+    def _section(self, name: str, thresholds: Thresholds, refusals: Refusals, *, full: bool) -> list[Block]:
         blocks: list[Block] = [Heading(name)]
-        if full and (asked := self.questions[name]._encoded.fields.get("instructions")):
-            blocks.append(Note(asked if isinstance(asked, str) else json.dumps(asked, ensure_ascii=False)))
-        if name in refused:
-            blocks.append(Note(f"No threshold. {refused[name]}", "warning"))
-        return blocks + self[name]._section(found.get(name, []), full=full)
+        instructions = self.questions[name]._encoded.fields.get("instructions")
+        if full and instructions:
+            if not isinstance(instructions, str):
+                instructions = json.dumps(instructions, ensure_ascii=False)
+            blocks.append(Note(instructions))
+        if name in refusals:
+            blocks.append(Note(f"No threshold. {refusals[name]}", "warning"))
+        return blocks + report_section(self[name], thresholds.get(name, []), full=full)
 
     def _section_of_group(
-        self, group: str, names: list[str], found: Found, refused: Refused, *, full: bool
+        self, group: str, names: list[str], thresholds: Thresholds, refusals: Refusals, *, full: bool
     ) -> list[Block]:
         scored = [
             options.ScoredOption(
@@ -291,8 +311,8 @@ class Run(Reported, Mapping[str, Scorecard]):
                 option=own_name(name, group),
                 rates=self[name].by_label[True],
                 auc=self[name].auc,
-                thresholds=found.get(name, []),
-                refusal=refused.get(name),
+                thresholds=thresholds.get(name, []),
+                refusal=refusals.get(name),
             )
             for name in names
         ]
@@ -303,7 +323,7 @@ class Run(Reported, Mapping[str, Scorecard]):
                 Note(f"The {options.MOST_SECTIONS} options with the lowest F1 follow in full.", "quiet")
             )
             for weak in scored[: options.MOST_SECTIONS]:
-                blocks += self._section(weak.question, found, refused, full=True)
+                blocks += self._section(weak.question, thresholds, refusals, full=True)
         return blocks
 
 
@@ -315,14 +335,33 @@ def contents_of_run(run: Run) -> Contents:
     return run._contents
 
 
-def policy_from_thresholds(run: Run, thresholds: Found) -> Policy:
+def policy_from_thresholds(run: Run, thresholds: Thresholds) -> Policy:
     """A policy with thresholds that have already been chosen from this run."""
-    return run._policy_of(thresholds)
+    readings = {name: scored_readings(run[name]) for name in thresholds}
+    return policy_of(
+        thresholds,
+        run.questions,
+        run.models,
+        readings,
+        state_fields=run._contents.state_fields,
+        optional_fields=run._contents.optional_fields,
+        plain_state=run._contents.plain_state,
+        repeats=run.repeats,
+        mock=run.mock,
+    )
 
 
-def save_run_report(run: Run, path: str | os.PathLike[str], thresholds: Found, refusals: Refused) -> None:
+def save_run_report(
+    run: Run, path: str | os.PathLike[str], thresholds: Thresholds, refusals: Refusals
+) -> None:
     """Write the HTML report. It shows each question's thresholds, or the reason that it has none."""
-    run._save_report(path, thresholds, refusals)
+    blocks = run._report(thresholds, refusals, full=True)
+    save_page(path, f"Evaluation of {run.model or 'no answers'}", blocks)
+
+
+def _was_refused_for_content(case: Case) -> bool:
+    # A case keeps each error only as text, which starts with the name of the error's class.
+    return any(error.startswith(_CONTENT_ERROR_NAMES) for error in case.errors)
 
 
 def _is_target(target: object) -> bool:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,13 @@ from .choosing.target import require_one_rate, targets_of
 from .errors import EvaluationError, LabelError, NoThresholdError, quoted
 from .metrics import CalibrationBin, Estimate, Rates
 from .report import scores
-from .report.blocks import Block, Heading, Note, Reported, TableBlock
+from .report.blocks import Block, Heading, Note, TableBlock, as_notebook_html, as_text
 from .report.lists import listed_keys, most_listed, note_of_the_rest
 from .report.page import save_page
 from .running.cases import is_missing
 from .scoring.arrays import Counts, Floats
 from .scoring.readings import CONTENT_ERRORS, Readings, as_answer, gather
-from .scoring.scale import Label, Scale
+from .scoring.scale import NO, YES, Label, Scale
 from .threshold import Threshold
 
 # With more outcomes than these, a confusion table is mostly zeros and too wide to read.
@@ -43,17 +43,20 @@ class Mistake:
     """The probability that was given to the wrong answer."""
 
 
-class Scorecard(Reported):
+class Scorecard:
     """How one question did. Printing it gives a short report.
 
     A Noul's answer is yes above 0.5, a Choice's is its `choice`, and a Score's is its likeliest level.
-    A failed case counts against accuracy, recall and coverage. It has no reading, so the losses and the
-    calibration leave it out, and are NaN if every case failed.
+
+    A failed case counts against accuracy, recall and coverage. It has no reading, so it is left out of
+    `brier`, `rps`, `auc` and the calibration. If every case failed, `brier`, `rps` and `ece` are NaN.
 
     Args:
-        answers: One question's answers. A number is a Noul's reading. None or a `JevError` is a failure.
-        labels: For each answer, a bool for a Noul, an option for a Choice, or a level's number or text.
-        keys: For each answer, the name of its case; by default its position. Answers with the same key are
+        answers: One question's answers. A number is taken as a Noul's reading, and None or a `JevError` as a
+            failure.
+        labels: The right outcome for each answer: a bool for a Noul, an option for a Choice, or a level's
+            number or text for a Score.
+        keys: The name of each answer's case. The default is its position. Answers with the same key are
             repeats of one case, and are averaged.
 
     Example:
@@ -63,12 +66,10 @@ class Scorecard(Reported):
         ```
     """
 
+    # Only a scorecard that comes from a run sets these. `ScorecardOrigin` describes them.
     _mock: bool | None = None
-    """Whether the mock gave the answers. Only a run knows."""
     _with_copies: Readings | None = None
-    """Every case of a run, where `_readings` has one for each set of copies."""
     _unmarked_copies = 0
-    """How many copies a stored run counts without saying which cases they are."""
 
     def __init__(
         self,
@@ -76,18 +77,8 @@ class Scorecard(Reported):
         labels: Iterable[object],
         keys: Iterable[Hashable] | None = None,
     ) -> None:
-        self._readings = _read(_column("answers", answers), _column("labels", labels), keys)
+        self._readings = _readings_from_columns(_column("answers", answers), _column("labels", labels), keys)
         self._name: str | None = None
-
-    @classmethod
-    def _of(cls, readings: Readings, name: str, *, mock: bool, unmarked_copies: int) -> Self:
-        card = cls.__new__(cls)
-        card._readings = readings.without_copies()
-        card._with_copies = readings
-        card._name = name
-        card._mock = mock
-        card._unmarked_copies = unmarked_copies
-        return card
 
     @property
     def total(self) -> int:
@@ -106,77 +97,97 @@ class Scorecard(Reported):
 
     @property
     def precision(self) -> Estimate:
-        """Of yes for a Noul. For a Choice or Score, the plain mean over `by_label`."""
+        """For a Noul, the precision of yes. For a Choice or Score, the unweighted mean over `by_label`."""
         return self._overall.precision
 
     @property
     def recall(self) -> Estimate:
-        """Of yes for a Noul. For a Choice or Score, the plain mean over `by_label`."""
+        """For a Noul, the recall of yes. For a Choice or Score, the unweighted mean over `by_label`."""
         return self._overall.recall
 
     @property
     def f1(self) -> Estimate:
-        """Of yes for a Noul. For a Choice or Score, the plain mean over `by_label`."""
+        """For a Noul, the F1 of yes. For a Choice or Score, the unweighted mean over `by_label`."""
         return self._overall.f1
 
     @fork_safe_property
     def by_label(self) -> dict[Label, Rates]:
-        """The rates of each outcome that is some case's label or answer."""
-        answered_so, labelled_so = self._table.sum(axis=0), self._table.sum(axis=1)
-        return {
-            label: metrics.rates(self._table[at, at], answered_so[at], labelled_so[at])
-            for at, label in enumerate(self._readings.scale.labels)
-            if answered_so[at] or labelled_so[at]
-        }
+        """The precision, recall and F1 of each outcome that appears as a label or as an answer."""
+        times_answered = self._table.sum(axis=0)
+        times_labelled = self._table.sum(axis=1)
+        rates = {}
+        for position, label in enumerate(self._readings.scale.labels):
+            if times_answered[position] or times_labelled[position]:
+                hits = self._table[position, position]
+                rates[label] = metrics.rates(hits, times_answered[position], times_labelled[position])
+        return rates
 
     @fork_safe_property
     def confusion(self) -> dict[Label, dict[Label, int]]:
-        """`confusion[label][answer]` is a number of cases. The failed ones are in `failed`."""
+        """`confusion[label][answer]` counts the cases with that label and answer. It omits failed cases."""
         labels = self._readings.scale.labels
-        rows = self._table[:, :-1].tolist()
+        rows = self._table[:, :-1].tolist()  # The last column holds the failed cases.
         return {label: dict(zip(labels, row, strict=True)) for label, row in zip(labels, rows, strict=True)}
 
     @fork_safe_property
     def mistakes(self) -> list[Mistake]:
-        """The wrong answers, most confident first. The first few are often wrong labels."""
-        readings, labels = self._readings, self._readings.scale.labels
+        """The wrong answers, most confident first. The first few often turn out to be wrong labels."""
+        readings = self._readings
+        labels = readings.scale.labels
         rows = np.flatnonzero(readings.answered & ~readings.right)
-        truth, given = readings.truth[rows], readings.given[rows]
-        columns = (rows, truth, given, readings.probabilities[rows, given])
-        found = [
-            Mistake(readings.keys[row], labels[label], labels[answer], probability)
-            for row, label, answer, probability in zip(*(one.tolist() for one in columns), strict=True)
-        ]
-        return sorted(found, key=lambda mistake: -mistake.probability)
+        # Each column is made a list at once, which is much quicker than reading an array row by row.
+        truths = readings.truth[rows].tolist()
+        answers = readings.given[rows].tolist()
+        probabilities = readings.probabilities[rows, readings.given[rows]].tolist()
+        mistakes = []
+        for row, truth, answer, probability in zip(
+            rows.tolist(), truths, answers, probabilities, strict=True
+        ):
+            mistakes.append(Mistake(readings.keys[row], labels[truth], labels[answer], probability))
+        return sorted(mistakes, key=lambda mistake: -mistake.probability)
+
+    # There is no log loss among these figures. The service gives exact zeros, which would make it infinite.
 
     @fork_safe_property
     def brier(self) -> float:
-        """The mean squared gap between reading and label: 0 to 1 for a Noul, and otherwise 0 to 2."""
-        readings, rows = self._readings, self._readings.answered
-        if not rows.any():
+        """The Brier score: the mean squared gap between the reading and the label. Lower is better.
+
+        It runs from 0 to 1 for a Noul, and from 0 to 2 for a Choice or Score.
+        """
+        readings = self._readings
+        answered = readings.answered
+        if not answered.any():
             return np.nan
         if readings.scale.kind == "noul":
-            return float(np.square(readings.truth[rows] - readings.probabilities[rows, 1]).mean())
-        return float(readings.losses[rows].mean())
+            return float(np.square(readings.truth[answered] - readings.probabilities[answered, YES]).mean())
+        return float(readings.losses[answered].mean())
 
     @fork_safe_property
     def rps(self) -> float | None:
-        """A Score's ranked probability score, 0 to 1, in which a near miss costs less. Otherwise None."""
-        readings, rows = self._readings, self._readings.answered
+        """The ranked probability score, from 0 to 1. Lower is better. None unless the question is a Score.
+
+        It is like `brier`, except that a neighbouring level costs less than a distant one.
+        """
+        readings = self._readings
+        answered = readings.answered
         if readings.scale.kind != "score":
             return None
-        if not rows.any():
+        if not answered.any():
             return np.nan
-        return metrics.ranked_probability_score(readings.distributions[rows], readings.truth[rows])
+        return metrics.ranked_probability_score(readings.distributions[answered], readings.truth[answered])
 
     @fork_safe_property
     def auc(self) -> float | None:
-        """For a Noul with answers of both labels, the chance that a yes reads higher than a no."""
-        readings, rows = self._readings, self._readings.answered
-        if readings.scale.kind != "noul" or len(np.unique(readings.truth[rows])) < 2:
+        """The area under the ROC curve: the chance that a true yes gets a higher reading than a true no.
+
+        It is None unless the question is a Noul, and cases of both labels were answered.
+        """
+        readings = self._readings
+        answered = readings.answered
+        if readings.scale.kind != "noul" or len(np.unique(readings.truth[answered])) < 2:
             return None
-        of_yes = readings.probabilities[rows & (readings.truth == 1), 1]
-        of_no = readings.probabilities[rows & (readings.truth == 0), 1]
+        of_yes = readings.probabilities[answered & (readings.truth == YES), YES]
+        of_no = readings.probabilities[answered & (readings.truth == NO), YES]
         return metrics.area_under_roc(of_yes, of_no)
 
     @fork_safe_property
@@ -207,19 +218,20 @@ class Scorecard(Reported):
         """A threshold that meets one target on new cases, and not just on these.
 
         Args:
-            precision: The least share of the accepted cases that must be positive.
-            recall: The least share of the positive cases that must be accepted.
-            accuracy: The least share of the accepted answers that must be right. It cuts on the top
-                probability, and leaves the other cases to a fallback.
+            precision: The lowest acceptable share of the accepted cases that are positive. Give exactly one
+                of `precision`, `recall` and `accuracy`.
+            recall: The lowest acceptable share of the positive cases that are accepted.
+            accuracy: The lowest acceptable share of the accepted answers that are right. The threshold is
+                then on the top probability, and you handle the cases under it in some other way.
             confidence: How sure the promise is. At 0.95, at most 1 sample in 20 gives a threshold that
                 misses its target.
-            positive: What precision and recall are of: yes for a Noul unless this is False, an option of a
-                Choice, or a level of a Score together with those above it.
-            escalate_to: A second judge's outcome for each case, in order. It answers under the cut, and
-                `accuracy` is then that of the pair, over all cases.
+            positive: The outcome that counts as yes for precision and recall. For a Noul, it is True unless
+                you pass False. For a Choice, pass an option. For a Score, pass the lowest level that counts.
+            escalate_to: A second judge's answer for each case, in order. That judge answers the cases under
+                the threshold, and `accuracy` then applies to the two judges together, over all cases.
 
         Raises:
-            NoThresholdError: The cases cannot support the target. It says what would.
+            NoThresholdError: The cases cannot support the target. The message says what would help.
         """
         require_one_rate(precision, recall, accuracy)
         (target,) = targets_of(
@@ -235,14 +247,8 @@ class Scorecard(Reported):
             return escalating_threshold(self._readings, target, self._second_answers(escalate_to))
         return loosest_threshold(self._readings, target)
 
-    def _for_policy(self, escalate_to: Iterable[object] | None = None, **wanted: Any) -> list[Threshold]:
-        """The thresholds that a policy takes. `wanted` is as for `threshold`, but may hold two rates."""
-        targets = targets_of(self._readings.scale, **wanted)
-        self._require_known_copies()
-        if escalate_to is not None:
-            second = self._second_answers(escalate_to)
-            return [escalating_threshold(self._readings, targets[0], second, mid_gap=True)]
-        return balanced_thresholds(self._readings, targets)
+    def _for_policy(self, **target: Any) -> list[Threshold]:  # SHIM
+        return thresholds_for_policy(self, **target)  # SHIM
 
     def _require_known_copies(self) -> None:
         if self._unmarked_copies:
@@ -252,7 +258,7 @@ class Scorecard(Reported):
             )
 
     def _second_answers(self, escalate_to: Iterable[object]) -> list[object]:
-        """The caller gives one for every case, copies included. These are the ones for `_readings`."""
+        """The second judge's answers without the copies. The user gives one for every case of the run."""
         answers = _column("escalate_to", escalate_to)
         keys = (self._with_copies or self._readings).keys
         if len(answers) != len(keys):
@@ -261,12 +267,20 @@ class Scorecard(Reported):
         return [by_key[key] for key in self._readings.keys]
 
     def save_report(self, path: str | os.PathLike[str], threshold: Threshold | None = None) -> None:
-        """Write one self-contained HTML file, with `threshold` marked on its curve."""
-        found = [threshold] if threshold else []
-        save_page(path, self._name or "Scorecard", self._report(found, full=True))
+        """Write the full report, with charts, as one self-contained HTML file.
 
-    def _blocks(self) -> list[Block]:
-        return self._report([], full=False)
+        Args:
+            path: The file to write.
+            threshold: A threshold to mark on the chart. The report also gives its rates on these cases.
+        """
+        thresholds = [threshold] if threshold else []
+        save_page(path, self._name or "Scorecard", self._report(thresholds, full=True))
+
+    def __repr__(self) -> str:
+        return as_text(self._report([], full=False))
+
+    def _repr_html_(self) -> str:
+        return as_notebook_html(self._report([], full=False))
 
     def _report(self, thresholds: Sequence[Threshold], *, full: bool) -> list[Block]:
         blocks: list[Block] = [Note(f"{counted(self.total, 'case')}.")]
@@ -278,7 +292,7 @@ class Scorecard(Reported):
         return blocks + self._section(thresholds, full=full)
 
     def _section(self, thresholds: Sequence[Threshold], *, full: bool) -> list[Block]:
-        """The scores, as they stand in this question's own report and in that of its run."""
+        """The scores and tables. They appear both in this scorecard's report and in the report of its run."""
         if len(self.failed) == self.total:
             return [Note("No case was answered, so there is nothing to score.", "warning")]
         scale = self._readings.scale
@@ -290,7 +304,8 @@ class Scorecard(Reported):
             from .report import charts  # Matplotlib takes a while to load, and only a page needs it.
 
             blocks += [charts.trade_off(self._readings, thresholds), charts.reliability(self._bins_by_answer)]
-        if len(self.by_label) > (_WIDEST_FULL_GRID if full else _WIDEST_SHORT_GRID):
+        widest_grid = _WIDEST_FULL_GRID if full else _WIDEST_SHORT_GRID
+        if len(self.by_label) > widest_grid:
             pairs = [(mistake.label, mistake.answer) for mistake in self.mistakes]
             blocks += scores.most_confused(scale, pairs, most_listed(full))
         else:
@@ -323,7 +338,7 @@ class Scorecard(Reported):
 
     @fork_safe_property
     def _table(self) -> Counts:
-        """Labels by answers, with one more column for the failed cases."""
+        """The confusion table: a row for each label, a column for each answer, and a column for failures."""
         readings = self._readings
         outcomes = len(readings.scale.labels)
         columns = np.where(readings.answered, readings.given, outcomes)
@@ -339,27 +354,80 @@ class Scorecard(Reported):
 
     @fork_safe_property
     def _bins_by_answer(self) -> dict[str, list[CalibrationBin]]:
-        """For a Noul, the calibration of its answers of yes, and of those of no. Otherwise that of all."""
+        """The calibration bins for a report. A Noul's answers of yes and of no are binned separately."""
         readings = self._readings
         if readings.scale.kind != "noul":
             return {"": self.calibration}
-        given, right = readings.given[readings.answered], readings.right[readings.answered]
+        given = readings.given[readings.answered]
+        right = readings.right[readings.answered]
         return {
-            title: metrics.calibration(self._top[given == outcome], right[given == outcome])
-            for title, outcome in (("yes", 1), ("no", 0))
+            "yes": metrics.calibration(self._top[given == YES], right[given == YES]),
+            "no": metrics.calibration(self._top[given == NO], right[given == NO]),
         }
 
     @fork_safe_property
     def _top(self) -> Floats:
+        """The top probability of each answered case."""
         return np.asarray(self._readings.distributions[self._readings.answered].max(axis=1))
 
 
-def thresholds_for_policy(card: Scorecard, **target: Any) -> list[Threshold]:
-    """The thresholds that a policy takes for this question."""
-    return card._for_policy(**target)
+# The rest of the package reaches into a scorecard through these functions. As methods they would be public.
+
+
+class ScorecardOrigin(NamedTuple):
+    """What comparing needs to know about where a scorecard's answers came from."""
+
+    readings: Readings
+    """Every case, with its copies still in place."""
+    mock: bool | None
+    """Whether the mock gave the answers. None for a scorecard that did not come from a run."""
+    unmarked_copies: int
+    """How many cases are copies, if the run's file gives their number but does not say which they are."""
+
+
+def scorecard_from(origin: ScorecardOrigin, name: str) -> Scorecard:
+    """The scorecard for the question of a run that has this name."""
+    card = Scorecard.__new__(Scorecard)  # The public constructor takes answers, and not readings.
+    card._name = name
+    card._readings = origin.readings.without_copies()
+    card._with_copies = origin.readings
+    card._mock = origin.mock
+    card._unmarked_copies = origin.unmarked_copies
+    return card
+
+
+def origin_of(card: Scorecard) -> ScorecardOrigin:
+    return ScorecardOrigin(card._with_copies or card._readings, card._mock, card._unmarked_copies)
+
+
+def scored_readings(card: Scorecard) -> Readings:
+    """The readings that the scores come from, with a single row for each set of copies."""
+    return card._readings
+
+
+def report_section(card: Scorecard, thresholds: Sequence[Threshold], *, full: bool) -> list[Block]:
+    """The scorecard's part of its run's report."""
+    return card._section(thresholds, full=full)
+
+
+def thresholds_for_policy(
+    card: Scorecard, escalate_to: Iterable[object] | None = None, **target_keywords: Any
+) -> list[Threshold]:
+    """The thresholds that a policy takes for this question.
+
+    The keywords are those of `Scorecard.threshold`, but precision and recall may come together. That method
+    takes the last threshold that passed. A policy takes the one with the best F1.
+    """
+    targets = targets_of(card._readings.scale, **target_keywords)
+    card._require_known_copies()
+    if escalate_to is None:
+        return balanced_thresholds(card._readings, targets)
+    second_answers = card._second_answers(escalate_to)
+    return [escalating_threshold(card._readings, targets[0], second_answers, mid_gap=True)]
 
 
 def _column(name: str, values: Iterable[object]) -> list[object]:
+    """A user's sequence as a list of plain Python values. `name` is the argument's name, for messages."""
     if isinstance(values, str | bytes | Mapping | set):
         raise EvaluationError(
             f"{name} is a sequence with one entry for each answer, not a {type(values).__name__}."
@@ -367,7 +435,10 @@ def _column(name: str, values: Iterable[object]) -> list[object]:
     return [value.item() if isinstance(value, np.generic) else value for value in values]
 
 
-def _read(entries: list[object], labels: list[object], given_keys: Iterable[Hashable] | None) -> Readings:
+def _readings_from_columns(
+    entries: list[object], labels: list[object], given_keys: Iterable[Hashable] | None
+) -> Readings:
+    """Check the arguments of `Scorecard`, and gather the answers that share a key into one case."""
     keys = range(len(entries)) if given_keys is None else _column("keys", given_keys)
     for name, column in (("labels", labels), ("keys", keys)):
         if len(column) != len(entries):
@@ -378,19 +449,22 @@ def _read(entries: list[object], labels: list[object], given_keys: Iterable[Hash
         if is_missing(key):
             raise EvaluationError(f"The answer at position {position}: its key is missing.")
     answers = list(map(as_answer, keys, entries))
-    first = next((answer for answer in answers if answer is not None), None)
-    if first is None:
+    first_answer = next((answer for answer in answers if answer is not None), None)
+    if first_answer is None:
         raise EvaluationError(f"All {len(answers):,} cases failed, so there is nothing to score.")
-    scale = Scale.of_answer(first)
+    scale = Scale.of_answer(first_answer)
+    positions = scale.read_labels(keys, labels, None)
 
     truth: dict[Hashable, int] = {}
     repeats: dict[Hashable, list[Answer]] = {}
-    for key, answer, position in zip(keys, answers, scale.read_labels(keys, labels, None), strict=True):
+    for key, answer, position in zip(keys, answers, positions, strict=True):
         if truth.setdefault(key, position) != position:
             raise LabelError(
                 f"Case {quoted(key)} is labelled both {quoted(scale.titles[truth[key]])} and "
                 f"{quoted(scale.titles[position])}. Answers with the same key are repeats of one case."
             )
-        repeats.setdefault(key, []).extend(() if answer is None else (answer,))
+        answers_of_case = repeats.setdefault(key, [])
+        if answer is not None:
+            answers_of_case.append(answer)
     refused = {key for key, entry in zip(keys, entries, strict=True) if isinstance(entry, CONTENT_ERRORS)}
     return gather(scale, list(truth), list(truth.values()), list(repeats.values()), refused)

@@ -398,6 +398,11 @@ def contents_of(policy: Policy) -> PolicyContents:
     return policy._contents
 
 
+def with_contents(policy: Policy, contents: PolicyContents) -> Policy:
+    """A policy with other contents, which keeps the questions that this one was loaded with."""
+    return replace(policy, _contents=contents)
+
+
 def questions_to_ask(policy: Policy) -> dict[Any, Question[Any]]:
     """The plain questions that a call with this policy asks, by key."""
     return policy._questions

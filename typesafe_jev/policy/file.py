@@ -331,8 +331,7 @@ def _problem_with(rule: QuestionRule) -> str | None:
     """Why the rule cannot be applied, as the rest of a sentence that starts with its name. None if it can."""
     asked = rule.question._encoded
     metrics = [promise.metric for promise in rule.promises]
-    # The metrics are in the order of `_METRICS`, so accuracy comes first only if it is alone.
-    if not metrics or "accuracy" in metrics[1:]:
+    if not metrics or ("accuracy" in metrics and len(metrics) > 1):
         return "needs a table for precision, recall, those two together, or accuracy"
     outcomes: dict[str, list[Any]] = {
         "noul": [False, True],

@@ -68,7 +68,7 @@ def walked(world, metric, pools, labels=250):
             good[rows] = truth[rows] = yes[rows]
             search.advance(given)
         if search.passed:
-            yield search.passed[-1].cut
+            yield search.passed[-1].threshold
 
 
 @pytest.mark.parametrize(

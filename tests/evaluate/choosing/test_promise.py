@@ -9,6 +9,8 @@ from scipy.stats import beta
 
 from typesafe_jev.evaluate import NoThresholdError, Scorecard, compare, metrics
 from typesafe_jev.evaluate.choosing import sequence
+from typesafe_jev.evaluate.scorecard import thresholds_for_policy
+from typesafe_jev.evaluate.threshold import hundredths_of
 
 STEPS = np.arange(101)
 READINGS = STEPS / 100
@@ -38,7 +40,7 @@ def true_rates(world):
 def outcome(world, metric, pick, draws=1000):
     """The share of draws that miss 0.90, and the mean of the other rate, in which a refusal is 0."""
     random, rates = np.random.default_rng(0), true_rates(world)
-    tally = sequence.among_accepted if metric == "precision" else sequence.among_good
+    tally = sequence.among_accepted if metric == "precision" else sequence.among_positive
     cuts = [cut for _ in range(draws) if (cut := pick(tally(*draw(world, random)), GOAL)) is not None]
     other = "recall" if metric == "precision" else "precision"
     return (rates[metric][cuts] < GOAL.target).sum() / draws, rates[other][cuts].sum() / draws
@@ -149,9 +151,11 @@ def test_a_policys_two_promises_hold_together():
     for _ in range(100):
         steps, labels = draw("overconfident", random, 500)
         with contextlib.suppress(NoThresholdError):
-            yes, no = Scorecard(steps / 100, labels)._for_policy(precision=0.9, recall=0.95)
+            yes, no = thresholds_for_policy(Scorecard(steps / 100, labels), precision=0.9, recall=0.95)
             assert no.value <= yes.value
-            kept.append(rates["precision"][yes._cut] >= 0.9 and rates["recall"][no._cut] >= 0.95)
+            kept.append(
+                rates["precision"][hundredths_of(yes)] >= 0.9 and rates["recall"][hundredths_of(no)] >= 0.95
+            )
     assert len(kept) > 60
     assert kept.count(False) <= 5
 
@@ -164,6 +168,9 @@ def test_a_run_that_stops_on_a_sorted_table_keeps_the_promise():
         answers = [*(steps[yes_first][:answered] / 100), *[None] * (300 - answered)]
         with contextlib.suppress(NoThresholdError):
             missed += (
-                rates["precision"][Scorecard(answers, labels[yes_first]).threshold(precision=0.9)._cut] < 0.9
+                rates["precision"][
+                    hundredths_of(Scorecard(answers, labels[yes_first]).threshold(precision=0.9))
+                ]
+                < 0.9
             )
     assert missed <= 5

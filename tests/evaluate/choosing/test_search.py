@@ -58,19 +58,22 @@ def test_a_rate_at_the_target_or_under_it_is_never_shown():
 def test_a_cut_is_tested_on_the_rows_that_it_accepts_and_then_the_next_looser_one_is():
     pool = Labelling("precision", [90, 90, 90, 90, 60, 10] + [90, 60] * 12)
     search = pool.search
-    assert (search.current, search.passed, search.could_gain) == (Trial(90, 0, 0, lacking=7), [], True)
+    assert (search.current, search.passed, search.could_gain) == (Trial(90, 0, 0, rows_lacking=7), [], True)
     assert (search.wanted(1), search.wanted(3)) == ([6], [6, 8, 10])
     assert search.accepted[[0, 60, 90, 91]].tolist() == [30, 29, 16, 0]
     pool.label(range(6, 20, 2))
-    assert (search.passed, search.current) == ([Trial(90, 7, 7, lacking=0)], Trial(60, 1, 1, lacking=6))
+    assert (search.passed, search.current) == (
+        [Trial(90, 7, 7, rows_lacking=0)],
+        Trial(60, 1, 1, rows_lacking=6),
+    )
     pool.label([7, 9, 11])
-    assert [trial.cut for trial in search.passed] == [90, 60, 10]
+    assert [trial.threshold for trial in search.passed] == [90, 60, 10]
     assert (search.current, search.could_gain, search.wanted(5)) == (None, False, [])
 
 
 def test_labels_count_only_up_to_the_first_row_that_has_none():
     search = Labelling("precision", [90] * 50).label([10, 11, *range(13, 50)])
-    assert (search.current, search.wanted(1)) == (Trial(90, 2, 2, lacking=5), [12])
+    assert (search.current, search.wanted(1)) == (Trial(90, 2, 2, rows_lacking=5), [12])
 
 
 @pytest.mark.parametrize(
@@ -86,7 +89,7 @@ def test_a_cut_passes_at_the_first_row_that_shows_it_whatever_comes_later(wrong,
 @pytest.mark.parametrize(("rows", "hopeless"), [(13, False), (12, True)])
 def test_a_cut_is_given_up_once_too_few_rows_are_left(rows, hopeless):
     search = Labelling("precision", [90] * rows).label([2], NO)
-    assert search.current == Trial(90, 0, 1, lacking=10, hopeless=hopeless)
+    assert search.current == Trial(90, 0, 1, rows_lacking=10, hopeless=hopeless)
     assert (search.could_gain, search.wanted(1)) == (not hopeless, [] if hopeless else [3])
 
 
@@ -116,39 +119,39 @@ def scouted():
 
 def test_twelve_planning_rows_are_labelled_before_any_testing_label_is_read():
     pool = scouted()
-    assert (pool.search.current, pool.search.wanted(1)) == (Trial(75, 0, 0, lacking=19), [0])
+    assert (pool.search.current, pool.search.wanted(1)) == (Trial(75, 0, 0, rows_lacking=19), [0])
     assert pool.search.wanted(14) == [*range(12), 50, 51]
-    assert pool.label([*range(11), *range(50, 60)]).current == Trial(75, 0, 0, lacking=8)
-    assert pool.label([11]).passed[0] == Trial(75, 7, 7, lacking=0)
+    assert pool.label([*range(11), *range(50, 60)]).current == Trial(75, 0, 0, rows_lacking=8)
+    assert pool.label([11]).passed[0] == Trial(75, 7, 7, rows_lacking=0)
 
 
 @pytest.mark.parametrize(("wrong", "start"), [(range(9, 12), 75), (range(8, 12), 93), (range(12), 96)])
 def test_the_start_is_halved_while_its_scouts_are_wrong_half_as_often_as_the_target_allows(wrong, start):
     pool = scouted()
     pool.label(range(12))
-    assert pool.label(wrong, NO).current == Trial(start, 0, 0, lacking=7)
+    assert pool.label(wrong, NO).current == Trial(start, 0, 0, rows_lacking=7)
 
 
 def test_the_first_start_accepts_half_of_the_rows_that_read_even_odds_or_more():
-    assert Labelling("precision", [*range(69, 29, -1)] * 5).search.current.cut == 60
+    assert Labelling("precision", [*range(69, 29, -1)] * 5).search.current.threshold == 60
 
 
 @pytest.mark.parametrize(("wrong", "start"), [(1, 75), (2, 94)])
 def test_a_higher_target_allows_fewer_wrong_scouts(wrong, start):
     pool = Labelling("precision", [*range(99, 49, -1)] * 5, rate=0.7)
-    assert pool.label(range(wrong), NO).current.cut == start
+    assert pool.label(range(wrong), NO).current.threshold == start
 
 
 def test_a_start_that_cannot_be_halved_gets_stricter_by_one_hundredth():
     pool = Labelling("precision", ([80] * 16 + [81] * 4 + [82] * 4) * 5)
     search = pool.label(range(4), NO)
-    assert search.current.cut == 81
+    assert search.current.threshold == 81
 
 
 @pytest.mark.parametrize(("accepted", "hopeless"), [(7, False), (6, True)])
 def test_no_scout_is_labelled_for_a_start_with_too_few_rows_to_test_it(accepted, hopeless):
     search = Labelling("precision", [*range(99, 79, -1)] + [99] * accepted + [0] * (80 - accepted)).search
-    assert search.current == Trial(90, 0, 0, lacking=17, hopeless=hopeless)
+    assert search.current == Trial(90, 0, 0, rows_lacking=17, hopeless=hopeless)
 
 
 def test_a_batch_takes_the_rows_that_a_cut_is_likely_to_need_and_then_those_of_the_next():
@@ -177,7 +180,7 @@ def test_for_accuracy_no_row_is_scouted_or_skipped_and_only_those_accepted_count
     pool = Labelling("accuracy", [*range(99, 79, -1)] + [90, 89] * 40)
     assert pool.search.wanted(40) == [*range(20, 60)]
     pool.label([21, 23], NO)
-    assert pool.label([20, 22, 24]).current == Trial(90, 3, 3, lacking=4)
+    assert pool.label([20, 22, 24]).current == Trial(90, 3, 3, rows_lacking=4)
 
 
 def test_for_accuracy_a_batch_is_the_next_rows_even_if_fewer_might_do():
@@ -190,21 +193,21 @@ def test_for_recall_the_cuts_rise_from_zero_and_only_positive_rows_count():
     assert pool.search.wanted(3) == [0, 1, 2]
     pool.label([0], NO)
     search = pool.label(range(1, 8))
-    assert [trial.cut for trial in search.passed] == [*range(31)]
-    assert (search.current, search.wanted(2)) == (Trial(31, 6, 7, lacking=4), [8, 9])
+    assert [trial.threshold for trial in search.passed] == [*range(31)]
+    assert (search.current, search.wanted(2)) == (Trial(31, 6, 7, rows_lacking=4), [8, 9])
 
 
 def test_for_recall_the_last_cut_is_one():
     search = Labelling("recall", [100] * 7).label(range(7))
-    assert (search.passed[-1].cut, search.current) == (100, None)
+    assert (search.passed[-1].threshold, search.current) == (100, None)
 
 
 @pytest.mark.parametrize(
     ("step", "outcome", "trial"),
     [
-        (UNANSWERED, YES, Trial(0, 0, 1, lacking=10)),
-        (UNANSWERED, CANNOT_TELL, Trial(0, 0, 1, lacking=10)),
-        (90, CANNOT_TELL, Trial(0, 0, 0, lacking=7)),
+        (UNANSWERED, YES, Trial(0, 0, 1, rows_lacking=10)),
+        (UNANSWERED, CANNOT_TELL, Trial(0, 0, 1, rows_lacking=10)),
+        (90, CANNOT_TELL, Trial(0, 0, 0, rows_lacking=7)),
     ],
 )
 def test_for_recall_a_row_that_may_have_been_missed_counts_against_a_cut(step, outcome, trial):

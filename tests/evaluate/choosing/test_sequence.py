@@ -9,16 +9,16 @@ from hypothesis import given, strategies as st
 
 from typesafe_jev.evaluate.choosing.sequence import (
     Goal,
-    accepted_by_cut,
+    accepted_by_threshold,
     among_accepted,
-    among_good,
+    among_positive,
     best_supported,
     choose,
     growth_needed,
-    hundredths,
+    in_hundredths,
     middle_of_gap,
     most_confident,
-    passed_cuts,
+    passed_thresholds,
     starts,
 )
 from typesafe_jev.evaluate.scoring.arrays import UNANSWERED
@@ -37,7 +37,7 @@ def precision(*groups):
 
 
 def recall(*groups):
-    return among_good(*cases(*groups))
+    return among_positive(*cases(*groups))
 
 
 def start_of(*groups):
@@ -45,21 +45,27 @@ def start_of(*groups):
 
 
 def test_every_hundredth_is_its_own_step():
-    assert hundredths(np.arange(101) / 100).tolist() == list(range(101))
+    assert in_hundredths(np.arange(101) / 100).tolist() == list(range(101))
 
 
 def test_a_reading_between_steps_goes_down_and_no_reading_is_below_every_cut():
-    assert hundredths(np.array([0.299, 0.2999999, 0.301, 0.1 + 0.7, np.nan])).tolist() == [29, 29, 30, 80, -1]
+    assert in_hundredths(np.array([0.299, 0.2999999, 0.301, 0.1 + 0.7, np.nan])).tolist() == [
+        29,
+        29,
+        30,
+        80,
+        -1,
+    ]
 
 
 def test_readings_can_be_counted_by_cut():
-    assert accepted_by_cut(hundredths(np.array([0.29, 0.3, np.nan])))[29:32].tolist() == [2, 1, 0]
+    assert accepted_by_threshold(in_hundredths(np.array([0.29, 0.3, np.nan])))[29:32].tolist() == [2, 1, 0]
 
 
 def test_a_cut_accepts_its_own_step_and_those_above():
-    accepted = accepted_by_cut(np.array([0, 1, 1, 99, 100, UNANSWERED]))
+    accepted = accepted_by_threshold(np.array([0, 1, 1, 99, 100, UNANSWERED]))
     assert accepted.tolist() == [5, 4, *[2] * 98, 1]
-    assert accepted_by_cut(np.array([], np.int64)).tolist() == [0] * 101
+    assert accepted_by_threshold(np.array([], np.int64)).tolist() == [0] * 101
 
 
 def test_the_tallies():
@@ -76,7 +82,7 @@ def test_the_tallies():
 )
 def test_the_fewest_cases_that_can_pass(target, risk, fewest):
     goal, counts = Goal(target, risk), np.array([fewest - 1, fewest])
-    assert goal.fewest == fewest
+    assert goal.fewest_cases == fewest
     assert goal.is_shown_by(counts, counts).tolist() == [False, True]
 
 
@@ -121,8 +127,10 @@ def test_a_large_sample_has_three_starts():
 
 
 def test_three_starts_share_the_risk_and_the_loosest_pass_is_taken():
-    assert passed_cuts(precision((99, 57, 1), (90, 60, 60), (60, 90, 90)), NINETY) == list(range(99, 90, -1))
-    assert passed_cuts(precision((99, 59, 2), (90, 60, 60), (60, 90, 90)), NINETY) == []
+    assert passed_thresholds(precision((99, 57, 1), (90, 60, 60), (60, 90, 90)), NINETY) == list(
+        range(99, 90, -1)
+    )
+    assert passed_thresholds(precision((99, 59, 2), (90, 60, 60), (60, 90, 90)), NINETY) == []
     assert NINETY.is_shown_by(np.array([59]), np.array([61]))
     assert choose(precision((99, 50, 8), (90, 100, 16), (60, 900, 0), (10, 0, 900)), NINETY) == 11
 

@@ -9,7 +9,7 @@ from ...client.blocking import JevClient
 from ...client.flows.options import BatchOptions, check_keywords
 from ...errors import InvalidRequestError
 from ...limits import require_number
-from ...policy import Policy, PolicyError
+from ...policy import Policy, PolicyError, contents_of
 from ...policy.matching import state_as_evaluated
 from ...support.content import as_json_value
 from ...support.picking import ColumnPicker, StateOf, state_function
@@ -50,25 +50,28 @@ def audit(
 ) -> Audit | Coroutine[None, None, Audit]:
     """Find out whether a policy still holds, with as few labels as that takes.
 
-    It judges every row, and then asks for labels until each promise holds or is broken. The verdicts stand
-    whenever the labels stop. With an async client, await the result.
+    The policy decides every row. Labels are then asked for until each promise is shown to hold or to be
+    broken. The verdicts are valid whenever the labelling stops. With an async client, await the result.
 
     Args:
-        rows: Recent rows, all of them or a random part, as any iterable or a pandas or Polars frame. They
-            must not be the rows that chose the thresholds. Copies of a state count once.
-        label: Is given a row and a question's name, and gives the right answer. It may give `"?"` if that
-            cannot be told, or None to stop. The questions about one row are asked one after another.
-        state: The names of the columns to send, or a function that gives what is sent for a row. By default
-            the columns are `policy.state_fields`. A row in which they are all empty is left out.
-        escalate_to: For a policy that was made with `escalate_to`: by question, a function that gives the
-            second judge's answer for a row.
+        jev: The client that asks the questions.
+        rows: Recent rows, as any iterable or a pandas or Polars frame. Give all of them, or a random part.
+            They must not be the rows that chose the thresholds. Rows with the same state count once.
+        policy: The policy to audit.
+        label: A function that takes a row and a question's name, and returns the right answer. It may return
+            `"?"` if it cannot tell, or None to stop. The questions about one row come one after another.
+        state: The names of the columns to send, or a function that returns what to send for a row. The
+            default is `policy.state_fields`. A row is left out if all of its columns are empty.
+        escalate_to: Needed if the policy was made with `escalate_to`. It maps a question's name to a function
+            that returns the second judge's answer for a row.
         budget: The most labels to ask for. `Audit.resume` asks for more.
         options: `model` tries the same thresholds on another version. `timeout`, `progress`, `cached` and
             `split` are as for `ask_many`.
 
     Raises:
         BatchError: An error ended the judging, as in `ask_many`.
-        LabelError: A label fits no outcome. This and any error from `label` has the work so far as `audit`.
+        LabelError: A label fits no outcome. The work so far is in the error's `audit` attribute. Any
+            exception that your `label` function raises gets that attribute too.
 
     Example:
         ```python
@@ -86,7 +89,7 @@ def audit(
     options["model"] = options.get("model") or policy.model
     if policy.repeats > 1:  # The cache would give one reading again and again.
         options["cached"] = False
-    job = _Job(policy, listed_cases(rows), state, escalate_to or {})
+    job = _AuditJob(policy, listed_cases(rows), state, escalate_to or {})
     questions = questions_of(policy)
 
     if isinstance(jev, AsyncJevClient):
@@ -103,6 +106,7 @@ def audit(
 def _state_function(
     policy: Policy, state: StateOf[Any] | None, rows: Sequence[Any]
 ) -> Callable[[Any], object]:
+    """A function that gives the state of a row. A row that is not a mapping is sent whole by default."""
     if state is None and isinstance(rows[0], Mapping):
         if policy.state_fields is None:
             raise EvaluationError(
@@ -112,7 +116,7 @@ def _state_function(
     return state_function(state, rows) or (lambda row: row)
 
 
-class _Job:
+class _AuditJob:
     """The rows of one call, which are checked before any request. A row is known by its position."""
 
     def __init__(
@@ -124,6 +128,7 @@ class _Job:
     ) -> None:
         self._policy = policy
         self._rows = rows
+        # Rows with the same state are asked about once. Both of these dicts are keyed by the state's hash.
         self._states: dict[str, object] = {}
         self._positions: dict[str, list[int]] = {}
         state_of = _state_function(policy, state, rows)
@@ -131,11 +136,12 @@ class _Job:
             if isinstance(state_of, ColumnPicker) and state_of.is_empty(row):
                 continue
             sent = self._state_to_send(position, row, state_of)
-            # A state with no digest cannot be sent. Its request fails, and is reported like any other.
             digest = state_digest(sent)
-            name = f"row {position}" if digest is None else digest.hex()
-            self._states.setdefault(name, sent)
-            self._positions.setdefault(name, []).append(position)
+            # A state that is not valid JSON has no hash. It is kept under a key of its own, so that its
+            # request fails and is reported like any other failure.
+            key = f"row {position}" if digest is None else digest.hex()
+            self._states.setdefault(key, sent)
+            self._positions.setdefault(key, []).append(position)
         if not self._states:
             raise EvaluationError("No row has anything to judge.")
 
@@ -146,16 +152,17 @@ class _Job:
                 "escalate_to must name the questions that the policy shares with a second judge, which are: "
                 f"{listed(needed, 10) or 'none'}."
             )
-        self._second_answers = {
-            digest: {name: answer_of(rows[positions[0]]) for name, answer_of in second_judges.items()}
-            for digest, positions in self._positions.items()
-        }
+        self._second_answers: dict[str, dict[str, object]] = {}
+        for key, positions in self._positions.items():
+            row = rows[positions[0]]
+            self._second_answers[key] = {name: answer_of(row) for name, answer_of in second_judges.items()}
 
     def _state_to_send(self, position: int, row: Any, state_of: Callable[[Any], object]) -> object:
-        contents = self._policy._contents
+        contents = contents_of(self._policy)
         given = state_of(row)
         if isinstance(state_of, ColumnPicker) and isinstance(given, dict):
-            # A field that evaluated rows could lack was left out of their states, and not sent as null.
+            # `ColumnPicker` gives None for a missing column. But the evaluation left a missing field out of
+            # the state, and the audit must send the same.
             for field in contents.optional_fields:
                 if field not in dict(row):
                     given.pop(field, None)
@@ -166,20 +173,29 @@ class _Job:
         except InvalidRequestError:  # Its request fails in the same way, and is reported like any other.
             return given
         if isinstance(given, Mapping) and given.keys() == ordered.keys():
-            # The caller's own values are sent, since the copy holds only a reference to each image.
+            # Only the order is taken from `ordered`. Its values have a placeholder where an image was.
             return {field: given[field] for field in ordered}
         return given
 
     def states(self) -> list[object]:
         """Each different state, as many times as the policy takes readings."""
-        return [state for state in self._states.values() for _ in range(self._policy.repeats)]
+        states = []
+        for state in self._states.values():
+            states += [state] * self._policy.repeats
+        return states
 
     def finish(self, results: Sequence[Result]) -> Audit:
+        """An audit with no labels yet, from the results for `states()` in their order."""
         repeats = self._policy.repeats
         judged = []
         for index, (digest, positions) in enumerate(self._positions.items()):
-            decided = decide(self._policy, results[index * repeats : (index + 1) * repeats])
-            judged.append(
-                JudgedRow(positions[0], digest, decided, len(positions), self._second_answers[digest])
+            own_results = results[index * repeats : (index + 1) * repeats]
+            row = JudgedRow(
+                key=positions[0],
+                digest=digest,
+                decided=decide(self._policy, own_results),
+                copies=len(positions),
+                second_answers=self._second_answers[digest],
             )
+            judged.append(row)
         return Audit(Auditor(self._policy, judged), self._rows)

@@ -20,7 +20,7 @@ DEFAULT_BUDGET = 300
 
 
 class Audit:
-    """What `audit` gives. Printing it gives each promise's verdict, and any shifts.
+    """The result of `audit`. Printing it gives each promise's verdict, and any shifts.
 
     Example:
         ```python
@@ -52,18 +52,22 @@ class Audit:
 
     @property
     def shifts(self) -> list[Shift]:
-        """As from `Policy.shifts`, for the questions whose shares the policy has."""
+        """The decisions that were made far more or less often than before, as `Policy.shifts` gives them."""
         return self._auditor.decision_counts().shifts()
 
     @property
     def failed(self) -> Mapping[Any, JevError]:
-        """By a row's position, why it has no decision. Copies are listed once."""
+        """The error of each row that got no decision, by its position. Copies of a row are listed once."""
         return self._auditor.failed
 
     def resume(self, label: AskForLabel, *, budget: int = DEFAULT_BUDGET) -> Self:
-        """Ask for more labels, and give this same audit. Nothing is sent, and no label is asked for twice.
+        """Ask for more labels, and return this same audit. Nothing is sent, and no label is asked for twice.
 
         Resuming does not raise the chance of a wrong verdict, however often it is done.
+
+        Args:
+            label: A function that gives a row's label, as for `audit`.
+            budget: The most labels to ask for in this call.
         """
         require_number("budget", budget, whole=True, zero=True)
         try:
@@ -76,7 +80,7 @@ class Audit:
 
     def _get_labels(self, label: AskForLabel, most_labels: int) -> None:
         while wanted := self._auditor.wanted(1):
-            ((position, names),) = wanted.items()
+            position, names = wanted.popitem()
             for name in names:
                 if self.labels >= most_labels:
                     return
@@ -90,7 +94,9 @@ class Audit:
                 self._auditor.add_label(position, name, outcome)
 
     def policy(self) -> Policy:
-        """The same thresholds for the model that was audited, with this audit's counts and shares.
+        """A policy with the same thresholds, for the model that was audited.
+
+        It records this audit's labels as its evidence. Later shifts are measured against this audit's rows.
 
         Raises:
             EvaluationError: A promise is broken or still open.

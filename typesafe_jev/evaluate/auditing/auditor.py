@@ -1,20 +1,20 @@
 """The audit of a whole policy: the shuffled rows, the labels so far, and a test for each promise.
 
-All the tests go through the rows in one order. Their samples therefore overlap as far as they can, and a row
-that a person has read serves every question that it bears on. Only the rows and the labels decide a verdict.
+All the tests go through the rows in the same order. So they often want the same row, and a person who has
+read it once can label it for several questions. A verdict depends only on the rows and the labels, and not on
+the order in which the labels were given.
 """
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from itertools import chain, zip_longest
 from typing import Any
 
 from ...errors import JevError
-from ...policy import Policy, PolicyError
+from ...policy import Policy, PolicyError, contents_of, with_contents
 from ...policy.shifts import DecisionCounts, missing_shares_warning
 from ...support.wording import counted, listed
-from ..choosing.pool import place_in_shuffle, require_fair_pool
+from ..choosing.pool import in_turn, place_in_shuffle, require_fair_pool
 from ..errors import EvaluationError
 from ..scoring.scale import Scale
 from .evidence import Verdict
@@ -29,7 +29,7 @@ _LARGEST_SHARE_FAILED = 0.05
 
 
 class Auditor:
-    """Says which labels it wants, and what those that it has been given show.
+    """Chooses the rows to label, takes their labels, and reports what they show.
 
     Args:
         policy: The policy that decided the rows.
@@ -40,26 +40,29 @@ class Auditor:
         self.policy = policy
         judged = list(rows)
         self.failed = {row.key: row.decided for row in judged if isinstance(row.decided, JevError)}
-        """By key, why a row has no decision."""
+        """The error of each row that got no decision, by key."""
         self.obstacle = _obstacle_in(judged)
-        """Why no label could give a verdict, if that is so."""
-        # The state places a row, so an export that numbers or sorts its rows anew is no second try.
+        """Why these rows cannot give a verdict, however many are labelled. None if they can."""
+        # A row's place in the shuffle comes from its state, and not from its key. Otherwise, renumbering the
+        # rows would give a new sample, and with it a second chance of a wrong verdict.
         self._rows = sorted(judged, key=lambda row: place_in_shuffle(row.digest, _SEED))
         self._position_of = {row.key: position for position, row in enumerate(self._rows)}
 
         self.scales: dict[str, Scale] = {}
         self._labels: dict[str, dict[int, int]] = {}
+        """For each question, the labelled outcome by a row's position. The tests share these dicts."""
         self._tests: list[PromiseAudit] = []
-        for rule in policy._contents.rules:
+        for rule in contents_of(policy).rules:
             scale = Scale.of_question(rule.question)
             assert scale is not None  # A Box has no threshold.
             self.scales[rule.name] = scale
-            labels = self._labels[rule.name] = {}
+            labels: dict[int, int] = {}
+            self._labels[rule.name] = labels
             for promise in rule.promises:
                 self._tests.append(PromiseAudit(rule, promise, scale, self._rows, labels))
 
     def add_label(self, key: Hashable, name: str, outcome: int) -> None:
-        """Take the `outcome_of` a label that `wanted` asked for."""
+        """Record a label that `wanted` asked for. `outcome` is what `outcome_of` made of it."""
         self._labels[name][self._position_of[key]] = outcome
         for test in self._tests:
             test.advance()
@@ -84,25 +87,25 @@ class Auditor:
         return sum(map(len, self._labels.values()))
 
     def wanted(self, count: int) -> dict[Any, list[str]]:
-        """By key, the next rows to label, each with the questions that it would serve."""
+        """Up to `count` rows to label next. It maps each row's key to the questions to ask about it."""
         if self.obstacle:
             return {}
         # The promises take turns, so that one which stays open does not hold up the others.
         least_tested_first = sorted(self._tests, key=lambda test: test.rows_read)
-        in_turn = chain.from_iterable(zip_longest(*(test.wanted() for test in least_tested_first)))
+        queues = [test.wanted() for test in least_tested_first]
         wanted: dict[Hashable, list[str]] = {}
-        for position in in_turn:
+        for position in in_turn(queues):
             if len(wanted) == count:
                 break
-            if position is not None:
-                key = self._rows[position].key
-                wanted[key] = self.questions_for(key)
+            key = self._rows[position].key
+            wanted[key] = self.questions_for(key)
         return wanted
 
     def questions_for(self, key: Hashable) -> list[str]:
         """The questions whose open promises could use a label for this row."""
         position = self._position_of[key]
-        return list(dict.fromkeys(test.rule.name for test in self._tests if test.could_use(position)))
+        names = [test.rule.name for test in self._tests if test.could_use(position)]
+        return list(dict.fromkeys(names))  # A question with two promises is listed once.
 
     @property
     def verdict(self) -> Verdict:
@@ -113,12 +116,12 @@ class Auditor:
 
     def promises(self) -> list[AuditedPromise]:
         results = [test.result() for test in self._tests]
-        if self.obstacle:
+        if self.obstacle:  # An outlook would wrongly suggest that more labels could help.
             return [replace(result, outlook="") for result in results]
         return results
 
     def decision_counts(self) -> DecisionCounts:
-        counts = DecisionCounts(self.policy._contents.rules)
+        counts = DecisionCounts(contents_of(self.policy).rules)
         for row in self._rows:
             if not isinstance(row.decided, JevError):
                 counts.add(row.decided, row.copies)
@@ -137,8 +140,9 @@ class Auditor:
         for promise in self.promises():
             lines += str(promise).splitlines()
         lines += [f"Shift in {shift}." for shift in self.decision_counts().shifts()]
-        if unwatched := missing_shares_warning(self.policy._contents.rules):
-            lines.append(unwatched)
+        warning = missing_shares_warning(contents_of(self.policy).rules)
+        if warning:
+            lines.append(warning)
         return lines
 
     def renewed_policy(self) -> Policy:
@@ -149,7 +153,7 @@ class Auditor:
         results = {(promise.question, promise.metric): promise for promise in self.promises()}
         decided = [row for row in self._rows if not isinstance(row.decided, JevError)]
         rules = []
-        for rule in self.policy._contents.rules:
+        for rule in contents_of(self.policy).rules:
             promises = []
             for promise in rule.promises:
                 result = results[rule.name, promise.metric]
@@ -158,13 +162,15 @@ class Auditor:
             for row in decided:
                 assert not isinstance(row.decided, JevError)
                 counts[row.decided[rule.name]] += row.copies
-            rules.append(replace(rule, promises=tuple(promises)).with_shares(counts, len(decided)))
+            renewed_rule = replace(rule, promises=tuple(promises))
+            rules.append(renewed_rule.with_shares(counts, distinct_rows=len(decided)))
         # Thresholds that were edited by hand have now been tested like any others.
-        contents = replace(self.policy._contents, rules=tuple(rules), edited=False)
-        return replace(self.policy, _contents=contents)
+        contents = replace(contents_of(self.policy), rules=tuple(rules), edited=False)
+        return with_contents(self.policy, contents)
 
 
 def _obstacle_in(rows: list[JudgedRow]) -> str | None:
+    """Why the rows that were decided may not be a fair sample of the traffic. None if they are."""
     errors = [row.decided for row in rows if isinstance(row.decided, JevError)]
     failed = sum(row.copies for row in rows if isinstance(row.decided, JevError))
     total = sum(row.copies for row in rows)
@@ -175,9 +181,10 @@ def _obstacle_in(rows: list[JudgedRow]) -> str | None:
             f"The policy could not decide {failed:,} of {counted(total, 'row')}, which is too many for a "
             f"verdict. The first failed with {type(errors[0]).__name__}{cause}"
         )
+    # `require_fair_pool` takes readings, but looks only at which rows failed. So 1.0 stands for any decision.
+    results = [row.decided if isinstance(row.decided, JevError) else 1.0 for row in rows]
     try:
-        # That check looks only at which rows failed, so any reading stands for a decision.
-        require_fair_pool([row.decided if isinstance(row.decided, JevError) else 1.0 for row in rows])
+        require_fair_pool(results)
     except EvaluationError as problem:
         return str(problem)
     return None

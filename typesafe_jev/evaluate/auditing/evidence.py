@@ -1,11 +1,15 @@
-"""Whether a rate is above or under its target, from rows that come one at a time.
+"""Whether a rate is above or under its target, judged from rows that come one at a time.
 
-A promise *holds* once the sequential test of `search` passes. It is *broken* once the same test passes for
-the wrong rows, against the share of them that the target allows. At a rate that makes either verdict false,
-its test ever passes with a chance of `risk` at most. So the verdict may be read after every row.
+Two tests run side by side. Both use `search.is_shown`, which may be asked again after every row.
 
-Some rows cannot be counted as right or wrong, as when the person cannot tell. Each test assumes whatever is
-worst for its own verdict. Such a row therefore delays both verdicts, and never brings one about.
+- The promise *holds* once the share of right rows is shown to be above the target, such as 90%.
+- The promise is *broken* once the share of wrong rows is shown to be above what the target allows, here 10%.
+
+Until then, the verdict is *open*. If a test's claim is false, the chance that it ever passes is `risk` at
+most. So the verdict may be read after every row.
+
+Some rows cannot be counted as right or wrong, as when the person cannot tell. Each test then assumes whatever
+is worst for its own claim. Such a row delays both verdicts, and never brings one about.
 """
 
 import math
@@ -20,7 +24,10 @@ Verdict: TypeAlias = Literal["holds", "broken", "open"]
 
 
 class Bearing(NamedTuple):
-    """What one row means for a rate: True if it is right, False if wrong, and None if it plays no part."""
+    """How one row counts towards a rate, in the worst case and in the best. The two differ if it is unclear.
+
+    True means right, False means wrong, and None means that the row does not count.
+    """
 
     at_worst: bool | None
     at_best: bool | None
@@ -49,11 +56,12 @@ class _OneSidedTest:
         self.has_passed = self.has_passed or is_shown(self.hits, self.tried, self.goal)
 
     def lower_bound(self) -> float:
-        """The highest target, in hundredths, that these rows pass. 0 if they pass none."""
+        """The highest target, to two decimals, that these rows would pass. 0 if they would pass none."""
 
         def fails(step: int) -> bool:
             return not is_shown(self.hits, self.tried, Goal(step / STEPS, self.goal.risk))
 
+        # The steps start at 1, so the index of the first that fails is also the last step that passes.
         return bisect_left(range(1, STEPS), True, key=fails) / STEPS
 
 
@@ -89,7 +97,8 @@ class Evidence:
     def verdict(self) -> Verdict:
         if self._breaking.has_passed:
             return "broken"
-        # A sheet often has labels past the one that settled the test. They may withhold its pass.
+        # A person who fills in a sheet often labels more rows than the test needed. If those later rows pull
+        # the observed rate under the target, the verdict goes back to open.
         if self._holding.has_passed and self.right >= self.tried * self._goal.target:
             return "holds"
         return "open"
@@ -104,8 +113,9 @@ class Evidence:
         return low, high
 
     def rows_lacking(self) -> int:
-        """How many more rows would pass the test that it holds, if all of them were right."""
+        """How many more rows the promise needs in order to hold, if all of them are right."""
         wrong = self.tried - self.right
-        if self._holding.has_passed:  # It only has to get back to the target.
+        if self._holding.has_passed:
+            # The test has passed already, so the observed rate only has to climb back to the target.
             return math.ceil(round(wrong / (1 - self._goal.target), 9)) - self.tried
         return rows_needed(wrong, self._goal) - self.tried

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from ...answers import Response, spelling
 from ...client.flows.repeats import summary
 from ...errors import JevError
-from ...policy import Policy, PolicyError
+from ...policy import Policy, PolicyError, contents_of, questions_to_ask, with_contents
 from ...policy.rules import Outcome
 from ...questions import Question
 from ...wire.model_names import is_alias_of_jev
@@ -16,31 +16,31 @@ from ..errors import EvaluationError
 from ..running.origin import Result
 
 Decided: TypeAlias = Mapping[str, Outcome] | JevError
-"""By question, what the policy decided about a row. Or why it could not."""
+"""The policy's decision about a row for each question, or the error that prevented a decision."""
 
 
 @dataclass(frozen=True, slots=True)
 class JudgedRow:
     key: Hashable
-    """How the caller knows the row."""
+    """The caller's name for the row."""
     digest: str
     """A hash of the state, which gives the row its place in the shuffle."""
     decided: Decided
     copies: int = 1
     """How many rows have this state, this one included."""
     second_answers: Mapping[str, object] = field(default_factory=dict)
-    """By question, the answer of a second judge."""
+    """The second judge's answer, for each question that has a second judge."""
 
 
 def questions_of(policy: Policy) -> dict[str, Question[Any]]:
-    """The questions that it decides. It may have been loaded with others too, which an audit does not ask."""
-    by_name = {spelling(key): question for key, question in policy._questions.items()}
+    """The questions that the policy decides. An audit skips any others that it was loaded with."""
+    by_name = {spelling(key): question for key, question in questions_to_ask(policy).items()}
     return {name: by_name[name] for name in policy.names}
 
 
 def names_with_second_judge(policy: Policy) -> list[str]:
     """The questions whose promise is about Jev and a second judge together."""
-    return [rule.name for rule in policy._contents.rules if rule.promises[0].with_second_judge]
+    return [rule.name for rule in contents_of(policy).rules if rule.promises[0].with_second_judge]
 
 
 def on_trial(policy: Policy, model: str | None) -> Policy:
@@ -51,7 +51,8 @@ def on_trial(policy: Policy, model: str | None) -> Policy:
         raise EvaluationError(
             f"A policy is for one version, and {model} may stand for another tomorrow. Name the version."
         )
-    return replace(policy, _contents=replace(policy._contents, model=service_name_of(model)))
+    contents = replace(contents_of(policy), model=service_name_of(model))
+    return with_contents(policy, contents)
 
 
 def decide(policy: Policy, results: Sequence[Result]) -> Decided:

@@ -1,11 +1,15 @@
-"""The audit of one promise: which rows bear on it, and what their labels have shown.
+"""The audit of one promise: which rows count towards its rate, and what their labels have shown.
 
-A row here is a position in the shuffled pool. Precision and accuracy are rates among the rows that the
-threshold accepts, so only those are labelled. Recall is a rate among the positive rows, and a pair of judges
-answers every row, so for those every row is labelled in turn.
+A row here is a position in the shuffled pool. Each promise has a *queue* of the rows that need labels:
 
-Labels are read in that order, and only up to the first row that has none. No row can therefore be skipped,
-and the verdict does not depend on when the labels were given, or in how many sittings.
+- Precision and accuracy are rates among the rows that the threshold accepts, so only those rows are queued.
+- Recall is a rate among the positive rows. Any row may be positive, so every row is queued.
+- With a second judge, the accuracy is over all rows, so every row is queued.
+
+Labels are read in the queue's order, and only as far as the first row that has none. So no row can be
+skipped, and the verdict does not depend on when the labels were given.
+
+A promise that has passed its test must also pass the check in `choosing.frequent`, on rows with many copies.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,16 +41,19 @@ class AuditedPromise:
     question: str
     """The question's name."""
     metric: Metric
+    """The rate that is promised: `"precision"`, `"recall"` or `"accuracy"`."""
     target: float
+    """The lowest rate that keeps the promise."""
     confidence: float
-    """The promise's own. A verdict is wrong with a chance of `1 - confidence` at most."""
+    """The confidence of the policy's promise. The chance of a wrong verdict is `1 - confidence` at most."""
     with_second_judge: bool
     """True if the accuracy is that of Jev and a second judge together."""
     verdict: Verdict
     """`"holds"`, `"broken"` or `"open"`."""
     right: int
+    """How many of the `tried` rows were decided correctly."""
     tried: int
-    """How many labelled rows bear on the rate. For recall, those are the positive ones."""
+    """How many labelled rows count towards the rate. For recall, those are the positive ones."""
     doubtful: int
     """How many rows lack a clear label or an answer. They count against the promise, but cannot break it."""
     low: float
@@ -82,7 +89,8 @@ class PromiseAudit:
 
     Args:
         rows: The pool, shuffled and without copies.
-        labels: By row, the outcome that it is labelled with for this question. The caller fills this in.
+        labels: This question's labelled outcome for each row that has one. The caller adds to this mapping,
+            and then calls `advance`.
     """
 
     def __init__(
@@ -102,12 +110,13 @@ class PromiseAudit:
 
         accepted = np.fromiter(map(self._is_accepted, rows), bool, len(rows))
         self._is_queued = np.ones_like(accepted) if promise.metric == "recall" else accepted
-        self._queue: Sequence[int] = range(len(rows))
+        self._queue: Sequence[int] = range(len(rows))  # A range takes no memory, however large the pool.
         if not self._is_queued.all():
             self._queue = np.flatnonzero(self._is_queued).tolist()
 
-        # The threshold is fixed, so each row gets the highest reading or the lowest, and the threshold is the
-        # highest. Accuracy is sampled among the accepted rows, which makes it like precision here.
+        # `FrequentRows` works with readings and a threshold, but an audit has only the policy's decisions. So
+        # an accepted row is given the reading 100, any other row 0, and the threshold is 100 (`STEPS`).
+        # Here accuracy is sampled from the accepted rows, which is how `FrequentRows` treats precision.
         sampled_like: Metric = "recall" if promise.metric == "recall" else "precision"
         target = Target(sampled_like, promise.target, promise.confidence, None)
         copies = np.array([row.copies for row in rows])
@@ -121,9 +130,12 @@ class PromiseAudit:
         self.rows_read = 0
 
     def advance(self) -> None:
-        """Read as far as the labels go."""
-        while self.rows_read < len(self._queue) and self._queue[self.rows_read] in self._labels:
-            self._evidence.add(self._bearing(self._queue[self.rows_read]))
+        """Read the queue's labels, up to the first row that has none."""
+        while self.rows_read < len(self._queue):
+            row = self._queue[self.rows_read]
+            if row not in self._labels:
+                break
+            self._evidence.add(self._bearing(row))
             self.rows_read += 1
 
     @property
@@ -135,10 +147,12 @@ class PromiseAudit:
             return "open"
         if self._reaches_target_with_copies(at_best=False):
             return "holds"
+        # The frequent rows pull the rate under the target. That breaks the promise only if nothing could make
+        # up for them.
         return "open" if self._reaches_target_with_copies(at_best=True) else "broken"
 
     def wanted(self) -> Iterator[int]:
-        """The rows that it lacks a label for, in order. There are none once it has a verdict."""
+        """The rows that still need a label, with the frequent ones first. A settled test needs none."""
         if self.verdict != "open":
             return iter(())
         ahead = (self._queue[index] for index in range(self.rows_read, len(self._queue)))
@@ -166,7 +180,7 @@ class PromiseAudit:
         )
 
     def _outlook(self) -> str:
-        if self.verdict != self._evidence.verdict:
+        if self.verdict != self._evidence.verdict:  # The test passed, but the frequent rows overrule it.
             if not all(row in self._labels for row in self._frequent_rows):
                 return "Some rows have very many copies, and each of those needs a label."
             return "But some that go wrong have so many copies that the rate over all rows is under target."
@@ -175,13 +189,19 @@ class PromiseAudit:
         if not self._queue:
             return "The threshold accepts none of these rows, so they cannot test it. Audit more rows."
         lacking = self._evidence.rows_lacking()
-        more = counted(lacking, "more positive row" if self._promise.metric == "recall" else "more label")
+        noun = "more positive row" if self._promise.metric == "recall" else "more label"
+        more = counted(lacking, noun)
         if lacking > len(self._queue) - self.rows_read:
             return f"To hold, it needs at least {more}, and too few rows are left. Audit more rows."
         return f"To hold, it needs at least {more}. A rate near its target stays open for a long time."
 
     def _reaches_target_with_copies(self, *, at_best: bool) -> bool:
-        """The rows that are not frequent are taken to be like the sample, or at best to be all right."""
+        """Whether the rate reaches the target when the frequent rows are counted with all their copies.
+
+        Args:
+            at_best: If true, every ordinary row and every unclear label is assumed to be right. Otherwise the
+                ordinary rows are assumed to be like the sample, and an unclear label counts as wrong.
+        """
 
         def outcomes_of(row: int) -> list[bool]:
             bearing = self._bearing(row)
@@ -231,7 +251,7 @@ class PromiseAudit:
 
     def _is_positive(self, label: int) -> bool:
         positive = self._scale.labels.index(self.rule.positive)
-        return label >= positive if self._scale.kind == "score" else label == positive
+        return self._scale.counts_as(label, positive)
 
     def _answer(self, row: JudgedRow, decision: Outcome) -> int | None:
         """The outcome that Jev gave, or the second judge if Jev was unsure. None if that is not known."""

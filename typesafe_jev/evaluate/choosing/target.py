@@ -8,41 +8,50 @@ import numpy as np
 from ...policy.rules import Metric
 from ..errors import EvaluationError, LabelError, quoted
 from ..scoring.arrays import Counts, Flags
-from ..scoring.readings import Readings, cut_reading
+from ..scoring.readings import Readings, reading_for_threshold
 from ..scoring.scale import Scale
 from . import sequence
-from .sequence import CutCounts, Goal
+from .sequence import Goal, ThresholdCounts
 
 
 @dataclass(frozen=True)
 class Target:
+    """A rate that a threshold must keep, such as a precision of 0.9 with 95% confidence."""
+
     metric: Metric
     rate: float
     confidence: float
-    position: int | None
-    """The outcome that counts as yes. None for accuracy."""
+    positive_position: int | None
+    """The position of the outcome that counts as yes. None for accuracy."""
 
     @property
     def goal(self) -> Goal:
         return Goal(self.rate, risk=1 - self.confidence)
 
-    def steps(self, readings: Readings) -> Counts:
-        """For each case, the strictest cut that accepts it."""
-        return sequence.hundredths(cut_reading(readings.probabilities, readings.scale, self.position))
+    def hundredths(self, readings: Readings) -> Counts:
+        """For each case, the reading that a threshold is compared with, in hundredths."""
+        compared = reading_for_threshold(readings.probabilities, readings.scale, self.positive_position)
+        return sequence.in_hundredths(compared)
 
-    def good(self, readings: Readings) -> Flags:
-        """The cases that it is right to accept."""
-        return readings.right if self.position is None else readings.is_positive(self.position)
+    def should_accept(self, readings: Readings) -> Flags:
+        """The cases that a perfect threshold would accept."""
+        return readings.should_accept(self.positive_position)
 
-    def hits_and_tried(self, accepted: Flags, good: Flags) -> tuple[Flags, Flags]:
-        """The rate is the share of the second set of cases that is in the first."""
-        return accepted & good, good if self.metric == "recall" else accepted
+    def hits_and_tried(self, accepted: Flags, should_accept: Flags) -> tuple[Flags, Flags]:
+        """The cases in the numerator of the rate, and the cases in its denominator."""
+        hits = accepted & should_accept
+        tried = should_accept if self.metric == "recall" else accepted
+        return hits, tried
 
-    def tally(self, readings: Readings) -> CutCounts:
-        steps, good = self.steps(readings), self.good(readings)
+    def counts(self, readings: Readings) -> ThresholdCounts:
+        """The numerator and the denominator of the rate at every threshold."""
+        hundredths = self.hundredths(readings)
+        should_accept = self.should_accept(readings)
         if self.metric == "recall":
-            return sequence.among_good(steps, good)
-        return sequence.among_accepted(steps, good, int(np.sum(readings.doubtful & ~good)))
+            return sequence.among_positive(hundredths, should_accept)
+        # The worst that a doubtful case could have done is to be accepted when it should not be.
+        doubtful = int(np.sum(readings.doubtful & ~should_accept))
+        return sequence.among_accepted(hundredths, should_accept, doubtful)
 
 
 def targets_of(
@@ -54,15 +63,20 @@ def targets_of(
     confidence: float = 0.95,
     positive: object = None,
 ) -> list[Target]:
-    """One target; or precision and then recall, each with half of the risk."""
-    offered: dict[Metric, float | None] = {"precision": precision, "recall": recall, "accuracy": accuracy}
-    rates = {metric: _between_0_and_1(metric, rate) for metric, rate in offered.items() if rate is not None}
+    """Check a user's keywords, and make a target of each rate. If there are two, precision comes first."""
+    given: dict[Metric, float | None] = {"precision": precision, "recall": recall, "accuracy": accuracy}
+    rates: dict[Metric, float] = {}
+    for metric, rate in given.items():
+        if rate is not None:
+            rates[metric] = _between_0_and_1(metric, rate)
     if not rates or ("accuracy" in rates and len(rates) > 1):
         raise EvaluationError("A target is precision, recall, those two together, or accuracy.")
     confidence = _between_0_and_1("confidence", confidence)
     if len(rates) > 1:
+        # Each promise takes half of the risk, so that the two hold together with the given confidence.
         confidence = round((1 + confidence) / 2, 12)
-    position = _positive_position(scale, next(iter(rates)), positive)
+    first_metric = next(iter(rates))
+    position = _positive_position(scale, first_metric, positive)
     return [Target(metric, rate, confidence, position) for metric, rate in rates.items()]
 
 

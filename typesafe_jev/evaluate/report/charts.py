@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..choosing.sequence import STEPS, accepted_by_cut, hundredths
+from ..choosing.sequence import STEPS, accepted_by_threshold, in_hundredths
 from ..extra import needs_the_extra
 from ..metrics import CalibrationBin, wilson
-from ..scoring.readings import Readings, cut_reading
-from ..threshold import Threshold
+from ..scoring.readings import Readings, reading_for_threshold
+from ..threshold import Threshold, hundredths_of, positive_position_of
 from .blocks import Chart
 
 with needs_the_extra():
@@ -17,23 +17,34 @@ with needs_the_extra():
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_BLUE, _ORANGE, _GREY, _INK = "#0b6bb3", "#c2610a", "#8a93a0", "#1c2430"
+_BLUE = "#0b6bb3"
+_ORANGE = "#c2610a"
+_GREY = "#8a93a0"
+_INK = "#1c2430"
 
 
 def reliability(bins_by_answer: Mapping[str, Sequence[CalibrationBin]]) -> Chart:
-    """A Noul's yes and no are drawn apart, because it can be too sure of one and too shy of the other."""
+    """A chart of how often the answers were right, against how sure they were.
+
+    A Noul's yes and no are drawn as two series, because it can be overconfident in just one of them.
+    """
     axes = _axes("Reliability", "Top probability", "Share that was right")
     axes.plot([0, 1], [0, 1], color=_GREY, linestyle="--", linewidth=1, label="calibrated")
-    for row, (answer, bins) in enumerate(bins_by_answer.items()):
+    for series, (answer, bins) in enumerate(bins_by_answer.items()):
         name = f"answered {answer}" if answer else "these answers"
-        colour = (_BLUE, _ORANGE)[row]
-        probabilities = [one.probability for one in bins]
-        lows, highs = [one.accuracy.low for one in bins], [one.accuracy.high for one in bins]
+        colour = (_BLUE, _ORANGE)[series]
+        marker = ("o", "s")[series]  # Circles or squares.
+        probabilities = [bin_.probability for bin_ in bins]
+        accuracies = [bin_.accuracy.value for bin_ in bins]
+        lows = [bin_.accuracy.low for bin_ in bins]
+        highs = [bin_.accuracy.high for bin_ in bins]
         axes.vlines(probabilities, lows, highs, color=colour, alpha=0.45, linewidth=2)
-        axes.plot(probabilities, [one.accuracy.value for one in bins], "os"[row], color=colour, label=name)
-        for one in bins:
-            middle = (one.low + one.high) / 2
-            axes.text(middle, -0.06 - 0.05 * row, f"{one.cases:,}", ha="center", fontsize=8, color=colour)
+        axes.plot(probabilities, accuracies, marker, color=colour, label=name)
+        # Each bin's number of cases is written under the axis, with a line for each series.
+        height = -0.06 - 0.05 * series
+        for bin_ in bins:
+            middle = (bin_.low + bin_.high) / 2
+            axes.text(middle, height, f"{bin_.cases:,}", ha="center", fontsize=8, color=colour)
     lowest = min(bins[0].low for bins in bins_by_answer.values() if bins)
     axes.set_xlim(lowest - 0.02, 1.02)
     axes.set_ylim(-0.13, 1.03)
@@ -44,36 +55,50 @@ def reliability(bins_by_answer: Mapping[str, Sequence[CalibrationBin]]) -> Chart
 
 
 def trade_off(readings: Readings, thresholds: Sequence[Threshold]) -> Chart:
-    """Precision and recall at every cut; or, where no outcome counts as yes, accuracy and coverage."""
-    scale = readings.scale
-    positive = 1 if scale.kind == "noul" else None
-    if thresholds:
-        positive = thresholds[0]._position_on(scale)
-    steps = hundredths(cut_reading(readings.probabilities, scale, positive))
-    good = readings.right if positive is None else readings.is_positive(positive)
-    accepted, hits = accepted_by_cut(steps), accepted_by_cut(steps[good])
-    purity = hits / np.where(accepted, accepted, np.nan)
-    if positive is None:
-        names, reading, kept = ("accuracy", "coverage"), "top probability", accepted / len(steps)
-    else:
-        names, reading, kept = ("precision", "recall"), "reading", hits / max(1, good.sum())
+    """A chart of precision and recall at every threshold.
 
-    axes = _axes(f"{names[0].title()} and {names[1]}", f"Threshold on the {reading}", "Rate on these cases")
-    cuts = np.arange(STEPS + 1) / STEPS
-    band = list(map(wilson, hits, accepted))
-    lows, highs = [one.low for one in band], [one.high for one in band]
-    axes.fill_between(cuts, lows, highs, where=(accepted > 0).tolist(), color=_BLUE, alpha=0.15, linewidth=0)
-    marked = [threshold._cut for threshold in thresholds if threshold._cut <= STEPS]
-    for name, rates, colour in zip(names, (purity, kept), (_BLUE, _ORANGE), strict=True):
-        axes.plot(cuts, rates, color=colour, label=name)
-        axes.plot(cuts[marked], rates[marked], "o", color=colour, zorder=3)
+    If no outcome counts as yes, it shows accuracy and coverage in their place.
+    """
+    scale = readings.scale
+    positive = positive_position_of(thresholds[0], scale) if thresholds else scale.default_positive
+    hundredths = in_hundredths(reading_for_threshold(readings.probabilities, scale, positive))
+    should_accept = readings.should_accept(positive)
+    accepted = accepted_by_threshold(hundredths)
+    hits = accepted_by_threshold(hundredths[should_accept])
+
+    # The first rate is how good the accepted cases are, and the second is how many are accepted.
+    first_rates = hits / np.where(accepted, accepted, np.nan)
+    if positive is None:
+        first_name = "accuracy"
+        second_name = "coverage"
+        second_rates = accepted / len(hundredths)
+        across = "Threshold on the top probability"
+    else:
+        first_name = "precision"
+        second_name = "recall"
+        second_rates = hits / max(1, should_accept.sum())
+        across = "Threshold on the reading"
+
+    axes = _axes(f"{first_name.title()} and {second_name}", across, "Rate on these cases")
+    values = np.arange(STEPS + 1) / STEPS
+    intervals = list(map(wilson, hits, accepted))
+    lows = [interval.low for interval in intervals]
+    highs = [interval.high for interval in intervals]
+    has_cases = (accepted > 0).tolist()
+    axes.fill_between(values, lows, highs, where=has_cases, color=_BLUE, alpha=0.15, linewidth=0)
+    # The threshold 1.01, which sends everything to a second judge, has no point on the curves.
+    marked = [step for step in map(hundredths_of, thresholds) if step <= STEPS]
+    for name, rates, colour in [(first_name, first_rates, _BLUE), (second_name, second_rates, _ORANGE)]:
+        axes.plot(values, rates, color=colour, label=name)
+        axes.plot(values[marked], rates[marked], "o", color=colour, zorder=3)
+
     caption = (
-        f"What each threshold would do to {names[0]} and {names[1]} on these cases. "
-        f"The band is the 95% interval of {names[0]}."
+        f"What each threshold would do to {first_name} and {second_name} on these cases. "
+        f"The band is the 95% interval of {first_name}."
     )
     for threshold in thresholds:
         axes.axvline(threshold.value, color=_INK, linewidth=1, label=f"threshold {threshold.value:.2f}")
-        label = "target" if threshold is thresholds[0] else None
+        label = "target" if threshold is thresholds[0] else None  # The legend needs it only once.
         axes.axhline(threshold.target, color=_GREY, linestyle="--", linewidth=1, label=label)
         caption += f" An upright line is the threshold, {threshold.value:.2f}."
     axes.set_xlim(-0.02, 1.02)
@@ -91,9 +116,10 @@ def _axes(title: str, across: str, up: str) -> Axes:
 
 
 def _chart(axes: Axes, caption: str) -> Chart:
-    figure, svg = axes.figure, io.BytesIO()
+    figure = axes.figure
     assert isinstance(figure, Figure)
     figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9, columnspacing=1.2)
+    svg = io.BytesIO()
     # With a fixed salt and no date, the same run gives the same file.
     with rc_context({"svg.hashsalt": "typesafe-jev"}):
         figure.savefig(svg, format="svg", metadata={"Date": None})

@@ -10,11 +10,12 @@ _FULL_LIST = 1000
 
 
 def most_listed(full: bool) -> int:
-    """How many entries a list shows in the full report, or else in the short one."""
+    """How many entries a list shows, which is more in the full report than in the short one."""
     return _FULL_LIST if full else _SHORT_LIST
 
 
 def note_of_the_rest(entries: Sequence[object], shown: int) -> list[Block]:
+    """A note that counts the entries that were not shown, if there are any."""
     if len(entries) <= shown:
         return []
     return [Note(f"And {len(entries) - shown:,} more.", "quiet")]

@@ -8,10 +8,10 @@ from ..metrics import Rates
 from ..threshold import Threshold
 from .blocks import Block, Note, TableBlock
 from .lists import most_listed, note_of_the_rest
-from .scores import promise_of
+from .scores import promise_text
 
 MOST_SECTIONS = 5
-"""How many options of one `Each` get a section. On a page, each section takes a while to draw."""
+"""The most options of one `Each` that get their own section. A section's charts are slow to draw."""
 
 _ROWS_IN_SHORT_REPORT = 20
 
@@ -28,7 +28,7 @@ class ScoredOption(NamedTuple):
 
 
 def weakest_first(options: Sequence[ScoredOption]) -> list[ScoredOption]:
-    """By F1. Among equals, an option with more cases comes first, since it stands for more mistakes."""
+    """Sort by F1. On a tie, the option with more cases comes first, since it has more mistakes."""
     return sorted(options, key=lambda scored: (scored.rates.f1.value, -scored.rates.cases))
 
 
@@ -54,13 +54,13 @@ def thresholds_of(options: Sequence[ScoredOption]) -> list[Block]:
     rows = [[scored.option, f"No threshold. {scored.refusal}"] for scored in refused]
     for scored in options:
         if scored.thresholds:
-            rows.append([scored.option, " ".join(map(promise_of, scored.thresholds))])
+            rows.append([scored.option, " ".join(map(promise_text, scored.thresholds))])
     if not rows:
         return []
-    note = Note(f"There is a threshold for {counted(len(rows), 'option')}.", "promise")
+    with_target = counted(len(rows), "option")
     if refused:
-        note = Note(
-            f"No threshold for {len(refused):,} of {counted(len(rows), 'option')} with a target.", "warning"
-        )
+        note = Note(f"No threshold for {len(refused):,} of {with_target} with a target.", "warning")
+    else:
+        note = Note(f"There is a threshold for {with_target}.", "promise")
     shown = most_listed(full=True)
     return [note, TableBlock(["option", "threshold"], rows[:shown], 2), *note_of_the_rest(rows, shown)]

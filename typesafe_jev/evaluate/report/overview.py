@@ -10,7 +10,7 @@ def summary(run: Contents) -> list[Block]:
     repeats = f", each the mean of {run.repeats} repeats" if run.repeats > 1 else ""
     models = ", ".join(run.models) or "none answered"
     cost = dollars(run.usage.cost)
-    if run.usage.unreported:
+    if run.usage.unreported:  # Some replies did not say what they cost.
         cost = f"at least {cost}" if run.usage.cost else "unknown"
     blocks: list[Block] = [
         Note(f"{counted(len(run.cases), 'case')}{repeats}. Model: {models}. Cost: {cost}.")
@@ -34,19 +34,22 @@ def copies_note(run: Contents) -> str:
 
 
 def unanswered(run: Contents, shown: int) -> list[Block]:
-    lacking = [case for case in run.cases if len(case.answers) < run.repeats]
-    if not lacking:
+    incomplete = [case for case in run.cases if len(case.answers) < run.repeats]
+    if not incomplete:
         return []
-    failed = sum(not case.answers for case in lacking)
-    sentences = [f"{counted(failed, 'case')} failed, counting against accuracy and recall."] if failed else []
-    if partial := len(lacking) - failed:
+    failed = sum(not case.answers for case in incomplete)
+    partial = len(incomplete) - failed
+    sentences = []
+    if failed:
+        sentences.append(f"{counted(failed, 'case')} failed, counting against accuracy and recall.")
+    if partial:
         sentences.append(f"{counted(partial, 'case')} had only some repeats answered.")
-    rows = [
-        [str(case.key), ", ".join(dict.fromkeys(case.errors)), f"{len(case.answers)} of {run.repeats}"]
-        for case in lacking[:shown]
-    ]
+    rows = []
+    for case in incomplete[:shown]:
+        causes = ", ".join(dict.fromkeys(case.errors))  # Each different cause, once.
+        rows.append([str(case.key), causes, f"{len(case.answers)} of {run.repeats}"])
     return [
         Note(" ".join(sentences), "warning"),
         TableBlock(["case", "cause", "answered"], rows, 2),
-        *note_of_the_rest(lacking, shown),
+        *note_of_the_rest(incomplete, shown),
     ]

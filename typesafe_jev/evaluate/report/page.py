@@ -7,7 +7,7 @@ from ...support.files import write_whole
 from ..errors import EvaluationError
 from .blocks import Block, as_html, escaped
 
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_CONTENT_SECURITY_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 62rem;
   margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
@@ -39,7 +39,7 @@ def save_page(path: str | os.PathLike[str], title: str, blocks: Iterable[Block])
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<meta http-equiv="Content-Security-Policy" content="{_CONTENT_SECURITY_POLICY}">
 <title>{escaped(title)}</title>
 <style>{_STYLE}</style>
 </head>

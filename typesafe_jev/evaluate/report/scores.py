@@ -6,32 +6,36 @@ from collections.abc import Iterable, Mapping, Sequence
 from ..metrics import CalibrationBin, Estimate, Rates, wilson
 from ..scoring.readings import Readings
 from ..scoring.scale import Label, Scale
-from ..threshold import Threshold
+from ..threshold import Threshold, hundredths_of, target_of
 from .blocks import Block, Heading, Note, TableBlock
 from .lists import note_of_the_rest
 
 _WIDEST_HEADER = 50  # Past this, the columns of a confusion table are numbered in place of named.
 
 
-def promise_of(threshold: Threshold) -> str:
+def promise_text(threshold: Threshold) -> str:
     return str(threshold).replace("\n", " ")
 
 
 def at_threshold(readings: Readings, threshold: Threshold) -> list[Block]:
-    """The promise, and its rates on these readings, which need not be those that chose the threshold."""
-    target = threshold._target_on(readings.scale)
-    accepted = target.steps(readings) >= threshold._cut
-    good = target.good(readings)
-    hits = int((accepted & good).sum())
-    shares = {"accuracy of the accepted": (hits, accepted.sum())}
-    if target.position is not None:
-        shares = {"precision": (hits, accepted.sum()), "recall": (hits, good.sum())}
-    shares["accepted"] = (accepted.sum(), len(readings.keys))
+    """The threshold's promise, and its rates on these readings. It may have been chosen on other readings."""
+    target = target_of(threshold, readings.scale)
+    is_accepted = target.hundredths(readings) >= hundredths_of(threshold)
+    should_accept = target.should_accept(readings)
+    accepted = is_accepted.sum()
+    hits = int((is_accepted & should_accept).sum())
+
+    # The numerator and the denominator of each rate.
+    if target.positive_position is None:
+        fractions = {"accuracy of the accepted": (hits, accepted)}
+    else:
+        fractions = {"precision": (hits, accepted), "recall": (hits, should_accept.sum())}
+    fractions["accepted"] = (accepted, len(readings.keys))
     rows = []
-    for name, (count, among) in shares.items():
-        rows.append([name, f"{count:,} of {among:,}", *_value_and_interval(wilson(count, among))])
+    for name, (count, total) in fractions.items():
+        rows.append([name, f"{count:,} of {total:,}", *_value_and_interval(wilson(count, total))])
     return [
-        Note(promise_of(threshold), "promise"),
+        Note(promise_text(threshold), "promise"),
         TableBlock([f"at the threshold of {threshold.value:.2f}", "cases", "value", "95% interval"], rows),
         Note(
             "An interval is two-sided and the promise one-sided, so one may start under the target.", "quiet"
@@ -45,12 +49,12 @@ def _value_and_interval(rate: Estimate) -> list[str]:
 
 def overall_rates(scale: Scale, accuracy: Estimate, overall: Rates) -> Block:
     is_noul = scale.kind == "noul"
-    of = "of yes" if is_noul else "(mean over labels)"
+    suffix = "of yes" if is_noul else "(mean over labels)"
     rates = {
         "accuracy": accuracy,
-        f"precision {of}": overall.precision,
-        f"recall {of}": overall.recall,
-        f"F1 {of}": overall.f1,
+        f"precision {suffix}": overall.precision,
+        f"recall {suffix}": overall.recall,
+        f"F1 {suffix}": overall.f1,
     }
     rows = [[name, *_value_and_interval(rate)] for name, rate in rates.items()]
     return TableBlock(["yes is above 0.5" if is_noul else "likeliest answer", "value", "95% interval"], rows)
@@ -74,21 +78,23 @@ def confusion(
     *,
     any_failed: bool,
 ) -> list[Block]:
-    """A row and a column for each outcome in `rates`."""
+    """The confusion table, with a row and a column for each outcome in `rates`."""
     labels = list(rates)
-    down = across = [scale.title(label) for label in labels]
+    row_names = [scale.title(label) for label in labels]
     if scale.kind == "score":
-        across = [str(label) for label in labels]
-    elif len("  ".join(down)) > _WIDEST_HEADER:
-        across = [f"({number})" for number in range(1, len(labels) + 1)]
-        down = [f"{number} {name}" for number, name in zip(across, down, strict=True)]
+        column_names = [str(label) for label in labels]
+    elif len("  ".join(row_names)) > _WIDEST_HEADER:
+        column_names = [f"({number})" for number in range(1, len(labels) + 1)]
+        row_names = [f"{number} {name}" for number, name in zip(column_names, row_names, strict=True)]
+    else:
+        column_names = row_names
     rows = []
-    for label, name in zip(labels, down, strict=True):
+    for label, name in zip(labels, row_names, strict=True):
         cells = [counts[label][answer] for answer in labels]
         if any_failed:
             cells.append(rates[label].cases - sum(cells))
         rows.append([name, *(f"{count:,}" for count in cells)])
-    header = ["label \\ answer", *across]
+    header = ["label \\ answer", *column_names]
     if any_failed:
         header.append("(failed)")
     return [Heading("Confusion", 3), TableBlock(header, rows, is_confusion=True)]
@@ -103,7 +109,7 @@ def by_label(scale: Scale, rates_by_label: Mapping[Label, Rates]) -> list[Block]
 
 
 def calibration(bins_by_answer: Mapping[str, Sequence[CalibrationBin]]) -> list[Block]:
-    """A Noul has bins for "yes" and for "no". Any other question has one set of them, with an empty name."""
+    """The calibration table. A Noul has bins under "yes" and "no". Other questions use an empty key."""
     rows = []
     for answer, bins in bins_by_answer.items():
         for bin_ in bins:

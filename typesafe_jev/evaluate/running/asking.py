@@ -1,12 +1,14 @@
-"""Asking about labelled cases, as one batch.
+"""`evaluate`: asking about labelled cases, as one batch.
 
-Everything that can be checked is checked before the first request. After it, whatever ends the batch, the
-answers that arrived become a `Run` with every case in it, which is saved if asked and then returned or put
-on the exception.
+Everything that can be checked is checked before the first request, so that a mistake costs nothing.
+
+Once requests have been sent, their answers have been paid for. So however the batch ends, the answers that
+arrived become a `Run` with every case in it. That run is saved if the caller asked for that. It is then
+returned, or else attached to the exception that ended the batch.
 """
 
 import os
-from collections.abc import AsyncIterable, Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterable, Callable, Coroutine, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Unpack, overload
@@ -75,21 +77,26 @@ def evaluate(
     same label are copies, and are scored as one.
 
     Args:
-        cases: Any iterable, or a pandas or Polars frame, whose rows come as dicts.
-        labels: Gives a case's labels by question, or the label alone if there is one question. Questions
-            without labels are asked and saved, but not scored. An `Each` takes the options that are true,
-            and `Fields` an instance of its model.
-        state: The names of the columns to send, or a function that gives what is sent for a case. It is
+        jev: The client that asks the questions.
+        cases: Any iterable, or a pandas or Polars frame. Your functions get a frame's rows as dicts.
+        questions: The questions to ask about each case, as for `ask`.
+        labels: A function that takes a case, and returns a mapping from question to label. If there is only
+            one question, it may return the label alone. The label for an `Each` is the options that are true,
+            and the label for `Fields` is an instance of its model. A question that has no labels is asked
+            and saved, but is not scored.
+        state: The names of the columns to send, or a function that returns what to send for a case. It is
             required unless the cases are plain text, because a whole row would show the model its label.
-        key: Gives the name that pairs a case across runs. By default it is the position.
-        repeats: Ask about each case this many times, past the cache, and score the mean.
-        save: Write the run to this file, even if an error, Ctrl-C or a cancellation stops it.
+        key: A function that returns a case's name, by which two runs are paired. The default is its position.
+        repeats: How many times to ask about each case. The mean of the readings is scored. If this is more
+            than 1, the cache is not used.
+        save: A file to write the run to. It is written even if an error, Ctrl-C or a cancellation ends the
+            run early.
         options: `model`, `timeout`, `progress`, `cached` and `split`, as for `ask_many`.
 
     Raises:
-        LabelError: Before any request, as from `check_labels`.
-        StoppedError: An error ended the run. It has the answers so far as `run`, and so does any other
-            exception that ends one.
+        LabelError: A label cannot be used. This is raised before any request, as by `check_labels`.
+        StoppedError: An error ended the run. The answers so far are in its `run` attribute. Any other
+            exception that ends a run, such as `KeyboardInterrupt`, gets that attribute too.
 
     Example:
         ```python
@@ -103,8 +110,8 @@ def evaluate(
     if repeats > 1:  # The cache would give one reading again and again.
         options["cached"] = False
 
-    def prepare(ready: Cases) -> _Job:
-        return _Job(ready, questions, labels, state, key, repeats, save)
+    def prepare(collected_cases: Cases) -> _EvaluationJob:
+        return _EvaluationJob(collected_cases, questions, labels, state, key, repeats, save)
 
     if isinstance(jev, AsyncJevClient):
         return _evaluate_async(jev, cases, questions, prepare, options)
@@ -120,10 +127,12 @@ async def _evaluate_async(
     jev: AsyncJevClient,
     cases: Cases | AsyncIterable[Any],
     questions: Questions,
-    prepare: Callable[[Cases], "_Job"],
+    prepare: Callable[[Cases], "_EvaluationJob"],
     options: BatchOptions,
 ) -> Run:
-    job = prepare(await _collected(cases) if isinstance(cases, AsyncIterable) else cases)
+    if isinstance(cases, AsyncIterable):
+        cases = await _collected(cases)
+    job = prepare(cases)
     with job.keeping_answers():
         results = await jev.ask_many(
             job.requests, questions, state=job.state_of, return_errors=True, **options
@@ -135,13 +144,18 @@ async def _collected(cases: AsyncIterable[Any]) -> list[Any]:
     items = []
     async for item in cases:
         items.append(item)
-        if len(items) > MAX_CASES:  # One too many, which the check refuses.
+        if len(items) > MAX_CASES:  # The check will refuse this many, so there is no need to read on.
             break
     return items
 
 
-class _Job:
-    """The checked cases of one call. Requests are numbered through all the cases, then through them again."""
+class _EvaluationJob:
+    """The checked cases of one call to `evaluate`, and the making of its `Run`.
+
+    The items of the batch are request numbers. With three cases and two repeats, requests 0 to 2 ask about
+    each case once, and requests 3 to 5 ask about each again. So a run that stops early covers as many
+    different cases as it can.
+    """
 
     def __init__(
         self,
@@ -153,8 +167,12 @@ class _Job:
         repeats: int,
         save: str | os.PathLike[str] | None,
     ) -> None:
+        checked = check(cases, questions, labels, key)
+        self._items = checked.items
+        self._cases = checked.cases
+        self._questions = checked.questions
+        self._groups = checked.groups
         self._seen = StatesSeen()
-        self._items, self._cases, self._questions, self._groups = check(cases, questions, labels, key)
         self._state = state_function(state, self._items)
         self._repeats = repeats
         self._save = save
@@ -177,7 +195,7 @@ class _Job:
     def state_of(self, request: int) -> object:
         item = self._items[request % len(self._items)]
         state = item if self._state is None else self._state(item)
-        if request < len(self._items):
+        if request < len(self._items):  # A repeat must not be taken for a copy.
             self._seen.add(self._cases[request].key, state)
         return state
 
@@ -192,6 +210,7 @@ class _Job:
 
     @contextmanager
     def keeping_answers(self) -> Iterator[None]:
+        """If the batch ends early, save the answers so far, and attach them to the exception as a run."""
         try:
             yield
         except BatchError as stop:
@@ -201,18 +220,21 @@ class _Job:
                 f"The run stopped at case {quoted(case.key)}, with {len(stop.responses):,} of "
                 f"{len(self.requests):,} requests answered: {stop.error}"
             )
-            raise self._keep(run, detailed(stopped, **vars(stop))) from stop.error
+            stopped = detailed(stopped, **vars(stop))  # It takes over the attributes of the `BatchError`.
+            self._keep(run, stopped)
+            raise stopped from stop.error
         except BaseException as error:
-            self._keep(self._run_of(getattr(error, "responses", {})), error)
+            # On Ctrl-C or a cancellation, `ask_many` puts the responses so far on the exception.
+            responses = getattr(error, "responses", {})
+            self._keep(self._run_of(responses), error)
             raise
 
-    def _keep(self, run: Run, error: BaseException) -> BaseException:
+    def _keep(self, run: Run, error: BaseException) -> None:
         _attach(run, error)
         try:
             self._write(run)
         except EvaluationError as unsaved:
             error.add_note(str(unsaved))
-        return error
 
     def _write(self, run: Run) -> None:
         # A run without answers must not replace an earlier one that has some.
@@ -220,15 +242,19 @@ class _Job:
             run.save(self._save)
 
     def _run_of(self, results: Mapping[int, Result], usage: Usage | None = None) -> Run:
+        """The run, from the results by request number. A request that never finished has no result."""
         usage = usage or sum((result.usage for result in results.values() if result.usage), Usage())
         results, mock = of_one_origin(results)
-        cases, errors = [], {}
+        cases = []
+        errors: dict[Hashable, JevError] = {}
         for position, case in enumerate(self._cases):
-            repeats = [results.get(request) for request in self.requests[position :: len(self._cases)]]
+            own_requests = self.requests[position :: len(self._cases)]
+            repeats = [results.get(request) for request in own_requests]
             cases.append(_with_results(case, repeats))
-            if error := next((one for one in repeats if isinstance(one, JevError)), None):
-                errors[case.key] = error
-        models = dict.fromkeys(one.model for one in results.values() if isinstance(one, Response))
+            for result in repeats:
+                if isinstance(result, JevError):
+                    errors.setdefault(case.key, result)
+        models = dict.fromkeys(result.model for result in results.values() if isinstance(result, Response))
         contents = Contents(
             models=tuple(models),
             questions=self._questions,
@@ -253,13 +279,14 @@ def _attach(run: Run, error: BaseException) -> None:
 
 
 def _with_results(case: Case, repeats: list[Result | None]) -> Case:
-    answers = tuple(
-        {spelling(key): answer for key, answer in by_key(one.answers).items()}
-        for one in repeats
-        if isinstance(one, Response)
-    )
-    errors = tuple(_cause(one) for one in repeats if not isinstance(one, Response))
-    return replace(case, answers=answers, errors=errors)
+    answers = []
+    errors = []
+    for result in repeats:
+        if isinstance(result, Response):
+            answers.append({spelling(key): answer for key, answer in by_key(result.answers).items()})
+        else:
+            errors.append(_cause(result))
+    return replace(case, answers=tuple(answers), errors=tuple(errors))
 
 
 def _cause(error: JevError | None) -> str:

@@ -1,6 +1,6 @@
 """Labelled cases: their keys and labels, checked before anything is paid for."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from datetime import date
 from enum import Enum
 from itertools import islice
@@ -32,12 +32,22 @@ class Checked(NamedTuple):
     items: list[Any]
     """The cases as the caller gave them."""
     cases: list[Case]
+    """The key and the labels of each item. They have no answers yet."""
     questions: dict[str, Question[Any]]
+    """The plain questions by name. Each member of an `Each` or `Fields` is a question of its own here."""
     groups: Groups
 
 
 def check_labels(cases: Cases, questions: Questions, *, labels: LabelsOf, key: KeyOf | None = None) -> int:
-    """Check the labels and keys as `evaluate` does before it asks, with no client, and count the cases.
+    """Check the labels and keys, and return the number of cases. It needs no client, and sends nothing.
+
+    `evaluate` makes the same checks before its first request.
+
+    Args:
+        cases: Any iterable, or a pandas or Polars frame.
+        questions: The questions that the labels are for.
+        labels: A function that returns a case's labels, as for `evaluate`.
+        key: A function that returns a case's name. The default is its position.
 
     Raises:
         LabelError: A label is missing or fits no outcome, a question's labels are all alike, or there are
@@ -53,33 +63,57 @@ def check_labels(cases: Cases, questions: Questions, *, labels: LabelsOf, key: K
 
 
 def check(cases: Cases, questions: Questions, labels: LabelsOf, key: KeyOf | None) -> Checked:
+    """Read every case's key and labels. It raises at the first thing that could not be scored."""
     encoded = EncodedQuestions(questions)
-    asked, items = _by_name(encoded), listed_cases(cases)
+    asked = _by_name(encoded)
+    items = listed_cases(cases)
     keys = list(range(len(items))) if key is None else _keys(items, key)
     groups = Groups.of_layout(_layout_of(questions, encoded))
+
+    # Users label the questions as they declared them, so an `Each` gets one label. Each such label is turned
+    # into a label for each of the group's plain questions.
+    declared_names = [spelling(name) for name in getattr(encoded.shape, "declared", asked)]
     group_labels = GroupLabels(asked, groups)
-    tags = groups.all_tags()
-    declared = [spelling(name) for name in getattr(encoded.shape, "declared", asked)]
-    given = []
+    labels_by_case = []
+    labelled_names: set[str] = set()
     for item, case_key in zip(items, keys, strict=True):
-        by_question = _labels_of(item, case_key, labels, declared)
-        given.append(_by_plain_name(by_question, case_key, group_labels, asked))
-    labelled = {name for one in given for name in one} - group_labels.unscorable
-    if not labelled:
+        as_declared = _labels_of(item, case_key, labels, declared_names)
+        by_plain_name = _by_plain_name(as_declared, case_key, group_labels, asked)
+        labels_by_case.append(by_plain_name)
+        labelled_names.update(by_plain_name)
+    labelled_names -= group_labels.unscorable
+    if not labelled_names:
         raise LabelError(f"Case {quoted(keys[0])} has no labels, and nor has any other.")
-    columns: dict[str, list[Label]] = {}
-    for name in filter(labelled.__contains__, asked):
-        if (scale := Scale.of_question(asked[name])) is None:
+
+    labelled = {name: question for name, question in asked.items() if name in labelled_names}
+    columns = _label_columns(labelled, keys, labels_by_case, groups.all_tags())
+    checked_cases = []
+    for case_key, row in zip(keys, zip(*columns.values(), strict=True), strict=True):
+        checked_cases.append(Case(case_key, dict(zip(columns, row, strict=True))))
+    return Checked(items, checked_cases, asked, groups)
+
+
+def _label_columns(
+    questions: Mapping[str, Question[Any]],
+    keys: Sequence[Hashable],
+    labels_by_case: Sequence[Mapping[str, object]],
+    tags: set[str],
+) -> dict[str, list[Label]]:
+    """For each question, every case's label in its standard form. There must be at least one question."""
+    columns = {}
+    for name, question in questions.items():
+        scale = Scale.of_question(question)
+        if scale is None:
             raise LabelError(f"{quoted(name)} is a Box, which cannot be scored. Give it no label.")
-        column = (one.get(name) for one in given)
-        positions = scale.read_labels(keys, column, name, two_classes=name not in tags)
+        typed_labels = (labels.get(name) for labels in labels_by_case)
+        # A rare option of an `Each` may apply to no case. That is no error, and it is just left unscored.
+        positions = scale.read_labels(keys, typed_labels, name, two_classes=name not in tags)
         columns[name] = [scale.labels[position] for position in positions]
-    # A rare tag is left unscored, but something must be scored.
     if all(len(set(column)) == 1 for column in columns.values()):
+        # Nothing at all can be scored. This raises the usual error, about the last of the questions.
         assert scale is not None
         scale.require_two_classes(positions, name)
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    return Checked(items, list(map(Case, keys, rows)), asked, groups)
+    return columns
 
 
 def _layout_of(questions: Questions, encoded: EncodedQuestions) -> Layout | None:
@@ -126,6 +160,7 @@ def _keys(items: list[Any], key_of: KeyOf) -> list[Hashable]:
 
 
 def is_missing(key: object) -> bool:
+    """True for None, a blank text, or a missing value of NumPy or pandas. The text "nan" is a valid key."""
     if isinstance(key, str):
         return not key.strip()
     return key is None or str(key).lower() in BLANKS
@@ -153,12 +188,14 @@ def storable_key(key: object) -> Hashable:
 def _labels_of(
     item: object, key: Hashable, labels: LabelsOf, declared: list[str]
 ) -> Mapping[Any, object] | BaseModel:
+    """Call the user's `labels` function. If it returns a single label, put that under the only question."""
     try:
         given = labels(item)
     except KeyError as missing:
         raise LabelError(f"Case {quoted(key)}: a label is missing, as the case has no {missing}.") from None
     if isinstance(given, Mapping):
         return given
+    # A model holds the labels of several questions if it has a field that is named like one of them.
     if isinstance(given, BaseModel) and any(name.partition(".")[0] in vars(given) for name in declared):
         return given
     if len(declared) > 1:
@@ -176,7 +213,8 @@ def _by_plain_name(
         by_name = dict(groups.opened(given))
     except LabelError as problem:
         raise LabelError(f"Case {quoted(key)}: {problem}") from None
-    if unknown := [name for name in by_name if name not in asked]:
+    unknown = [name for name in by_name if name not in asked]
+    if unknown:
         raise LabelError(
             f"Case {quoted(key)} has a label for {quoted(unknown[0])}, but the questions are "
             f"{quoted(list(asked))}."

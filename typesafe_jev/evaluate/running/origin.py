@@ -12,10 +12,10 @@ Result: TypeAlias = Response[Any] | JevError
 
 
 def of_one_origin(results: Mapping[Key, Result]) -> tuple[Mapping[Key, Result], bool]:
-    """The results, and whether their answers are the mock's.
+    """Return results that are all real or all the mock's, and True if they are the mock's.
 
-    Both can answer one batch, as when the mock is a fallback. The real answers were paid for, so they are
-    kept, and each of the mock's becomes a failure.
+    The mock and a real host can both answer in one batch, as when the mock is a fallback. The real answers
+    were paid for, so they are kept, and each of the mock's answers becomes a failure.
     """
     origins = {result.mock for result in results.values() if isinstance(result, Response)}
     if len(origins) < 2:

@@ -1,7 +1,11 @@
-"""A run as JSON Lines: a header, then one line for each case. It holds no state.
+"""Reading and writing a run file, which is JSON Lines: a header, and then one line for each case.
 
-The header counts the cases, so a file that was cut short is refused and not scored as a smaller run.
-Questions and answers are in the service's own form, and answers are checked on reading as a reply's are.
+`_Header` and `_CaseLine` list the fields. The file holds no state, and no error's message, since that may
+quote the state. The header counts the cases, so a truncated file is refused, and is not scored as a smaller
+run.
+
+Questions and answers are stored in the service's own form. When the file is read, each answer gets the same
+checks as an answer in a reply.
 """
 
 import json
@@ -28,12 +32,13 @@ from ..scoring.scale import Label, Scale
 from .cases import storable_key
 from .groups import Groups
 
-FORMAT, VERSION = "typesafe-jev-run", 1
+FORMAT = "typesafe-jev-run"
+VERSION = 1
 MAX_RUN_BYTES = 2**30
 _MOST_HEADER_BYTES = 2**26
 _BYTES_IN_A_CHUNK = 2**16
-# A file may lack these.
-_OPTIONAL = ("state_fields", "optional_fields", "plain_state", "copies", "mock")
+# These fields of the header are written only if they are set.
+_OPTIONAL_HEADER_FIELDS = ("state_fields", "optional_fields", "plain_state", "copies", "mock")
 
 
 @dataclass(frozen=True)
@@ -51,11 +56,11 @@ class Contents:
     """How many cases have the same state as an earlier one."""
     mock: bool = False
     copy_of: Mapping[Hashable, Hashable] | None = None
-    """For each of the `copies`, the key of the first case with its state. A stored run may not say."""
+    """For each of the `copies`, the key of the first case with its state. Some run files lack this."""
     groups: Groups | None = field(default=None, compare=False)
-    """Which questions belong together. A run file does not say."""
+    """Which questions belong together. None in a loaded run, since its file does not record this."""
     optional_fields: tuple[str, ...] = ()
-    """Those of `state_fields` that some states lacked."""
+    """The names in `state_fields` that were missing from some states."""
     plain_state: bool = False
     """True if every state was a text or a list."""
 
@@ -91,7 +96,7 @@ def write_run(path: str | os.PathLike[str], run: Contents) -> None:
 
 
 def refuse_mock_over_real(path: str | os.PathLike[str], run: Contents) -> None:
-    """Real answers were paid for, and their model may be gone. The mock's can be had again at any time."""
+    """Never let a mock run replace a real one, which was paid for and whose model may since have gone."""
     if run.mock and holds_real_answers(path):
         raise EvaluationError(
             f"{os.fspath(path)} holds a run of real answers, and this run is the mock's. "
@@ -100,11 +105,15 @@ def refuse_mock_over_real(path: str | os.PathLike[str], run: Contents) -> None:
 
 
 def holds_real_answers(path: str | os.PathLike[str]) -> bool:
-    """Only the header is read, so a run that is damaged further on, or is of a newer version, counts too."""
+    """True if the file is a run with answers that are not the mock's.
+
+    Only the header is read. So the file counts even if it is damaged further on, or is of a newer version.
+    """
     if not os.path.isfile(path):
         return False
     start = read_bytes(path, EvaluationError, _MOST_HEADER_BYTES)
-    first_line = webencodings.decode(start, "utf-8")[0].lstrip().partition("\n")[0]
+    text, _ = webencodings.decode(start, "utf-8")
+    first_line = text.lstrip().partition("\n")[0]
     try:
         header = json.loads(first_line)
     except (ValueError, RecursionError):
@@ -119,7 +128,7 @@ def lines_of_run(run: Contents) -> Iterator[str]:
 
 
 def _documents(run: Contents) -> Iterator[dict[str, object]]:
-    yield {
+    header: dict[str, object] = {
         "format": FORMAT,
         "version": VERSION,
         "models": run.models,
@@ -127,14 +136,18 @@ def _documents(run: Contents) -> Iterator[dict[str, object]]:
         "cases": len(run.cases),
         "repeats": run.repeats,
         "usage": asdict(run.usage),
-        **{name: value for name in _OPTIONAL if (value := getattr(run, name))},
     }
+    for name in _OPTIONAL_HEADER_FIELDS:
+        value = getattr(run, name)
+        if value:
+            header[name] = value
+    yield header
+
     for case in run.cases:
-        # The header has each Score's levels.
-        answers = [
-            {name: answer_as_json(one, legend=False) for name, one in repeat.items()}
-            for repeat in case.answers
-        ]
+        answers = []
+        for repeat in case.answers:
+            # A Score's legend is left out, since the header has its levels already.
+            answers.append({name: answer_as_json(answer, legend=False) for name, answer in repeat.items()})
         line: dict[str, object] = {"key": case.key, "labels": case.labels, "answers": answers}
         if case.errors:
             line["errors"] = case.errors
@@ -166,18 +179,18 @@ def read_run(path: str | os.PathLike[str]) -> Contents:
             f"{where} has {len(cases):,} cases, but its first line says {header.cases:,}. "
             "It was cut short or edited."
         )
-    optional = {name: getattr(header, name) for name in _OPTIONAL}
+    optional = {name: getattr(header, name) for name in _OPTIONAL_HEADER_FIELDS}
     optional["copy_of"] = reader.copy_of or None
     questions = reader.asked.questions
     return Contents(header.models, questions, tuple(cases), header.repeats, header.usage, **optional)
 
 
 def _lines(path: str | os.PathLike[str]) -> Generator[str, None, None]:
-    """The lines as they are read, so that a large file is never in memory beside its cases."""
+    """Yield the lines as they are read, so that a large file is never in memory all at once."""
     try:
         with open(path, "rb") as file:
             texts, _ = webencodings.iter_decode(_chunks(file), "utf-8", "strict")
-            unfinished: list[str] = []
+            unfinished: list[str] = []  # The pieces of a line that runs across chunks.
             for text in texts:
                 # Not splitlines(), which also breaks at characters that a key may hold.
                 *endings, rest = text.split("\n")
@@ -193,7 +206,7 @@ def _lines(path: str | os.PathLike[str]) -> Generator[str, None, None]:
 
 
 def _chunks(file: BinaryIO) -> Iterator[bytes]:
-    stated_size = os.fstat(file.fileno()).st_size  # A pipe states none, so the bytes are counted too.
+    stated_size = os.fstat(file.fileno()).st_size  # A pipe has no size, so the bytes are counted too.
     size_read = 0
     while chunk := file.read(_BYTES_IN_A_CHUNK):
         size_read += len(chunk)
@@ -209,14 +222,17 @@ def _problem(error: Exception) -> str:
         return f"{where}: {first['msg']}."
     if isinstance(error, json.JSONDecodeError):
         return f"it is not one whole JSON value ({error.msg})."
-    return "it nests too deeply." if isinstance(error, RecursionError) else str(error)
+    if isinstance(error, RecursionError):
+        return "it nests too deeply."
+    return str(error)
 
 
 def _read_header(line: str) -> _Header:
     document = json.loads(line) if line.lstrip().startswith("{") else None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise EvaluationError("this is not a run file, which `Run.save` and `jev eval` write.")
-    if (version := document.get("version")) != VERSION:
+    version = document.get("version")
+    if version != VERSION:
         raise EvaluationError(
             f"this release reads version {VERSION} of the format, not {quoted(version)}. "
             "Upgrade typesafe-jev."
@@ -233,42 +249,50 @@ class _CaseReader:
         self.copy_of: dict[Hashable, Hashable] = {}
         self._scales: dict[str, Scale] = {}
         self._keys: set[Hashable] = set()
-        # The service rounds its readings, so a few hundred floats can serve for all the cases.
+        # The service rounds its readings, so the same few hundred numbers recur. Sharing one float object for
+        # each of them saves memory in a large run.
         self._json = json.JSONDecoder(parse_float=lru_cache(maxsize=4096)(float))
 
     def read(self, line: str) -> Case:
         fields = _CaseLine.model_validate(self._json.decode(line))
-        if (key := storable_key(fields.key)) in self._keys:
+        key = storable_key(fields.key)
+        if key in self._keys:
             raise EvaluationError(f"the key {quoted(key)} is on an earlier line too.")
         self._keys.add(key)
         if fields.copy_of is not None:
             self.copy_of[key] = storable_key(fields.copy_of)
-        self._scales = self._scales or {name: self._scale_of(name) for name in fields.labels}
-        if extra := fields.labels.keys() - self._scales.keys():
+        if not self._scales:  # The first case decides which questions are labelled.
+            self._scales = {name: self._scale_of(name) for name in fields.labels}
+        extra = fields.labels.keys() - self._scales.keys()
+        if extra:
             raise LabelError(
                 f"case {quoted(key)} has a label for {quoted(min(extra))}, which the first case lacks."
             )
         labels = {name: self._label(key, name, fields.labels.get(name)) for name in self._scales}
-        answers = tuple(read_answers(self._by_wire_id(one), self.asked) for one in fields.answers)
+        answers = tuple(read_answers(self._by_wire_id(repeat), self.asked) for repeat in fields.answers)
         return Case(key, labels, answers, tuple(fields.errors))
 
     def _scale_of(self, name: str) -> Scale:
         question = self.asked.questions.get(name)
-        if question is None or (scale := Scale.of_question(question)) is None:
+        scale = None if question is None else Scale.of_question(question)
+        if scale is None:
             raise LabelError(
                 f"there is a label for {quoted(name)}, which is no Noul, Choice or Score of this run."
             )
         return scale
 
     def _label(self, key: Hashable, name: str, stored: object) -> Label:
-        """People correct labels in the file, so these are read as typed. A number is always a level's."""
+        """Read a stored label. People correct labels in the file, so any spelling of one is accepted."""
         scale = self._scales[name]
+        # A label in the form that `save` writes is taken as it is. So an int is always a level's position,
+        # even where the levels are described by other numbers.
         if type(stored) is type(scale.labels[0]) and stored in scale.labels:
-            return scale.labels[scale.labels.index(stored)]  # The scale's own string is shared by every case.
+            return scale.labels[scale.labels.index(stored)]  # Every case shares the scale's own string.
         try:
             return scale.labels[scale.position(stored)]
         except LabelError as problem:
             raise LabelError(f"case {quoted(key)}: the {quoted(name)} label {problem}") from None
 
     def _by_wire_id(self, answers: dict[str, Any]) -> dict[str, Any]:
+        """The file keys answers by question name, but `read_answers` expects the ids of a request."""
         return dict(zip(self.asked.ids, map(answers.get, self.asked.questions), strict=True))

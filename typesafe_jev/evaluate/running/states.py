@@ -1,4 +1,4 @@
-"""What a promise needs to know about the states that were sent, without keeping them."""
+"""What a run records about the states that were sent. The states themselves are not kept."""
 
 import hashlib
 import json
@@ -10,6 +10,8 @@ from ...support.content import as_json_value
 
 
 class StatesSeen:
+    """Notes which fields the states have, and which states are repeated."""
+
     def __init__(self) -> None:
         self.copy_of: dict[Hashable, Hashable] = {}
         """For each case whose state was seen before, the key of the first case with that state."""
@@ -27,9 +29,9 @@ class StatesSeen:
             self._states_by_field.update(sent.keys())
         else:
             self._plain_states += 1
-        first = self._first_by_digest.setdefault(_digest(sent), key)
-        if first != key:
-            self.copy_of[key] = first
+        first_key = self._first_by_digest.setdefault(_digest(sent), key)
+        if first_key != key:
+            self.copy_of[key] = first_key
 
     @property
     def fields(self) -> tuple[str, ...] | None:
@@ -40,7 +42,7 @@ class StatesSeen:
 
     @property
     def optional_fields(self) -> tuple[str, ...]:
-        """Those of `fields` that some states lacked."""
+        """The names in `fields` that were missing from some states."""
         counts = self._states_by_field
         return tuple(name for name in self.fields or () if counts[name] < self._states_with_fields)
 
@@ -51,7 +53,7 @@ class StatesSeen:
 
 
 def state_digest(state: object) -> bytes | None:
-    """A hash of the state as it is sent, in which an image stands as the hash of its bytes."""
+    """A hash of the state as it is sent, images included. None if the state cannot be sent."""
     sent = _as_sent(state)
     return None if sent is None else _digest(sent)
 

@@ -10,4 +10,4 @@ Flags: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.float64]
 
 UNANSWERED = -1
-"""Stands for the outcome, or the hundredths, of a case without a reading. No threshold accepts it."""
+"""Marks an unanswered case in an array of outcomes or of readings in hundredths. No threshold accepts it."""

@@ -1,12 +1,19 @@
 """One question's answers as arrays, with one row for each case.
 
-Repeats of a case are averaged into its row, because they are not independent evidence. A case with no
-answer keeps its row, filled with NaN, so that it stays in every total. Copies of a case are not independent
-either, so scores and thresholds are worked out from `without_copies`.
+Three kinds of case need care:
+
+- *Repeats* are several answers to one case. They are not independent evidence, so they are averaged into the
+  case's single row.
+- *Copies* are separate cases with the same state and the same label, such as a join makes. They are not
+  independent either, so scores and thresholds are worked out from `without_copies`.
+- A *failed* case has no answer. It keeps its row, filled with NaN, so that it stays in every total.
+
+An outcome is stored as its position on the question's `Scale`.
 """
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from numbers import Real
 
 import numpy as np
@@ -22,9 +29,10 @@ from .significance import independence_p_value
 
 _DECIMALS = 12  # As in the answers' own arithmetic, so that 0.1 + 0.7 meets a threshold of 0.8.
 
-_BY_CHANCE = 0.01
+_BUNCHED_P_VALUE = 0.01  # At or under this, failed cases are too bunched together to be random.
 
 CONTENT_ERRORS = (FirewallError, InvalidRequestError, RefusalError, TooLargeError)
+"""The errors that a case's own content causes. Asking again would give the same error."""
 
 
 @dataclass(frozen=True)
@@ -34,17 +42,18 @@ class Readings:
     truth: Counts
     """The outcome that each case is labelled with."""
     probabilities: Floats
-    """Cases by outcomes, as the service gave them: a row may sum to 0.99."""
+    """A row for each case and a column for each outcome. The service rounds, so a row may sum to 0.99."""
     given: Counts
     """The outcome that each case was answered with, or `UNANSWERED`."""
     refused: Flags | bool = False
     """The cases that failed for their own content. They fail in production too, and so bias nothing."""
     originals: Counts | None = None
-    """For each case, the row that stands for all cases with its state and label. None if it has no copies."""
+    """For each case, the row that stands for it and its copies. None if no copies have been marked."""
     weights: Counts | None = None
     """After `without_copies`, how many cases each row stands for."""
 
     def without_copies(self) -> "Readings":
+        """The same readings, with a single row for each set of copies."""
         if self.originals is None:
             return self
         rows, weights = np.unique(self.originals, return_counts=True)
@@ -59,17 +68,22 @@ class Readings:
         )
 
     def with_copies_marked(self, copy_of: Mapping[Hashable, Hashable]) -> "Readings":
-        """`copy_of` leads from a case's key to that of the first case with the same state.
+        """The same readings, with `originals` filled in.
 
-        Cases with one state and different labels are no copies. They show that the state does not settle
-        the answer, which must count against the question.
+        Cases with the same state but different labels are not copies. They show that the state does not
+        settle the answer, and that must count against the question.
+
+        Args:
+            copy_of: Maps a case's key to the key of the first case that had the same state.
         """
         originals = np.arange(len(self.keys))
         first_rows: dict[tuple[Hashable, int], int] = {}
         # Cases with an answer come first, so that a failed copy never stands for an answered one.
         for row in np.argsort(~self.answered, kind="stable").tolist():
-            state = copy_of.get(self.keys[row], self.keys[row])
-            originals[row] = first_rows.setdefault((state, int(self.truth[row])), row)
+            key = self.keys[row]
+            first_key_with_state = copy_of.get(key, key)
+            label = int(self.truth[row])
+            originals[row] = first_rows.setdefault((first_key_with_state, label), row)
         return replace(self, originals=originals)
 
     @fork_safe_property
@@ -93,31 +107,53 @@ class Readings:
 
     @fork_safe_property
     def doubtful(self) -> Flags:
-        """The cases without an answer, unless they are scattered. A promise must assume the worst of them."""
+        """The failed cases of which a promise must assume the worst.
+
+        Failures that strike at random leave a fair sample, so they can be ignored, and no case is doubtful.
+        Failures that are bunched by position or by label may have biased the sample, so all are doubtful.
+        """
         missing = ~self.answered & np.logical_not(self.refused)
         return np.zeros_like(missing) if is_scattered(missing, self.truth) else missing
 
     def keys_where(self, flags: Flags) -> list[Hashable]:
         return [self.keys[row] for row in np.flatnonzero(flags).tolist()]
 
-    def is_positive(self, positive: int) -> Flags:
-        """The cases labelled with this outcome, or for a Score with this level or a higher one."""
-        return np.asarray(self.truth >= positive if self.scale.kind == "score" else self.truth == positive)
+    def should_accept(self, positive: int | None) -> Flags:
+        """The cases that a perfect threshold would accept.
+
+        These are the cases whose label is the `positive` outcome, or for a Score any level from that one up.
+        If there is no positive outcome, as for accuracy, they are the cases that were answered correctly.
+        """
+        if positive is None:
+            return self.right
+        if self.scale.kind == "score":
+            return np.asarray(self.truth >= positive)
+        return np.asarray(self.truth == positive)
 
 
 def is_scattered(missing: Flags, *groupings: Counts) -> bool:
-    """Whether chance could have picked these cases, to judge by their positions and by each grouping.
+    """Whether the missing cases look like a random part of all the cases.
 
-    Tables are often sorted. So the cases that are left after a stop or an outage are no random sample.
+    Tables are often sorted, so the cases that are lost to a stop or an outage may differ from the rest. A
+    chi-squared test checks that each tenth of the table lost about the same share.
+
+    Args:
+        groupings: Other ways to group the cases, such as by label. Each is tested in the same way.
     """
-    if missing.all() or not missing.any():
-        return not missing.any()
+    if not missing.any():
+        return True
+    if missing.all():
+        return False
     tenths = np.arange(len(missing)) * 10 // len(missing)
-    return all(independence_p_value(missing, groups) > _BY_CHANCE for groups in (tenths, *groupings))
+    return all(independence_p_value(missing, groups) > _BUNCHED_P_VALUE for groups in (tenths, *groupings))
 
 
-def cut_reading(probabilities: Floats, scale: Scale, positive: int | None) -> Floats:
-    """What a threshold is held against: the probability of `positive`, or without one the top probability."""
+def reading_for_threshold(probabilities: Floats, scale: Scale, positive: int | None) -> Floats:
+    """For each case, the probability that a threshold is compared with.
+
+    That is the probability of the `positive` outcome, which for a Score includes the levels above it. If
+    there is no positive outcome, it is the top probability.
+    """
     if positive is None:
         return np.asarray(probabilities.max(axis=1))
     if scale.kind == "score":
@@ -139,6 +175,7 @@ def probabilities_of(answer: Answer, scale: Scale) -> list[float] | None:
 
 
 def as_answer(key: Hashable, given: object) -> Answer | None:
+    """What the user gave for one case, as an answer. A number is a Noul's reading, and a failure is None."""
     if isinstance(given, Answer):
         return given
     if given is None or isinstance(given, JevError):
@@ -158,35 +195,50 @@ def gather(
     repeats: Sequence[Sequence[Answer]],
     refused: Collection[Hashable] = (),
 ) -> Readings:
-    """`repeats` holds each case's answers: none, one or several. `refused` holds keys."""
-    counts = np.fromiter(map(len, repeats), np.int64, len(keys))
-    owners = np.repeat(np.arange(len(keys)), counts)
-    rows = np.empty((len(owners), len(scale.labels)))
-    for index, answer in enumerate(answer for answers in repeats for answer in answers):
-        if (row := probabilities_of(answer, scale)) is None:
+    """Average each case's answers into one row.
+
+    Args:
+        truth: For each case, the outcome that it is labelled with.
+        repeats: For each case, its answers. A failed case has none.
+        refused: The keys of the cases that failed with one of the `CONTENT_ERRORS`.
+    """
+    # At first, each answer has a row of its own.
+    answer_counts = np.fromiter(map(len, repeats), np.int64, len(keys))
+    case_of_row = np.repeat(np.arange(len(keys)), answer_counts)
+    rows = np.empty((len(case_of_row), len(scale.labels)))
+    for index, answer in enumerate(chain.from_iterable(repeats)):
+        probabilities = probabilities_of(answer, scale)
+        if probabilities is None:
             raise EvaluationError(
-                f"Case {quoted(keys[owners[index]])}: its answer has another type or other outcomes than "
-                "the first. A scorecard is about one question."
+                f"Case {quoted(keys[case_of_row[index]])}: its answer has another type or other outcomes "
+                "than the first. A scorecard is about one question."
             )
-        rows[index] = row
-    possible = ((rows >= 0) & (rows <= 1)).all(axis=1) & rows.any(axis=1)
-    if not possible.all():
-        key = keys[owners[possible.argmin()]]
+        rows[index] = probabilities
+    is_in_range = ((rows >= 0) & (rows <= 1)).all(axis=1)
+    is_valid = is_in_range & rows.any(axis=1)  # A row of zeros is no distribution.
+    if not is_valid.all():
+        first_invalid = is_valid.argmin()
+        key = keys[case_of_row[first_invalid]]
         raise EvaluationError(f"Case {quoted(key)}: its reading is not a probability from 0 to 1.")
 
     sums = np.zeros((len(keys), len(scale.labels)))
-    np.add.at(sums, owners, rows)
-    means = np.round(sums / np.where(counts, counts, np.nan)[:, None], _DECIMALS)
-    given = np.where(counts, means.argmax(axis=1), UNANSWERED)  # On a tie: no, or the lowest level.
+    np.add.at(sums, case_of_row, rows)
+    divisors = np.where(answer_counts, answer_counts, np.nan)  # A failed case gets a row of NaN.
+    means = np.round(sums / divisors[:, None], _DECIMALS)
+    # On a tie, `argmax` takes the first outcome. That is no for a Noul, and the lowest level for a Score.
+    given = np.where(answer_counts, means.argmax(axis=1), UNANSWERED)
     if scale.kind == "choice":
         _follow_the_choices(given, scale, repeats)
-    return Readings(
-        scale, keys, np.array(truth, np.int64), means, given, np.array([key in refused for key in keys])
-    )
+    is_refused = np.array([key in refused for key in keys])
+    return Readings(scale, keys, np.array(truth, np.int64), means, given, is_refused)
 
 
 def _follow_the_choices(given: Counts, scale: Scale, repeats: Sequence[Sequence[Answer]]) -> None:
-    """The service chooses before it rounds, so its choice stands where the probabilities seem to differ."""
+    """Set `given` to the option that the service chose, for each case whose repeats all chose the same.
+
+    The service chooses before it rounds. So its choice is right even where another option shows an equal or
+    slightly higher probability.
+    """
     positions = {option: position for position, option in enumerate(scale.answer_keys)}
     for case, answers in enumerate(repeats):
         choices = {answer.choice for answer in answers if isinstance(answer, ChoiceAnswer)}

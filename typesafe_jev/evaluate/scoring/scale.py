@@ -1,7 +1,14 @@
-"""What a question can answer, and reading a label as one of those outcomes.
+"""The outcomes that a question can have, and how a person's label is read as one of them.
 
-Inside this package an outcome is its position: no and yes for a Noul, the options in order for a Choice,
-and the levels for a Score. A `Label` is the same outcome as users see it.
+A *scale* lists the outcomes in order: no and yes for a Noul, the options of a Choice, or the levels of a
+Score. One outcome has three forms. For the second level of `Score(..., ["calm", "cross"])`, they are:
+
+- Its *position* on the scale, 1. The arrays of this package hold positions.
+- Its *label*, which users see in results. A level's label is its number, 1. A Noul's labels are bools, and a
+  Choice's are the names of its options.
+- Its *title*, which reports print: "1: cross".
+
+People type labels loosely, so `Scale.position` also reads other spellings, such as " Cross " and "1.0".
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -18,16 +25,38 @@ Kind: TypeAlias = Literal["noul", "choice", "score"]
 Label: TypeAlias = bool | str | int
 """A bool for a Noul, an option's name for a Choice, and a level's number for a Score."""
 
-_NO, _YES = ("false", "no", "n", "f", "0"), ("true", "yes", "y", "t", "1")
-BLANKS = ("", "nan", "<na>", "nat")  # As an empty cell, NumPy and pandas spell a missing value.
+# The positions of a Noul's outcomes.
+NO = 0
+YES = 1
+
+_NO_SPELLINGS = ("false", "no", "n", "f", "0")
+_YES_SPELLINGS = ("true", "yes", "y", "t", "1")
+BLANKS = ("", "nan", "<na>", "nat")  # A missing value, as an empty cell, NumPy or pandas spells it.
 _LISTED_OPTIONS = 12
 
 
 def _loosely(value: object) -> str:
-    """One spelling for `Yes`, ` YES ` and `yes`, and one for `1`, `1.0` and `"1.0"`."""
+    """Normalise a label, so that ` YES ` becomes `yes`, and `1.0` becomes `1`."""
     text = " ".join(str(value).split()).casefold()
     whole, point, fraction = text.partition(".")
-    return whole if point and whole.isdecimal() and not fraction.strip("0") else text
+    is_whole_number = point and whole.isdecimal() and not fraction.strip("0")
+    return whole if is_whole_number else text
+
+
+def _option_spellings(option: object) -> Sequence[object]:
+    if isinstance(option, Enum):
+        return (option.name, option.value)
+    return (option,)
+
+
+def _level_title(level: int, description: object) -> str:
+    return f"{level}: {description}" if isinstance(description, str) else str(level)
+
+
+def _is_another_number(description: object, level: int) -> bool:
+    """True if a level is described by a number that is not its own, as when level 0 is described as "1"."""
+    text = _loosely(description)
+    return text.isdecimal() and text != str(level)
 
 
 class Scale:
@@ -35,36 +64,41 @@ class Scale:
 
     def __init__(self, kind: Kind, outcomes: Iterable[Any] = ()) -> None:
         """`outcomes` are a Choice's options, or the descriptions of a Score's levels."""
+        # Users' pickles store these attributes, so their names must not change.
         self.kind = kind
         self._given = list(outcomes)
         self._exact: dict[str, int] = {}
+        """The position of each option by its exact name, for options that differ only in case or spacing."""
         self._numbers_mislead = False
+        """True if a number is ambiguous. With levels "1" to "5", a 2 could be a position or a text."""
         self.labels: Sequence[Label]
+
+        # For each outcome, the values that a person may give for it.
         spellings: list[Sequence[object]]
         if kind == "noul":
-            self.labels, self.titles, spellings = (False, True), ["no", "yes"], [_NO, _YES]
+            self.labels = (False, True)
+            self.titles = ["no", "yes"]
+            spellings = [_NO_SPELLINGS, _YES_SPELLINGS]
         elif kind == "choice":
-            self.labels = self.titles = [option_name(option) for option in self._given]
+            self.titles = [option_name(option) for option in self._given]
+            self.labels = self.titles
             self._exact = {name: position for position, name in enumerate(self.titles)}
-            spellings = [(one.name, one.value) if isinstance(one, Enum) else (one,) for one in self._given]
+            spellings = [_option_spellings(option) for option in self._given]
         else:
-            self.labels, spellings = range(len(self._given)), self._level_spellings()
-            self.titles = [
-                f"{level}: {text}" if isinstance(text, str) else str(level)
-                for level, text in enumerate(self._given)
-            ]
+            levels = list(enumerate(self._given))
+            self.labels = range(len(levels))
+            self.titles = [_level_title(level, text) for level, text in levels]
+            self._numbers_mislead = any(_is_another_number(text, level) for level, text in levels)
+            if self._numbers_mislead:
+                spellings = [(text,) for text in self._given]
+            else:
+                spellings = [(text, level) for level, text in levels]
+
         self._loose: dict[str, set[int]] = {}
+        """For each normalised spelling, the positions that it could mean."""
         for position, names in enumerate(spellings):
             for name in names:
                 self._loose.setdefault(_loosely(name), set()).add(position)
-
-    def _level_spellings(self) -> list[Sequence[object]]:
-        # With levels described as "1" to "5", the label 2 could be either of two neighbours.
-        self._numbers_mislead = any(
-            _loosely(text).isdecimal() and _loosely(text) != str(level)
-            for level, text in enumerate(self._given)
-        )
-        return [(text,) if self._numbers_mislead else (text, level) for level, text in enumerate(self._given)]
 
     @classmethod
     def of_question(cls, question: Question[Any]) -> Self | None:
@@ -83,15 +117,19 @@ class Scale:
         if isinstance(answer, ChoiceAnswer):
             return cls("choice", answer.probabilities)
         if isinstance(answer, ScoreAnswer):
-            return cls(
-                "score", [answer.legend.get(level, level) for level in range(len(answer.probabilities))]
-            )
+            levels = range(len(answer.probabilities))
+            return cls("score", [answer.legend.get(level, level) for level in levels])
         raise EvaluationError(f"Only a Noul, Choice or Score can be scored, not a {type(answer).__name__}.")
 
     @property
     def answer_keys(self) -> Sequence[Hashable]:
         """The keys of an answer's `probabilities`, in the outcomes' order."""
         return self._given if self.kind == "choice" else self.labels
+
+    @property
+    def default_positive(self) -> int | None:
+        """The position of yes for a Noul. A Choice or a Score has no positive outcome until one is named."""
+        return YES if self.kind == "noul" else None
 
     @property
     def level_texts(self) -> tuple[str, ...] | None:
@@ -104,34 +142,48 @@ class Scale:
         if self.kind != "score":
             return self.titles
         texts = [str(text) for text in self._given]
-        is_clear = all(self._loose.get(_loosely(text)) == {level} for level, text in enumerate(texts))
-        return texts if is_clear else [str(level) for level in self.labels]
+        for level, text in enumerate(texts):
+            if self._loose.get(_loosely(text)) != {level}:  # The text could mean another level too.
+                return [str(label) for label in self.labels]
+        return texts
 
     def title(self, label: Label) -> str:
         return self.titles[self.labels.index(label)]
 
+    def counts_as(self, position: int, positive: int) -> bool:
+        """Whether an outcome counts as the positive one. For a Score, every higher level does too."""
+        return position >= positive if self.kind == "score" else position == positive
+
     def position(self, label: object) -> int:
-        """The outcome that a label means, as people type it. The error's text continues "the label"."""
+        """The position of the outcome that a label means, however a person typed it.
+
+        Raises:
+            LabelError: Its message is the end of a sentence, such as "is missing.". The caller puts the
+                start before it, such as "Case 3: the label".
+        """
         if isinstance(label, Enum):
             label = label.value if self.kind == "score" else option_name(label)
         if isinstance(label, str) and label in self._exact:
             return self._exact[label]
         spelling = "" if label is None else _loosely(label)
-        # A float NaN is missing even if an option is called "nan".
-        if spelling in BLANKS and not (spelling and isinstance(label, str) and spelling in self._loose):
-            raise LabelError("is missing.")
+        if spelling in BLANKS:
+            # An option may be called "nan". The text "nan" then means that option, but a float NaN does not.
+            names_an_outcome = spelling and isinstance(label, str) and spelling in self._loose
+            if not names_an_outcome:
+                raise LabelError("is missing.")
         if self._numbers_mislead and isinstance(label, Real):
             raise LabelError(
                 f"{quoted(label)} could be a level's number or its text, because the levels are described "
                 "by other numbers. Give the level's text, as a string."
             )
-        fits = sorted(self._loose.get(spelling, ()))
-        if len(fits) > 1:
-            first, second = (quoted(self.titles[position]) for position in fits[:2])
+        matches = sorted(self._loose.get(spelling, ()))
+        if len(matches) > 1:
+            first = quoted(self.titles[matches[0]])
+            second = quoted(self.titles[matches[1]])
             raise LabelError(f"{quoted(label)} could be {first} or {second}.")
-        if not fits:
+        if not matches:
             raise LabelError(f"{quoted(label)} {self._expected()}.")
-        return fits[0]
+        return matches[0]
 
     def _expected(self) -> str:
         if self.kind == "noul":
@@ -152,36 +204,48 @@ class Scale:
         *,
         two_classes: bool = True,
     ) -> list[int]:
-        """Each case's outcome. An error names the first case at fault, and counts the others."""
-        which = "label" if name is None else f"{quoted(name)} label"
+        """The position of each case's label. An error names the first bad label, and counts them all.
+
+        Args:
+            name: The question's name, for messages.
+            two_classes: Whether to refuse labels that are all alike.
+        """
         known: dict[tuple[type, object], int] = {}
-        positions, problems = [], []
+        positions = []
+        problems = []
         for key, label in zip(keys, labels, strict=True):
             try:
-                positions.append(self._remembered(label, known))
+                positions.append(self._cached_position(label, known))
             except LabelError as problem:
-                problems.append(f"Case {quoted(key)}: the {which} {problem}")
+                problems.append(f"Case {quoted(key)}: the {_label_noun(name)} {problem}")
         if problems:
-            more = f" {len(problems):,} cases have a label that cannot be read." if problems[1:] else ""
+            more = f" {len(problems):,} cases have a label that cannot be read." if len(problems) > 1 else ""
             raise LabelError(problems[0] + more)
         if two_classes:
             self.require_two_classes(positions, name)
         return positions
 
-    def _remembered(self, label: object, known: dict[tuple[type, object], int]) -> int:
-        if isinstance(label, Mapping | list | set):  # Unhashable, as a level's description may be.
+    def _cached_position(self, label: object, known: dict[tuple[type, object], int]) -> int:
+        """Like `position`, but each different label is worked out only once."""
+        if isinstance(label, Mapping | list | set):  # A level may be described by a value with no hash.
             return self.position(label)
+        # The type is part of the key, because Python takes True and 1 to be the same key.
         with suppress(KeyError, TypeError):
             return known[type(label), label]
-        position = known[type(label), label] = self.position(label)
+        position = self.position(label)
+        known[type(label), label] = position
         return position
 
     def require_two_classes(self, positions: Sequence[int], name: str | None) -> None:
         if not positions:
             raise LabelError("There are no cases.")
         if len(set(positions)) == 1:
-            which = "label" if name is None else f"{quoted(name)} label"
+            only_class = quoted(self.titles[positions[0]])
             raise LabelError(
-                f"Every {which} is {quoted(self.titles[positions[0]])}. With one class only, a question "
+                f"Every {_label_noun(name)} is {only_class}. With one class only, a question "
                 "that always gave that answer would look perfect. Add cases of another class."
             )
+
+
+def _label_noun(question_name: str | None) -> str:
+    return "label" if question_name is None else f"{quoted(question_name)} label"

@@ -1,7 +1,7 @@
 """The statistical tests, from NumPy and `scipy.special`.
 
-`scipy.stats` has all of these, but importing it would take most of a command's running time. Our tests hold
-each function to the figures that it gives.
+`scipy.stats` has all of these, but importing it would take most of a command's running time. Our tests check
+that each function here gives the same figures as `scipy.stats`.
 """
 
 import numpy as np
@@ -32,14 +32,19 @@ def chance_of_at_most(hits: ArrayLike, tried: ArrayLike, rate: float) -> Floats:
 
 
 def mcnemar_p_value(broken: int, fixed: int) -> float:
-    """The exact, two-sided chance of so uneven a split, if each flip is as likely to go either way."""
+    """McNemar's exact two-sided test: the chance of so uneven a split, if breaks and fixes are as likely."""
     if abs(broken - fixed) <= 1:  # No split is more even, and the two tails would meet or overlap.
         return 1.0
     return 2 * float(chance_of_at_most(min(broken, fixed), broken + fixed, 0.5))
 
 
 def independence_p_value(flags: Flags, groups: Counts) -> float:
-    """Pearson's chi-squared test of whether the groups have equal shares of flags, which must be mixed."""
+    """Pearson's chi-squared test of whether every group has the same share of flagged cases.
+
+    Args:
+        flags: A flag for each case. At least one must be true, and at least one false.
+        groups: The group of each case.
+    """
     _, positions, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     degrees_of_freedom = len(sizes) - 1
     if not degrees_of_freedom:
@@ -54,8 +59,9 @@ def independence_p_value(flags: Flags, groups: Counts) -> float:
 
 
 def bootstrap_interval(values: Floats) -> tuple[float, float]:
-    """The 95% percentile interval of the mean. The seed is fixed, so that a report can be repeated."""
+    """The 95% percentile bootstrap interval of the mean. The seed is fixed, so a report can be repeated."""
     random = np.random.default_rng(0)
+    # The resamples are drawn in batches, which bounds the memory for a large run.
     batch = max(1, _NUMBERS_AT_ONCE // len(values))
     means = []
     for done in range(0, _RESAMPLES, batch):
