@@ -19,7 +19,7 @@ from pathlib import Path
 from .shared.flags import add_json_flag, add_output_flag, name_and_value
 from .shared.stops import ExitCode
 
-_CHANGES = (
+_FIELDS_OF_A_QUESTION = (
     "verdict",
     "p_value",
     "accuracy_before",
@@ -34,14 +34,14 @@ _CHANGES = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("before", type=Path, metavar="BEFORE", help="the earlier run")
     parser.add_argument("after", type=Path, metavar="AFTER", help="the new run")
-    cuts = parser.add_mutually_exclusive_group()
-    cuts.add_argument(
+    thresholds = parser.add_mutually_exclusive_group()
+    thresholds.add_argument(
         "--policy",
         type=Path,
         metavar="FILE",
         help="compare at this policy's thresholds, and check the rates that it promises",
     )
-    cuts.add_argument(
+    thresholds.add_argument(
         "--threshold",
         action="append",
         default=[],
@@ -70,19 +70,20 @@ def run(args: argparse.Namespace) -> ExitCode:
     from .shared.json_output import print_json
 
     require_writable(args.output, inputs=[args.before, args.after, args.policy])
-    # The first run's cases are let go of before the second is read.
+    # Only the scores of each run are kept, so the two runs' cases are never in memory together.
     before = RunScores.of(Run.load(args.before))
     after = RunScores.of(Run.load(args.after))
-    cuts = Policy.load(args.policy, before.questions) if args.policy else dict(args.threshold)
-    change = RunComparison(before, after, cuts)
+    thresholds = Policy.load(args.policy, before.questions) if args.policy else dict(args.threshold)
+    comparison = RunComparison(before, after, thresholds)
     with printing_to(args.output):
         if args.json:
-            questions = {name: fields_of(one, _CHANGES) for name, one in change.items()}
-            print_json(
-                fields_of(change, ("verdict", "complete", "promise_broken")) | {"questions": questions}
-            )
+            document = fields_of(comparison, ("verdict", "complete", "promise_broken"))
+            document["questions"] = {
+                name: fields_of(change, _FIELDS_OF_A_QUESTION) for name, change in comparison.items()
+            }
+            print_json(document)
         else:
-            print(change)
-    if change.verdict == "worse" or change.promise_broken:
+            print(comparison)
+    if comparison.verdict == "worse" or comparison.promise_broken:
         return ExitCode.FINDING
-    return ExitCode.PASSED if change.complete else ExitCode.NOT_JUDGED
+    return ExitCode.PASSED if comparison.complete else ExitCode.NOT_JUDGED

@@ -24,8 +24,9 @@ Exit codes:
 import argparse
 from pathlib import Path
 
+from ..eval.targets import add_second_judge_flag
 from ..label.flags import add_sheet_flags
-from ..shared.flags import add_json_flag, add_service_flags, add_table_arguments, name_and_value
+from ..shared.flags import add_json_flag, add_service_flags, add_table_arguments
 from ..shared.stops import ExitCode
 
 
@@ -38,13 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="if every promise holds, write the policy here for the model that was audited",
     )
-    parser.add_argument(
-        "--escalate-to",
-        action="append",
-        default=[],
-        type=name_and_value,
-        metavar="QUESTION=COLUMN",
-        help="the column with a second judge's answers; needed if the policy was made with this flag",
+    add_second_judge_flag(
+        parser, "the column with a second judge's answers; needed if the policy was made with this flag"
     )
     add_json_flag(parser)
     add_table_arguments(parser)

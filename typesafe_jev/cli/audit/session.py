@@ -1,12 +1,17 @@
-"""One run of `jev audit`: check, judge, take the labels so far, get more, and report."""
+"""One run of `jev audit`.
+
+The run checks its input, gets the policy's decision about every row, and reads the labels that the sheet
+already has. It then asks for more labels, on the terminal or through the sheet, and reports the verdict.
+"""
 
 import argparse
 import json
 from collections.abc import Hashable, Mapping
+from itertools import chain
 
 from ...evaluate.auditing.auditor import Auditor
 from ...evaluate.auditing.judged import JudgedRow, names_with_second_judge, on_trial, questions_of
-from ...policy import Policy
+from ...policy import Policy, contents_of
 from ...policy.file import read_policy
 from ...support.failures import InputError
 from ...support.wording import counted, listed, quoted, visible
@@ -32,8 +37,9 @@ _EXIT_CODES = {"holds": ExitCode.PASSED, "broken": ExitCode.FINDING, "open": Exi
 
 
 def audit_table(args: argparse.Namespace) -> ExitCode:
-    # `Policy.load` would log that a policy is from the mock, which the report says in any case.
-    policy = on_trial(Policy(read_policy(args.policy, None)), args.model)
+    # `Policy.load` would log a warning about a policy from the mock. The report gives that warning itself.
+    stored_policy = Policy(read_policy(args.policy, None))
+    policy = on_trial(stored_policy, args.model)
     args = replace_flags(args, model=args.model or policy.model, state=columns_to_send(policy, args))
     check_sheet_flags(args, inputs=[args.table, args.cache])
     require_writable(args.labels, inputs=[args.policy])
@@ -65,12 +71,12 @@ def audit_table(args: argparse.Namespace) -> ExitCode:
 
 
 def _read_rows(policy: Policy, args: argparse.Namespace) -> tuple[PoolRows, dict[str, dict[str, object]]]:
-    """The pool, and by key and question the second judge's answers."""
-    shared = names_with_second_judge(policy)
-    if args.escalate_to and not shared:
+    """Read the pool. Also return the second judge's answers, by the row's key and then by question."""
+    with_second_judge = names_with_second_judge(policy)
+    if args.escalate_to and not with_second_judge:
         raise InputError(f"{args.policy} has no second judge. Leave out --escalate-to.")
-    second_columns = by_question("--escalate-to", args.escalate_to, shared)
-    for name in shared:
+    second_columns = by_question("--escalate-to", args.escalate_to, with_second_judge)
+    for name in with_second_judge:
         if name not in second_columns:
             raise InputError(
                 f"The promise for {name!r} is about Jev and a second judge together. "
@@ -89,7 +95,10 @@ def _read_rows(policy: Policy, args: argparse.Namespace) -> tuple[PoolRows, dict
 
 
 def _open_sheet(policy: Policy, pool: PoolRows, args: argparse.Namespace) -> Sheet:
-    """Labels that chose a threshold are sure to agree with it, so only an audit's own may count."""
+    """Open the sheet, and refuse it unless every label in it was asked for by an audit of this policy.
+
+    Labels that were used to choose a threshold are sure to agree with it, so they are no evidence for it.
+    """
     sheet = Sheet(args.labels, args.key, questions_of(policy), pool.states, _purpose(policy))
     advice = "Name a new sheet with --labels, and audit rows that are newer than the policy."
     if not all(map(is_audit, sheet.purposes())):
@@ -112,16 +121,23 @@ def _open_sheet(policy: Policy, pool: PoolRows, args: argparse.Namespace) -> She
 
 
 def _purpose(policy: Policy) -> str:
-    """What the marks record of the policy: all that is tested, and nothing that `--save-policy` renews."""
+    """What each row's mark records about the policy: a hash of the questions, thresholds and targets.
+
+    The hash leaves out the model and the counts, which `--save-policy` renews. So the same sheet can still be
+    used after the policy has been renewed.
+    """
     tested = {}
-    for rule in policy._contents.rules:
+    for rule in contents_of(policy).rules:
         promises = [[promise.metric, promise.cut, promise.target] for promise in rule.promises]
         tested[rule.name] = [rule.question._encoded.fields, rule.positive, promises]
     return f"{AUDIT} {short_hash(json.dumps(tested, sort_keys=True), 8)}"
 
 
 def _get_labels(auditor: Auditor, sheet: Sheet, args: argparse.Namespace) -> dict[Hashable, list[str]]:
-    """Ask on the terminal, or else add rows to the sheet. It gives the rows that wait there for labels."""
+    """Ask for labels on the terminal, or else add blank rows to the sheet.
+
+    Returns the keys of the rows that wait in the sheet, each with the questions that need a label.
+    """
 
     def read_sheet() -> None:
         for name in sheet.questions:
@@ -129,19 +145,22 @@ def _get_labels(auditor: Auditor, sheet: Sheet, args: argparse.Namespace) -> dic
 
     def next_question(last_key: str | None) -> tuple[str, str] | None:
         read_sheet()
-        # The person has just read that row, so its other questions come first.
-        if last_key is not None and (names := auditor.questions_for(last_key)):
-            return last_key, names[0]
+        if last_key is not None:
+            # The person has just read that row, so its other questions come first.
+            names = auditor.questions_for(last_key)
+            if names:
+                return last_key, names[0]
         for key, names in auditor.wanted(1).items():
             return str(key), names[0]
         return None
 
     def progress() -> list[str]:
-        # A count of right rows would tell the person what Jev said about the row before.
+        # The number of right decisions is not shown. It would reveal what Jev said about the last row.
         lines = [f"{counted(auditor.labels, 'label')} so far."]
         promises = auditor.promises()
         for verdict, heading in (("broken", "Broken"), ("holds", "Holding"), ("open", "Still open")):
-            names = [f"{found.question} ({found.metric})" for found in promises if found.verdict == verdict]
+            matching = [promise for promise in promises if promise.verdict == verdict]
+            names = [f"{promise.question} ({promise.metric})" for promise in matching]
             if names:
                 lines.append(f"{heading}: {listed(names)}.")
         return lines
@@ -176,8 +195,10 @@ def _print_result(
         )
         return
     if wanted:
-        names = [name for name in sheet.questions if any(name in asked for asked in wanted.values())]
-        columns = f"{'column' if len(names) == 1 else 'columns'} {listed(map(repr, names), 10)}"
+        wanted_questions = set(chain.from_iterable(wanted.values()))
+        names = [name for name in sheet.questions if name in wanted_questions]
+        noun = "column" if len(names) == 1 else "columns"
+        columns = f"{noun} {listed(map(repr, names), 10)}"
         lines.append(
             f"Fill in the {columns} of {sheet.path} for {counted(len(wanted), 'row')}, and run this again. "
             f"Start at row {next(iter(wanted))}: labels after a blank cell are not counted yet."

@@ -44,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> ExitCode:
+    from ...policy import questions_to_ask
     from ..shared.files import require_writable
     from ..shared.questions import questions_from
     from ..shared.rows import RowsToJudge
@@ -58,13 +59,20 @@ def run(args: argparse.Namespace) -> ExitCode:
     policy = None
     if args.policy:
         policy, args = follow_policy(args)
-    questions = policy._questions if policy else questions_from(args)
-    chosen_format = args.format or (args.output and format_of(args.output))
+        questions = questions_to_ask(policy)
+    else:
+        questions = questions_from(args)
+    output_format = args.format
+    if output_format is None and args.output:
+        output_format = format_of(args.output)
+
     rows = RowsToJudge(args, questions=questions)
     require_rules_for_rows(rows, questions, args)
+    # The client takes a policy in place of questions, and then returns decisions with the answers.
+    to_ask = policy or questions
     if args.dry_run:
-        report_dry_run(rows.plans(policy or questions), args, as_json=args.format == "jsonl")
+        report_dry_run(rows.plans(to_ask), args, as_json=args.format == "jsonl")
         return ExitCode.PASSED
     with make_client(args) as jev:
-        columns = OutputColumns(rows.original_columns, policy or questions, probabilities=args.probabilities)
-        return judge_table(jev, rows, policy or questions, columns, chosen_format or rows.table.format, args)
+        columns = OutputColumns(rows.original_columns, to_ask, probabilities=args.probabilities)
+        return judge_table(jev, rows, to_ask, columns, output_format or rows.table.format, args)

@@ -18,19 +18,23 @@ Outcome: TypeAlias = Response[Any] | JevError
 
 
 class OutputColumns:
-    """The input's columns, the answers, any decisions, and `error`. A name that is taken gets a prefix."""
+    """The output's columns: first the input's own, then the answers and any decisions, and last `error`.
+
+    If the input already has a column with one of the new names, the new column gets the prefix `jev.`.
+    """
 
     def __init__(
-        self, kept: Sequence[str], questions: QuestionsByName | Policy, *, probabilities: bool
+        self, input_columns: Sequence[str], questions: QuestionsByName | Policy, *, probabilities: bool
     ) -> None:
         self._probabilities = probabilities
-        # The header is written before any answer is in hand, so blank answers show what `row` will give.
-        blank = blank_row_of(encode_questions(questions), probabilities=probabilities)
-        self.names = list(kept)
-        self._answers = {name: self._add(name) for name in blank}
-        self._error = self._add("error")
+        self.names = list(input_columns)
+        # The header is written before any answer has arrived, so the names come from a row of blank answers.
+        blank_row = blank_row_of(encode_questions(questions), probabilities=probabilities)
+        self._answer_columns = {name: self._add(name) for name in blank_row}
+        self._error_column = self._add("error")
 
     def _add(self, wanted: str) -> str:
+        """Add a column, and return the name that it was given."""
         name = unused_name(wanted, self.names)
         if name != wanted:
             print_note(f"There is a column {wanted!r} already, so the new one is {name!r}.")
@@ -38,11 +42,12 @@ class OutputColumns:
         return name
 
     def cells(self, row: Row, outcome: Outcome) -> Mapping[str, object]:
+        """One row of the output, by column."""
         if isinstance(outcome, JevError):
             answers = outcome._cells
             error = f"{type(outcome).__name__}: {with_flags(outcome)}"
         else:
             answers = outcome.row(probabilities=self._probabilities)
             error = None
-        added = {column: answers.get(name) for name, column in self._answers.items()}
-        return {**row.cells, **added, self._error: error}
+        added = {column: answers.get(name) for name, column in self._answer_columns.items()}
+        return {**row.cells, **added, self._error_column: error}

@@ -1,8 +1,8 @@
-"""Judging a table into another, a row at a time.
+"""Judging a table a row at a time, and writing each row with its answers.
 
-Every input row gives one output row, in order, with either its answers or its error. That holds even when
-the run stops early, as at the budget: the rows not yet sent are filled from the cache, or get the error that
-stopped the run. Only the rows under way are in memory.
+Every input row gives one output row, in the same order, with either its answers or its error. That holds even
+when the run stops early, as it does at the budget. The rows that were not sent are then filled from the
+cache, or get the error that stopped the run. Only the rows that are being judged are held in memory.
 """
 
 import argparse
@@ -26,7 +26,8 @@ from ..tables.writing import row_writer
 from .columns import Outcome, OutputColumns
 from .policy import PolicySummary
 
-# More than are ever under way, so that no answer which was paid for can lie beyond them.
+# Failed rows are held back until the first answer arrives, up to this many. The number is larger than the
+# number of requests that can run at once. So if all of these rows fail, no later row has been paid for.
 _MOST_ROWS_HELD_BACK = 2000
 
 
@@ -39,12 +40,13 @@ def judge_table(
     args: argparse.Namespace,
 ) -> ExitCode:
     """Write each row with its answers, and a summary on standard error."""
-    tally, guarded = Tally("row"), Counter[str]()
+    tally = Tally("row")
+    guarded_cells = Counter[str]()  # By column, how many cells got an apostrophe before a formula.
     summary = PolicySummary(questions) if isinstance(questions, Policy) else None
-    bar_would_cross_rows = args.output is None and sys.stdout.isatty()
+    rows_go_to_terminal = args.output is None and sys.stdout.isatty()
     with (
         closing(_outcomes(jev, rows, questions, split=args.split)) as outcomes,
-        progress_bar("Judging", hidden=bar_would_cross_rows) as progress,
+        progress_bar("Judging", hidden=rows_go_to_terminal) as progress,
     ):
         judged_rows = _tallied(
             outcomes, columns, tally, summary, lambda done: progress(done, len(rows.table))
@@ -58,7 +60,7 @@ def judge_table(
         tally.stop_if_mistaken(more_may_be_cached=bool(args.cache))
 
         with open_output(args.output, tally, count_judged_rows) as stream:
-            write = row_writer(stream, format, columns.names, guarded)
+            write = row_writer(stream, format, columns.names, guarded_cells)
             for cells in chain(held_back, judged_rows):
                 write(cells)
                 stream.flush()
@@ -66,10 +68,10 @@ def judge_table(
     tally.print_summary(jev.usage)
     if summary:
         summary.print()
-    if guarded:
+    if guarded_cells:
         print_note(
-            f"{counted(guarded.total(), 'cell')} in {listed(guarded)} gained an apostrophe, so that no "
-            "spreadsheet runs a formula. JSON Lines output changes no cell."
+            f"{counted(guarded_cells.total(), 'cell')} in {listed(guarded_cells)} gained an apostrophe, "
+            "so that no spreadsheet runs a formula. JSON Lines output changes no cell."
         )
     return tally.exit_code()
 
@@ -81,10 +83,11 @@ def _tallied(
     summary: PolicySummary | None,
     progress: Callable[[int], None],
 ) -> Iterator[Mapping[str, object]]:
-    """Each row's cells, once it has been counted."""
+    """Count each outcome in the tally and the summary, and yield the row's cells."""
     for done, (row, outcome) in enumerate(outcomes, 1):
         if isinstance(outcome, PolicyError) and not tally.judged:
-            raise outcome  # The host serves another model, and so will for every row.
+            # The host answered with a model that is not the policy's, and it would do so for every row.
+            raise outcome
         cells = columns.cells(row, outcome)
         tally.add(outcome, f"line {row.line}")
         if summary:
@@ -96,16 +99,18 @@ def _tallied(
 def _outcomes(
     jev: JevClient, rows: RowsToJudge, questions: QuestionsByName | Policy, *, split: bool
 ) -> Generator[tuple[Row, Outcome], None, None]:
+    """Yield each row of the table with its response or its error, in the table's order."""
+    # The client reads rows ahead of the outcomes that it returns. They wait here, with their positions.
     under_way = deque[tuple[int, Row]]()
 
-    def taken() -> Iterator[Row]:
+    def rows_to_send() -> Iterator[Row]:
         for position, row in enumerate(rows.table):
             under_way.append((position, Row(row.line, rows.original_cells(row))))
             yield row
 
     try:
         with jev.stream_many(
-            taken(), questions, state=rows.state, return_errors=True, split=split
+            rows_to_send(), questions, state=rows.state, return_errors=True, split=split
         ) as outcomes:
             for outcome in outcomes:
                 _, row = under_way.popleft()

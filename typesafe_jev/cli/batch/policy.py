@@ -1,4 +1,8 @@
-"""`--policy`: a policy's thresholds hold only for the model and the columns that were evaluated."""
+"""The flag `--policy` of `jev batch`.
+
+A policy's thresholds hold only for the model and the columns that were evaluated. So the policy supplies
+both, and a flag that names another model or other columns is refused.
+"""
 
 import argparse
 from collections.abc import Iterable
@@ -6,7 +10,7 @@ from dataclasses import replace
 
 from ...answers import Response
 from ...errors import JevError
-from ...policy import Decision, Policy
+from ...policy import Decision, Policy, contents_of, policy_with_questions, questions_to_ask
 from ...policy.file import read_policy
 from ...policy.matching import is_policys_model
 from ...policy.shifts import DecisionCounts
@@ -18,18 +22,20 @@ from ..shared.stops import print_note
 
 
 def follow_policy(args: argparse.Namespace) -> tuple[Policy, argparse.Namespace]:
-    """Load the policy, and copy the flags with its model and columns. Flags that name others are refused."""
+    """Load the policy. Return it, and a copy of the flags that has the policy's model and columns."""
     if args.questions is not None or args.noul:
         questions = questions_from(args)
     else:
-        questions = with_merge_flags(Policy(read_policy(args.policy, None))._questions, args)
+        stored_policy = Policy(read_policy(args.policy, None))
+        questions = with_merge_flags(questions_to_ask(stored_policy), args)
     contents = read_policy(args.policy, questions)
     if args.model is not None and not is_policys_model(contents, args.model):
         raise InputError(f"{args.policy} is for {contents.model}, not {args.model}. Leave out --model.")
 
-    policy = allowing_missing_columns(Policy._with_questions(contents, questions))
+    policy = allowing_missing_columns(policy_with_questions(contents, questions))
     columns = columns_to_send(policy, args)
-    # The cache holds one reading, so it plays no part in a mean, nor in the price of a dry run.
+    # A cache holds only one reading of a row, so it is of no use to a policy that takes the mean of several.
+    # It is taken out of the flags so that a dry run does not count on it either.
     cache = args.cache if policy.repeats == 1 else None
     if policy.mock:
         print_note(f"{args.policy} was made from mock readings, so it promises nothing.")
@@ -44,36 +50,38 @@ def allowing_missing_columns(policy: Policy) -> Policy:
     A policy normally refuses such a state. But the command has already checked that the table as a whole has
     every column, so a line of JSON Lines that lacks one is like a CSV row with an empty cell.
     """
-    contents = replace(policy._contents, optional_fields=policy._contents.state_fields or ())
-    return replace(policy, _contents=contents)
+    contents = contents_of(policy)
+    contents = replace(contents, optional_fields=contents.state_fields or ())
+    return policy_with_questions(contents, questions_to_ask(policy))
 
 
 def columns_to_send(policy: Policy, args: argparse.Namespace) -> list[str]:
     """The columns that were evaluated. A `--state` that names others is refused."""
     if policy.state_fields is None:
         raise InputError(f"{args.policy} was not made from a table's columns. Make it with jev eval.")
-    if args.state and _names(args.state) != _names(policy.state_fields):
+    if args.state and _ignoring_case(args.state) != _ignoring_case(policy.state_fields):
         columns = listed(policy.state_fields, 10)
         raise InputError(f"{args.policy} was made by sending {columns}. Leave out --state.")
     return list(policy.state_fields)
 
 
-def _names(columns: Iterable[str]) -> set[str]:
+def _ignoring_case(columns: Iterable[str]) -> set[str]:
     return {column.casefold() for column in columns}
 
 
 class PolicySummary:
-    """What is said about a policy's decisions at the end of a run."""
+    """Counts a policy's decisions during a run, and prints a summary of them at the end."""
 
     def __init__(self, policy: Policy) -> None:
-        self._counts = DecisionCounts(policy._contents.rules)
+        self._counts = DecisionCounts(contents_of(policy).rules)
         self._unsure_rows = 0
 
     def add(self, outcome: Response[Decision] | JevError) -> None:
         if isinstance(outcome, JevError):
-            self._unsure_rows += 1  # A row that was not judged is unsure of everything.
+            self._unsure_rows += 1  # A row that was not judged has no decisions, so a person must look at it.
             return
-        self._unsure_rows += bool(outcome.answers.unsure)
+        if outcome.answers.unsure:
+            self._unsure_rows += 1
         self._counts.add(outcome.answers.row())
 
     def print(self) -> None:

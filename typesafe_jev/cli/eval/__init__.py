@@ -24,7 +24,7 @@ from ..shared.flags import (
     rate,
 )
 from ..shared.stops import ExitCode
-from .targets import add_target_flags
+from .targets import add_second_judge_flag, add_target_flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,13 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flag, meaning in meanings.items():
         group.add_argument(flag, type=rate, metavar="RATE", help=f"a target for every question: {meaning}")
     add_target_flags(group)
-    group.add_argument(
-        "--escalate-to",
-        action="append",
-        default=[],
-        type=name_and_value,
-        metavar="QUESTION=COLUMN",
-        help="the column with a second judge's answers, which replace Jev's when Jev is unsure; "
+    add_second_judge_flag(
+        group,
+        "the column with a second judge's answers, which replace Jev's when Jev is unsure; "
         "the accuracy target is then for the two judges together",
     )
     add_question_flags(parser)
@@ -71,7 +67,9 @@ def run(args: argparse.Namespace) -> ExitCode:
     from .labels import LabelledRows
     from .scoring import score_table
 
-    questions = OpenedQuestions(*questions_and_layout_from(args))
+    plain_questions, layout = questions_and_layout_from(args)
+    questions = OpenedQuestions(plain_questions, layout)
+    # No output may replace an input, or another of the outputs.
     in_use = [args.table, args.questions, args.cache]
     for output in (args.output, args.report, args.save_policy):
         require_writable(output, inputs=in_use)

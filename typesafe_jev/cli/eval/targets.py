@@ -1,4 +1,7 @@
-"""The flags that say which thresholds to find, for `jev eval` and `jev label`. Light enough for `--help`."""
+"""The flags that say which thresholds to find, for `jev eval` and `jev label`.
+
+This module is imported to print `--help`, so it loads nothing heavy.
+"""
 
 import argparse
 from collections.abc import Iterable
@@ -10,7 +13,7 @@ from ...support.wording import listed
 from ..shared.flags import name_and_value, rate
 
 Targets: TypeAlias = dict[str, dict[str, Any]]
-"""By question, the keywords of `Scorecard.threshold`."""
+"""For each question's name, the keyword arguments of `Scorecard.threshold`, such as `{"precision": 0.9}`."""
 
 METRICS = ("precision", "recall", "accuracy")
 
@@ -40,12 +43,26 @@ def add_target_flags(group: argparse._ArgumentGroup) -> None:
     )
 
 
+def add_second_judge_flag(group: argparse._ActionsContainer, help: str) -> None:
+    group.add_argument(
+        "--escalate-to",
+        action="append",
+        default=[],
+        type=name_and_value,
+        metavar="QUESTION=COLUMN",
+        help=help,
+    )
+
+
 def _target(text: str) -> tuple[str, list[tuple[str, float]]]:
-    """The question, which is empty if none is named, and its rates."""
-    name, _, written = text.rpartition(":")
+    """Parse `urgent:precision=0.9,recall=0.8` into the question's name and each metric with its rate.
+
+    The name is empty if the text has none.
+    """
+    name, _, written_rates = text.rpartition(":")
     rates = []
-    for one in written.split(","):
-        metric, _, value = one.strip().lower().partition("=")
+    for written_rate in written_rates.split(","):
+        metric, _, value = written_rate.strip().lower().partition("=")
         if metric not in METRICS:
             raise argparse.ArgumentTypeError(
                 f"give precision, recall or accuracy, as in urgent:precision=0.9, not {text!r}"
@@ -56,7 +73,8 @@ def _target(text: str) -> tuple[str, list[tuple[str, float]]]:
 
 def by_question(flag: str, pairs: Iterable[tuple[str, str]], names: Iterable[str]) -> dict[str, str]:
     """The values of a `QUESTION=VALUE` flag. Each question must be among `names`, and come once."""
-    known, values = list(names), dict[str, str]()
+    known = list(names)
+    values: dict[str, str] = {}
     for name, value in pairs:
         _require_among(flag, name, known)
         if name in values:
@@ -71,17 +89,19 @@ def _require_among(flag: str, name: str, known: list[str]) -> None:
 
 
 def named_targets(args: argparse.Namespace, names: Iterable[str]) -> Targets:
-    """What `--target` and `--positive` ask for. With one question, a target need not name it."""
+    """The targets that `--target` and `--positive` ask for, for questions that are among `names`."""
     known = list(names)
     targets: Targets = {}
-    for name, rates in args.target:
-        if not name and len(known) > 1:
+    for written_name, rates in args.target:
+        # If there is only one question, a target need not name it.
+        if not written_name and len(known) > 1:
             raise InputError(f"--target needs its question, as in {known[0]}:precision=0.9.")
-        _require_among("--target", name or known[0], known)
-        target = targets.setdefault(name or known[0], {})
+        name = written_name or known[0]
+        _require_among("--target", name, known)
+        target = targets.setdefault(name, {})
         for metric, value in rates:
             if metric in target:
-                raise InputError(f"--target gives {metric} twice for {name or known[0]!r}.")
+                raise InputError(f"--target gives {metric} twice for {name!r}.")
             target[metric] = value
     for name, outcome in by_question("--positive", args.positive, targets).items():
         targets[name]["positive"] = outcome

@@ -1,4 +1,7 @@
-"""The flags about the sheet, for `jev label` and `jev audit`. Light enough to load for `--help`."""
+"""The flags about the sheet of labels, for `jev label` and `jev audit`.
+
+This module is imported to print `--help`, so it loads nothing heavy.
+"""
 
 import argparse
 from collections.abc import Sequence

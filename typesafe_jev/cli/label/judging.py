@@ -25,12 +25,20 @@ _CENTURY_IN_SECONDS = 100 * 365 * 86_400
 
 
 def cache_path(args: argparse.Namespace) -> Path:
-    """Readings vary between requests. Without a cache, each run would need other rows labelled."""
+    """The file of `--cache`, or else a hidden file beside the sheet.
+
+    There is always a cache, because a reading varies a little from request to request. With new readings,
+    each run would want other rows labelled.
+    """
     return Path(args.cache or beside(args.labels, "cache"))
 
 
 def lasting_cache(path: Path) -> Cache:
-    """A model that names no version cannot be pinned, so this cache keeps every answer for good."""
+    """A cache whose answers never expire.
+
+    Answers for an alias such as `jev-latest` normally expire. But some hosts never say which version
+    answered, so their readings can be kept the same only by keeping the answers.
+    """
     return Cache(path, alias_ttl=_CENTURY_IN_SECONDS)
 
 
@@ -44,7 +52,7 @@ def judge_pool(
     """Fill in the pool's answers to the question `name`."""
 
     def without_other_answers(response: Response[Any]) -> Response[Any]:
-        """A pool is large, so the other questions' answers are not held."""
+        """A pool is large, so the answers to the other questions are dropped to save memory."""
         return replace(response, answers={name: response.answers[name]})
 
     cache = args.cache or lasting_cache(cache_path(args))
@@ -54,7 +62,9 @@ def judge_pool(
             model = model_to_ask(
                 args.labels, jev._state.settings.model, lambda: _ask_one_row(jev, pool, questions, args)
             )
-        except JevError as error:  # With no version to ask, answers would be paid for and then not used.
+        except JevError as error:
+            # The version is unknown, so no row is sent. The next run would ask a named version, and could
+            # not use answers that had been cached under the alias.
             results: Mapping[str, Result] = dict.fromkeys(pool.states, error)
         else:
             results = ask_every_row(jev, pool, questions, model, args, without_other_answers)
@@ -76,7 +86,10 @@ def judge_pool(
 def _ask_one_row(
     jev: JevClient, pool: PoolRows, questions: dict[str, Question[Any]], args: argparse.Namespace
 ) -> Response[Any]:
-    """A fresh answer about the first row that the host does not refuse for its content."""
+    """Get one response that is not from the cache, to learn which version of the model answers.
+
+    If the host refuses a row because of its content, the next row is tried.
+    """
     refusal = JevError("There is no row to ask about.")
     for state in pool.states.values():
         (result,) = jev.ask_many([state], questions, return_errors=True, split=args.split, cached=False)
@@ -96,14 +109,15 @@ def ask_every_row(
     args: argparse.Namespace,
     on_response: Callable[[Response[Any]], Response[Any]],
 ) -> dict[str, Result]:
-    """By key, each row's error, or what `on_response` makes of its response."""
+    """Ask about every row. Return, by the row's key, its error or what `on_response` returns for it."""
     keys = list(pool.states)
     results: dict[str, Result] = {}
 
     def add(result: Result) -> None:
         if isinstance(result, Response):
             result = on_response(result)
-        results[keys[len(results)]] = result
+        key = keys[len(results)]  # Results arrive in the order of the rows.
+        results[key] = result
         progress(len(results), len(keys))
 
     with progress_bar("Judging") as progress:
@@ -114,6 +128,7 @@ def ask_every_row(
                 for result in stream:
                     add(result)
         except BatchError as stop:
+            # Each remaining row gets its response if that had arrived, and otherwise the error.
             for position in range(len(results), len(keys)):
                 add(stop.responses.get(position, stop.error))
     return results

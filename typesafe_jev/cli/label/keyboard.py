@@ -16,10 +16,11 @@ from ...evaluate.choosing.pool import outcome_of
 from ...evaluate.scoring.scale import Scale
 from ...questions import Question
 from ..shared.terminal import ASK, GOOD, QUIET, styled
-from .prompts import as_text, instructions, meanings
+from .prompts import as_text, instructions, meanings, scale_for_labels
 from .sheet import Sheet
 
 _CANNOT_TELL = "?"
+# The keys for the options of a Choice or the levels of a Score. The keys u and q are commands.
 _OUTCOME_KEYS = "123456789" + "".join(key for key in string.ascii_lowercase if key not in "uq")
 
 
@@ -33,16 +34,17 @@ def label_rows(
     next_question: Callable[[str | None], tuple[str, str] | None],
     progress: Callable[[], list[str]],
 ) -> None:
-    """Go on until the person stops, or more labels could gain nothing.
+    """Show rows and save their labels, until the person stops or no more labels are wanted.
 
     Args:
-        next_question: Gives the key of a row and the name of a question, or None if no label is wanted. It is
-            given the key of the row that was labelled or undone last. It must read the sheet anew, as another
-            terminal or a spreadsheet may have changed that.
-        progress: Gives the lines to show under the row.
+        sheet: Where the labels are saved.
+        next_question: Returns a row's key and a question's name, or None if no label is wanted. Its argument
+            is the key of the row that was labelled or undone last. It must read the sheet again each time,
+            because another terminal or a spreadsheet may have changed the file.
+        progress: Returns the lines to show under the row.
     """
     prompts = {name: Prompt(question) for name, question in sheet.questions.items()}
-    given: list[tuple[str, str]] = []
+    undo_stack: list[tuple[str, str]] = []
     last_key = None
     notices: list[str] = []
     with suppress(KeyboardInterrupt):
@@ -54,11 +56,11 @@ def label_rows(
             if reply is Command.QUIT:
                 break
             if reply is Command.UNDO:
-                if given:
-                    last_key, last_name = given.pop()
+                if undo_stack:
+                    last_key, last_name = undo_stack.pop()
                     sheet.take_back(last_key, last_name)
             elif sheet.set_label(key, name, reply):
-                given.append(wanted)
+                undo_stack.append(wanted)
                 last_key = key
             else:
                 notices = [f"Someone else gave row {key} another label meanwhile, and theirs stands."]
@@ -77,15 +79,13 @@ class Prompt:
     """Shows a row with one question, and reads the person's reply."""
 
     def __init__(self, question: Question[Any]) -> None:
-        scale = Scale.of_question(question)
-        assert scale is not None  # A Box has no threshold, and so no labels.
         self._question = question
-        self._scale = scale
-        self._labels = _labels_by_key(scale)
+        self._scale = scale_for_labels(question)
+        self._labels = _labels_by_key(self._scale)
 
     def show(self, key: str, state: Mapping[str, Any], progress: Sequence[str]) -> None:
         console = Console()
-        with console:  # One write, so that the screen does not flicker.
+        with console:  # The block is sent in one write, so that the screen does not flicker.
             console.clear()
             console.print(styled(f"Row {key}", "bold"))
             for field, value in state.items():
@@ -101,7 +101,8 @@ class Prompt:
             for outcome, meaning in meanings(self._question).items():
                 console.print(styled(f"  {outcome}: {meaning}"))
             choices = [f"[{pressed}] {label}" for pressed, label in self._labels.items()]
-            choices = choices or [f"Type one of {', '.join(self._scale.titles)}, and press Enter."]
+            if not choices:
+                choices = [f"Type one of {', '.join(self._scale.titles)}, and press Enter."]
             console.print(styled("  ".join([*choices, "[?] cannot tell", "[u] undo", "[q] stop"])))
 
     def read(self) -> str | Command:
@@ -113,14 +114,19 @@ class Prompt:
                 return Command.QUIT
             if typed in (Command.UNDO.value, Command.QUIT.value):
                 return Command(typed)
-            if typed in self._labels or typed == _CANNOT_TELL:
-                return self._labels.get(typed, typed)
+            if typed in self._labels:
+                return self._labels[typed]
+            if typed == _CANNOT_TELL:
+                return typed
             if not self._labels and _is_label(typed, self._scale):
                 return typed
 
 
 def _labels_by_key(scale: Scale) -> dict[str, str]:
-    """Empty if there are too many options for one key each. Their names are then typed."""
+    """The label that each key of the keyboard gives.
+
+    It is empty if there are more options than keys. The person then types an option's name.
+    """
     if scale.kind == "noul":
         return {"y": "yes", "n": "no"}
     if len(scale.labels) > len(_OUTCOME_KEYS):
@@ -137,7 +143,7 @@ def _is_label(text: str, scale: Scale) -> bool:
 
 
 def _read_key() -> str:
-    """A key that was pressed before the row was shown is dropped, so that it cannot become its label."""
+    """Wait for a key. `click` discards keys that were pressed earlier, so none of them can label this row."""
     pressed = click.getchar()
     if not pressed:  # The terminal has closed.
         raise EOFError

@@ -1,8 +1,9 @@
 """Keeping a sheet on the version of Jev that first answered for it.
 
-The rows that a person is asked about depend on the readings. An alias such as `jev-latest` moves, and its
-cached answers expire, so the next day would bring other readings and other rows. The first run therefore asks
-which version the alias stands for, and writes that beside the sheet.
+Which rows a person is asked to label depends on the readings. An alias such as `jev-latest` can move to a new
+version, and the answers that are cached for it expire. A run on another day could then get other readings,
+and want other rows labelled. So the first run finds out which version the alias stands for, and writes that
+to a hidden file beside the sheet. That file is the *pin*, and later runs ask the version that it names.
 """
 
 import json
@@ -39,21 +40,30 @@ def read_pin(sheet: Path) -> Pin | None:
 
 
 def model_to_ask(sheet: Path, named: str | None, ask_one_row: Callable[[], Response[Any]]) -> str | None:
-    """The version to ask about the pool. None if the client's own model, which is `named`, will do."""
+    """The version to ask about the pool, or None to leave the model to the client.
+
+    Args:
+        sheet: The file of labels, beside which the pin is kept.
+        named: The client's own model. Only an alias of Jev needs a pin.
+        ask_one_row: Sends one request, whose response shows which version the alias stands for.
+    """
     if named is None or not is_alias_of_jev(named):
         return None
     pin = read_pin(sheet)
-    # A trial with the mock says nothing of which version a real host serves, so that pin is checked.
     if pin is None or pin.mock:
-        answered = ask_one_row()
-        if pin is None or not answered.mock:
-            return keep_pin(sheet, answered.model, mock=answered.mock)
+        response = ask_one_row()
+        # A pin from the mock says nothing about a real host, so the first real answer replaces it.
+        if pin is None or not response.mock:
+            return keep_pin(sheet, response.model, mock=response.mock)
     print_note(f"Asking {pin.model}, which answered for {sheet} before. --model names another version.")
     return pin.model
 
 
 def keep_pin(sheet: Path, model: str, *, mock: bool) -> str | None:
-    """Write down the version that answered, and give its name. None if it is no known version of Jev."""
+    """Save the model that answered as the pin, and return its version.
+
+    If the model's name is not that of a version of Jev, nothing is saved and None is returned.
+    """
     version = service_name_of(model)
     if is_alias_of_jev(version) or not version.startswith("jev-"):
         return None

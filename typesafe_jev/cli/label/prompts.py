@@ -17,19 +17,25 @@ def instructions(question: Question[Any]) -> str:
     return as_text(question._encoded.fields.get("instructions") or "")
 
 
+def scale_for_labels(question: Question[Any]) -> Scale:
+    """The outcomes that a label for this question can name."""
+    scale = Scale.of_question(question)
+    assert scale is not None  # Only a Box has no scale, and a target for a Box was refused earlier.
+    return scale
+
+
 def question_lines(name: str, question: Question[Any]) -> list[str]:
     """What a person who fills in this column of a sheet has to know."""
-    scale = Scale.of_question(question)
-    assert scale is not None  # A Box has no threshold, and so no labels.
     lines = [f"{name}: {instructions(question)}"]
     for outcome, meaning in meanings(question).items():
         lines.append(f"  {outcome}: {meaning}")
-    lines.append(f"  Write one of these, or ? if you cannot tell: {', '.join(scale.spellings_to_store)}")
+    labels = ", ".join(scale_for_labels(question).spellings_to_store)
+    lines.append(f"  Write one of these, or ? if you cannot tell: {labels}")
     return lines
 
 
 def meanings(question: Question[Any]) -> dict[str, str]:
-    """By outcome, its description if it has one. A Score has none here, as its levels are their own."""
+    """The description of each outcome that has one. For a Score it is empty: its levels are descriptions."""
     fields = question._encoded.fields
     criteria = fields.get("criteria")
     if not isinstance(criteria, dict):

@@ -1,6 +1,11 @@
-"""`--readings`: a pool whose readings are in a column of its table, as `jev check --history` writes them."""
+"""The flag `--readings` of `jev label`: the readings are already in a column of the table.
+
+`jev check --history` writes such a table. It also has a column `mock`, which says whether the mock gave a
+row's reading.
+"""
 
 import argparse
+import math
 
 from ...evaluate import LabelError
 from ...evaluate.choosing.pool import Judged
@@ -11,9 +16,9 @@ from ..shared.rows import RowsToJudge
 from ..shared.stops import print_note
 from ..tables.header import folded
 from ..tables.reading import Row
-from .rows import PoolRows, read_pool
+from .rows import PoolRows, cell_text, read_pool
 
-_ORIGIN_COLUMN = "mock"
+_MOCK_COLUMN = "mock"
 _YES_OR_NO = Scale("noul")
 
 
@@ -22,23 +27,23 @@ def read_judged_pool(args: argparse.Namespace, name: str) -> PoolRows:
     rows = RowsToJudge(args, [args.readings], questions=[name, args.readings])
     table = rows.table
     reading_column = table.column(args.readings)
-    origin_column = next((column for column in table.columns if folded(column) == _ORIGIN_COLUMN), None)
-    if _ORIGIN_COLUMN in map(folded, args.state):  # The user says that the column is their own.
-        origin_column = None
+    mock_column = table.find_column(_MOCK_COLUMN)
+    if _MOCK_COLUMN in map(folded, args.state):  # A user who names it with --state means a column of theirs.
+        mock_column = None
     readings: dict[str, Judged] = {}
     from_mock: set[str] = set()
 
     def read_cells(key: str, row: Row) -> None:
         where = f"{table.name}, line {row.line}"
-        readings[key] = _reading_in(row.cells.get(reading_column), where)
-        if origin_column and _is_from_mock(row.cells.get(origin_column), where):
+        readings[key] = _reading_in(cell_text(row.cells.get(reading_column)), where)
+        if mock_column and _is_from_mock(cell_text(row.cells.get(mock_column)), where):
             from_mock.add(key)
 
     pool = read_pool(rows, read_cells, args.where)
     pool.answers = readings
-    if origin_column:
+    if mock_column:  # The column is about the reading, so it is not shown with the row.
         for state in pool.states.values():
-            state.pop(origin_column, None)
+            state.pop(mock_column, None)
     has_real_readings = any(reading is not None for key, reading in readings.items() if key not in from_mock)
     if from_mock and has_real_readings:
         print_note(f"Left out: {counted(len(from_mock), 'row')} from the mock, as the others are real.")
@@ -50,25 +55,23 @@ def read_judged_pool(args: argparse.Namespace, name: str) -> PoolRows:
     return pool
 
 
-def _reading_in(cell: object, where: str) -> float | None:
-    text = "" if cell is None else str(cell).strip()
+def _reading_in(text: str, where: str) -> float | None:
     if not text:
         return None
     try:
         reading = float(text.replace(",", "."))  # Some spreadsheets save 0.5 as 0,5.
     except ValueError:
-        reading = -1
+        reading = math.nan  # This fails the check below.
     if not 0 <= reading <= 1:
         raise InputError(f"{where}: the reading {quoted(text)} is not a probability from 0 to 1.")
     return reading
 
 
-def _is_from_mock(cell: object, where: str) -> bool:
-    text = "" if cell is None else str(cell).strip()
+def _is_from_mock(text: str, where: str) -> bool:
     try:
         return bool(text and _YES_OR_NO.position(text))
     except LabelError:
         raise InputError(
-            f"{where}: the column {_ORIGIN_COLUMN!r} says whether the mock gave the reading, and "
+            f"{where}: the column {_MOCK_COLUMN!r} says whether the mock gave the reading, and "
             f"{quoted(text)} is neither true nor false. If the column is your own, name it with --state."
         ) from None

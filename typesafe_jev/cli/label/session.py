@@ -1,4 +1,8 @@
-"""One run of `jev label`: check, judge, take the labels so far, get more, and report."""
+"""One run of `jev label`.
+
+The run checks its input, judges every row, and reads the labels that the sheet already has. It then asks for
+more labels, on the terminal or through the sheet, and reports the threshold if there is one yet.
+"""
 
 import argparse
 import json
@@ -8,7 +12,6 @@ from typing import Any
 from ...evaluate import EvaluationError, Threshold
 from ...evaluate.choosing.policies import only_model, policy_of
 from ...evaluate.choosing.pool import Pool
-from ...evaluate.scoring.scale import Scale
 from ...questions import Noul, Question
 from ...support.failures import InputError
 from ...support.wording import counted, visible
@@ -27,7 +30,7 @@ from .flags import check_sheet_flags
 from .judging import cache_path, judge_pool, print_unfinished
 from .keyboard import label_rows, uses_keyboard
 from .pinning import read_pin
-from .prompts import question_lines
+from .prompts import question_lines, scale_for_labels
 from .readings import read_judged_pool
 from .rows import SEED, PoolRows, read_pool
 from .sheet import Sheet
@@ -50,42 +53,42 @@ def label_table(args: argparse.Namespace) -> ExitCode:
             "Name another with --labels."
         )
     rows.drop_copies(sheet.copies)
-    scale = Scale.of_question(question)
-    assert scale is not None  # A Box was refused a target.
     if args.dry_run:
         _report_dry_run(rows, questions, args)
         return ExitCode.PASSED
+
     if not args.readings:
-        if judge_pool(rows, questions, name, args).cut_short:
+        tally = judge_pool(rows, questions, name, args)
+        if tally.cut_short:
             print_unfinished(args)
             return ExitCode.NOT_JUDGED
         if args.save_policy or len(rows.models) > 1:
-            only_model(list(rows.models))
+            only_model(list(rows.models))  # This raises an error unless one version gave every answer.
     try:
-        pool = Pool(rows.answers, SEED, scale, rows.weights, **target)
+        pool = Pool(rows.answers, SEED, scale_for_labels(question), rows.weights, **target)
     except EvaluationError as problem:
         print_note(str(problem))
         return ExitCode.NOT_JUDGED
+
     wanted = _get_labels(pool, sheet, name, args)
     _print_cautions(sheet)
-    found = pool.thresholds()
-    _print_result(pool, found, wanted, name, question, args, mock=rows.mock)
-    if found and args.save_policy:
+    thresholds = pool.thresholds()
+    _print_result(pool, thresholds, wanted, name, question, args, mock=rows.mock)
+    if thresholds and args.save_policy:
         policy = policy_of(
-            {name: found},
+            {name: thresholds},
             questions,
             list(rows.models),
             {name: pool.readings},
             state_fields=rows.fields,
-            optional_fields=tuple(
-                field for field in rows.fields if any(field not in state for state in rows.states.values())
-            ),
+            optional_fields=rows.optional_fields,
             mock=rows.mock,
         )
         save_policy(policy, args.save_policy, questions)
-    if found:
+    if thresholds:
         return ExitCode.PASSED
-    return ExitCode.NOT_JUDGED if pool.wanted(1) else ExitCode.FINDING
+    more_labels_could_help = bool(pool.wanted(1))
+    return ExitCode.NOT_JUDGED if more_labels_could_help else ExitCode.FINDING
 
 
 def _questions(args: argparse.Namespace) -> QuestionsByName:
@@ -95,10 +98,12 @@ def _questions(args: argparse.Namespace) -> QuestionsByName:
         raise InputError(
             "--readings takes no questions and gives no policy, as it knows no model or wording."
         )
+    # This question is never sent. It names the sheet's column of labels, and is shown to the person.
     return {"label": Noul("Is the right answer for this row yes?")}
 
 
 def _only_target(args: argparse.Namespace, questions: QuestionsByName) -> tuple[str, dict[str, Any]]:
+    """The name of the one question that has a target, and that target."""
     targets = named_targets(args, questions) if args.target else {}
     if len(targets) != 1:
         example = f"{next(iter(questions))}:precision=0.9"
@@ -111,7 +116,7 @@ def _only_target(args: argparse.Namespace, questions: QuestionsByName) -> tuple[
 
 
 def _report_dry_run(rows: PoolRows, questions: QuestionsByName, args: argparse.Namespace) -> None:
-    """Price what a real run would send, which is to the pinned version and past the sheet's cache."""
+    """Price what a real run would send. Such a run asks the pinned version, and uses the sheet's cache."""
     flags = replace_flags(args, cache=cache_path(args))
     pin = read_pin(args.labels)
     if pin is not None and is_alias_of_jev(named_model(args) or ""):
@@ -121,13 +126,17 @@ def _report_dry_run(rows: PoolRows, questions: QuestionsByName, args: argparse.N
 
 
 def _purpose(question: Question[Any], target: Mapping[str, Any]) -> str:
+    """What each row's mark records about why it was chosen, such as `precision 90% wording 5d41402a`."""
     rates = " ".join(f"{metric} {target[metric] * 100:g}%" for metric in METRICS if metric in target)
     wording = json.dumps([question._encoded.fields, target.get("positive")])
     return f"{rates} wording {short_hash(wording, 8)}"
 
 
 def _get_labels(pool: Pool, sheet: Sheet, name: str, args: argparse.Namespace) -> list[str]:
-    """Ask on the terminal, or else add rows to the sheet. It gives the keys that wait there for a label."""
+    """Ask for labels on the terminal, or else add blank rows to the sheet.
+
+    Returns the keys of the rows that wait in the sheet for a label.
+    """
 
     def next_question(_last_key: str | None) -> tuple[str, str] | None:
         pool.replace_labels(sheet.outcomes(name))
@@ -155,7 +164,7 @@ def _print_cautions(sheet: Sheet) -> None:
 
 def _print_result(
     pool: Pool,
-    found: Sequence[Threshold],
+    thresholds: Sequence[Threshold],
     wanted: Sequence[str],
     name: str,
     question: Question[Any],
@@ -168,12 +177,20 @@ def _print_result(
         lines.insert(1, "The readings are the mock's, so a threshold from them means nothing.")
     if args.json:
         print_json(
-            {"thresholds": found, "labels": pool.labels, "to_label": wanted, "mock": mock, "report": lines}
+            {
+                "thresholds": thresholds,
+                "labels": pool.labels,
+                "to_label": wanted,
+                "mock": mock,
+                "report": lines,
+            }
         )
         return
     if wanted:
+        # If there is a threshold already, the report has just said what more labels could gain.
+        opening = "For that, fill" if thresholds else "Fill"
         lines.append(
-            f"{'For that, fill' if found else 'Fill'} in the column {name!r} of {args.labels} for "
+            f"{opening} in the column {name!r} of {args.labels} for "
             f"{counted(len(wanted), 'row')}, and run this again. "
             f"Start at row {wanted[0]}: labels after a blank row are not counted yet."
         )

@@ -1,19 +1,27 @@
-"""The sheet of labels: for each row its key, its state, a label for each question, and a mark.
+"""The *sheet*: the file in which `jev label` and `jev audit` keep a person's labels.
 
-A label belongs to the text and the options that the person saw, which the mark records. The key is only for
-people to find the row by, since two exports often number their rows alike. A row that fits no text of the
-pool, or that was labelled among other options, stays in the sheet and is not used. No reading is written.
+Each row of the sheet has a key, the row's state, a label for each question, and a mark:
+
+    id,text,urgent,jev.chosen
+    T-1,I was charged twice,yes,v2 precision 90% wording 5d41402a options 9e107d9d text 7b502c3a1f48e2c1
+
+The readings are not written, so that they cannot sway the person.
+
+A label belongs to the text and the options that the person saw, and the mark holds a hash of each (see
+`shared/marks.py`). So a row of the sheet is matched with a row of the pool by the hash of its text. The key
+alone would not do, because two exports often give the same numbers to different rows.
+
+A row of the sheet is *usable* if the pool has its text, and it is either blank or was labelled among today's
+options. Any other row stays in the file, but its labels are not used.
 """
 
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 from ...evaluate.choosing.pool import outcome_of
-from ...evaluate.scoring.scale import Scale
 from ...questions import Question
 from ...support.failures import InputError
 from ...support.wording import counted, quoted
@@ -29,21 +37,25 @@ from ..shared.marks import (
 from ..shared.stops import print_note
 from ..tables.header import folded
 from ..tables.writing import unguarded
+from .prompts import scale_for_labels
 from .sheetfile import SheetFile, as_cell
 
 Cells: TypeAlias = dict[str, str]
-Unused: TypeAlias = Literal["other text", "other options"]
+"""One row of the sheet, by column."""
 
 
 class Sheet:
-    """The file of labels. It is checked on reading, so make one before anything is paid for.
+    """The file of labels. Making a `Sheet` checks the file, so make it before anything is paid for.
 
-    Its methods know a row by a key of `states`. Copies of a row share one label, under any of their keys.
+    The methods identify a row by its key in `states`. Rows with the same text share one label, which can be
+    reached through the key of any of them.
 
     Args:
-        questions: By name. Each has a column of labels.
-        states: By key, what is shown of each row of the pool.
-        purpose: The target and the wording, as they go in the mark of each new row.
+        path: The file, which need not exist yet.
+        key_column: The name of the column of keys.
+        questions: The questions, by name. Each has a column of labels.
+        states: What is shown of each row of the pool, by the row's key.
+        purpose: Why rows are being chosen, as it is written in the mark of each new row.
     """
 
     def __init__(
@@ -60,31 +72,30 @@ class Sheet:
         self.states = states
         self._purpose = purpose
         self._options = options_hash(questions.values())
-        self._text_by_key = {key: text_hash(state) for key, state in states.items()}
-        self._keys_by_text: dict[str, list[str]] = {}
-        for key, text in self._text_by_key.items():
-            self._keys_by_text.setdefault(text, []).append(key)
-        self._given: dict[tuple[str, str], str] = {}
-        """By key and question, the labels that `set_label` has saved."""
+        self._text_hashes = {key: text_hash(state) for key, state in states.items()}
+        self._keys_by_text_hash: dict[str, list[str]] = {}
+        for key, digest in self._text_hashes.items():
+            self._keys_by_text_hash.setdefault(digest, []).append(key)
+        self._saved_labels: dict[tuple[str, str], str] = {}
+        """The labels that `set_label` has saved, by the row's key and the question's name."""
         self._file = SheetFile(path, [key_column, *questions])
         for name in questions:
-            self.outcomes(name)
+            self.outcomes(name)  # This reads the file, and raises an error for a label that is wrong.
 
     def text_of(self, key: str) -> str:
         """A hash of the row's state, which its copies share."""
-        return self._text_by_key[key]
+        return self._text_hashes[key]
 
     @property
     def copies(self) -> list[list[str]]:
         """For each different text in the pool, the keys of the rows that have it."""
-        return list(self._keys_by_text.values())
+        return list(self._keys_by_text_hash.values())
 
     def outcomes(self, name: str) -> dict[str, int]:
-        """By key, what each label for this question means, as the file is now."""
+        """Read the file again, and return the outcome that each label for this question names, by key."""
         self._file.refresh()
-        scale = Scale.of_question(self.questions[name])
-        assert scale is not None  # A Box has no threshold, and so no labels.
-        by_text: dict[str, int] = {}
+        scale = scale_for_labels(self.questions[name])
+        outcome_by_text_hash: dict[str, int] = {}
         for key, cells in self._usable_rows():
             if not cells[name].strip():
                 continue
@@ -92,42 +103,45 @@ class Sheet:
                 outcome = outcome_of(cells[name], scale)
             except ValueError as problem:
                 raise InputError(f"{self.path}, row {quoted(key)}: the label {problem}") from None
-            if by_text.setdefault(self._text_by_key[key], outcome) != outcome:
+            first_outcome = outcome_by_text_hash.setdefault(self._text_hashes[key], outcome)
+            if first_outcome != outcome:
                 raise InputError(
                     f"{self.path} has the text of row {quoted(key)} twice, with different labels."
                 )
-        return {key: outcome for text, outcome in by_text.items() for key in self._keys_by_text[text]}
 
-    def _unused_labels(self) -> Counter[Unused]:
-        """How many labelled rows are not used, by the reason."""
-        unused = Counter[Unused]()
-        for cells in filter(self._is_labelled, self._file.rows):
-            if self._key_in_pool(cells) is None:
-                unused["other text"] += 1
-            elif not self._has_same_options(cells):
-                unused["other options"] += 1
-        return unused
+        outcomes = {}
+        for digest, outcome in outcome_by_text_hash.items():
+            for key in self._keys_by_text_hash[digest]:
+                outcomes[key] = outcome
+        return outcomes
 
     def has_other_purposes(self) -> bool:
-        """True if a row that is used was chosen for another target or wording."""
+        """True if a usable row was chosen for another target or wording than this run's."""
         marks = (self._mark_of(cells) for _, cells in self._usable_rows())
         return any(mark is not None and mark.purpose != self._purpose for mark in marks)
 
     def purposes(self) -> set[str]:
-        """What the rows were chosen for, whether or not they are used."""
+        """The purposes in the marks of all the rows, including those that are not usable."""
         marks = map(self._mark_of, self._file.rows)
         return {mark.purpose for mark in marks if mark is not None}
 
     def labelled_without_mark(self) -> list[str]:
-        """The keys of the labelled rows that no command put there, or whose mark was damaged."""
+        """The keys of the labelled rows that have no mark. A person typed them in, or damaged the mark."""
         usable = self._usable_rows()
         return [key for key, cells in usable if self._is_labelled(cells) and self._mark_of(cells) is None]
 
     def print_unused_labels(self) -> None:
-        unused = self._unused_labels()
+        """Tell the user how many labelled rows are not used, and why."""
+        other_text = 0
+        other_options = 0
+        for cells in filter(self._is_labelled, self._file.rows):
+            if self._key_in_pool(cells) is None:
+                other_text += 1
+            elif not self._has_same_options(cells):
+                other_options += 1
         reasons = {
-            "for rows outside this pool, or whose text has changed": unused["other text"],
-            "from when the question had other options or descriptions": unused["other options"],
+            "for rows outside this pool, or whose text has changed": other_text,
+            "from when the question had other options or descriptions": other_options,
         }
         for reason, count in reasons.items():
             if count:
@@ -137,31 +151,32 @@ class Sheet:
         """Add the rows that the sheet lacks, for a person to fill in."""
 
         def edit() -> bool:
-            present = {self._text_by_key[key] for key, _ in self._usable_rows()}
-            new = [key for key in keys if self._text_by_key[key] not in present]
-            self._file.rows += map(self._new_row, new)
-            return self._mark_rows() or bool(new)
+            present = {self._text_hashes[key] for key, _ in self._usable_rows()}
+            new_keys = [key for key in keys if self._text_hashes[key] not in present]
+            self._file.rows += map(self._new_row, new_keys)
+            marks_changed = self._mark_rows()
+            return marks_changed or bool(new_keys)
 
         self._file.change(edit)
 
     def set_label(self, key: str, name: str, label: str) -> bool:
-        """Save a label. False if someone else has labelled the row meanwhile, in which case theirs stands."""
-        self._given[key, name] = label
+        """Save a label, and return True. If someone else has just given another, keep it and return False."""
+        self._saved_labels[key, name] = label
         self.restore_labels()
         if all(cells[name].strip() in (label, "") for cells in self._rows_of(key)):
             return True
-        del self._given[key, name]
+        del self._saved_labels[key, name]
         return False
 
     def take_back(self, key: str, name: str) -> None:
         """Undo a `set_label`, unless someone has changed that label since."""
-        label = self._given.pop((key, name))
+        label = self._saved_labels.pop((key, name))
 
         def edit() -> bool:
-            own = [cells for cells in self._rows_of(key) if cells[name].strip() == label]
-            for cells in own:
+            rows_with_label = [cells for cells in self._rows_of(key) if cells[name].strip() == label]
+            for cells in rows_with_label:
                 cells[name] = ""
-            return bool(own)
+            return bool(rows_with_label)
 
         self._file.change(edit)
 
@@ -172,19 +187,20 @@ class Sheet:
         """
 
         def edit() -> bool:
-            rows_by_text: dict[str, list[Cells]] = {}
+            rows_by_text_hash: dict[str, list[Cells]] = {}
             for key, cells in self._usable_rows():
-                rows_by_text.setdefault(self._text_by_key[key], []).append(cells)
+                rows_by_text_hash.setdefault(self._text_hashes[key], []).append(cells)
             is_changed = False
-            for (key, name), label in self._given.items():
-                rows = rows_by_text.setdefault(self._text_by_key[key], [])
+            for (key, name), label in self._saved_labels.items():
+                rows = rows_by_text_hash.setdefault(self._text_hashes[key], [])
                 if not rows:
                     rows.append(self._new_row(key))
                     self._file.rows.append(rows[0])
                 if not any(cells[name].strip() for cells in rows):
                     rows[0][name] = label
                     is_changed = True
-            return self._mark_rows() or is_changed
+            marks_changed = self._mark_rows()
+            return marks_changed or is_changed
 
         self._file.change(edit)
 
@@ -192,27 +208,36 @@ class Sheet:
         return {self._key_column: key, **dict.fromkeys(self.questions, "")}
 
     def _mark_rows(self) -> bool:
-        """Give each row that is used its key, its state and its mark. True if a mark had to change."""
+        """Write each usable row's key, state and mark. Return True if a changed mark has to be saved."""
         must_save = False
         fields: dict[str, None] = {}
         for key, cells in list(self._usable_rows()):
-            earlier = self._mark_of(cells)
-            # A row that was typed in by hand must be tied to its text before another export comes.
-            must_save |= earlier is None or earlier.options not in (None, self._options)
-            purpose = earlier.purpose if earlier else self._purpose
-            cells[MARK_COLUMN] = str(Mark(purpose, self._options, self._text_by_key[key]))
+            old_mark = self._mark_of(cells)
+            if old_mark is None:
+                # A person typed this row in. It must be tied to its text now, because the same key may stand
+                # for another text in the next export.
+                must_save = True
+            elif old_mark.options not in (None, self._options):
+                # This row is still blank, so its label will be chosen among today's options.
+                must_save = True
+            purpose = old_mark.purpose if old_mark else self._purpose
+            cells[MARK_COLUMN] = str(Mark(purpose, self._options, self._text_hashes[key]))
             cells[self._key_column] = key
-            cells |= {field: unguarded(as_cell(value)) for field, value in self.states[key].items()}
-            fields |= dict.fromkeys(self.states[key])
+            for field, value in self.states[key].items():
+                # Cells in memory have no apostrophe before a formula. `SheetFile` adds it when it writes.
+                cells[field] = unguarded(as_cell(value))
+                fields[field] = None
         columns = [*self._file.columns, self._key_column, *fields, *self.questions, MARK_COLUMN]
         self._file.columns = list(dict.fromkeys(columns))
         return must_save
 
     def _rows_of(self, key: str) -> list[Cells]:
-        text = self._text_by_key[key]
-        return [cells for found, cells in self._usable_rows() if self._text_by_key[found] == text]
+        """The usable rows of the sheet that have the same text as this row of the pool."""
+        digest = self._text_hashes[key]
+        return [cells for row_key, cells in self._usable_rows() if self._text_hashes[row_key] == digest]
 
     def _usable_rows(self) -> Iterator[tuple[str, Cells]]:
+        """Yield each usable row's key in the pool, and its cells."""
         for cells in self._file.rows:
             key = self._key_in_pool(cells)
             # A row that is still blank will be labelled among today's options.
@@ -229,56 +254,77 @@ class Sheet:
         return read_mark(cell)
 
     def _has_same_options(self, cells: Cells) -> bool:
+        """True if the row's mark says that its label was chosen among today's options, or it has no mark."""
         mark = self._mark_of(cells)
         if mark is None:
             return True
         if mark.options is not None:
             return mark.options == self._options
-        # Format 1 has one hash for all of the wording. If that differs, only plain yes and no are certain.
+        # A mark of format 1 has no hash of the options. Its purpose ends in a hash of the whole wording.
         if mark.purpose.split()[-1:] == self._purpose.split()[-1:]:
             return True
+        # Some of the wording has changed, and that may be the options. The label is safe only if today's
+        # questions have no options or descriptions, so that it is a plain yes or no.
         return not any(question._encoded.fields.get("criteria") for question in self.questions.values())
 
     def _key_in_pool(self, cells: Cells) -> str | None:
-        """The key of a row of the pool that has this row's text."""
+        """The key of a row of the pool that has the same text as this row of the sheet, if there is one."""
         key = cells[self._key_column].strip()
         mark = self._mark_of(cells)
         if mark is not None and mark.text is not None:
-            if self._text_by_key.get(key) == mark.text:
-                return key
-            if key in self.states and text_hash(_as_in_older_table(self.states[key])) == mark.text:
-                return key
-            return next(iter(self._keys_by_text.get(mark.text, [])), None)
-        # With no hash of the text, the key leads to a row, and the cells must show that it is the same one.
-        if mark is not None and key_hash(key) != mark.key:  # A spreadsheet turns the key 007 into 7.
-            key = self._key_by_hash.get(mark.key or "", "")
+            return self._key_with_text_hash(mark.text, preferred_key=key)
+
+        # The row has no mark, or a mark of format 1, so there is no hash of its text. The key has to find the
+        # row of the pool, and then the cells have to show that it is the same row.
+        if mark is not None and key_hash(key) != mark.key:
+            # The key has been changed, as when a spreadsheet turns 007 into 7. Its hash leads back to it.
+            key = self._key_by_key_hash.get(mark.key or "", "")
         if key not in self.states:
             return None
         shown = {folded(column): cell for column, cell in cells.items()}
         state = self.states[key]
         if mark is None and not any(shown.get(folded(field)) for field in state):
-            return key  # Only a key and a label were typed in.
+            return key  # A person typed in only a key and a label, so there is no text to compare.
         return key if _shows(shown, _as_in_older_table(state)) else None
 
+    def _key_with_text_hash(self, digest: str, preferred_key: str) -> str | None:
+        if preferred_key in self.states:
+            if self._text_hashes[preferred_key] == digest:
+                return preferred_key
+            if text_hash(_as_in_older_table(self.states[preferred_key])) == digest:
+                return preferred_key
+        keys = self._keys_by_text_hash.get(digest)
+        return keys[0] if keys else None
+
     @cached_property
-    def _key_by_hash(self) -> dict[str, str]:
+    def _key_by_key_hash(self) -> dict[str, str]:
         return {key_hash(key): key for key in self.states}
 
 
 def _as_in_older_table(state: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A gate's reading without the columns that only explain it. A label given without them still holds."""
+    """A row of a gate's table of readings, as earlier releases wrote it. Any other state is unchanged.
+
+    Those tables lack three columns that only explain the reading. A label that a person gave without seeing
+    them is about the same line of code, so it still holds.
+    """
     explaining = {"about", "question", "excerpt"}
-    if not state.keys() >= {"commit", "rule", "path", *explaining}:
+    is_a_gates_reading = state.keys() >= {"commit", "rule", "path", *explaining}
+    if not is_a_gates_reading:
         return state
     return {field: value for field, value in state.items() if field not in explaining}
 
 
 def _shows(cells_by_folded_name: Cells, state: Mapping[str, Any]) -> bool:
-    """Whether the cells hold this state, allowing for a spreadsheet's own way to write numbers and dates."""
-    expected = {folded(field): _plain(value) for field, value in state.items()}
-    with_words = [field for field, text in expected.items() if any(map(str.isalpha, text))]
-    return all(_plain(cells_by_folded_name.get(field)) == expected[field] for field in with_words or expected)
+    """True if the cells hold this state."""
+    expected = {folded(field): _comparable(value) for field, value in state.items()}
+    # A spreadsheet rewrites numbers and dates in its own way, so only the fields with letters are compared.
+    # If there are none, every field has to match.
+    fields = [field for field, text in expected.items() if any(map(str.isalpha, text))]
+    if not fields:
+        fields = list(expected)
+    return all(_comparable(cells_by_folded_name.get(field)) == expected[field] for field in fields)
 
 
-def _plain(value: object) -> str:
+def _comparable(value: object) -> str:
+    """A value without what a spreadsheet may change: letter case, spacing and a leading apostrophe."""
     return folded(unicodedata.normalize("NFC", as_cell(value))).lstrip("' ")

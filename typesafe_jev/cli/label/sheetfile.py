@@ -1,8 +1,10 @@
-"""A sheet as a file that other terminals and a spreadsheet may write at the same time.
+"""Reading and writing the sheet's file, which other terminals and a spreadsheet may write at the same time.
 
-Every change starts from what is on disk, keeps all that it does not understand, and replaces the file whole.
+Every change starts from what is on disk, and replaces the file whole. Rows and columns that a person has
+added are kept.
+
 Terminals take turns under a lock. A spreadsheet takes no lock, so the file is read once more just before it
-is replaced, and the change starts again if the file is not as it was.
+is replaced. If it has changed by then, the change is made again on the new contents.
 """
 
 import csv
@@ -36,7 +38,9 @@ class SheetFile:
     """The cells of a sheet, and whatever a person has typed above its header.
 
     Args:
-        required: The columns that it must have. They get this spelling, whatever theirs is in the file.
+        path: The file, which need not exist yet.
+        required: The columns that the file must have. The file may spell them in another letter case, but
+            `columns` and `rows` spell them as they are given here.
     """
 
     def __init__(self, path: Path, required: Sequence[str]) -> None:
@@ -46,20 +50,23 @@ class SheetFile:
         self._required = required
         self._separator = "\t" if path.suffix.lower() == ".tsv" else ","
         self._above_header = ""
-        self._bytes = b""
+        self._last_seen_bytes = b""
         self._is_unsaved = False
         """True while the rows in memory may have a change that the file lacks, as after Ctrl-C."""
 
     def refresh(self) -> None:
         """Read the file if it has changed."""
         data = self._on_disk()
-        # A spreadsheet may remove or empty the file while it saves. The rows in memory then stand.
-        if data and data != self._bytes:
+        # A spreadsheet may remove or empty the file for a moment while it saves, so the old rows are kept.
+        if data and data != self._last_seen_bytes:
             self._read(data)
-        self._bytes = data
+        self._last_seen_bytes = data
 
     def change(self, edit: Callable[[], bool]) -> None:
-        """Call `edit` on the latest rows, and save them if it says that it changed any."""
+        """Call `edit` on the latest rows, and save them if it returns True.
+
+        If another program saves the file meanwhile, `edit` is called again on the new rows.
+        """
         with self._locked():
             for _ in range(_MOST_ATTEMPTS):
                 self.refresh()
@@ -75,32 +82,36 @@ class SheetFile:
         return read_bytes(self.path, InputError) if self.path.exists() else b""
 
     def _read(self, data: bytes) -> None:
-        # This comes first because `Table` would advise --encoding, which is for the pool's table alone.
+        # The encoding is checked here first. The error from `Table` would advise the flag --encoding, which
+        # applies only to the pool's table.
         text = strict_text(data, InputError, str(self.path), allow_nul=True)
         table = Table(self.path, self._required)
-        ours = {table.column(name): name for name in self._required}
-        ours[mark_column(table) or MARK_COLUMN] = MARK_COLUMN
-        self.columns = [unguarded(ours.get(column, column)) for column in table.columns]
-        self.rows = [
-            dict(zip(self.columns, map(unguarded, row.cells.values()), strict=True)) for row in table
-        ]
+        our_spelling = {table.column(name): name for name in self._required}
+        our_spelling[mark_column(table) or MARK_COLUMN] = MARK_COLUMN
+        self.columns = [unguarded(our_spelling.get(column, column)) for column in table.columns]
+        rows = []
+        for row in table:
+            values = map(unguarded, row.cells.values())
+            rows.append(dict(zip(self.columns, values, strict=True)))
+        self.rows = rows
         self._separator = table.separator or self._separator
         lines_above = text.split("\n")[: (table.header_line or 1) - 1]
         self._above_header = "".join(f"{line}\n" for line in lines_above)
 
     def _replace(self) -> bool:
-        """False if another program has saved the file since it was read."""
+        """Write the file, and return True. Return False if another program has saved it meanwhile."""
         text = self._text()
         try:
             with Draft(self.path) as draft:
                 draft.stream.write(text)
-                draft.sync()  # This is the slow step, so it comes before the last look.
-                if self._on_disk() != self._bytes:
+                # Syncing is slow. Doing it before the check leaves the least time for a save to be missed.
+                draft.sync()
+                if self._on_disk() != self._last_seen_bytes:
                     return False
                 draft.commit()
         except OSError as cause:
             raise NotSaved(cannot_write(self.path, cause)) from None
-        self._bytes = text.encode(errors="backslashreplace")
+        self._last_seen_bytes = text.encode(errors="backslashreplace")
         return True
 
     def _text(self) -> str:
@@ -115,7 +126,11 @@ class SheetFile:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """SQLite's lock is the one in the standard library that works on every system. A kill releases it."""
+        """Hold the sheet's lock, which is a transaction on an empty SQLite database beside it.
+
+        That is the only file lock in the standard library that works on every system. It is released even if
+        the process is killed.
+        """
         lock = beside(self.path.resolve(), "lock")
         try:
             with closing(sqlite3.connect(lock, timeout=_SECONDS_FOR_THE_LOCK)) as database:

@@ -129,6 +129,13 @@ class Table:
             )
         return column
 
+    def find_column(self, folded_name: str) -> str | None:
+        """The first column with this lower-case name, as the file spells it, or None if there is none."""
+        for column in self.columns:
+            if folded(column) == folded_name:
+                return column
+        return None
+
     def columns_called(self, name: str) -> list[str]:
         """The column that the user means by `name`, and any later ones with the same heading."""
         alike = [name]
