@@ -22,13 +22,14 @@ MYPY = False  # mypy takes this name to be true.
 class Answer(BaseModel):
     """The base of every answer. Answers cannot change, and can be hashed and compared with each other.
 
-    `if answer:` would always pass and `answer == "billing"` never, so both raise `TypeError`.
+    Two common slips raise `TypeError`: `if answer:`, which would always be true, and `answer == "billing"`,
+    which would always be false. Compare one of the answer's fields instead.
     """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    # Hidden from mypy, which would skip the code after `if answer:` as unreachable, and would stop
-    # reporting `answer == "billing"` for a class that has an `__eq__` of its own.
+    # These two methods are hidden from mypy. If it saw `__bool__`, it would skip the code after `if answer:`
+    # as unreachable. If it saw `__eq__`, it would stop reporting `answer == "billing"`.
     if not MYPY:
 
         def __bool__(self) -> NoReturn:
@@ -42,22 +43,23 @@ class Answer(BaseModel):
             return super().__eq__(other)
 
     def __hash__(self) -> int:
-        # Equal answers agree on these fields. The others are dicts.
+        # The fields that are dicts cannot be hashed. Leaving them out still gives equal answers equal hashes.
         return hash(tuple(value for _, value in self if not isinstance(value, dict)))
 
     def _advice(self) -> str:
         examples = {"choice": 'choice == "billing"', "score": "score >= 1.5", "box": "box.left < 0.5"}
-        return f"Compare a field, as in `answer.{examples.get(vars(self).get('type', ''), 'noul >= 0.8')}`."
+        example = examples.get(vars(self).get("type", ""), "noul >= 0.8")
+        return f"Compare a field, as in `answer.{example}`."
 
 
 class TypedAnswers:
-    """For the type checker: a result's `answers`, where they are not a plain mapping."""
+    """Tells the type checker that a result's `answers` are an object, and not a mapping."""
 
     __slots__ = ()
 
 
 class AnswerGroup(TypedAnswers):
-    """Marks an answer that is made of answers. See `groups`."""
+    """The base of an answer that is made of several answers, such as an `Each`'s. See `groups`."""
 
     __slots__ = ()
 
@@ -65,11 +67,14 @@ class AnswerGroup(TypedAnswers):
         raise NotImplementedError
 
     def _own_cells(self, taken: Iterable[str]) -> Mapping[str, Cell]:
-        """What it adds to a row, after the cells of its members. Only a policy's `Decision` adds any."""
+        """Return the cells that the group adds to a row, after its members' cells.
+
+        `taken` is the names of the row's columns so far. Only a policy's `Decision` adds any cells.
+        """
         return {}
 
     def _blank_cells(self, taken: Iterable[str]) -> Mapping[str, Cell]:
-        """Its own cells, each with a value of its column's type, even where this answer has none."""
+        """Return the same columns as `_own_cells`, each with a dummy value of the column's type."""
         return {}
 
 
@@ -87,12 +92,14 @@ class NoulAnswer(Answer):
     """The probability of yes."""
 
     def band(self, low: float, high: float) -> Literal["yes", "unsure", "no"]:
-        """Yes from `high` up, no from `low` down, and unsure between them."""
+        """Return "yes" if `noul` is at least `high`, "no" if it is at most `low`, and otherwise "unsure"."""
         if not 0 <= low <= high <= 1:
             raise ValueError(f"band needs 0 <= low <= high <= 1, not {low} and {high}.")
         if self.noul >= high:
             return "yes"
-        return "no" if self.noul <= low else "unsure"
+        if self.noul <= low:
+            return "no"
+        return "unsure"
 
 
 class ChoiceAnswer(Answer, Generic[T]):
@@ -105,13 +112,16 @@ class ChoiceAnswer(Answer, Generic[T]):
 
     type: Literal["choice"] = "choice"
     choice: T
+    """The likeliest option."""
     confidence: float
+    """How far the likeliest option stands above an even spread, from 0 to 1."""
     probabilities: dict[T, float]
+    """The probability of each option."""
 
     @property
     def margin(self) -> float:
-        """The chosen option's lead over the next. Rounding by the service can make it -0.01."""
-        others = (p for option, p in self.probabilities.items() if option != self.choice)
+        """The chosen option's probability minus the runner-up's. The service's rounding can make it -0.01."""
+        others = (value for option, value in self.probabilities.items() if option != self.choice)
         return round(self.probabilities[self.choice] - max(others, default=0.0), 12)
 
 
@@ -126,14 +136,17 @@ class ScoreAnswer(Answer):
 
     type: Literal["score"] = "score"
     score: float
-    """The expected level."""
+    """The mean of the levels, weighted by their probabilities."""
     confidence: float
+    """How tightly the probabilities gather around the likeliest level, from 0 to 1."""
     legend: dict[int, Any]
+    """The description of each level, as the question gave it."""
     probabilities: dict[int, float]
+    """The probability of each level."""
 
     @property
     def level(self) -> int:
-        """The likeliest level; the lowest on a tie."""
+        """The likeliest level. If several tie, it is the lowest of them."""
         return max(sorted(self.probabilities), key=self.probabilities.__getitem__)
 
     @property
@@ -145,8 +158,9 @@ class ScoreAnswer(Answer):
         """The probability of this level or a higher one."""
         if level not in self.probabilities:
             raise ValueError(f"The levels are 0 to {len(self.probabilities) - 1}, not {level}.")
-        # Rounded so that 0.1 + 0.7 meets a threshold of 0.8.
-        return min(1.0, round(sum(p for index, p in self.probabilities.items() if index >= level), 12))
+        total = sum(probability for index, probability in self.probabilities.items() if index >= level)
+        # The sum is rounded so that 0.1 + 0.7 meets a threshold of 0.8.
+        return min(1.0, round(total, 12))
 
 
 class BoxCoordinates(BaseModel):
@@ -174,16 +188,22 @@ _PLAIN_ANSWERS = frozenset({NoulAnswer, ChoiceAnswer, ScoreAnswer, BoxAnswer})
 def choice_confidence(probabilities: Sequence[float]) -> float:
     """The service's formula: how far the top option stands above an even spread."""
     count = len(probabilities)
-    return 1.0 if count == 1 else max(0.0, (max(probabilities) * count - 1) / (count - 1))
+    if count == 1:
+        return 1.0
+    return max(0.0, (max(probabilities) * count - 1) / (count - 1))
 
 
 def score_confidence(probabilities: Sequence[float]) -> float:
     """The service's formula: how tightly the levels gather around the likeliest."""
-    count, likeliest = len(probabilities), probabilities.index(max(probabilities))
+    count = len(probabilities)
+    if count == 1:
+        return 1.0
+    likeliest = probabilities.index(max(probabilities))
+    # This loop avoids `sum`, whose last digit differs between versions of Python.
     distance = 0.0
-    for level, p in enumerate(probabilities):  # Not sum(), whose last digit differs between Pythons.
-        distance += p * abs(level - likeliest)
-    return 1.0 if count == 1 else max(0.0, 1 - distance * count / (count * count // 4))
+    for level, probability in enumerate(probabilities):
+        distance += probability * abs(level - likeliest)
+    return max(0.0, 1 - distance * count / (count * count // 4))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,17 +213,19 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float = 0.0
-    """Dollars: as a gateway reported, or else input tokens at the list price."""
+    """The cost in dollars. It is what a gateway reported, or else the input tokens at the list price."""
     requests: int = 0
-    """Requests that were answered. Retries, refusals and cache hits are not among them."""
+    """How many requests were answered. Failed attempts and cache hits are not counted."""
     unreported: int = 0
-    """How many of those came without a token count, and are missing from the figures above."""
+    """How many of those requests came back with no count of tokens. They are missing from the other figures.
+    """
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
-            cost=round(self.cost + other.cost, 12),  # So that the order of adding does not show.
+            # Rounding makes the total the same in whatever order the usages are added.
+            cost=round(self.cost + other.cost, 12),
             requests=self.requests + other.requests,
             unreported=self.unreported + other.unreported,
         )
@@ -233,7 +255,7 @@ class Answered(Generic[Answers_co]):
         return self._of_type(NoulAnswer)
 
     @property
-    # Quoted, or Pydantic builds a class for it on import.
+    # The annotation is quoted, because Pydantic would otherwise build a class for it during the import.
     def choices(self) -> "Mapping[Any, ChoiceAnswer[Any]]":
         """The Choice answers, by key."""
         return self._of_type(ChoiceAnswer)
@@ -277,42 +299,54 @@ class Answered(Generic[Answers_co]):
                         f"Questions {filled_by[column]!r} and {key!r} would both fill the column "
                         f"{column!r}. Give one of them another key."
                     )
-                row[column], filled_by[column] = cell, key
+                row[column] = cell
+                filled_by[column] = key
         if isinstance(self.answers, AnswerGroup):
             row.update(self.answers._own_cells(row))
         return row
 
     def _of_type(self, kind: type[T]) -> dict[Hashable, T]:
-        # Kept, because callers index these in loops.
+        # The result is cached, because callers write `response.nouls[key]` in loops.
         views: dict[type, dict[Hashable, T]] = vars(self).setdefault("_views", {})
         if kind not in views:
-            views[kind] = {key: one for key, one in by_key(self.answers).items() if isinstance(one, kind)}
+            answers = by_key(self.answers)
+            views[kind] = {key: answer for key, answer in answers.items() if isinstance(answer, kind)}
         return views[kind]
 
 
 def by_key(answers: object) -> dict[Any, Answer]:
-    """The plain answers as a dict. A group's members have keys such as `topics.billing`."""
+    """Return the answers as one flat dict.
+
+    A group is replaced by its members, under keys such as `topics.billing`.
+    """
     declared = as_declared(answers)
-    if _PLAIN_ANSWERS.issuperset(map(type, declared.values())):
+    if _PLAIN_ANSWERS.issuperset(map(type, declared.values())):  # This is a quick test for having no groups.
         return declared
     plain = {}
     for key, answer in declared.items():
         if isinstance(answer, AnswerGroup):
-            plain.update({member_key(key, name): member for name, member in by_key(answer).items()})
+            for name, member in by_key(answer).items():
+                plain[member_key(key, name)] = member
         else:
             plain[key] = answer
     return plain
 
 
 def as_declared(answers: object) -> dict[Any, Answer]:
-    """The answers under the caller's own keys, whatever holds them."""
+    """Return the answers as a dict, under the caller's own keys. A group among them stays whole."""
     if isinstance(answers, dict):
         return answers
-    return answers._by_name() if isinstance(answers, AnswerGroup) else vars(answers)
+    if isinstance(answers, AnswerGroup):
+        return answers._by_name()
+    return vars(answers)  # This is an instance of a `QuestionSet`.
 
 
 def member_key(key: Hashable, name: str) -> Hashable:
-    """The key of a group's member. It is a tuple where `key` may be spelt differently in the next run."""
+    """Return the key of a group's member, such as `topics.billing`.
+
+    If the group's key is not text, an int or an Enum member, the result is the tuple `(key, name)`. The text
+    of such a key may differ from one run to the next.
+    """
     if isinstance(key, str | int | Enum):
         return f"{spelling(key)}.{name}"
     return key, name
@@ -324,11 +358,16 @@ def spelling(value: Hashable) -> str:
         return spelling(value.value) if isinstance(value.value, str) else value.name
     if isinstance(value, tuple):
         return ":".join(map(spelling, value))
-    return str.__str__(value) if isinstance(value, str) else str(value)
+    if isinstance(value, str):
+        return str.__str__(value)  # A subclass of str may have a `__str__` of its own.
+    return str(value)
 
 
 def _cells(answer: Answer, probabilities: bool) -> dict[str, Cell]:
-    """One answer's part of a row, by what follows the question's key in the column's name."""
+    """Return one answer's cells in a row.
+
+    Each is keyed by the suffix that its column adds to the question's key, such as ".confidence".
+    """
     cells: dict[str, Cell]
     match answer:
         case NoulAnswer():
@@ -343,7 +382,8 @@ def _cells(answer: Answer, probabilities: bool) -> dict[str, Cell]:
         case _:
             raise TypeError(f"A {type(answer).__name__} has no place in a row.")
     if probabilities:
-        cells |= {f".probabilities.{spelling(outcome)}": p for outcome, p in answer.probabilities.items()}
+        for outcome, probability in answer.probabilities.items():
+            cells[f".probabilities.{spelling(outcome)}"] = probability
     return cells
 
 
@@ -361,14 +401,15 @@ class Response(Answered[Answers_co]):
     __pydantic_config__ = ConfigDict(revalidate_instances="always")
 
     model: str
-    """The model that answered. An alias comes back resolved."""
+    """The model that answered. If you asked for an alias, this is the version behind it."""
     request_id: str | None = None
+    """The id that the server gave the request, if it gave one."""
     cached: bool = False
     """True if it came from the cache, at no cost."""
     host: str | None = field(default=None, compare=False)
     """Who answered: the provider's name, or else the URL's host and port."""
     mock: bool = field(default=False, compare=False)
-    """True if the mock gave these answers, so that they mean nothing. The mock says so in a header."""
+    """True if the mock gave these answers, in which case they are not real judgments."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -383,9 +424,13 @@ class Repeated(Answered[Answers_co]):
     """
 
     spread: Mapping[Any, float]
-    """By key, the sample standard deviation of `noul`, `score`, the mean choice's probability,
-    or a box's least steady edge."""
+    """The sample standard deviation of each question's readings, by key.
+
+    For a Noul it is that of `noul`, and for a Score that of `score`. For a Choice it is that of the
+    probability of the option that the mean chose. For a Box it is that of the edge that varied most.
+    """
     responses: Sequence[Response[Answers_co]] = field(repr=False)
+    """The response to each of the requests."""
 
     @property
     def mock(self) -> bool:

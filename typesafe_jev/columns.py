@@ -14,7 +14,7 @@ from .answers import (
     ScoreAnswer,
     Usage,
 )
-from .questions import Question
+from .questions import Question, encoded_of
 
 CLASH_PREFIX = "jev."
 """Goes before a new column's name, as often as it takes, when the table has that name already."""
@@ -29,13 +29,13 @@ def unused_name(wanted: str, taken: Container[object]) -> str:
 
 
 def blank_row(questions: Mapping[Any, Question[Any]], *, probabilities: bool) -> dict[str, Cell]:
-    """What `row()` gives for these plain questions. Each cell has its column's type, and means nothing."""
+    """Return a dummy `row()` for these questions. Only its column names and types mean anything."""
     answers = {key: _blank_answer(question) for key, question in questions.items()}
     return Answered(answers=answers, usage=Usage()).row(probabilities=probabilities)
 
 
 def _blank_answer(question: Question[Any]) -> Answer:
-    encoded = question._encoded
+    encoded = encoded_of(question)
     zeros = dict.fromkeys(encoded.outcomes.values(), 0.0)
     match encoded.kind:
         case "noul":

@@ -61,7 +61,10 @@ Setting: TypeAlias = Literal[
 
 
 class Advice(NamedTuple):
-    """A setting that an error is about. The `jev` command has its own words for each."""
+    """A setting that the user could change to avoid an error.
+
+    The `jev` command replaces `sentence` with advice that names its own flag for that setting.
+    """
 
     setting: Setting
     sentence: str
@@ -88,7 +91,7 @@ class ErrorReply:
 
 
 class JevError(Exception):
-    """The base of every error here. None holds a credential, and all of them pickle.
+    """The base of every error that the SDK raises. No error holds a credential, and all can be pickled.
 
     Example:
         ```python
@@ -100,13 +103,16 @@ class JevError(Exception):
     """
 
     fatal: bool = False
-    """True if any other request would meet this error too, so that batches and splits send no more.
-    A `BatchError` or an `IncompleteError` is as fatal as its cause."""
+    """True if any other request would meet this error too. A batch or a split then stops sending.
+
+    A `BatchError` or an `IncompleteError` is fatal if its cause is.
+    """
     status: int | None = None
     """The HTTP status, if a reply arrived."""
     request_id: str | None = None
+    """The id that the server gave the request, if it gave one."""
     retry_after: float | None = None
-    """Seconds that the server asked us to wait."""
+    """The seconds that the server asked the client to wait, if it did."""
     usage: Usage | None = None
     """What was billed in spite of the error."""
     _advice: tuple[Advice, ...] = ()
@@ -148,18 +154,19 @@ class JevError(Exception):
         return self._reply
 
     def row(self, *, probabilities: bool = False) -> dict[str, Cell]:
-        """One column, `error`, so that the results of `return_errors=True` all have a `row()`.
+        """Return the error as a row with one column, `error`.
 
-        In a batch with a policy, it has that policy's columns too, and is `unsure` of every question.
+        So every result of a batch with `return_errors=True` has a `row()`. If the batch has a policy, the row
+        has the policy's columns too, and lists every question as `unsure`.
 
         Args:
-            probabilities: Changes nothing. It is taken because a response's `row` takes it.
+            probabilities: This has no effect. It is accepted because a response's `row` accepts it.
         """
         return {**self._cells, "error": f"{type(self).__name__}: {self}"}
 
 
 def detailed(error: E, /, **attributes: object) -> E:
-    """Attach details as plain attributes, which exceptions pickle by themselves."""
+    """Set attributes on the error and return it. An exception pickles its attributes with no extra code."""
     vars(error).update(attributes)
     return error
 
@@ -170,6 +177,17 @@ def with_reply(error: E, reply: ErrorReply) -> E:
     return error
 
 
+def with_policy_cells(error: E, cells: Mapping[str, Cell]) -> E:
+    """Give the error the cells that a policy adds to its `row()`."""
+    error._cells = cells
+    return error
+
+
+def advice_of(error: JevError) -> tuple[Advice, ...]:
+    """Return each piece of advice that the error's message includes."""
+    return error._advice
+
+
 def advised(error: E, advice: Advice) -> E:
     """End the error's message with the advice, and record which setting that is about."""
     error.args = (f"{error} {advice.sentence}",)
@@ -178,24 +196,31 @@ def advised(error: E, advice: Advice) -> E:
 
 
 def quoting(error: E, quoted: JevError) -> E:
-    """End the error's message with that of another error, whose advice comes along."""
+    """Add another error's message to the end of this error's, and take over its advice too."""
     error.args = (f"{error} {quoted}",)
     error._advice += quoted._advice
     return error
 
 
 def reworded(error: E, message: str) -> E:
-    """A new error of the same class and details, so that each call has one of its own to raise."""
+    """Return a copy of the error with another message and no notes.
+
+    An exception collects a traceback when it is raised, so calls that share a failure each need a copy.
+    """
     details = {name: value for name, value in vars(error).items() if name != "__notes__"}
     return detailed(type(error)(message), **details)
 
 
 def with_responses(error: BaseException, responses: Sized) -> BaseException:
-    """Leave paid answers on someone else's exception, which keeps its class and so its handlers."""
+    """Attach the answers that have arrived to an exception that is not ours, such as Ctrl-C.
+
+    The exception is not wrapped, so the caller's `except` clauses still match it.
+    """
     attributes = vars(error)  # Set directly, since the exception may be frozen.
-    if (earlier := attributes.get("responses")) is responses:
+    earlier = attributes.get("responses")
+    if earlier is responses:  # The same exception is being raised again.
         return error
-    if earlier:  # From a batch that ran inside this one's source or functions.
+    if earlier:  # These come from a batch that ran inside this batch's source or functions.
         attributes.setdefault("inner_responses", []).append(earlier)
     if responses:
         note = f"{len(responses)} answers had arrived. They are in this exception's `responses`."
@@ -225,9 +250,9 @@ class TooLargeError(InvalidRequestError):
     """The input is over a limit of tokens or bytes."""
 
     tokens: int | None = None
-    """The local count, if one was made."""
+    """The request's size as the client counts it, if it was counted."""
     limit: int | None = None
-    """The token limit that the local count passes, if any."""
+    """The limit that `tokens` is over, if it is over one that the client knows."""
 
 
 class AuthenticationError(JevError):
@@ -342,11 +367,11 @@ class BatchError(JevError):
     key: Any = None
     """Its key, if the batch has keys."""
     responses: dict[Any, Response[Any]]
-    """The answers that arrived, by key or else by position, less those that a stream has already given."""
+    """The answers that arrived, by key or else by position. It omits any that a stream has already given."""
 
 
 class NotJudgedError(JevError):
-    """A question, an option or a field was read that nothing answered."""
+    """The code read the answer to a question, an option or a field that was never answered."""
 
 
 class FieldsError(JevError, ValueError):

@@ -1,8 +1,11 @@
-"""Images, which may stand anywhere in state or questions.
+"""Images, which may stand anywhere in a state or a question.
 
-A request names an image by its *reference*, a digest of its content. `str(image)` gives a *mention* instead,
-which is replaced by the reference when the text is encoded. A mention cannot be guessed, so text from
-outside cannot pull in an image that this process happens to hold.
+In a request, an image is named by its *reference*, which is a digest of its content.
+
+An image can also be formatted into text, as in `f"See {photo}"`. `str(image)` then gives a *mention*: a
+placeholder that is registered in `MENTIONED`. When the text is encoded, each mention is replaced by its
+image's reference. A mention cannot be guessed, so text from outside cannot pull in an image that this process
+happens to hold.
 """
 
 import hashlib
@@ -28,7 +31,7 @@ _EXIF_MARK = b"Exif\x00\x00"
 
 
 def inspect_image(data: bytes) -> tuple[str, int, int] | None:
-    """The format, width and height of a still PNG or JPEG; None for anything else."""
+    """Return the format, width and height of a still PNG or JPEG, and None for anything else."""
     with IMPORT_LOCK:
         import imagesize
 
@@ -43,7 +46,10 @@ def inspect_image(data: bytes) -> tuple[str, int, int] | None:
         width, height = imagesize.get(io.BytesIO(unrotated))
     except Exception:  # A damaged header surfaces as any of several builtin errors.
         return None
-    return ("png" if is_png else "jpeg", width, height) if min(width, height) > 0 else None
+    if min(width, height) <= 0:
+        return None
+    image_format = "png" if is_png else "jpeg"
+    return image_format, width, height
 
 
 def sides_allowed(width: int, height: int) -> bool:
@@ -51,12 +57,12 @@ def sides_allowed(width: int, height: int) -> bool:
 
 
 def image_tokens(width: int, height: int) -> int:
-    """What each use costs, beyond the text of its reference."""
+    """Return the tokens that each use of an image costs, on top of the text of its reference."""
     return 2 + 2 * math.ceil(width / 28) * math.ceil(height / 28)
 
 
 def reference_for(data: bytes) -> str:
-    """Named by content, so that equal requests have equal bytes and the cache finds them."""
+    """Name an image by its content, so that equal requests have equal bytes and the cache finds them."""
     return f"<image:{hashlib.sha256(data).hexdigest()[:32]}>"
 
 
@@ -91,10 +97,10 @@ class Image:
         if len(data) > MAX_IMAGE_BYTES:
             raise InvalidRequestError(f"The image is over the limit of {MAX_IMAGE_BYTES >> 20} MiB.")
         self.data = bytes(data)
-        found = inspect_image(self.data)
-        if found is None:
+        properties = inspect_image(self.data)
+        if properties is None:
             raise InvalidRequestError("The image is not a still PNG or JPEG. Convert it first.")
-        self.format, self.width, self.height = found
+        self.format, self.width, self.height = properties
         if not sides_allowed(self.width, self.height):
             raise InvalidRequestError(
                 f"The image is {self.width}x{self.height}; each side must be "
@@ -116,3 +122,8 @@ class Image:
 
     def __repr__(self) -> str:
         return f"Image({self.format}, {self.width}x{self.height})"
+
+
+def reference_of(image: Image) -> str:
+    """Return the name by which a request refers to the image."""
+    return image._reference

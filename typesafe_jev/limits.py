@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from .errors import ConfigurationError
 
 MAX_OPTIONS = 255
-MIN_LEVELS, MAX_LEVELS = 2, 10
+MIN_LEVELS = 2
+MAX_LEVELS = 10
 MAX_DEPTH = 64
 MAX_BODY_BYTES = 32 * 2**20
 MAX_IMAGE_BYTES = 16 * 2**20
-MIN_IMAGE_SIDE, MAX_IMAGE_SIDE = 280, 1568
+MIN_IMAGE_SIDE = 280
+MAX_IMAGE_SIDE = 1568
 DOLLARS_PER_TOKEN = 0.042 / 1_000_000
 
 MAX_INPUT_BYTES = 256 * 2**20
@@ -18,7 +20,10 @@ MAX_REPLY_BYTES = 64 * 2**20
 
 
 def require_number(name: str, value: object, *, zero: bool = False, whole: bool = False) -> None:
-    """Refuse a setting that is not a finite number above zero."""
+    """Raise `ConfigurationError` unless a setting is a finite number above zero.
+
+    With `zero`, 0 is allowed too. With `whole`, the number must be an int.
+    """
     if (
         isinstance(value, bool)
         or not isinstance(value, int | float)
@@ -42,9 +47,9 @@ class Limits:
     """
 
     longest: int = 32_400
-    """Tokens in the state plus the largest question."""
+    """The most tokens in the state plus the largest question."""
     total: int = 64_000
-    """Tokens in the state plus every question: the billed count."""
+    """The most tokens in the state plus all the questions. This is the count that is billed."""
     questions: int | None = None
     """The most questions in one request, or None for any number."""
 

@@ -1,10 +1,11 @@
-"""The question types, each checked and encoded once, when it is made.
+"""The question types. Each question is checked and encoded once, when it is made.
 
-A question cannot change, so the `Encoded` form that it keeps is what every request sends, and two questions
-are equal when those are. Copying and unpickling make the question anew, through the same checks.
+A question cannot change. So it keeps its `Encoded` form, which every request then sends, and two questions
+are equal if their encoded forms are. Copying or unpickling a question makes it anew, through the same checks.
 
-In a `QuestionSet` a question is also a descriptor: the class gives the question, and an instance, which
-holds the answers in its `__dict__`, gives the answer. That is how each attribute gets its answer's type.
+A question is also a descriptor, for use in a `QuestionSet`. `Triage.urgent` gives the question, while
+`response.answers.urgent` gives its answer, which the instance holds in its `__dict__`. The overloads of
+`Question.__get__` tell a type checker which type of answer that is.
 """
 
 import builtins
@@ -32,7 +33,7 @@ from .answers import (
     spelling,
 )
 from .errors import InvalidRequestError, NotJudgedError
-from .images import MENTIONED
+from .images import MENTIONED, reference_of
 from .limits import MAX_LEVELS, MAX_OPTIONS, MIN_LEVELS
 from .support.content import Content, Images, as_json_value
 from .support.frames import Frame, Rows, rows_of
@@ -56,9 +57,10 @@ class Encoded:
     json: bytes
     images: Images
     outcomes: dict[str, Any]
-    """The keys of the answer's `probabilities`: from the wire's spelling to the caller's."""
+    """The options or the levels. It maps the name of each in a request to the caller's own object."""
     kind: str
     legend: dict[int, Any]
+    """For a Score, the description of each level."""
 
 
 class Question(Generic[Answer_co]):
@@ -81,7 +83,8 @@ class Question(Generic[Answer_co]):
     def __get__(self, instance: object, owner: Any = None) -> Any:
         # An answer in the instance's __dict__ hides this descriptor, so only a missing one gets here.
         if isinstance(instance, QuestionSet):
-            name = next((key for key, one in instance.__questions__.items() if one is self), "?")
+            names = (name for name, question in instance.__questions__.items() if question is self)
+            name = next(names, "?")
             raise NotJudgedError(f"Nothing was judged for {name!r}. Check `result.complete` first.")
         return self
 
@@ -90,6 +93,11 @@ class Question(Generic[Answer_co]):
         from .wire.schemas import any_question_schema
 
         return any_question_schema(cls, source, handler)
+
+
+def encoded_of(question: Question[Any]) -> Encoded:
+    """Return the question as it is sent."""
+    return question._encoded
 
 
 class _HasMembers:
@@ -104,11 +112,15 @@ class QuestionGroup(_HasMembers, Question[Answer_co]):
     """A question that stands for several. See `groups`."""
 
     def _gather(self, answers: Mapping[str, Any]) -> Answer_co:
-        """One answer from those of its members. After a partial split, some are missing."""
+        """Combine the members' answers into one answer. After a partial split, some of them are missing."""
         raise NotImplementedError
 
     def _joined(self, others: Sequence[Question[Any]]) -> Self:
-        """The group that covers this one, and those that other parts of a split asked under its key."""
+        """Return one group that has the members of this group and of all the `others`.
+
+        The parts of a split may each ask a different group under the same key, such as an `Each` with
+        different options. Their answers are gathered by the joined group.
+        """
         return self
 
 
@@ -120,12 +132,18 @@ class NamedGroup(_HasMembers, Generic[Answers_co]):
 
 
 class QuestionModel(BaseModel):
+    """The Pydantic side of a question: its fields, and how it is validated, copied and pickled."""
+
     model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid")
 
     type: str
     instructions: Any = None
 
     def _fill(self, kind: str, given: str, instructions: object, **criteria: object) -> None:
+        """Set the fields of a new question, check them and encode them.
+
+        `kind` is the type that this class stands for, and `given` is the `type` that the caller passed.
+        """
         if given != kind:
             raise InvalidRequestError(f"A {kind.title()} has type {kind!r}, not {given!r}.")
         # The checks are ours, so Pydantic's validator, which is slow to build, is not needed.
@@ -146,18 +164,33 @@ class QuestionModel(BaseModel):
         return {}
 
     def _options(self, criteria: object, whose: str) -> dict[Any, Any]:
-        """The options that were given, or else those of the declared type, as in `Choice[Team]`."""
-        annotation = next(iter(self.__pydantic_generic_metadata__["args"]), None)
-        declared = _declared_options(annotation)
+        """Return the question's options, each with its description or None.
+
+        They are the `criteria`. If there are none, they come from the type argument, as in `Choice[Team]`.
+        `whose` names the question in an error, as in "a Choice".
+        """
+        type_arguments = self.__pydantic_generic_metadata__["args"]
+        annotation = type_arguments[0] if type_arguments else None
         source = annotation if criteria is None else criteria
         if NoneType in get_args(source):
             raise InvalidRequestError(
                 f'The type of {whose} cannot be optional. Add an option such as "none" in place of None.'
             )
-        options = as_options(_declared_options(source) or (() if criteria is None else criteria), whose)
-        allowed = set(declared)
-        if allowed and (stray := [option for option in options if option not in allowed]):
-            raise InvalidRequestError(f"Option {stray[0]!r} is not in the declared type of this question.")
+
+        if members := _declared_options(source):  # The source is an Enum or a Literal.
+            options = as_options(members, whose)
+        elif criteria is None:
+            options = {}
+        else:
+            options = as_options(criteria, whose)
+
+        # A question may have both criteria and a type argument, and then they must agree.
+        if allowed := set(_declared_options(annotation)):
+            for option in options:
+                if option not in allowed:
+                    raise InvalidRequestError(
+                        f"Option {option!r} is not in the declared type of this question."
+                    )
         return options
 
     @classmethod
@@ -168,19 +201,19 @@ class QuestionModel(BaseModel):
 
     @classmethod
     def model_validate(cls, obj: Any, **options: Any) -> Self:
-        """Make a question from a dict. As from the constructor, a bad one is an `InvalidRequestError`."""
+        """Make a question from a dict. A bad question raises `InvalidRequestError`, as in the constructor."""
         with _own_errors():
             return super().model_validate(obj, **options)
 
     @classmethod
     def model_validate_json(cls, json_data: str | bytes | bytearray, **options: Any) -> Self:
-        """As `model_validate`, from JSON."""
+        """Make a question from JSON. A bad question raises `InvalidRequestError`, as in the constructor."""
         with _own_errors():
             return super().model_validate_json(json_data, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         recipe = self._recipe()
-        # A question from a file may have a merge rule, without which a split would give another answer.
+        # A question from a file may have a merge rule. Without the rule, a split would give another answer.
         if rule := vars(self).get("_merge_rule"):
             return _rebuild_with_merge_rule, (*recipe, rule)
         return recipe
@@ -188,9 +221,13 @@ class QuestionModel(BaseModel):
     def _recipe(self) -> tuple[Any, ...]:
         """The function that makes this question anew, and its arguments."""
         kind = self.__pydantic_generic_metadata__["origin"] or self.__class__
-        # Text that an image was formatted into means nothing in another process without that image.
+        # An image in an f-string leaves only a placeholder in the text, which `images.MENTIONED` maps back to
+        # the image. Another process has its own such table, so the entries are pickled with the question.
         if images := vars(self)["_encoded"].images:
-            mentions = {text: one for text, one in MENTIONED.copy().items() if one._reference in images}
+            mentions = {}
+            for mention, image in MENTIONED.copy().items():
+                if reference_of(image) in images:
+                    mentions[mention] = image
             if mentions:
                 return _rebuild_with_images, (kind, dict(self), mentions)
         return _rebuild, (kind, dict(self))
@@ -202,10 +239,12 @@ class QuestionModel(BaseModel):
         return isinstance(other, QuestionModel) and vars(other)["_encoded"] == vars(self)["_encoded"]
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        """Copy with changes, which are checked like a new question."""
-        if unknown := (update or {}).keys() - dict(self).keys():
+        """Return a copy with the fields in `update` changed. The copy is checked like a new question."""
+        fields = dict(self)
+        update = update or {}
+        if unknown := update.keys() - fields.keys():
             raise InvalidRequestError(f"A {self.type.title()} has no field {min(unknown)!r}.")
-        copy: Self = _rebuild(self.__class__, {**dict(self), **(update or {})})
+        copy: Self = _rebuild(self.__class__, {**fields, **update})
         return copy
 
 
@@ -215,8 +254,13 @@ def _own_errors() -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        cause = getattr(error.errors()[0].get("ctx", {}).get("error"), "__cause__", None)
+        # The schema's validator raises a ValueError from our error, and Pydantic keeps that in "ctx".
+        validators_error = error.errors()[0].get("ctx", {}).get("error")
+        cause = getattr(validators_error, "__cause__", None)
         raise cause or error from None
+
+
+# Stored pickles name these three functions, so their names and arguments must not change.
 
 
 def _rebuild(kind: type[QuestionModel], fields: dict[str, Any]) -> Any:
@@ -233,9 +277,10 @@ def _rebuild_with_images(kind: type[QuestionModel], fields: dict[str, Any], ment
 
 def _rebuild_with_merge_rule(rebuild: Any, arguments: tuple[Any, ...], rule: object) -> Any:
     question = rebuild(*arguments)
-    members = question._members.values() if isinstance(question, QuestionGroup) else ()
-    for ruled in (question, *members):
-        vars(ruled)["_merge_rule"] = rule
+    vars(question)["_merge_rule"] = rule
+    if isinstance(question, QuestionGroup):
+        for member in question._members.values():
+            vars(member)["_merge_rule"] = rule
     return question
 
 
@@ -249,6 +294,11 @@ class NoulCriteria:
 
 class Noul(QuestionModel, Question[NoulAnswer]):
     """A yes-or-no question.
+
+    Args:
+        instructions: The question to ask.
+        criteria: What yes and no mean, as a `NoulCriteria` or a mapping with the keys "true" and "false". A
+            Noul needs instructions, criteria or both.
 
     ```python
     Noul("Does this need a reply today?", NoulCriteria(true="Someone cannot work until then."))
@@ -276,17 +326,27 @@ class Noul(QuestionModel, Question[NoulAnswer]):
                 raise InvalidRequestError('The criteria of a Noul take only the keys "true" and "false".')
             fields["criteria"] = descriptions(sides, images)
         texts = (fields.get("instructions"), *fields.get("criteria", {}).values())
-        if not any(text.strip() if isinstance(text, str) else text for text in texts):
+        if not any(map(_says_something, texts)):
             raise InvalidRequestError("A Noul has nothing to ask: give it instructions or criteria.")
         return {}
 
 
+def _says_something(content: object) -> bool:
+    if isinstance(content, str):
+        return bool(content.strip())
+    return bool(content)
+
+
 class Choice(QuestionModel, Question["ChoiceAnswer[Option]"], Generic[Option]):
-    """A pick among 1 to 255 options: an Enum, a list, or a mapping from option to description.
+    """A pick among 1 to 255 options.
 
     `Choice[Literal["a", "b"]]` narrows the answer's type, and supplies the options if none are given.
-    A frame gives its first column as the options, and any second one as their descriptions.
-    An Enum member is sent as its value if that is text, and otherwise as its name.
+
+    Args:
+        instructions: The question to ask.
+        criteria: The options: an Enum, a list, or a mapping from each option to its description. An Enum
+            member is sent as its value if that is text, and otherwise as its name. A pandas or Polars frame
+            gives its first column as the options, and any second column as their descriptions.
 
     ```python
     Choice("Which team owns this?", {"billing": "Charges and refunds", "platform": "Outages"})
@@ -333,12 +393,17 @@ class Choice(QuestionModel, Question["ChoiceAnswer[Option]"], Generic[Option]):
         outcomes = {option_name(option): option for option in options}
         if len(outcomes) < len(options):
             raise InvalidRequestError("Two options of a Choice have the same name.")
-        fields["criteria"] = descriptions(dict(zip(outcomes, options.values(), strict=True)), images)
+        descriptions_by_name = dict(zip(outcomes, options.values(), strict=True))
+        fields["criteria"] = descriptions(descriptions_by_name, images)
         return outcomes
 
 
 class Score(QuestionModel, Question[ScoreAnswer]):
-    """A rating on 2 to 10 described levels, lowest first.
+    """A rating on a scale of described levels.
+
+    Args:
+        instructions: The question to ask.
+        criteria: The descriptions of 2 to 10 levels, lowest first.
 
     ```python
     Score("How bad is it?", ["cosmetic", "degraded", "down"])
@@ -372,7 +437,10 @@ class Score(QuestionModel, Question[ScoreAnswer]):
 
 
 class Box(QuestionModel, Question[BoxAnswer]):
-    """Where something is in an image. Needs jev-1.14.0 or later.
+    """Where something is in an image. It needs jev-1.14.0 or later.
+
+    Args:
+        instructions: What to find.
 
     ```python
     jev.ask({"photo": Image("desk.png")}, {"mug": Box("the mug")})
@@ -401,21 +469,25 @@ def option_name(option: object) -> str:
 
 
 def _declared_options(annotation: Any) -> Sequence[Any]:
+    """Return the members of an Enum or the values of a Literal. Anything else has none."""
     if isinstance(annotation, type) and issubclass(annotation, Enum):
         return list(annotation)
     return get_args(annotation) if get_origin(annotation) is Literal else ()
 
 
 def as_options(criteria: object, whose: str) -> dict[Any, Any]:
-    """From each option to its description, if it has one."""
+    """Return a dict from each option to its description or None. `whose` names the question in an error."""
     if isinstance(criteria, Mapping):
         return dict(criteria)
     criteria = rows_of(criteria)
     # A set is refused because option order changes the answer.
     if isinstance(criteria, str | bytes | set | frozenset) or not isinstance(criteria, Iterable):
         raise InvalidRequestError(f"The criteria of {whose} are an Enum, a list or a mapping.")
-    listed = list(islice(criteria, MOST_OPTIONS + 1))
-    pairs = [_option_in(row) if isinstance(criteria, Rows) else (row, None) for row in listed]
+    entries = list(islice(criteria, MOST_OPTIONS + 1))
+    if isinstance(criteria, Rows):
+        pairs = [_option_in(row) for row in entries]
+    else:
+        pairs = [(option, None) for option in entries]
     options = {}
     for option, description in pairs:
         try:
@@ -437,15 +509,17 @@ def _option_in(row: dict[str, Any]) -> tuple[Any, Any]:
             f"A frame of options has a column of names, and perhaps one of descriptions, not {len(row)} "
             'columns. Pick them, as in frame[["name", "description"]].'
         )
-    name, *description = row.values()
-    return name, next(iter(description), None)
+    cells = list(row.values())
+    description = cells[1] if len(cells) == 2 else None
+    return cells[0], description
 
 
 def descriptions(texts: Mapping[str, object], images: Images) -> dict[str, Any]:
-    return {
-        name: None if text is None else as_json_value(text, f"criteria[{name[:60]!r}]", images)
-        for name, text in texts.items()
-    }
+    """Convert each description to a JSON value, and add any images in it to `images`."""
+    converted = {}
+    for name, text in texts.items():
+        converted[name] = None if text is None else as_json_value(text, f"criteria[{name[:60]!r}]", images)
+    return converted
 
 
 def _may_hold_questions(value: object) -> bool:
@@ -457,7 +531,7 @@ def _may_hold_questions(value: object) -> bool:
 
 
 def _assign_annotated_questions(cls: type) -> None:
-    """`urgent: Noul(...)`, with a colon for the equals sign, is a question all the same."""
+    """Tolerate a common typo: `urgent: Noul(...)` is treated as `urgent = Noul(...)`."""
     for name, annotation in get_annotations(cls, format=Format.FORWARDREF).items():
         if name in vars(cls):
             continue
@@ -467,7 +541,7 @@ def _assign_annotated_questions(cls: type) -> None:
             with IMPORT_LOCK:
                 from .groups.loose import refuse_unaskable
 
-            # `from __future__ import annotations` left it as text.
+            # Under `from __future__ import annotations` the question was never made, so it cannot be asked.
             refuse_unaskable(f"{cls.__name__}.{name}")
 
 
@@ -490,7 +564,9 @@ class QuestionSet(TypedAnswers):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         _assign_annotated_questions(cls)
-        members = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
+        members: dict[str, Any] = {}
+        for base in reversed(cls.__mro__):  # A subclass overrides its bases.
+            members.update(vars(base))
         declared = [value for value in members.values() if isinstance(value, Question)]
         cls.__questions__ = {}
         for name, value in members.items():
@@ -518,4 +594,5 @@ class QuestionSet(TypedAnswers):
         return hash(frozenset(vars(self).items()))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{name}={one!r}' for name, one in vars(self).items())})"
+        answers = ", ".join(f"{name}={answer!r}" for name, answer in vars(self).items())
+        return f"{type(self).__name__}({answers})"

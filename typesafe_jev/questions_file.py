@@ -1,8 +1,8 @@
 """A TOML file of questions, which the `jev` command and a program can share.
 
-The file has a `version` and a table `[questions.NAME]` for each question, with the wire's fields. Version 2
-adds the key `merge`, which is read in a file of version 1 too. Questions and options keep the order in which
-they are written, since the model is swayed by it.
+The file has a `version`, and a table `[questions.NAME]` for each question. A table has the same fields as the
+question has in a request. Version 2 adds the key `merge`, which is accepted in a file of version 1 too.
+Questions and options keep the order in which they are written, since their order affects the model's answers.
 """
 
 from pathlib import Path
@@ -22,10 +22,13 @@ _TYPES = (*QUESTION_TYPES, "each")
 
 
 def load_questions(path: FileName) -> dict[str, Question[Any]]:
-    """Read the questions of a file that the `jev` command takes, by name and in the file's order.
+    """Read a file of questions in the format that the `jev` command takes.
 
-    They send the same request as the command does, so the two share a cache and a policy. A question's
-    `merge` rule goes with it.
+    The questions come back by name, in the file's order, and each keeps its `merge` rule. They make the same
+    request as the command does, so a program and the command can share a cache and a policy.
+
+    Args:
+        path: The TOML file.
 
     Raises:
         InvalidRequestError: The file cannot be read, or a question in it cannot be asked.
@@ -87,7 +90,7 @@ def _question(name: str, table: dict[str, Any], path: FileName) -> Question[Any]
 
 
 def merge_rule(written: object, where: str) -> Any:
-    """A rule's name as a file or a flag gives it. `where` names that place in an error."""
+    """Check the name of a merge rule from a file or a flag, and return it. `where` goes in any error."""
     rule = str(written).strip().lower()
     if rule not in RULE_NAMES:
         raise InvalidRequestError(f"{where} must be one of {', '.join(RULE_NAMES)}, not {written!r}.")

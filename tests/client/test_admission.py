@@ -39,14 +39,19 @@ def inside(gate, tickets):
 def test_a_gate_admits_in_order_and_nobody_overtakes():
     gate = FairSemaphore(threading.Event)
     tickets, signals = fill(gate, 3)
-    assert (signals[0], gate.crowd) == (None, 3)
+    assert (signals[0], gate.ticket_count) == (None, 3)
     gate.leave(tickets[0])
     (late,), (late_signal,) = fill(gate, 1)
     assert [one.is_set() for one in (*signals[1:], late_signal)] == [True, False, False]
     gate.leave(tickets[2])  # It gives up its place in line.
     assert inside(gate, tickets) == [1]
     gate.leave(tickets[1])
-    assert (signals[2].is_set(), late_signal.is_set(), gate.holds(late), gate.crowd) == (False, True, True, 1)
+    assert (signals[2].is_set(), late_signal.is_set(), gate.holds(late), gate.ticket_count) == (
+        False,
+        True,
+        True,
+        1,
+    )
 
 
 def test_a_gate_widens_by_one_for_each_success_while_others_wait():
@@ -97,7 +102,7 @@ def test_leaving_again_finishes_what_an_interrupt_left_half_done():
     with pytest.raises(KeyboardInterrupt):
         gate.leave(tickets[0])
     gate.leave(tickets[0])
-    assert (inside(gate, tickets), signals[1].is_set(), gate.crowd) == ([1], True, 2)
+    assert (inside(gate, tickets), signals[1].is_set(), gate.ticket_count) == ([1], True, 2)
 
 
 # The pacer

@@ -36,7 +36,7 @@ from typesafe_jev import (
 )
 from typesafe_jev.client import clock
 from typesafe_jev.client.admission.retry import jitter_source
-from typesafe_jev.client.cache import CacheBusy
+from typesafe_jev.client.cache import CacheBusy, CacheStore
 from typesafe_jev.client.cache_file import CachePlace, Entry
 from typesafe_jev.client.flows.caching import through_cache
 from typesafe_jev.client.flows.steps import Wait, Work
@@ -324,7 +324,7 @@ class Client:
     """As much of one as the flow needs. Every answer that it pays for is 0.9."""
 
     def __init__(self, path):
-        self.cache = Cache(path)
+        self.cache = CacheStore(Cache(path))
         self.now = 100.0
         self.events = []
         self.client = SimpleNamespace(versions_by_alias_key={})
@@ -440,7 +440,7 @@ def test_a_patient_deadline_stands_still_behind_a_leader_and_at_the_file(client)
 def test_an_answer_that_another_stored_first_goes_to_the_leader_and_its_followers(client):
     leader, follower = client.sending(), client.ask()
     next(follower)
-    client.cache._put(CachePlace(b"key"), Entry.of(answered(0.1, "first")))
+    client.cache.put(CachePlace(b"key"), Entry.of(answered(0.1, "first")))
     led, followed = client.finish(leader), client.finish(follower)
     assert (reading(led), led.model, led.usage.requests) == ((0.1, False), "first", 1)
     assert (reading(followed), followed.model) == ((0.1, True), "first")

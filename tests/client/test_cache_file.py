@@ -30,7 +30,7 @@ from typesafe_jev import (
     Usage,
 )
 from typesafe_jev.client import cache as cache_module
-from typesafe_jev.client.cache import CacheBusy
+from typesafe_jev.client.cache import CacheBusy, CacheStore
 from typesafe_jev.client.cache_file import CachePlace, Entry
 from typesafe_jev.wire.reply import read_answers
 from typesafe_jev.wire.request import EncodedQuestions
@@ -44,6 +44,10 @@ ASKED = EncodedQuestions(
 )
 
 
+def store_at(path, **options):
+    return CacheStore(Cache(path, **options))
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "cache.sqlite"
@@ -51,7 +55,7 @@ def path(tmp_path):
 
 @pytest.fixture
 def cache(tmp_path):
-    return Cache(tmp_path / "cache.sqlite")
+    return store_at(tmp_path / "cache.sqlite")
 
 
 def connection(path):
@@ -75,10 +79,10 @@ def test_the_edges_of_each_setting(path):
 
 def test_a_path_is_fixed_and_its_folders_are_made_at_once(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    cache = Cache("new/folder/cache.sqlite")
+    cache = store_at("new/folder/cache.sqlite")
     monkeypatch.chdir(tmp_path / "new")
-    cache._put(CachePlace(b"a"), ENTRY)
-    assert Cache("folder/cache.sqlite")._get(CachePlace(b"a")) == ENTRY
+    cache.put(CachePlace(b"a"), ENTRY)
+    assert store_at("folder/cache.sqlite").get(CachePlace(b"a")) == ENTRY
 
 
 # The format
@@ -95,40 +99,40 @@ def test_every_kind_of_answer_is_stored_as_numbers(path):
     answers = read_answers(raw, ASKED)
     entry = Entry.of(Response(answers=answers, model=PINNED, usage=Usage(requests=1)))
     assert entry.readings == "[[0.9], [1, 0.4, 0.3, 0.7], [0.8, 0.6, 0.2, 0.8], [0.5, 0.1, 0.2, 0.3, 0.4]]"
-    hit = Cache(path)._response(entry, ASKED)
+    hit = store_at(path).response_from(entry, ASKED)
     assert (hit.answers, hit.model, hit.usage, hit.cached) == (answers, PINNED, Usage(), True)
 
 
 def test_an_answer_that_an_earlier_release_accepted_still_stands(path):
     asked = EncodedQuestions({"q": Score("?", ["low", "high"])})
-    assert Cache(path)._response(Entry(PINNED, "[[0.9, 1, 0, 1]]"), asked).answers["q"].score == 0.9
+    assert store_at(path).response_from(Entry(PINNED, "[[0.9, 1, 0, 1]]"), asked).answers["q"].score == 0.9
 
 
 def test_a_hit_has_the_shape_of_its_questions(path):
     class Late(QuestionSet):
         q = ONE["q"]
 
-    assert Cache(path)._response(ENTRY, EncodedQuestions(Late)).answers.q.noul == 0.9
+    assert store_at(path).response_from(ENTRY, EncodedQuestions(Late)).answers.q.noul == 0.9
 
 
 def test_the_first_entry_for_a_key_stands(path):
-    cache = Cache(path)
-    assert [cache._put(CachePlace(b"a"), one) for one in (ENTRY, LATER)] == [None, ENTRY]
-    assert [Cache(path)._get(CachePlace(key)) for key in (b"a", b"b")] == [ENTRY, None]
+    cache = store_at(path)
+    assert [cache.put(CachePlace(b"a"), one) for one in (ENTRY, LATER)] == [None, ENTRY]
+    assert [store_at(path).get(CachePlace(key)) for key in (b"a", b"b")] == [ENTRY, None]
 
 
 @pytest.mark.parametrize(("options", "seconds"), [({}, 86_400), ({"alias_ttl": 5}, 5)])
 def test_an_alias_expires_on_the_second_and_a_version_never(path, monkeypatch, options, seconds):
-    cache = Cache(path, **options)
+    cache = store_at(path, **options)
     by_alias = CachePlace(b"a", alias_key=b"latest")
     now = 0.5
     monkeypatch.setattr("time.time", lambda: now)
-    cache._put(by_alias, ENTRY)
+    cache.put(by_alias, ENTRY)
     now += seconds - 0.25
-    assert cache._get(by_alias) == ENTRY
+    assert cache.get(by_alias) == ENTRY
     now += 0.25
-    assert (cache._get(by_alias), cache._get(CachePlace(b"a"))) == (None, ENTRY)
-    assert (cache._put(by_alias, LATER), cache._get(by_alias)) == (None, LATER)
+    assert (cache.get(by_alias), cache.get(CachePlace(b"a"))) == (None, ENTRY)
+    assert (cache.put(by_alias, LATER), cache.get(by_alias)) == (None, LATER)
 
 
 def test_format_1_is_read_as_it_is_and_keeps_its_entries_when_a_write_upgrades_it(path):
@@ -136,16 +140,16 @@ def test_format_1_is_read_as_it_is_and_keeps_its_entries_when_a_write_upgrades_i
     with connection(path) as database:
         key, model, readings = database.execute("SELECT key, model, readings FROM answers").fetchone()
     before = path.read_bytes()
-    cache = Cache(path, alias_ttl=1e12)
+    cache = store_at(path, alias_ttl=1e12)
     places = [CachePlace(key), CachePlace(key, is_mock=True), CachePlace(key, alias_key=b"latest")]
     entries = [Entry(model, readings, place.is_mock) for place in places]
-    assert list(map(cache._get, places)) == entries
+    assert list(map(cache.get, places)) == entries
     assert path.read_bytes() == before
 
-    cache._put(CachePlace(b"new"), ENTRY)
-    assert list(map(cache._get, places)) == entries
-    cache._note_version(places[2], "jev-1.16.0")
-    assert cache._get(places[2]) is None
+    cache.put(CachePlace(b"new"), ENTRY)
+    assert list(map(cache.get, places)) == entries
+    cache.note_version(places[2], "jev-1.16.0")
+    assert cache.get(places[2]) is None
 
 
 # Damage
@@ -162,7 +166,7 @@ def test_format_1_is_read_as_it_is_and_keeps_its_entries_when_a_write_upgrades_i
 )
 def test_damaged_numbers_are_never_an_answer(path, question, readings):
     with pytest.raises(CacheError, match="corrupt"):
-        Cache(path)._response(Entry(PINNED, readings), EncodedQuestions({"q": question}))
+        store_at(path).response_from(Entry(PINNED, readings), EncodedQuestions({"q": question}))
 
 
 @pytest.mark.parametrize(
@@ -232,21 +236,21 @@ def test_each_answer_of_a_failed_commit_is_returned_and_reported(connect, jev_mo
 
 
 def test_a_writer_elsewhere_holds_up_writing_and_an_exclusive_one_reading_too(path):
-    Cache(path)._put(CachePlace(b"a"), ENTRY)
+    store_at(path).put(CachePlace(b"a"), ENTRY)
     with connection(path) as other:
         other.execute("BEGIN IMMEDIATE")
-        assert Cache(path)._get(CachePlace(b"a")) == ENTRY
+        assert store_at(path).get(CachePlace(b"a")) == ENTRY
         with pytest.raises(CacheBusy):
-            Cache(path)._put(CachePlace(b"a"), LATER)
+            store_at(path).put(CachePlace(b"a"), LATER)
         other.rollback()
         other.execute("BEGIN EXCLUSIVE")
-        cache = Cache(path)
+        cache = store_at(path)
         with pytest.raises(CacheBusy, match="locked"):
-            cache._get(CachePlace(b"a"))
+            cache.get(CachePlace(b"a"))
 
 
 def test_sqlite_itself_hardly_waits_as_nothing_could_interrupt_it(path):
-    with Cache(path)._open("BEGIN") as database:
+    with store_at(path)._open("BEGIN") as database:
         (milliseconds,) = database.execute("PRAGMA busy_timeout").fetchone()
     assert milliseconds <= 50
 
@@ -295,29 +299,29 @@ def is_open(database):
 
 
 def test_lookups_from_any_thread_share_one_connection_until_the_last_batch_ends(cache, opened):
-    with cache._kept_open():
-        with cache._kept_open():
-            cache._put(CachePlace(b"a"), ENTRY)
+    with cache.kept_open():
+        with cache.kept_open():
+            cache.put(CachePlace(b"a"), ENTRY)
         with ThreadPoolExecutor(1) as other_thread:
-            assert other_thread.submit(cache._get, CachePlace(b"a")).result() == ENTRY
-        assert cache._get(CachePlace(b"b")) is None
+            assert other_thread.submit(cache.get, CachePlace(b"a")).result() == ENTRY
+        assert cache.get(CachePlace(b"b")) is None
         assert list(map(is_open, opened)) == [True]
     assert list(map(is_open, opened)) == [False]
 
 
 def test_the_kept_connection_holds_no_lock_and_a_write_replaces_it(cache, opened):
-    with cache._kept_open():
-        cache._get(CachePlace(b"a"))
+    with cache.kept_open():
+        cache.get(CachePlace(b"a"))
         assert not opened[0].in_transaction
-        cache._put(CachePlace(b"a"), ENTRY)
+        cache.put(CachePlace(b"a"), ENTRY)
         assert list(map(is_open, opened)) == [False, True]
 
 
 def test_a_kept_connection_that_fails_is_replaced(cache, opened):
-    with cache._kept_open():
-        cache._put(CachePlace(b"a"), ENTRY)
+    with cache.kept_open():
+        cache.put(CachePlace(b"a"), ENTRY)
         opened[0].close()
-        assert cache._get(CachePlace(b"a")) == ENTRY
+        assert cache.get(CachePlace(b"a")) == ENTRY
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="lists open files in /proc")
@@ -339,18 +343,18 @@ def test_the_file_is_open_during_a_batch_but_not_across_a_fork_or_afterwards(jev
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_fork_closes_the_connection_that_another_thread_was_still_using(path):
-    cache, in_use = Cache(path), threading.Event()
+    cache, in_use = store_at(path), threading.Event()
 
     def use():
         with cache._open("BEGIN"):
             in_use.set()
             threading.Event().wait(0.2)
 
-    with cache._kept_open(), ThreadPoolExecutor() as threads:
+    with cache.kept_open(), ThreadPoolExecutor() as threads:
         used = threads.submit(use)
         assert in_use.wait(30)
         if not (child := os.fork()):
-            os._exit(len(sys.modules[Cache.__module__]._idle))
+            os._exit(len(sys.modules[Cache.__module__]._idle_connections))
         assert os.waitpid(child, 0)[1] == 0
         used.result()
 
@@ -358,8 +362,8 @@ def test_a_fork_closes_the_connection_that_another_thread_was_still_using(path):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="There is no fork.")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_fork_closes_the_kept_connection(cache, opened):
-    with cache._kept_open():
-        cache._get(CachePlace(b"a"))
+    with cache.kept_open():
+        cache.get(CachePlace(b"a"))
         if (child := os.fork()) == 0:
             os._exit(0)
         os.waitpid(child, 0)
@@ -370,10 +374,12 @@ def test_a_fork_closes_the_kept_connection(cache, opened):
 
 
 def test_a_batch_commits_answers_together_and_gives_none_before_it_is_stored(path, monkeypatch):
-    groups, commit = [], Cache._commit
+    groups, commit = [], CacheStore._commit
     together = threading.Barrier(8, timeout=30)
     monkeypatch.setattr("typesafe_jev.client.cache._SECONDS_BETWEEN_ANSWERS", 0.2)
-    monkeypatch.setattr(Cache, "_commit", lambda self, writes: (groups.append(writes), commit(self, writes)))
+    monkeypatch.setattr(
+        CacheStore, "_commit", lambda self, writes: (groups.append(writes), commit(self, writes))
+    )
 
     def answer(_):
         together.wait()
@@ -397,9 +403,9 @@ def arrivals(cache, monkeypatch):
     def sleep(seconds):
         arrivals.waits.append(seconds)
         if arrivals.keys and threading.current_thread() is threading.main_thread():
-            writes = cache_module._gathering[cache].writes
+            writes = cache_module._forming_groups[cache._cache].writes
             before = len(writes)
-            arrivals.results.append(threads.submit(cache._put, CachePlace(arrivals.keys.pop(0)), LATER))
+            arrivals.results.append(threads.submit(cache.put, CachePlace(arrivals.keys.pop(0)), LATER))
             while len(writes) == before and not arrivals.results[-1].done():
                 time.sleep(0.001)
 
@@ -413,31 +419,31 @@ def test_a_commit_waits_while_answers_keep_coming_up_to_four_times(
     cache, opened, arrivals, coming, joined, waits
 ):
     arrivals.keys = [b"%d" % number for number in range(coming)]
-    with cache._kept_open():
-        assert cache._put(CachePlace(b"first"), ENTRY) is None
+    with cache.kept_open():
+        assert cache.put(CachePlace(b"first"), ENTRY) is None
         assert [one.result() for one in arrivals.results] == [None] * joined
-        assert [cache._get(CachePlace(b"%d" % number)) for number in range(joined)] == [LATER] * joined
+        assert [cache.get(CachePlace(b"%d" % number)) for number in range(joined)] == [LATER] * joined
     assert (len(opened), len(arrivals.waits)) == (1, waits)
     assert 0 < sum(arrivals.waits) < 0.05
 
 
 def test_outside_a_batch_a_commit_does_not_wait_and_the_file_is_closed(cache, opened, arrivals):
-    cache._put(CachePlace(b"a"), ENTRY)
+    cache.put(CachePlace(b"a"), ENTRY)
     assert (arrivals.waits, list(map(is_open, opened))) == ([], [False])
 
 
 def test_the_first_of_a_group_stands_for_its_key(cache, arrivals):
     arrivals.keys = [b"a"]
-    with cache._kept_open():
-        assert (cache._put(CachePlace(b"a"), ENTRY), arrivals.results[0].result()) == (None, ENTRY)
+    with cache.kept_open():
+        assert (cache.put(CachePlace(b"a"), ENTRY), arrivals.results[0].result()) == (None, ENTRY)
 
 
 def test_when_a_groups_commit_fails_the_others_commit_their_own(cache, arrivals):
     arrivals.keys = [b"b"]
-    with cache._kept_open():
+    with cache.kept_open():
         with pytest.raises(TypeError):
-            cache._put(CachePlace(b"a"), Entry(None, "[[0.9]]"))
-        assert (arrivals.results[0].result(), cache._get(CachePlace(b"b"))) == (None, LATER)
+            cache.put(CachePlace(b"a"), Entry(None, "[[0.9]]"))
+        assert (arrivals.results[0].result(), cache.get(CachePlace(b"b"))) == (None, LATER)
 
 
 # Size
@@ -484,31 +490,31 @@ def test_a_tiny_limit_shrinks_a_file_to_its_newest_entry(jev_mock, path):
 def test_a_file_may_reach_its_limit(path):
     fill(path, 100)
     size = path.stat().st_size
-    Cache(path, max_bytes=size)._put(CachePlace(bytes([100])), ENTRY)
+    store_at(path, max_bytes=size).put(CachePlace(bytes([100])), ENTRY)
     assert (len(keys(path)), path.stat().st_size) == (101, size)
-    Cache(path, max_bytes=size - 1)._put(CachePlace(bytes([101])), ENTRY)
+    store_at(path, max_bytes=size - 1).put(CachePlace(bytes([101])), ENTRY)
     assert keys(path) == list(range(1, 102))
     assert path.stat().st_size < size
 
 
 def test_a_file_far_over_its_limit_shrinks_a_little_at_each_write(path):
     fill(path, 100)
-    cache = Cache(path, max_bytes=20 * PAGE)
-    cache._put(CachePlace(bytes([100])), ENTRY)
+    cache = store_at(path, max_bytes=20 * PAGE)
+    cache.put(CachePlace(bytes([100])), ENTRY)
     assert 90 < len(keys(path)) < 100
     for number in range(101, 115):
-        cache._put(CachePlace(bytes([number])), ENTRY)
+        cache.put(CachePlace(bytes([number])), ENTRY)
     assert 15 * PAGE < path.stat().st_size <= 20 * PAGE
     assert keys(path) == list(range(keys(path)[0], 115))
 
 
 def test_a_write_drops_a_hundred_small_entries_at_most_unless_it_needs_their_room(path):
     fill(path, 250, size=200)
-    cache = Cache(path, max_bytes=1)
-    cache._put(CachePlace(bytes([250])), ENTRY)
+    cache = store_at(path, max_bytes=1)
+    cache.put(CachePlace(bytes([250])), ENTRY)
     assert keys(path) == list(range(100, 251))
     size = path.stat().st_size
-    cache._put(CachePlace(bytes([251])), Entry(PINNED, "x" * 8 * PAGE))
+    cache.put(CachePlace(bytes([251])), Entry(PINNED, "x" * 8 * PAGE))
     assert path.stat().st_size <= size
     assert len(keys(path)) < 50
 
@@ -516,15 +522,15 @@ def test_a_write_drops_a_hundred_small_entries_at_most_unless_it_needs_their_roo
 def test_a_large_entry_gets_all_the_room_that_it_needs(path):
     fill(path, 100)
     size = path.stat().st_size
-    Cache(path, max_bytes=size)._put(CachePlace(bytes([100])), Entry(PINNED, "x" * 50 * PAGE))
+    store_at(path, max_bytes=size).put(CachePlace(bytes([100])), Entry(PINNED, "x" * 50 * PAGE))
     assert path.stat().st_size <= size
     assert 100 in keys(path)
 
 
 def test_a_file_that_an_earlier_release_made_stops_growing_at_its_limit(path):
     shutil.copy(DATA / "formats" / "cache-1.sqlite", path)
-    cache = Cache(path, max_bytes=20 * PAGE)
+    cache = store_at(path, max_bytes=20 * PAGE)
     for number in range(60):
-        cache._put(CachePlace(bytes([number])), Entry(PINNED, "x" * PAGE))
+        cache.put(CachePlace(bytes([number])), Entry(PINNED, "x" * PAGE))
     assert path.stat().st_size <= 22 * PAGE
     assert keys(path)[-10:] == list(range(50, 60))

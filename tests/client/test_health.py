@@ -319,7 +319,7 @@ def latencies(*seconds):
 
 def test_before_any_answer_a_second_is_assumed():
     unknown = latencies()
-    assert (unknown.fastest(), unknown.enough()) == (None, 1)
+    assert (unknown.fastest(), unknown.seconds_to_allow()) == (None, 1)
     assert (unknown.hedge_delay(120), unknown.hedge_delay(1.5)) == (1, 0.5)
 
 
@@ -335,7 +335,7 @@ def test_before_any_answer_a_second_is_assumed():
 )
 def test_the_delay_and_the_time_to_keep_follow_the_last_hundred_answers(seconds, delay, enough):
     known = latencies(*seconds)
-    assert (known.hedge_delay(0), known.enough()) == pytest.approx((delay, enough))
+    assert (known.hedge_delay(0), known.seconds_to_allow()) == pytest.approx((delay, enough))
     assert known.fastest() == min(seconds)
 
 

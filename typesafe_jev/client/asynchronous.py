@@ -1,4 +1,8 @@
-"""`AsyncJevClient`: signatures for the type checker around the shared flows."""
+"""`AsyncJevClient`, the client for asyncio and trio.
+
+The logic of each method is a flow, in `flows/`, which the blocking client shares. Most of this file is
+overloads, which tell a type checker what each method returns.
+"""
 
 import asyncio
 import os
@@ -44,6 +48,8 @@ if TYPE_CHECKING:
 
 
 class _InLoop(NamedTuple):
+    """The parts of a client that belong to one event loop."""
+
     queues: Queues
     pool: ConnectionPool[AsyncExchanger]
     lifetime: AsyncGenerator[None]
@@ -64,6 +70,7 @@ class AsyncJevClient(BaseClient):
     ) -> None:
         super().__init__(options, transport, "handle_async_request")
         self._loops: dict[tuple[int, object], _InLoop] = {}
+        """The state for each event loop that has used the client, by process id and loop."""
 
     @overload
     async def ask(
@@ -288,9 +295,9 @@ class AsyncJevClient(BaseClient):
     async def aclose(self) -> None:
         """Close the connections. Calls under way in this loop, and later ones, raise `ConfigurationError`."""
         self._state.closed = True
-        if here := self._loops.get((os.getpid(), current_loop())):
-            here.queues.changes.announce()
-            await here.lifetime.aclose()
+        if in_loop := self._loops.get((os.getpid(), current_loop())):
+            in_loop.queues.changes.announce()
+            await in_loop.lifetime.aclose()
         self._forget_closed_loops()
         for transport in self._transports():
             await transport.aclose()
@@ -302,31 +309,42 @@ class AsyncJevClient(BaseClient):
         await self.aclose()
 
     async def _begin(self, method: str) -> tuple[Call, TaskDriver]:
+        """Return a new call, and a driver to run its flow."""
         self._state.require_open()
-        place = (os.getpid(), current_loop())
-        if (here := self._loops.get(place)) is None:
+        loop_key = (os.getpid(), current_loop())
+        in_loop = self._loops.get(loop_key)
+        if in_loop is None:
             self._forget_closed_loops()
             with IMPORT_LOCK:
                 anyio.Event()  # anyio imports its support for this kind of loop on first use.
-            queues, pool = Queues(self._state.settings, anyio.Event), ConnectionPool(_new_connection)
+            queues = Queues(self._state.settings, anyio.Event)
+            pool = ConnectionPool(_new_connection)
             pool.prepare(self._state.settings)
-            here = self._loops[place] = _InLoop(queues, pool, self._lifetime(place, pool))
-            await anext(here.lifetime)
-        return Call(self._state, here.queues, method), TaskDriver(here.pool)
+            in_loop = _InLoop(queues, pool, self._lifetime(loop_key, pool))
+            self._loops[loop_key] = in_loop
+            await anext(in_loop.lifetime)
+        return Call(self._state, in_loop.queues, method), TaskDriver(in_loop.pool)
 
     async def _lifetime(
-        self, place: tuple[int, object], pool: ConnectionPool[AsyncExchanger]
+        self, loop_key: tuple[int, object], pool: ConnectionPool[AsyncExchanger]
     ) -> AsyncGenerator[None]:
-        """A loop finishes its open generators as it ends, which is the last chance to close its sockets."""
+        """Close the pool's sockets when the event loop ends, even if the client was never closed.
+
+        A loop has no hook for its end. But it does finalize every unfinished async generator, which runs the
+        `finally` block here.
+        """
         try:
             yield
         finally:
-            self._loops.pop(place, None)
+            self._loops.pop(loop_key, None)
             for connection in pool.opened:
                 await connection.aclose()
 
     def _forget_closed_loops(self) -> None:
-        """A bare `loop.close()` finishes no generators. The garbage collector must close its sockets."""
+        """Drop the state of loops that have been closed, so that the garbage collector closes their sockets.
+
+        This is for a bare `loop.close()`, which finalizes no generators and so never ends `_lifetime`.
+        """
         for pid, loop in list(self._loops):
             if isinstance(loop, asyncio.AbstractEventLoop) and loop.is_closed():
                 self._loops.pop((pid, loop), None)

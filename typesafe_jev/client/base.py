@@ -15,9 +15,9 @@ from .settings import ClientOptions, Settings
 
 class BaseClient:
     def __init__(self, options: ClientOptions, transport: object, method: str) -> None:
-        """`method` is the one that this kind of client calls on a transport."""
+        """`method` names the method that a transport must have, to work with this kind of client."""
         try:
-            with IMPORT_LOCK:  # Checking a host's name and opening a cache import more.
+            with IMPORT_LOCK:  # Checking a host's name and opening a cache both import modules.
                 settings = Settings(options, transport)
         except (JevError, TypeError) as error:
             raise without_frames(error) from None
@@ -29,26 +29,24 @@ class BaseClient:
 
     @property
     def usage(self) -> Usage:
-        """Everything billed so far, including calls whose answers were rejected, and hedged requests."""
+        """Everything that has been billed so far, including hedged requests and rejected answers."""
         return self._state.ledger.usage
 
     @property
     def limits(self) -> Limits:
-        """What `ask_split` packs to. Pass it to `plan` for the same parts."""
+        """The size that `ask_split` keeps each request within. Pass it to `plan` to get the same parts."""
         return self._state.settings.limits()
 
     def _finish_from_cache(self) -> None:
-        """Make a fatal error end all of the client's calls. This suits a command, where a client is one run.
-
-        After a fatal error, or giving up, no call sends anything more. A batch with `return_errors` and a
-        split with `allow_partial` still go on to their end, so that what is in the cache is filled in.
-        """
-        self._state.lasting_stop = Stop(self._state.settings.retry.give_up_after)
+        finish_from_cache(self)
 
     def _transports(self) -> list[Any]:
         """The transports that the caller gave, each once."""
-        given = [host.transport for host in self._state.settings.hosts if host.transport is not None]
-        return list({id(transport): transport for transport in given}.values())
+        by_identity = {}
+        for host in self._state.settings.hosts:
+            if host.transport is not None:
+                by_identity[id(host.transport)] = host.transport
+        return list(by_identity.values())
 
     def __repr__(self) -> str:
         if not hasattr(self, "_state"):  # An error tracker may look at a client that could not be made.
@@ -58,6 +56,19 @@ class BaseClient:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("A client holds a key, so it is never pickled or copied. Make one in each worker.")
+
+
+def settings_of(client: BaseClient) -> Settings:
+    return client._state.settings
+
+
+def finish_from_cache(client: BaseClient) -> None:
+    """Make a fatal error end all of the client's calls. This suits a command, where a client is one run.
+
+    After a fatal error, or after giving up, no call sends anything more. A batch with `return_errors` and a
+    split with `allow_partial` still run to their end, so that they return whatever is in the cache.
+    """
+    client._state.lasting_stop = Stop(settings_of(client).retry.give_up_after)
 
 
 def _check_transport(transport: object, method: str) -> None:

@@ -1,4 +1,8 @@
-"""`JevClient`: signatures for the type checker around the shared flows."""
+"""`JevClient`, the blocking client.
+
+The logic of each method is a flow, in `flows/`, which the async client shares. Most of this file is
+overloads, which tell a type checker what each method returns.
+"""
 
 import os
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -41,16 +45,19 @@ if TYPE_CHECKING:
 
 
 class _InProcess(NamedTuple):
+    """The parts of a client that cannot cross a fork, and the process that they belong to."""
+
     pid: int
     queues: Queues
     pool: ConnectionPool[BlockingExchanger]
 
 
 class JevClient(BaseClient):
-    """A blocking client, safe to share between threads and to use after a fork.
+    """A blocking client. It is safe to share between threads, and to use after a fork.
 
     Args:
-        transport: An httpx transport to use in place of the client's own connections. Closed with the client.
+        transport: An httpx transport to use in place of the client's own connections. Closing the client
+            closes it too.
         options: See `ClientOptions`.
 
     Example:
@@ -80,7 +87,11 @@ class JevClient(BaseClient):
     ) -> Response[Any]:
         """Ask about one state in one request, and check every answer against its question.
 
-        `questions` may be a `Policy`. It then chooses the model, and the `answers` are its `Decision`.
+        Args:
+            state: What the questions are about, such as text, a dict, a Pydantic model or an `Image`.
+            questions: A `QuestionSet` class, a mapping of questions, or a `Policy`. A policy chooses the
+                model, and the response's `answers` are then its `Decision`.
+            options: `model`, `timeout` and `cached`. See `CallOptions`.
 
         Example:
             `jev.ask({"ticket": "The site is down."}, Triage).answers.urgent.noul`
@@ -160,7 +171,9 @@ class JevClient(BaseClient):
             state: The names of the columns to send, or a function that gives the state for an item.
                 Default: the item itself.
             key: Gives an item's key. The results are then a dict, and a repeated key is an error.
-            return_errors: Put an error in its item's place, unless it is `fatal`.
+            return_errors: Pass True to put an item's error in the place of its response, and go on. A
+                `fatal` error still stops the batch.
+            options: See `BatchOptions`.
 
         Raises:
             BatchError: An item failed. Its `responses` holds every answer that arrived. An error of your
@@ -238,7 +251,11 @@ class JevClient(BaseClient):
         return_errors: bool = False,
         **options: Unpack[BatchOptions],
     ) -> AbstractContextManager[Stream[Any]]:
-        """`ask_many` in bounded memory: a context manager around an iterator. Leaving cancels the rest.
+        """Ask about each item like `ask_many`, but give the results one at a time, in bounded memory.
+
+        It takes the same arguments as `ask_many`. Use it in a `with` block, which gives an iterator of the
+        results in the items' order. With `key`, each result is a pair of key and response. Leaving the block
+        cancels the remaining requests.
 
         Example:
             ```python
@@ -266,7 +283,15 @@ class JevClient(BaseClient):
     def ask_repeated(
         self, state: object, questions: Questions, *, times: int = 3, **options: Unpack[RepeatOptions]
     ) -> Repeated[Any]:
-        """Send one request several times, past the cache, for the mean and the spread of its readings.
+        """Send the same request several times, and return the mean and the spread of the answers.
+
+        The cache is not used.
+
+        Args:
+            state: As for `ask`.
+            questions: As for `ask`, except that a `Policy` is refused.
+            times: How many requests to send. It must be at least 2.
+            options: `model`, `timeout` and `progress`. See `RepeatOptions`.
 
         Example:
             `jev.ask_repeated("The site is down.", Triage, times=5).spread["urgent"]`
@@ -302,14 +327,14 @@ class JevClient(BaseClient):
         state: Callable[[Any], object] | None = None,
         **options: Unpack[SplitOptions],
     ) -> "SplitResult[Any, Any]":
-        """Ask about an input of any size: cut it into parts, send them concurrently, merge the answers.
+        """Ask about an input of any size. It is split into parts, and their answers are merged.
 
         Args:
             source: A `Diff`, `Text`, `Records` or other `Splittable`. A plain state is sent whole, and only
                 its questions are spread over requests.
             questions: As for `ask`, or a function that gives them for a part.
-            state: Builds the state for a part. Both functions are also called on trial parts, so they
-                should depend on nothing else.
+            state: A function that builds the state for a part. This function and a function for `questions`
+                are also called on trial parts during planning, so they should depend only on the part.
             options: See `SplitOptions`. With `per="file"`, the result has each file's answers in `by_file`.
 
         Raises:
@@ -327,7 +352,7 @@ class JevClient(BaseClient):
             return driver.run(split.run())
 
     def models(self, *, timeout: float | None = None) -> list[Model]:
-        """The models that the server lists. The service lists only its aliases."""
+        """Return the models that the server lists. TypeSafe's service lists only its aliases."""
         call, driver = self._begin("models")
         return driver.run(calls.list_models(call, timeout))
 
@@ -349,17 +374,19 @@ class JevClient(BaseClient):
         self.close()
 
     def _begin(self, method: str) -> tuple[Call, ThreadDriver]:
+        """Return a new call, and a driver to run its flow."""
         self._state.require_open()
-        here = self._in_process
+        in_process = self._in_process
         # A forked child that used its parent's sockets would read other calls' answers.
-        if here is None or here.pid != os.getpid():
-            queues, pool = Queues(self._state.settings, ThreadSignal), ConnectionPool(_new_connection)
+        if in_process is None or in_process.pid != os.getpid():
+            queues = Queues(self._state.settings, ThreadSignal)
+            pool = ConnectionPool(_new_connection)
             pool.prepare(self._state.settings)
-            with COUNTERS_LOCK:
-                if self._in_process is None or self._in_process is here:
+            with COUNTERS_LOCK:  # Another thread may have done the same meanwhile. The first one wins.
+                if self._in_process is None or self._in_process is in_process:
                     self._in_process = _InProcess(os.getpid(), queues, pool)
-                here = self._in_process
-        return Call(self._state, here.queues, method), ThreadDriver(here.pool)
+                in_process = self._in_process
+        return Call(self._state, in_process.queues, method), ThreadDriver(in_process.pool)
 
     def _collect(self, method: str, items: Items, return_errors: bool, options: BatchOptions) -> Any:
         call, driver = self._begin(method)

@@ -2,13 +2,15 @@
 
 Format 2 has two tables:
 
-- `answers(key, model, readings, created, mock)`. `key` is the SHA-256 of the endpoint and the exact request
-  body. `readings` is a JSON array with one array of numbers for each question, in order, so that no text of
-  the caller's is stored: not even option names, which are often cut from the state.
-- `aliases(key, version, moved)` has the version of Jev that each alias last answered with, and the time at
-  which it was seen to move there. `key` is the SHA-256 of the endpoint and the alias.
+- `answers(key, model, readings, created, mock)` has a row for each answered request. `key` is the SHA-256 of
+  the endpoint and the exact request body. `readings` is a JSON array that has one array of numbers for each
+  question, in order. None of the caller's text is stored, not even the names of options, which are often
+  taken from the state.
+- `aliases(key, version, moved)` has a row for each alias, such as `jev-latest`. `key` is the SHA-256 of the
+  endpoint and the alias. `version` is the version of Jev that last answered for the alias, and `moved` is the
+  time at which the alias was seen to move to that version.
 
-Format 1 lacks `mock` and `aliases`. It is read as it is, and the first write adds them.
+Format 1 lacks `mock` and `aliases`. It can be read as it is, and the first write adds them.
 """
 
 import json
@@ -47,10 +49,10 @@ class CachePlace(NamedTuple):
 
     key: bytes
     alias_key: bytes | None = None
-    """Stands for the alias that was asked for, at that host. None if a version was asked for."""
+    """A digest of the host and the alias that was asked for. It is None if a version was asked for."""
     host: str = ""
     is_mock: bool = False
-    """True if the client knows which mock it is asking. The keys are then that mock's alone."""
+    """True if the client knows which mock it is asking. No other host or mock then has the same keys."""
 
 
 class Entry(NamedTuple):
@@ -107,7 +109,7 @@ def find(database: "Connection", place: CachePlace, alias_ttl: float) -> Entry |
         if not is_format_1 and _alias_has_moved(database, place.alias_key, model, created):
             return None
     mock = None if is_format_1 else row[4]
-    if mock is None:  # An entry of format 1 does not say, so its place has to.
+    if mock is None:  # An entry of format 1 does not record whether a mock gave it.
         mock = place.is_mock
     return Entry(model, readings, bool(mock))
 
@@ -117,15 +119,15 @@ def _alias_has_moved(database: "Connection", alias_key: bytes, model: str, creat
     if row is None:
         return False
     version, moved = row
-    # The time matters when a slow reply from the old version arrives after the move. It must not bring
-    # that version's other answers back.
+    # Comparing versions is not enough. A slow reply from the old version can arrive after the move, and make
+    # the alias seem to move back. The old version's other answers must stay expired.
     return created < moved or version_named_in(model) not in (None, version)
 
 
 def note_version(database: "Connection", place: CachePlace, model: str) -> None:
-    """Record what an alias has just answered with.
+    """Record the version that an alias has just answered with.
 
-    Only a version of Jev counts. A router names a different model for each input, and has not moved.
+    Only a version of Jev is recorded. A router names a different model for each input, which is not a move.
     """
     version = version_named_in(model)
     if place.alias_key is None or version is None:
@@ -151,14 +153,15 @@ def bytes_in_use(database: "Connection") -> int:
 
 
 def trim(database: "Connection", max_bytes: int, size_before_write: int) -> None:
-    """Drop the oldest entries, but never the newest, to make room for a write.
+    """Drop the oldest entries to make room for a write. The newest entry is never dropped.
 
-    The work grows with what was written and never with the file, because calls wait for it.
+    Calls wait for this, so the work grows with the size of the write, and never with the size of the file. A
+    file that is far over its limit therefore shrinks a little at each write.
     """
     goal = max(max_bytes, size_before_write - _BYTES_TRIMMED_AT_ONCE)
     dropped = 0
     while bytes_in_use(database) > goal:
-        # Rows are numbered as they are stored, which a change of the system's time cannot upset.
+        # Age is judged by `rowid` and not by `created`, because the system's clock can be changed.
         deleted = database.execute(
             "DELETE FROM answers WHERE rowid = (SELECT min(rowid) FROM answers) "
             "AND rowid < (SELECT max(rowid) FROM answers)"
@@ -167,4 +170,5 @@ def trim(database: "Connection", max_bytes: int, size_before_write: int) -> None
             return
         dropped += 1
         if dropped == _ENTRIES_TRIMMED_AT_ONCE:
-            goal = max(max_bytes, size_before_write)  # From here on, only the write's own room is made.
+            # Stop shrinking the file. From here on, only make sure that this write does not grow it.
+            goal = max(max_bytes, size_before_write)

@@ -1,12 +1,14 @@
 """Where requests go, and with which key. `find_destination` answers three questions in turn.
 
-1. Which provider's preset applies? The one that the program names, or else `TYPESAFE_PROVIDER`'s, or else
-   the service's.
-2. What is the URL? `_find_address` tries four sources in order.
+1. Which provider's preset applies? It is the provider that the program names. Failing that, it is the one in
+   `TYPESAFE_PROVIDER`, and failing that, TypeSafe's own service.
+2. What is the URL? `_find_address` tries the program's keywords, a running mock, the environment and the
+   preset, in that order.
 3. Whose key belongs at that URL? `_key_owner` decides, and only that provider's variables are read. A key
    that the program passes is sent only if the program meant it for that provider.
 
-Messages leave URLs out, since one may hold a password.
+"The program" means the keywords that the user's code passes, as opposed to environment variables. Error
+messages leave URLs out, since a URL may hold a password.
 """
 
 import os
@@ -38,7 +40,10 @@ class Destination(NamedTuple):
     models_url: str | None
     key: str
     takes_programs_credentials: bool
-    """False if the environment has moved the program to a provider that its credentials are not for."""
+    """False if the environment has sent the program to another provider than it was written for.
+
+    The key and the credential headers that the program passes are then withheld.
+    """
 
 
 class _Address(NamedTuple):
@@ -66,7 +71,10 @@ def find_destination(
     *,
     is_fallback: bool = False,
 ) -> Destination:
-    """The arguments are the program's keywords. `name` is its `provider`."""
+    """Work out where one host's requests go.
+
+    The arguments are the program's keywords. `name` is the keyword `provider`.
+    """
     # TYPESAFE_PROVIDER and TYPESAFE_ENDPOINT describe the first host, unless the program names a provider.
     follows_environment = name is None and not is_fallback
     chosen_name = variable("TYPESAFE_PROVIDER") if follows_environment else name
@@ -87,7 +95,7 @@ def find_destination(
     if address.is_endpoint:
         ask_url = address.url.geturl()
         models_url = None
-        # An endpoint is exact, even for a model that has a path of its own.
+        # Some models have a path of their own. An endpoint is the exact URL, so those paths are dropped.
         own_models = {model: replace(preset, path="") for model, preset in provider.own_models.items()}
         provider = replace(provider, own_models=own_models)
     else:
@@ -100,7 +108,8 @@ def find_destination(
 
 
 def _provider(name: str, envelope: str | None) -> Provider:
-    if (provider := PROVIDERS.get(str(name).strip().lower())) is None:
+    provider = PROVIDERS.get(str(name).strip().lower())
+    if provider is None:
         raise ConfigurationError(f"provider is one of {', '.join(PROVIDERS)}, not {name!r}.")
     if envelope is None:
         return provider
@@ -119,15 +128,19 @@ def _is_same(provider: Provider | None, other: Provider) -> bool:
 def _key_owner(
     provider: Provider, address: _Address, *, is_named: bool, is_fallback: bool
 ) -> Provider | None:
-    """The provider whose key belongs at this address. None if no key from the environment does."""
+    """Return the provider whose key belongs at this address, or None if no key from the environment does.
+
+    `is_named` is True if the program named a provider.
+    """
     if address.source == "mock":
         return _SERVICE  # A run of the mock puts its own key in the service's variable.
     host_owner = provider_at(address.url.hostname)
     if address.source == "program" and not is_named:
         if is_fallback and host_owner is not _SERVICE:
-            return None
+            return None  # A fallback that is given only as a URL must be given its key too.
         if host_owner is None and not is_loopback(address.url.geturl()):
-            return _SERVICE  # The program chose this host without knowing of TYPESAFE_PROVIDER.
+            # The program chose this URL itself, so the provider in TYPESAFE_PROVIDER has no claim to it.
+            return _SERVICE
     return host_owner or provider
 
 
@@ -138,6 +151,7 @@ def _find_key(
     provider: Provider,
     address: _Address,
 ) -> str:
+    """Return the key to send: the program's `api_key` if it may go there, or else the owner's variable."""
     host_owner = provider_at(address.url.hostname)
     is_withheld = bool(api_key) and not takes_programs_credentials
     if api_key is not None and not is_withheld:
@@ -190,6 +204,7 @@ def _refuse_anothers_key(key: str, owner: Provider, address: _Address) -> None:
 
 
 def _refuse_endpoints_key(fallback: Provider, address: _Address) -> None:
+    """Refuse a fallback to the service, if the key that it would read is meant for `TYPESAFE_ENDPOINT`."""
     if _is_same(fallback, _SERVICE) and address.source == "preset" and _endpoint_in_variable():
         raise ConfigurationError(
             "TYPESAFE_API_KEY is for TYPESAFE_ENDPOINT, so a fallback to TypeSafe needs its own api_key."
@@ -228,12 +243,15 @@ def _find_address(
 
 
 def _endpoint_in_variable() -> str:
-    """Under the mock, a real endpoint left in the shell is ignored."""
+    """Return `TYPESAFE_ENDPOINT`. Under the mock it is ignored, so that no request escapes to a real host."""
     return "" if variable("TYPESAFE_MOCK_URL") else variable("TYPESAFE_ENDPOINT")
 
 
 def _refuse_gateways_base_url() -> None:
-    """The service's preset reads `TYPESAFE_BASE_URL`, but beside `TYPESAFE_PROVIDER` that is a gateway's."""
+    """Refuse to use `TYPESAFE_BASE_URL` for the service, if `TYPESAFE_PROVIDER` names a gateway.
+
+    The URL is then that gateway's, and TypeSafe's key must not be sent to it.
+    """
     named = variable("TYPESAFE_PROVIDER").lower()
     if named not in ("", _SERVICE.name) and variable("TYPESAFE_BASE_URL"):
         error = ConfigurationError(
@@ -255,23 +273,27 @@ def _refuse_unsafe_address(provider: Provider, address: _Address) -> None:
 
 
 def _stand_in(provider: Provider) -> str:
-    """What fills the provider's URL when only its path is wanted."""
+    """Return a dummy value for the `{}` in the provider's URL, for when only the URL's path is wanted."""
     if provider.url_default:
         return provider.url_default
     return "https://host" if provider.url.startswith("{}") else "account"
 
 
 def _preset_url(provider: Provider) -> str:
+    """Return the provider's base URL. A `{}` in it is filled from the provider's `url_variable`."""
     if provider.url_variable is None:
         return provider.url
-    if not (value := variable(provider.url_variable) or provider.url_default):
+    value = variable(provider.url_variable) or provider.url_default
+    if not value:
         error = ConfigurationError(f"{provider.name} needs {provider.url_variable}. Set it.")
         raise advised(error, _OR_BASE_URL)
     if provider.name == _SERVICE.name:
         return value
-    if not provider.url.startswith("{}"):
+    if not provider.url.startswith("{}"):  # The variable is one piece of the path, such as an account id.
         return provider.url.format(quote(value, safe=""))
-    # The hosts' own tools take these variables without a scheme, and Ollama's without a port too.
+
+    # The variable is the server's address. The providers' own tools accept it without a scheme, and Ollama's
+    # accept it without a port too.
     default = urlsplit(provider.url_default or "https://")
     if value.startswith(":") and default.hostname:  # OLLAMA_HOST is also an address to listen on.
         value = default.hostname + value
@@ -279,7 +301,9 @@ def _preset_url(provider: Provider) -> str:
     if "://" not in value and default.port and not url.port:
         url = url._replace(netloc=f"{url.netloc}:{default.port}")
     suffix = provider.url.removeprefix("{}")
-    return url._replace(path=url.path.rstrip("/").removesuffix("/v1").removesuffix(suffix) + suffix).geturl()
+    # The user may have included the API's path in the variable already.
+    root = url.path.rstrip("/").removesuffix("/v1").removesuffix(suffix)
+    return url._replace(path=root + suffix).geturl()
 
 
 @lru_cache(maxsize=16)
@@ -295,6 +319,7 @@ def _routes(base_url: SplitResult, envelope: Envelope, models_query: str) -> tup
 
 @lru_cache(maxsize=16)
 def _checked(text: str) -> SplitResult:
+    """Parse a URL and put it in the form that is sent. Raise `ConfigurationError` if it cannot be used."""
     try:
         url = urlsplit(text.strip())
         if "@" in url.netloc:
@@ -302,9 +327,9 @@ def _checked(text: str) -> SplitResult:
             raise advised(error, Advice("headers", "Pass api_key or headers."))
         host = url.netloc.lower().encode("idna").decode()
         if url.scheme in ("http", "https") and url.hostname and url.port != 0 and _HOST.fullmatch(host):
-            return SplitResult(
-                url.scheme, host, quote(url.path, _KEPT_IN_URLS), quote(url.query, _KEPT_IN_URLS), ""
-            )
+            path = quote(url.path, _KEPT_IN_URLS)
+            query = quote(url.query, _KEPT_IN_URLS)
+            return SplitResult(url.scheme, host, path, query, fragment="")
     except ValueError:
         pass
     raise ConfigurationError("The base URL must be a valid URL that starts with http:// or https://.")

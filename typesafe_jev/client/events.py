@@ -22,14 +22,21 @@ class Event:
     """
 
     kind: EventKind
-    """`attempt`: about to send. `response`: that attempt ended, well or not. `retry`: about to wait and
-    send again. `unsent`: the client ended a request itself, as when its host is down or its budget is spent.
-    `split`: an input, or a refused part of one, was planned. `cache`: an answer could not
-    be stored, and is returned all the same."""
+    """What happened:
+
+    - `attempt`: A request is about to be sent.
+    - `response`: That attempt has ended, with an answer or an error.
+    - `retry`: The client is about to wait and send again.
+    - `unsent`: The client ended a request itself, as when its host is down or its budget is spent.
+    - `split`: An input was split into parts, or a part that was too large was split again.
+    - `cache`: An answer could not be stored. It is returned all the same.
+    """
     call: int
-    """The same for all events of one request, or of one split."""
+    """A number that is the same for all the events of one request, or of one split."""
     attempt: int | None = None
+    """The attempt's number within its request, from 1."""
     status: int | None = None
+    """The HTTP status, if a reply arrived."""
     error: str | None = None
     """The name of the error's class."""
     seconds: float | None = None

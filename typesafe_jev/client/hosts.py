@@ -28,50 +28,62 @@ MOCK_INSTANCE_KEY_PREFIX = "jev-mock-instance-"
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
-_CREDENTIAL = re.compile(r"auth|key|token|secret|cookie")  # In the name of a header.
+_CREDENTIAL = re.compile(r"auth|key|token|secret|cookie")  # A header with such a name holds a credential.
 
 
 class HostOptions(TypedDict, total=False):
-    """The keywords about a destination, which a `Host` takes too."""
+    """The keywords that describe one host. Both clients take them, and so does `Host`."""
 
     provider: ProviderName | None
-    """A host's preset: its URL, key variable, model ids and limits. Any other keyword overrides it.
-    Default: `TYPESAFE_PROVIDER`, or else `typesafe`."""
+    """The name of a provider, whose preset gives the URL, the key's variable, the model ids and the limits.
+
+    Any other keyword overrides the preset. The default is `TYPESAFE_PROVIDER`, or else `typesafe`.
+    """
     api_key: str | None
-    """Default: `TYPESAFE_API_KEY`, or the provider's variable. Pass `""` for a server that needs none.
-    It is not sent to a gateway that only the environment names."""
+    """The API key. Pass `""` for a server that needs none.
+
+    The default is `TYPESAFE_API_KEY`, or the provider's own variable. A key that you pass is not sent to a
+    gateway that only the environment names.
+    """
     base_url: str | None
-    """Default: `TYPESAFE_BASE_URL` or else the service, or the provider's URL."""
+    """The URL that the API's paths are added to. The default is `TYPESAFE_BASE_URL`, or the provider's URL.
+    """
     endpoint: str | None
     """The exact URL to post to, in place of `base_url`. Default: `TYPESAFE_ENDPOINT`."""
     model: str | None
-    """Default: `TYPESAFE_DEFAULT_MODEL`, or else `jev-latest`."""
+    """The model to ask. The default is `TYPESAFE_DEFAULT_MODEL`, or else `jev-latest`."""
     headers: Mapping[str, str] | None
-    """Added to every request."""
+    """Headers to add to every request."""
     extra_body: Mapping[str, Any] | None
-    """A gateway's own options, added to the top level of every request. The service refuses any."""
+    """A gateway's own options, to add at the top level of every request. TypeSafe's service accepts none."""
     max_concurrency: int | None
-    """Requests under way at once. Default: 64, growing to 256 while they succeed, and 32 for one batch."""
+    """The most requests to have under way at once.
+
+    By default the client starts with 64 and grows to 256 while they succeed, and one batch uses 32.
+    """
     rate_limit: RateLimit | None
-    """Limits that you know in advance. Others are learned from the server."""
+    """Rate limits that you know in advance. The client learns any others from the server's refusals."""
     limits: Limits | None
-    """What `ask_split` packs to."""
+    """The size that `ask_split` keeps each request within."""
     long_context: bool
     """Ask the service for its experimental limit of 262k tokens."""
     compression: Literal["gzip"] | None
-    """Compress request bodies of 1 kB or more."""
+    """Pass `"gzip"` to compress request bodies of 1 kB or more."""
     envelope: Literal["typesafe", "cloudflare"]
-    """What is wrapped around a request and a reply. Default: the provider's."""
+    """The JSON that the host wraps around a request and a reply. The default is the provider's."""
     verify: SSLContext | str | os.PathLike[str] | None
-    """A file of trusted certificates, or a context. Default: the system's and certifi's."""
+    """A file of trusted certificates, or an `SSLContext`. The default trusts the system's and certifi's."""
 
 
 class Host:
     """A fallback that needs more than a provider's name.
 
-    It takes the client's keywords about a destination, and inherits only `long_context` and `transport`. With
-    a URL and no `provider` it gets no key but `api_key`. With `model` it answers with that model, whichever
-    was asked for. With `limits` it is never sent a request that is over them.
+    It takes the same keywords as the client does for its first host. It inherits only `long_context` and
+    `transport` from the client. Three keywords have a special meaning here:
+
+    - If you give a URL and no `provider`, no key is read from the environment. Pass `api_key`.
+    - If you give `model`, this host answers with that model, whichever model the call asked for.
+    - If you give `limits`, this host is never sent a request that is over them.
 
     Example:
         `JevClient(fallback=[Host(base_url="https://jev.example.com", api_key=key)])`
@@ -80,18 +92,31 @@ class Host:
     def __init__(
         self, *, transport: BaseTransport | AsyncBaseTransport | None = None, **options: Unpack[HostOptions]
     ) -> None:
-        self._options, self._transport = Secret(options), transport
-        del options
+        self._options = Secret(options)
+        self._transport = transport
+        del options  # An error tracker would find the key in this variable, if the next line raises.
         if unknown := self._options.reveal().keys() - HostOptions.__annotations__.keys():
             raise TypeError(f"Host takes no keyword {min(unknown)!r}.")
 
     def __repr__(self) -> str:
-        return f"Host({', '.join(f'{name}=...' for name in self._options.reveal())})"
+        keywords = ", ".join(f"{name}=..." for name in self._options.reveal())
+        return f"Host({keywords})"
 
     def _has_own_address(self) -> bool:
-        """True if the program gave it a URL or a transport, so that the environment has no say in either."""
-        given = self._options.reveal()
-        return any(one is not None for one in (self._transport, given.get("base_url"), given.get("endpoint")))
+        return has_own_address(self)
+
+
+def options_of(host: Host) -> HostOptions:
+    """Return the keywords that the host was given. They may include its key."""
+    return host._options.reveal()
+
+
+def has_own_address(host: Host) -> bool:
+    """Return True if the program gave the host a URL or a transport, which the environment cannot change."""
+    if host._transport is not None:
+        return True
+    options = options_of(host)
+    return options.get("base_url") is not None or options.get("endpoint") is not None
 
 
 class MockTransport(Protocol):
@@ -103,7 +128,7 @@ class HostSettings:
     """A `Host` with its preset, the environment and the defaults applied. Position 0 is the first host."""
 
     def __init__(self, host: Host, position: int, transport: object, long_context: bool = False) -> None:
-        options = host._options.reveal()
+        options = options_of(host)
         for name, kind in (("rate_limit", RateLimit), ("limits", Limits)):
             if not isinstance(options.get(name), kind | None):
                 raise ConfigurationError(f"{name} must be a {kind.__name__}.")
@@ -124,14 +149,15 @@ class HostSettings:
         self.position = position
         self.transport: Any = transport if host._transport is None else host._transport
         self.model = options.get("model")
-        self.rate_limit, self.verify = options.get("rate_limit"), options.get("verify")
+        self.rate_limit = options.get("rate_limit")
+        self.verify = options.get("verify")
         self.long_context = options.get("long_context", long_context)
         self.given_limits = options.get("limits")
         self.extra_body = encode_extra_body(options.get("extra_body"))
 
-        self.width = options.get("max_concurrency")
-        if self.width is not None:
-            require_number("max_concurrency", self.width, whole=True)
+        self.max_concurrency = options.get("max_concurrency")
+        if self.max_concurrency is not None:
+            require_number("max_concurrency", self.max_concurrency, whole=True)
         self.compression = options.get("compression") or None
         if self.compression not in (None, "gzip"):
             raise ConfigurationError(f'compression is "gzip" or None, not {self.compression!r}.')
@@ -144,6 +170,7 @@ class HostSettings:
         self.secrets = Secret(_secrets_to_redact(key, own_headers))
         self.headers = Secret(self._standard_headers(key) | own_headers)
         self._served_scope = _cache_scope(self.ask_url)
+        """The cache scope of the mock that answers at this host's URL, or "" if no mock is known to."""
         self._mock_instance = _mock_instance(key)
 
     def _standard_headers(self, key: str) -> dict[str, str]:
@@ -160,8 +187,9 @@ class HostSettings:
         return headers
 
     def model_id(self, model: str | None) -> str:
-        """A model's name as this host knows it. With none, the host's default."""
-        if not (model := model or self.provider.latest):
+        """Return the name by which this host knows a model. For None, return the host's default model."""
+        model = model or self.provider.latest
+        if not model:
             error = ConfigurationError(f"{self.provider.name} has no default model.")
             raise advised(error, Advice("model", "Pass model."))
         return self.provider.model_id(model)
@@ -169,9 +197,10 @@ class HostSettings:
     def same_model(self, first: "HostSettings", model: str) -> str | None:
         """This host's id for the model that the first host calls `model`, or None if it lacks that model."""
         name = first.provider.service_name(model)
-        if name is None:  # Not Jev, so only another server of the same kind can have it.
+        if name is None:  # The model is not Jev, so only another server of the same provider can have it.
             return model if self.provider.name == first.provider.name else None
-        # Each provider moves its aliases when it likes, so only a number is the same version on both hosts.
+        # Each provider moves its aliases when it likes, so `jev-latest` may differ between the two hosts. Ask
+        # for the version that the alias is documented to mean at the first host.
         if self.provider.aliases != first.provider.aliases:
             name = first.provider.aliases.get(name, name)
         return self.provider.model_id(name) if self.provider.serves(name) else None
@@ -185,13 +214,17 @@ class HostSettings:
 
     @property
     def is_mock(self) -> bool:
-        """Whether requests are known to go to a mock or its recorder. `Response.mock` says who answered."""
+        """True if requests are known in advance to go to a mock or its recorder.
+
+        `Response.mock` says whether a mock really answered.
+        """
         return bool(self._served_scope) or hasattr(self.transport, "jev_cache_scope")
 
     def cache_endpoint(self, url: str) -> str:
-        """Whose answers these are, as a cache files them: a real host's URL, or a mock's scope.
+        """Return the name under which the cache stores this host's answers.
 
-        The scope keeps a mock's answers from being taken for a real host's or another mock's.
+        For a real host, that is its URL. For a mock, it includes the mock's *scope*: a digest of all that
+        decides the mock's answers. So those answers are never taken for a real host's, or another mock's.
         """
         if hasattr(self.transport, "jev_cache_scope"):
             return f"{cast(MockTransport, self.transport).jev_cache_scope()} {url}{self._mock_instance}"
@@ -216,16 +249,22 @@ def _secrets_to_redact(key: str, headers: Mapping[str, str]) -> list[str]:
 
 
 def _mock_instance(key: str) -> str:
-    """The key of a mock's instance picks who answers, so a cache must tell such keys apart. No other does."""
+    """Return what an API key adds to the cache's name for a host.
+
+    An ordinary key adds nothing. The key of a mock's instance selects which instance answers, so the cache
+    must tell such keys apart.
+    """
     if not key.startswith(MOCK_INSTANCE_KEY_PREFIX):
         return ""
     return " " + hashlib.sha256(key.encode()).hexdigest()
 
 
 def _cache_scope(url: str) -> str:
-    """`TYPESAFE_CACHE_SCOPE` is the origins at which a mock answers, and then its scope.
+    """Return the scope of the mock that answers at this URL, or "" if no mock is known to.
 
-    `*` is every origin but loopback, where a sealed run lets requests through to the user's own servers.
+    `TYPESAFE_CACHE_SCOPE` lists the origins at which a mock answers, and ends with the mock's scope. The
+    origin `*` means every origin but loopback, where a sealed run lets requests through to the user's own
+    servers.
     """
     *origins, scope = variable("TYPESAFE_CACHE_SCOPE").split() or [""]
     if "*" in origins and not is_loopback(url):

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from ..answers import Answered, AnswerGroup, Cell, by_key, spelling
 from ..columns import unused_name
-from ..errors import InvalidRequestError, JevError, NotJudgedError
+from ..errors import InvalidRequestError, JevError, NotJudgedError, with_policy_cells
 from ..support.frames import Column, Frame, Rows, rows_of
 from ..support.wording import counted, listed
 from .results import Origin, ResultDict, ResultList, columns_noted_on
@@ -76,7 +76,7 @@ def _in_order_of(
     key_of: Callable[[Any], Hashable] | None,
     origin: Origin | None,
 ) -> list[Result]:
-    """One result for each row."""
+    """Return one result for each row, in the order of the rows."""
     if not isinstance(results, Mapping):
         if key_of is not None:
             raise InvalidRequestError("key is for a dict of results. A list is joined by position.")
@@ -85,7 +85,7 @@ def _in_order_of(
         key_of = origin.key_of
     if key_of is not None:
         return _by_key(_keys_of(rows, key_of), results, origin)
-    if origin:  # The `responses` of a batch that stopped, which had positions for keys.
+    if origin:  # These are the `responses` of a batch that stopped. With no `key`, their keys are positions.
         _require_as_many(rows, origin.total)
         return _by_key(range(len(rows)), results, origin)
     return _by_position(rows, list(results.values()))
@@ -117,14 +117,14 @@ def _keys_of(rows: Rows, key_of: Callable[[Any], Hashable]) -> list[Hashable]:
 def _by_key(keys: Iterable[Hashable], results: Mapping[Any, Result], origin: Origin | None) -> list[Result]:
     absent = NotJudgedError("The batch has no result for this row.")
     if origin:
-        absent._cells = origin.unjudged_cells
-    found = [results.get(key, absent) for key in keys]
-    if results and found and all(result is absent for result in found):
+        with_policy_cells(absent, origin.unjudged_cells)
+    matched = [results.get(key, absent) for key in keys]
+    if results and matched and all(result is absent for result in matched):
         raise InvalidRequestError(
             f"No row of the frame has the key of a result, such as {repr(next(iter(results)))[:60]}. "
             "Pass the frame that was asked about."
         )
-    return found
+    return matched
 
 
 class _Table:
@@ -166,7 +166,11 @@ class _Table:
             self._values[name][position] = cell
 
     def _declare_group_types(self, answers: object) -> None:
-        """A policy's column may be empty in every row, and a stream's results have no `Origin` to type it."""
+        """Give a policy's columns their types.
+
+        Such a column may be empty in every row, and the results of a stream have no `Origin` to take the type
+        from.
+        """
         if isinstance(answers, AnswerGroup):
             self.declare(answers._blank_cells(map(spelling, by_key(answers))))
             self._has_group_types = True
@@ -182,12 +186,16 @@ def _column(name: str, values: list[Cell], types: set[type]) -> Column:
     if types <= {int, float}:
         return Column(name, float, values)
     # Rows had questions of different kinds under one key, and only text can hold them all.
-    return Column(name, str, [None if value is None else str(value) for value in values])
+    texts: list[Cell] = []
+    for value in values:
+        texts.append(None if value is None else str(value))
+    return Column(name, str, texts)
 
 
 def _named_apart(columns: list[Column], existing: Iterable[Hashable]) -> list[Column]:
+    """Rename any new column whose name the frame already has."""
     taken = set(existing)
-    # With several levels of columns, a new one is named on the first level.
+    # A pandas frame may have several levels of column names. A new name goes on the first level.
     taken.update([name[0] for name in taken if isinstance(name, tuple) and name])
     named = []
     renamed = []

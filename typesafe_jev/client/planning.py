@@ -1,4 +1,4 @@
-"""`plan_many`: what a batch would send and cost. `stored_in_cache`: which of that is paid for already."""
+"""Working out what a batch would send and cost, and which of its requests the cache could answer."""
 
 import threading
 from collections.abc import Callable, Hashable, Iterator
@@ -34,13 +34,24 @@ def plan_many(
     merge: Merge | None = None,
     limits: Limits | None = None,
 ) -> Plan[ItemT]:
-    """The requests that `ask_many` would send, with their tokens and cost. It uses no network.
+    """Return the requests that `ask_many` would send, with their tokens and cost. It uses no network.
 
-    An item that cannot be sent, or a repeated key, raises `InvalidRequestError`. Each request's `part` is
-    its item. With `split`, an item that is over `limits`, which are the client's, has several requests.
-    It raises the same error if one of its questions needs a rule that `merge` does not name.
-    A row that is empty in all the columns that `state` names is listed in `skipped`.
-    With a policy, a state with other fields raises `PolicyError`, and each repeat is a request.
+    Each request's `part` is its item. A row that is empty in all the columns that `state` names is listed in
+    `skipped`.
+
+    Args:
+        states: The items, as for `ask_many`.
+        questions: As for `ask_many`. With a `Policy`, each of its repeats is a request.
+        state: As for `ask_many`.
+        key: As for `ask_many`.
+        split: Pass True to split an item that is over `limits` into several requests.
+        merge: With `split`, the rules for merging the parts' answers.
+        limits: With `split`, the size to keep each request within. Pass the client's `limits`.
+
+    Raises:
+        InvalidRequestError: An item cannot be sent, a key is repeated, or a question about a split item needs
+            a rule that `merge` does not give.
+        PolicyError: An item's state has other fields than the policy was made for.
 
     Example:
         ```python
@@ -54,7 +65,9 @@ def plan_many(
             "plan_many takes a plain iterable. Collect the items of an async one first."
         )
     require_valid_rules(merge, items.fixed_questions)
-    cut_past = (limits or Limits()) if split else None
+    split_limits = None
+    if split:
+        split_limits = limits or Limits()
     repeats = items.policy.repeats if items.policy else 1
     requests: list[PlannedRequest[Any]] = []
     parts: list[Any] = []
@@ -65,7 +78,7 @@ def plan_many(
             if items.is_empty(item):
                 skipped.append(Skipped(f"Item {position}", NOTHING_TO_JUDGE))
                 continue
-            requests += _requests_for(item, items.payload(item), cut_past, merge) * repeats
+            requests += _requests_for(item, items.payload(item), split_limits, merge) * repeats
         except UnusableItem as error:
             raise InvalidRequestError(str(error)) from None
         except JevError as error:
@@ -76,16 +89,21 @@ def plan_many(
 
 
 def _requests_for(
-    item: object, payload: Payload, cut_past: Limits | None, merge: Merge | None
+    item: object, payload: Payload, split_limits: Limits | None, merge: Merge | None
 ) -> list[PlannedRequest[Any]]:
     if not payload.encoded_questions.questions:
         return []
-    if cut_past and not (plainly_fits(payload, cut_past) or fits(payload, cut_past)):
-        parts = planner_for(payload, cut_past).parts(cut_past)
+    if split_limits and not (plainly_fits(payload, split_limits) or fits(payload, split_limits)):
+        parts = planner_for(payload, split_limits).parts(split_limits)
         asked = payload.encoded_questions
         require_rules(for_item(merge, asked.questions, asked.shape), [part.questions for part in parts])
-        return [replace(request, part=item) for part in parts for request in spread(part, cut_past)]
-    count, questions = count_payload(payload), payload.encoded_questions.questions
+        requests = []
+        for part in parts:
+            for request in spread(part, split_limits):
+                requests.append(replace(request, part=item))
+        return requests
+    count = count_payload(payload)
+    questions = payload.encoded_questions.questions
     whole = PlannedRequest(
         part=item, state=payload.state, questions=questions, tokens=count.total, longest=count.longest
     )
@@ -103,7 +121,7 @@ def stored_in_cache(settings: Settings) -> Callable[[PlannedRequest[Any]], bool]
         payload = encode(request.state, client.encoder.encode(request.questions))
         places = cache_places_to_search(call, messages_for(call, payload))
         with suppress(CacheBusy):  # While another run writes, the price errs on the high side.
-            return cache is not None and any(cache._get(place) for place in places)
+            return cache is not None and any(cache.get(place) for place in places)
         return False
 
     return is_stored

@@ -28,7 +28,7 @@ class ProgressReporter:
         self._bar: Bar | None = None
 
     def start(self, total: int | None) -> None:
-        """Show the bar before the first answer, which may be slow to come. Its clock starts here too."""
+        """Show the bar before the first answer, which may be slow to come. The bar's timer starts here."""
         if self._draws and self._bar is None:
             self.update(0, total)
 
@@ -45,7 +45,7 @@ class ProgressReporter:
                 from .progress_bar import Bar
 
                 self._bar = Bar(total=total, file=sys.stderr, miniters=1, unit=" done")
-        self._bar.total = total  # The total of a split grows when a part has to be cut again.
+        self._bar.total = total  # The total of a split grows when a part has to be split again.
         self._bar.update(finished - self._bar.n)
 
     def close(self) -> None:
@@ -59,6 +59,6 @@ def _someone_is_watching() -> bool:
         return False
     if sys.stderr.isatty() or type(sys.stderr).__module__.startswith(_NOTEBOOK_KERNELS):
         return True
-    # Some hosted notebooks, and libraries that copy a run's output, put an object of their own there.
+    # Some hosted notebooks, and libraries that capture output, replace `sys.stderr`. So ask IPython too.
     ipython = sys.modules.get("IPython")
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")

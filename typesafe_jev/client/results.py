@@ -1,6 +1,7 @@
-"""What a batch leaves with its results, so that `with_answers` can join them to a frame.
+"""The list and the dict in which a batch returns its results.
 
-The results are a list or a dict, and pickle as plain ones. They differ only in that many print briefly.
+Both carry an `Origin`, which `with_answers` needs in order to join the results to a frame. A long one prints
+only its first few results. Otherwise they behave as a plain list and dict, and they pickle as plain ones.
 """
 
 from collections.abc import Callable, Collection, Hashable, Iterator
@@ -18,11 +19,11 @@ _MOST_PRINTED_WHOLE = 10
 _FIRST_PRINTED = 3
 
 BlankRows: TypeAlias = dict[bool, dict[str, Cell]]
-"""A blank `row()` without probabilities, under False, and one with them, under True."""
+"""The columns that `row()` would give, as a blank row for each value of its argument `probabilities`."""
 
 
 class Origin(NamedTuple):
-    """How the batch was asked."""
+    """What `with_answers` needs to know about the batch that some results came from."""
 
     blank_rows: Callable[[], BlankRows]
     """Gives the columns of the questions, if every item had the same ones."""
@@ -71,7 +72,10 @@ def blank_rows_of(questions: EncodedQuestions | None) -> BlankRows:
     if questions is None:
         return {}
     try:
-        return {kind: blank_row_of(questions, probabilities=kind) for kind in (False, True)}
+        return {
+            False: blank_row_of(questions, probabilities=False),
+            True: blank_row_of(questions, probabilities=True),
+        }
     except InvalidRequestError:  # Two questions would fill one column, which only matters to `row()`.
         return {}
 
@@ -85,6 +89,7 @@ def blank_row_of(questions: EncodedQuestions, *, probabilities: bool) -> dict[st
 
 
 def unjudged_cells_of(questions: EncodedQuestions | None) -> dict[str, Cell]:
+    """Return the cells that a policy adds to the row of an item that was not judged."""
     if questions is None or questions.policy is None:
         return {}
     return questions.policy._unjudged_cells(map(spelling, questions.questions))
@@ -95,7 +100,10 @@ def note_columns(error: JevError, blank_rows: BlankRows) -> None:
     # When a batch gives up, one error stands for several items, whose questions may differ.
     earlier = columns_noted_on(error)
     if earlier and earlier is not blank_rows:
-        blank_rows = {kind: row | blank_rows.get(kind, {}) for kind, row in earlier.items()}
+        combined = {}
+        for probabilities, row in earlier.items():
+            combined[probabilities] = row | blank_rows.get(probabilities, {})
+        blank_rows = combined
     vars(error)["_blank_rows"] = blank_rows
 
 

@@ -7,7 +7,10 @@ E = TypeVar("E", bound=BaseException)
 
 
 class Secret(Generic[T]):
-    """Hides a value. A dict or a list with its own `repr` would not, since trackers look inside those."""
+    """Hides a value from error trackers and from pickle.
+
+    A subclass of dict or list with its own `repr` would not be enough, since trackers look inside those.
+    """
 
     __slots__ = ("_value",)
 
@@ -15,7 +18,7 @@ class Secret(Generic[T]):
         self._value = value
 
     def reveal(self) -> T:
-        """Pass the result straight on, and bind it to no variable in a frame that may raise."""
+        """Return the value. Never keep it in a variable of a function that may raise."""
         return self._value
 
     def __repr__(self) -> str:
@@ -26,6 +29,6 @@ class Secret(Generic[T]):
 
 
 def without_frames(error: E) -> E:
-    """The error, less the frames that it came through. Those may hold a key, or a reply that repeats one."""
+    """Drop the error's traceback and its chained errors. Their frames may hold a key."""
     error.__cause__ = error.__context__ = None
     return error.with_traceback(None)

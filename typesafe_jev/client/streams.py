@@ -1,4 +1,4 @@
-"""What `stream_many` gives."""
+"""The iterators that `stream_many` gives."""
 
 from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,8 +18,10 @@ class _Unread:
 
     @property
     def responses(self) -> dict[Any, Response[Any]]:
-        """The answers that arrived and were not given, by key or else by position. It can still be read
-        after the `with` block, however that was left."""
+        """The answers that have arrived but that you have not read yet, by key or else by position.
+
+        This is still available after the `with` block, however the block was left.
+        """
         return self._batch.responses
 
 
@@ -35,13 +37,17 @@ class Stream(_Unread, Iterator[Result_co]):
     """
 
     def __init__(self, _batch: Batch, _driver: "ThreadDriver") -> None:
-        self._batch, self._driver = _batch, _driver
+        self._batch = _batch
+        self._driver = _driver
 
     def __next__(self) -> Result_co:
-        if (slot := self._driver.run(self._batch.next())) is None:
+        slot = self._driver.run(self._batch.next())
+        if slot is None:
             raise StopIteration
         result: Result_co = self._batch.result_of(slot)
-        slot.given = True  # Python raises Ctrl-C at calls and loops, and none follows this.
+        # Python raises Ctrl-C only at calls and loops. There is none between here and the return, so a result
+        # cannot be marked as given and then lost.
+        slot.given = True
         return result
 
 
@@ -49,10 +55,12 @@ class AsyncStream(_Unread, AsyncIterator[Result_co]):
     """The results of `AsyncJevClient.stream_many`, in order. A read that is cancelled can be repeated."""
 
     def __init__(self, _batch: Batch, _driver: "TaskDriver") -> None:
-        self._batch, self._driver = _batch, _driver
+        self._batch = _batch
+        self._driver = _driver
 
     async def __anext__(self) -> Result_co:
-        if (slot := await self._driver.run(self._batch.next())) is None:
+        slot = await self._driver.run(self._batch.next())
+        if slot is None:
             raise StopAsyncIteration
         result: Result_co = self._batch.result_of(slot)
         slot.given = True

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class CallTrace:
-    """Begins under the span that is current where the call is made."""
+    """The span of one call. Its parent is whichever span is current where the call is made."""
 
     def __init__(self, tracer: "Tracer", method: str, provider: str, model: str) -> None:
         from opentelemetry.trace import SpanKind
@@ -28,7 +28,7 @@ class CallTrace:
 
     @contextmanager
     def request(self, attempt: int, provider: str, model: str) -> Iterator["Span"]:
-        """The span is current within the block, so that those of an instrumented httpx nest under it."""
+        """Open the span of one request. It is the current span, so an instrumented httpx nests under it."""
         from opentelemetry.trace import SpanKind, set_span_in_context
 
         name, attributes = _named(provider, model)
@@ -43,7 +43,11 @@ class CallTrace:
             yield span
 
     def end(self, usage: Usage, error: str | None) -> None:
-        """The totals get names of their own, since a backend adds up the standard ones over all spans."""
+        """End the call's span, with the call's total usage.
+
+        The totals get attribute names of their own. A tracing backend adds up the standard names over all
+        spans, and would count each token twice.
+        """
         describe(self.span, error=error)
         self.span.set_attributes(
             {
@@ -56,7 +60,7 @@ class CallTrace:
 
 
 def _named(provider: str, model: str) -> tuple[str, dict[str, str]]:
-    """A span's name and first attributes. Only the listing of models has no model."""
+    """Return a span's name and its first attributes. `model` is empty only when listing models."""
     if not model:
         return "list models", {"gen_ai.provider.name": provider}
     return f"decide {model}", {

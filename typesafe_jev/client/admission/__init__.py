@@ -1,1 +1,1 @@
-"""May this request go now, and to this host? These modules only decide: they read no clock and do no I/O."""
+"""Deciding whether a request may go now, and to which host. These modules read no clock and do no I/O."""

@@ -1,17 +1,21 @@
-"""What a host's replies say about it: a stray refusal, a limit or an outage.
+"""Judging from a host's replies whether it is healthy, limited or down.
 
-| State   | Entered on                                                  | Then                       |
-|---------|-------------------------------------------------------------|----------------------------|
-| Healthy | The start, or a probe's success. A stray refusal leaves it  | Only a refused call waits  |
-| Limited | Refusals that follow our rate, which `LearnedRate` finds    | Requests are paced         |
-|         | A long `Retry-After`, or nothing but 429 for a while        | The host is unavailable    |
-| Down    | Nothing but other failures for a while; a refused account   | The host is unavailable    |
+A host starts as *healthy*. A stray failure leaves it healthy, and only the call that failed waits.
 
-An *unavailable* host gets only *probes*: ordinary requests, let through one at a time. Any answer makes it
-available again.
+A host is *limited* in either of two cases:
 
-Replies come back out of order, so each is placed by when its request was *sent*. A failure from before the
-latest success is ignored, and so is a success from before the host became unavailable.
+- Its refusals follow the client's rate, which `LearnedRate` detects. Requests are then paced.
+- It asks for a wait of 5 seconds or more, or it sends nothing but 429 for 2 seconds. It is then unavailable.
+
+A host is *down*, and so unavailable, if it refuses the account (its key, its credit or its region), or if it
+does nothing but fail for a while.
+
+An *unavailable* host gets only *probes*: ordinary requests that are let through one at a time. Any answer
+makes the host available again.
+
+Replies come back out of order, so each is judged by when its request was *sent*. A failure is ignored if a
+request that was sent later has been answered. An answer is ignored if its request was sent before the host
+began to fail.
 """
 
 import math
@@ -31,10 +35,16 @@ from .pacing import LearnedRate
 from .retry import says_slow_down
 
 _REFUSED_ACCOUNT = (AuthenticationError, CreditError, RegionError)
-_LONG_WAIT = 5.0
-# A host is unavailable after so many failures in a row, over so many seconds, or after very many.
-_FAILURES, _FAILING_SECONDS, _VERY_MANY_FAILURES = 5, 0.5, 20
-_LIMITED_SECONDS = 2.0  # A limit that is counted by the second can refuse everything for most of one.
+_LONG_WAIT = 5.0  # A `Retry-After` of this many seconds makes the host unavailable at once.
+
+# A host becomes unavailable after `_FAILURES` failures in a row that span at least `_FAILING_SECONDS`. After
+# `_VERY_MANY_FAILURES` in a row, it becomes unavailable however quickly they came.
+_FAILURES = 5
+_FAILING_SECONDS = 0.5
+_VERY_MANY_FAILURES = 20
+# A run of 429s must span longer, since a limit that is counted by the second can refuse most of a second.
+_LIMITED_SECONDS = 2.0
+
 _LONGEST_PROBE_GAP = 15.0
 
 
@@ -45,7 +55,10 @@ class State(Enum):
 
 
 def _points_to_a_limit(error: JevError) -> bool:
-    """A 529 is no sign of a rate limit: it is about everyone's traffic, so sending less would not end it."""
+    """Return True if the error suggests that this client is sending too fast.
+
+    A 529 does not. It is about everyone's traffic, so sending less would not end it.
+    """
     return says_slow_down(error) and not isinstance(error, OverloadedError)
 
 
@@ -59,9 +72,11 @@ class Health:
         self.is_stalling = False
         """True if the latest failure was a stall, and nothing has been answered since."""
         self.answers = 0
+        """How many requests the host has answered."""
         self._learned = LearnedRate()
         self._reported = State.HEALTHY
         self._failures = 0
+        """How many requests have failed in a row."""
         self._failing_since = self._last_failure = -math.inf
         self._unavailable_since = self._last_probe = self._paused_until = -math.inf
 
@@ -77,12 +92,15 @@ class Health:
         return State.LIMITED if self._learned.confirmed else State.HEALTHY
 
     def take_change(self) -> State | None:
-        """The state, if it has changed since this was last asked. So one caller reports each change."""
+        """Return the state if it has changed since the last call, so that each change is logged once."""
         if self.state is self._reported:
             return None
         with COUNTERS_LOCK:
-            earlier, self._reported = self._reported, self.state
-            return None if self._reported is earlier else self._reported
+            state = self.state
+            if state is self._reported:  # Another thread has just taken this change.
+                return None
+            self._reported = state
+            return state
 
     # What happened
 
@@ -126,7 +144,7 @@ class Health:
                     return
                 self._failing_since = sent_at
                 self._unavailable_since = self._last_probe = now
-            # A copy gathers no traceback, which would keep the request alive.
+            # The error itself will be raised, and its traceback would keep the request alive. So keep a copy.
             self.cause = reworded(error, str(error))
             self.available = False
 
@@ -142,7 +160,7 @@ class Health:
     # While the host is unavailable
 
     def pause_left(self, now: float) -> float:
-        """What remains of a long wait that the host asked for."""
+        """Return the seconds that remain of a long wait that the host asked for."""
         return max(0.0, self._paused_until - now)
 
     def failed_since(self, moment: float) -> bool:
@@ -151,13 +169,21 @@ class Health:
 
     @property
     def growing_gap(self) -> float:
-        """A gap between probes that doubles with each, so a blip is soon over and an outage costs little."""
+        """The seconds to leave between two probes.
+
+        It is the time from the start of the outage to the last probe, so it doubles with each probe. A short
+        outage is then noticed to be over quickly, and a long one costs few requests.
+        """
         return min(self._last_probe - self._unavailable_since, _LONGEST_PROBE_GAP)
 
     def take_probe(self, now: float, gap: float) -> float:
-        """Become the next probe and return 0, or return the seconds until `gap` has passed since the last."""
+        """Try to become the next probe, which may go `gap` seconds after the last.
+
+        Return 0 if the caller is now the probe. Otherwise return the seconds that are left to wait.
+        """
         with COUNTERS_LOCK:
-            if (wait := self._last_probe + gap - now) > 0:
+            wait = self._last_probe + gap - now
+            if wait > 0:
                 return wait
             self._last_probe = now
             return 0.0

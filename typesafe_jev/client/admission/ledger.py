@@ -1,11 +1,15 @@
 """What a client has spent, and whether it may spend more.
 
-A request reserves its expected cost before it is sent. The reservation is released if the request is known
-not to be billed, replaced by the true cost when a reply states one, and otherwise stands: a lost reply may
-have been paid for. No reservation is granted that would take the total past the budget.
+A request reserves its expected cost before it is sent. A reservation that would take the total past the
+budget is refused. One of three things then happens to a reservation:
 
-The expected cost is our token count at the model's price, which is the listed one until a reply shows a
-higher one. That covers both a gateway's margin and a server that counts more tokens than we do.
+- It is released, if the request is known not to be billed.
+- It is replaced by the true cost, if a reply states one.
+- It stays, because a request whose reply was lost may have been paid for.
+
+The expected cost is the client's own count of tokens, times the model's price. That price is the listed one
+until a reply shows a higher one. This covers both a gateway's margin and a server that counts more tokens
+than the client does.
 """
 
 from typing import NamedTuple
@@ -28,6 +32,7 @@ class Ledger:
         self.budget = budget
         self.usage = Usage()
         self._committed = 0.0
+        """The dollars that have been spent or reserved."""
         self._seen_prices: dict[str, float] = {}
 
     def has_seen_price(self, model: str) -> bool:
@@ -52,16 +57,18 @@ class Ledger:
             self._committed -= reservation.cost
 
     def add_estimate(self, usage: Usage) -> None:
-        """For a request whose reply was never read. Its reservation stands."""
+        """Add the estimated usage of a request whose reply was never read. Its reservation stays."""
         with COUNTERS_LOCK:
             self.usage += usage
 
     def settle(self, reservation: Reservation, usage: Usage) -> None:
+        """Add the usage that a reply stated, and replace the request's reservation with the true cost."""
         model, tokens, reserved = reservation
         with COUNTERS_LOCK:
             self.usage += usage
-            if not tokens:
+            if not tokens:  # There is no budget, so nothing was reserved.
                 return
+            # If the reply gave neither a cost nor a count of tokens, the reservation stays.
             if usage.cost or not usage.unreported:
                 self._committed += usage.cost - reserved
             self._seen_prices[model] = max(self._seen_prices.get(model, 0.0), usage.cost / tokens)

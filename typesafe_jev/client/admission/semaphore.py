@@ -1,10 +1,10 @@
 """A first-come, first-served limit on how many requests are inside, for threads and tasks alike.
 
-A caller makes a `Ticket` before it enters, and leaves with the same ticket whether or not it got in. Whoever
-leaves hands its place to the first in line before waking it, so a newcomer can never overtake.
+A caller makes a `Ticket` before it enters, and leaves with the same ticket whether or not it got in. A caller
+that leaves hands its place to the first in line before waking it, so a newcomer can never overtake.
 
-Ctrl-C can strike between any two lines here. So the semaphore keeps tickets and no counter, and `leave` may
-be repeated, which finishes whatever an interrupt left half done.
+Ctrl-C can strike between any two lines here, and would leave a counter wrong for good. So the semaphore keeps
+sets of tickets instead. `leave` may be called again, and then finishes whatever an interrupt left half done.
 """
 
 from collections import OrderedDict
@@ -25,24 +25,28 @@ class Ticket:
 
 
 class FairSemaphore:
-    """Admits `first` at once. Each success while others wait admits one more, up to `most`.
+    """A semaphore that grows. It starts with `first` places, and can grow to `most`.
 
-    Starting low bounds what a burst wastes before the first 429 comes back. When idle, it starts low again.
+    It gains one place each time that a request succeeds while others are waiting. Starting low limits how
+    many requests a burst wastes before the first 429 comes back. When the semaphore is idle, it shrinks back
+    to `first`.
     """
 
     def __init__(self, new_signal: Callable[[], Signal], first: int = 1, most: int = 1) -> None:
         self._new_signal = new_signal
-        self._first, self._most, self._width = first, most, first
+        self._first = first
+        self._most = most
+        self._width = first
         self._inside: set[Ticket] = set()
         self._line: OrderedDict[Ticket, Signal] = OrderedDict()
 
     @property
-    def crowd(self) -> int:
+    def ticket_count(self) -> int:
         """How many are inside or in line."""
         return len(self._inside) + len(self._line)
 
     def enter(self, ticket: Ticket) -> Signal | None:
-        """None if the caller is inside. Otherwise it is in line, and the signal is set when it gets in."""
+        """Return None if the caller is now inside. Otherwise return a signal that is set when it gets in."""
         with COUNTERS_LOCK:
             if len(self._inside) < self._width and not self._line:
                 self._inside.add(ticket)
@@ -67,6 +71,7 @@ class FairSemaphore:
     def _admit_from_line(self) -> None:
         while self._line:
             ticket, signal = next(iter(self._line.items()))
+            # A ticket is both inside and in line if an interrupt struck while it was being admitted.
             if len(self._inside) >= self._width and ticket not in self._inside:
                 return
             self._inside.add(ticket)

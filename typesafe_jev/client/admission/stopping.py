@@ -17,6 +17,7 @@ class Stop:
         self.error: JevError | None = None
         """The fatal error, once there is one."""
         self.last_failure: JevError | None = None
+        """The latest error that a host caused since the last answer."""
         self._waiting = 0
         self._silent_seconds = self._counted_until = 0.0
 
@@ -26,15 +27,22 @@ class Stop:
             self._waiting += 1
 
     def request_ended(self, now: float, *, heard: bool) -> None:
-        """`heard` is true if a host answered, or refused the request for what it holds."""
+        """Record that a request is over.
+
+        `heard` is True if a host answered it, or rejected it for its content. Either shows that a host works.
+        """
         with COUNTERS_LOCK:
             self._count(now)
             self._waiting -= 1
             if heard:
-                self._silent_seconds, self.last_failure = 0.0, None
+                self._silent_seconds = 0.0
+                self.last_failure = None
 
     def excuse_until(self, moment: float, now: float) -> None:
-        """Do not count a wait for the user's own `rate_limit`, unless a host is failing as well."""
+        """Stop the clock until `moment`, for a wait that the user's own `rate_limit` causes.
+
+        The clock keeps running if a host is failing as well.
+        """
         if self.last_failure is None:
             with COUNTERS_LOCK:
                 self._count(now)
@@ -60,11 +68,12 @@ class Stop:
         return self.error
 
     def check(self) -> None:
-        """Raise a copy of the fatal error, if there is one. A copy has no usage, as it was not billed."""
+        """Raise a copy of the fatal error, if there is one. The copy has no usage, since nothing was sent."""
         if self.error is not None:
             raise detailed(reworded(self.error, str(self.error)), usage=None)
 
     def _count(self, now: float) -> None:
+        """Bring the count of seconds without an answer up to `now`."""
         if now <= self._counted_until:
             return
         if self._waiting:

@@ -1,1 +1,1 @@
-"""What a call does, as generators of steps. No I/O."""
+"""What a call does, written once for both clients. These modules do no I/O. Start with `steps.py`."""

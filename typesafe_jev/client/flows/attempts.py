@@ -1,18 +1,23 @@
-"""One attempt at one host: its queues, its exchange and what the host's reply teaches.
+"""One attempt to get an answer from one host: queueing, sending, and learning from the reply.
 
 An attempt passes up to three queues, always in this order:
 
-1. *Pricing*, with a budget on a host whose price is not yet known: one request goes alone, to learn it.
-2. *Pacing*, where there is a rate to keep to. Only the head of this queue takes a slot and watches the pacer,
-   so a change of rate applies to all at once.
-3. *Slots*: the limit on requests under way.
+1. *Pricing.* This applies only when the client has a budget and does not yet know the host's price. One
+   request goes alone, and its reply shows the price.
+2. *Pacing.* This applies when there is a rate limit to keep to. Only the request at the head of the queue
+   works out when it may go. The others have no send time yet, so a change of rate affects all of them.
+3. *Slots.* This limits how many requests are under way at once.
 
-It then reserves its cost, is sent, and is read. Each one that is sent ends with exactly one `response` event.
+The attempt then reserves its cost, sends the request and reads the reply. Every attempt that is sent ends
+with exactly one `response` event.
 
-An attempt raises no `JevError`. It ends with a `result`, with an `error`, or with neither if it *stepped
-back*: its host became unavailable while it queued, its turn would come too late, or it was told to
-`leave_queue`. An attempt that `insists` steps back only when it is told to. It ignores the learned rate, and
-keeps only to a `rate_limit` that the user gave.
+An attempt raises no `JevError`. It ends with a `result`, with an `error`, or with neither. With neither, it
+has *stepped back*: it left the queues without being sent. That happens when its host becomes unavailable
+while it waits, when its turn would come too late, or when it is told to `leave_queue`.
+
+An attempt that `insists` steps back only when it is told to. Probes insist, and so do requests that have no
+time to wait for a turn. Such an attempt ignores the rate that the client has learned, but still keeps to a
+`rate_limit` that the user gave.
 """
 
 import math
@@ -43,8 +48,9 @@ from .waiting import Deadline
 T = TypeVar("T")
 
 TIMER_SLACK = 0.005
+"""A timer may fire slightly early, so a deadline with fewer seconds left than this counts as passed."""
 _UNOBSERVED = nullcontext()
-_SECONDS_FOR_RETRIES = 8.0  # All of the default policy's waits.
+_SECONDS_FOR_RETRIES = 8.0  # This covers all the backoffs of the default `RetryPolicy`.
 
 
 @dataclass(eq=False, slots=True)
@@ -55,9 +61,11 @@ class Candidate(Generic[T]):
     host: HostState
     retries: Retries
     due: float
-    """When its next attempt may go."""
+    """The time at which the next attempt at this host may go."""
     written: Written | None = None
+    """The HTTP request. It is built by the first attempt, and reused by the retries."""
     sent: int = 0
+    """How many attempts have been sent to this host."""
     error: JevError | None = None
     """The latest failure at this host."""
     was_hurried: bool = False
@@ -79,34 +87,42 @@ class RequestState:
     tokens: int = 0
     """The request's counted size, where the budget or a pacer needs it."""
     sent: int = 0
+    """How many attempts have been sent, to all hosts together."""
     billed: Usage | None = None
 
 
 def time_for_turn(deadline: Deadline, host: HostState) -> float:
-    """How long a request is willing to wait in the host's pacing queue."""
-    spare = deadline.remaining_in_queue() - host.latencies.enough()
-    if host.pacer.known is None:
-        # A learned rate may be wrong, so some time is kept for retries out of turn.
+    """Return the seconds that a request can afford to wait in the host's pacing queue."""
+    spare = deadline.remaining_in_queue() - host.latencies.seconds_to_allow()
+    if host.pacer.given_limit is None:
+        # A learned rate may be wrong, so the request keeps some time for retries that skip the queue.
         spare -= min(deadline.seconds / 4, _SECONDS_FOR_RETRIES)
     return max(0.0, spare)
 
 
 class Attempt(Ticket, Generic[T]):
+    """One try at one host. The attempt is also its own ticket in the host's queues."""
+
     result: T | None = None
     error: JevError | None = None
     sent_at: float | None = None
-    _is_settled = False
+    _is_billed = False
     _has_stalled = False
     _is_leaving = False
     _signal: Signal | None = None
-    _number = _status = 0
+    _number = 0
+    _status = 0
     _reservation: Reservation
 
     def __init__(
         self, shared: RequestState, candidate: Candidate[T], deadline: Deadline, *, insists: bool = False
     ) -> None:
-        self._shared, self._call, self._deadline = shared, shared.call, deadline
-        self.candidate, self.host, self.insists = candidate, candidate.host, insists
+        self._shared = shared
+        self._call = shared.call
+        self._deadline = deadline
+        self.candidate = candidate
+        self.host = candidate.host
+        self.insists = insists
         self.began_at = clock.now()
         self._queues = shared.call.queues.by_host[candidate.host.settings.position]
 
@@ -122,12 +138,13 @@ class Attempt(Ticket, Generic[T]):
             if self.sent_at is not None:
                 self._tell_health(self.sent_at, self.error)
             self._leave_queues()
-        except BaseException:  # Also Ctrl-C inside the line above, which is safe to repeat.
+        except BaseException:
+            # Ctrl-C can also strike inside the `_leave_queues` above. That method is safe to repeat.
             self._leave_queues()
             raise
 
     def lose(self, winner: Usage, winners_price: float) -> None:
-        """Estimate the bill of an attempt that was broken off because another one answered first."""
+        """Estimate the bill of an attempt that was cancelled because another attempt was answered first."""
         if self.sent_at is None or self.error is not None:
             return
         price = self.candidate.message.target.provider.price
@@ -135,14 +152,14 @@ class Attempt(Ticket, Generic[T]):
         self._bill(replace(winner, cost=cost), is_estimate=True)
 
     def leave_queue(self) -> None:
-        """Step back, unless the attempt has been sent by now. Another thread or task calls this."""
+        """Tell the attempt to step back, unless it has been sent. Another thread or task calls this."""
         self.candidate.left_queue = True
         self._is_leaving = True
         if self._signal is not None:
             self._signal.set()
 
     def note_stall(self) -> None:
-        """Count an attempt that is still unanswered against its host."""
+        """Count this attempt as a failure of its host, if it is still unanswered."""
         if self.sent_at is not None and self.error is None and self.result is None:
             self._tell_health(self.sent_at, DeadlineError("Its attempts stall."))
 
@@ -150,19 +167,24 @@ class Attempt(Ticket, Generic[T]):
 
     def _queue(self) -> Flow[bool]:
         """Pass the host's queues. Return False if the attempt steps back."""
-        queues, health = self._queues, self.host.health
+        queues = self._queues
+        health = self.host.health
+
         if self._shared.tokens and self._price_is_unknown():
             if signal := queues.pricing.enter(self):
                 yield from self._wait_in_line(queues.pricing, signal)
             if self._is_leaving:
                 return False
-            if not self._price_is_unknown():
+            if not self._price_is_unknown():  # The request ahead has learned the price meanwhile.
                 queues.pricing.leave(self)
-        is_paced = self.host.pacer.known is not None or (health.rate is not None and not self.insists)
+
+        has_given_limit = self.host.pacer.given_limit is not None
+        is_paced = has_given_limit or (health.rate is not None and not self.insists)
         if is_paced and (signal := queues.pacing.enter(self)):
             yield from self._wait_for(signal, self._time_for_turn())
             if not queues.pacing.holds(self):
                 return self._step_back()
+
         if signal := queues.slots.enter(self):
             yield from self._wait_in_line(queues.slots, signal)
         if self._is_leaving:
@@ -173,19 +195,23 @@ class Attempt(Ticket, Generic[T]):
         return self.insists or (health.available and not health.rate)
 
     def _wait_for_turn(self) -> Flow[bool]:
-        call, pacer, health = self._call, self.host.pacer, self.host.health
+        """At the head of the pacing queue, wait for the pacer. Return False if the attempt steps back."""
+        call = self._call
+        pacer = self.host.pacer
+        health = self.host.health
         while self.insists or health.available:
             if self._is_leaving:
                 break
-            call.stop.check()  # This request would meet that error too, after a long wait.
-            start, seen = clock.now(), call.queues.changes.count
+            call.stop.check()  # After a fatal error, there is no point in waiting for a turn.
+            start = clock.now()
+            seen = call.queues.changes.count
             wait = pacer.take_turn(start, pacer.gap(self._shared.tokens, health.rate))
-            if not wait:
+            if wait == 0:
                 self._queues.pacing.leave(self)
                 return True
             if wait > self._time_for_turn():
                 break
-            if pacer.known:
+            if pacer.given_limit:
                 call.stop.excuse_until(start + wait, start)
             yield from call.pause(wait, seen)
             self._deadline.queued_since(start)
@@ -197,6 +223,7 @@ class Attempt(Ticket, Generic[T]):
         return time_for_turn(self._deadline, self.host)
 
     def _step_back(self) -> bool:
+        """Return False, for `_queue` to pass on. An attempt that insists has run out of time instead."""
         if self.insists and not self._is_leaving:
             raise self._out_of_time()
         return False
@@ -208,7 +235,8 @@ class Attempt(Ticket, Generic[T]):
 
     def _wait_for(self, signal: Signal, seconds: float) -> Flow[None]:
         start = clock.now()
-        self._signal = signal  # Set before the flag is read, so that `leave_queue` is never missed.
+        # `leave_queue` sets the flag and then the signal. This order is the reverse, so it cannot be missed.
+        self._signal = signal
         if not self._is_leaving:
             yield Wait(seconds, signal)
         self._deadline.queued_since(start)
@@ -218,7 +246,7 @@ class Attempt(Ticket, Generic[T]):
         slots.leave(self, succeeded=self.result is not None)
         if self._shared.tokens:
             pricing.leave(self)
-        if pacing.crowd:
+        if pacing.ticket_count:
             pacing.leave(self)
 
     def _price_is_unknown(self) -> bool:
@@ -229,13 +257,17 @@ class Attempt(Ticket, Generic[T]):
         )
 
     def _priced_as(self) -> str:
+        """Return the name under which the ledger keeps this model's price at this host."""
         return f"{self.host.settings.position} {self.candidate.message.target.model}"
 
     # Sending
 
     def _exchange(self, written: Written) -> Flow[None]:
-        call, message, host = self._call, self.candidate.message, self.host.settings
-        ledger, provider = call.client.ledger, message.target.provider
+        call = self._call
+        message = self.candidate.message
+        host = self.host.settings
+        ledger = call.client.ledger
+        provider = message.target.provider
         call.client.require_open()
         remaining = self._deadline.remaining()
         if remaining <= 0:
@@ -248,7 +280,8 @@ class Attempt(Ticket, Generic[T]):
         with COUNTERS_LOCK:
             self.candidate.sent += 1
             self._shared.sent += 1
-            self._number, self.sent_at = self._shared.sent, clock.now()
+            self._number = self._shared.sent
+            self.sent_at = clock.now()
             self.host.health.sent(self.sent_at)
         with self._observed(self.sent_at) if call.is_observed() else _UNOBSERVED:
             try:
@@ -257,7 +290,7 @@ class Attempt(Ticket, Generic[T]):
                 if failure.unsent:
                     ledger.release(self._reservation)
                 raise self._explained(failure) from None
-            if reply.status >= 300:
+            if reply.status >= 300:  # A request that was refused is not billed.
                 ledger.release(self._reservation)
             self._status = reply.status
             try:
@@ -269,8 +302,9 @@ class Attempt(Ticket, Generic[T]):
 
     @contextmanager
     def _observed(self, sent_at: float) -> Iterator[None]:
-        """Gives the exchange its two events and its span."""
-        trace, target = self._call.trace, self.candidate.message.target
+        """Emit the `attempt` and `response` events around an exchange, and give the exchange its span."""
+        trace = self._call.trace
+        target = self.candidate.message.target
         emit = partial(self._shared.emit, attempt=self._number, host=self.host.settings.name)
         emit("attempt", model=target.model or None)
         ending: dict[str, Any] = {"error": "Cancelled"}
@@ -280,21 +314,25 @@ class Attempt(Ticket, Generic[T]):
                 yield
                 ending = {"status": self._status}
                 if isinstance(self.result, Response):
-                    ending |= {name: getattr(self.result, name) for name in ("model", "request_id", "usage")}
+                    ending["model"] = self.result.model
+                    ending["request_id"] = self.result.request_id
+                    ending["usage"] = self.result.usage
             except JevError as error:
-                ending = {name: getattr(error, name) for name in ("status", "request_id", "usage")}
+                ending = {"status": error.status, "request_id": error.request_id, "usage": error.usage}
                 ending["error"] = type(error).__name__
                 raise
             finally:
-                emit("response", seconds=clock.now() - sent_at, **{"model": target.model or None} | ending)
+                fields = {"model": target.model or None} | ending
+                emit("response", seconds=clock.now() - sent_at, **fields)
                 if span:
                     describe(span, **ending)
 
     def _bill(self, usage: Usage, *, is_estimate: bool = False) -> None:
         with COUNTERS_LOCK:
-            if self._is_settled:  # A loser that could not be broken off may still read its reply.
+            # An attempt that lost a race has been billed by estimate, but it may still read its own reply.
+            if self._is_billed:
                 return
-            self._is_settled = True
+            self._is_billed = True
             if is_estimate:
                 self._call.client.ledger.add_estimate(usage)
             else:
@@ -304,26 +342,30 @@ class Attempt(Ticket, Generic[T]):
             self._shared.billed = usage if earlier is None else earlier + usage
 
     def _explained(self, failure: ExchangeFailed) -> JevError:
+        """Turn the failure of a connection into an error that tells the user what to do."""
         if failure.timed_out and self._deadline.remaining() < TIMER_SLACK:
             return self._out_of_time()
         if failure.timed_out:
             advice = Advice("attempt_timeout", "Raise attempt_timeout in retry.")
             return advised(DeadlineError("An attempt got no whole reply in time."), advice)
         host = self.host.settings
-        said = one_line(str(failure.root), host.secrets.reveal()).rstrip(".") or type(failure.root).__name__
+        detail = one_line(str(failure.root), host.secrets.reveal()).rstrip(".") or type(failure.root).__name__
         if failure.untrusted:
-            error = ConfigurationError(f"The server's certificate is not trusted: {said}.")
+            error = ConfigurationError(f"The server's certificate is not trusted: {detail}.")
             return advised(error, Advice("verify", "Set verify."))
         if not failure.at_proxy:
             return NetworkError(
-                f"The connection to {host.authority} failed: {said}. Check the network and the base URL."
+                f"The connection to {host.authority} failed: {detail}. Check the network and the base URL."
             )
-        # The message is the proxy's status line.
-        if said.startswith("407"):
-            return ConfigurationError(f"The proxy wants credentials ({said}). Put them in HTTPS_PROXY.")
-        lasting = said.startswith("4") and not said.startswith(("408", "429"))
-        kind = ConfigurationError if lasting else NetworkError
-        return kind(f"The proxy did not connect to {host.authority}: {said}. Check HTTPS_PROXY and NO_PROXY.")
+
+        # The detail is the proxy's status line, such as "403 Forbidden".
+        if detail.startswith("407"):
+            return ConfigurationError(f"The proxy wants credentials ({detail}). Put them in HTTPS_PROXY.")
+        is_permanent = detail.startswith("4") and not detail.startswith(("408", "429"))
+        error_class = ConfigurationError if is_permanent else NetworkError
+        return error_class(
+            f"The proxy did not connect to {host.authority}: {detail}. Check HTTPS_PROXY and NO_PROXY."
+        )
 
     def _out_of_time(self) -> DeadlineError:
         return self._deadline.error(self.candidate.error or self.host.health.cause)
@@ -331,7 +373,8 @@ class Attempt(Ticket, Generic[T]):
     # Learning
 
     def _tell_health(self, sent_at: float, error: JevError | None) -> None:
-        health, now = self.host.health, clock.now()
+        health = self.host.health
+        now = clock.now()
         was_available = health.available
         if error is None:
             health.answered(sent_at, now)
@@ -340,7 +383,7 @@ class Attempt(Ticket, Generic[T]):
             self._has_stalled = isinstance(error, DeadlineError)
             health.failed(error, sent_at, now)
         if state := health.take_change():
-            # The cause is an argument of its own, so that the command can put its advice in it.
+            # The cause is a separate argument, so that the `jev` command can reword the advice in it.
             name = self.host.settings.name
             logger.warning("%s is %s. %s%s", name, state.value, self._reason(state, now), health.cause or "")
         if not (was_available and health.available):
@@ -352,11 +395,12 @@ class Attempt(Ticket, Generic[T]):
         if isinstance(error, DeadlineError):
             return not self._has_stalled  # A stall counts once, although the attempt later times out.
         if lacks_model(error):
-            return len(self._call.hosts) > 1  # With no fallback, the error itself says all that there is.
+            # Marking the host as unavailable helps only if its calls can go to a fallback.
+            return len(self._call.hosts) > 1
         return is_about_host(error)
 
     def _reason(self, state: State, now: float) -> str:
-        """What the log says about a change of state, ahead of any error that caused it."""
+        """Return what the log says about a change of state, before any error that caused the change."""
         health = self.host.health
         if pause := health.pause_left(now):
             return f"It asks for a wait of {pause:.0f} s. "

@@ -1,20 +1,25 @@
-"""Batches and streams: many items, a bounded number under way, results in the items' order.
+"""Batches and streams: many items, a bounded number of them under way, and results in the items' order.
 
-Four invariants hold, whatever fails, times out or is interrupted:
+Three kinds of flow work on a `Batch`:
 
-1. **An answer that arrived can be reached.** The request puts it in its item's slot the moment it is read,
-   and a slot is dropped only after its result is given. Whatever is left is in `responses`.
-2. **A stream ends only when its source has ended and every result is given, or with an error.** The error
-   is raised again on every later read. A source that was interrupted has not ended.
-3. **What is sent is the item as it was when it was yielded.** It is encoded before anything else runs.
-4. **Waiting in our own queue never fails an item.** Each has a patient `Deadline`.
+- The *feeder* takes items from the caller's source, and starts a request for each. See `feeders.py`.
+- Each *request* runs in a thread or task of its own, and puts its outcome in the item's `Slot`.
+- The *reader* is the caller, who asks for the `next` result or for `all` of them.
 
-All state lives here and none in the reader's flow, which waits on a `Condition` that carries nothing. So a
-reader can be cancelled at any step, and read again.
+Four promises hold, whatever fails, times out or is interrupted:
 
-A `Feeder` takes the items from the source.
-Requests report from their own threads or tasks. They fill their slot before they leave `_running`, so whoever
-sees that nothing is running sees every outcome.
+1. **An answer that arrived can be reached.** The request puts the answer in its slot the moment it is read. A
+   slot is dropped only after the reader has been given its result. Whatever is left is in `responses`.
+2. **A stream never ends early in silence.** It ends when its source has ended and every result has been
+   given. Otherwise it raises an error, and raises it again on every later read. A source that was interrupted
+   has not ended.
+3. **An item is sent as it was when the source yielded it.** It is encoded before anything else runs.
+4. **Waiting in the client's own queues never fails an item.** Each item has a patient `Deadline`.
+
+The reader's flow keeps no state of its own. It is woken when something changes, and then looks at the
+`Batch`. So a read can be cancelled at any step, and the next read loses nothing.
+
+A request fills its slot before it leaves `_running`. So once `_running` is empty, every outcome is in place.
 """
 
 import math
@@ -26,7 +31,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ...answers import Response
-from ...errors import BatchError, ConfigurationError, JevError, detailed, with_responses
+from ...errors import BatchError, ConfigurationError, JevError, detailed, with_policy_cells, with_responses
 from ...support.locks import IMPORT_LOCK
 from ...wire.asked import RequestChecksums, remember
 from ...wire.request import EncodedQuestions, Payload
@@ -46,19 +51,23 @@ ResultsT = TypeVar("ResultsT", ResultList, ResultDict)
 
 # How far a stream may run ahead of its reader, as a multiple of its concurrency.
 _STREAM_WINDOW = 4
-_PATIENCE_FOR_A_PULL = 1.0
+# How long a batch that has stopped waits for its source to finish yielding an item.
+_SECONDS_TO_WAIT_FOR_SOURCE = 1.0
 
 
 @dataclass(slots=True)
 class Slot:
+    """The place of one item in a batch."""
+
     position: int
     key: Hashable
     answer: Response[Any] | None = None
+    """The answer, from the moment that it is read. The request may still have to store it in the cache."""
     result: Response[Any] | JevError | None = None
-    """What the reader is given: set once the request is over, unless it stops the batch."""
+    """What the reader is given. It is set when the request is over, unless its error stops the batch."""
     given: bool = False
     questions: EncodedQuestions | None = None
-    """Kept until the request is over, so that an error can tell which columns it leaves empty."""
+    """These are kept until the request is over, to tell which columns an error leaves empty."""
     asked: RequestChecksums | None = None
 
     def keep(self, answer: Response[Any]) -> None:
@@ -68,7 +77,11 @@ class Slot:
 
 
 class Batch:
-    """Use it in a `with` block around the driver, so that it sees every answer before it is left."""
+    """The state of one `ask_many`, `stream_many` or `ask_repeated`.
+
+    Enter the batch before the driver that runs its flows, as in `with batch, driver:`. The driver then exits
+    first and finishes its requests, so that the batch has every answer when it exits in turn.
+    """
 
     def __init__(
         self,
@@ -96,9 +109,11 @@ class Batch:
             items.require_none_empty()
         self._call = call
         self._items = items
-        self._return_errors, self._cached = return_errors, cached
+        self._return_errors = return_errors
+        self._cached = cached
         self._cache = call.settings.cache if cached else None
-        # A hit costs less than handing it to a thread. On an event loop, a lookup needs a thread anyway.
+        # The blocking client looks in the cache on the reader's thread, because a hit costs less than handing
+        # the request to another thread. On an event loop, a lookup needs a thread anyway.
         self._looks_up_in_place = self._cache is not None and not feeder.works_alongside
         self._open_cache = ExitStack()
         self._outlasts_fatal_errors = return_errors and call.client.lasting_stop is not None
@@ -113,23 +128,32 @@ class Batch:
         self._progress = ProgressReporter(progress)
         self._width = max(1, call.settings.batch_width // repeats)
         self._window: float = self._width * _STREAM_WINDOW
+        """How many items may have been taken and not yet given to the reader."""
         self._changes = Condition(call.queues.new_signal)
         self._slots: dict[int, Slot] = {}
         self._running: set[int] = set()
-        self.taken = self._given = self._reported = 0
+        """The positions of the items whose requests are under way."""
+        # These count the items that were taken from the source, given to the reader, and reported as
+        # progress.
+        self.taken = 0
+        self._given = 0
+        self._reported = 0
         self._failures: dict[int, tuple[Hashable, JevError]] = {}
+        """The key and the error of each item that stops the batch, by position."""
         self._callers_error: BaseException | None = None
         self._left_on_error = self._with_origin(ResultDict())
         self._blank_rows_of = lru_cache(maxsize=1)(blank_rows_of)
         self._collecting = False
+        """True if the reader wants all the results at once, and False for a stream."""
         self._closed = False
-        # A cycle would keep every result in memory until the garbage collector next ran.
+        # The feeder gets a weak reference. A cycle would keep every result in memory until the garbage
+        # collector next ran.
         self._feeder = feeder(weakref.proxy(self), items, self._changes)
 
     def __enter__(self) -> Self:
         self._call.__enter__()
         if self._cache:
-            self._open_cache.enter_context(self._cache._kept_open())
+            self._open_cache.enter_context(self._cache.kept_open())
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, *_: object) -> None:
@@ -142,7 +166,7 @@ class Batch:
 
     @property
     def responses(self) -> dict[Any, Response[Any]]:
-        """The answers that arrived and have not been given, by key or position."""
+        """The answers that have arrived and that the reader has not been given, by key or position."""
         waiting = [slot for slot in list(self._slots.values()) if slot.answer and not slot.given]
         return self._with_origin(ResultDict({slot.key: slot.answer for slot in waiting}))
 
@@ -151,7 +175,10 @@ class Batch:
         return results
 
     def next(self) -> Flow[Slot | None]:
-        """The next slot to give, or None at the end. It stays the next until the reader marks it `given`."""
+        """Return the next slot to give to the reader, or None at the end.
+
+        The same slot is returned again until the reader before_waiting it as `given`.
+        """
         if self._closed:
             raise ConfigurationError("This stream is closed. Read it inside its `with` block.")
         yield from self._run_until_readable()
@@ -163,34 +190,41 @@ class Batch:
         return (slot.key, slot.result) if self._items.keyed else slot.result
 
     def all(self) -> Flow[Any]:
-        """Every result: a list, or a dict if there are keys."""
-        self._collecting, self._window = True, math.inf
+        """Return every result: a list, or a dict if the items have keys."""
+        self._collecting = True
+        self._window = math.inf
         yield from self._run_until_readable()
         self._raise_if_stopped()
         results = {slot.key: slot.result for slot in self._slots.values()}
         if self._items.keyed:
             return self._with_origin(ResultDict(results))
         if results and not self._items.is_frame:
-            # Pydantic cannot write a subclass of list as a `Sequence`, which a service may well declare.
+            # A web service may declare these results as a `Sequence`, and Pydantic cannot serialize a
+            # subclass of list as one. So `ResultList` is used only where `with_answers` may need it.
             return list(results.values())
         return self._with_origin(ResultList(results.values()))
 
     # Reading
 
     def _next_slot(self) -> Slot | None:
-        if (slot := self._slots.get(self._given)) and slot.given:
+        """Drop the slot that was last given. Return the slot after it, if its result is ready to give."""
+        slot = self._slots.get(self._given)
+        if slot and slot.given:
             self._given += 1
             del self._slots[slot.position]
             self._changes.announce()  # The feeder may be waiting for room.
             slot = self._slots.get(self._given)
-        return slot if slot and slot.result is not None and not self._collecting else None
+        if slot is None or slot.result is None or self._collecting:
+            return None
+        return slot
 
     def _run_until_readable(self) -> Flow[None]:
-        """Until the next result can be given, or nothing more will come."""
+        """Run the batch until the next result can be given, or until nothing more will come."""
         feeder = self._feeder
         self._progress.start(self._items.total)
         yield from feeder.begin_read()
-        while isinstance(self._callers_error, Exception | None):  # SystemExit and its like do not wait.
+        # After an ordinary exception, the requests under way are waited for. After SystemExit, they are not.
+        while isinstance(self._callers_error, Exception | None):
             seen = self._changes.count
             is_over = not (self._running or self.wants_items())
             self._report_progress()
@@ -198,8 +232,9 @@ class Batch:
             if feeder.needs_reader(has_result=has_result):
                 yield from feeder.take()
             elif is_over and self._collecting and feeder.taking is not None:
-                # Cancelling a pull ends a generator that the caller may mean to go on with.
-                yield from self._changes.wait(seen, _PATIENCE_FOR_A_PULL)
+                # The batch has stopped while the feeder is waiting for the source's next item. Cancelling
+                # that wait would end the caller's generator, so give the source a moment to yield.
+                yield from self._changes.wait(seen, _SECONDS_TO_WAIT_FOR_SOURCE)
                 if self._changes.count == seen:
                     return
             elif has_result or is_over:
@@ -213,6 +248,7 @@ class Batch:
             self._give_up(error)
 
     def _give_up(self, error: JevError) -> None:
+        """Finish every unfinished item: with its answer if that has arrived, and otherwise with the error."""
         self._gave_up = True
         for position in sorted(self._running.copy()):
             self._finish(self._slots[position], self._slots[position].answer or error)
@@ -235,10 +271,12 @@ class Batch:
 
     def fail_unsent(self, position: int, error: JevError) -> None:
         """Stop the batch at an item that could not be taken."""
-        self._running.discard(position)  # It may never report, and must not be waited for.
+        # The item's request may never have started, so the batch must not wait for it.
+        self._running.discard(position)
         self._fail(position, None, error)
 
     def start(self, item: object) -> Flow[None]:
+        """Encode an item, give it a slot and start its request."""
         slot = Slot(self.taken, self._items.key(item, self.taken))
         try:
             payload = calls.encoded(self._call, partial(self._items.payload, item))
@@ -264,12 +302,12 @@ class Batch:
 
     def _request(self, payload: Payload, keep: Callable[[Response[Any]], None]) -> Flow[Response[Any]]:
         deadline = Deadline(self._seconds, patient=True)
-        marks = [DETACH] if self._looks_up_in_place else []
+        before_waiting = [DETACH] if self._looks_up_in_place else []
         request = calls.ask(
-            self._call, payload, deadline, cached=self._cached, keep=keep, before_waiting=marks
+            self._call, payload, deadline, cached=self._cached, keep=keep, before_waiting=before_waiting
         )
         if self._long_items:
-            return self._long_items.ask(request, payload, keep, marks)
+            return self._long_items.ask(request, payload, keep, before_waiting)
         return request
 
     def _add(self, slot: Slot) -> None:
@@ -293,7 +331,7 @@ class Batch:
         else:
             note_columns(outcome, self._blank_rows_of(slot.questions))
             if self._deciding:
-                outcome._cells = self._items.origin.unjudged_cells
+                with_policy_cells(outcome, self._items.origin.unjudged_cells)
             slot.result = outcome
         slot.questions = None
         self._running.discard(slot.position)
@@ -303,10 +341,18 @@ class Batch:
         self._failures[position] = key, error
 
     def stop_for(self, error: BaseException) -> None:
-        """For an error of the caller's source, functions or transport, which is raised as it is."""
-        if isinstance(error, StopIteration | StopAsyncIteration):  # It would pass for the stream's end.
-            error, error.__cause__ = RuntimeError(f"A function raised {type(error).__name__}."), error
-        if isinstance(error, JevError) and hasattr(error, "responses"):  # Another batch's, so it stays whole.
+        """Stop the batch for an error in the caller's own source, functions or transport.
+
+        The reader gets that same error, and not a `BatchError`.
+        """
+        if isinstance(error, StopIteration | StopAsyncIteration):
+            # The reader would mistake this exception for the end of the stream.
+            wrapper = RuntimeError(f"A function raised {type(error).__name__}.")
+            wrapper.__cause__ = error
+            error = wrapper
+        if isinstance(error, JevError) and hasattr(error, "responses"):
+            # The error comes from another batch, which ran inside this batch's source or functions. It gets
+            # wrapped in a new `BatchError`, so that its own `responses` are not overwritten.
             self._fail(self.taken, None, error)
         elif self._callers_error is None:
             self._callers_error = error
@@ -316,7 +362,7 @@ class Batch:
             raise self._leave_responses_on(self._callers_error)
         if not self._failures:
             return
-        # An error that ends every request matters more than an earlier one that ended its own.
+        # Report the first fatal error, or else the first error of any kind.
         index = min(self._failures, key=lambda position: (not self._failures[position][1].fatal, position))
         key, cause = self._failures[index]
         key = key if self._items.keyed else None
@@ -333,14 +379,19 @@ class Batch:
         ) from cause
 
     def _leave_responses_on(self, error: BaseException) -> BaseException:
-        # The dict is reused, so that raising the error again does not take it for an inner batch's.
+        # A stream raises the same error on every read. If `with_responses` found a different dict on the
+        # error, it would assume that an inner batch had left it there. So the same dict is refilled.
         self._left_on_error.clear()
         self._left_on_error |= self.responses
         return with_responses(error, self._left_on_error)
 
 
 def _until_detached(request: Flow[Response[Any]]) -> Flow[Response[Any] | Exception | None]:
-    """Run a request as part of this flow. Gives its outcome, or None if it has paused at `DETACH`."""
+    """Run a request inside the calling flow, for as long as the request need not wait.
+
+    Return its response or its error if it ends, as it does on a cache hit. Return None if it yields `DETACH`.
+    The request is then paused, and a `Start` step can resume it on another thread.
+    """
     resume: Callable[[Any], Step] = request.send
     value = None
     while True:
@@ -354,9 +405,11 @@ def _until_detached(request: Flow[Response[Any]]) -> Flow[Response[Any] | Except
         if step is DETACH:
             return None
         try:
-            resume, value = request.send, (yield step)
+            value = yield step
+            resume = request.send
         except Exception as error:
-            resume, value = request.throw, error
+            resume = request.throw
+            value = error
         except BaseException:
             request.close()
             raise

@@ -1,13 +1,13 @@
 """Asking through the cache, so that a request is paid for once.
 
-Of identical requests under way, one *leads*: it looks in the cache, sends on a miss, and stores the answer.
-The others wait and take its entry, whether or not it could be stored. If the leader fails or is cancelled,
-one of them leads in its place.
+When identical requests are under way together, the first of them is the *leader*. It looks in the cache,
+sends the request on a miss, and stores the answer. The others wait and take the leader's answer, whether or
+not it could be stored. If the leader fails or is cancelled, one of the others becomes the leader.
 
-Before a request is sent, an unusable cache is an error. Afterwards it is only reported, because the answer
-has been paid for.
+Before a request is sent, an unusable cache is an error. Afterwards it is only logged, because the answer has
+been paid for.
 
-An answer goes back only to where it came from: the same host, or the same mock. See `Ask.cache_place`.
+A stored answer is used only for the host or the mock that gave it. See `Ask.cache_place`.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -21,7 +21,7 @@ from ...wire.model_names import version_named_in
 from ...wire.request import EncodedQuestions
 from .. import clock
 from ..admission.retry import jitter_source
-from ..cache import Cache, CacheBusy
+from ..cache import CacheBusy, CacheStore
 from ..cache_file import CachePlace, Entry
 from ..events import logger
 from .state import Call
@@ -43,7 +43,7 @@ class SharedRequest:
 
 def through_cache(
     call: Call,
-    cache: Cache,
+    cache: CacheStore,
     places: Sequence[CachePlace],
     answerers_place: Callable[[], CachePlace],
     questions: EncodedQuestions,
@@ -51,31 +51,44 @@ def through_cache(
     send: Flow[Response[Any]],
     before_waiting: Iterable[Step] = (),
 ) -> Flow[Response[Any]]:
-    """An answer is looked for at each place. A new one is stored at the place of the host that gave it.
+    """Return a stored answer, or else run `send` and store its answer.
 
-    The steps of `before_waiting` are yielded once, as soon as it is known that there is no hit at hand.
+    Args:
+        call: The call that the request belongs to.
+        cache: The client's cache.
+        places: Where to lookup for a stored answer, in order.
+        answerers_place: Returns the place for the host that answered. It is called after `send` has ended.
+        questions: What was asked. A stored answer holds only numbers, which the questions give names to.
+        deadline: When the request must be over.
+        send: The flow that sends the request.
+        before_waiting: Steps to yield as soon as it is clear that the cache cannot answer at once.
     """
-    before_waiting = iter(before_waiting)
+    before_waiting = iter(
+        before_waiting
+    )  # An iterator, so that only the first `yield from` yields the steps.
     key = places[0].key
-    under_way, own = call.queues.under_way, SharedRequest(Condition(call.queues.new_signal))
+    under_way = call.queues.under_way
+    own = SharedRequest(Condition(call.queues.new_signal))
     try:
+        # Become the leader, or wait for the answer of the request that is.
         while (leader := under_way.setdefault(key, own)) is not own:
             yield from before_waiting
             start = clock.now()
             yield from leader.ended.wait(0, deadline.remaining_in_queue())
             deadline.queued_since(start)
             if leader.entry:
-                return replace(cache._response(leader.entry, questions), host=leader.host)
+                return replace(cache.response_from(leader.entry, questions), host=leader.host)
             if deadline.remaining() <= 0:
                 raise deadline.error()
 
         for place in places:
-            look = Work(partial(cache._get, place))
-            found = yield from _when_free(look, deadline, deadline.seconds, before_waiting)
-            if found and not _is_from_before_a_move(call, place, found):
-                own.entry = found
+            lookup = Work(partial(cache.get, place))
+            entry = yield from _when_free(lookup, deadline, deadline.seconds, before_waiting)
+            if entry and not _is_from_before_a_move(call, place, entry):
+                own.entry = entry
                 own.host = place.host
-                return replace(cache._response(found, questions), host=place.host)
+                return replace(cache.response_from(entry, questions), host=place.host)
+
         yield from before_waiting
         response = yield from send
         place = answerers_place()
@@ -85,9 +98,11 @@ def through_cache(
             return response
         _remember_version(call, place, response.model)
         try:
-            store = Work(partial(cache._put, place, own.entry), even_if_cancelled=True)
-            if earlier := (yield from _when_free(store, deadline, _PATIENCE_FOR_STORING)):
-                stored = cache._response(earlier, questions)
+            store = Work(partial(cache.put, place, own.entry), even_if_cancelled=True)
+            earlier = yield from _when_free(store, deadline, _PATIENCE_FOR_STORING)
+            if earlier:
+                # Another process stored an answer first. That answer wins, so that all callers get the same.
+                stored = cache.response_from(earlier, questions)
                 own.entry = earlier
                 return replace(response, answers=stored.answers, model=stored.model, mock=stored.mock)
         except CacheError as error:
@@ -100,18 +115,18 @@ def through_cache(
             own.ended.announce()
 
 
-def past_cache(
+def bypassing_cache(
     call: Call,
-    cache: Cache,
+    cache: CacheStore,
     answerers_place: Callable[[], CachePlace],
     deadline: Deadline,
     send: Flow[Response[Any]],
 ) -> Flow[Response[Any]]:
-    """A request that skips the cache. Its reply may still show that an alias has moved."""
+    """Send a request without the cache. If its reply shows that an alias has moved, tell the cache."""
     response = yield from send
     place = answerers_place()
     if _may_be_stored(response, place) and _remember_version(call, place, response.model):
-        note = Work(partial(cache._note_version, place, response.model))
+        note = Work(partial(cache.note_version, place, response.model))
         try:
             yield from _when_free(note, deadline, patience=0)
         except CacheError as error:
@@ -120,14 +135,18 @@ def past_cache(
 
 
 def _may_be_stored(response: Response[Any], place: CachePlace) -> bool:
-    """False for a mock that is known only by its URL, where a real server may be listening tomorrow."""
+    """Return False if a mock answered where the client expected a real host.
+
+    The answer would be stored under that URL, where a real server may be listening tomorrow.
+    """
     return place.is_mock or not response.mock
 
 
 def _remember_version(call: Call, place: CachePlace, model: str) -> bool:
-    """Note the version that an alias answered with. Return True if this client did not know it.
+    """Record the version that an alias answered with. Return True if this client did not know it.
 
-    The file has this too, for other clients. But the file may be locked or read-only.
+    The cache's file records the version too, for other clients. But the file may be locked or read-only, so
+    the client also keeps it in memory.
     """
     version = version_named_in(model)
     versions = call.client.versions_by_alias_key
@@ -138,6 +157,7 @@ def _remember_version(call: Call, place: CachePlace, model: str) -> bool:
 
 
 def _is_from_before_a_move(call: Call, place: CachePlace, entry: Entry) -> bool:
+    """Return True if the entry came from a version that the alias has since moved away from."""
     if place.alias_key is None:
         return False
     latest = call.client.versions_by_alias_key.get(place.alias_key)
@@ -147,7 +167,10 @@ def _is_from_before_a_move(call: Call, place: CachePlace, entry: Entry) -> bool:
 def _when_free(
     use: Work, deadline: Deadline, patience: float, before_waiting: Iterable[Step] = ()
 ) -> Flow[Entry | None]:
-    """Wait for another program's lock here and not in SQLite, where nothing could interrupt it."""
+    """Use the cache, trying again for up to `patience` seconds while another program has it locked.
+
+    The waiting is done here because nothing could interrupt a wait inside SQLite.
+    """
     give_up = clock.now() + patience
     while True:
         start = clock.now()
@@ -160,5 +183,6 @@ def _when_free(
             yield from before_waiting
             yield Wait(wait)
         else:
-            deadline.queued_since(start)  # The client's own requests take turns at the file.
+            # The client's own requests take turns at the file, so this time counts as queueing.
+            deadline.queued_since(start)
             return result

@@ -1,4 +1,9 @@
-"""The two single requests: asking, through the cache and with a report to `on_call`, and listing models."""
+"""The flows for one request: asking questions, and listing models.
+
+`ask` builds its flow in layers. `Request` sends and retries, `caching.py` puts the cache in front of that,
+and `_reported` tells the `on_call` hook how it ended. Batches and splits use `ask` for each of their
+requests.
+"""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -18,7 +23,7 @@ from .. import clock
 from ..cache_file import CachePlace
 from ..events import CallRecord, report_call
 from ..tracing import describe
-from .caching import past_cache, through_cache
+from .caching import bypassing_cache, through_cache
 from .messages import Ask, ListModels
 from .requests import Request
 from .state import Call, HostModel
@@ -40,6 +45,7 @@ def single(
     timeout: float | None = None,
     cached: bool = True,
 ) -> Flow[Response[Any]]:
+    """Return the flow of the client's `ask` method."""
     deadline = Deadline(call.settings.seconds(timeout))
     if isinstance(questions, Decider):
         return _single_with_policy(call, state, questions, model, deadline, cached)
@@ -92,7 +98,17 @@ def ask(
     keep: Callable[[Response[Any]], None] | None = None,
     before_waiting: Iterable[Step] = (),
 ) -> Flow[Response[Any]]:
-    """One answered request. `keep` is given the answer the moment it is read, before anything can fail."""
+    """Return a flow that gets one payload answered.
+
+    Args:
+        call: The call that the request belongs to.
+        payload: The encoded state and questions.
+        deadline: When the request must be over.
+        planned_tokens: The payload's size, if it is a part of a split and so has been counted already.
+        cached: False to skip the cache.
+        keep: Receives the answer the moment it is read, before anything else can fail.
+        before_waiting: Steps to yield as soon as it is clear that the cache cannot answer at once.
+    """
     if not payload.encoded_questions.questions:
         return _nothing_to_ask(call, payload)
     messages = messages_for(call, payload, keep)
@@ -110,13 +126,13 @@ def ask(
                 call, cache, places, answerers_place, questions, deadline, flow, before_waiting
             )
         else:
-            flow = past_cache(call, cache, answerers_place, deadline, flow)
+            flow = bypassing_cache(call, cache, answerers_place, deadline, flow)
     return _reported(call, request, flow) if call.settings.on_call else flow
 
 
 def _nothing_to_ask(call: Call, payload: Payload) -> Flow[Response[Any]]:
     """An `Each` with no options has an empty answer, which takes no request."""
-    yield from ()
+    yield from ()  # This makes the function a generator, as every flow is.
     answers = shaped({}, payload.encoded_questions.shape)
     return Response(answers=answers, usage=Usage(), model=call.model)
 
@@ -124,7 +140,7 @@ def _nothing_to_ask(call: Call, payload: Payload) -> Flow[Response[Any]]:
 def messages_for(
     call: Call, payload: Payload, keep: Callable[[Response[Any]], None] | None = None
 ) -> list[Ask]:
-    """One for the first host, and one for each fallback that can take the payload."""
+    """Return a message for the first host, and one for each fallback that can take the payload."""
     repeat = call.count_repeat(payload.members)
     targets = call.targets
     messages = [encoded(call, partial(Ask, targets[0], payload, keep, repeat))]
@@ -135,6 +151,7 @@ def messages_for(
 
 
 def cache_places_to_search(call: Call, messages: list[Ask]) -> list[CachePlace]:
+    """Return the places in the cache that may hold an answer to this request, the first host's first."""
     first_place = messages[0].cache_place()
     places = [first_place]
     for message in messages[1:]:
@@ -143,14 +160,19 @@ def cache_places_to_search(call: Call, messages: list[Ask]) -> list[CachePlace]:
         place = message.cache_place()
         target = message.target
         if first_place.alias_key and target.is_same_model and version_named_in(target.model):
-            # The fallback is asked for a version in place of an alias, so its answer goes with that alias.
+            # The caller asked for an alias, and the fallback is asked for the version behind it. So the
+            # fallback's answer must expire when that alias moves.
             place = place._replace(alias_key=first_place.alias_key)
         places.append(place)
     return places
 
 
 def _may_answer(target: HostModel, targets: list[HostModel]) -> bool:
-    """Another model's stored answer is used only when the request would go to that model anyway."""
+    """Return True if an answer that is stored for this host may be used.
+
+    A fallback with another model qualifies only while every host before it is unavailable, since the request
+    would then go to that model anyway.
+    """
     position = target.host.settings.position
     earlier = [other for other in targets if other.host.settings.position < position]
     return target.is_same_model or not any(other.host.health.available for other in earlier)
@@ -161,14 +183,19 @@ def _send(
 ) -> Flow[Response[Any]]:
     shared = request.shared
     if call.settings.counts_tokens:
-        shared.tokens = planned_tokens or (yield Work(partial(count_payload, payload))).total
+        if planned_tokens:
+            shared.tokens = planned_tokens
+        else:
+            count = yield Work(partial(count_payload, payload))
+            shared.tokens = count.total
     try:
         response = yield from request.run()
     except TooLargeError as error:
-        if planned_tokens is not None:  # A part of a split, which is about to be cut again.
+        if planned_tokens is not None:  # This is a part of a split, which will be divided further.
             raise
         long_context = call.hosts[0].settings.long_context
-        raise (yield Work(partial(_explained, error, payload, long_context))) from None
+        explained = yield Work(partial(_explained, error, payload, long_context))
+        raise explained from None
     if len(call.hosts) > 1 and request.answered_by and request.answered_by.target.host is call.hosts[0]:
         call.note_version(response)
     if shared.billed is not None and shared.billed is not response.usage:  # Another attempt was billed too.
@@ -177,12 +204,18 @@ def _send(
 
 
 def _reported(call: Call, request: Request[Response[Any]], flow: Flow[Response[Any]]) -> Flow[Response[Any]]:
+    """Run the flow, and give the `on_call` hook a record of how it ended."""
     began = clock.now()
     ending: dict[str, Any] = {"outcome": "cancelled", "model": call.model}
     try:
         response = yield from flow
-        ending = {name: getattr(response, name) for name in ("host", "model", "cached", "request_id")}
-        ending["outcome"] = "answered"
+        ending = {
+            "outcome": "answered",
+            "host": response.host,
+            "model": response.model,
+            "cached": response.cached,
+            "request_id": response.request_id,
+        }
         return response
     except Exception as error:
         ending.update(outcome=type(error).__name__, host=request.failed_at)
@@ -190,13 +223,14 @@ def _reported(call: Call, request: Request[Response[Any]], flow: Flow[Response[A
             ending["request_id"] = error.request_id
         raise
     finally:
-        shared, seconds = request.shared, clock.now() - began
+        shared = request.shared
+        seconds = clock.now() - began
         record = CallRecord(seconds=seconds, attempts=shared.sent, usage=shared.billed, **ending)
         report_call(call.settings.on_call, record)
 
 
 def encoded(call: Call, encoding: Callable[[], T]) -> T:
-    """What `encoding` gives. If it refuses the input, the call has ended, and `on_call` is told so."""
+    """Call `encoding` and return its result. If it refuses the input, report that to the `on_call` hook."""
     try:
         return encoding()
     except JevError as error:
@@ -215,23 +249,26 @@ def list_models(call: Call, timeout: float | None) -> Flow[list[Model]]:
 
 
 def _explained(error: TooLargeError, payload: Payload, long_context: bool) -> TooLargeError:
-    """The service gives no count with its refusal, so ours is added."""
-    count, limits = count_payload(payload), SERVICE_LONG_CONTEXT if long_context else SERVICE
+    """Add the client's own count of tokens to the error, because the service's refusal has none."""
+    count = count_payload(payload)
+    limits = SERVICE_LONG_CONTEXT if long_context else SERVICE
     if count.longest > limits.longest:
-        error.tokens, error.limit = count.longest, limits.longest
-        found = (
+        error.tokens = count.longest
+        error.limit = limits.longest
+        explanation = (
             f"State plus the largest question is {count.longest:,} tokens; the limit is {limits.longest:,}."
         )
     elif count.total > limits.total:
-        error.tokens, error.limit = count.total, limits.total
-        found = f"State plus all questions is {count.total:,} tokens; the limit is {limits.total:,}."
+        error.tokens = count.total
+        error.limit = limits.total
+        explanation = f"State plus all questions is {count.total:,} tokens; the limit is {limits.total:,}."
     else:
         error.tokens = count.total
-        found = (
+        explanation = (
             f"It counts {count.total:,} tokens here, within the service's limits of {limits.longest:,} "
             f"and {limits.total:,}, so this server has a lower one."
         )
-    error.args = (f"{error} {found}",)
+    error.args = (f"{error} {explanation}",)
     if error.limit is None:
         advised(error, Advice("limits", "Set limits on the client."))
     return error

@@ -12,12 +12,13 @@ from .state import Call
 from .steps import Flow, Group, Start
 from .waiting import Condition
 
-# One refused answer may be a stray. After this many, the rest of a batch would be paid for in vain.
+# A policy refuses an answer from the wrong model. One such answer may be a stray. After this many in a row,
+# the error becomes fatal, because the rest of a batch would be paid for in vain.
 _MOST_REFUSALS_IN_A_ROW = 20
 
 
 class Deciding:
-    """One call's use of a policy. Making it chooses the call's model."""
+    """One call's use of a policy. The constructor also chooses the call's model, which the policy names."""
 
     def __init__(self, call: Call, policy: Decider[Any], model: str | None) -> None:
         self._call = call
@@ -27,17 +28,22 @@ class Deciding:
 
     @property
     def repeats(self) -> int:
-        """How many requests each state takes. Above 1 they must skip the cache, which holds one reading."""
+        """How many requests each state takes. Repeats must skip the cache, which holds only one answer."""
         return self._policy.repeats
 
     def keeping(self, keep: Callable[[Response[Any]], None]) -> Callable[[Response[Any]], None]:
-        """For a request's own `keep`, so that an answer which arrives as the call ends is decided too."""
+        """Wrap `keep`, so that the answer it receives has the policy's decision.
+
+        A request calls `keep` the moment it reads an answer. If the call is interrupted just then, the answer
+        that the caller finds in `responses` has still been decided.
+        """
 
         def decide_and_keep(response: Response[Any]) -> None:
             keep(self._policy._decided_or_unsure(response))
 
-        # One reading of several is no answer yet.
-        return decide_and_keep if self.repeats == 1 else lambda _: None
+        if self.repeats > 1:
+            return lambda _: None  # No decision can be made until all the repeats have been answered.
+        return decide_and_keep
 
     def ask(
         self,
@@ -64,7 +70,7 @@ class Deciding:
         return decided
 
     def _together(self, requests: Sequence[Flow[Response[Any]]]) -> Flow[list[Response[Any]]]:
-        """Run the requests at once. If one fails, the others are still waited for, as they are paid for."""
+        """Run the requests concurrently. If one fails, still wait for the others, which are billed."""
         changes = Condition(self._call.queues.new_signal)
         outcomes: dict[int, Response[Any] | BaseException] = {}
 
@@ -74,6 +80,7 @@ class Deciding:
 
         for position, request in enumerate(requests):
             yield Start(request, partial(report, position))
+        # Each request announces once, so the count is the number that have ended.
         while (seen := changes.count) < len(requests):
             yield from changes.wait(seen)
 
@@ -86,9 +93,9 @@ class Deciding:
 
 
 def _failure_of_repeats(failures: list[BaseException], responses: list[Response[Any]]) -> BaseException:
-    """The error that matters most, with the readings that did arrive as its `responses`."""
+    """Return the most serious of the failures, with the answers that did arrive as its `responses`."""
     for failure in failures:
-        if not isinstance(failure, JevError):  # The caller's own, as from a transport.
+        if not isinstance(failure, JevError):  # It comes from the caller's code, such as a transport.
             return failure
     errors = [failure for failure in failures if isinstance(failure, JevError)]
     cause = max(errors, key=lambda error: error.fatal)

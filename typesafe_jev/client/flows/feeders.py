@@ -1,7 +1,8 @@
 """Taking a batch's items from the caller's source.
 
 The blocking client takes items on the reader's thread, because some sources, such as database cursors, work
-on no other. The async client takes them in a task, which a timeout around a read cannot cancel.
+on no other thread. The async client takes items in a task of its own. A timeout around a read then cancels
+only the read, and not the caller's generator.
 """
 
 from abc import ABC, abstractmethod
@@ -15,7 +16,7 @@ from .items import Items
 from .steps import END, Flow, Pull, Start, Wait
 from .waiting import Condition
 
-_SLOW_PULL = 0.005
+_SLOW_PULL = 0.005  # A source that takes more seconds than this to yield an item counts as slow.
 
 
 class Intake(Protocol):
@@ -37,7 +38,7 @@ class Intake(Protocol):
 
 class Feeder(ABC):
     works_alongside: bool
-    """True if it takes items while the reader waits."""
+    """True if the feeder goes on taking items while the reader waits or does other work."""
 
     def __init__(self, batch: Intake, items: Items, changes: Condition) -> None:
         self._batch = batch
@@ -57,12 +58,17 @@ class Feeder(ABC):
         """True if the reader should `take` an item before it gives a result or waits for one."""
 
     def take(self) -> Flow[None]:
-        """An interrupt leaves `taking` set: it may have ended a generator, or lost the item in hand."""
+        """Take one item from the source, and start its request.
+
+        If Ctrl-C strikes here, `taking` stays set on purpose. The interrupt may have ended a generator or
+        lost an item, so the next read must fail, and not carry on as if nothing were missing.
+        """
         start = clock.now()
         self.taking = self._batch.taken
         try:
             item = yield Pull(self._items.iterator)
-            # A source with a length is in memory, and a pause there is only another thread's turn.
+            # A source with a length is in memory. If it seems slow, another thread was only running
+            # meanwhile.
             if self._items.total is None and clock.now() - start > _SLOW_PULL:
                 self._source_is_slow = True
             if item is END:

@@ -1,4 +1,4 @@
-"""From the caller's items to requests: the source, and the functions that give state, key and questions."""
+"""Turning the caller's items into requests."""
 
 from collections.abc import (
     AsyncIterable,
@@ -13,6 +13,8 @@ from collections.abc import (
 )
 from functools import partial
 from typing import Any, TypeAlias
+
+from typing_extensions import TypeIs
 
 from ...errors import InvalidRequestError
 from ...support.frames import Rows, rows_of
@@ -33,6 +35,8 @@ QuestionsOrPolicy: TypeAlias = QuestionsOf | Decider[Any]
 
 
 class Items:
+    """A batch's source of items, with the functions that give each item's state, key and questions."""
+
     def __init__(
         self,
         items: object,
@@ -49,12 +53,13 @@ class Items:
             raise InvalidRequestError('key is a function of the item, such as `lambda row: row["id"]`.')
         self._state_of = state_function(state, items)
         self._picker = self._state_of if isinstance(self._state_of, ColumnPicker) else None
-        self._at_hand = items if isinstance(items, Rows | Sequence) else ()
+        # An iterator can be read only once, so only a frame or a sequence is checked in advance.
+        self._items_in_memory = items if isinstance(items, Rows | Sequence) else ()
         self._key_of = key
         self.keyed = key is not None
         self._encoded_for = _encoding(questions)
-        varies = callable(questions) and not isinstance(questions, type)
-        self.fixed_questions = None if varies else self._encoded_for(None)
+        self.fixed_questions = None if is_function(questions) else self._encoded_for(None)
+        """The questions, if every item has the same ones."""
         self.policy = questions if isinstance(questions, Decider) else None
         self._positions: dict[Hashable, int] = {}
         self.total = len(items) if isinstance(items, Sized) else None
@@ -68,7 +73,7 @@ class Items:
             unjudged_cells_of(self.fixed_questions),
         )
         self.latest_questions: EncodedQuestions | None = None
-        """The questions of the latest `payload`, even if its state was refused."""
+        """The questions of the item that was last given to `payload`, even if its state was refused."""
         self.iterator: Iterator[object] | AsyncIterator[object]
         if isinstance(items, AsyncIterable) and (prefer_async or not isinstance(items, Iterable)):
             self.iterator = aiter(items)
@@ -81,10 +86,10 @@ class Items:
         return self._picker is not None and self._picker.is_empty(item)
 
     def require_none_empty(self) -> None:
-        """An empty row would stop the batch halfway, so look for one before anything is paid for."""
+        """Raise if a row is empty. It would stop the batch halfway, after some items had been paid for."""
         if self._picker is None:
             return
-        for position, item in enumerate(self._at_hand):
+        for position, item in enumerate(self._items_in_memory):
             try:
                 is_empty = self.is_empty(item)
             except UnusableItem as problem:
@@ -95,24 +100,35 @@ class Items:
                 )
 
     def key(self, item: object, position: int) -> Hashable:
-        """The item's key, which no earlier item has, or else its position."""
+        """Return the item's key, or its position if the batch has no keys. A repeated key is an error."""
         if self._key_of is None:
             return position
         key = self._key_of(item)
-        if (first := self._positions.setdefault(key, position)) != position:
+        first = self._positions.setdefault(key, position)
+        if first != position:
             raise UnusableItem(f"Items {first} and {position} have the same key, {repr(key)[:60]}.")
         return key
 
     def payload(self, item: object) -> Payload:
-        """A copy of all that is sent, so that the caller may change or reuse the item."""
+        """Encode the item's state and questions. The caller may then change or reuse the item."""
         self.latest_questions = None
-        encoded = self.latest_questions = self._encoded_for(item)
-        return encode(self._state_of(item) if self._state_of else item, encoded)
+        questions = self._encoded_for(item)
+        self.latest_questions = questions
+        state = self._state_of(item) if self._state_of else item
+        return encode(state, questions)
+
+
+def is_function(questions: object) -> TypeIs[Callable[[Any], Questions]]:
+    """Return True for a function that gives an item's questions. A `QuestionSet` class is callable too."""
+    return callable(questions) and not isinstance(questions, type)
 
 
 def _encoding(questions: QuestionsOrPolicy) -> Callable[[Any], EncodedQuestions]:
-    """A function from an item to its encoded questions. Fixed ones are checked before any item is taken."""
-    if callable(questions) and not isinstance(questions, type):
+    """Return a function from an item to its encoded questions.
+
+    Questions that are the same for every item are checked here, before any item is taken.
+    """
+    if is_function(questions):
         encoder = QuestionEncoder()
         return lambda item: encoder.encode(questions(item))
     fixed = encode_questions(questions)

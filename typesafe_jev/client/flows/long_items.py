@@ -1,4 +1,4 @@
-"""`split=True`: an item of a batch goes whole if it can, and otherwise as a split of its own."""
+"""Batches with `split=True`. An item is sent whole if it fits, and otherwise becomes a split of its own."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -30,7 +30,9 @@ class LongItems:
     ) -> None:
         require_valid_rules(merge, fixed_questions)
         self._merge = merge
-        self._call, self._seconds, self._cached = call, seconds, cached
+        self._call = call
+        self._seconds = seconds
+        self._cached = cached
         self._limits = call.hosts[0].settings.limits(call.model)
 
     def ask(
@@ -40,10 +42,15 @@ class LongItems:
         keep: Callable[[Response[Any]], None],
         before_waiting: Iterable[Step],
     ) -> Flow[Response[Any]]:
-        """`whole` is the request as it would go without `split`. It yields `before_waiting` itself."""
+        """Get one item answered, whole or in parts.
+
+        `whole` is the flow that would send the item without `split`. If that flow runs, it yields the steps
+        of `before_waiting` itself.
+        """
         if not payload.encoded_questions.questions:  # Nothing is sent, so the state may be of any length.
             return (yield from whole)
         billed = Usage()
+        # The first check is quick. The second counts every token, so it runs off the event loop.
         if plainly_fits(payload, self._limits) or (yield Work(partial(fits, payload, self._limits))):
             try:
                 return (yield from whole)
@@ -51,7 +58,8 @@ class LongItems:
                 billed = refusal.usage or billed
         else:
             yield from before_waiting
-        response = _as_one_response((yield from self._in_parts(payload)), payload, billed)
+        result = yield from self._in_parts(payload)
+        response = _as_one_response(result, payload, billed)
         keep(response)
         return response
 
@@ -66,12 +74,15 @@ class LongItems:
         try:
             result: SplitResult[Any, Any] = yield Group(parts.run())
         except IncompleteError as error:
-            raise _items_error(error) from error.__cause__
+            raise _error_for_item(error) from error.__cause__
         return result
 
 
-def _items_error(error: IncompleteError) -> JevError:
-    """The error has the class of its cause, as it would without `split`, and keeps the other parts."""
+def _error_for_item(error: IncompleteError) -> JevError:
+    """Return the error for an item of which a part failed.
+
+    It has the same class as it would have without `split`. The parts that were answered are in its `result`.
+    """
     cause = error.__cause__
     assert isinstance(cause, JevError)
     failed = reworded(cause, str(cause))
@@ -79,12 +90,15 @@ def _items_error(error: IncompleteError) -> JevError:
 
 
 def _as_one_response(result: SplitResult[Any, Any], payload: Payload, billed: Usage) -> Response[Any]:
-    responses = [response for part in result.parts for response in part.responses]
+    responses: list[Response[Any]] = []
+    for part in result.parts:
+        responses.extend(part.responses)
     hosts = dict.fromkeys(response.host for response in responses if response.host)
     return Response(
         answers=shaped(result.answers, payload.encoded_questions.shape),
         usage=result.usage + billed,
-        model=", ".join(result.models),  # Two names match no policy's model, so a policy refuses it.
+        # If several models answered, the joined name matches none, and so a policy refuses the response.
+        model=", ".join(result.models),
         cached=all(response.cached for response in responses),
         host=", ".join(hosts) or None,
         mock=result.mock,

@@ -1,4 +1,7 @@
-"""The two kinds of request as one host sees them: what is sent, and how its reply is read."""
+"""The two kinds of message that a host is sent: `Ask` and `ListModels`.
+
+A message belongs to one host. It writes the HTTP request for that host, and reads that host's reply.
+"""
 
 import gzip
 import hashlib
@@ -26,11 +29,13 @@ from .steps import Flow, Work
 
 T_co = TypeVar("T_co", covariant=True)
 
-_SMALLEST_COMPRESSED = 1024
+_MIN_BYTES_TO_COMPRESS = 1024
 _MOCK_HEADER = "x-jev-mock"
 
 
 class Written(NamedTuple):
+    """An HTTP request, ready to send."""
+
     method: str
     url: str
     headers: dict[str, str]
@@ -44,13 +49,18 @@ class Message(Protocol[T_co]):
     def write(self) -> Flow[Written]: ...
 
     def read(self, reply: Reply, document: dict[str, Any], bill: Callable[[Usage], None]) -> T_co:
-        """`bill` must be called as soon as the cost is known, even if the answers are then refused."""
+        """Turn a successful reply into a result. `document` is the reply's body as parsed JSON.
+
+        `bill` must be called as soon as the cost is known, even if the answers are then refused.
+        """
 
 
 class Ask:
-    """A request for answers. Making one raises `InvalidRequestError` if the host cannot take the payload.
+    """A request for answers.
 
-    `keep` is given the answer the moment it is read, before anything can fail.
+    The constructor raises `InvalidRequestError` if the host cannot take the payload. `keep` receives the
+    answer the moment it is read, before anything else can fail. `repeat` is the number from
+    `Call.count_repeat`.
     """
 
     def __init__(
@@ -60,14 +70,16 @@ class Ask:
         keep: Callable[[Response[Any]], None] | None = None,
         repeat: int = 0,
     ) -> None:
-        self.target, self._keep, self._repeat = target, keep, repeat
+        self.target = target
+        self._keep = keep
+        self._repeat = repeat
         self._host = target.host.settings
         self._payload = fit_to_host(payload, target.provider)
         self._url = self._host.ask_url + target.provider.path
         self._body = b""
 
     def body(self) -> bytes:
-        """Written on first use, so that a fallback which is never asked costs nothing."""
+        """Return the request's body. It is built on first use, so an unused fallback costs nothing."""
         if not self._body:
             envelope = self.target.provider.envelope
             self._body = envelope.wrap(self.target.model, self._payload.members, self._host.extra_body)
@@ -82,33 +94,40 @@ class Ask:
         return CachePlace(_digest(endpoint, self.body()), alias_key, host.name, host.is_mock)
 
     def write(self) -> Flow[Written]:
-        host, payload, body = self._host, self._payload, self.body()
-        if host.position > 0 and host.given_limits:  # Splits are packed for the first host.
+        host = self._host
+        payload = self._payload
+        body = self.body()
+        # A split is planned for the first host's limits, so a fallback's own limits are checked here.
+        if host.position > 0 and host.given_limits:
             yield Work(partial(_require_within, host.given_limits, payload, host.name))
         headers = {"content-type": "application/json"}
         if payload.images or payload.encoded_questions.has_box:
             headers["typesafe-danger-zone-images"] = "true"
         if self._repeat and host.is_mock:
             headers["x-jev-mock-repeat"] = str(self._repeat)
-        if host.compression and self.target.provider.reads_gzip and len(body) >= _SMALLEST_COMPRESSED:
+        if host.compression and self.target.provider.reads_gzip and len(body) >= _MIN_BYTES_TO_COMPRESS:
             body = yield Work(partial(gzip.compress, body, 5, mtime=0))
             headers["content-encoding"] = "gzip"
         headers["content-length"] = str(len(body))
         return Written("POST", self._url, headers, body)
 
     def read(self, reply: Reply, document: dict[str, Any], bill: Callable[[Usage], None]) -> Response[Any]:
-        provider, asked, questions = self.target.provider, self.target.model, self._payload.encoded_questions
+        provider = self.target.provider
+        asked_model = self.target.model
+        questions = self._payload.encoded_questions
         request_id = read_request_id(reply.headers, document, provider)
         usage = None
         try:
             document = provider.envelope.unwrap(document)
             usage = read_usage(reply.headers, document, provider)
             bill(usage)
-            named = document.get("model")
-            model = named if isinstance(named, str) else asked
-            reader = model if provider.names_model else asked
-            require_all_was_read(self._payload, document, reader, provider.cuts_at)
-            answers = shaped(read_answers(document.get("answers"), questions, consume=True), questions.shape)
+            named_model = document.get("model")
+            model = named_model if isinstance(named_model, str) else asked_model
+            # Some providers' replies do not reliably name the model that read the input.
+            model_that_read = model if provider.names_model else asked_model
+            require_all_was_read(self._payload, document, model_that_read, provider.cuts_at)
+            plain_answers = read_answers(document.get("answers"), questions, consume=True)
+            answers = shaped(plain_answers, questions.shape)
         except JevError as error:
             raise detailed(error, usage=usage, status=reply.status, request_id=request_id) from None
         response = Response(
@@ -126,10 +145,11 @@ class Ask:
 
 class ListModels:
     def __init__(self, target: HostModel, url: str) -> None:
-        self.target, self._url = target, url
+        self.target = target
+        self._url = url
 
     def write(self) -> Flow[Written]:
-        yield from ()
+        yield from ()  # This makes the method a generator, as every flow is.
         return Written("GET", self._url, {}, b"")
 
     def read(self, reply: Reply, document: dict[str, Any], bill: Callable[[Usage], None]) -> list[Model]:
@@ -141,7 +161,8 @@ def _digest(endpoint: str, content: bytes) -> bytes:
 
 
 def _require_within(limits: Limits, payload: Payload, host: str) -> None:
-    count, questions = count_payload(payload), len(payload.encoded_questions.ids)
+    count = count_payload(payload)
+    questions = len(payload.encoded_questions.ids)
     too_many = limits.questions is not None and questions > limits.questions
     if too_many or count.longest > limits.longest or count.total > limits.total:
         raise TooLargeError(f"The request is over the limits given for the fallback {host}.")

@@ -14,29 +14,34 @@ class _CommonOptions(TypedDict, total=False):
     model: str | None
     """An alias such as `jev-latest`, or a version such as `jev-1.14.0`."""
     timeout: float | None
-    """Seconds for the whole call or, in a batch, for each item."""
+    """The seconds allowed for the whole call. In a batch, the seconds allowed for each item."""
 
 
 class CallOptions(_CommonOptions, total=False):
     """Keywords that override the client's for one call."""
 
     cached: bool
-    """False to send every request, and neither read nor write the client's cache."""
+    """Pass False to send every request. The call then neither reads nor stores answers in the cache."""
 
 
 class RepeatOptions(_CommonOptions, total=False):
     """The keywords of `ask_repeated`."""
 
     progress: Progress | bool | None
-    """True for a bar in a terminal or a notebook. Or a function, called with how many are finished and
-    the total, or None if the total is unknown."""
+    """Pass True for a progress bar in a terminal or a notebook.
+
+    Or pass a function. It is called with the number finished and the total, which is None if it is unknown.
+    """
 
 
 class BatchOptions(CallOptions, RepeatOptions, total=False):
     """The keywords of `ask_many` and `stream_many`."""
 
     split: bool
-    """Cut an item that is too long along its longest text, and merge its parts' answers into one response."""
+    """Pass True to split an item that is too long for one request.
+
+    The item is split along its longest text, and the answers for its parts are merged into one response.
+    """
     merge: "Merge | None"
     """With `split`, how the parts' answers are merged. It takes the same rules as in `ask_split`."""
 
@@ -45,9 +50,15 @@ class SplitOptions(CallOptions, RepeatOptions, total=False):
     """The keywords of `ask_split`."""
 
     per: "Per | None"
-    """`"file"` or `"hunk"`: ask about each file or hunk of a `Diff` by itself, and fill `by_file`."""
+    """Pass `"file"` or `"hunk"` to ask about each file or hunk of a `Diff` by itself.
+
+    The result then has each file's answers in `by_file`.
+    """
     merge: "Merge | None"
-    """`"max"`, `"min"`, `"mean"` or a function of the parts' answers; for all questions, or by key."""
+    """How the parts' answers are merged: `"max"`, `"min"`, `"mean"` or a function of those answers.
+
+    Give one rule for all the questions, or a mapping from a question's key to its rule.
+    """
     allow_partial: bool
     """Return what was judged, with the rest in `unjudged`, instead of raising `IncompleteError`."""
 
@@ -64,6 +75,9 @@ _KEYWORDS = {
 
 
 def check_keywords(method: str, options: Mapping[str, object]) -> None:
-    """Python's own error would name the flow that the keywords are passed on to, and not the method."""
+    """Raise `TypeError` for a keyword that the method does not take.
+
+    Python's own error would name the internal function that the keywords are passed on to.
+    """
     if unknown := options.keys() - _KEYWORDS[method].__annotations__.keys():
         raise TypeError(f"{method}() got an unexpected keyword argument {min(unknown)!r}")

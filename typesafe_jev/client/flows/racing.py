@@ -1,14 +1,19 @@
-"""Asking another host, or the same one again, while an attempt is still under way.
+"""Asking another host, or the same host again, while an attempt is still under way.
 
 A slow attempt is never ended to make room for the next one, because its host may only be busy with a large
-request. The next attempt runs beside it, and the first answer wins. There are two reasons to start one:
+request. The next attempt runs beside it, and the first answer wins. There are two reasons to start another
+attempt.
 
-- *Failover.* An attempt has *stalled* when it has used its share of the time that was left. That counts
-  against its host at once. When every attempt under way has stalled, the next host is asked. No allowance
-  limits this. An attempt that spends its share in our own queue has cost nothing, so it leaves the queue.
-- *Hedging.* With `hedge`, the first attempt gets one hedged request as soon as it is slower than usual.
+*Failover.* Each attempt gets a *share* of the time that its request has left: a half with one fallback, and a
+third with two. (`Latencies.share` has the exceptions.) An attempt that has used up its share has *stalled*,
+which counts against its host at once. When every attempt under way has stalled, the next host is asked. An
+attempt may also use up its share while it is still in the client's own queue. It has cost nothing yet, so it
+leaves the queue.
 
-The race runs in a `Group`, so whichever attempts are still under way when it ends are broken off.
+*Hedging.* With `hedge=True`, the first attempt gets one hedged request as soon as it is slower than usual.
+`HedgeAllowance` limits how often this happens. It does not limit failover.
+
+The race runs in a `Group`, so any attempts that are still under way when it ends are cancelled.
 """
 
 import math
@@ -26,13 +31,14 @@ from .waiting import Condition, Deadline
 
 T = TypeVar("T")
 
-# Nothing announces that a hedged request has been earned, or that another call has found a host stalling.
-_SECONDS_BETWEEN_LOOKS = 0.05
-_LONGEST_UNWATCHED = 0.25
+# The race has to poll, because two changes are never announced to it: that the allowance has room for a
+# hedged request, and that another call has found a host stalling.
+_SHORT_POLL_SECONDS = 0.05
+_LONG_POLL_SECONDS = 0.25
 
 
 class HostChooser(Protocol[T]):
-    """What a race needs from its request, which keeps the account of each host's retries."""
+    """What a race needs from its `Request`, which counts each host's retries."""
 
     def alternatives_to(self, attempt: Attempt[T]) -> list[Candidate[T]]:
         """The other hosts that could take over from this attempt."""
@@ -58,10 +64,10 @@ class Race(Generic[T]):
         self._ended: deque[tuple[Attempt[T], BaseException | None]] = deque()
         """Attempts report here from their own threads or tasks."""
         self._final_error: JevError | None = None
-        """Once this is set nothing more is started, but attempts under way may still be answered."""
+        """Once this is set, no more attempts are started. Those under way may still be answered."""
 
     def run(self, first: Attempt[T]) -> Flow[None]:
-        """Ends when an attempt is answered, or when none is under way."""
+        """Run until an attempt is answered, or until no attempt is under way."""
         hedge_delay = math.inf
         if self._call.settings.hedge:
             self._call.client.hedges.earn()
@@ -79,12 +85,16 @@ class Race(Generic[T]):
             yield from self._changes.wait(seen, wait)
 
     def settle(self) -> Attempt[T] | None:
-        """The attempt that was answered, if any was. Call this after the others have been broken off."""
+        """Return the attempt that was answered, if any, and bill the others.
+
+        Call this after the other attempts have been cancelled.
+        """
         winner = next((attempt for attempt in self._attempts if attempt.result is not None), None)
         if winner is None:
             if self._final_error is not None:
                 raise self._final_error
             return None
+        # An attempt that started earlier than the winner, and still has no answer, has stalled.
         for overtaken in self._attempts[: self._attempts.index(winner)]:
             overtaken.note_stall()
         if isinstance(winner.result, Response):
@@ -131,14 +141,14 @@ class Race(Generic[T]):
     # Failover
 
     def _fail_over(self) -> Flow[float]:
-        """Ask the next host if it is time to. Gives the seconds until it is worth looking again."""
+        """Ask the next host if it is time to. Return the seconds until it is worth checking again."""
         alternatives = self._chooser.alternatives_to(self._running[-1])
         idle = [candidate for candidate in alternatives if not self._is_running_at(candidate)]
         if not idle:
             return math.inf
         wait = max([self._watch(attempt, idle) for attempt in self._running])
         if wait > 0:
-            return min(wait, _LONGEST_UNWATCHED)
+            return min(wait, _LONG_POLL_SECONDS)
         try:
             attempt = self._chooser.failover_among(idle)
         except JevError as error:
@@ -146,16 +156,19 @@ class Race(Generic[T]):
             return math.inf
         if attempt is not None:
             yield from self._start(attempt)
-        return _SECONDS_BETWEEN_LOOKS
+        return _SHORT_POLL_SECONDS
 
     def _watch(self, attempt: Attempt[T], idle: list[Candidate[T]]) -> float:
-        """Act on an attempt that has used up its share. Return the seconds until it has stalled."""
+        """Return the seconds until the attempt will have stalled, and act if it has stalled already.
+
+        `idle` is the hosts that could take over and that have no attempt under way.
+        """
         if attempt.sent_at is None:
             if self._should_leave_queue(attempt, idle):
                 attempt.leave_queue()
             # The attempt may be sent at any moment, so look again before its share could be over.
             waited = clock.now() - attempt.began_at
-            return max(self._share(attempt, idle, waited) - waited, _SECONDS_BETWEEN_LOOKS)
+            return max(self._share(attempt, idle, waited) - waited, _SHORT_POLL_SECONDS)
         elapsed = clock.now() - attempt.sent_at
         wait = self._share(attempt, idle, elapsed) - elapsed
         # A host that is only slow must stay available while there is no other to take its calls.
@@ -170,14 +183,19 @@ class Race(Generic[T]):
         if not (health.available or attempt.insists):
             return True
         if self._deadline.is_patient and not health.is_stalling:
-            return False  # Its time stands still in the queue.
+            return False  # An item of a batch loses none of its time in the queue.
         elapsed = clock.now() - attempt.began_at
         return elapsed >= self._share(attempt, idle, elapsed)
 
     def _share(self, attempt: Attempt[T], idle: list[Candidate[T]], elapsed: float) -> float:
-        """The seconds that an attempt has to itself, out of what the request had left `elapsed` ago."""
+        """Return the seconds that an attempt has to itself before the next host is asked.
+
+        The share is taken from the time that the request had left when the attempt began, `elapsed` seconds
+        ago.
+        """
         # A batch must not give up while a healthy fallback is still to be asked.
-        remaining = min(self._deadline.remaining(), self._call.stop.seconds_left(clock.now())) + elapsed
+        until_giving_up = self._call.stop.seconds_left(clock.now())
+        remaining = min(self._deadline.remaining(), until_giving_up) + elapsed
         latencies = attempt.host.latencies
         hosts = 1 + len(idle)
         if attempt.host.health.is_stalling:
@@ -187,7 +205,7 @@ class Race(Generic[T]):
     # Hedging
 
     def _hedge(self, first: Attempt[T], delay: float) -> Flow[float]:
-        """Send the hedged request if it is time to. Gives the seconds until it is worth looking again."""
+        """Send the hedged request if it is time to. Return the seconds until it is worth checking again."""
         if len(self._attempts) > 1 or self._final_error is not None:
             return math.inf
         if first.sent_at is None:
@@ -197,4 +215,4 @@ class Race(Generic[T]):
             return wait
         if hedged := self._chooser.hedge_for(first):
             yield from self._start(hedged)
-        return _SECONDS_BETWEEN_LOOKS
+        return _SHORT_POLL_SECONDS

@@ -1,19 +1,24 @@
-"""Getting one request answered: which host to try next, when, and when to stop.
+"""Getting one request answered: which host to try next, when to try it, and when to stop.
 
-A request has a `Candidate` for each host, with that host's own retries. Each round takes the first candidate
-that is due and whose host *welcomes* it: the host is available and its queue is short enough, or it is
-unavailable and a probe is due. So after a failure the next host is tried at once, and a wait begins only when
-none is left.
+A request has one `Candidate` for each host, which holds that host's own count of retries. A candidate is
+*due* when its backoff is over. A host that keeps failing becomes *unavailable* (see `admission/health.py`).
+It is then sent only *probes*: ordinary requests that go one at a time, to find out whether it has recovered.
 
-While an attempt is under way, `racing.py` watches it, and asks the next host if it stalls.
+In each round, the request takes the first candidate that is due and whose host *welcomes* it. An available
+host welcomes a request if its pacing queue is short enough. An unavailable host welcomes a request if it is
+time for a probe and another host could take over. So after a failure the next host is tried at once, and the
+request waits only when no host is left. While an attempt is under way, `racing.py` watches it, and asks the
+next host if it stalls.
 
-If no host welcomes it, the request must not fare worse than it would have with plain retries:
+Sometimes no host welcomes the request. It must then fare no worse than it would with plain retries:
 
-- At an available host it skips the pacing queue, where it would miss its deadline.
-- At an unavailable host it waits for a probe. A probe that fails stands in for every attempt that was due by
-  then, so the request runs through its retries on time, without sending them. If no probe has come when its
-  time is nearly up, the request is sent as the probe.
-- If the host asked for a long wait, a request that has the time sits it out, and probes are rarer.
+- If the host is available, the request skips the pacing queue, where it would miss its deadline.
+- If the host is unavailable, the request waits for a probe to succeed. Each probe that fails uses up one
+  retry of every waiting request that was due. So the request ends when its own retries would have ended, but
+  the host is spared the traffic. If its time is nearly up and no probe has gone, the request is sent as the
+  probe.
+- If the host has asked for a long wait, and the request has the time, the request waits until that is over.
+  Probes are rarer meanwhile.
 """
 
 from collections.abc import Sequence
@@ -31,14 +36,17 @@ from .waiting import Deadline
 
 T = TypeVar("T")
 
+# The gap between two probes, in seconds. With a fallback, no call depends on the probes, so they can be rare.
 _SHORTEST_GAP_WITH_A_FALLBACK = 1.0
 _GAP_IN_A_LONG_WAIT = 60.0
 _GAP_AT_A_FULL_LIMIT = 0.5
-_LONGEST_UNWATCHED = 1.0  # A host's recovery does not wake a call on another event loop, so it polls.
+
+# A host's recovery does not wake a call that runs on another event loop, so a waiting call polls this often.
+_POLL_SECONDS = 1.0
 
 
 class _SendNow:
-    """Send the attempt out of turn."""
+    """Send the attempt at once, without waiting for its turn in the pacing queue or for a probe."""
 
 
 class _TurnAway(NamedTuple):
@@ -62,23 +70,29 @@ _Decision: TypeAlias = _SendNow | _TurnAway | _AwaitProbe
 
 
 class Request(Generic[T]):
+    """Sends one request to as many hosts, and as many times, as it takes to get an answer."""
+
     answered_by: Message[T] | None = None
+    """The message for the host that answered, once one has."""
 
     def __init__(self, call: Call, deadline: Deadline, messages: Sequence[Message[T]]) -> None:
-        self._call, self._deadline = call, deadline
+        self._call = call
+        self._deadline = deadline
         self.shared = RequestState(call, call.new_emitter())
-        now, policy = clock.now(), call.settings.retry
-        self._all_candidates = [
-            Candidate(one, one.target.host, Retries(policy, one.target.host.health.answers), now)
-            for one in messages
-        ]
+        now = clock.now()
+        self._all_candidates: list[Candidate[T]] = []
+        for message in messages:
+            host = message.target.host
+            retries = Retries(call.settings.retry, host.health.answers)
+            self._all_candidates.append(Candidate(message, host, retries, due=now))
         self._candidates = self._all_candidates
         """The hosts that may still be tried."""
         self._request_error: JevError | None = None
-        """A failure that is the request's own, such as a 422, and that another host would not mend."""
+        """A failure that the request itself caused, such as a 422. Another host would not mend it."""
         self._was_sent = False
         """Whether the latest failure came from an attempt that was sent."""
         self.failed_at: str | None = None
+        """The name of the host where the request last failed."""
 
     def run(self) -> Flow[T]:
         stop = self._call.stop
@@ -89,7 +103,7 @@ class Request(Generic[T]):
         except JevError as error:
             if error.fatal and stop.error is None:
                 stop.error = error
-            if not self._was_sent:
+            if not self._was_sent:  # An attempt that was sent has reported its own failure.
                 name = type(error).__name__
                 self.shared.emit("unsent", error=name, status=error.status, host=self.failed_at)
             raise
@@ -106,7 +120,7 @@ class Request(Generic[T]):
                 yield Group(race.run(attempt))
                 attempt = race.settle() or attempt
             else:
-                # Nothing could run beside it, so it needs no thread or task of its own.
+                # No other attempt could run beside this one, so it needs no thread or task of its own.
                 yield from attempt.run()
                 if attempt.result is None:
                     self.after_failure(attempt)
@@ -117,9 +131,11 @@ class Request(Generic[T]):
     # Choosing a host
 
     def _next_attempt(self) -> Flow[Attempt[T]]:
+        """Wait until some host may be tried, and return an attempt at it. Raise if no host is left."""
         call = self._call
         while self._candidates:
-            now, seen = clock.now(), call.queues.changes.count
+            now = clock.now()
+            seen = call.queues.changes.count
             self._require_may_send(now)
             for candidate in _untried_first(self._candidates):
                 if candidate.due <= now and (attempt := self._if_welcome(candidate, now)):
@@ -134,22 +150,25 @@ class Request(Generic[T]):
                     case _TurnAway(cause):
                         self._note_outage(cause)
                         self._turn_away(candidate, cause, now)
-                        waits.append(0.0)
+                        waits.append(0.0)  # The candidates have changed, so start the next round at once.
                     case _AwaitProbe(cause, gap, longest_wait, is_in_pause):
                         self._note_outage(cause)
                         if is_in_pause:
-                            candidate.due = now  # So probes that fail during the pause cost it no retries.
+                            # Staying due from now means that probes which fail in the pause cost no retries.
+                            candidate.due = now
                         until_probe = candidate.host.health.take_probe(now, gap)
-                        if not until_probe:
+                        if until_probe == 0:  # This request is the probe.
                             return Attempt(self.shared, candidate, self._deadline, insists=True)
-                        waits.append(min(until_probe, longest_wait, _LONGEST_UNWATCHED))
-            if (wait := min(waits)) > 0:
+                        waits.append(min(until_probe, longest_wait, _POLL_SECONDS))
+            wait = min(waits)
+            if wait > 0:
                 yield from call.pause(wait, seen)
-                if due:
+                if due:  # The request was held back by the client, and not by its own backoff.
                     self._deadline.queued_since(now)
         raise self._final_error()
 
     def _require_may_send(self, now: float) -> None:
+        """Raise if the client is closed, the call has given up, or a fatal error has ended all calls."""
         call = self._call
         call.client.require_open()
         if call.stop.give_up_after and call.stop.seconds_left(now) <= 0:
@@ -159,88 +178,108 @@ class Request(Generic[T]):
             call.stop.check()
 
     def _if_welcome(self, candidate: Candidate[T], now: float) -> Attempt[T] | None:
+        """Return an attempt if the candidate's host welcomes the request, and otherwise None."""
         health = candidate.host.health
         if health.available:
             if self._turn_comes_in_time(candidate, now):
                 return Attempt(self.shared, candidate, self._deadline)
             return None
         if not any(other.host.health.available for other in self._candidates):
-            return None
+            return None  # With no host to fall back on, `_decide_without_welcome` times the probes.
         until_probe = health.take_probe(now, max(health.growing_gap, _SHORTEST_GAP_WITH_A_FALLBACK))
-        if until_probe:
+        if until_probe > 0:
             return None
         return Attempt(self.shared, candidate, self._deadline, insists=True)
 
     def _turn_comes_in_time(self, candidate: Candidate[T], now: float) -> bool:
+        """Return True if the request can afford to wait for its turn in the host's pacing queue."""
         host = candidate.host
-        if host.health.rate is None and host.pacer.known is None:
+        if host.health.rate is None and host.pacer.given_limit is None:
             return True
-        ahead = self._call.queues.by_host[host.settings.position].pacing.crowd
-        wait = host.pacer.wait(now) + ahead * host.pacer.gap(self.shared.tokens, host.health.rate)
-        willing = time_for_turn(self._deadline, host)
-        if ahead and not willing:  # Even with no gap between turns, it would step back at once.
+        requests_ahead = self._call.queues.by_host[host.settings.position].pacing.ticket_count
+        gap = host.pacer.gap(self.shared.tokens, host.health.rate)
+        expected_wait = host.pacer.wait(now) + requests_ahead * gap
+        longest_wait = time_for_turn(self._deadline, host)
+        if requests_ahead > 0 and longest_wait == 0:
+            # The request has no time to queue at all. It would join the queue and leave it, again and again.
             return False
         if any(other.host.health.available for other in self._candidates if other is not candidate):
-            return wait <= willing / 2  # The rest is for that other host.
-        return wait <= willing
+            return expected_wait <= longest_wait / 2  # Half of the time is kept for that other host.
+        return expected_wait <= longest_wait
 
     def _decide_without_welcome(self, candidate: Candidate[T], now: float) -> _Decision:
-        """What to do about an attempt that is due at a host which does not welcome it. Changes nothing."""
+        """Decide what to do when a candidate is due, but its host does not welcome the request.
+
+        This method changes no state.
+        """
         health = candidate.host.health
         cause = health.cause
-        if not isinstance(cause, RETRIED):
-            # The host is available. Or nobody retries its error, so sending adds no load.
+        if cause is None:
+            # The host is available, but its pacing queue is too long for this request.
             return _SendNow()
+        if not isinstance(cause, RETRIED):
+            # An error such as a refused key is never retried, so each call sends only this one request.
+            return _SendNow()
+
         pause = health.pause_left(now)
-        spare = self._deadline.remaining_in_queue() - candidate.host.latencies.enough()
+        # This is infinite for an item of a batch, whose clock stops while it waits.
+        spare = self._deadline.remaining_in_queue() - candidate.host.latencies.seconds_to_allow()
         if 0 < pause <= spare:
-            # A batch's item can sit out any pause, but may fail if it is itself refused with a long one.
-            gap = health.growing_gap if pause < self._deadline.remaining() else _GAP_IN_A_LONG_WAIT
+            gap = health.growing_gap
+            if pause >= self._deadline.remaining():
+                # Only an item of a batch can wait out a pause that is longer than its timeout. If it went as
+                # a probe and was told to wait that long, it could fail. So such probes are rare.
+                gap = _GAP_IN_A_LONG_WAIT
             return _AwaitProbe(cause, gap, longest_wait=pause, is_in_pause=True)
-        if self._outwaits(cause):
+        if self._retries_for_free(cause):
             return _AwaitProbe(cause, min(health.growing_gap, _GAP_AT_A_FULL_LIMIT), longest_wait=spare)
         if health.failed_since(candidate.due):
             return _TurnAway(cause)
         if spare <= 0:
-            return _AwaitProbe(
-                cause, gap=0.0, longest_wait=spare
-            )  # Its time is nearly up, so it is the probe.
+            # The request's time is nearly up. With no gap to wait for, it becomes the probe.
+            return _AwaitProbe(cause, gap=0.0, longest_wait=spare)
         gap = min(health.growing_gap, self._call.settings.retry.backoff_initial)
         return _AwaitProbe(cause, gap, longest_wait=spare)
 
     def _note_outage(self, cause: JevError) -> None:
-        """End here if the call has stopped. Otherwise keep the cause, in case the call gives up."""
+        """Raise if the call has stopped. Otherwise record the cause, for the error if the call gives up."""
         self._call.stop.check()
         self._call.stop.last_failure = cause
 
     def _turn_away(self, candidate: Candidate[T], cause: JevError, now: float) -> None:
         """Count a probe's failure as the failure of the attempt that was due, which is not sent."""
         health = candidate.host.health
-        error = reworded(
-            cause, f"Not sent, as {candidate.host.settings.name} is {health.state.value}. {cause}"
-        )
-        error.request_id = None
+        name = candidate.host.settings.name
+        error = reworded(cause, f"Not sent, as {name} is {health.state.value}. {cause}")
+        error.request_id = None  # That id was the probe's.
         if pause := health.pause_left(now):
-            error.retry_after, candidate.due = pause, now
+            error.retry_after = pause
+            candidate.due = now
         self._note_failure(candidate, error, was_sent=False)
         candidate.due += candidate.retries.wait_after(error, jitter=False)
         self._plan_retry(candidate, error, now, in_turn=False)
 
-    # Beside an attempt that is under way
+    # What a `Race` asks while an attempt is under way
 
     def alternatives_to(self, attempt: Attempt[T]) -> list[Candidate[T]]:
-        """A later host counts even if it is unavailable, as nothing else would find that it has recovered."""
+        """Return the other hosts that could take over from this attempt.
+
+        A fallback further down the list is included even if it is unavailable. Otherwise it would never be
+        probed, and its recovery would go unnoticed.
+        """
         if len(self._all_candidates) == 1:
             return []
         position = attempt.host.settings.position
-        return [
-            other
-            for other in self._candidates
-            if other is not attempt.candidate
-            and (other.host.health.available or other.host.settings.position > position)
-        ]
+        alternatives = []
+        for other in self._candidates:
+            if other is attempt.candidate:
+                continue
+            if other.host.health.available or other.host.settings.position > position:
+                alternatives.append(other)
+        return alternatives
 
     def failover_among(self, candidates: list[Candidate[T]]) -> Attempt[T] | None:
+        """Return an attempt at the first of these hosts that is available, or else a probe, or else None."""
         now = clock.now()
         self._require_may_send(now)
         due = [candidate for candidate in _untried_first(candidates) if candidate.due <= now]
@@ -249,28 +288,37 @@ class Request(Generic[T]):
                 insists = not self._turn_comes_in_time(candidate, now)
                 return Attempt(self.shared, candidate, self._deadline, insists=insists)
         for candidate in due:
-            if not candidate.host.health.take_probe(now, _SHORTEST_GAP_WITH_A_FALLBACK):
+            until_probe = candidate.host.health.take_probe(now, _SHORTEST_GAP_WITH_A_FALLBACK)
+            if until_probe == 0:
                 return Attempt(self.shared, candidate, self._deadline, insists=True)
         return None
 
     def hedge_for(self, slow: Attempt[T]) -> Attempt[T] | None:
+        """Return a hedged request for a slow attempt, if one may go now.
+
+        It goes to the next fallback that is ready. If there is none, it goes to the same host again.
+        """
         later = self._candidates[self._candidates.index(slow.candidate) + 1 :]
         now = clock.now()
         ready = (other for other in later if other.due <= now and other.host.health.available)
         candidate = next(ready, slow.candidate)
         if not candidate.host.health.available:
             return None
-        # Leaving a host that is unavailable is failing over, which no allowance limits.
+        # Moving away from an unavailable host is a failover, so the allowance for hedging does not apply.
         if not slow.host.health.available:
             return Attempt(self.shared, candidate, self._deadline)
-        if slow.host.health.rate or candidate.host.health.rate or not self._call.client.hedges.take():
+        if slow.host.health.rate or candidate.host.health.rate:
+            return None  # An extra request would make a rate limit worse.
+        if not self._call.client.hedges.take():
             return None
         return Attempt(self.shared, candidate, self._deadline)
 
     # After a failure
 
     def after_failure(self, attempt: Attempt[T]) -> None:
-        candidate, error = attempt.candidate, attempt.error
+        """Plan what follows an attempt that ended with no answer. Raise if the request must end."""
+        candidate = attempt.candidate
+        error = attempt.error
         if error is None:
             # The attempt gave up its place in the queue unsent, so it may be tried again at once.
             candidate.due = clock.now()
@@ -281,26 +329,28 @@ class Request(Generic[T]):
         if isinstance(error, DeadlineError) and self._deadline.remaining() < TIMER_SLACK:
             raise error
         if not is_about_host(error):
-            # No later host is tried. An earlier one, whose failure was temporary, may still take the request.
+            # The request itself is at fault, so no further fallback is tried. A host higher up the list may
+            # have other limits, so it keeps its retries if its own failure was temporary.
             self._request_error = error
             position = candidate.host.settings.position
             earlier = [other for other in self._candidates if other.host.settings.position < position]
-            self._candidates = [one for one in earlier if one.host.health.available]
+            self._candidates = [other for other in earlier if other.host.health.available]
         elif attempt.sent_at is None:
-            self._drop(candidate)  # Its turn there cannot come in time.
+            self._drop(candidate)  # The request could not get through this host's queues in time.
         else:
             now = clock.now()
             candidate.due = now + candidate.retries.wait_after(error)
-            if self._outwaits(error):
+            if self._retries_for_free(error):
                 self._deadline.restart_at(candidate.due)
                 self._report_retry(candidate, error, now)
             else:
                 self._plan_retry(candidate, error, now, in_turn=not attempt.insists)
 
-    def _outwaits(self, error: JevError) -> bool:
-        """True if this is a 429 for an item of a batch, which costs it neither a retry nor any of its time.
+    def _retries_for_free(self, error: JevError) -> bool:
+        """Return True if the error is a 429 and this request is an item of a batch.
 
-        Other programs may be taking the whole limit for a while. What bounds the wait is the batch's `Stop`.
+        Such an item waits and tries again, without using up its retries or its timeout. Other programs may be
+        taking the whole rate limit for a while. The batch's `give_up_after` still bounds the wait.
         """
         give_up_after = self._call.stop.give_up_after
         if not (isinstance(error, RateLimitError) and self._deadline.is_patient and give_up_after):
@@ -308,12 +358,14 @@ class Request(Generic[T]):
         return self._call.settings.retry.max_retries > 0 and (error.retry_after or 0) < give_up_after
 
     def _note_failure(self, candidate: Candidate[T], error: JevError, *, was_sent: bool) -> None:
-        candidate.error, self._was_sent, self.failed_at = error, was_sent, candidate.host.settings.name
+        candidate.error = error
+        self._was_sent = was_sent
+        self.failed_at = candidate.host.settings.name
         if is_about_host(error):
             self._call.stop.last_failure = error
 
     def _plan_retry(self, candidate: Candidate[T], error: JevError, now: float, *, in_turn: bool) -> None:
-        """Keep the host if it may be tried again when it is next due, and drop it if not."""
+        """Keep the candidate if it has a retry left, and time for it. Otherwise drop the candidate."""
         answers = candidate.host.health.answers
         may_retry = isinstance(error, RETRIED) and candidate.retries.take(error, answers, in_turn=in_turn)
         if may_retry and error.retry_after is None and not self._has_time(candidate, now):
@@ -324,7 +376,8 @@ class Request(Generic[T]):
 
     def _report_retry(self, candidate: Candidate[T], error: JevError, now: float) -> None:
         if self._candidates:
-            wait = max(0.0, min(one.due for one in self._candidates) - now)
+            next_due = min(other.due for other in self._candidates)
+            wait = max(0.0, next_due - now)
             details = {
                 "error": type(error).__name__,
                 "status": error.status,
@@ -333,29 +386,38 @@ class Request(Generic[T]):
             self.shared.emit("retry", attempt=self.shared.sent or None, seconds=wait, **details)
 
     def _has_time(self, candidate: Candidate[T], now: float) -> bool:
-        """False if the answer would come too late. It would still be paid for, and count to a limit."""
-        return (
-            max(0.0, candidate.due - now) + (candidate.host.latencies.fastest() or 0.0)
-            < self._deadline.remaining()
-        )
+        """Return False if a retry's answer would come too late.
+
+        Such a retry would still be billed, and would still count towards the host's rate limit.
+        """
+        backoff = max(0.0, candidate.due - now)
+        latency = candidate.host.latencies.fastest() or 0.0
+        return backoff + latency < self._deadline.remaining()
 
     def _hurry(self, candidate: Candidate[T], now: float) -> None:
-        """Shortens our own backoff, once, so that a last attempt fits in."""
+        """Shorten the client's own backoff, so that one last attempt fits in before the deadline."""
         host = candidate.host
-        if candidate.was_hurried or (host.health.available and not host.health.answers):
+        if candidate.was_hurried:
             return
-        wait = self._deadline.remaining() - host.latencies.enough()
-        if not host.health.available:  # Early enough for a probe to stand in for it.
+        if host.health.available and host.health.answers == 0:
+            return  # The host has never answered, so nothing shows how long a last attempt would need.
+        wait = self._deadline.remaining() - host.latencies.seconds_to_allow()
+        if not host.health.available:
+            # The attempt must be due early enough for the next probe to go before the deadline.
             wait -= self._call.settings.retry.backoff_initial
             if wait <= 0:
                 return
-        candidate.due, candidate.was_hurried = now + max(0.0, wait), True
+        candidate.due = now + max(0.0, wait)
+        candidate.was_hurried = True
 
     def _drop(self, candidate: Candidate[T]) -> None:
-        self._candidates = [one for one in self._candidates if one is not candidate]
+        self._candidates = [other for other in self._candidates if other is not candidate]
 
     def _final_error(self) -> JevError:
-        """Prefer a temporary error to a fatal one, which would stop a batch that another host can finish."""
+        """Choose the error to raise when no host is left. The other hosts' errors become its notes.
+
+        A temporary error is preferred to a fatal one, which would stop a batch that another host can finish.
+        """
         errors = {
             candidate: candidate.error for candidate in self._all_candidates if candidate.error is not None
         }
@@ -369,7 +431,7 @@ class Request(Generic[T]):
 
 
 def _untried_first(candidates: list[Candidate[T]]) -> list[Candidate[T]]:
-    """A host that has not failed this request comes before a retry, even one that is due."""
+    """Put the hosts that have not failed this request first, ahead of any retry."""
     if len(candidates) == 1:
         return candidates
     return sorted(candidates, key=lambda candidate: not candidate.is_untried)

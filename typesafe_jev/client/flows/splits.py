@@ -1,4 +1,8 @@
-"""`ask_split` as a flow: plan, send the parts together, and tell the run each outcome."""
+"""The flow of `ask_split`: plan the parts, send them concurrently, and collect the outcomes.
+
+A `SplitRun`, from the `split` package, decides what to send and merges the answers. This module does the
+sending. Each request is a `Job`, which a `SplitRun` hands out.
+"""
 
 from collections import deque
 from collections.abc import Callable
@@ -26,7 +30,10 @@ if TYPE_CHECKING:
 
 
 class Parts:
-    """Sends the requests of one split, `width` at a time. Without a `deadline`, each has `seconds`."""
+    """Sends the requests of one split, at most `width` at a time.
+
+    With a `deadline`, all the requests share it. Otherwise each request has `seconds` of its own.
+    """
 
     def __init__(
         self,
@@ -39,14 +46,19 @@ class Parts:
         deadline: Deadline | None = None,
         progress: Progress | bool | None = None,
     ) -> None:
-        self._call, self._plan, self._width = call, plan, width
-        self._seconds, self._deadline = seconds, deadline
-        self._cached, self._gave_up = cached, call.stop.error is not None
+        self._call = call
+        self._plan = plan
+        self._width = width
+        self._seconds = seconds
+        self._deadline = deadline
+        self._cached = cached
+        self._gave_up = call.stop.error is not None
         self._running: dict[object, Job] = {}
         self._progress = ProgressReporter(progress)
         self._changes = Condition(call.queues.new_signal)
         self._ended: deque[tuple[Job, Response[Any] | BaseException]] = deque()
         self._answered: dict[object, tuple[object, Response[Any]]] = {}
+        """Each part that has been answered, with its response, in case the split is interrupted."""
 
     def run(self) -> "Flow[SplitResult[Any, Any]]":
         run: SplitRun = yield Work(self._plan)
@@ -60,12 +72,13 @@ class Parts:
             if not self._running:
                 break
             job, outcome = yield from self._next_outcome()
+            # If the server refused a part as too large, `record` splits it, and returns the number of pieces.
             if run.is_slow(job, outcome):
-                smaller = yield Work(partial(run.record, job, outcome))
+                new_requests = yield Work(partial(run.record, job, outcome))
             else:
-                smaller = run.record(job, outcome)
-            if smaller:
-                emit("split", requests=smaller, error="TooLargeError")
+                new_requests = run.record(job, outcome)
+            if new_requests:
+                emit("split", requests=new_requests, error="TooLargeError")
             else:
                 self._progress.update(run.finished, run.total)
 
@@ -79,7 +92,7 @@ class Parts:
         def keep(response: Response[Any]) -> None:
             self._answered[job.place] = job.request.part, response
 
-        def kept(request: Flow[Response[Any]]) -> Flow[Response[Any]]:
+        def run_and_keep(request: Flow[Response[Any]]) -> Flow[Response[Any]]:
             response = yield from request
             keep(response)  # `ask` does not call this for an answer from the cache.
             return response
@@ -98,7 +111,7 @@ class Parts:
         except JevError as error:
             self._report(job, error)
         else:
-            yield Start(kept(request), partial(self._report, job))
+            yield Start(run_and_keep(request), partial(self._report, job))
 
     def _report(self, job: "Job", outcome: Response[Any] | BaseException) -> None:
         self._ended.append((job, outcome))
@@ -127,7 +140,11 @@ class Parts:
 
 
 class Split(Parts):
-    """Use it in a `with` block around the driver, so that it sees every answer before it is left."""
+    """The state of one `ask_split`.
+
+    Enter the split before the driver that runs its flows, as in `with split, driver:`. The driver then exits
+    first and finishes its requests, so that the split has every answer when it exits in turn.
+    """
 
     def __init__(
         self,
@@ -149,7 +166,9 @@ class Split(Parts):
             from ...split.run import SplitRun
 
         call.choose_model(model)
-        seconds, limits = call.settings.seconds(timeout), call.hosts[0].settings.limits(call.model)
+        seconds = call.settings.seconds(timeout)
+        limits = call.hosts[0].settings.limits(call.model)
+        # The `jev` command goes on after a fatal error, to collect the parts that are in the cache.
         stops = not (allow_partial and call.client.lasting_stop)
 
         def plan() -> SplitRun:
@@ -168,7 +187,8 @@ class Split(Parts):
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, *_: object) -> None:
-        # An `IncompleteError` has its result. After an interrupt or a function's error there is none.
+        # An `IncompleteError` already holds the answers, in its `result`. Any other exception, such as
+        # Ctrl-C, gets them as `responses`.
         if error is not None and self._answered and "result" not in vars(error):
             with_responses(error, list(self._answered.values()))
         self._progress.close()

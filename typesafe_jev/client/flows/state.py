@@ -1,4 +1,9 @@
-"""What flows share: with the whole client, within one process or event loop, and within one call."""
+"""The state that flows share. It comes in three scopes.
+
+- `ClientState` belongs to a client: its settings, what it has spent, and what it knows of each host.
+- `Queues` belongs to one process or event loop that uses the client.
+- `Call` belongs to one use of a method, such as one `ask_many`.
+"""
 
 import itertools
 import logging
@@ -34,7 +39,9 @@ from .waiting import Condition
 if TYPE_CHECKING:
     from .caching import SharedRequest
 
-_FIRST_WIDTH, _MOST_WIDTH = 64, 256
+# Without `max_concurrency`, a host starts with the first number of slots, and grows to the second.
+_INITIAL_SLOTS = 64
+_MAX_SLOTS = 256
 _SPARE_FILES = 32  # For the cache, name lookups, and the caller's own use.
 _MOST_REPEATS_KEPT = 10_000
 _event_numbers = itertools.count(1)
@@ -45,13 +52,18 @@ class HostState:
 
     def __init__(self, settings: HostSettings) -> None:
         self.settings = settings
-        self.health, self.pacer, self.latencies = Health(), Pacer(settings.rate_limit), Latencies()
+        self.health = Health()
+        self.pacer = Pacer(settings.rate_limit)
+        self.latencies = Latencies()
         self.versions: dict[str, str] = {}
-        """The version of Jev that last answered for each alias. Only a first host with a fallback has any."""
+        """The version of Jev that last answered for each alias.
+
+        It is recorded only for the first host, and only when there is a fallback to ask for the same version.
+        """
 
 
 class ClientState:
-    """One for each client, on whichever thread or event loop its calls run."""
+    """What all the calls of one client share, on whichever thread or event loop they run."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -60,19 +72,22 @@ class ClientState:
         self.closed = False
         self.encoder = QuestionEncoder()
         self.versions_by_alias_key: dict[bytes, str] = {}
-        """The version that each alias in the cache last answered this client with."""
+        """The version that last answered this client for each alias, by `CachePlace.alias_key`."""
         self.lasting_stop: Stop | None = None
-        """Set by `BaseClient._finish_from_cache`, and then shared by all calls."""
+        """One `Stop` for all the client's calls, if `base.finish_from_cache` has asked for that."""
         self._own_hosts = [HostState(host) for host in settings.hosts]
         self._redirected: tuple[Redirection, list[HostState]] | None = None
 
     def hosts(self) -> list[HostState]:
-        """The hosts that the client was made with, unless a test has redirected them."""
+        """Return the hosts that the client was made with, unless a test has redirected them."""
         if (redirection := current_redirection()) is None:
             return self._own_hosts
         if self._redirected is None or self._redirected[0] is not redirection:
-            pairs = zip(self._own_hosts, self.settings.redirected_hosts(redirection), strict=True)
-            hosts = [own if own.settings is moved else HostState(moved) for own, moved in pairs]
+            new_settings = self.settings.redirected_hosts(redirection)
+            hosts = []
+            for host, settings in zip(self._own_hosts, new_settings, strict=True):
+                # A host that was not redirected keeps what the client has learned of it.
+                hosts.append(host if host.settings is settings else HostState(settings))
             self._redirected = redirection, hosts
         return self._redirected[1]
 
@@ -90,24 +105,29 @@ class HostQueues(NamedTuple):
 
 
 class Queues:
-    """Where a client's requests wait. Signals belong to one process or event loop, so each has its own."""
+    """The queues in which a client's requests wait.
+
+    A signal works only within one process or event loop, so each of those has its own `Queues`.
+    """
 
     def __init__(self, settings: Settings, new_signal: Callable[[], Signal]) -> None:
         self.new_signal = new_signal
         self.by_host: list[HostQueues] = []
-        """By position. Each host has its own slots, so that one which stalls does not block the others."""
+        """The queues of each host, by position. A host that stalls cannot use up another host's slots."""
         sockets = max(1, _free_files() // len(settings.hosts))
         for host in settings.hosts:
-            most = min(host.width or _MOST_WIDTH, sockets)
-            slots = FairSemaphore(new_signal, min(host.width or _FIRST_WIDTH, most), most)
+            max_slots = min(host.max_concurrency or _MAX_SLOTS, sockets)
+            initial_slots = min(host.max_concurrency or _INITIAL_SLOTS, max_slots)
+            slots = FairSemaphore(new_signal, initial_slots, max_slots)
             self.by_host.append(HostQueues(FairSemaphore(new_signal), FairSemaphore(new_signal), slots))
         self.changes = Condition(new_signal)
         """Announced when the client closes, and when an attempt at an unavailable host ends."""
         self.under_way: dict[bytes, SharedRequest] = {}
+        """The requests that are going through the cache, by cache key. See `caching.py`."""
 
 
 def _free_files() -> int:
-    """How many sockets this process can still open. macOS allows only 256 files by default."""
+    """Return how many sockets this process can still open. macOS allows only 256 files by default."""
     if sys.platform != "win32":
         with IMPORT_LOCK:
             import resource
@@ -131,10 +151,16 @@ class HostModel(NamedTuple):
 
 
 class Call:
-    """One use of a client's method, which may send many requests. Within `with`, it has a span."""
+    """One use of a client's method, which may send many requests.
+
+    As a context manager, it starts and ends the call's tracing span.
+    """
 
     def __init__(self, client: ClientState, queues: Queues, method: str) -> None:
-        self.client, self.settings, self.queues, self.method = client, client.settings, queues, method
+        self.client = client
+        self.settings = client.settings
+        self.queues = queues
+        self.method = method
         self.hosts = client.hosts()
         self.model = ""
         self._only_that_model = False
@@ -147,13 +173,20 @@ class Call:
         self._repeats: dict[int, int] = {}
 
     def choose_model(self, model: str | None, *, only_that_model: bool = False) -> None:
-        """`only_that_model` skips a fallback that names another model, whose answer would be of no use."""
+        """Set the model that the call asks for.
+
+        With `only_that_model`, the call skips any fallback that would answer with another model.
+        """
         self._only_that_model = only_that_model
         self.model = self.settings.model_id(model, self.hosts[0].settings)
 
     @property
     def targets(self) -> list[HostModel]:
-        """The hosts that the next request may go to. They follow an alias that moves during a batch."""
+        """The hosts that the next request may go to, each with the model to ask it for.
+
+        A fallback is asked for the version that the first host last answered with. So the list is built again
+        if an alias moves during a batch.
+        """
         version = self.hosts[0].versions.get(self.model, self.model)
         if version != self._targets_version:
             self._targets = self._targets_for(version)
@@ -166,10 +199,13 @@ class Call:
         targets = [HostModel(self.hosts[0], self.model, first.provider.serving(self.model))]
         for host in self.hosts[1:]:
             fallback = host.settings
-            same = fallback.same_model(first, version)
-            asked = fallback.model_id(fallback.model) if fallback.model else same
-            if asked and (asked == same or not self._only_that_model):
-                targets.append(HostModel(host, asked, fallback.provider.serving(asked), asked == same))
+            same_model = fallback.same_model(first, version)
+            model = fallback.model_id(fallback.model) if fallback.model else same_model
+            if not model:
+                continue  # This fallback does not have the version.
+            is_same_model = model == same_model
+            if is_same_model or not self._only_that_model:
+                targets.append(HostModel(host, model, fallback.provider.serving(model), is_same_model))
         return targets
 
     def note_version(self, response: Response[Any]) -> None:
@@ -190,9 +226,10 @@ class Call:
             self.trace.end(self.usage, kind.__name__ if kind else None)
 
     def count_repeat(self, members: list[bytes]) -> int:
-        """How many equal requests this call has made before, if it asks a mock. Call it in the items' order.
+        """Return how many identical requests this call has already made to a mock. For a real host, return 0.
 
-        Threads reach the mock in no fixed order, so a replay needs this to give each item its own reading.
+        A recording can hold several answers to one request. Threads reach the mock in no fixed order, so each
+        request says which of those answers is its own. Call this method in the items' order.
         """
         if not self.hosts[0].settings.is_mock:
             return 0
@@ -207,17 +244,18 @@ class Call:
             self.usage = self.usage + usage if self.usage.requests else usage
 
     def is_observed(self) -> bool:
-        """False if nothing would see an attempt's events or span, which are then not made."""
+        """Return False if nothing would see an attempt's events or span, so that they need not be made."""
         return bool(self.settings.on_event or self.trace or logger.isEnabledFor(logging.DEBUG))
 
     def new_emitter(self) -> Callable[..., None]:
-        """Emits the events of one request, or of one split, under a number of their own."""
+        """Return a function that emits the events of one request, or one split, under a new number."""
         return partial(emit, self.settings.on_event, call=next(_event_numbers), model=self.model or None)
 
     def wait_for_requests(self, changes: Condition, seen: int, *, may_give_up: bool) -> Flow[JevError | None]:
-        """Wait for the call's requests. If it is time to give up on them, return the error to give them.
+        """Wait until one of the call's requests announces a change, and return None.
 
-        Requests that stall are then not waited for. Leaving the driver breaks them off.
+        If the call has gone too long without an answer, return the error to give its unfinished requests. The
+        caller then stops waiting for them, and the driver cancels them when the call ends.
         """
         seconds = self.stop.seconds_left(clock.now()) if may_give_up else math.inf
         if seconds <= 0:

@@ -1,8 +1,19 @@
-"""The seam between deciding and doing.
+"""The steps that a call is made of. They separate deciding what to do from doing it.
 
-Every call is a generator, a `Flow`, that yields these steps and is sent each one's result, or thrown its
-error. The sync and the async client differ only in how they perform them. A flow that is cancelled or
-interrupted is closed at its current step, so its `finally` blocks run, and must not yield.
+The logic of a call is a generator, which we call a *flow*. A flow does no I/O. It yields a *step*, such as
+`Send` or `Wait`, that describes what it needs. A *driver* performs the step, and then sends the result back
+into the generator, or throws the step's error into it:
+
+    def ask_twice(request: Send) -> Flow[Reply]:
+        yield request
+        yield Wait(1.0)
+        return (yield request)
+
+The blocking client and the async client run the same flows. They differ only in their drivers, which are in
+`runtime/`.
+
+When a call is cancelled or interrupted, the driver closes the flow at its current step. The flow's `finally`
+blocks then run, and they must not yield.
 """
 
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
@@ -15,14 +26,14 @@ T = TypeVar("T")
 
 
 class Wait(NamedTuple):
-    """Pause for this long, or until the signal is set."""
+    """Pause for `seconds`, or until the signal is set."""
 
     seconds: float
     signal: Signal | None = None
 
 
 class Send(NamedTuple):
-    """A whole HTTP exchange within this time. Gives a `Reply`, or raises `ExchangeFailed`."""
+    """Make one HTTP exchange within `seconds`. The step returns a `Reply`, or raises `ExchangeFailed`."""
 
     host: HostSettings
     method: str
@@ -40,18 +51,27 @@ class ExchangeFailed(Exception):
         self, root: BaseException, *, timed_out: bool, unsent: bool, at_proxy: bool, untrusted: bool
     ) -> None:
         self.root = root
-        self.timed_out, self.unsent, self.at_proxy, self.untrusted = timed_out, unsent, at_proxy, untrusted
+        """The innermost error, which has the most useful message."""
+        self.timed_out = timed_out
+        self.unsent = unsent
+        """True if no connection was made, so that the request cannot have been billed."""
+        self.at_proxy = at_proxy
+        self.untrusted = untrusted
+        """True if the server's certificate was rejected."""
 
 
 class Work(NamedTuple):
-    """Call something slow, off the event loop if there is one. Once begun, it runs to its end."""
+    """Call a slow function, off the event loop if there is one. Once the call begins, it runs to its end."""
 
     call: Callable[[], object]
     even_if_cancelled: bool = False
 
 
 class Pull(NamedTuple):
-    """The next item of the caller's iterator, or `END`. Nothing else runs between the item and the flow."""
+    """Take the next item from the caller's iterator. The step returns the item, or `END`.
+
+    The driver resumes the flow at once, so no other code can change the item before the flow has encoded it.
+    """
 
     items: Iterator[object] | AsyncIterator[object]
 
@@ -61,11 +81,14 @@ class Start(NamedTuple):
 
     flow: "Flow[Any]"
     report: Callable[[Any], None]
-    """Called on that flow's thread or task with its result or its exception, but not if it is broken off."""
+    """Receives the other flow's result or exception, on that flow's thread or task.
+
+    It is not called if the driver cancels the flow.
+    """
 
 
 class Group(NamedTuple):
-    """Run a flow and give its result. Any flows that it started are broken off when it ends."""
+    """Run a flow and return its result. When it ends, any flows that it started are cancelled."""
 
     flow: "Flow[Any]"
 
@@ -74,5 +97,10 @@ Step: TypeAlias = Wait | Send | Work | Pull | Start | Group
 Flow: TypeAlias = Generator[Step, Any, T]
 
 END: Any = object()
+"""What `Pull` returns when the iterator has no more items."""
 DETACH: Any = object()
-"""Moves a request off the thread that reads a batch's items, before its first wait. No driver sees it."""
+"""A marker that a batch's request yields just before it would first wait.
+
+The blocking client begins each request on the thread that reads the batch's items, in case the cache has the
+answer. At this marker the batch moves the request to a thread of its own. No driver ever sees the marker.
+"""

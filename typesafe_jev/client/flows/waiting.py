@@ -1,4 +1,4 @@
-"""The ways in which a flow waits: against a deadline, and on a condition that other flows announce."""
+"""What a flow needs in order to wait: a deadline, and a condition that other flows announce."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +11,11 @@ from .steps import Flow, Wait
 
 
 class Deadline:
-    """When a request must be over. If `patient`, time in the client's own queues does not count."""
+    """The time by which a request must be over.
+
+    A *patient* deadline does not count the time that the request spends in the client's own queues. The items
+    of a batch have patient deadlines, so that a long queue never fails an item.
+    """
 
     def __init__(self, seconds: float, *, patient: bool = False) -> None:
         self.seconds = seconds
@@ -22,17 +26,20 @@ class Deadline:
         return self._at - clock.now()
 
     def remaining_in_queue(self) -> float:
+        """Return how long the request may wait in one of the client's own queues."""
         return math.inf if self.is_patient else self.remaining()
 
     def queued_since(self, start: float) -> None:
+        """Record a wait in a queue that began at `start`. A patient deadline is extended by that long."""
         if self.is_patient:
             self._at += clock.now() - start
 
     def restart_at(self, moment: float) -> None:
-        """Give the request its whole time again, from that moment."""
+        """Give the request its whole time again, counted from `moment`."""
         self._at = moment + self.seconds
 
     def error(self, earlier: JevError | None = None) -> DeadlineError:
+        """Return the error for running out of time. It quotes the `earlier` failure, if there was one."""
         problem = f"The call could not finish within its timeout of {self.seconds:.3g} s."
         if earlier is None:
             return advised(DeadlineError(problem), Advice("timeout", "Raise timeout to wait longer."))
@@ -43,10 +50,13 @@ class Deadline:
 
 
 class Condition:
-    """Wakes flows when something has changed. It carries nothing, so a cancelled waiter loses nothing.
+    """Wakes waiting flows when something has changed.
 
-    Read `count`, look at what you are waiting for, then `wait` with that count: a change in between is
-    not missed.
+    A wake-up holds no data: the flow looks at the shared state for itself. So nothing is lost when a waiting
+    flow is cancelled.
+
+    To wait, first read `count`, then look at the shared state, and then call `wait` with the count that you
+    read. If a change was announced in between, `wait` returns at once.
     """
 
     def __init__(self, new_signal: Callable[[], Signal]) -> None:
@@ -57,7 +67,8 @@ class Condition:
     def announce(self) -> None:
         with COUNTERS_LOCK:
             self.count += 1
-            for signal in self._waiting.copy():  # Each waiter removes its own, so Ctrl-C here loses none.
+            # The set is not emptied here. Each waiter removes its own signal, so Ctrl-C cannot lose one.
+            for signal in self._waiting.copy():
                 signal.set()
 
     def wait(self, seen: int, seconds: float = math.inf) -> Flow[None]:

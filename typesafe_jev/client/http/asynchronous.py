@@ -48,8 +48,11 @@ class _Transport(httpx.AsyncHTTPTransport):
 
 
 class AsyncConnection(AsyncExchanges, httpcore.AsyncNetworkBackend):
+    """One connection of our own. It is also httpcore's network backend, which gives it hold of the socket."""
+
     def __init__(self) -> None:
-        self._transport, self._closed = _Transport(), False
+        self._transport = _Transport()
+        self._closed = False
         self._route: Route | None = None
         self.stream: httpcore.AsyncNetworkStream | None = None
 
@@ -84,15 +87,20 @@ class AsyncConnection(AsyncExchanges, httpcore.AsyncNetworkBackend):
         await self._drop_stream()
 
     async def _drop_stream(self) -> None:
-        stream, self.stream = self.stream, None
+        stream = self.stream
+        self.stream = None
         if stream is not None:
             with anyio.CancelScope(shield=True):
                 await stream.aclose()
 
 
 class _Stream(httpcore.AsyncNetworkStream):
+    """A socket that holds back its writes until the first read."""
+
     def __init__(self, inner: httpcore.AsyncNetworkStream, connection: AsyncConnection) -> None:
-        self._inner, self._connection, self._held = inner, connection, HeldWrites()
+        self._inner = inner
+        self._connection = connection
+        self._held = HeldWrites()
         connection.stream = inner
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:
@@ -104,7 +112,10 @@ class _Stream(httpcore.AsyncNetworkStream):
         return await self._inner.read(max_bytes)
 
     async def _write_held(self) -> None:
-        """This is not part of `read`, so that no variable there holds the key if the call is cancelled."""
+        """Send the held writes. They contain the key, so they are kept out of the variables of `read`.
+
+        A cancellation usually strikes in `read`, and an error tracker would record that frame.
+        """
         for piece in self._held.take():
             await self._inner.write(piece)
 

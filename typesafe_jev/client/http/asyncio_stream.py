@@ -1,10 +1,10 @@
-"""A socket on asyncio, in the form that httpcore wants.
+"""A socket on asyncio, with the interface that httpcore expects.
 
-httpcore's own goes through anyio, which reads only while someone is waiting for data. asyncio drops what is
-unread when a write fails, so a 413 that comes before the end of an upload would be lost. This one always
-reads, and never waits for a write, which also saves CPU.
+httpcore's own socket goes through anyio, which reads only while someone is waiting for data. When a write
+fails, asyncio drops whatever is unread. So a 413 that came before the end of an upload would be lost. This
+socket reads all the time. It also never waits for a write, which saves CPU.
 
-It has no timeouts: the caller cancels the whole exchange.
+It has no timeouts, because the caller cancels the whole exchange.
 """
 
 import asyncio
@@ -30,11 +30,14 @@ class AsyncioStream(asyncio.Protocol, httpcore.AsyncNetworkStream):
         self._unread: deque[bytes] = deque()
         self._paused = self._ended = False
         self._error: Exception | None = None
-        self._news: asyncio.Future[None] | None = None
+        self._read_waiter: asyncio.Future[None] | None = None
 
     @classmethod
     async def connect(cls, host: str, port: int) -> Self:
-        """Falls back on IPv4 where IPv6 is silently dropped. asyncio's own race can leak sockets."""
+        """Connect to a host. If that takes too long, try IPv4 alone, and then any address with no limit.
+
+        Some networks silently drop IPv6. asyncio can race the two families itself, but that can leak sockets.
+        """
         try:
             with suppress(TimeoutError):
                 return await cls._connect(host, port, socket.AF_UNSPEC, _SECONDS_FOR_ONE_FAMILY)
@@ -64,20 +67,21 @@ class AsyncioStream(asyncio.Protocol, httpcore.AsyncNetworkStream):
         self.connection_lost(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._ended, self._error = True, exc
+        self._ended = True
+        self._error = exc
         self._wake()
 
     def _wake(self) -> None:
-        if self._news and not self._news.done():
-            self._news.set_result(None)
+        if self._read_waiter and not self._read_waiter.done():
+            self._read_waiter.set_result(None)
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         while not (self._unread or self._ended):
             if self._paused:
                 self._paused = False
                 self._transport.resume_reading()
-            self._news = self._loop.create_future()
-            await self._news
+            self._read_waiter = self._loop.create_future()
+            await self._read_waiter
         if self._error and not self._unread:
             raise httpcore.ReadError(self._error) from self._error
         data = self._unread.popleft() if self._unread else b""
@@ -110,7 +114,7 @@ class AsyncioStream(asyncio.Protocol, httpcore.AsyncNetworkStream):
         await asyncio.sleep(0)  # The loop closes the socket on its next turn.
 
     def get_extra_info(self, info: str) -> Any:
-        if info == "is_readable":  # How httpcore asks whether an idle connection is past use.
+        if info == "is_readable":  # This is how httpcore asks whether an idle connection has gone bad.
             return self._is_stale()
         return self._transport.get_extra_info(info)
 

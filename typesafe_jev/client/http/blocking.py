@@ -1,4 +1,4 @@
-"""One blocking connection, with a deadline for the whole exchange and a way to break it off."""
+"""One blocking connection. It has a deadline for the whole exchange, and another thread can abort it."""
 
 import socket
 import ssl
@@ -25,6 +25,8 @@ class _Transport(httpx.HTTPTransport):
 
 
 class BlockingConnection(BlockingExchanges, httpcore.NetworkBackend):
+    """One connection of our own. It is also httpcore's network backend, which gives it hold of the socket."""
+
     def __init__(self) -> None:
         super().__init__()
         self._transport = _Transport()
@@ -33,8 +35,10 @@ class BlockingConnection(BlockingExchanges, httpcore.NetworkBackend):
         self.stream: httpcore.NetworkStream | None = None
 
     def exchange(self, send: Send) -> Reply:
-        # Ctrl-C can strike anywhere, cleanup included, so only an exchange known to be whole allows reuse.
-        reusable, self._ended_cleanly = self._ended_cleanly, False
+        # Ctrl-C can strike anywhere, even in the cleanup below. So the socket is reused only if the last
+        # exchange reached its final line.
+        reusable = self._ended_cleanly
+        self._ended_cleanly = False
         try:
             route = route_to(send.host)
             if not (reusable and route is self._route and route.reusable(self._transport._pool)):
@@ -61,17 +65,24 @@ class BlockingConnection(BlockingExchanges, httpcore.NetworkBackend):
         super().abort()
         if (stream := self.stream) is not None:
             with suppress(OSError):
+                # A TLS socket's own `shutdown` would change its state under the thread that is reading it.
                 socket.socket.shutdown(stream.get_extra_info("socket"), socket.SHUT_RDWR)
 
     def close(self) -> None:
-        stream, self.stream, self._ended_cleanly = self.stream, None, False
+        stream = self.stream
+        self.stream = None
+        self._ended_cleanly = False
         if stream is not None:
             stream.close()
 
 
 class _Stream(httpcore.NetworkStream):
+    """A socket that holds back its writes until the first read, and keeps to its connection's deadline."""
+
     def __init__(self, inner: httpcore.NetworkStream, connection: BlockingConnection) -> None:
-        self._inner, self._connection, self._held = inner, connection, HeldWrites()
+        self._inner = inner
+        self._connection = connection
+        self._held = HeldWrites()
         connection.stream = inner
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
@@ -83,7 +94,10 @@ class _Stream(httpcore.NetworkStream):
         return self._inner.read(max_bytes, self._connection.remaining())
 
     def _write_held(self) -> None:
-        """This is not part of `read`, so that no variable there holds the key if Ctrl-C strikes."""
+        """Send the held writes. They contain the key, so they are kept out of the variables of `read`.
+
+        Ctrl-C usually strikes in `read`, and an error tracker would record that frame.
+        """
         for piece in self._held.take():
             for start in range(0, len(piece), _BYTES_AT_ONCE):
                 self._inner.write(piece[start : start + _BYTES_AT_ONCE], self._connection.remaining())

@@ -1,4 +1,4 @@
-"""One exchange through an httpx transport, ours or the caller's: within its time, and its size limit."""
+"""One HTTP exchange through an httpx transport, ours or the caller's, within its limits of time and size."""
 
 import ssl
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ _parsed_url = lru_cache(maxsize=32)(httpx.URL)
 
 def request_for(send: Send, **extensions: object) -> httpx.Request:
     extensions["timeout"] = dict.fromkeys(("connect", "read", "write", "pool"), send.seconds)
-    # Given a stream, httpx does not work out headers that are there already.
+    # The body is passed as a stream, so that httpx does not work out headers that we have set already.
     body = httpx.ByteStream(send.body)
     request = httpx.Request(
         send.method,
@@ -40,9 +40,9 @@ def request_for(send: Send, **extensions: object) -> httpx.Request:
 
 
 def headers_of(response: httpx.Response) -> dict[str, str]:
-    headers = {
-        name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw
-    }
+    headers = {}
+    for name, value in response.headers.raw:
+        headers[name.decode("latin-1").lower()] = value.decode("latin-1")
     if "," in headers.get("content-encoding", ""):  # A few bytes could unpack to gigabytes in one step.
         raise InvalidResponseError("The reply is compressed more than once. Check the base URL.")
     return headers
@@ -63,7 +63,7 @@ def exchange_failed(error: Exception) -> ExchangeFailed:
 
 
 def _chunks(response: httpx.Response, headers: dict[str, str]) -> Iterable[bytes]:
-    """httpx's decoding layers are a twentieth of a small call, so they are used only when needed."""
+    """Return the body's chunks. httpx's decoding is skipped if it can be, as it costs 5% of a small call."""
     plain = "content-encoding" not in headers and not response.is_stream_consumed
     if plain and isinstance(response.stream, httpx.SyncByteStream):
         return response.stream
@@ -71,7 +71,11 @@ def _chunks(response: httpx.Response, headers: dict[str, str]) -> Iterable[bytes
 
 
 class BlockingExchanges:
-    """Any blocking transport. It cannot be broken off, so the deadline is checked as the body arrives."""
+    """Makes exchanges through any blocking transport.
+
+    Such a transport cannot be interrupted, so the deadline is checked each time that some of the body
+    arrives.
+    """
 
     def __init__(self) -> None:
         self._aborted = ThreadSignal()

@@ -31,9 +31,11 @@ class AsyncExchanger(Protocol):
 
 
 class ConnectionPool(Generic[Connection]):
-    """A stack for each host: the last connection returned, and so the warmest, goes out first.
+    """Keeps a stack of idle connections for each host.
 
-    The host's slots bound its size. `new_connection` is told whether the host has a transport.
+    The connection that was used last goes out first, since it is the most likely to be still open. The pool
+    needs no limit of its own, because a host's slots bound the requests under way. `new_connection` is told
+    whether the host has a transport of the user's.
     """
 
     def __init__(self, new_connection: Callable[[bool], Connection]) -> None:
@@ -42,7 +44,7 @@ class ConnectionPool(Generic[Connection]):
         self._new_connection = new_connection
 
     def prepare(self, settings: Settings) -> None:
-        """Import the HTTP libraries now, so that the first requests' deadlines and pacing leave that out."""
+        """Import the HTTP libraries now, so that the import does not eat into the first request's time."""
         if settings.cache is None:  # With a cache, nothing may ever be sent.
             first = settings.hosts[0]
             self.give_back(first, self.take(first))
@@ -61,5 +63,6 @@ class ConnectionPool(Generic[Connection]):
         self._stack(host).append(connection)
 
     def _stack(self, host: HostSettings) -> list[Connection]:
-        # By position, so that the connections of a redirected host are used again and do not pile up.
+        # The key is the host's position and not the host. Each test that redirects a client makes new hosts,
+        # whose connections would otherwise pile up.
         return self._idle[host.position, host.transport is None]

@@ -14,16 +14,17 @@ _SOCKS = ("socks5", "socks5h")
 
 
 def proxy_for(url: str) -> httpcore.Proxy | None:
-    target, proxies = urlsplit(url), urllib.request.getproxies()
+    target = urlsplit(url)
+    proxies = urllib.request.getproxies()
     named = proxies.get(target.scheme) or proxies.get("all")
-    exempt = proxies.get("no", "").lower().replace(",", " ").split()
-    # The standard library adds the system's own exemptions on Windows and macOS.
-    if (
-        not named
-        or any(_exempts(entry, target) for entry in exempt)
-        or urllib.request.proxy_bypass(target.netloc)
-    ):
+    if not named:
         return None
+    exemptions = proxies.get("no", "").lower().replace(",", " ").split()
+    if any(_exempts(entry, target) for entry in exemptions):
+        return None
+    if urllib.request.proxy_bypass(target.netloc):  # This adds the system's exemptions on Windows and macOS.
+        return None
+
     with suppress(ValueError, TypeError):
         proxy = urlsplit(named if "://" in named else f"http://{named}")
         if proxy.scheme in ("http", "https", *_SOCKS) and proxy.hostname and proxy.port != 0:
@@ -32,7 +33,8 @@ def proxy_for(url: str) -> httpcore.Proxy | None:
             auth = None
             if proxy.username:
                 auth = unquote(proxy.username).encode(), unquote(proxy.password or "").encode()
-            return httpcore.Proxy(f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}", auth=auth)
+            host_and_port = proxy.netloc.rpartition("@")[2]
+            return httpcore.Proxy(f"{proxy.scheme}://{host_and_port}", auth=auth)
     # The value is left out, since it may hold a password.
     raise ConfigurationError("The proxy variable is not an http, https, socks5 or socks5h URL.")
 
@@ -45,7 +47,10 @@ def _require_socks() -> None:
 
 
 def _exempts(entry: str, target: SplitResult) -> bool:
-    """An entry of NO_PROXY is `*`, an address or a range, or a domain; the last may have a port."""
+    """Return True if an entry of NO_PROXY covers the target.
+
+    An entry is `*`, an IP address, a range of addresses or a domain. A domain may have a port.
+    """
     host = target.hostname or ""
     with suppress(ValueError):
         return ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False)

@@ -18,18 +18,22 @@ _KEEP_ALIVE = 30.0
 
 class Route:
     def __init__(self, host: HostSettings) -> None:
-        url, verify = host.ask_url, host.verify
+        url = host.ask_url
+        verify = host.verify
         self._origin = httpcore.URL(url).origin
         self._tls = _trusting(verify, beside_defaults=False) if url.startswith("https:") else None
         self._proxy = proxy_for(url)
         if self._proxy and self._proxy.url.scheme == b"https":
-            # A file of certificates may be meant for the server alone, and the proxy have a public one.
+            # The certificates in `verify` may be meant only for the server, while the proxy has a public one.
             self._proxy.ssl_context = _trusting(verify, beside_defaults=True)
 
     def open(self, backend: object, direct: Any, pool: Any) -> Any:
-        """An httpcore connection, of the sync or the async class given, that connects on first use."""
+        """Return an httpcore connection, which connects on first use.
+
+        `direct` and `pool` are httpcore's connection and pool classes, both sync or both async.
+        """
         options = {"ssl_context": self._tls, "keepalive_expiry": _KEEP_ALIVE, "network_backend": backend}
-        if self._proxy:  # Only httpcore's pools know how to use one.
+        if self._proxy:  # Only httpcore's pools know how to use a proxy.
             return pool(proxy=self._proxy, max_connections=1, **options)
         return direct(self._origin, **options)
 
@@ -41,7 +45,8 @@ _routes: WeakKeyDictionary[HostSettings, Route] = WeakKeyDictionary()
 
 
 def route_to(host: HostSettings) -> Route:
-    if (route := _routes.get(host)) is None:
+    route = _routes.get(host)
+    if route is None:
         with IMPORT_LOCK:  # Certificates and proxies are loaded by modules that are imported on first use.
             route = _routes.setdefault(host, Route(host))
     return route
@@ -50,6 +55,7 @@ def route_to(host: HostSettings) -> Route:
 def _trusting(
     verify: ssl.SSLContext | str | os.PathLike[str] | None, *, beside_defaults: bool
 ) -> ssl.SSLContext:
+    """Return a TLS context for `verify`. With `beside_defaults`, it trusts the usual certificates too."""
     if isinstance(verify, ssl.SSLContext):
         return verify
     environment = map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR"))
@@ -59,7 +65,10 @@ def _trusting(
 
 @lru_cache(maxsize=8)
 def _context(file: str, beside_defaults: bool, *_environment: str | None) -> ssl.SSLContext:
-    """Shared between clients, because loading certificates takes tens of milliseconds."""
+    """Return a TLS context. It is shared between clients, because loading one takes tens of milliseconds.
+
+    `_environment` is only part of the cache's key, so that a change of those variables makes a new context.
+    """
     try:
         if file and not beside_defaults:
             return ssl.create_default_context(cafile=file)

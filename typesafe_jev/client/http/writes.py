@@ -12,7 +12,8 @@ class HeldWrites:
             self._pieces.append(data)
 
     def take(self) -> list[bytes]:
-        pieces, self._pieces = self._pieces, []
+        pieces = self._pieces
+        self._pieces = []
         if 0 < sum(map(len, pieces)) < _WORTH_JOINING:
             return [b"".join(pieces)]
         return pieces

@@ -1,1 +1,1 @@
-"""Performing the steps of a flow: on threads, or on an event loop."""
+"""The two drivers, which perform the steps of a flow: one on threads, and one on an event loop."""

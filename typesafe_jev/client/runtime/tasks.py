@@ -1,9 +1,12 @@
-"""Performing steps on asyncio or trio.
+"""The driver for the async client, on asyncio or trio. It performs the steps that `flows/steps.py` describes.
 
-Flows that run together are tasks of the event loop itself, each in a cancel scope of its own, and not of a
-task group. A group would wrap the caller's code while a stream is open: inside an async generator that is
-abandoned, it would then cancel whatever the caller does next. Leaving the driver gives the same guarantee as
-a group: every task is cancelled, and has ended.
+`Start` runs the other flow as a task of the event loop itself, in a cancel scope of its own. A task group
+would be the usual choice, but it would enclose the caller's code for as long as a stream is open. If that
+code were an async generator, and the generator were abandoned, the group would cancel whatever the caller did
+next.
+
+The driver still gives the same guarantee as a task group. When it exits, every task has been cancelled and
+has ended.
 """
 
 import asyncio
@@ -23,17 +26,19 @@ from ..http.pool import AsyncExchanger, ConnectionPool
 
 T = TypeVar("T")
 
-_TURNS_TO_READ_A_REPLY = 25
+_TURNS_TO_READ_A_REPLY = 25  # These are turns of the event loop, and take no waiting.
 
 
 class TaskDriver:
-    """Serves one call. It needs an `async with` block only if the flow starts others."""
+    """Runs the flows of one call. It needs an `async with` block only if a flow starts other flows."""
 
     def __init__(self, pool: ConnectionPool[AsyncExchanger]) -> None:
         self._pool = pool
         self._tasks: dict[anyio.CancelScope, object] = {}
         self._sending: set[anyio.CancelScope] = set()
+        """The tasks that are in the middle of a `Send`, or of a `Group`, which may hold one."""
         self._all_ended: anyio.Event | None = None
+        """None until the driver begins to exit. The event is then set when the last task ends."""
 
     async def __aenter__(self) -> Self:
         return self
@@ -44,7 +49,9 @@ class TaskDriver:
         self._all_ended = anyio.Event()
         with anyio.CancelScope(shield=True):
             try:
-                # If the caller kept the loop busy, paid replies lie unread in their sockets.
+                # If the caller kept the loop busy, replies that were paid for may lie unread in their
+                # sockets. So the tasks that are sending get a few turns of the loop before they are
+                # cancelled.
                 for _turn in range(_TURNS_TO_READ_A_REPLY):
                     for scope in self._tasks.keys() - self._sending:
                         scope.cancel()
@@ -56,6 +63,7 @@ class TaskDriver:
             await self._all_ended.wait()
 
     async def run(self, flow: Flow[T], scope: anyio.CancelScope | None = None) -> T:
+        """Perform a flow's steps, and return its result. A flow from a `Start` step has a `scope`."""
         resume: Callable[[Any], Step] = flow.send
         value = None
         try:
@@ -64,9 +72,11 @@ class TaskDriver:
                 if scope is not None:
                     await self._note_step(scope, step)
                 try:
-                    resume, value = flow.send, await self._perform(step)
+                    value = await self._perform(step)
+                    resume = flow.send
                 except Exception as error:
-                    resume, value = flow.throw, error
+                    value = error
+                    resume = flow.throw
         except StopIteration as done:
             result: T = done.value
             return result
@@ -89,16 +99,22 @@ class TaskDriver:
                 return await self._send(step)
             case Wait(seconds, signal):
                 with anyio.move_on_after(seconds):
-                    await (signal.wait() if isinstance(signal, anyio.Event) else anyio.sleep_forever())
+                    if isinstance(signal, anyio.Event):
+                        await signal.wait()
+                    else:
+                        await anyio.sleep_forever()
             case Work(call, even_if_cancelled):
                 with anyio.CancelScope(shield=even_if_cancelled):
                     return await anyio.to_thread.run_sync(call)
             case Pull(items):
-                return await anext(items, END) if isinstance(items, AsyncIterator) else next(items, END)
+                if isinstance(items, AsyncIterator):
+                    return await anext(items, END)
+                return next(items, END)
             case Start():
                 scope = anyio.CancelScope()
                 if self._all_ended is None:
-                    run, ended = partial(self._run_alongside, step, scope), partial(self._ended, step, scope)
+                    run = partial(self._run_alongside, step, scope)
+                    ended = partial(self._ended, step, scope)
                     self._tasks[scope] = _spawn(run, ended)
             case Group(flow):
                 async with TaskDriver(self._pool) as inner:
@@ -113,7 +129,7 @@ class TaskDriver:
             raise
         except BaseException as error:
             step.report(error)
-            # asyncio stops its loop for these. trio would take them for a fault of its own.
+            # asyncio must see these two, to stop its loop. trio would treat them as an internal error.
             if isinstance(error, KeyboardInterrupt | SystemExit) and not _on_trio():
                 raise
 
@@ -146,9 +162,10 @@ def current_loop() -> object:
 
 
 def _spawn(function: Callable[[], Coroutine[Any, Any, None]], ended: Callable[[bool], None]) -> object:
-    """A task with the caller's context variables, which asyncio keeps alive only while we hold it.
+    """Start a task with the caller's context variables, and return it.
 
-    `ended` is told whether the task was cancelled, even if that happened before its first step.
+    The caller must keep the task, because asyncio holds only a weak reference to it. `ended` is called with
+    whether the task was cancelled, even if that happened before its first step.
     """
     if _on_trio():
         import trio
@@ -168,7 +185,8 @@ def _spawn(function: Callable[[], Coroutine[Any, Any, None]], ended: Callable[[b
             task.exception()  # It has been reported, so asyncio need not log it.
         ended(task.cancelled())
 
-    # Made directly, because the loop's task factory may be an eager one, which would run it right here.
+    # `create_task` is avoided, because the loop may have an eager task factory, which would run it right
+    # here.
     task = asyncio.Task(function())
     task.add_done_callback(done)
     return task

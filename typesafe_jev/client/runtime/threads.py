@@ -1,11 +1,14 @@
-"""Performing steps by blocking: sockets for a send, and threads for flows that run together.
+"""The driver for the blocking client. It performs the steps that `flows/steps.py` describes.
 
-A driver serves one call. Leaving it sets `_stopped` and wakes every thread that is waiting or sending. A
-thread registers its waker before it looks at `_stopped`, so none is missed. A stopped flow still reads a
-reply that has arrived and stores it: it is ended only when it next wants to wait or send.
+`Send` and `Wait` block the current thread. `Start` runs the other flow on a worker thread.
 
-The workers are daemon threads of our own. An executor's would refuse work once the main thread has ended,
-and would hold up the exit of a program that abandoned a stream.
+A driver serves one call. When the driver exits, it sets `_stopped`, and calls a *waker* for every thread that
+is waiting or sending. Each thread registers its waker before it looks at `_stopped`, so no thread is missed.
+A stopped flow may still read a reply that has arrived, and store it. The flow is ended only when it next
+wants to wait or send.
+
+The workers are our own daemon threads. A `ThreadPoolExecutor` would refuse work once the main thread has
+ended, and it would hold up the exit of a program that abandoned a stream.
 """
 
 import contextvars
@@ -26,7 +29,8 @@ T = TypeVar("T")
 
 # On Windows, Ctrl-C is noticed only between waits.
 _LONGEST_WAIT = 0.2 if sys.platform == "win32" else 3600.0
-# A name lookup, or the caller's transport, cannot be broken off. A race's winner does not wait for those.
+# A name lookup, or a request in the caller's transport, cannot be interrupted. When a race has been won, the
+# group waits only this long for such a loser.
 _PATIENCE_FOR_A_GROUP = 0.02
 
 
@@ -55,26 +59,31 @@ class ThreadDriver:
             wake()
 
     def _finish(self, patience: float | None) -> None:
+        """Stop every flow, and wait up to `patience` seconds for each worker. None waits without a limit."""
         self._stopped = True
         if sys.is_finalizing():  # By then daemon threads are frozen, and never end.
             return
         self._stop()
-        self._jobs.put(None)
-        # The garbage collector may close an abandoned stream on one of its own workers, under any lock.
+        self._jobs.put(None)  # This tells the workers to end.
+        # The garbage collector may close an abandoned stream from one of the stream's own workers. That
+        # worker may be holding any lock, so it must not wait for the others.
         if threading.current_thread() not in self._workers:
             for worker in self._workers:
                 worker.join(patience)
 
     def run(self, flow: Flow[T]) -> T:
+        """Perform a flow's steps until it ends, and return its result."""
         resume: Callable[[Any], Step] = flow.send
         value = None
         try:
             while True:
                 step = resume(value)
                 try:
-                    resume, value = flow.send, self._perform(step)
+                    value = self._perform(step)
+                    resume = flow.send
                 except Exception as error:
-                    resume, value = flow.throw, error
+                    value = error
+                    resume = flow.throw
         except StopIteration as done:
             result: T = done.value
             return result
@@ -122,14 +131,16 @@ class ThreadDriver:
                 self._workers.append(worker)
             except RuntimeError:  # From Python 3.12, no thread starts while the interpreter shuts down.
                 if not self._workers:
-                    return self._run_alongside(step)
-        return self._jobs.put((contextvars.copy_context(), step))
+                    self._run_alongside(step)
+                    return
+        self._jobs.put((contextvars.copy_context(), step))
 
     def _work(self) -> None:
         while job := self._jobs.get():
             context, step = job
             context.run(self._run_alongside, step)
-        # Each worker hands the stop signal to the next, since Ctrl-C may have left one off the list.
+        # Each worker passes the None on to the next. Counting the workers would not do, because Ctrl-C may
+        # have struck after one was started and before it was added to `_workers`.
         self._jobs.put(None)
 
     def _run_alongside(self, step: Start) -> None:
@@ -164,7 +175,7 @@ class ThreadDriver:
                 raise _Stopped
             return connection.exchange(send)
         except Exception:
-            if self._stopped:  # We broke it off ourselves, which is nothing to retry or report.
+            if self._stopped:  # The driver aborted the exchange itself, so there is nothing to report.
                 raise _Stopped from None
             raise
         finally:
