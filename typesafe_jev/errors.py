@@ -171,7 +171,7 @@ def detailed(error: E, /, **attributes: object) -> E:
     return error
 
 
-def with_reply(error: E, reply: ErrorReply) -> E:
+def with_reply(error: E, reply: ErrorReply | None) -> E:
     """Keep the reply that caused the error, for its `body` and `headers`."""
     error._reply = reply
     return error

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support import KEY, ONE, Script, socket_server
 from typesafe_jev import BatchError, IncompleteError, JevError, Text
+from typesafe_jev.client.admission.health import Health
 
 PRIVATE = "the patient's own words"
 REFUSAL = {"detail": [{"loc": ["body", "state"], "msg": "Too odd", "input": PRIVATE}]}
@@ -69,6 +70,14 @@ def test_a_batch_and_a_split_give_the_reply_that_their_status_came_from(connect)
     [returned] = client.ask_many(["x"], ONE, return_errors=True)
     for error in (batch.value, batch.value.error, split.value, returned):
         assert (error.status, error.body, error.headers["x-trace"]) == (422, REFUSAL, "trace-7")
+
+
+def test_the_error_that_an_unavailable_host_gives_to_other_calls_has_no_reply(connect):
+    error = error_of(connect(Script(httpx.Response(402, json=REFUSAL))))
+    health = Health()
+    health.failed(error, sent_at=0, now=1)
+    assert (health.cause.status, health.cause.body, dict(health.cause.headers)) == (402, None, {})
+    assert error.body == REFUSAL
 
 
 def test_the_reply_stays_out_of_logs_and_pickles(connect, caplog):

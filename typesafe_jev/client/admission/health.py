@@ -29,6 +29,7 @@ from ...errors import (
     OverloadedError,
     RegionError,
     reworded,
+    with_reply,
 )
 from ...support.locks import COUNTERS_LOCK
 from .pacing import LearnedRate
@@ -145,7 +146,8 @@ class Health:
                 self._failing_since = sent_at
                 self._unavailable_since = self._last_probe = now
             # The error itself will be raised, and its traceback would keep the request alive. So keep a copy.
-            self.cause = reworded(error, str(error))
+            # Other callers get this copy, so it omits the reply, which may repeat a private state.
+            self.cause = with_reply(reworded(error, str(error)), None)
             self.available = False
 
     def _makes_unavailable(self, error: JevError, now: float) -> bool:
