@@ -217,8 +217,7 @@ class Usage:
     requests: int = 0
     """How many requests were answered. Failed attempts and cache hits are not counted."""
     unreported: int = 0
-    """How many of those requests came back with no count of tokens. They are missing from the other figures.
-    """
+    """How many of those requests came back with no count of tokens. The other figures omit them."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(

@@ -14,7 +14,7 @@ Four promises hold, whatever fails, times out or is interrupted:
    given. Otherwise it raises an error, and raises it again on every later read. A source that was interrupted
    has not ended.
 3. **An item is sent as it was when the source yielded it.** It is encoded before anything else runs.
-4. **Waiting in the client's own queues never fails an item.** Each item has a patient `Deadline`.
+4. **Waiting in the client's own queues never fails an item.** The item's timeout stops meanwhile.
 
 The reader's flow keeps no state of its own. It is woken when something changes, and then looks at the
 `Batch`. So a read can be cancelled at any step, and the next read loses nothing.
@@ -69,6 +69,7 @@ class Slot:
     questions: EncodedQuestions | None = None
     """These are kept until the request is over, to tell which columns an error leaves empty."""
     asked: RequestChecksums | None = None
+    """Checksums of what was sent. They are recorded on the answer, for a policy to check later."""
 
     def keep(self, answer: Response[Any]) -> None:
         if self.asked:
@@ -117,6 +118,7 @@ class Batch:
         self._looks_up_in_place = self._cache is not None and not feeder.works_alongside
         self._open_cache = ExitStack()
         self._outlasts_fatal_errors = return_errors and call.client.lasting_stop is not None
+        """True for the `jev` command, which goes on after a fatal error to collect what is in the cache."""
         self._gave_up = call.stop.error is not None
         self._seconds = call.settings.seconds(timeout)
         self._long_items = None
@@ -133,11 +135,9 @@ class Batch:
         self._slots: dict[int, Slot] = {}
         self._running: set[int] = set()
         """The positions of the items whose requests are under way."""
-        # These count the items that were taken from the source, given to the reader, and reported as
-        # progress.
-        self.taken = 0
-        self._given = 0
-        self._reported = 0
+        self.taken = 0  # How many items have been taken from the source.
+        self._given = 0  # How many results the reader has been given.
+        self._reported = 0  # How many finished items have been reported as progress.
         self._failures: dict[int, tuple[Hashable, JevError]] = {}
         """The key and the error of each item that stops the batch, by position."""
         self._callers_error: BaseException | None = None
@@ -177,7 +177,7 @@ class Batch:
     def next(self) -> Flow[Slot | None]:
         """Return the next slot to give to the reader, or None at the end.
 
-        The same slot is returned again until the reader before_waiting it as `given`.
+        The same slot is returned again until the reader marks it as `given`.
         """
         if self._closed:
             raise ConfigurationError("This stream is closed. Read it inside its `with` block.")
@@ -363,7 +363,8 @@ class Batch:
         if not self._failures:
             return
         # Report the first fatal error, or else the first error of any kind.
-        index = min(self._failures, key=lambda position: (not self._failures[position][1].fatal, position))
+        fatal_positions = [position for position, (_, error) in self._failures.copy().items() if error.fatal]
+        index = min(fatal_positions or self._failures)
         key, cause = self._failures[index]
         key = key if self._items.keyed else None
         named = "" if key is None else f" ({repr(key)[:60]})"

@@ -33,7 +33,7 @@ _PATIENCE_FOR_STORING = 5.0  # An answer is not held back for longer than this b
 
 
 class SharedRequest:
-    """The leader's request, as the identical ones that wait for it see it."""
+    """Where a leader puts its answer, for the identical requests that are waiting for it."""
 
     def __init__(self, ended: Condition) -> None:
         self.ended = ended

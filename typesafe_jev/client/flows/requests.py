@@ -146,6 +146,7 @@ class Request(Generic[T]):
             for candidate in sorted(due, key=lambda candidate: not candidate.host.health.available):
                 match self._decide_without_welcome(candidate, now):
                     case _SendNow():
+                        # An attempt that insists is sent whatever the state of its host.
                         return Attempt(self.shared, candidate, self._deadline, insists=True)
                     case _TurnAway(cause):
                         self._note_outage(cause)
@@ -154,7 +155,8 @@ class Request(Generic[T]):
                     case _AwaitProbe(cause, gap, longest_wait, is_in_pause):
                         self._note_outage(cause)
                         if is_in_pause:
-                            # Staying due from now means that probes which fail in the pause cost no retries.
+                            # A probe that fails during the pause must not use up one of this request's
+                            # retries. Only probes that were sent after `due` do that, so keep moving it.
                             candidate.due = now
                         until_probe = candidate.host.health.take_probe(now, gap)
                         if until_probe == 0:  # This request is the probe.
@@ -172,7 +174,7 @@ class Request(Generic[T]):
         call = self._call
         call.client.require_open()
         if call.stop.give_up_after and call.stop.seconds_left(now) <= 0:
-            call.stop.give_up()
+            call.stop.give_up()  # This sets the fatal error, and `check` raises it.
             call.stop.check()
         if call.client.lasting_stop:
             call.stop.check()
@@ -222,7 +224,8 @@ class Request(Generic[T]):
             return _SendNow()
 
         pause = health.pause_left(now)
-        # This is infinite for an item of a batch, whose clock stops while it waits.
+        # `spare` is how long the request can wait and still be answered in time. It is infinite for an item
+        # of a batch, whose timeout stops while it waits.
         spare = self._deadline.remaining_in_queue() - candidate.host.latencies.seconds_to_allow()
         if 0 < pause <= spare:
             gap = health.growing_gap
@@ -418,9 +421,10 @@ class Request(Generic[T]):
 
         A temporary error is preferred to a fatal one, which would stop a batch that another host can finish.
         """
-        errors = {
-            candidate: candidate.error for candidate in self._all_candidates if candidate.error is not None
-        }
+        errors: dict[Candidate[T], JevError] = {}
+        for candidate in self._all_candidates:
+            if candidate.error is not None:
+                errors[candidate] = candidate.error
         chosen = self._request_error or min(errors.values(), key=lambda error: error.fatal)
         for candidate, error in errors.items():
             if error is chosen:
