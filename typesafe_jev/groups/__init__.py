@@ -1,6 +1,8 @@
-"""Questions made of questions: `Each` and `Fields`.
+"""Groups, which are questions that stand for several other questions: `Each` and `Fields`.
 
-A group is never sent. `layout` opens it into plain questions, under keys such as `topics.billing`, and
-gathers their answers again when a result is made. Everything between, such as the cache, the planner, merging
-and evaluation, sees only the plain questions. A plain `ask` loads nothing from here.
+A group itself is never sent. `layout.py` *opens* it into plain questions, called its members, under keys such
+as `topics.billing`. When the result is made, it *gathers* the members' answers into one answer again.
+
+Everything in between sees only the plain questions. That includes the cache, the planner, merging and
+evaluation. An `ask` without a group loads nothing from this folder.
 """

@@ -39,7 +39,10 @@ class Ranking(list[T]):
     """Options, likeliest first."""
 
     tied: Sequence[T] = ()
-    """If the cut fell among equal readings, all the options that have that reading, in the list or not."""
+    """Empty unless an option that missed the list is exactly as likely as the last one in it.
+
+    In that case, this has every option with that probability, whether it is in the list or not.
+    """
 
     def __repr__(self) -> str:
         shown = super().__repr__()
@@ -63,23 +66,26 @@ class EachAnswer(Answer, AnswerGroup, Mapping[T, NoulAnswer], Generic[T]):
     """The options that a partial split left unanswered. They are in no ranking."""
 
     def above(self, threshold: float) -> list[T]:
-        """The options whose reading is more than `threshold`, likeliest first."""
+        """The options whose probability is more than `threshold`, likeliest first."""
         if not 0 <= threshold <= 1:
             raise ValueError(f"above needs a probability from 0 to 1, not {threshold}.")
         return [option for option in self._ranked() if self.probabilities[option] > threshold]
 
     def top(self, count: int) -> Ranking[T]:
-        """A list of the `count` likeliest options. Equal readings keep the order of the options.
+        """A list of the `count` likeliest options. Equally likely options keep their original order.
 
-        If the cut falls among equal readings, the list's `tied` has every option with that reading.
+        If a tie decided which options made the list, the list's `tied` has all the options in that tie.
         """
         if count < 1:
             raise ValueError(f"top needs a count of 1 or more, not {count}.")
-        ranked, readings = self._ranked(), self.probabilities
+        ranked = self._ranked()
         best = Ranking(ranked[:count])
         best.tied = []
-        if count < len(ranked) and readings[ranked[count]] == readings[best[-1]]:
-            best.tied = [option for option in ranked if readings[option] == readings[best[-1]]]
+        if count < len(ranked):
+            cutoff = self.probabilities[best[-1]]
+            runner_up = ranked[count]
+            if self.probabilities[runner_up] == cutoff:
+                best.tied = [option for option in ranked if self.probabilities[option] == cutoff]
         return best
 
     def __getitem__(self, option: T) -> NoulAnswer:
@@ -103,7 +109,10 @@ class EachAnswer(Answer, AnswerGroup, Mapping[T, NoulAnswer], Generic[T]):
         return sorted(self.probabilities, key=self.probabilities.__getitem__, reverse=True)
 
     def _by_name(self) -> dict[str, Answer]:
-        return {member_name(spelling(option)): _noul_answer(p) for option, p in self.probabilities.items()}
+        return {
+            member_name(spelling(option)): _noul_answer(probability)
+            for option, probability in self.probabilities.items()
+        }
 
     def _advice(self) -> str:
         return "Use `answer.above(0.8)`, or compare one option, as in `answer[option].noul >= 0.8`."
@@ -123,6 +132,10 @@ class Each(QuestionModel, QuestionGroup["EachAnswer[Option]"], Generic[Option]):
     ```python
     Each("Is the ticket about this?", {"billing": "Charges and refunds", "delivery": None})
     ```
+
+    Args:
+        instructions: The yes-or-no question to ask about each option.
+        criteria: The options, as an Enum, a list, or a mapping from each option to its description.
     """
 
     type: Literal["each"] = "each"
@@ -148,7 +161,7 @@ class Each(QuestionModel, QuestionGroup["EachAnswer[Option]"], Generic[Option]):
         self, instructions: Content | None = None, criteria: Any = None, *, type: Literal["each"] = "each"
     ) -> None:
         options = self._options(criteria, "an Each")
-        if criteria is None and not options:  # An empty list is ordinary input, but this is a slip.
+        if criteria is None and not options:  # An empty list is valid, but no list at all is a mistake.
             raise InvalidRequestError("An Each needs its options: an Enum, a list or a mapping.")
         self._fill("each", type, instructions, criteria=options)
 
@@ -164,6 +177,7 @@ class Each(QuestionModel, QuestionGroup["EachAnswer[Option]"], Generic[Option]):
             raise InvalidRequestError("Two options of an Each have the same name.")
         fields["criteria"] = descriptions(described, images)
         members = {member_name(name): self._noul(name, text) for name, text in described.items()}
+        # These private attributes are set through `vars`, because a question is frozen.
         for member in members.values():
             vars(member)["_instructions_of_each"] = instructions
         vars(self)["_members"] = members
@@ -187,13 +201,16 @@ class Each(QuestionModel, QuestionGroup["EachAnswer[Option]"], Generic[Option]):
     def _joined(self, others: Sequence[Question[Any]]) -> Self:
         whole = copy.copy(self)
         for table in ("_members", "_option_by_member"):
-            versions = [vars(one)[table] for one in (self, *others) if isinstance(one, Each)]
-            vars(whole)[table] = {name: value for version in versions for name, value in version.items()}
+            combined = {}
+            for question in (self, *others):
+                if isinstance(question, Each):
+                    combined.update(vars(question)[table])
+            vars(whole)[table] = combined
         return whole
 
 
 def _name_of(option: object) -> str:
-    """Only what is spelt the same in every process can name a question."""
+    """The option's name. Only types that are written the same way in every process are allowed."""
     if isinstance(option, str | Enum):
         return option_name(option)
     if isinstance(option, tuple):
@@ -207,7 +224,10 @@ def _name_of(option: object) -> str:
 
 
 def member_name(name: str) -> str:
-    """An option may be a whole passage, which is too long for a question's id or a column's name."""
+    """The name under which an option is asked. A long name is shortened, and a hash keeps it unique.
+
+    An option may be a whole passage, which would be too long for a question's id or a column's name.
+    """
     if len(name) <= _LONGEST_NAME:
         return name
     return f"{name[:60]}~{hashlib.sha256(name.encode()).hexdigest()[:16]}"

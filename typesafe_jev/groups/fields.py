@@ -30,7 +30,7 @@ class FieldsAnswer(Answer, AnswerGroup, Mapping[str, Any], Generic[ModelT]):
 
     type: Literal["fields"] = "fields"
     readings: Annotated[Mapping[str, Answer], AnswersField]
-    """By field. Those of a nested model are named `outer.inner`."""
+    """Each field's answer, by the field's name. A field of a nested model is named `outer.inner`."""
     _model: Any = None
     _asked_every_field: bool = True
 
@@ -48,7 +48,10 @@ class FieldsAnswer(Answer, AnswerGroup, Mapping[str, Any], Generic[ModelT]):
             FieldsError: The model's own validators refuse the answers.
             NotJudgedError: A partial split left a field unanswered.
         """
-        model: Any = self._model or next(iter(self.__pydantic_generic_metadata__["args"]), None)
+        model: Any = self._model
+        type_arguments = self.__pydantic_generic_metadata__["args"]
+        if model is None and type_arguments:  # The answer was made as `FieldsAnswer[Invoice](...)`.
+            model = type_arguments[0]
         if not is_model(model):
             raise NotJudgedError("These answers are not known to be a model's, so they have no value.")
         form = form_of(model)
@@ -110,6 +113,9 @@ class Fields(QuestionGroup["FieldsAnswer[ModelT]"], NamedGroup["FieldsAnswer[Mod
 
     invoice = jev.ask("Received with thanks: $40.", Fields(Invoice)).answers.value
     ```
+
+    Args:
+        model: The class of the Pydantic model.
     """
 
     type = "fields"
@@ -125,11 +131,12 @@ class Fields(QuestionGroup["FieldsAnswer[ModelT]"], NamedGroup["FieldsAnswer[Mod
         self._model = model
         self._members = form_of(model).questions
         if not self._members:
-            self._members_to_ask()  # This names the field at fault, if there is one.
+            self._members_to_ask()  # If one field is to blame, this raises an error that names it.
             raise InvalidRequestError(f"{model.__name__} has no field that can be asked.")
 
     def _members_to_ask(self) -> dict[str, Question[Any]]:
-        # Opening a pickle calls `__init__`, so a refusal there would lose every answer stored beside it.
+        # These errors are raised here and not in `__init__`, because loading a pickle calls `__init__`. An
+        # error there would make the whole pickle unreadable, with any answers in it.
         refusals = form_of(self._model).refusals
         if refusals:
             raise InvalidRequestError(f"{self._model.__name__}.{refusals[0]}")

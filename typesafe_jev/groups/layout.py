@@ -18,23 +18,28 @@ class Layout:
     """The class or the `Fields` that held the questions. None for a mapping."""
 
     def plain_questions(self) -> dict[Any, Question[Any]]:
+        """The questions to send, with each group replaced by its members."""
         plain: dict[Any, Question[Any]] = {}
         for declared_key, declared in self.declared.items():
-            for key, question in _opened(declared_key, declared):
+            for key, question in _open(declared_key, declared):
                 if key in plain:
                     raise InvalidRequestError(f"Two questions would both be named {key!r}. Rename one.")
                 plain[key] = question
         return plain
 
     def gather(self, plain_answers: Mapping[Any, Answer]) -> Any:
-        """A group with no answer at all is left out, as a plain question is, unless it asked nothing."""
-        left = dict(plain_answers)
+        """The answers in the form that the questions were declared in.
+
+        A question without an answer is left out, and so is a group none of whose members was answered. A
+        group that has no members always gets an answer, which is empty.
+        """
+        remaining = dict(plain_answers)
         answers = {}
         for key, question in self.declared.items():
-            answer = _take(key, question, left)
+            answer = _take_answer(key, question, remaining)
             if answer is not None:
                 answers[key] = answer
-        answers.update(left)  # In a split, other parts may have asked other questions.
+        answers.update(remaining)  # In a split, other parts may have asked other questions.
         if self.container is None:
             return answers
         if isinstance(self.container, NamedGroup):
@@ -44,12 +49,15 @@ class Layout:
         return instance
 
     def keys_under(self, key: object) -> list[Any]:
-        """The keys of the plain questions that a declared one stands for."""
-        return [plain_key for plain_key, _ in _opened(key, self.declared[key])]
+        """The keys of the plain questions that the declared question with this key stands for."""
+        return [plain_key for plain_key, _ in _open(key, self.declared[key])]
 
 
 def joined(layouts: Sequence[Layout], container: type[QuestionSet] | NamedGroup[Any] | None) -> Layout:
-    """One layout for the parts of a split. Under one key, each part may have an `Each` of its own options."""
+    """One layout that covers the layouts of all the parts of a split.
+
+    The parts may ask an `Each` under the same key but with different options. Those become one `Each`.
+    """
     versions: dict[Any, list[Question[Any]]] = {}
     for layout in layouts:
         for key, question in layout.declared.items():
@@ -60,20 +68,25 @@ def joined(layouts: Sequence[Layout], container: type[QuestionSet] | NamedGroup[
     return Layout(declared, container)
 
 
-def _opened(key: Any, question: Question[Any]) -> Iterator[tuple[Any, Question[Any]]]:
+def _open(key: Any, question: Question[Any]) -> Iterator[tuple[Any, Question[Any]]]:
+    """Yield each plain question that `question` stands for, with its key. Groups may hold other groups."""
     if not isinstance(question, QuestionGroup):
         yield key, question
         return
     for name, member in question._members_to_ask().items():
-        yield from _opened(member_key(key, name), member)
+        yield from _open(member_key(key, name), member)
 
 
-def _take(key: Any, question: Question[Any], answers: dict[Any, Answer]) -> Answer | None:
+def _take_answer(key: Any, question: Question[Any], answers: dict[Any, Answer]) -> Answer | None:
+    """The answer to `question`, if there is one. The plain answers in it are removed from `answers`."""
     if not isinstance(question, QuestionGroup):
         return answers.pop(key, None)
-    found = {}
+    member_answers = {}
     for name, member in question._members.items():
-        answer = _take(member_key(key, name), member, answers)
+        answer = _take_answer(member_key(key, name), member, answers)
         if answer is not None:
-            found[name] = answer
-    return question._gather(found) if found or not question._members else None
+            member_answers[name] = answer
+    if question._members and not member_answers:
+        return None
+    group_answer: Answer = question._gather(member_answers)
+    return group_answer

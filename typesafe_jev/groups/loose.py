@@ -1,7 +1,8 @@
-"""Questions that are inside an attribute of a `QuestionSet`, and would otherwise never be asked.
+"""Finding the questions that are inside an attribute of a `QuestionSet`, so that none is silently ignored.
 
-A dict, list or tuple that holds only questions, at any depth, becomes a group. Anything else that holds a
-question has no form for its answers, so it is refused by name.
+In `checks = {"rude": Noul(...), "spam": Noul(...)}`, the attribute is a dict and not a question. A dict, list
+or tuple like that, which holds nothing but questions at any depth, becomes a group. Any other value that
+holds a question is refused, because there would be no way to present its answers.
 """
 
 from collections import deque
@@ -18,14 +19,17 @@ _KINDS = ("noul", "choice", "score", "box", "each")
 
 
 def question_from(name: str, value: object, declared: Collection[Question[Any]]) -> Question[Any] | None:
-    """The question that an attribute stands for. None if all that it holds is `declared` already."""
+    """The question that an attribute stands for.
+
+    Returns None if the attribute holds no questions, or only ones that the class has `declared` elsewhere.
+    """
     if isinstance(value, Iterator):  # What it holds cannot be seen without using it up.
         raise InvalidRequestError(
             f"{name} is an iterator, so no question in it would be asked. Make it a list. If it is a helper, "
             "start its name with an underscore."
         )
-    asked = set(map(id, declared))
-    if all(id(one) in asked for one in _questions_inside(value, _MOST_DEPTH)):
+    declared_ids = set(map(id, declared))
+    if all(id(inner) in declared_ids for inner in _questions_inside(value, _MOST_DEPTH)):
         return None
     question = _as_question(value, _MOST_DEPTH)
     if question is None:
@@ -41,6 +45,7 @@ def refuse_unaskable(name: str) -> NoReturn:
 
 
 def _questions_inside(value: object, depth: int) -> Iterator[object]:
+    """Yield everything in `value` that is a question, or that the user probably meant as one."""
     if isinstance(value, Question) or _is_a_questions_json(value):
         yield value
     elif isinstance(value, type) and issubclass(value, QuestionSet):
@@ -67,15 +72,18 @@ def _is_a_questions_json(value: object) -> bool:
 
 
 def _as_question(value: object, depth: int) -> Question[Any] | None:
+    """`value` as one question or group. None if anything in it is not a question."""
     if isinstance(value, Question):
         return value
-    if not (isinstance(value, Mapping | list | tuple) and value and depth):
+    if not isinstance(value, Mapping | list | tuple) or not value or depth == 0:
         return None
     members = {}
-    for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+    items = value.items() if isinstance(value, Mapping) else enumerate(value)
+    for key, item in items:
         member = _as_question(item, depth - 1)
         if member is None:
             return None
         members[key] = member
-    has_trailing_comma = isinstance(value, tuple) and len(value) == 1
-    return members[0] if has_trailing_comma else Several(members)
+    if isinstance(value, tuple) and len(value) == 1:
+        return members[0]  # This tuple comes from a stray comma, as in `urgent = Noul("Is it urgent?"),`.
+    return Several(members)

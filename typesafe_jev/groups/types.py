@@ -14,6 +14,7 @@ from ..answers import spelling
 from ..errors import InvalidRequestError
 from ..limits import MAX_OPTIONS
 
+# For each collection that a field may be annotated with, the class that its value is built as.
 COLLECTIONS: dict[object, Callable[[Any], object]] = {
     list: list,
     abc.Sequence: list,
@@ -34,33 +35,36 @@ class FieldType(NamedTuple):
     members: list[Any]
     """The types of a union, or the one type. None is not among them."""
     optional: bool
-    notes: list[Any]
-    """What `Annotated` and `Field` add."""
+    """True if the field may be None."""
+    metadata: list[Any]
+    """Whatever `Annotated` and `Field` add, such as constraints. The outermost item is last."""
 
     @property
-    def only(self) -> Any:
+    def sole_type(self) -> Any:
+        """The type, if there is exactly one apart from None. Otherwise None."""
         return self.members[0] if len(self.members) == 1 else None
 
     def constraints(self, name: str) -> list[Any]:
         """The values of one of Pydantic's constraints, such as `ge`, wherever they were written."""
-        found = (getattr(note, name, None) for note in self.notes)
-        return [value for value in found if value is not None]
+        values = (getattr(item, name, None) for item in self.metadata)
+        return [value for value in values if value is not None]
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The lowest and the highest number. Whether each is itself allowed is left to `allows`."""
+        """The lower bound and the upper bound. Ask `allows` whether a bound is itself allowed."""
         low = max(self.constraints("ge") + self.constraints("gt"), default=-math.inf)
         high = min(self.constraints("le") + self.constraints("lt"), default=math.inf)
         return low, high
 
     def allows(self, number: float) -> bool:
         low, high = self.bounds
-        if not low <= number <= high or number in self.constraints("gt") + self.constraints("lt"):
+        excluded_bounds = self.constraints("gt") + self.constraints("lt")
+        if not low <= number <= high or number in excluded_bounds:
             return False
         return all(number % step == 0 for step in self.constraints("multiple_of"))
 
     def within_bounds(self, number: float) -> float:
-        """A reading may be exactly 0 or 1, which `gt=0` or `lt=1` would refuse. This moves it inside."""
+        """Move a probability of exactly 0 or 1 inside the bounds, if `gt=0` or `lt=1` would refuse it."""
         if number in self.constraints("gt"):
             return math.nextafter(number, math.inf)
         if number in self.constraints("lt"):
@@ -75,69 +79,77 @@ def is_model(annotation: object) -> bool:
 
 
 def type_of(info: FieldInfo) -> FieldType:
-    return _with_notes(_taken_apart(info.annotation), [info])
+    return _with_metadata(_take_apart(info.annotation), [info])
 
 
-def _taken_apart(annotation: Any) -> FieldType:
+def _take_apart(annotation: Any) -> FieldType:
     origin = get_origin(annotation)
     arguments = get_args(annotation)
     if type(annotation).__name__ == "TypeAliasType":  # typing and typing_extensions each have one.
-        return _taken_apart(annotation.__value__)
+        return _take_apart(annotation.__value__)
     if isinstance(annotation, NewType):
-        return _taken_apart(annotation.__supertype__)
+        return _take_apart(annotation.__supertype__)
     if origin is Annotated:
-        return _with_notes(_taken_apart(arguments[0]), arguments[1:])
+        return _with_metadata(_take_apart(arguments[0]), arguments[1:])
     if origin in (Union, UnionType):
-        parts = [_taken_apart(argument) for argument in arguments]
-        return FieldType(
-            members=[member for part in parts for member in part.members],
-            optional=any(part.optional for part in parts),
-            notes=[note for part in parts for note in part.notes],
-        )
+        return _union_of([_take_apart(argument) for argument in arguments])
     if annotation is NoneType:
-        return FieldType([], True, [])
-    return FieldType([annotation], origin is Literal and None in arguments, [])
+        return FieldType(members=[], optional=True, metadata=[])
+    optional = origin is Literal and None in arguments
+    return FieldType(members=[annotation], optional=optional, metadata=[])
 
 
-def _with_notes(kind: FieldType, added: Iterable[Any]) -> FieldType:
-    notes = list(kind.notes)
-    for note in added:
-        notes.append(note)
-        if isinstance(note, FieldInfo):
-            notes += note.metadata
-    return kind._replace(notes=notes)
+def _union_of(alternatives: list[FieldType]) -> FieldType:
+    members = []
+    metadata = []
+    for alternative in alternatives:
+        members += alternative.members
+        metadata += alternative.metadata
+    optional = any(alternative.optional for alternative in alternatives)
+    return FieldType(members, optional, metadata)
 
 
-def types_inside(kind: FieldType) -> Iterator[FieldType]:
+def _with_metadata(field_type: FieldType, added: Iterable[Any]) -> FieldType:
+    metadata = list(field_type.metadata)
+    for item in added:
+        metadata.append(item)
+        if isinstance(item, FieldInfo):
+            metadata += item.metadata
+    return field_type._replace(metadata=metadata)
+
+
+def types_inside(field_type: FieldType) -> Iterator[FieldType]:
     """The types between the brackets, as in `list[Item]`."""
-    for member in kind.members:
+    for member in field_type.members:
         if get_origin(member) is not Literal:
-            yield from map(_taken_apart, get_args(member))
+            yield from map(_take_apart, get_args(member))
 
 
-def item_type(kind: FieldType) -> FieldType | None:
+def item_type(field_type: FieldType) -> FieldType | None:
     """The type of the items of a list, a set or a tuple of any length. None for any other type."""
-    origin = get_origin(kind.only)
-    arguments = get_args(kind.only)
-    if origin not in COLLECTIONS or not arguments or (origin is tuple and arguments[1:] != (...,)):
+    origin = get_origin(field_type.sole_type)
+    arguments = get_args(field_type.sole_type)
+    if origin not in COLLECTIONS or not arguments:
         return None
-    return _taken_apart(arguments[0])
-
-
-def key_and_value_types(kind: FieldType) -> tuple[FieldType, FieldType] | None:
-    """None unless the type is a mapping."""
-    arguments = get_args(kind.only)
-    if get_origin(kind.only) not in _MAPPINGS or len(arguments) != 2:
+    if origin is tuple and arguments[1:] != (...,):  # This tuple has a fixed length.
         return None
-    return _taken_apart(arguments[0]), _taken_apart(arguments[1])
+    return _take_apart(arguments[0])
 
 
-def values_of(kind: FieldType) -> dict[str, Any]:
+def key_and_value_types(field_type: FieldType) -> tuple[FieldType, FieldType] | None:
+    """The type of a mapping's keys and the type of its values. None if the type is not a mapping."""
+    arguments = get_args(field_type.sole_type)
+    if get_origin(field_type.sole_type) not in _MAPPINGS or len(arguments) != 2:
+        return None
+    return _take_apart(arguments[0]), _take_apart(arguments[1])
+
+
+def allowed_values(field_type: FieldType) -> dict[str, Any]:
     """What Enums, Literals and a bounded `int` allow, by the name of the option. Empty for other types."""
-    if kind.only is int:
-        return whole_numbers(kind)
+    if field_type.sole_type is int:
+        return whole_numbers(field_type)
     values: list[Any] = []
-    for member in kind.members:
+    for member in field_type.members:
         if get_origin(member) is Literal:
             values += [value for value in get_args(member) if value is not None]
         elif isinstance(member, type) and issubclass(member, Enum):
@@ -150,18 +162,18 @@ def values_of(kind: FieldType) -> dict[str, Any]:
     return by_name
 
 
-def whole_numbers(kind: FieldType) -> dict[str, Any]:
+def whole_numbers(field_type: FieldType) -> dict[str, Any]:
     """The whole numbers within the bounds, by name. Empty if a Choice could not offer them all."""
-    low, high = kind.bounds
+    low, high = field_type.bounds
     if high - low > MAX_OPTIONS + 1:
         return {}
     numbers = range(math.ceil(low), math.floor(high) + 1)
-    return {str(number): number for number in numbers if kind.allows(number)}
+    return {str(number): number for number in numbers if field_type.allows(number)}
 
 
-def with_none(values: dict[str, Any], kind: FieldType) -> dict[str, Any]:
-    """The options of a Choice: an optional field gains one that stands for None."""
-    if not (values and kind.optional):
+def with_none_option(values: dict[str, Any], field_type: FieldType) -> dict[str, Any]:
+    """If the field is optional, add an option that stands for None, under a name that is still free."""
+    if not (values and field_type.optional):
         return values
     name = "none"
     while name in values:

@@ -1,9 +1,14 @@
 """Turning the caller's values into JSON values, refusing whatever JSON would change.
 
-The result is a copy made of `dict`, `list`, `str`, `int`, `float`, `bool` and `None` alone, in the order
-given, so it is what will be sent whatever happens to the original. `_convert` walks those builtin types.
-Any other value goes through `_simplify`, one step at a time, until it is one of them or is refused with
-its path.
+The result is a copy that is made only of `dict`, `list`, `str`, `int`, `float`, `bool` and `None`, in the
+order given. Because it is a copy, later changes to the original cannot affect what is sent.
+
+`_convert` walks those builtin types. It passes any other value to `_simplify`, which makes it one step
+simpler, as by turning a dataclass into a dict. That repeats until the value is a builtin type or is refused.
+The error then gives the value's path, such as `state["orders"][3]`.
+
+An image cannot be written in JSON. It is replaced by its *reference*, a short text that names it, and the
+image itself is collected in an `Images` dict to be sent beside the state.
 """
 
 import dataclasses
@@ -33,10 +38,12 @@ Images: TypeAlias = dict[str, Image]
 
 _WRITTEN_AS_TEXT = (datetime.date, datetime.time, datetime.timedelta, Decimal, UUID, PurePath)
 _BINARY = (bytes, bytearray, memoryview)
+_STEPS_SHOWN = 10
 _TOO_DEEP = f"nests deeper than the limit of {MAX_DEPTH} levels, or contains itself"
 
-# pydantic-core sets itself up on first use, and a child forked meanwhile would wait for that for good.
-# So its first use is here, in an import, which a fork waits for.
+# pydantic-core initialises itself on first use. If another thread forked at that moment, the child would wait
+# forever for the initialisation to finish. So the first use is here, during an import, which a fork waits
+# for.
 from_json(to_json({"text": [1, 0.5, True, None, to_jsonable_python(datetime.date.min)]}))
 
 
@@ -51,7 +58,11 @@ class SentAsText:
 
 
 class _Unsendable(Exception):
-    """Collects its path while it unwinds, so that good input pays nothing for paths."""
+    """A value cannot be sent.
+
+    Each list or dict that the exception passes through appends its index or key to `path`. So no paths are
+    built for input that has nothing wrong with it.
+    """
 
     def __init__(self, problem: str) -> None:
         self.problem = problem
@@ -59,14 +70,23 @@ class _Unsendable(Exception):
 
 
 def as_json_value(value: object, name: str, images: Images, *, scalar_ok: bool = False) -> Any:
-    """Copy `value` as JSON values in its own order. Images become references and land in `images`."""
+    """A copy of `value` that is made only of JSON's types.
+
+    Args:
+        name: What an error calls the value, such as "state".
+        images: Each image in the value is added to this dict, under its reference.
+        scalar_ok: Allow the value as a whole to be a number, a bool or None.
+    """
     try:
         result = _convert(value, images, 1)
-    except RecursionError:  # A wrapper that holds itself, with no list or dict between to count a level.
+    except RecursionError:
+        # `_convert` counts only lists and dicts as levels. This is some other wrapper that contains itself.
         raise InvalidRequestError(f"{name} {_TOO_DEEP}.") from None
     except _Unsendable as error:
         steps = [f"[{json.dumps(step, default=str)[:60]}]" for step in reversed(error.path)]
-        where = "".join(steps if len(steps) <= 10 else [*steps[:10], "..."])
+        where = "".join(steps[:_STEPS_SHOWN])
+        if len(steps) > _STEPS_SHOWN:
+            where += "..."
         raise InvalidRequestError(f"{name}{where} {error.problem}.") from None
     if not scalar_ok and not isinstance(result, str | dict | list):
         raise InvalidRequestError(f"{name} must be text, a mapping or a list, not {result!r}.")
@@ -74,11 +94,11 @@ def as_json_value(value: object, name: str, images: Images, *, scalar_ok: bool =
 
 
 def _convert(value: Any, images: Images, depth: int) -> Any:
-    kind = type(value)
+    kind = type(value)  # Exact types are tested, so that a subclass such as an IntEnum goes to `_simplify`.
     if kind is str:
         if MENTION_START in value:
             value = _with_references(value, images)
-        return value if value.isascii() else _unicode(value)
+        return value if value.isascii() else _valid_unicode(value)
     if kind is int or kind is bool or value is None:
         return value
     if kind is float:
@@ -88,7 +108,7 @@ def _convert(value: Any, images: Images, depth: int) -> Any:
         return _convert(_simplify(value, images), images, depth)
     if depth > MAX_DEPTH:
         raise _Unsendable(_TOO_DEEP)
-    step: object = None
+    step: object = None  # The index or key of the item being converted, for the path in an error.
     try:
         if kind is list:
             items = []
@@ -97,7 +117,7 @@ def _convert(value: Any, images: Images, depth: int) -> Any:
             return items
         members = {}
         for step, item in value.items():
-            key = step if type(step) is str and step.isascii() else _key(step)
+            key = step if type(step) is str and step.isascii() else _convert_key(step)
             if MENTION_START in key and MENTION.search(key):
                 raise _Unsendable("has an image in its key, where the model cannot see one")
             if key in members:
@@ -110,7 +130,7 @@ def _convert(value: Any, images: Images, depth: int) -> Any:
 
 
 def _with_references(text: str, images: Images) -> str:
-    """Text that an image was formatted into, with the image's reference in that place."""
+    """Replace each *mention*, which is what an image becomes in an f-string, with the image's reference."""
 
     def reference(mention: re.Match[str]) -> str:
         image = MENTIONED.get(mention[0])
@@ -134,19 +154,24 @@ def _simplify(value: Any, images: Images) -> Any:
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, int | float):
-        return int(value) if isinstance(value, int) else float(value)
-    if is_missing(value):  # Before dates, since pandas.NaT passes for one.
+        return str.__str__(value)  # `str(value)` would call the subclass's own `__str__`.
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float):
+        return float(value)
+    if is_missing(value):  # This comes before dates, because pandas.NaT is an instance of `date`.
         return None
+    if isinstance(value, PurePath):
+        return str(value)
     if isinstance(value, _WRITTEN_AS_TEXT):
-        return str(value) if isinstance(value, PurePath) else to_jsonable_python(value)
+        return to_jsonable_python(value)
     if isinstance(value, SentAsText):
         return value.text
-    if is_official_image(value):  # Before dataclasses, since it is one, and its fields hold a local path.
+    # The official SDK's image is a dataclass, but its fields must not be sent, since they hold a local path.
+    if is_official_image(value):
         return _from_official_image(value)
     if isinstance(value, BaseModel):
-        return _dump(value, images)
+        return _dump_model(value, images)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
@@ -156,7 +181,8 @@ def _simplify(value: Any, images: Images) -> Any:
     if is_numpy(value):
         if value.size > MAX_BODY_BYTES // 2:  # Each element takes a digit and a comma at least.
             raise _Unsendable(f"has {value.size:,} elements, more than a request can hold")
-        if (simpler := from_numpy(value)) is not NotImplemented:
+        simpler = from_numpy(value)
+        if simpler is not NotImplemented:
             return simpler
     raise _Unsendable(f"is of type {type(value).__name__}, which has no JSON form; convert it first")
 
@@ -170,7 +196,10 @@ def _from_official_image(image: Any) -> Image:
 
 
 def _refuse_official_images(value: object) -> None:
-    """Pydantic would write one as a reference, and the model would be asked without the picture."""
+    """Refuse a Pydantic model that holds an image of the official SDK at any depth.
+
+    Pydantic would write only that image's reference, so Jev would be asked without the picture.
+    """
     if is_official_image(value):
         raise _Unsendable("holds a typesafe_sdk.Image in a Pydantic model; use typesafe_jev.Image there")
     if isinstance(value, BaseModel):
@@ -189,7 +218,7 @@ def _refuse_official_images(value: object) -> None:
         _refuse_official_images(member)
 
 
-def _dump(model: BaseModel, images: Images) -> Any:
+def _dump_model(model: BaseModel, images: Images) -> Any:
     try:
         if official_image_class():
             _refuse_official_images(model)
@@ -201,6 +230,7 @@ def _dump(model: BaseModel, images: Images) -> Any:
 
 
 def _refuse_lossy(value: object) -> None:
+    """Refuse a value that JSON would not carry faithfully."""
     if (isinstance(value, float) and not math.isfinite(value)) or (
         isinstance(value, Decimal) and not value.is_finite()
     ):
@@ -212,13 +242,15 @@ def _refuse_lossy(value: object) -> None:
 
 
 def _refuse_lossy_within(value: object) -> None:
+    """Check everything in the result of a `model_dump()`."""
     _refuse_lossy(value)
     if isinstance(value, str):
-        _unicode(value)
+        _valid_unicode(value)
     elif isinstance(value, dict) and _is_dump_of_text(value):
         raise _Unsendable("is a diff, whose private fields Pydantic would send; give the model its text")
     elif isinstance(value, dict | list | tuple | deque):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for step, item in items:
             try:
                 _refuse_missing_date(step)
                 _refuse_lossy_within(item)
@@ -226,13 +258,16 @@ def _refuse_lossy_within(value: object) -> None:
                 error.path.append(step)
                 raise
     elif is_numpy(value):
-        _convert(value, {}, 1)
+        _convert(value, {}, 1)  # Only its checks are needed.
     else:
         _refuse_missing_date(value)
 
 
 def _is_dump_of_text(members: dict[Any, Any]) -> bool:
-    """Pydantic takes any dataclass apart without asking, so a `SentAsText` is known only by its fields."""
+    """True if this dict is what Pydantic made of a `SentAsText`.
+
+    Pydantic turns every dataclass into a dict, so the keys are the only trace of the original class.
+    """
     return any(
         dataclasses.is_dataclass(kind) and members.keys() == kind.__dataclass_fields__.keys()
         for kind in SentAsText.__subclasses__()
@@ -244,20 +279,20 @@ def _refuse_missing_date(value: object) -> None:
         raise _Unsendable("is NaT, which Pydantic would take for a date; give the model None instead")
 
 
-def _key(key: object) -> str:
+def _convert_key(key: object) -> str:
     if isinstance(key, Enum):
-        return _key(key.value)
+        return _convert_key(key.value)
     if isinstance(key, (str, int, *_WRITTEN_AS_TEXT)) and not isinstance(key, bool):
         simpler = _simplify(key, {})
         if simpler is None:
             raise _Unsendable("has a missing date as its key; JSON keys are text")
-        return _unicode(str(simpler))
+        return _valid_unicode(str(simpler))
     if is_numpy(key):
-        return _key(_simplify(key, {}))
+        return _convert_key(_simplify(key, {}))
     raise _Unsendable(f"has a key of type {type(key).__name__}; JSON keys are text")
 
 
-def _unicode(text: str) -> str:
+def _valid_unicode(text: str) -> str:
     try:
         text.encode()
     except UnicodeEncodeError as error:

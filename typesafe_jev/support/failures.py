@@ -20,7 +20,7 @@ _OUTAGES = (
     RateLimitError,
     ServerError,
 )
-# The input itself would be refused again, however the service is doing.
+# These errors are caused by the input, so it would be refused again even by a healthy service.
 OF_THE_INPUT = (InvalidRequestError, DiffError, FirewallError, RefusalError)
 
 

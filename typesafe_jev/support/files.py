@@ -26,7 +26,11 @@ _BYTES_IN_A_READ = 1 << 20
 
 
 def read_bytes(file: File, error: ErrorClass, limit: int = MAX_INPUT_BYTES) -> bytes:
-    """Read one byte past the limit at most, so that an endless input is refused too."""
+    """Read a path or an open file, and raise `error` if that fails.
+
+    Reading stops one byte past `limit`, so even an endless input ends. The caller must check the length, as
+    `as_text` and `strict_text` do.
+    """
     try:
         if isinstance(file, str | os.PathLike):
             with open(file, "rb") as opened:
@@ -37,16 +41,17 @@ def read_bytes(file: File, error: ErrorClass, limit: int = MAX_INPUT_BYTES) -> b
 
 
 def _read_up_to(file: BinaryIO, size: int) -> bytes:
-    """In pieces, because one `read(size)` reserves `size` bytes however short the file is."""
+    """Read in pieces, because a single `read(size)` reserves `size` bytes however short the file is."""
     pieces = [file.read(min(size, _BYTES_IN_A_READ))]
     while pieces[-1]:
         size -= len(pieces[-1])
         pieces.append(file.read(min(size, _BYTES_IN_A_READ)))
-    return pieces[0][:0].join(pieces)  # The pieces are `str` if the caller opened the file as text.
+    empty = pieces[-1]  # This is "" if the caller opened the file as text, and otherwise b"".
+    return empty.join(pieces)
 
 
 def as_text(data: str | bytes) -> str:
-    """A byte that does not decode becomes U+FFFD."""
+    """The data as text, without a BOM. A byte that does not decode becomes U+FFFD."""
     with IMPORT_LOCK:
         import webencodings
 
@@ -58,7 +63,7 @@ def as_text(data: str | bytes) -> str:
 
 
 def read_text(file: File, error: ErrorClass, name: str | None = None) -> str:
-    """The file's `strict_text`. `name` stands for it in messages."""
+    """Read a file as `strict_text` does. If `name` is given, messages call the file by that name."""
     return strict_text(read_bytes(file, error), error, name or str(file))
 
 
@@ -101,7 +106,8 @@ class Draft:
         earlier = self.target.stat() if self.target.exists() else None
         if earlier and not stat.S_ISREG(earlier.st_mode):
             raise OSError(0, "it is not a regular file")
-        # Private from the start, since whoever opened it before the `chmod` could go on reading.
+        # The target may be private, so the draft starts out private too. Otherwise, someone who opened it
+        # before its mode was copied could go on reading it.
         first_mode = 0o600 if earlier else 0o666
         self.stream = open(  # noqa: SIM115
             self.path,
@@ -129,7 +135,7 @@ class Draft:
         os.fsync(self.stream.fileno())  # Some file systems report a full disk only here.
 
     def commit(self) -> None:
-        """Take the target's place."""
+        """Replace the target with this draft."""
         self.sync()
         if os.name == "nt":  # Windows cannot rename an open file.
             self.stream.close()

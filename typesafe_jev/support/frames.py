@@ -1,6 +1,7 @@
 """Frames as rows, and NumPy's and pandas's values as Python's own, without importing those libraries.
 
-Iterating a frame gives its columns, which is never what a batch means.
+A *frame* is a DataFrame of pandas or Polars. Iterating over one gives its columns, but a batch always means
+its rows, so `rows_of` wraps it.
 """
 
 import sys
@@ -20,8 +21,8 @@ _ROWS_AT_ONCE = 1000
 class Frame(Protocol[Row_co]):
     """A pandas or Polars frame, for the type checker.
 
-    Nothing determines the parameter. That stops it from taking a frame's items for what iterating it
-    gives, the columns, and leaves them as `Any`.
+    The type parameter is unused on purpose. In an overload that takes a `Frame[Item]`, the type checker then
+    leaves `Item` as `Any`. Otherwise it would infer `Item` from iterating the frame, which gives columns.
     """
 
     @property
@@ -78,19 +79,20 @@ class _PandasRows(Rows):
     def __iter__(self) -> Iterator[dict[Any, Any]]:
         for start in range(0, len(self), _ROWS_AT_ONCE):
             rows = self._frame.iloc[start : start + _ROWS_AT_ONCE]
-            # pandas marks a missing value with NaN, NaT or NA, by the type of the column.
-            values = rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
-            yield from (dict(zip(self.columns, row, strict=True)) for row in values)
+            # pandas marks a missing value with NaN, NaT or NA, depending on the column. Each becomes None.
+            rows = rows.astype(object).where(rows.notna(), None)
+            for values in rows.to_numpy().tolist():
+                yield dict(zip(self.columns, values, strict=True))
 
     def with_columns(self, columns: Sequence[Column]) -> Any:
         pandas = sys.modules["pandas"]
         frame = self._frame
-        # Each of these types can hold a missing value, so a failed row changes none of them.
+        # Each of these types can hold a missing value, so a failed row does not change a column's type.
         types = {float: "float64", int: "Int64", bool: "boolean", str: "string"}
         added = pandas.DataFrame(
             {column.name: pandas.Series(column.values, dtype=types[column.kind]) for column in columns}
         )
-        added.index = frame.index  # The very same index, so that repeated labels need no aligning.
+        added.index = frame.index  # With the very same index, `concat` accepts repeated labels.
         if frame.columns.nlevels > 1:
             padding = ("",) * (frame.columns.nlevels - 1)
             added.columns = pandas.MultiIndex.from_tuples([(name, *padding) for name in added.columns])
@@ -106,7 +108,8 @@ class _PolarsRows(Rows):
         super().__init__(frame, frame.collect() if self.is_lazy else frame)
 
     def __iter__(self) -> Iterator[dict[Any, Any]]:
-        # Polars tells NaN from a missing value, but JSON has no NaN, and pandas's NaN goes as null too.
+        # In Polars, NaN is not a missing value. It becomes None anyway, as it does for pandas: JSON has no
+        # NaN.
         rows: Iterator[dict[Any, Any]] = self._frame.fill_nan(None).iter_rows(named=True)
         return rows
 
@@ -119,10 +122,11 @@ class _PolarsRows(Rows):
 
 
 class _NotLoaded:
-    """No value is this, or is an instance of it."""
+    """Stands in for a name from a library that is not imported, so that `is` and `isinstance` give False."""
 
 
 def _loaded(module: str, name: str) -> Any:
+    """The attribute of the module if the program has imported that module, and otherwise `_NotLoaded`."""
     return getattr(sys.modules.get(module), name, _NotLoaded)
 
 
@@ -146,17 +150,22 @@ def is_numpy(value: object) -> bool:
 
 def from_numpy(value: Any) -> object:
     """One step from a NumPy scalar or array towards builtin types, or `NotImplemented` if there is none."""
-    numpy, kind = sys.modules["numpy"], value.dtype.kind
+    numpy = sys.modules["numpy"]
+    # The kinds are b: bool, i: int, u: unsigned int, f: float, U: text, m: timedelta and M: datetime.
+    kind = value.dtype.kind
     if value.dtype.names and value.ndim == 0:  # One record of a structured array.
         return {name: value[name] for name in value.dtype.names}
     if isinstance(value, numpy.ndarray):
         if value.ndim == 0:
-            return value[()]
+            return value[()]  # This is the one scalar that the array holds.
         if kind in "biuU" or value.dtype == numpy.float64:
             return value.tolist()
-        return list(value.A if isinstance(value, numpy.matrix) else value)  # A matrix's rows are matrices.
+        if isinstance(value, numpy.matrix):  # Its rows are matrices again, so the steps would never end.
+            return list(value.A)
+        return list(value)
     if kind == "f":
-        # The fewest digits that tell it apart: a float32 of 0.1 would widen to 0.10000000149011612.
+        # Use the shortest digits that identify the value. `float` would turn a float32 of 0.1 into
+        # 0.100000001.
         return float(numpy.format_float_scientific(value, unique=True))
     if kind in "mM":
         return _time(value)
@@ -164,10 +173,14 @@ def from_numpy(value: Any) -> object:
 
 
 def _time(value: Any) -> object:
-    """`item()` gives a bare count for whatever Python's types cannot hold, such as nanoseconds."""
-    if isinstance(exact := value.item(), date | timedelta):
-        return exact
+    """A NumPy datetime or timedelta as Python's own if that loses nothing. A finer datetime becomes text."""
+    # `item` returns a bare number if Python's types cannot hold the unit, as they cannot hold nanoseconds.
+    item = value.item()
+    if isinstance(item, date | timedelta):
+        return item
     unit, _ = sys.modules["numpy"].datetime_data(value.dtype)
-    if unit == "ns" and (coarser := value.astype(f"{value.dtype.kind}8[us]")) == value:
-        return coarser.item()
+    if unit == "ns":
+        in_microseconds = value.astype(f"{value.dtype.kind}8[us]")
+        if in_microseconds == value:
+            return in_microseconds.item()
     return str(value) if value.dtype.kind == "M" else NotImplemented

@@ -14,8 +14,8 @@ from .files import read_text
 T = TypeVar("T")
 
 _NOT_VALID: dict[object, str] = {tomllib.loads: "not valid TOML: ", json.loads: "not valid JSON: "}
-# By Pydantic's name for an error, where its own message is in Python's terms.
-_IN_A_FILES_TERMS = {"extra_forbidden": "unknown key", "tuple_type": "give a list, in square brackets"}
+# Pydantic words these types of error in Python's terms, so they get wording that suits a file.
+_PLAINER_MESSAGES = {"extra_forbidden": "unknown key", "tuple_type": "give a list, in square brackets"}
 
 
 class Strict(BaseModel):
@@ -37,16 +37,28 @@ def parse_text(text: str, source: str | Path, parse: Callable[[str], Any] = toml
 
 
 def checked(document: object, kind: type[T], source: str | Path, *, under: str = "") -> T:
-    """The document as a `kind`, or else its first fault. `under` is its key in the file, as "tool.jev"."""
+    """Validate the document as a `kind`, or raise `InputError` for its first fault.
+
+    Args:
+        source: The name of the file, for the message.
+        under: The document's key in that file, such as "tool.jev", if it is not the whole file.
+    """
     try:
         return TypeAdapter(kind).validate_python(document)
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling is the cause.
-        first = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
-    problem = _IN_A_FILES_TERMS.get(first["type"]) or first["msg"].removeprefix("Value error, ")
-    # Pydantic counts items from 0, and adds the step "[key]" where a name is at fault.
-    steps = [str(step + 1 if isinstance(step, int) else step) for step in first["loc"] if step != "[key]"]
-    where = ".".join([under, *steps] if under else steps)
+        faults = error.errors()
+    # A misspelt key is reported both as unknown and as missing. The unknown key is the cause, so it is shown.
+    unknown_keys = [fault for fault in faults if fault["type"] == "extra_forbidden"]
+    fault = (unknown_keys or faults)[0]
+    problem = _PLAINER_MESSAGES.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
+
+    steps = [under] if under else []
+    for step in fault["loc"]:
+        if isinstance(step, int):
+            steps.append(str(step + 1))  # Pydantic counts items from 0, and people count from 1.
+        elif step != "[key]":  # Pydantic adds this step where a key is at fault, and not its value.
+            steps.append(step)
+    where = ".".join(steps)
     raise InputError(f"{source}: {where}: {problem}" if where else f"{source}: {problem}")
 
 

@@ -1,6 +1,8 @@
 """Locks and signals that survive a fork and Ctrl-C.
 
-Each lock here is held across a fork, so that a child never inherits one in mid-use.
+A forked child has only the thread that forked. If another thread held a lock at that moment, nothing in the
+child would ever release it. So the forking thread takes every lock that was made here before it forks, and
+releases them afterwards, in both the parent and the child.
 """
 
 from __future__ import annotations
@@ -23,15 +25,20 @@ _while_held: list[Callable[[], None]] = []
 
 
 def fork_safe_lock(while_held: Callable[[], None] | None = None) -> AbstractContextManager[Any]:
-    """A lock lasts for the process, so make these at module level only.
+    """A new re-entrant lock that is held during every fork.
 
-    `while_held` is called before each fork, once the lock is held.
+    The lock is never freed, so call this only at the top level of a module.
+
+    Args:
+        while_held: A function to call before each fork, once all the locks are held.
     """
     if while_held:
         _while_held.append(while_held)
     # Re-entrant, because the garbage collector may finish an abandoned flow while the lock is held.
     lock = threading.RLock()
-    _locks.insert(len(_locks) - 1, lock)  # The innermost, COUNTERS_LOCK, stays last.
+    # A fork takes the locks in the order of this list. COUNTERS_LOCK must stay last, because other code takes
+    # it while holding other locks, and the opposite order could deadlock.
+    _locks.insert(len(_locks) - 1, lock)
     return lock
 
 
@@ -52,7 +59,9 @@ def _hold(lock: threading.RLock | None) -> None:
 
 
 def _after_fork() -> None:
-    for lock in [_held.pop() for _ in range(len(_held))]:
+    # The list is emptied before any lock is released, because another thread may then start a fork.
+    locks = [_held.pop() for _ in range(len(_held))]
+    for lock in locks:
         lock.release()
 
 
@@ -60,15 +69,18 @@ COUNTERS_LOCK = fork_safe_lock()
 """Guards the few counters that a client's calls share. Nothing slow happens under it."""
 
 IMPORT_LOCK = fork_safe_lock()
-"""Held for an import that is put off until first use. A child forked in the middle of an import inherits that
-module's lock with no thread to release it, and would hang on its own first use."""
+"""Hold this during any import that is put off until first use.
+
+Python locks a module while importing it. A child that was forked during the import would inherit that lock
+with no thread to release it, and would hang when it imported the module itself.
+"""
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
 
 
 class fork_safe_property(cached_property[T]):
-    """A `cached_property` without the lock that it has in Python 3.11, which a child could inherit held."""
+    """A `cached_property` without a lock. In Python 3.11 it has one, which a fork could leave locked."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         super().__init__(compute)
@@ -76,7 +88,7 @@ class fork_safe_property(cached_property[T]):
 
 
 class ThreadSignal:
-    """A `threading.Event` for one waiter. Ctrl-C inside an `Event` can leave its inner lock held for good."""
+    """Like `threading.Event`, for one waiter. Ctrl-C can leave a real `Event` locked forever."""
 
     def __init__(self) -> None:
         self._queue: queue.SimpleQueue[None] = queue.SimpleQueue()

@@ -20,7 +20,10 @@ _COLUMNS_SHOWN = 12
 
 
 class UnusableItem(Exception):
-    """The batch cannot go on past this item. This class tells that apart from an error in a caller's code."""
+    """An item lacks the named columns, so the batch must stop.
+
+    It has its own class so that it is not mistaken for an error in the caller's own `state` function.
+    """
 
 
 def state_function(state: StateOf[Any] | None, items: object) -> Callable[[Any], object] | None:
@@ -79,7 +82,7 @@ class ColumnPicker:
 
     def __call__(self, row: object) -> dict[Hashable, object]:
         state = self._picked(row)
-        if _is_empty(state):  # Any answer about it would be made up.
+        if _is_empty(state):  # Any answer about an empty state would be made up.
             raise InvalidRequestError(NOTHING_TO_JUDGE)
         return state
 
@@ -88,14 +91,16 @@ class ColumnPicker:
 
     def _picked(self, row: object) -> dict[Hashable, object]:
         cells = _cells(row)
-        if not self._is_checked:  # The rows come one at a time, so the first has to speak for the rest.
+        if not self._is_checked:
+            # The rows come from an iterator and could not be checked beforehand, so the first one is checked.
             self.require_columns(cells)
         return {name: _without_nan(cells.get(name)) for name in self._names}
 
 
 def _is_empty(state: Mapping[Hashable, object]) -> bool:
     for value in state.values():
-        if value is not None and not is_missing(value) and not (isinstance(value, str) and not value):
+        is_empty_text = isinstance(value, str) and not value
+        if not (value is None or is_empty_text or is_missing(value)):
             return False
     return True
 

@@ -28,20 +28,23 @@ def _on_disk(file: Path) -> str | None:
 def find_settings(
     read: Callable[[Path], str | None] = _on_disk, folders: Sequence[Path] = ()
 ) -> tuple[Path | None, Any]:
-    """The file that holds the settings, and what it holds, unchecked. Without one, None and no keys.
+    """The file that holds the settings, and the settings, not yet validated. `(None, {})` if there are none.
 
     Args:
         read: Gives a file's text, or None if there is no such file.
         folders: Where to look, in place of the current folder and those above it.
     """
     for folder in folders or folders_up_to_the_root()[0]:
-        own, pyproject = folder / "jev.toml", folder / "pyproject.toml"
-        own_text = read(own)
+        jev_toml = folder / "jev.toml"
+        pyproject = folder / "pyproject.toml"
+        jev_toml_text = read(jev_toml)
         tools = parse_text(read(pyproject) or "", pyproject).get("tool")
         if isinstance(tools, dict) and "jev" in tools:
-            if own_text is not None:
-                raise InputError(f"Both {own} and [tool.jev] in {pyproject} hold settings. Keep one of them.")
+            if jev_toml_text is not None:
+                raise InputError(
+                    f"Both {jev_toml} and [tool.jev] in {pyproject} hold settings. Keep one of them."
+                )
             return pyproject, tools["jev"]
-        if own_text is not None:
-            return own, parse_text(own_text, own)
+        if jev_toml_text is not None:
+            return jev_toml, parse_text(jev_toml_text, jev_toml)
     return None, {}

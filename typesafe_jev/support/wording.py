@@ -38,19 +38,22 @@ def quoted(text: str, longest: int = 40) -> str:
 
 
 def visible(text: str) -> str:
-    """For a terminal: text that cannot move the cursor, change colours or reorder itself."""
+    """Escape text for a terminal, so that it cannot move the cursor, change colours or reorder itself."""
     if text.isprintable():
         return text
     return "".join(map(_visible_character, text))
 
 
 def legible(text: str) -> str:
-    """For a page, before its own escaping: like `visible`, but every script keeps its spaces and joiners."""
-    return _MISLEADING.sub(lambda found: _escaped(found[0]), text)
+    """Escape the misleading characters in text for a web page. The result still needs HTML escaping.
+
+    Unlike `visible`, this keeps the special spaces and joiners that some scripts and emoji need.
+    """
+    return _MISLEADING.sub(lambda match: _escaped(match[0]), text)
 
 
 def _visible_character(character: str) -> str:
-    if character in "\t\xa0\u202f\u3000":
+    if character in "\t\xa0\u202f\u3000":  # A tab, two no-break spaces and the ideographic space.
         return " "
     return character if character.isprintable() else _escaped(character)
 

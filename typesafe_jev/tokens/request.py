@@ -22,12 +22,16 @@ from .text import LineCounts
 REQUEST_OVERHEAD = 259
 QUESTION_OVERHEAD = 7
 
-_NESTED = 2  # A string, list or object inside another.
-_KEY = 3
-_SEPARATOR = 1
-_OPTIONS, _OPTION = 4, 5  # A Choice's list of options, and each one in it.
-_LEGEND, _DESCRIPTION = 6, 5  # The descriptions of options, levels, or yes and no, and each one of them.
+# The tokens that the structure of a request costs, on top of its text.
+_NESTED = 2  # For a string, a list or an object that is inside a list or an object.
+_KEY = 3  # For each key of an object.
+_SEPARATOR = 1  # Between two items of a list or an object.
+_OPTIONS = 4  # Once for a Choice's list of options.
+_OPTION = 5  # For each option in that list.
+_LEGEND = 6  # Once for a question that describes its options, its levels, or its yes and no.
+_DESCRIPTION = 5  # For each such description.
 
+# The output tokens of a reply: once for the reply, for each probability of a Choice, and for each answer.
 _REPLY_OVERHEAD = 4
 _PROBABILITY = 6
 _OUTPUT_TOKENS = {"noul": 15, "score": 12, "choice": 11, "box": 15}
@@ -38,13 +42,13 @@ class TokenCount:
     """A request's size, as the service's two limits see it."""
 
     total: int
-    """The billed count."""
+    """The input tokens that will be billed."""
     longest: int
-    """State plus the largest question."""
+    """The tokens in the state plus those in the largest question."""
 
     @property
     def cost(self) -> float:
-        """Dollars at the list price."""
+        """The cost in dollars, at the list price."""
         return self.total * DOLLARS_PER_TOKEN
 
 
@@ -56,7 +60,13 @@ def tally(state: int, questions: Iterable[int]) -> TokenCount:
 
 
 class Counter:
-    """Counts JSON values. `images` gives what each use of a reference adds."""
+    """Counts the tokens in JSON values.
+
+    An image appears in a text as a *reference*, and is billed again at each place where that appears.
+
+    Args:
+        images: The tokens of each image, by its reference.
+    """
 
     def __init__(self, images: Mapping[str, int] | None = None) -> None:
         self.text = LineCounts().count
@@ -68,34 +78,40 @@ class Counter:
             self._images[reference] = image_tokens(image.width, image.height)
 
     def value(self, value: Any, *, nested: bool = False) -> int:
-        """A JSON value, which is `nested` if it stands in a list or an object."""
+        """The tokens in a JSON value. It is `nested` if it is inside a list or an object."""
         if isinstance(value, str):
             tokens = self.text(value)
             for reference, cost in self._images.items():
                 tokens += value.count(reference) * cost
         elif isinstance(value, dict):
-            members = sum(
-                self.text(key) + _KEY + self.value(item, nested=True) for key, item in value.items()
-            )
-            tokens = members + _SEPARATOR * max(len(value) - 1, 0)
+            tokens = _SEPARATOR * max(len(value) - 1, 0)
+            for key, item in value.items():
+                tokens += _KEY + self.text(key) + self.value(item, nested=True)
         elif isinstance(value, list):
-            items = sum(self.value(item, nested=True) for item in value)
-            tokens = items + _SEPARATOR * max(len(value) - 1, 0)
+            tokens = _SEPARATOR * max(len(value) - 1, 0)
+            for item in value:
+                tokens += self.value(item, nested=True)
         elif value is None or isinstance(value, bool):
             return 1
-        else:
+        else:  # A number costs its digits, and 2.0 costs the same as 2.
             return self.text(repr(value).removesuffix(".0"))
         return tokens + _NESTED if nested else tokens
 
     def question(self, fields: Mapping[str, Any]) -> int:
-        """One question as it is sent, without `QUESTION_OVERHEAD`."""
-        instructions, criteria = fields.get("instructions"), fields.get("criteria") or ()
-        tokens = 0 if instructions is None else self.value(instructions)
+        """The tokens in one question, given in its JSON form. `QUESTION_OVERHEAD` is not included."""
+        tokens = 0
+        instructions = fields.get("instructions")
+        if instructions is not None:
+            tokens += self.value(instructions)
+
+        criteria = fields.get("criteria") or ()
         if fields["type"] == "choice":
             tokens += _OPTIONS + sum(_OPTION + self.text(option) for option in criteria)
         descriptions = criteria.values() if isinstance(criteria, dict) else criteria
-        legend = [_DESCRIPTION + self.value(text) for text in descriptions if text is not None]
-        return tokens + (_LEGEND + sum(legend) if legend else 0)
+        description_tokens = [_DESCRIPTION + self.value(text) for text in descriptions if text is not None]
+        if description_tokens:
+            tokens += _LEGEND + sum(description_tokens)
+        return tokens
 
     def request(self, state: Any, questions: Iterable[Mapping[str, Any]]) -> TokenCount:
         return tally(self.value(state), map(self.question, questions))
@@ -116,17 +132,21 @@ class Counter:
 def count_payload(payload: Payload) -> TokenCount:
     counter = Counter()
     counter.learn(payload.images)
-    return counter.request(payload.state, (one.fields for one in payload.encoded_questions.encoded))
+    questions = [encoded.fields for encoded in payload.encoded_questions.encoded]
+    return counter.request(payload.state, questions)
 
 
 def count_tokens(state: object, questions: Questions | Decider[Any]) -> TokenCount:
     """What a request would be billed and how it stands against the limits, without sending it.
 
-    With a policy, this is one request. A policy with `repeats` sends that many for each state.
-
     ```python
     count = count_tokens("Fix this now!", {"urgent": Noul("Is it urgent?")})
     print(count.total, count.longest, count.cost)
     ```
+
+    Args:
+        state: The state, as it would be given to `ask`.
+        questions: The questions, or a policy. The count is always for one request, although a policy with
+            `repeats` sends that many requests for each state.
     """
     return count_payload(encode(state, encode_questions(questions)))

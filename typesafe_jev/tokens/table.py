@@ -1,8 +1,10 @@
 """The shipped vocabulary and its file format.
 
-The file is zlib over two lists of byte strings: the pieces that cost one token whole, then the allowed
-merges in rank order. Byte 0xFF, which UTF-8 never uses, separates entries, and two of it the lists.
-Single bytes are left out, since each costs one token anyway.
+The file holds two lists of byte strings, compressed with zlib. The first has the pieces that cost one token.
+The second has the results of the allowed merges, in order of rank. `text.py` explains how both are used.
+
+The byte 0xFF, which never occurs in UTF-8, separates the entries of a list. Two such bytes separate the
+lists. Entries of a single byte are left out, since each costs one token anyway.
 """
 
 import zlib
@@ -20,18 +22,26 @@ _SEPARATOR = b"\xff"
 
 class TokenTable(NamedTuple):
     whole: frozenset[bytes]
+    """The pieces that cost one token."""
     ranks: dict[bytes, int]
+    """The rank of each merge, by the bytes that it gives. A lower rank is merged first."""
 
 
 def pack(whole: Iterable[bytes], merges: Iterable[bytes]) -> bytes:
-    lists = [[token for token in tokens if len(token) > 1] for tokens in (sorted(whole), merges)]
-    if any(_SEPARATOR in token for tokens in lists for token in tokens):
+    """The content of the file."""
+    data = _pack_list(sorted(whole)) + _SEPARATOR * 2 + _pack_list(merges)
+    return zlib.compress(data, 9)
+
+
+def _pack_list(tokens: Iterable[bytes]) -> bytes:
+    entries = [token for token in tokens if len(token) > 1]
+    if any(_SEPARATOR in entry for entry in entries):
         raise ValueError("A token holds the separator byte.")
-    return zlib.compress((_SEPARATOR * 2).join(map(_SEPARATOR.join, lists)), 9)
+    return _SEPARATOR.join(entries)
 
 
 def load() -> TokenTable:
-    with _LOADING:  # Or each thread of a batch would build a table of its own.
+    with _LOADING:  # Without the lock, each thread of a batch would build a table of its own.
         return _read()
 
 

@@ -1,13 +1,18 @@
 """The token count of a string.
 
-The rule: normalise to NFC, and cut the text into pieces (a word, a digit, a run of punctuation or of white
-space) with one pattern. A piece that the table holds whole costs one token. Any other starts as single
-bytes, of which the adjacent pair with the lowest rank is merged again and again, and costs the parts that
-are left. A long piece is merged in independent windows.
+The service counts by a form of byte-pair encoding:
 
-A piece's cost never depends on its neighbours, so counts add up across any cut between pieces. All the speed
-comes from that: the costs of pieces, of short strings and of lines are remembered. Each such shortcut must
-give exactly the rule's count. The caches that outlive a call are bounded.
+1. The text is normalised to NFC, and one pattern cuts it into *pieces*. A piece is a word, a digit, a run of
+   punctuation or a run of white space.
+2. A piece that is in the table's list of whole pieces costs one token.
+3. Any other piece starts as single bytes. The two neighbouring parts whose merge has the lowest rank in the
+   table are merged, again and again, until no merge is possible. Each part that is left costs one token.
+   A very long piece is first cut into windows, and each window is merged by itself.
+
+A piece's cost never depends on its neighbours, so the counts of two texts add up if they meet between pieces.
+All the speed comes from that, because the costs of pieces, of short strings and of lines can be remembered.
+Each such shortcut must give exactly the same count as the steps above. Every cache that outlives a call has a
+limit on its size.
 """
 
 import re
@@ -19,13 +24,19 @@ from heapq import heapify, heappop, heappush
 from ..support.locks import IMPORT_LOCK
 from . import table
 
-_WINDOW = 512  # Bytes.
+_WINDOW_BYTES = 512
+# A text with fewer characters than this is remembered whole, and a longer one is remembered line by line.
 _SHORT_TEXT = 200
 _LONGEST_PIECE_KEPT = 80
 _MOST_PIECES_KEPT = 200_000
 _PIECES = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
-    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"  # The end of an English contraction.
+    r"|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+"  # A word, with the one space or mark before it.
+    r"|\p{N}"  # One digit.
+    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*"  # Punctuation, with a space before it and the newlines after it.
+    r"|\s*[\r\n]+"  # White space that ends in a newline.
+    r"|\s+(?!\S)"  # White space, except for its last character, which goes with the next piece.
+    r"|\s+"
 )
 # The same pattern for ASCII text, where the standard module is faster.
 _ascii_pieces = re.compile(
@@ -48,41 +59,64 @@ def _unicode_pieces() -> Callable[[str], list[str]]:
 
 
 def merged_length(data: bytes, ranks: Mapping[bytes, int]) -> int:
-    """How many parts byte-pair merging leaves. A heap keeps long runs from taking quadratic time."""
-    size = parts = len(data)
+    """How many parts are left of `data` after byte-pair merging.
+
+    A part is known by the offset of its first byte, and the parts form a linked list. A heap holds the
+    possible merges, lowest rank first, which keeps a long piece from taking quadratic time.
+    """
+    size = len(data)
+    part_count = size
     rank_of = ranks.get
-    ends = list(range(1, size + 1))  # Where the part starting at each byte ends; 0 once it is absorbed.
-    before = list(range(-1, size - 1))  # Where the part before it starts.
-    pairs = [(rank, i, i + 2) for i in range(size - 1) if (rank := rank_of(data[i : i + 2])) is not None]
-    heapify(pairs)
-    while pairs:
-        _, start, end = heappop(pairs)
+    # For the part that starts at each offset: where it ends, or 0 once it has been merged into another part.
+    ends = list(range(1, size + 1))
+    # For the part that starts at each offset: where the part before it starts.
+    previous_starts = list(range(-1, size - 1))
+
+    # Each merge is its rank, the start of its left part and the end of its right part.
+    merges = []
+    for start in range(size - 1):
+        rank = rank_of(data[start : start + 2])
+        if rank is not None:
+            merges.append((rank, start, start + 2))
+    heapify(merges)
+
+    while merges:
+        _, start, end = heappop(merges)
         middle = ends[start]
-        if not 0 < middle < end or ends[middle] != end:  # One of the pair has since merged with another.
-            continue
-        ends[start], ends[middle] = end, 0
-        parts -= 1
+        if not 0 < middle < end or ends[middle] != end:
+            continue  # This merge is out of date, because one of its two parts has merged with another.
+        ends[start] = end
+        ends[middle] = 0
+        part_count -= 1
+
+        # The new part may merge with the part after it, or with the part before it.
         if end < size:
-            before[end] = start
-            if (rank := rank_of(data[start : ends[end]])) is not None:
-                heappush(pairs, (rank, start, ends[end]))
-        if start and (rank := rank_of(data[before[start] : end])) is not None:
-            heappush(pairs, (rank, before[start], end))
-    return parts
+            previous_starts[end] = start
+            next_end = ends[end]
+            rank = rank_of(data[start:next_end])
+            if rank is not None:
+                heappush(merges, (rank, start, next_end))
+        if start > 0:
+            previous_start = previous_starts[start]
+            rank = rank_of(data[previous_start:end])
+            if rank is not None:
+                heappush(merges, (rank, previous_start, end))
+    return part_count
 
 
 class _PieceCosts(dict[str, int]):
-    """A dict, so that looking up a piece seen before runs no Python."""
+    """The cost of each piece. This is a dict so that looking up a known piece runs no Python code."""
 
     def __missing__(self, piece: str) -> int:
         whole, ranks = table.load()
         data = piece.encode(errors="replace")
         if data in whole:
             cost = 1
-        elif len(data) <= _WINDOW:
+        elif len(data) <= _WINDOW_BYTES:
             cost = merged_length(data, ranks)
         else:
-            return sum(merged_length(data[i : i + _WINDOW], ranks) for i in range(0, len(data), _WINDOW))
+            starts = range(0, len(data), _WINDOW_BYTES)
+            cost = sum(merged_length(data[start : start + _WINDOW_BYTES], ranks) for start in starts)
         if len(piece) <= _LONGEST_PIECE_KEPT:
             if len(self) >= _MOST_PIECES_KEPT:
                 self.clear()
@@ -103,10 +137,14 @@ _count_short = lru_cache(maxsize=4096)(_count)  # Keys, options and questions re
 
 
 class LineCounts(dict[str, int]):
-    """A counter that remembers lines, so that counting them again in another arrangement is cheap."""
+    """A counter that remembers the cost of each line, including the line's newline.
+
+    The planner counts the same lines many times, in different parts, and this makes that cheap.
+    """
 
     def __missing__(self, line: str) -> int:
-        self[line] = cost = _count(line + "\n")
+        cost = _count(line + "\n")
+        self[line] = cost
         return cost
 
     def count(self, text: str) -> int:
@@ -114,12 +152,13 @@ class LineCounts(dict[str, int]):
         if len(text) < _SHORT_TEXT:
             return _count_short(text)
         *lines, last = _split_lines(text)
-        ending = self[last[:-1]] if last.endswith("\n") else self._unended(last)
-        return sum(map(self.__getitem__, lines)) + ending
+        cost_of_last = self[last[:-1]] if last.endswith("\n") else self._count_without_newline(last)
+        return sum(map(self.__getitem__, lines)) + cost_of_last
 
-    def _unended(self, text: str) -> int:
-        """A last line with no newline, kept apart from the same line with one."""
-        key = "\n\0" + text  # No line starts with a newline and then text.
+    def _count_without_newline(self, text: str) -> int:
+        """The cost of a last line that has no newline, which may differ from its cost with one."""
+        # The prefix keeps the two costs apart. No real line starts so, since it would have been split there.
+        key = "\n\0" + text
         if key not in self:
             self[key] = _count(text)
         return self[key]

@@ -1,7 +1,14 @@
-"""An answer as JSON, in two forms that `reply.read_answers` can check again.
+"""The two forms in which an answer is stored. Both are in users' files, so neither may change.
 
-In the service's own form, an option is its name and a level is its number as text. The cache's form is a
-list of numbers alone, since the question supplies the names. Both are in users' files, so neither may change.
+The *service's form* is the JSON of a reply, in which an option is written as its name, and a level as its
+number in text. `reply.read_answers` reads this form, so a stored answer is checked like a new one.
+
+The *cache's form* is a list of numbers, since the question supplies the names:
+
+    Noul      [probability]
+    Choice    [index of the choice, confidence, probability of each option...]
+    Score     [score, confidence, probability of each level...]
+    Box       [confidence, each edge...]
 """
 
 from collections.abc import Hashable
@@ -12,7 +19,7 @@ from ..answers import Answer, BoxCoordinates, spelling
 
 
 def answer_as_json(answer: Answer, *, legend: bool = True) -> dict[str, Any]:
-    """The service's form. A Score's legend can be left out where its question is stored too."""
+    """The answer in the service's form. A Score's legend can be left out where its question is stored too."""
     return with_names(answer.model_dump(exclude=None if legend else {"legend"}))
 
 
@@ -29,27 +36,30 @@ def with_names(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def by_name(values: object) -> object:
-    """A dict with its keys as text. Anything else is left for a validator to refuse."""
+    """A copy of a dict, with its keys as text. Any other value is returned for a validator to refuse."""
     if not isinstance(values, dict):
         return values
-    keys: dict[str, Hashable] = {}
+    key_by_name: dict[str, Hashable] = {}
     for key in values:
-        if (name := spelling(key)) in keys:
-            raise ValueError(f"The keys {keys[name]!r} and {key!r} are both written as {name!r}")
-        keys[name] = key
-    return {name: values[key] for name, key in keys.items()}
+        name = spelling(key)
+        if name in key_by_name:
+            raise ValueError(f"The keys {key_by_name[name]!r} and {key!r} are both written as {name!r}")
+        key_by_name[name] = key
+    return {name: values[key] for name, key in key_by_name.items()}
 
 
 def answer_as_numbers(answer: Answer) -> list[Any]:
-    """The cache's form."""
+    """The answer in the cache's form."""
     fields = vars(answer)
     if fields["type"] == "noul":
         return [fields["noul"]]
     if fields["type"] == "box":
         return [fields["confidence"], *vars(fields["box"]).values()]
-    outcomes = fields["probabilities"]
-    value = fields["score"] if fields["type"] == "score" else list(outcomes).index(fields["choice"])
-    return [value, fields["confidence"], *outcomes.values()]
+    probabilities = fields["probabilities"]
+    if fields["type"] == "score":
+        return [fields["score"], fields["confidence"], *probabilities.values()]
+    index_of_choice = list(probabilities).index(fields["choice"])
+    return [index_of_choice, fields["confidence"], *probabilities.values()]
 
 
 def numbers_as_json(kind: str, outcomes: list[str], numbers: list[Any]) -> dict[str, Any]:
@@ -59,10 +69,12 @@ def numbers_as_json(kind: str, outcomes: list[str], numbers: list[Any]) -> dict[
     if kind == "box":
         box = dict(zip(BoxCoordinates.model_fields, numbers[1:], strict=True))
         return {"type": kind, "confidence": numbers[0], "box": box}
-    value, confidence, *values = numbers
+    value, confidence, *probabilities = numbers
+    if kind == "choice":
+        value = outcomes[value]
     return {
         "type": kind,
-        kind: value if kind == "score" else outcomes[value],
+        kind: value,
         "confidence": confidence,
-        "probabilities": dict(zip(outcomes, values, strict=True)),
+        "probabilities": dict(zip(outcomes, probabilities, strict=True)),
     }

@@ -1,4 +1,4 @@
-"""What a response remembers of its request, so that a policy can tell if it was for something else.
+"""What a response remembers of its request. A policy uses it to refuse the answers to other questions.
 
 Only checksums are kept. A batch holds many responses and users pickle them, so neither the state nor the
 questions may stay attached. The checksums guard against a mistake, and not against an attacker.
@@ -18,7 +18,7 @@ class RequestChecksums(NamedTuple):
     wording: "array[int]"
     """A checksum of each question as it was sent, with its id."""
     fields: "array[int] | None"
-    """A checksum of each field's name. None if the state was a text or a list."""
+    """A checksum of the name of each field of the state. None if the state was a text or a list."""
 
 
 def checksums(texts: Iterable[bytes]) -> "array[int]":
@@ -30,7 +30,7 @@ def field_checksums(names: Iterable[str]) -> "array[int]":
 
 
 def remember(response: Response[Any], asked: RequestChecksums) -> None:
-    # It is no field of the dataclass, so that it stays out of comparisons, schemas and JSON.
+    # This is not a field of the dataclass, so that it stays out of comparisons, schemas and JSON.
     object.__setattr__(response, "_asked", asked)
 
 

@@ -12,7 +12,7 @@ _OWN_KEYS = ("model", "state", "questions", "assets", "input")
 
 
 def encode_extra_body(options: Mapping[str, Any] | None) -> bytes:
-    """A gateway's own top-level options, checked and written once, as the `extra` of `Envelope.wrap`."""
+    """Check a gateway's own top-level options, and write them as the `extra` of `Envelope.wrap`."""
     if options is None:
         return b""
     if not isinstance(options, Mapping):
@@ -31,21 +31,25 @@ def encode_extra_body(options: Mapping[str, Any] | None) -> bytes:
 
 
 class Envelope:
-    """The service's own, which most gateways share."""
+    """The service's own routes and body, which most gateways share."""
 
     def routes(self, base_url: str) -> tuple[str, str | None]:
-        """The URLs for asking and for listing models."""
+        """The URL for asking, and the URL for listing models if the host has one."""
         root = base_url.removesuffix("/v1/systemone").removesuffix("/v1")
         return f"{root}/v1/systemone", f"{root}/v1/models"
 
     def wrap(self, model: str, members: list[bytes], extra: bytes = b"") -> bytes:
+        """A request's whole body, from the `members` of its `Payload`."""
         return b"".join([b'{"model":%b,' % to_json(model), *members, extra, b"}"])
 
     def unwrap(self, document: dict[str, Any]) -> dict[str, Any]:
+        """The part of a reply that has the service's form."""
         return document
 
 
 class Cloudflare(Envelope):
+    """Cloudflare takes the request under `input`, and puts the reply under `result`, once or twice."""
+
     def routes(self, base_url: str) -> tuple[str, str | None]:
         return base_url.removesuffix("/ai/run") + "/ai/run", None
 

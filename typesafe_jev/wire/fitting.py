@@ -1,4 +1,7 @@
-"""Fitting a request to a host that is stricter than the service. What the host takes is left as it is."""
+"""Adapting a request to a host that is stricter than the service. Only what the host would refuse changes.
+
+A *plain* id is one that every host accepts: 1 to 100 letters, digits, underscores, dots and hyphens.
+"""
 
 import copy
 import re
@@ -11,24 +14,29 @@ from .request import Payload
 from .unseen import refuse_unseen_images
 
 _LONGEST_PLAIN_ID = 100
+_LONGEST_STAND_IN = 80  # This leaves room for a number at the end.
 _NOT_IN_PLAIN_IDS = re.compile(r"[^A-Za-z0-9_.-]+")
 
 
 def fit_to_host(payload: Payload, provider: Provider) -> Payload:
-    """The payload as this host takes it. Read the reply against the result's `encoded_questions`."""
+    """The payload as this host accepts it.
+
+    The ids may change, so the reply must be read against the `encoded_questions` of the returned payload.
+    """
     refuse_unseen_images(payload, provider)
     if not (provider.needs_plain_ids or provider.needs_instructions_key):
         return payload
     questions = copy.copy(payload.encoded_questions)
     if provider.needs_plain_ids:
         questions.ids = _plain_ids(questions.ids)
-    bodies = [_written(question, provider) for question in questions.encoded]
-    pairs = zip(questions.ids, bodies, strict=True)
-    questions.json = b",".join(b"%b:%b" % (to_json(name), body) for name, body in pairs)
+    written = []
+    for wire_id, question in zip(questions.ids, questions.encoded, strict=True):
+        written.append(b"%b:%b" % (to_json(wire_id), _question_json(question, provider)))
+    questions.json = b",".join(written)
     return payload.with_questions(questions)
 
 
-def _written(question: Encoded, provider: Provider) -> bytes:
+def _question_json(question: Encoded, provider: Provider) -> bytes:
     if provider.needs_instructions_key and "instructions" not in question.fields:
         return to_json(question.fields | {"instructions": None})
     return question.json
@@ -43,8 +51,9 @@ def _plain_ids(ids: list[str]) -> list[str]:
         if name in plain:
             result.append(name)
             continue
-        readable = _NOT_IN_PLAIN_IDS.sub("_", name)[:80]
-        stand_in, number = readable, position
+        readable = _NOT_IN_PLAIN_IDS.sub("_", name)[:_LONGEST_STAND_IN]
+        stand_in = readable
+        number = position
         while stand_in in taken:
             stand_in = f"{readable}-{number}"
             number += 1

@@ -25,7 +25,10 @@ _WHOLE_VERSION = re.compile(r"\d+[.-]\d+[.-]\d+$")
 def version_named_in(model: str) -> str | None:
     """The version of Jev in any host's id, as the service names it. None for an alias or another model."""
     version = _VERSION_IN_ID.search(model)
-    return "jev-{}.{}.{}".format(*version.groups("0")) if version else None
+    if version is None:
+        return None
+    major, minor, patch = version.groups(default="0")
+    return f"jev-{major}.{minor}.{patch}"
 
 
 def is_alias_of_jev(model: str) -> bool:

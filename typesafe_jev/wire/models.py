@@ -13,10 +13,15 @@ def read_models(document: dict[str, Any]) -> list[Model]:
         raise InvalidResponseError("The reply holds no list of models. Check the base URL.")
     models = []
     for entry in entries:
-        texts = {k: v for k, v in entry.items() if isinstance(v, str)} if isinstance(entry, dict) else {}
-        if not (name := texts.get("id") or texts.get("name")):
+        name = _text_field(entry, "id") or _text_field(entry, "name")
+        if not name:
             raise InvalidResponseError("The list of models has an entry without a name.")
-        models.append(
-            Model(name=name, description=texts.get("description"), release_date=texts.get("release_date"))
-        )
+        description = _text_field(entry, "description")
+        release_date = _text_field(entry, "release_date")
+        models.append(Model(name=name, description=description, release_date=release_date))
     return models
+
+
+def _text_field(entry: object, name: str) -> str | None:
+    value = entry.get(name) if isinstance(entry, dict) else None
+    return value if isinstance(value, str) else None

@@ -1,4 +1,7 @@
-"""The one table of what differs between hosts. It follows each host's documents, and none has been tried."""
+"""The table of everything that differs between the providers that serve Jev or a model like it.
+
+The table follows each provider's documentation. None of it has been tried against the real host.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -21,6 +24,8 @@ _SERVICE_ALIASES = {"jev-latest": "jev-1.14.0", "jev-preview": "jev-1.16.0"}
 
 @dataclass(frozen=True, kw_only=True)
 class Provider:
+    """The preset for one provider. The defaults describe the service itself."""
+
     name: str
     url: str
     """The base URL. `{}` stands for the value of `url_variable`."""
@@ -28,35 +33,39 @@ class Provider:
     url_default: str | None = None
     """What `{}` is when that variable is not set."""
     domains: tuple[str, ...] = ()
-    """A host in one of these domains is this provider's own, whichever provider was named."""
+    """A URL in one of these domains belongs to this provider, even if the user named another provider."""
     key_variables: tuple[str, ...] = ()
+    """The environment variables that may hold the key."""
     needs_key: bool = True
     latest: str | None = "jev-latest"
-    """Its id for `jev-latest`, and so the default model."""
+    """The host's id for `jev-latest`, which is the default model. None if the host has no default."""
     version: str = "jev-{0}.{1}.{2}"
-    """Its id for a version of Jev."""
+    """The pattern of the host's id for a version of Jev. It is filled with the version's three numbers."""
     ids: Mapping[str, str] = field(default_factory=dict)
-    """Exceptions to that pattern."""
+    """The host's ids that do not follow that pattern, by the service's name for the version."""
     other_names: Mapping[str, str] = field(default_factory=dict)
     """Names that the host's catalogue gives to its own models, with the id that a request must use."""
     versions: tuple[str, ...] | None = None
-    """The versions of Jev that it lists. None if it takes whatever the service does."""
+    """The versions of Jev that the host lists. Empty if it has no Jev, and None if it has every version."""
     aliases: Mapping[str, str] = field(default_factory=dict)
     """The version that each of the service's aliases stood for on this host, when it was last documented."""
     envelope: Envelope = ENVELOPES["typesafe"]
     path: str = ""
-    """Added to the URL for this model."""
+    """A path to add to the URL. It is for a model that has a route of its own."""
     models_query: str = ""
+    """The query string to send when listing models."""
     limits: Limits | None = None
+    """The limits to pack requests to, where they differ from the service's."""
     cuts_at: int | None = None
     """The window in tokens, if the host cuts a longer state to fit and does not say so."""
     price: float = DOLLARS_PER_TOKEN
     """Dollars for an input token, where a reply states no cost."""
     cost: tuple[Place, ...] = ()
+    """Where a reply states its cost."""
     surcharge: Place | None = None
-    """What the gateway bills on top of `cost`."""
+    """Where a reply states what the gateway bills on top of `cost`."""
     own_key_cost: Place | None = None
-    """What the vendor bills beside `cost`, when the gateway called it with the user's own key."""
+    """Where a reply states what the vendor bills, if the gateway called it with the user's own key."""
     request_id: tuple[Place, ...] = ()
     reads_images: bool = True
     """Whether images are known to reach the model in the service's `assets` field."""
@@ -69,7 +78,7 @@ class Provider:
     names_model: bool = True
     """False if a reply's `model` may be an internal id."""
     own_models: Mapping[str, "Provider"] = field(default_factory=dict)
-    """The models that behave otherwise than the rest, by the host's id."""
+    """A separate preset for each model that differs from the host's other models, by the host's id."""
 
     def model_id(self, model: str) -> str:
         """The host's id for one of the service's names. Any other name is sent as it is."""
@@ -84,7 +93,7 @@ class Provider:
 
     def service_name(self, model: str) -> str | None:
         """The service's name for one of the host's ids, or None if the id does not stand for Jev."""
-        if self.versions == ():
+        if self.versions == ():  # This host has no Jev.
             return None
         if model in ("jev-latest", "jev-preview") or SERVICE_VERSION.fullmatch(model):
             return model
@@ -103,19 +112,22 @@ class Provider:
         """
         if self.versions is None:
             return True
-        if not self.versions:
+        if self.versions == ():
             return False
         if name == "jev-latest" or name in self.versions:
             return True
         version = SERVICE_VERSION.fullmatch(name)
-        return version is not None and tuple(map(int, version.groups())) > _NEWEST_KNOWN_VERSION
+        if version is None:
+            return False
+        numbers = tuple(map(int, version.groups()))
+        return numbers > _NEWEST_KNOWN_VERSION
 
     def serving(self, model: str) -> "Provider":
-        """The preset as it applies to one model, by any of that model's names."""
+        """The preset that applies to this model, which may be given by any of its names."""
         return self.own_models.get(self.model_id(model), self)
 
 
-# For a gateway that lists a context of 32,000 tokens.
+# These limits leave a margin under the context of 32,000 tokens that some gateways list.
 _LISTED_CONTEXT = Limits(longest=31_400, total=31_700)
 _CLOUDFLARE = Provider(
     name="cloudflare",
@@ -146,8 +158,8 @@ _VERCEL = Provider(
     request_id=(("body", "provider_metadata", "gateway", "generationId"), ("body", "generationId")),
     reads_images=False,
 )
-# The local servers' limits leave room for their own prompt and tokenizer, within a default context of
-# 2,048 tokens for Ollama, 512 for Ollaya's `laya:en`, and a default batch of 512 for llama.cpp.
+# The limits for local servers leave room for each server's own prompt and tokenizer. By default, Ollama has a
+# context of 2,048 tokens, Ollaya's `laya:en` has one of 512, and llama.cpp reads batches of 512.
 _OLLAMA = Provider(
     name="ollama",
     url="{}",
@@ -161,7 +173,7 @@ _OLLAMA = Provider(
     price=0.0,
     reads_images=False,
 )
-# Each of this model's prompts holds all the questions, so they share the context.
+# Ollama's `nimble` model puts all the questions into one prompt, so together they must fit the context.
 _NIMBLE = replace(_OLLAMA, limits=Limits(longest=1_600, total=1_900, questions=64))
 
 
@@ -274,7 +286,7 @@ PROVIDERS: dict[str, Provider] = {
 
 
 def provider_at(host: str | None) -> Provider | None:
-    """The provider that owns a host name in lower case, if any does."""
+    """The provider that owns this host name, if any does. The name must be in lower case."""
     dotted_host = "." + (host or "").rstrip(".")
     for provider in PROVIDERS.values():
         for domain in provider.domains:

@@ -1,13 +1,22 @@
 """Encoding state and questions as a request body.
 
-Caches and recordings match on these bytes, so the same call must give the same ones in every process and
-every release. Nothing is sorted or added, and no id depends on a hash or an address.
+There are three steps:
+
+1. `collect` turns the caller's questions, in whatever form they came, into a dict of plain questions. It also
+   returns their *shape*, with which `shaped` later puts the answers back into that form.
+2. `EncodedQuestions` gives each question an id and writes the questions as JSON. That is done once, however
+   many states they are asked about.
+3. `encode` adds a state, and gives a `Payload`. A host's envelope then wraps it, as `envelopes.py` describes.
+
+Caches and recordings match on a request's bytes, so the same call must give the same bytes in every process
+and every release. Nothing is sorted or added, and no id depends on a hash or on an object's address.
 """
 
 import base64
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
 from enum import Enum
+from itertools import compress
 from operator import is_
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias
 
@@ -46,7 +55,10 @@ Typed: TypeAlias = type[SetT] | NamedGroup[SetT]
 """A `QuestionSet` or `Fields`, whose answers have a type of their own."""
 Questions: TypeAlias = Typed[TypedAnswers] | QuestionMap[Any, Any]
 Shape: TypeAlias = "type[QuestionSet] | Layout | None"
-"""What gives answers the form that their questions came in. None for a mapping of plain questions."""
+"""The form that the questions came in, which their answers must have too.
+
+It is a `Layout` if there is a group among them. Otherwise it is their `QuestionSet`, or None for a mapping.
+"""
 
 QUESTION_TYPES: dict[str, Any] = {"noul": Noul, "choice": Choice, "score": Score, "box": Box}
 
@@ -67,7 +79,7 @@ class Decider(Generic[Answers_co]):
 
     @abstractmethod
     def _model_to_ask(self, named: str | None, clients_model: str | None) -> str:
-        """The call's model. It raises if the call has named another than the policy's."""
+        """The model for this call. Raises if the call names a different model from the policy's."""
 
     @abstractmethod
     def _state_to_send(self, state: Any) -> Any:
@@ -75,42 +87,47 @@ class Decider(Generic[Answers_co]):
 
     @abstractmethod
     def _decided(self, answered: Response[Any] | Repeated[Any]) -> Response[Answers_co]:
-        """The response with its decision. A refusal is raised with the answer attached."""
+        """The response with its decision added. If the policy refuses it, the error carries the response."""
 
     @abstractmethod
     def _decided_or_unsure(self, answered: Response[Any] | Repeated[Any]) -> Response[Answers_co]:
-        """The same, except that a refused answer is kept, and is unsure of every question."""
+        """Like `_decided`, but a response that the policy refuses is returned, with every question unsure."""
 
     @abstractmethod
     def _blank_cells(self, taken: Iterable[str]) -> dict[str, Cell]:
-        """The columns that it adds to a row which has those `taken`. Each cell has its column's type."""
+        """The columns that the policy adds to a row, each with a placeholder of the column's type.
+
+        `taken` has the names of the row's other columns.
+        """
 
     @abstractmethod
     def _unjudged_cells(self, taken: Iterable[str]) -> dict[str, Cell]:
-        """Those columns for a row that was not judged. It is unsure of everything, so a filter finds it."""
+        """The same columns for a row that was not judged. All is marked unsure, so that a filter finds it."""
 
 
 def collect(questions: Questions) -> tuple[dict[Any, Question[Any]], Shape]:
-    """The plain questions by key, with any groups opened, and the shape of their answers."""
+    """The plain questions by key, with each group replaced by its members, and the shape of their answers."""
     if isinstance(questions, NamedGroup):
-        return _opened(questions._members_to_ask(), questions)
+        return _open_groups(questions._members_to_ask(), questions)
     if isinstance(questions, type) and issubclass(questions, QuestionSet):
-        found, container = questions.__questions__, questions
+        declared = questions.__questions__
+        container = questions
     elif isinstance(questions, Mapping):
-        found = {
-            key: one if isinstance(one, Question) else question_from_wire(key, one)
-            for key, one in questions.items()
-        }
+        declared = {}
         container = None
+        for key, question in questions.items():
+            declared[key] = question if isinstance(question, Question) else question_from_wire(key, question)
     else:
-        raise _not_questions(questions)
-    other_kinds = set(map(type, found.values())) - _PLAIN_QUESTIONS
-    if other_kinds and any(issubclass(kind, QuestionGroup) for kind in other_kinds):
-        return _opened(found, container)
-    return found, container
+        raise _not_questions_error(questions)
+
+    # There may be thousands of questions, so their few distinct classes are tested instead of each of them.
+    other_classes = set(map(type, declared.values())) - _PLAIN_QUESTIONS
+    if other_classes and any(issubclass(other, QuestionGroup) for other in other_classes):
+        return _open_groups(declared, container)
+    return declared, container
 
 
-def _opened(
+def _open_groups(
     declared: dict[Any, Question[Any]], container: type[QuestionSet] | NamedGroup[Any] | None
 ) -> tuple[dict[Any, Question[Any]], Shape]:
     with IMPORT_LOCK:
@@ -120,7 +137,7 @@ def _opened(
     return layout.plain_questions(), layout
 
 
-def _not_questions(given: object) -> InvalidRequestError:
+def _not_questions_error(given: object) -> InvalidRequestError:
     if isinstance(given, type) and issubclass(given, BaseModel):
         return InvalidRequestError(f"To ask for the fields of a model, pass Fields({given.__name__}).")
     if isinstance(given, Decider):
@@ -143,11 +160,13 @@ def _question_type(name: object) -> Any:
 
 
 def question_from_wire(key: object, fields: object) -> Question[Any]:
+    """Make a question from a dict in the service's JSON form. `key` names the question in errors."""
     kind = _question_type(fields.get("type")) if isinstance(fields, Mapping) else None
     if kind is None or not isinstance(fields, Mapping):
         raise InvalidRequestError(f"Question {key!r} is not a Noul, Choice, Score or Box, nor a dict of one.")
-    if unknown := [name for name in fields if name not in kind.model_fields]:
-        raise InvalidRequestError(f"Question {key!r} has a field {unknown[0]!r} that the service would drop.")
+    for name in fields:
+        if name not in kind.model_fields:
+            raise InvalidRequestError(f"Question {key!r} has a field {name!r} that the service would drop.")
     try:
         question: Question[Any] = kind(**fields)
     except InvalidRequestError as error:
@@ -159,8 +178,9 @@ def shaped(answers: dict[Any, Answer], shape: Shape) -> Any:
     """The answers in the form that the questions came in."""
     if shape is None:
         return answers
-    if not isinstance(shape, type):
+    if not isinstance(shape, type):  # It is a `Layout`, a class that is not imported until it is needed.
         return shape.gather(answers)
+    # The answers are set as attributes of the instance, where they hide the class's questions.
     instance = object.__new__(shape)
     vars(instance).update(answers)
     return instance
@@ -178,19 +198,29 @@ class EncodedQuestions:
         if not self.questions and isinstance(self.shape, type | None):
             raise InvalidRequestError("There are no questions; a request needs at least one.")
         self.ids = wire_ids(list(self.questions))
-        self.encoded = encoded = [question._encoded for question in self.questions.values()]
-        written = list(map(written_question, self.ids, encoded))
+        self.encoded = [question._encoded for question in self.questions.values()]
+        written = list(map(written_question, self.ids, self.encoded))
         self.json = b",".join(written)
         self.checksums = checksums(written)
-        self.images = {name: image for one in encoded if one.images for name, image in one.images.items()}
-        self.has_box = any(one.kind == "box" for one in encoded)
+        self.images: Images = {}
+        self.has_box = False
+        for encoded in self.encoded:
+            if encoded.images:
+                self.images.update(encoded.images)
+            if encoded.kind == "box":
+                self.has_box = True
 
     def is_of(self, questions: Questions) -> bool:
-        """True for the very same keys and questions, in the same order."""
+        """True if this is the encoding of `questions`.
+
+        The keys and the questions must be the very same objects, in the same order. Equality would be slow to
+        test, and is not enough, since the keys 1 and True are equal.
+        """
         declared: Mapping[Any, Question[Any]] = self.questions
         container: object = self.shape
-        if self.shape is not None and not isinstance(self.shape, type):
-            declared, container = self.shape.declared, self.shape.container
+        if self.shape is not None and not isinstance(self.shape, type):  # It is a `Layout`.
+            declared = self.shape.declared
+            container = self.shape.container
         if not isinstance(questions, dict):
             return container is not None and questions is container
         return (
@@ -202,12 +232,12 @@ class EncodedQuestions:
 
 
 def written_question(wire_id: str, encoded: Encoded) -> bytes:
-    """One member of a request's `questions`."""
+    """One question as it appears in a request's `questions` object: its id, a colon and its JSON."""
     return b"%b:%b" % (to_json(wire_id), encoded.json)
 
 
 def encode_questions(questions: Questions | Decider[Any]) -> EncodedQuestions:
-    """For the callers that can take a policy. `EncodedQuestions` itself refuses one."""
+    """Encode the given questions, or those of a policy. `EncodedQuestions` by itself refuses a policy."""
     if not isinstance(questions, Decider):
         return EncodedQuestions(questions)
     encoded = EncodedQuestions(questions._questions)
@@ -216,7 +246,7 @@ def encode_questions(questions: Questions | Decider[Any]) -> EncodedQuestions:
 
 
 class QuestionEncoder:
-    """Callers mostly ask the same questions again, so the last encoding is kept."""
+    """Encodes questions and remembers the last result, because callers mostly ask the same ones again."""
 
     def __init__(self) -> None:
         self._last: EncodedQuestions | None = None
@@ -225,37 +255,48 @@ class QuestionEncoder:
     def encode(self, questions: Questions) -> EncodedQuestions:
         encoded = self._last
         if encoded is None or not encoded.is_of(questions):
-            encoded = self._last = EncodedQuestions(questions)
+            encoded = EncodedQuestions(questions)
+            self._last = encoded
         return encoded
 
     def encode_policy(self, policy: Decider[Any]) -> EncodedQuestions:
         encoded = self._last_of_policy
         if encoded is None or encoded.policy is not policy:
-            encoded = self._last_of_policy = encode_questions(policy)
+            encoded = encode_questions(policy)
+            self._last_of_policy = encoded
         return encoded
 
 
 def wire_ids(keys: list[Any]) -> list[str]:
-    """Text keys go as they are. Others get a readable id that is the same in every process."""
-    as_written = [type(key) is str and key != "" and (key.isascii() or key.isprintable()) for key in keys]
-    if all(as_written):
+    """The id under which each question is sent.
+
+    A key that is ordinary text is its own id. Any other key, such as a number or a tuple, gets a readable id
+    that is the same in every process.
+    """
+    is_own_id = [type(key) is str and key != "" and (key.isascii() or key.isprintable()) for key in keys]
+    if all(is_own_id):
         return keys
-    taken = {key for key, kept in zip(keys, as_written, strict=True) if kept}
+    taken = set(compress(keys, is_own_id))
     ids = []
-    for position, (key, kept) in enumerate(zip(keys, as_written, strict=True)):
-        if kept:
+    for position, key in enumerate(keys):
+        if is_own_id[position]:
             ids.append(key)
             continue
-        name = _spell(key).encode(errors="replace").decode() or f"q{position}"
-        while name in taken:
-            name += f"#{position}"
-        taken.add(name)
-        ids.append(name)
+        wire_id = _spell(key).encode(errors="replace").decode()  # This replaces any lone surrogate.
+        if not wire_id:
+            wire_id = f"q{position}"
+        while wire_id in taken:
+            wire_id += f"#{position}"
+        taken.add(wire_id)
+        ids.append(wire_id)
     return ids
 
 
 def _spell(key: object) -> str:
-    """The text, numbers and Enum members in a key. Anything else may print differently in the next run."""
+    """Write out the text, numbers and Enum members in a key.
+
+    Anything else is left out, because it might be written differently in the next run.
+    """
     if isinstance(key, tuple):
         return ":".join(filter(None, map(_spell, key)))
     if isinstance(key, Enum):
@@ -270,10 +311,10 @@ class Payload(NamedTuple):
     encoded_questions: EncodedQuestions
     images: Images
     members: list[bytes]
-    """The body's JSON members, in pieces that are joined once."""
+    """The JSON for `state`, `questions` and `assets`, in pieces. A large state is thus copied only once."""
 
     def asked(self) -> RequestChecksums:
-        """What its response should remember of it."""
+        """The checksums by which a response remembers that it answers this request."""
         fields = field_checksums(self.state) if isinstance(self.state, dict) else None
         return RequestChecksums(self.encoded_questions.checksums, fields)
 
@@ -297,7 +338,8 @@ def encode(state: object, encoded_questions: EncodedQuestions) -> Payload:
             for name, image in images.items()
         }
         members += [b',"assets":', to_json(assets)]
-    if (size := sum(map(len, members))) > MAX_BODY_BYTES:
+    size = sum(map(len, members))
+    if size > MAX_BODY_BYTES:
         error = TooLargeError(f"The request is {size:,} bytes, over the limit of {MAX_BODY_BYTES:,}.")
         raise advised(error, Advice("split", "Use ask_split."))
     return Payload(content, encoded_questions, images, members)

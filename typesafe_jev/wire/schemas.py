@@ -1,16 +1,18 @@
-"""Answers and questions as Pydantic fields: how they are written, read back, checked and described.
+"""Pydantic schemas, which let questions and answers be fields of a user's own models.
 
-Every answer is written in the service's own JSON form, where an option is its name and a level is its
-number as text. Data is checked as a reply is, and against the questions where the annotation names a
-`QuestionSet`. Answers that are objects already are taken as they are, as Pydantic takes any instance.
+For example, a FastAPI route may return `Response[Triage]`. Pydantic then calls a hook on that class, and the
+hook calls one of the public functions here. Each returns a schema that says how to write the value, how to
+read it back, and how to describe it in OpenAPI. This module is loaded only when some model has such a field.
 
-This module is loaded only when a model has such a field.
+An answer is written in the service's JSON form, where an option is its name and a level is its number as
+text. JSON that is read back is checked as strictly as a reply. If the annotation names a `QuestionSet`, each
+answer is also checked against its question. A value that is already an answer object is accepted without
+checks, as Pydantic accepts any instance of a class.
 """
 
 import copy
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
-from functools import partial
 from types import UnionType
 from typing import Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
 
@@ -29,21 +31,22 @@ from ..answers import (
 )
 from ..errors import InvalidRequestError
 from ..groups.each import Each, EachAnswer
-from ..groups.fields import Fields as ModelFields, FieldsAnswer, fields_answer
+from ..groups.fields import Fields, FieldsAnswer, fields_answer
 from ..limits import MAX_LEVELS, MAX_OPTIONS
 from ..questions import Box, Choice, Noul, NoulCriteria, Question, QuestionGroup, QuestionSet, Score
 from .answers import answer_as_json, by_name, with_names
 from .rounding import could_be_likeliest, score_is_possible, sum_is_possible
 
-Fields: TypeAlias = dict[str, Any]
+JsonObject: TypeAlias = dict[str, Any]
 
 
 # Questions
 
 
 def question_schema(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-    """For one class of question. Pydantic also asks when a question is only a note in `Annotated`."""
+    """The schema for one class of question, such as `Noul`."""
     schema = handler(source)
+    # Pydantic also calls the hook for a question that is metadata, as in `Annotated[bool, Noul("...")]`.
     if not (isinstance(source, type) and issubclass(source, Question)):
         return schema
 
@@ -55,7 +58,8 @@ def question_schema(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
 
     def write(question: Any, finish: core.SerializerFunctionWrapHandler, info: core.SerializationInfo) -> Any:
         data = finish(question)
-        # Pydantic would write an Enum by its value, and a side that was left out as null.
+        # Use the criteria as they are sent. Pydantic would write an Enum member by its value instead of its
+        # name, and would write null for a Noul's `true` or `false` that was left out.
         if data.get("criteria") and (info.mode_is_json() or isinstance(question.criteria, NoulCriteria)):
             data["criteria"] = copy.deepcopy(question._encoded.fields["criteria"])
         return data
@@ -65,15 +69,22 @@ def question_schema(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
 
 
 def any_question_schema(base: type, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-    """For `Question`, which reads data as any kind of question, and for `Fields`, which reads no data."""
-    if (get_origin(source) or source) is not base:
+    """The schema for a field that is annotated with `base`, which is `Question` or `Fields`.
+
+    A `Question` is read as whichever class of question its `type` names. `Question[NoulAnswer]` allows only
+    the class that has that answer. A `Fields` cannot be read from JSON, so only an instance is accepted.
+    """
+    if (get_origin(source) or source) is not base:  # The hook was inherited by a subclass.
         return handler(source)
     if base is not Question:
         return core.is_instance_schema(base)
     (answer_type,) = get_args(source) or (Any,)
-    wanted = {kind.model_fields["type"].default for kind in _answers_of_type(answer_type)}
-    kinds = {"noul": Noul, "choice": Choice, "score": Score, "box": Box, "each": Each, "fields": ModelFields}
-    schemas = {name: handler.generate_schema(kind) for name, kind in kinds.items() if name in wanted}
+    allowed_tags = {_tag_of(answer_class) for answer_class in _answers_of_type(answer_type)}
+    classes = {"noul": Noul, "choice": Choice, "score": Score, "box": Box, "each": Each, "fields": Fields}
+    schemas = {}
+    for tag, question_class in classes.items():
+        if tag in allowed_tags:
+            schemas[tag] = handler.generate_schema(question_class)
     return core.tagged_union_schema(schemas, "type", from_attributes=True)
 
 
@@ -81,15 +92,15 @@ def any_question_schema(base: type, source: Any, handler: GetCoreSchemaHandler) 
 
 
 def question_set_schema(shape: type[QuestionSet]) -> CoreSchema:
-    """One answer to each of the set's questions. Answers to other questions are dropped."""
+    """The schema for one answer to each of the set's questions. Answers to other questions are dropped."""
     questions = shape.__questions__
     if not questions:  # A base class, which cannot say what its subclasses ask.
-        return core.is_instance_schema(shape, serialization=_writer())
+        return core.is_instance_schema(shape, serialization=_answers_writer())
 
     def read(value: object, check: core.ValidatorFunctionWrapHandler) -> object:
         if isinstance(value, shape):
-            if missing := [name for name in questions if name not in vars(value)]:
-                raise ValueError(f"Nothing was judged for {missing[0]!r}")
+            for name in questions:
+                _require(name in vars(value), f"Nothing was judged for {name!r}")
             return value
         answers = object.__new__(shape)
         vars(answers).update(check(value))
@@ -98,32 +109,35 @@ def question_set_schema(shape: type[QuestionSet]) -> CoreSchema:
     return core.no_info_wrap_validator_function(
         read,
         _answers_to(questions),
-        serialization=_writer(shape),
+        serialization=_answers_writer(shape),
         ref=f"{shape.__module__}.{shape.__qualname__}:{id(shape)}",  # Names it in an OpenAPI document.
     )
 
 
 def answers_schema(annotation: object, handler: GetCoreSchemaHandler) -> CoreSchema:
-    """For the `X` of `Response[X]`. Without one, that is answers of any kind under keys that are text."""
+    """The schema for the `X` of `Response[X]`. If `X` is not given, it is a dict of any kinds of answer."""
     unspecified = _is_unspecified(annotation)
     if isinstance(annotation, type) and issubclass(annotation, FieldsAnswer):
-        return _filled_schema(annotation)
+        return _fields_answer_schema(annotation)
     if not unspecified and (get_origin(annotation) or annotation) not in (dict, Mapping):
         return handler(annotation)
     key_type, answer_type = get_args(annotation) or (Any, Any)
     by_class = _answers_of_type(answer_type)
 
     def read(value: object, check: core.ValidatorFunctionWrapHandler) -> object:
-        if isinstance(value, dict) and all(isinstance(one, tuple(by_class)) for one in value.values()):
+        answer_classes = tuple(by_class)
+        if isinstance(value, dict) and all(isinstance(answer, answer_classes) for answer in value.values()):
             return value
-        return value if unspecified and isinstance(value, QuestionSet | FieldsAnswer) else check(value)
+        if unspecified and isinstance(value, QuestionSet | FieldsAnswer):
+            return value
+        return check(value)
 
-    mapping = core.dict_schema(_key(key_type, handler), _one_of(by_class))
-    return core.no_info_wrap_validator_function(read, mapping, serialization=_writer())
+    mapping = core.dict_schema(_key_schema(key_type, handler), _any_of_classes(by_class))
+    return core.no_info_wrap_validator_function(read, mapping, serialization=_answers_writer())
 
 
-def _filled_schema(annotation: type[Answer]) -> CoreSchema:
-    """For `Response[FieldsAnswer[Invoice]]`. It is written by field, as a `QuestionSet` is by question."""
+def _fields_answer_schema(annotation: type[Answer]) -> CoreSchema:
+    """The schema for the answers in `Response[FieldsAnswer[Invoice]]`, which have a key for each field."""
     model = _model_of(annotation)
 
     def read(value: object, check: core.ValidatorFunctionWrapHandler) -> object:
@@ -131,24 +145,33 @@ def _filled_schema(annotation: type[Answer]) -> CoreSchema:
             return value
         return fields_answer(check(value), model)
 
-    return core.no_info_wrap_validator_function(read, _readings(model), serialization=_writer())
+    return core.no_info_wrap_validator_function(
+        read, _answers_by_field(model), serialization=_answers_writer()
+    )
 
 
 def _model_of(annotation: type[Answer]) -> Any:
+    """The `Invoice` of `FieldsAnswer[Invoice]`, or None if the annotation names no model."""
     (model,) = annotation.__pydantic_generic_metadata__["args"] or (Any,)
     return None if _is_unspecified(model) else model
 
 
-def _readings(model: Any) -> CoreSchema:
+def _answers_by_field(model: Any) -> CoreSchema:
     if model is not None:
-        return _answers_to(ModelFields(model)._members)
+        return _answers_to(Fields(model)._members)
     kinds = NoulAnswer | ChoiceAnswer | ScoreAnswer | BoxAnswer | EachAnswer  # type: ignore[type-arg]
-    return core.dict_schema(core.str_schema(), _one_of(_answers_of_type(kinds)))
+    return core.dict_schema(core.str_schema(), _any_of_classes(_answers_of_type(kinds)))
 
 
-def _one_of(by_class: Mapping[type[Answer], CoreSchema]) -> CoreSchema:
-    by_tag = {kind.model_fields["type"].default: schema for kind, schema in by_class.items()}
+def _any_of_classes(by_class: Mapping[type[Answer], CoreSchema]) -> CoreSchema:
+    """An answer of any of these classes. Its `type` says which."""
+    by_tag = {_tag_of(answer_class): schema for answer_class, schema in by_class.items()}
     return _read_as_data(core.tagged_union_schema(by_tag, _type_field))
+
+
+def _tag_of(answer_class: type[Answer]) -> str:
+    """The value of `type` in answers of this class, such as "noul"."""
+    return str(answer_class.model_fields["type"].default)
 
 
 def _is_unspecified(annotation: object) -> bool:
@@ -160,23 +183,27 @@ def _type_field(value: object) -> str | None:
     return kind if isinstance(kind, str) else None
 
 
-def _key(annotation: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+def _key_schema(annotation: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
     if _is_unspecified(annotation):
         return core.any_schema()
-    if not (members := _members(annotation)):
+    members = _allowed_values(annotation)
+    if not members:
         return handler.generate_schema(annotation)
+    # The key is turned into its name, the name is checked, and the member that has that name is returned.
     named = core.no_info_after_validator_function(members.__getitem__, core.literal_schema(list(members)))
     return core.no_info_before_validator_function(spelling, named)
 
 
-def _members(annotation: object) -> dict[str, Any]:
+def _allowed_values(annotation: object) -> dict[str, Any]:
     """What an Enum or a Literal allows, by name. Empty for any other type."""
     if isinstance(annotation, type) and issubclass(annotation, Enum):
         return {spelling(member): member for member in annotation}
-    return {spelling(one): one for one in get_args(annotation)} if get_origin(annotation) is Literal else {}
+    if get_origin(annotation) is Literal:
+        return {spelling(value): value for value in get_args(annotation)}
+    return {}
 
 
-# One answer
+# One answer. Each of these functions returns a schema.
 
 
 def _answers_to(questions: Mapping[str, Question[Any]]) -> CoreSchema:
@@ -187,87 +214,118 @@ def _answer_to(question: Question[Any]) -> CoreSchema:
     """An answer with exactly the outcomes of this question."""
     if isinstance(question, Each):
         options = question._encoded.outcomes
-        return _each_answer(options, _each(options, _share()))
+        return _each_answer(options, _object_with_keys(options, _probability()))
     if isinstance(question, QuestionGroup):
         readings = _answers_to(question._members)
-        return _answer("fields", lambda fields: question._gather(fields["readings"]), readings=readings)
+        return _answer_object(
+            "fields", lambda fields: question._gather(fields["readings"]), readings=readings
+        )
     asked = question._encoded
+    if asked.kind == "noul":
+        return _noul_answer()
+    if asked.kind == "box":
+        return _box_answer()
+    probabilities = _object_with_keys(asked.outcomes, _probability())
     if asked.kind == "choice":
-        return _choice(asked.outcomes, _each(asked.outcomes, _share()))
-    if asked.kind == "score":
-        levels = asked.outcomes
-        return _score(len(levels), _each(levels, _share()), _each(levels, core.any_schema()), asked.legend)
-    return _noul() if asked.kind == "noul" else _box()
+        return _choice_answer(asked.outcomes, probabilities)
+    legend = _object_with_keys(asked.outcomes, core.any_schema())
+    return _score_answer(len(asked.outcomes), probabilities, legend, asked.legend)
 
 
 def _answers_of_type(annotation: Any) -> dict[type[Answer], CoreSchema]:
-    """For each class of answer that the annotation allows, an answer to any question of that kind."""
+    """A schema for each class of answer that the annotation allows, for when the question is not known."""
+    schemas: dict[type[Answer], CoreSchema] = {}
     if get_origin(annotation) in (Union, UnionType):
-        return {
-            kind: schema for one in get_args(annotation) for kind, schema in _answers_of_type(one).items()
-        }
+        for member in get_args(annotation):
+            schemas.update(_answers_of_type(member))
+        return schemas
     if _is_unspecified(annotation):
         annotation = Answer
     if not (isinstance(annotation, type) and issubclass(annotation, Answer)):
         raise TypeError(f"A result holds answers, such as NoulAnswer, not {annotation!r}.")
+
+    # In `ChoiceAnswer[Team]`, the origin is `ChoiceAnswer`, and the argument `Team` gives the options.
     generic = annotation.__pydantic_generic_metadata__
-    options = _members(next(iter(generic["args"]), None))
-    name = core.literal_schema(list(options)) if options else core.str_schema()
-    by_level = partial(core.dict_schema, core.literal_schema([str(level) for level in range(MAX_LEVELS)]))
-    schemas: dict[type[Answer], CoreSchema] = {
-        NoulAnswer: _noul(),
-        ChoiceAnswer: _choice(options, core.dict_schema(name, _share(), max_length=MAX_OPTIONS)),
-        ScoreAnswer: _score(MAX_LEVELS, by_level(_share()), by_level(), None),
-        BoxAnswer: _box(),
-        EachAnswer: _each_answer(options, core.dict_schema(name, _share())),
+    allowed_class = generic["origin"] or annotation
+    options = _allowed_values(generic["args"][0]) if generic["args"] else {}
+    option = _option_schema(options)
+    level = core.literal_schema([str(number) for number in range(MAX_LEVELS)])
+
+    schemas = {
+        NoulAnswer: _noul_answer(),
+        ChoiceAnswer: _choice_answer(
+            options, core.dict_schema(option, _probability(), max_length=MAX_OPTIONS)
+        ),
+        ScoreAnswer: _score_answer(
+            MAX_LEVELS, core.dict_schema(level, _probability()), core.dict_schema(level), asked_legend=None
+        ),
+        BoxAnswer: _box_answer(),
+        EachAnswer: _each_answer(options, core.dict_schema(option, _probability())),
     }
+    # This schema is made only if it is allowed, because making it calls this function again.
     if annotation is Answer or issubclass(annotation, FieldsAnswer):
         model = _model_of(annotation)
-        schemas[FieldsAnswer] = _answer(
-            "fields", lambda fields: fields_answer(fields["readings"], model), readings=_readings(model)
+        schemas[FieldsAnswer] = _answer_object(
+            "fields",
+            lambda fields: fields_answer(fields["readings"], model),
+            readings=_answers_by_field(model),
         )
-    return {kind: one for kind, one in schemas.items() if issubclass(kind, generic["origin"] or annotation)}
+    return {kind: schema for kind, schema in schemas.items() if issubclass(kind, allowed_class)}
 
 
-def _noul() -> CoreSchema:
-    return _answer("noul", NoulAnswer.model_validate, noul=_share())
+def _option_schema(options: Mapping[str, Any]) -> CoreSchema:
+    """The name of one of these options, or any text if the options are not known."""
+    return core.literal_schema(list(options)) if options else core.str_schema()
 
 
-def _choice(options: Mapping[str, Any], probabilities: CoreSchema) -> CoreSchema:
-    """`options` gives the caller's object for each name. Without any, an option is its name."""
+def _noul_answer() -> CoreSchema:
+    return _answer_object("noul", NoulAnswer.model_validate, noul=_probability())
 
-    def build(fields: Fields) -> Answer:
-        name, shown = fields["choice"], fields["probabilities"]
+
+def _choice_answer(options: Mapping[str, Any], probabilities: CoreSchema) -> CoreSchema:
+    """`options` gives the caller's object for each name. If it is empty, the options stay as text."""
+
+    def build(fields: JsonObject) -> Answer:
+        name = fields["choice"]
+        shown = fields["probabilities"]
         _require(name in shown, "The choice has no probability")
         _require(sum_is_possible(shown.values()), "The probabilities do not sum to 1")
         _require(could_be_likeliest(shown[name], shown.values()), "The choice is not the likeliest option")
         return ChoiceAnswer(
             choice=options.get(name, name),
             confidence=fields["confidence"],
-            probabilities={options.get(option, option): p for option, p in shown.items()},
+            probabilities=_by_option(shown, options),
         )
 
-    name = core.literal_schema(list(options)) if options else core.str_schema()
-    return _answer("choice", build, choice=name, confidence=_share(), probabilities=probabilities)
+    choice = _option_schema(options)
+    return _answer_object(
+        "choice", build, choice=choice, confidence=_probability(), probabilities=probabilities
+    )
 
 
 def _each_answer(options: Mapping[str, Any], probabilities: CoreSchema) -> CoreSchema:
-    def build(fields: Fields) -> Answer:
-        shown, unjudged = fields["probabilities"], fields["unjudged"]
-        _require(not shown.keys() & set(unjudged), "An option is both judged and unjudged")
+    def build(fields: JsonObject) -> Answer:
+        shown = fields["probabilities"]
+        unjudged = fields["unjudged"]
+        _require(shown.keys().isdisjoint(unjudged), "An option is both judged and unjudged")
         return EachAnswer(
-            probabilities={options.get(name, name): p for name, p in shown.items()},
+            probabilities=_by_option(shown, options),
             unjudged=tuple(options.get(name, name) for name in unjudged),
         )
 
     unjudged = core.list_schema(core.str_schema())
-    return _answer("each", build, probabilities=probabilities, unjudged=unjudged)
+    return _answer_object("each", build, probabilities=probabilities, unjudged=unjudged)
 
 
-def _score(
+def _by_option(probabilities: Mapping[str, float], options: Mapping[str, Any]) -> dict[Any, float]:
+    """The probabilities, with each option's name replaced by the caller's own object for that option."""
+    return {options.get(name, name): probability for name, probability in probabilities.items()}
+
+
+def _score_answer(
     most_levels: int, probabilities: CoreSchema, legend: CoreSchema, asked_legend: Mapping[int, Any] | None
 ) -> CoreSchema:
-    def build(fields: Fields) -> Answer:
+    def build(fields: JsonObject) -> Answer:
         levels = [str(level) for level in range(len(fields["probabilities"]))]
         _require(
             fields["probabilities"].keys() == fields["legend"].keys() == set(levels),
@@ -289,22 +347,23 @@ def _score(
         )
 
     score = _number(most_levels - 1)
-    return _answer(
-        "score", build, score=score, confidence=_share(), legend=legend, probabilities=probabilities
+    return _answer_object(
+        "score", build, score=score, confidence=_probability(), legend=legend, probabilities=probabilities
     )
 
 
-def _box() -> CoreSchema:
-    def build(fields: Fields) -> Answer:
+def _box_answer() -> CoreSchema:
+    def build(fields: JsonObject) -> Answer:
         box = BoxCoordinates(**fields["box"])
         _require(box.top <= box.bottom and box.left <= box.right, "The edges of the box cross")
         return BoxAnswer(box=box, confidence=fields["confidence"])
 
-    edges = _each(BoxCoordinates.model_fields, _share())
-    return _answer("box", build, box=edges, confidence=core.nullable_schema(_share()))
+    edges = _object_with_keys(BoxCoordinates.model_fields, _probability())
+    return _answer_object("box", build, box=edges, confidence=core.nullable_schema(_probability()))
 
 
-def _answer(kind: str, build: Callable[[Fields], Answer], **fields: CoreSchema) -> CoreSchema:
+def _answer_object(kind: str, build: Callable[[JsonObject], Answer], **fields: CoreSchema) -> CoreSchema:
+    """A JSON object with this `type` and these fields. Once they are valid, `build` makes the answer."""
     return core.no_info_after_validator_function(
         build, _object({"type": core.literal_schema([kind]), **fields})
     )
@@ -315,8 +374,8 @@ def _object(fields: Mapping[str, CoreSchema], extra: core.ExtraBehavior = "ignor
     return core.typed_dict_schema(required, extra_behavior=extra)
 
 
-def _each(names: Iterable[str], value: CoreSchema) -> CoreSchema:
-    """An object with exactly these names."""
+def _object_with_keys(names: Iterable[str], value: CoreSchema) -> CoreSchema:
+    """A JSON object that has exactly these keys, each with the same kind of value."""
     return _object(dict.fromkeys(names, value), extra="forbid")
 
 
@@ -324,7 +383,7 @@ def _number(top: int) -> CoreSchema:
     return core.float_schema(ge=0, le=top, allow_inf_nan=False, strict=True)
 
 
-def _share() -> CoreSchema:
+def _probability() -> CoreSchema:
     return _number(1)
 
 
@@ -337,26 +396,28 @@ def _require(condition: bool, problem: str) -> None:
 
 
 def _read_as_data(answer: CoreSchema) -> CoreSchema:
-    """Take an answer object, and what `model_dump()` makes of one, as well as the JSON form."""
+    """Extend a schema for the JSON form, so that it also accepts an answer object or its `model_dump()`."""
     return core.no_info_before_validator_function(_json_form, answer)
 
 
 def _json_form(answer: object) -> object:
     if isinstance(answer, FieldsAnswer):
-        return {"type": "fields", "readings": {name: _json_form(one) for name, one in answer.items()}}
+        readings = {name: _json_form(reading) for name, reading in answer.items()}
+        return {"type": "fields", "readings": readings}
     if isinstance(answer, Answer):
         return answer_as_json(answer)
     return with_names(answer) if isinstance(answer, dict) else answer
 
 
-def _writer(shape: type[QuestionSet] | None = None) -> core.SerSchema:
-    """Writes the answers to the questions of `shape`, or without one, all that there are."""
+def _answers_writer(shape: type[QuestionSet] | None = None) -> core.SerSchema:
+    """A serializer for the answers of a result. With a `shape`, it writes only the answers to that set."""
+    expected_class = shape or (dict, QuestionSet, FieldsAnswer)
 
     def write(
         value: object, finish: core.SerializerFunctionWrapHandler, info: core.SerializationInfo
     ) -> object:
-        if not (isinstance(value, shape) if shape else isinstance(value, dict | QuestionSet | FieldsAnswer)):
-            # In a union, Pydantic then tries the next member.
+        if not isinstance(value, expected_class):
+            # If the field's type is a union, this exception makes Pydantic try the union's next member.
             raise PydanticSerializationUnexpectedValue(f"Expected answers, not {type(value).__name__}")
         answers = as_declared(value)
         if shape and shape.__questions__:

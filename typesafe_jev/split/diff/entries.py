@@ -161,7 +161,7 @@ class EntryReader:
 
         binary = False
         if not hunks:
-            binary = self._take_binary_change(header, must_mention="" if needs_hunks else path)
+            binary = self._take_binary_change(header, must_mention=None if needs_hunks else path)
             if needs_hunks and not binary:
                 raise self._no_hunk_error(start)
 
@@ -181,16 +181,17 @@ class EntryReader:
             header.append(lines.take())
         return header, fields
 
-    def _take_binary_change(self, header: list[str], *, must_mention: str) -> bool:
+    def _take_binary_change(self, header: list[str], *, must_mention: str | None) -> bool:
         """Take a binary notice or a binary patch, if one is here, and add its first line to `header`."""
         lines = self._lines
         line = lines.peek()
         if _BINARY_NOTICE.fullmatch(line):
-            # The path cannot be looked for in a notice that has quoted names, or that has no names at all.
-            if must_mention in line or '"' in line or "files differ" in line:
-                header.append(lines.take())
-                return True
-            return False
+            # A path cannot be looked for in a notice that has quoted names, or that has no names at all.
+            can_be_checked = '"' not in line and "files differ" not in line
+            if can_be_checked and must_mention is not None and must_mention not in line:
+                return False
+            header.append(lines.take())
+            return True
         if line.rstrip(" ") != "GIT binary patch":
             return False
         header.append("GIT binary patch")
