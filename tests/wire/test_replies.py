@@ -140,7 +140,8 @@ def test_errors_that_are_not_retried_say_what_to_do(connect, response, error, wo
         connect(script).ask("x", ONE)
     assert (type(caught.value), caught.value.status, len(script.requests)) == (error, response.status_code, 1)
     copy = pickle.loads(pickled := pickle.dumps(caught.value))
-    assert (type(copy), str(copy), vars(copy)) == (error, str(caught.value), vars(caught.value))
+    without_reply = vars(caught.value) | {"_reply": None}  # A pickle leaves out the body and the headers.
+    assert (type(copy), str(copy), vars(copy)) == (error, str(caught.value), without_reply)
     assert KEY.encode() not in pickled
 
 

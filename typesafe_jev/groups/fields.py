@@ -100,6 +100,11 @@ def fields_answer(
     return answer
 
 
+def model_filled_by(answer: "FieldsAnswer[Any]") -> Any:
+    """The model that `fields_answer` was given for this answer, or None."""
+    return answer._model
+
+
 class Fields(QuestionGroup["FieldsAnswer[ModelT]"], NamedGroup["FieldsAnswer[ModelT]"], Generic[ModelT]):
     """A question for each field of a Pydantic model, from its type and its description.
 

@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any, TypeAlias, get_origin
 
 from ..answers import BoxCoordinates, spelling
-from ..questions import Box, Choice, Noul, Question, Score
+from ..questions import Box, Choice, Noul, Question, Score, encoded_of
 from .types import (
     COLLECTIONS,
     FieldType,
@@ -31,7 +31,7 @@ def reader_for(question: Question[Any], field_type: FieldType) -> Reader | None:
         return attrgetter("box") if field_type.sole_type is BoxCoordinates else None
     if isinstance(question, Score):
         return _score_reader(question, field_type)
-    names = list(question._encoded.outcomes)
+    names = list(encoded_of(question).outcomes)
     if isinstance(question, Choice):
         return _choice_reader(names, field_type)
     return _each_reader(names, field_type)

@@ -28,7 +28,7 @@ from ..answers import (
 )
 from ..errors import InvalidRequestError
 from ..groups.layout import Layout
-from ..questions import Question, QuestionGroup
+from ..questions import Question, QuestionGroup, encoded_of
 from .quantifiers import word_about_all
 
 Rule: TypeAlias = Literal["max", "min", "mean"] | Callable[[Sequence[Any]], Answer]
@@ -92,7 +92,7 @@ class MergeCheck:
         require_rules(self._merge, questions_by_part)
 
     def _require_same_scale(self, key: Hashable, question: Question[Any]) -> None:
-        encoded = question._encoded
+        encoded = encoded_of(question)
         levels = len(encoded.outcomes) if encoded.kind == "score" else 0
         scale = (encoded.kind, levels)
         first_scale = self._scale_by_key.setdefault(key, scale)
@@ -157,7 +157,7 @@ def word_that_needs_a_rule(question: Question[Any]) -> str | None:
 
     None if there is no such word, or if the question carries a rule of its own.
     """
-    if own_rule(question) or question._encoded.kind not in ("noul", "score"):
+    if own_rule(question) or encoded_of(question).kind not in ("noul", "score"):
         return None
     return word_about_all(question)
 

@@ -27,7 +27,7 @@ from typing import Any, TypeAlias, TypeVar
 from ..errors import InvalidRequestError, TooLargeError, detailed
 from ..groups.layout import Layout
 from ..limits import MAX_BODY_BYTES, Limits
-from ..questions import Question
+from ..questions import Question, encoded_of
 from ..support.content import Images, as_json_value
 from ..tokens.request import QUESTION_OVERHEAD, REQUEST_OVERHEAD, Counter, tally
 from ..wire.request import Questions, Shape, collect
@@ -248,9 +248,12 @@ class Planner:
         return text or part.text
 
     def _count_questions(self, questions: dict[Any, Question[Any]]) -> dict[Any, int]:
-        for question in questions.values():
-            self.counter.learn(question._encoded.images)
-        return {key: self.counter.question(question._encoded.fields) for key, question in questions.items()}
+        tokens = {}
+        for key, question in questions.items():
+            encoded = encoded_of(question)
+            self.counter.learn(encoded.images)
+            tokens[key] = self.counter.question(encoded.fields)
+        return tokens
 
     # Packing
 

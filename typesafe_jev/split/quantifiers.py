@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..questions import Question
+from ..questions import Question, encoded_of
 
 _ABOUT_ALL = re.compile(
     r"""
@@ -71,10 +71,10 @@ def _wording(question: Question[Any]) -> list[object]:
         # This question is a member of an `Each`. Its option is left out, because an option may be a whole
         # passage of someone else's prose.
         return [question._shared_instructions]
-    fields = question._encoded.fields
-    wording = [fields.get("instructions")]
-    if question._encoded.kind == "noul":
-        wording.append(fields.get("criteria", {}).get("true"))
+    encoded = encoded_of(question)
+    wording = [encoded.fields.get("instructions")]
+    if encoded.kind == "noul":
+        wording.append(encoded.fields.get("criteria", {}).get("true"))
     return wording
 
 

@@ -29,7 +29,15 @@ from pydantic import BaseModel
 from pydantic_core import from_json, to_json, to_jsonable_python
 
 from ..errors import InvalidRequestError
-from ..images import MENTION, MENTION_START, MENTIONED, Image, is_official_image, official_image_class
+from ..images import (
+    MENTION,
+    MENTION_START,
+    MENTIONED,
+    Image,
+    is_official_image,
+    official_image_class,
+    reference_of,
+)
 from ..limits import MAX_BODY_BYTES, MAX_DEPTH
 from .frames import from_numpy, is_missing, is_numpy
 
@@ -139,18 +147,23 @@ def _with_references(text: str, images: Images) -> str:
                 "mentions an Image that no longer exists in this process; keep it in a variable until the "
                 'call, or pass a list such as ["The customer sent", image]'
             )
-        images[image._reference] = image
-        return image._reference
+        return _collect_image(image, images)
 
     return MENTION.sub(reference, text)
+
+
+def _collect_image(image: Image, images: Images) -> str:
+    """Add the image to `images`, and return the reference that takes its place in the JSON."""
+    reference = reference_of(image)
+    images[reference] = image
+    return reference
 
 
 def _simplify(value: Any, images: Images) -> Any:
     """One step from any supported type towards the builtin JSON types."""
     _refuse_lossy(value)
     if isinstance(value, Image):
-        images[value._reference] = value
-        return value._reference
+        return _collect_image(value, images)
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, str):

@@ -164,8 +164,8 @@ def from_numpy(value: Any) -> object:
             return list(value.A)
         return list(value)
     if kind == "f":
-        # Use the shortest digits that identify the value. `float` would turn a float32 of 0.1 into
-        # 0.100000001.
+        # Use the fewest digits that identify the value.
+        # A plain `float(value)` would turn a float32 of 0.1 into 0.10000000149011612.
         return float(numpy.format_float_scientific(value, unique=True))
     if kind in "mM":
         return _time(value)

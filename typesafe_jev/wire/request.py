@@ -198,6 +198,7 @@ class EncodedQuestions:
         if not self.questions and isinstance(self.shape, type | None):
             raise InvalidRequestError("There are no questions; a request needs at least one.")
         self.ids = wire_ids(list(self.questions))
+        # This runs for every question of a request, so it reads the attribute and does not call `encoded_of`.
         self.encoded = [question._encoded for question in self.questions.values()]
         written = list(map(written_question, self.ids, self.encoded))
         self.json = b",".join(written)
@@ -333,10 +334,10 @@ def encode(state: object, encoded_questions: EncodedQuestions) -> Payload:
         content = encoded_questions.policy._state_to_send(content)
     members = [b'"state":', to_json(content), b',"questions":{', encoded_questions.json, b"}"]
     if images:
-        assets = {
-            name: {"type": "image", "format": image.format, "data_base64": base64.b64encode(image.data)}
-            for name, image in images.items()
-        }
+        assets = {}
+        for reference, image in images.items():
+            data = base64.b64encode(image.data)
+            assets[reference] = {"type": "image", "format": image.format, "data_base64": data}
         members += [b',"assets":', to_json(assets)]
     size = sum(map(len, members))
     if size > MAX_BODY_BYTES:

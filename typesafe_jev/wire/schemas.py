@@ -31,9 +31,19 @@ from ..answers import (
 )
 from ..errors import InvalidRequestError
 from ..groups.each import Each, EachAnswer
-from ..groups.fields import Fields, FieldsAnswer, fields_answer
+from ..groups.fields import Fields, FieldsAnswer, fields_answer, model_filled_by
 from ..limits import MAX_LEVELS, MAX_OPTIONS
-from ..questions import Box, Choice, Noul, NoulCriteria, Question, QuestionGroup, QuestionSet, Score
+from ..questions import (
+    Box,
+    Choice,
+    Noul,
+    NoulCriteria,
+    Question,
+    QuestionGroup,
+    QuestionSet,
+    Score,
+    encoded_of,
+)
 from .answers import answer_as_json, by_name, with_names
 from .rounding import could_be_likeliest, score_is_possible, sum_is_possible
 
@@ -61,7 +71,7 @@ def question_schema(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         # Use the criteria as they are sent. Pydantic would write an Enum member by its value instead of its
         # name, and would write null for a Noul's `true` or `false` that was left out.
         if data.get("criteria") and (info.mode_is_json() or isinstance(question.criteria, NoulCriteria)):
-            data["criteria"] = copy.deepcopy(question._encoded.fields["criteria"])
+            data["criteria"] = copy.deepcopy(encoded_of(question).fields["criteria"])
         return data
 
     writer = core.wrap_serializer_function_ser_schema(write, info_arg=True, schema=schema)
@@ -141,7 +151,7 @@ def _fields_answer_schema(annotation: type[Answer]) -> CoreSchema:
     model = _model_of(annotation)
 
     def read(value: object, check: core.ValidatorFunctionWrapHandler) -> object:
-        if isinstance(value, FieldsAnswer) and model in (None, value._model):
+        if isinstance(value, FieldsAnswer) and model in (None, model_filled_by(value)):
             return value
         return fields_answer(check(value), model)
 
@@ -213,14 +223,14 @@ def _answers_to(questions: Mapping[str, Question[Any]]) -> CoreSchema:
 def _answer_to(question: Question[Any]) -> CoreSchema:
     """An answer with exactly the outcomes of this question."""
     if isinstance(question, Each):
-        options = question._encoded.outcomes
+        options = encoded_of(question).outcomes
         return _each_answer(options, _object_with_keys(options, _probability()))
     if isinstance(question, QuestionGroup):
         readings = _answers_to(question._members)
         return _answer_object(
             "fields", lambda fields: question._gather(fields["readings"]), readings=readings
         )
-    asked = question._encoded
+    asked = encoded_of(question)
     if asked.kind == "noul":
         return _noul_answer()
     if asked.kind == "box":
