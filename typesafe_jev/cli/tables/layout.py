@@ -19,10 +19,11 @@ class TableLayout:
     quoted: bool
     header: Header
     opening: list[Record]
-    """The first records of the file, from any titles on."""
+    """The first records of the file, including any titles and the header."""
 
     @property
     def line(self) -> int:
+        """The header's line number."""
         return self.header.record.line
 
     @property
@@ -30,6 +31,7 @@ class TableLayout:
         return len(self.header.record.cells)
 
     def record_on(self, line: int) -> Record | None:
+        """The record of the opening that starts on this line, if there is one."""
         return next((record for record in self.opening if record.line == line), None)
 
     @property
@@ -37,6 +39,7 @@ class TableLayout:
         return [record for record in self.opening if record.line > self.line]
 
     def rows(self) -> Iterator[Record]:
+        """Read the file again, and yield every record below the header."""
         records = records_of(self.source, self.separator, quoted=self.quoted, first_line=self.line)
         return islice(records, 1, None)
 
@@ -50,7 +53,15 @@ class TableLayout:
 
     @cached_property
     def header_is_prose(self) -> bool:
-        """True if a space follows the separator all through the header, which no program writes."""
-        outside_quotes = "x".join(self.source.line(self.line).split('"')[::2])
-        _, *after_separators = outside_quotes.split(self.separator)
-        return self.separator != "\t" and all(text.startswith(" ") for text in after_separators)
+        """True if a space follows every separator in the header, as in `Tickets, March`.
+
+        People write like that, and programs do not. So the separator may be only punctuation.
+        """
+        if self.separator == "\t":
+            return False
+        # Splitting at the quotes gives pieces that are outside and inside them in turn. A letter stands in
+        # for each quoted piece, so that its separators are not counted.
+        pieces = self.source.line(self.line).split('"')
+        outside_quotes = "x".join(pieces[::2])
+        after_separators = outside_quotes.split(self.separator)[1:]
+        return all(text.startswith(" ") for text in after_separators)

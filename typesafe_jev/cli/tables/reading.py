@@ -28,11 +28,11 @@ _COLUMNS_SHOWN = 20
 class Row(NamedTuple):
     line: int
     cells: dict[str, Any]
-    """By column. Text from CSV and TSV, and any JSON value from JSON Lines, where a row may lack a column."""
+    """The cells by column. In JSON Lines a cell may be any JSON value, or missing. Elsewhere it is text."""
 
 
 class RepeatedName(str):
-    """The name of a column whose heading an earlier column has too, such as `Labels (2)`."""
+    """The name that is made up for a column whose heading an earlier column has too, such as `Labels (2)`."""
 
     heading: str
     """The heading in the file, which is also the one written to CSV and TSV."""
@@ -41,16 +41,16 @@ class RepeatedName(str):
 class Table:
     """A file of rows, which is never held in memory.
 
-    Opening it reads it through. So a fault on its last line is found before anything is paid for, and
-    `len` and `columns` are known. Each loop over it reads it again.
+    Opening a table reads the whole file once. So a fault on its last line is found before anything is paid
+    for, and `len` and `columns` are known. Each loop over the table reads the file again.
 
     Args:
         path: A file, a pipe, or `-` for standard input.
         named: Columns that the user named. They must exist, and they show which line is the header.
-        header_line: The header's line, from 1, for when that cannot be told.
-        delimiter: The separator, or "" for a single column, for when that cannot be told.
-        quoted: Whether cells may be quoted, for when that cannot be told.
-        encoding: The codec for a file that has no BOM, if it is not UTF-8.
+        header_line: The header's line, counting from 1. By default it is detected.
+        delimiter: The separator, or "" for a single column. By default it is detected.
+        quoted: Whether cells may be quoted. By default that is detected.
+        encoding: The encoding of a file that has no byte order mark. The default is UTF-8.
 
     Raises:
         InputError: The file cannot be read with certainty. The message has the line and the cause.
@@ -69,9 +69,11 @@ class Table:
         self.path = path
         self._source = TableText(path, encoding)
         self.name = self._source.name
-        """For messages."""
+        """What messages call the table."""
         self._layout: TableLayout | None = None
+        """It stays None for JSON Lines."""
         self._names: dict[int, str] = {}
+        """Each column's name, by its position in a record."""
         first_line = self._first_line()
         self._is_blank = not first_line
         if not self._is_json_lines(first_line):
@@ -94,12 +96,12 @@ class Table:
         for column in self.columns:
             if isinstance(column, RepeatedName):
                 self._repeats.setdefault(column.heading, []).append(column)
-        if self._layout:  # Before the long read, as a misspelling is the likelier mistake.
-            for name in named:
-                self.columns_called(name)
+        # A header gives the columns at once, so a misspelt name is reported before the whole file is read.
+        # The columns of JSON Lines are known only afterwards.
+        if self._layout:
+            self._require_columns(named)
         self._length = self._read_through()
-        for name in named:
-            self.columns_called(name)
+        self._require_columns(named)
 
     @property
     def format(self) -> str:
@@ -138,8 +140,10 @@ class Table:
 
     def columns_called(self, name: str) -> list[str]:
         """The column that the user means by `name`, and any later ones with the same heading."""
-        alike = [name]
-        if name not in self.columns and not self._is_blank:
+        # A table with no lines has no columns, but is not at fault. So any name is accepted for it.
+        if name in self.columns or self._is_blank:
+            alike = [name]
+        else:
             alike = [column for column in self.columns if folded(column) == folded(name)]
         if len(alike) != 1:
             raise self._no_column(name, alike)
@@ -150,6 +154,10 @@ class Table:
 
     def __iter__(self) -> Iterator[Row]:
         return self._delimited_rows(self._layout) if self._layout else self._json_rows()
+
+    def _require_columns(self, named: Collection[str]) -> None:
+        for name in named:
+            self.columns_called(name)  # This raises an error if there is no such column.
 
     def _no_column(self, name: str, alike: list[str]) -> InputError:
         close = alike or difflib.get_close_matches(name, self.columns, n=1)
@@ -183,13 +191,15 @@ class Table:
                 f"{self.name} is binary, or UTF-16 without a BOM. "
                 'Save it as "CSV UTF-8", or pass --encoding utf-16-le.'
             )
-        if self._is_blank and self._source.is_pipe:  # JSON Lines with no rows, as `jq` may give.
+        if self._is_blank and self._source.is_pipe:  # This is what `jq` writes when it selects no rows.
             return True
         has_json_name = self.path.suffix.lower() in (*JSON_LINES_SUFFIXES, ".json")
         return has_json_name or first.strip() in ("[", "{") or bool(_STARTS_AS_JSON.match(first))
 
     def _read_through(self) -> int:
-        columns, length = dict.fromkeys(self.columns), 0
+        """Check every row, collect the columns of JSON Lines, and return the number of rows."""
+        columns = dict.fromkeys(self.columns)
+        length = 0
         for row in self:
             length += 1
             if self._layout is None:
@@ -201,48 +211,60 @@ class Table:
 
     def _delimited_rows(self, layout: TableLayout) -> Iterator[Row]:
         names = self._names
+        width = max(names) + 1
         for line, cells in layout.rows():
-            if stray := [at for at, cell in enumerate(cells) if cell and at not in names]:
+            unnamed = [index for index, cell in enumerate(cells) if cell and index not in names]
+            if unnamed:
                 raise self._source.fault(
                     line,
-                    f"column {stray[0] + 1} has a value but no name on line {layout.line}, when read with "
+                    f"column {unnamed[0] + 1} has a value but no name on line {layout.line}, when read with "
                     f"{described(layout.separator)}. Name it, quote a cell that holds a separator, "
                     "or pass --header-line or --delimiter.",
                 )
             # Some spreadsheets leave out the empty cells at the end of a row.
-            yield Row(line, {name: cells[at] if at < len(cells) else "" for at, name in names.items()})
+            if len(cells) < width:
+                cells += [""] * (width - len(cells))
+            yield Row(line, {name: cells[index] for index, name in names.items()})
 
     def _json_rows(self) -> Iterator[Row]:
         for number, line in enumerate(self._source.lines(), 1):
-            if line.strip():
-                try:
-                    cells = from_json(line.rstrip(), allow_inf_nan=False, cache_strings="keys")
-                except ValueError as error:
-                    cause = str(error).replace("line 1 ", "")
-                    if "NaN" in line or "Infinity" in line:  # Python writes these unless told not to.
-                        cause += ". NaN and Infinity are not JSON"
-                    raise self._source.fault(
-                        number, f"JSON Lines has one JSON object a line: {cause}."
-                    ) from None
-                if not isinstance(cells, dict):
-                    raise self._source.fault(
-                        number, "JSON Lines has one JSON object a line, and this is no object."
-                    )
-                yield Row(number, cells)
+            if not line.strip():
+                continue
+            try:
+                cells = from_json(line.rstrip(), allow_inf_nan=False, cache_strings="keys")
+            except ValueError as error:
+                cause = str(error).replace("line 1 ", "")  # The parser saw only this one line.
+                if "NaN" in line or "Infinity" in line:  # Python writes these unless told not to.
+                    cause += ". NaN and Infinity are not JSON"
+                raise self._source.fault(number, f"JSON Lines has one JSON object a line: {cause}.") from None
+            if not isinstance(cells, dict):
+                raise self._source.fault(
+                    number, "JSON Lines has one JSON object a line, and this is no object."
+                )
+            yield Row(number, cells)
 
 
-def _names_by_position(cells: list[str]) -> dict[int, str]:
-    """A different name for each column. Only the first may be used without a heading, as an index is."""
-    headings = {at: cell.strip() for at, cell in enumerate(cells) if cell.strip() or at == 0}
+def _names_by_position(header_cells: list[str]) -> dict[int, str]:
+    """Give each column a name that no other has.
+
+    A column with no heading is left out, unless it is the first. That is where pandas writes its index.
+    """
+    headings = {}
+    for position, cell in enumerate(header_cells):
+        if cell.strip() or position == 0:
+            headings[position] = cell.strip()
+
     taken = set(headings.values())
-    names, counts = {}, Counter[str]()
-    for at, heading in headings.items():
+    counts = Counter[str]()
+    names = {}
+    for position, heading in headings.items():
         counts[heading] += 1
         if counts[heading] == 1:
-            names[at] = heading
+            names[position] = heading
             continue
         while f"{heading} ({counts[heading]})" in taken:
             counts[heading] += 1
-        names[at] = name = RepeatedName(f"{heading} ({counts[heading]})")
+        name = RepeatedName(f"{heading} ({counts[heading]})")
         name.heading = heading
+        names[position] = name
     return names

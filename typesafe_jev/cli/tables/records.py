@@ -1,4 +1,4 @@
-"""Lines as records, by the csv module."""
+"""Reading lines as records, with the csv module."""
 
 import csv
 from collections.abc import Generator
@@ -14,11 +14,12 @@ ONE_COLUMN = ""
 
 class Record(NamedTuple):
     line: int
-    """Where it starts, from 1. A quoted cell may run over several lines."""
+    """The line on which the record starts, counting from 1. A quoted cell may run over several lines."""
     cells: list[str]
 
     @property
     def filled(self) -> int:
+        """How many of the cells are not empty."""
         return sum(map(bool, self.cells))
 
 
@@ -40,7 +41,7 @@ def records_of(
             delimiter=separator or "\x1f",  # The csv module needs one, even for a single column.
             quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
             skipinitialspace=True,
-            strict=True,  # Or one stray quote would swallow the rows below it.
+            strict=True,  # Without this, one stray quote would silently swallow the rows below it.
         )
         line = first_line
         try:
@@ -57,5 +58,6 @@ def records_of(
 
 
 def described(separator: str) -> str:
+    """The separator as a message names it."""
     words = {",": "commas", ";": "semicolons", "\t": "tabs", ONE_COLUMN: "one column"}
     return words.get(separator, repr(separator))

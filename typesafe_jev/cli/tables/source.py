@@ -1,4 +1,4 @@
-"""`TableText`: a file or a pipe as lines of text, which can be read many times in flat memory."""
+"""`TableText`: a file or a pipe as lines of text. It can be read many times, and is never held in memory."""
 
 import codecs
 import io
@@ -17,19 +17,25 @@ import webencodings
 from ...limits import MAX_BODY_BYTES, MAX_INPUT_BYTES
 from ...support.failures import InputError
 
-MAX_LINE_CHARACTERS = MAX_BODY_BYTES  # No longer line could be sent.
+MAX_LINE_CHARACTERS = MAX_BODY_BYTES  # A longer line would not fit in a request.
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
-# Text is decoded in blocks, so an error cannot tell its line. A bad byte becomes this mark instead, which
-# is half a surrogate pair and so is in no valid text.
+# Python decodes a file in blocks, so a decoding error does not say which line it is on. To find the line,
+# each bad byte is decoded as this character, which is then looked for. It is half of a surrogate pair, so no
+# valid text contains it.
 _BAD_BYTE = "\udfff"
 codecs.register_error("typesafe_jev.mark", lambda error: (_BAD_BYTE, error.end))
-# Whole lines of UTF-8. UTF-16 text has NUL or control bytes, or in Gurmukhi an LF byte in every character.
+# This matches bytes that are whole lines of UTF-8, and does not match real UTF-16. Most UTF-16 text has NUL
+# or other control bytes. Text in the Gurmukhi script has none but LF, which is a byte of each of its
+# characters. That is why the first two bytes must not be LF.
 _UTF8_LINES = re.compile(rb"[\t\r -\xff]{2}[\t\r\n -\xff]*\n")
 
 
 class TableText:
-    """The text at `path`, or on standard input for `-`. It is UTF-8 unless a BOM or `encoding` says not."""
+    """The text of the file at `path`, or of standard input for `-`.
+
+    A byte order mark (BOM) decides the encoding. Without one it is `encoding`, or else UTF-8.
+    """
 
     def __init__(self, path: Path, encoding: str | None = None) -> None:
         is_stdin = str(path) == "-"
@@ -64,7 +70,8 @@ class TableText:
                             number, 'UTF-8 rows were added to a UTF-16 table. Save the table as "CSV UTF-8".'
                         )
                     if number >= first:
-                        yield line.removeprefix("\ufeff")  # Files that were joined have a BOM at each seam.
+                        # If several files were joined into one, each may have brought its own BOM.
+                        yield line.removeprefix("\ufeff")
                     number += 1
             except UnicodeError:  # The codec "utf-16" raises this when there is no BOM.
                 raise self._undecodable(number) from None
@@ -75,10 +82,14 @@ class TableText:
             return next(lines, "")
 
     def fault(self, line: int, cause: str) -> InputError:
+        """An error that names the file and the line."""
         return InputError(f"{self.name}, line {line}: {cause}")
 
     def _is_appended_utf8(self, last_line: str) -> bool:
-        """Read as UTF-16, any number of UTF-8 rows make one line of nonsense that never ends."""
+        """True if a program has appended rows of UTF-8 to a file of UTF-16.
+
+        Decoded as UTF-16, all those rows become one last line of nonsense, with no line end.
+        """
         return self._encoding == "utf-16-le" and bool(_UTF8_LINES.fullmatch(last_line.encode("utf-16-le")))
 
     def _undecodable(self, line: int) -> InputError:
@@ -89,13 +100,14 @@ class TableText:
         )
 
     def _choose_encoding(self, given: str | None) -> str:
-        if given and given.startswith("utf-32"):  # Its BOM begins as that of UTF-16 does.
+        if given and given.startswith("utf-32"):  # The check below would take its BOM for that of UTF-16.
             return given
         with self._open() as file:
             start = file.read(3)
         if given and not start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return given
-        return str(webencodings.decode(start, "utf-8")[1].codec_info.name)
+        _, encoding = webencodings.decode(start, "utf-8")  # This goes by the BOM, if there is one.
+        return str(encoding.codec_info.name)
 
     def _open(self) -> IO[bytes]:
         if self.is_pipe:
@@ -103,7 +115,10 @@ class TableText:
         return self._path.open("rb")
 
     def _copy_of_pipe(self) -> IO[bytes]:
-        """A pipe can be read only once. Its copy has no name, so not even a kill leaves it on the disk."""
+        """Copy the pipe to a temporary file, because a pipe can be read only once.
+
+        The copy has no name, so it is not left on the disk even if the process is killed.
+        """
         copy = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, copy.close)
         with nullcontext(sys.stdin.buffer) if str(self._path) == "-" else self._path.open("rb") as pipe:
@@ -118,10 +133,12 @@ class TableText:
 
 
 class _Cursor(io.RawIOBase):
-    """Reads a shared file from its start, and keeps its own position."""
+    """Reads a shared file from its start. Each cursor has its own position, so several can read at once."""
 
     def __init__(self, file: IO[bytes], in_use: threading.Lock) -> None:
-        self._file, self._in_use, self._position = file, in_use, 0
+        self._file = file
+        self._in_use = in_use
+        self._position = 0
 
     def readable(self) -> bool:
         return True

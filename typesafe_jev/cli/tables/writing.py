@@ -1,4 +1,8 @@
-"""Writing rows as CSV, TSV or JSON Lines."""
+"""Writing rows as CSV, TSV or JSON Lines.
+
+A spreadsheet runs a cell that starts with `=`, `+`, `-` or `@` as a formula, and users' text must never run.
+So in CSV and TSV such a cell is *guarded*: it is written with an apostrophe before it.
+"""
 
 import csv
 import json
@@ -15,7 +19,7 @@ from .reading import JSON_LINES_SUFFIXES, RepeatedName
 WriteRow: TypeAlias = Callable[[Mapping[str, object]], object]
 
 _FORMAT_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv"} | dict.fromkeys(JSON_LINES_SUFFIXES, "jsonl")
-# Spreadsheets skip spaces and control characters before the sign, and some take its full-width form.
+# Spreadsheets skip spaces and control characters before the sign. Some also accept a full-width sign.
 _STARTS_FORMULA = re.compile(r"\t|[\s\x00-\x1f\ufeff]*[-+=@\uff0d\uff0b\uff1d\uff20]")
 _SIGNED_NUMBER = re.compile(r"[-+](?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?%?", re.ASCII)
 
@@ -25,17 +29,21 @@ def is_table_name(path: Path) -> bool:
 
 
 def format_of(path: Path) -> str:
-    if (found := _FORMAT_BY_SUFFIX.get(path.suffix.lower())) is None:
+    if not is_table_name(path):
         raise InputError(f"Cannot tell a format from the name {path}. End it in .csv, .tsv or .jsonl.")
-    return found
+    return _FORMAT_BY_SUFFIX[path.suffix.lower()]
 
 
 def row_writer(
     stream: TextIO, format: str, columns: Sequence[str], guarded: Counter[str] | None = None
 ) -> WriteRow:
-    """Write the header, if the format has one, and give a function that writes a row.
+    """Write the header, if the format has one, and return a function that writes a row.
 
-    `guarded` counts, by column, the cells that gain an apostrophe.
+    Args:
+        stream: Where to write. On a terminal, control characters are escaped.
+        format: `csv`, `tsv` or `jsonl`.
+        columns: The columns, in order.
+        guarded: If it is given, the cells that get an apostrophe are counted in it, by column.
     """
     on_terminal = stream.isatty()
     if format == "jsonl":
