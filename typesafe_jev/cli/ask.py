@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> ExitCode:
         return ExitCode.PASSED
 
     with make_client(args) as jev:
-        # As a batch of one, because only a batch gives up on a request that stalls.
+        # The request is sent as a batch of one, because only a batch gives up on a request that stalls.
         (outcome,) = jev.ask_many([state], questions, return_errors=True)
     if isinstance(outcome, TooLargeError):
         raise InputError("The input is too large for one request. --split judges a text in parts.")
@@ -83,7 +83,8 @@ def _read_state(name: str) -> object:
         return Image(name)
     text = read_text(name)
     if not text.strip():
-        raise InputError(f"{'The input' if name == '-' else name} is empty, so there is nothing to judge.")
+        shown_name = "The input" if name == "-" else name
+        raise InputError(f"{shown_name} is empty, so there is nothing to judge.")
     if suffix != ".json":
         return text
     try:

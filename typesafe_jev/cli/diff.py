@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> ExitCode:
         diff = Diff.from_git(staged=args.staged, base=args.base, untracked=args.untracked)
     else:
         diff = Diff.read(sys.stdin.buffer if args.patch == "-" else args.patch)
-    diff, excluded = diff.exclude(*args.exclude), Globs(args.exclude)
+    diff = diff.exclude(*args.exclude)
     diff, held_back = without_secrets(diff)
     if garbled := [file.path for file in diff.files if file._is_garbled]:
         raise InputError(
@@ -68,5 +68,8 @@ def run(args: argparse.Namespace) -> ExitCode:
             "If that is intended, give --exclude."
         )
         return code if args.dry_run else ExitCode.NOT_JUDGED
-    has_nothing_to_judge = not diff.files and all(excluded.match(one.path) for one in diff.skipped)
+    # An empty diff passes, and so does one whose files the user has all excluded. A diff of only binary or
+    # untracked files does not, since it has changes that nobody judged.
+    excluded = Globs(args.exclude)
+    has_nothing_to_judge = not diff.files and all(excluded.match(skipped.path) for skipped in diff.skipped)
     return ExitCode.PASSED if has_nothing_to_judge else code

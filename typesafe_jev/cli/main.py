@@ -8,9 +8,9 @@ A subcommand is a module in this folder, listed in `SUBCOMMANDS`, with three thi
 
 `args` is frozen. Code that needs other values makes a copy with `shared.flags.replace_flags`.
 
-`--help` has to be quick and to work without the `cli` extra. So only the chosen subcommand is imported, and
-at its top it imports nothing but the standard library, `shared.flags`, `shared.stops` and
-`support.failures`. The rest it imports inside `run`.
+`--help` has to be quick, and has to work without the `cli` extra. So only the chosen subcommand is imported.
+At the top of its module, a subcommand imports only the standard library and light modules such as
+`shared.flags` and `shared.stops`. It imports everything else inside `run`.
 """
 
 import argparse
@@ -39,7 +39,8 @@ SUBCOMMANDS = {
 }
 
 _GATES = ("check", "slopcheck", "review", "triage")  # Only these read `[tool.jev]`.
-# A gate keeps an object for each line that it reads, and looking through them for cycles finds none.
+# A gate keeps an object for each line that it reads. The garbage collector would search those objects for
+# cycles again and again, and find none, so a gate makes it run far less often.
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 _ABOUT = """\
@@ -69,13 +70,15 @@ def main(argv: Sequence[str] | None = None, *, prog: str = "jev") -> int:
     parser.add_argument("--version", action="version", version=f"typesafe-jev {__version__}")
     parser.add_argument("subcommand", choices=SUBCOMMANDS, help=argparse.SUPPRESS)
     is_gate = bool(arguments) and arguments[0] in _GATES
-    if is_gate and argv is None:  # A program that calls `main` itself keeps its own setting.
+    if is_gate and argv is None:  # A program that calls `main` with arguments keeps its own collector.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)  # Python would otherwise look through them all once more as it exits.
-    return exit_code_of(
-        lambda: _run(parser.parse_args(arguments[:1]).subcommand, arguments[1:], prog),
-        extra="gates" if is_gate else "cli",
-    )
+        atexit.register(gc.freeze)  # Python would otherwise search every object once more as it exits.
+
+    def parse_and_run() -> int:
+        name = parser.parse_args(arguments[:1]).subcommand
+        return _run(name, arguments[1:], prog)
+
+    return exit_code_of(parse_and_run, extra="gates" if is_gate else "cli")
 
 
 def _run(name: str, arguments: Sequence[str], prog: str) -> int:
@@ -83,7 +86,8 @@ def _run(name: str, arguments: Sequence[str], prog: str) -> int:
     parser = CommandParser(f"{prog} {name}", subcommand.__doc__)
     subcommand.add_arguments(parser)
     args = parser.read_flags(arguments)
-    if name not in _GATES and "budget" in args:
+    calls_the_service = "budget" in args
+    if calls_the_service and name not in _GATES:
         from .shared.unused_settings import note_unused_settings
 
         note_unused_settings(args)

@@ -1,4 +1,4 @@
-"""The flags that every gate takes. This is imported to print --help, so it loads nothing heavy."""
+"""The flags that every gate takes. This module is imported to print `--help`, so it loads nothing heavy."""
 
 import argparse
 from pathlib import Path

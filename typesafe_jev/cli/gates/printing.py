@@ -13,13 +13,13 @@ from .flags import Format
 
 
 def emit(format: Format, report: Report, *, document: Mapping[str, object], show: Callable[[], None]) -> None:
-    """Print to standard output.
+    """Print the report on standard output.
 
     Args:
-        format: From --format.
-        report: From `settle`. The other formats are made from this alone.
-        document: The gate's own JSON, which gains `waivers`, `caveats`, `settings_changed` and `mock`.
-        show: Prints the gate's own text, and calls `say_remarks` where that belongs.
+        format: The value of `--format`.
+        report: The findings. SARIF, annotations and Code Quality are made from this alone.
+        document: The gate's own JSON. The keys `waivers`, `caveats`, `settings_changed` and `mock` are added.
+        show: Prints the gate's own text report. It must call `say_remarks` at a suitable place.
     """
     match format:
         case "text":
@@ -40,12 +40,12 @@ def emit(format: Format, report: Report, *, document: Mapping[str, object], show
                 print(line)
             print(
                 f"jev {report.gate}. Findings: {len(report.active)}. "
-                f"Files not judged: {len(report.unjudged)}. {_counts(report)}"
+                f"Files not judged: {len(report.unjudged)}. {_waiver_counts(report)}"
             )
 
 
 def log_failures(report: Report) -> None:
-    """On standard error, a line for each finding and for each file that was not judged."""
+    """Print on standard error a line for each finding, and for each file that was not judged."""
     for finding in report.active:
         if finding.level != "note":
             message = " ".join(finding.message.split())
@@ -55,28 +55,30 @@ def log_failures(report: Report) -> None:
 
 
 def say_remarks(report: Report) -> None:
-    """Name what was not looked at, edited settings, and each waiver that is new, stale or unusable."""
+    """Print what was not looked at, any edit to the settings, and each new, stale or unusable waiver."""
     for omission in report.omissions():
         say(omission.message, MILD)
     if report.used:
-        say(_counts(report), QUIET)
+        say(_waiver_counts(report), QUIET)
     for remark in report.remarks():
         if remark.rule != NOT_JUDGED:
             say(f"{remark.rule.title} at {remark.place}. {remark.message}", MILD)
 
 
-def _count(report: Report, source: str) -> int:
+def _waivers_used(report: Report, source: str) -> int:
     return sum(waiver.source == source for waiver in report.used)
 
 
-def _counts(report: Report) -> str:
-    return f"Waived: {_count(report, 'line')} on their lines, {_count(report, 'baseline')} in the baseline."
+def _waiver_counts(report: Report) -> str:
+    on_lines = _waivers_used(report, "line")
+    in_baseline = _waivers_used(report, "baseline")
+    return f"Waived: {on_lines} on their lines, {in_baseline} in the baseline."
 
 
 def _waivers(report: Report) -> dict[str, object]:
     return {
-        "on_lines": _count(report, "line"),
-        "in_baseline": _count(report, "baseline"),
+        "on_lines": _waivers_used(report, "line"),
+        "in_baseline": _waivers_used(report, "baseline"),
         "used": report.used,
         "added": report.added,
         "stale": report.stale,

@@ -34,7 +34,7 @@ EXIT_CODES: dict[Decision, ExitCode] = {
 def read_settings(
     gate: str, keys: type[Keys], args: argparse.Namespace, *, config: Path | None = None
 ) -> tuple[GateSettings[Keys], argparse.Namespace]:
-    """The gate's settings, and a copy of the flags in which the project fills in what the user left out."""
+    """Load the gate's settings. Also return a copy of the flags, with the project's defaults filled in."""
     options = RunOptions(
         config=config,
         baseline=args.baseline,
@@ -44,9 +44,10 @@ def read_settings(
         output=args.output,
     )
     settings = load_settings(gate, keys, options)
-    defaults = {
-        flag: value for flag, value in asdict(settings.service).items() if getattr(args, flag) is None
-    }
+    defaults = {}
+    for flag, value in asdict(settings.service).items():
+        if getattr(args, flag) is None:
+            defaults[flag] = value
     return settings, replace_flags(args, **defaults)
 
 
@@ -58,10 +59,11 @@ def dry_run(plans: Callable[[Limits], Iterable[Plan[Any]]], args: argparse.Names
 def check_outputs(
     args: argparse.Namespace, settings: GateSettings[Any], inputs: Sequence[str | Path | None] = ()
 ) -> None:
-    read = [*inputs, settings.file, settings.config, args.cache]
-    require_writable(args.output, inputs=[*read, settings.baseline])
+    """Refuse an output or a baseline that cannot be written, or that would replace an input."""
+    files_read = [*inputs, settings.file, settings.config, args.cache]
+    require_writable(args.output, inputs=[*files_read, settings.baseline])
     if settings.update_reason:
-        require_writable(settings.baseline, inputs=read)
+        require_writable(settings.baseline, inputs=files_read)
 
 
 def run_gate(
@@ -72,7 +74,15 @@ def run_gate(
     *,
     save: Callable[[Tally], None] = lambda tally: None,
 ) -> ExitCode:
-    """`show` prints the gate's own text report. `save` writes any further file, once all else is written."""
+    """Run a gate that has read its input, and return the exit code.
+
+    Args:
+        gate: The gate.
+        settings: Its settings, which also name the baseline.
+        args: The flags.
+        show: Prints the gate's own text report.
+        save: Writes any further file. It is called after the report and the baseline have been written.
+    """
     if args.dry_run:
         for sentence in gate.unplanned():
             print_note(sentence)
@@ -100,7 +110,8 @@ def run_gate(
     exit_code = EXIT_CODES[conclusion.decision]
     if any(report.fails_on(missed) for missed in report.unjudged):
         exit_code = ExitCode.NOT_JUDGED
-    # A report that is meant for a program is usually redirected, so it is no more in the log than a file is.
+    # A job's log should show why the gate failed. The report is not in the log if it went to a file, and a
+    # report in a format for programs is usually redirected to one.
     is_out_of_sight = args.output or args.format in ("json", "sarif", "gitlab")
     if exit_code != ExitCode.PASSED and is_out_of_sight:
         log_failures(report)

@@ -24,14 +24,20 @@ _SECONDS_BETWEEN_REDRAWS = 0.1
 
 
 class CommandService:
-    """A gate's `Service`. The first question opens it, so a run with none needs no key.
+    """The `Service` that the command gives to a gate.
 
-    Errors are returned in the results, not raised. After a fatal one, only cached answers still arrive.
+    The client is opened when the first question is asked, so a run that asks nothing needs no key. Errors are
+    returned in the results, and are not raised. After a fatal error, only answers from the cache still
+    arrive.
+
+    Args:
+        args: The flags for the service.
+        cleanup: Closes the client when the run ends.
     """
 
-    def __init__(self, args: argparse.Namespace, open_until: ExitStack) -> None:
+    def __init__(self, args: argparse.Namespace, cleanup: ExitStack) -> None:
         self._args = args
-        self._open_until = open_until
+        self._cleanup = cleanup
         self.tally = Tally("request")
         self.mock = False
         """True once the mock has given any answer."""
@@ -40,8 +46,8 @@ class CommandService:
 
     @cached_property
     def _jev(self) -> JevClient:
-        jev = self._open_until.enter_context(make_client(self._args))
-        self._open_until.callback(self._stop_splits, jev)
+        jev = self._cleanup.enter_context(make_client(self._args))
+        self._cleanup.callback(self._stop_splits, jev)
         return jev
 
     def _stop_splits(self, jev: JevClient) -> None:
@@ -51,7 +57,8 @@ class CommandService:
 
     @property
     def usage(self) -> Usage:
-        return self._jev.usage if "_jev" in vars(self) else Usage()
+        is_open = "_jev" in vars(self)  # Reading `self._jev` would open the client.
+        return self._jev.usage if is_open else Usage()
 
     def start(self, splits: Sequence[Split]) -> "_Asking":
         asking = _Asking(self)
@@ -82,7 +89,8 @@ class CommandService:
             )
         for outcome in outcomes:
             self.tally.add(outcome)
-            self.mock |= not isinstance(outcome, JevError) and outcome.mock
+            if not isinstance(outcome, JevError) and outcome.mock:
+                self.mock = True
         return outcomes
 
     def explain(self, error: JevError) -> str:
@@ -90,7 +98,11 @@ class CommandService:
 
 
 class _Asking:
-    """Splits that run on other threads. Only the thread that waits for them draws, or adds to the tally."""
+    """Splits that are running on other threads.
+
+    Those threads only record their progress. The thread that waits for the results draws the bar and adds to
+    the tally.
+    """
 
     def __init__(self, service: CommandService) -> None:
         self._service = service

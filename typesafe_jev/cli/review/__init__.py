@@ -30,7 +30,7 @@ from pathlib import Path
 from ..gates.flags import add_gate_flags
 from ..shared.stops import ExitCode
 
-_THRESHOLDS = {
+_HELP_FOR_THRESHOLDS = {
     "--min-coverage": "flag a behaviour if the probability that a test covers it is under N (default: 0.6)",
     "--max-contradiction": "flag a unit if the probability that it contradicts the spec is over N "
     "(default: 0.4)",
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="a TOML file of units; its paths are relative to its folder (default: jev-review.toml)",
     )
-    for flag, meaning in _THRESHOLDS.items():
+    for flag, meaning in _HELP_FOR_THRESHOLDS.items():
         parser.add_argument(flag, type=float, metavar="N", help=meaning)
     parser.add_argument("--base", metavar="REF", help="mark the waivers that this branch added since REF")
     add_gate_flags(parser)

@@ -18,5 +18,6 @@ def thresholds_from(table: ReviewSettings, args: argparse.Namespace) -> CheckThr
     try:
         return CheckThresholds(**values)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"--{str(first['loc'][0]).replace('_', '-')}: {first['msg']}") from None
+        problem = error.errors()[0]
+        flag_name = str(problem["loc"][0]).replace("_", "-")
+        raise InputError(f"--{flag_name}: {problem['msg']}") from None

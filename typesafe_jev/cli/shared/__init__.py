@@ -1,1 +1,1 @@
-"""What subcommands share: one-line errors, reading input files, and printing text as text."""
+"""What the subcommands share: their flags, their input and output, the client, and how a run ends."""

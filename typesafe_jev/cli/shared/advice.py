@@ -1,7 +1,8 @@
-"""Advice for a user of the command, who has flags and variables where a Python caller has keywords.
+"""Rewording an error's advice for a user of the command.
 
-An error names each setting that it is about, with the sentence in which it advises a Python caller. The
-command puts its own sentence for that setting in that place.
+An error advises a Python caller, who sets things with keyword arguments. A user of the command has flags and
+environment variables instead. So each error records the sentences of advice in its message, and which setting
+each is about. `with_flags` replaces each of those sentences with the command's own.
 """
 
 from ...errors import Advice, JevError, Setting
@@ -35,7 +36,7 @@ def with_flags(error: JevError) -> str:
 
 
 def _advice_in(error: JevError) -> tuple[Advice, ...]:
-    """An error such as `BatchError` quotes the message of its cause."""
+    """The error's advice, and that of its cause, because an error such as `BatchError` quotes its cause."""
     if isinstance(error.__cause__, JevError):
         return error._advice + error.__cause__._advice
     return error._advice

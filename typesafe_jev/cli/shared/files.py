@@ -1,6 +1,11 @@
 """A command's input and output: a named file, or the standard stream.
 
-Every result goes through `open_output`, which holds the rule that a worse run never destroys a better one.
+Every result is written through `open_output`, which never lets a worse run destroy a better one's result.
+
+A run that is to write `out.csv` writes `out.csv.partial` first. If it judges every row, that file is renamed
+to `out.csv`. If some rows failed, the answers in the two files are counted. When the earlier file is the
+better one, both files are kept, and a note says so. A later run deletes a `.partial` file once that run's own
+result makes it useless.
 """
 
 import io
@@ -41,6 +46,7 @@ def require_writable(path: Path | None, *, inputs: Iterable[str | Path | None] =
 
 
 def require_unused(path: Path, inputs: Iterable[str | Path | None]) -> None:
+    """Refuse an output that is the same file as one of the inputs."""
     if any(name is not None and os.path.realpath(name) == os.path.realpath(path) for name in inputs):
         raise InputError(f"{path} is already in use by this command. Write to another file.")
 
@@ -58,7 +64,7 @@ class Counts(NamedTuple):
 
 
 CountRows: TypeAlias = Callable[[Path], Counts | None]
-"""Counts the rows of an earlier result. It gives None for a file that it cannot read."""
+"""A function that counts the rows of an earlier result. It returns None for a file that it cannot read."""
 
 
 @contextmanager
@@ -69,16 +75,16 @@ def open_output(
     *,
     is_report: bool = False,
 ) -> Iterator[TextIO]:
-    """A UTF-8 stream to `path`, or to standard output.
+    """Open a UTF-8 stream to `path`, or to standard output if `path` is None.
 
-    The file grows as `NAME.partial`, so what a killed run wrote cannot be taken for the whole. At the end it
-    takes its name, unless the file of that name is a better result. A `.partial` file that another run left
-    is deleted only when this run has made it useless.
+    The text is written to `NAME.partial`, so that what a killed run wrote cannot be taken for a whole result.
+    When the block ends, that file replaces `path`, unless `path` holds a better result.
 
     Args:
-        tally: What the run has judged, which is read when the block ends. Without it, the run is whole.
-        count_rows: Lets an incomplete run replace an earlier result that has no more answers than its own.
-        is_report: What is written is worth keeping even if nothing was judged, because it says why.
+        path: The file to write.
+        tally: What the run has judged. It is read when the block ends. By default the run is complete.
+        count_rows: Counts the answers in an earlier result, so that the two results can be compared.
+        is_report: True if the output is worth keeping even when nothing was judged, because it says why.
 
     Raises:
         NotSaved: The file could not be written, as on a full disk.
@@ -93,18 +99,22 @@ def open_output(
             with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
                 yield stream
         else:
-            yield from _growing_beside(path, tally or Tally("row"), count_rows or _uncounted, is_report)
+            yield from _write_through_partial(
+                path, tally or Tally("row"), count_rows or _cannot_count, is_report
+            )
     except BrokenPipeError:
         raise
     except OSError as cause:
         raise NotSaved(files.cannot_write(path, cause)) from None
 
 
-def _uncounted(path: Path) -> None:
+def _cannot_count(path: Path) -> None:
     return None
 
 
-def _growing_beside(path: Path, tally: Tally, count_rows: CountRows, is_report: bool) -> Iterator[TextIO]:
+def _write_through_partial(
+    path: Path, tally: Tally, count_rows: CountRows, is_report: bool
+) -> Iterator[TextIO]:
     with _new_partial(path) as draft:
         try:
             yield draft.stream
@@ -115,7 +125,8 @@ def _growing_beside(path: Path, tally: Tally, count_rows: CountRows, is_report: 
             if draft.kept:
                 print_note(f"What was written so far is in {draft.path}.")
             raise
-        # From here on the draft is whole, so an interrupt while files are compared must not delete it.
+        # The draft is finished. It is marked as kept now, so that an interrupt during the comparison below
+        # does not delete it.
         draft.stream.flush()
         draft.kept = True
         if not _would_lose_answers(path, tally, count_rows):
@@ -130,15 +141,16 @@ def _growing_beside(path: Path, tally: Tally, count_rows: CountRows, is_report: 
 
 def _would_lose_answers(earlier: Path, tally: Tally, count_rows: CountRows) -> bool:
     """True if the file at `earlier` is a better result than that of this run."""
-    is_whole = not tally.failed and not tally.cut_short
-    if is_whole or not has_content(earlier):
+    is_complete = not tally.failed and not tally.cut_short
+    if is_complete or not has_content(earlier):
         return False
     if not tally.judged:
         return True
     counts = count_rows(earlier)
-    if counts is None:  # What cannot be compared may well be better than a run that was cut short.
+    if counts is None:  # A file that cannot be counted may well be better than a run that was cut short.
         return tally.cut_short
-    # A table may simply have become shorter, while the same few rows of it are refused every time.
+    # Having fewer answers does not make this run worse by itself. The user may have shortened the table,
+    # while the same few rows fail in every run.
     has_new_failures = tally.cut_short or tally.failed > counts.failed
     return has_new_failures and counts.judged > tally.judged
 
@@ -157,10 +169,11 @@ def _new_partial(path: Path) -> files.Draft:
 
 
 def _delete_useless_partials(target: Path, tally: Tally, count_rows: CountRows) -> None:
-    """Delete what runs that have ended left behind, unless it may hold answers that this run lacks."""
+    """Delete earlier runs' `.partial` files, unless they may hold answers that this run lacks."""
     for partial in _partials_of(target):
         with suppress(OSError):
-            # A live run holds a lock on its file, or on Windows has it open, so this skips that file.
+            # A run that is still going holds a lock on its file, or on Windows has the file open. Locking or
+            # deleting that file raises an OSError, so it is skipped.
             with partial.open(encoding="utf-8") as stream:
                 _lock(stream)
             if _is_useless(partial, tally, count_rows):
@@ -193,12 +206,16 @@ def _lock(stream: TextIO) -> None:
 
 
 def _is_device(path: Path) -> bool:
+    """True for a path such as `/dev/stdout` or a named pipe, which cannot be replaced by renaming."""
     return path.exists() and not path.is_file()
 
 
 @contextmanager
 def printing_to(path: Path | None, tally: Tally | None = None) -> Iterator[None]:
-    """Send what is printed to `path`, if there is one. If it cannot be written, it is printed after all."""
+    """Send what the block prints to `path`, if there is one.
+
+    If the file cannot be written, the text goes to standard output after all, so that it is not lost.
+    """
     if path is None:
         yield
         return

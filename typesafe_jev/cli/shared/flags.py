@@ -1,4 +1,7 @@
-"""The argument parser, and the flags that commands share. Light enough to load for `--help`."""
+"""The argument parser, and the flags that several subcommands share.
+
+This module is imported to print `--help`, so it loads nothing heavy.
+"""
 
 import argparse
 import codecs
@@ -12,13 +15,13 @@ from typing import NoReturn
 from ...support.failures import InputError
 
 MAX_CONCURRENCY = 256
-"""Each request under way takes a thread and a connection."""
+"""The limit on `--concurrency`. It is needed as each running request takes a thread and a connection."""
 
 _SECONDS_IN = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 
 
 class FrozenFlags(argparse.Namespace):
-    """A command line that has been read. Every step of a run sees the same values, since none can be set."""
+    """The parsed flags. They cannot be changed, so every step of a run sees the same values."""
 
     def __init__(self, values: Mapping[str, object]) -> None:
         vars(self).update(values)
@@ -33,7 +36,7 @@ def replace_flags(args: argparse.Namespace, **values: object) -> FrozenFlags:
 
 
 class CommandParser(argparse.ArgumentParser):
-    """Keeps the description's layout, and reports a mistake in one line."""
+    """A parser that keeps the line breaks of its description, and reports a mistake in one line."""
 
     def __init__(self, prog: str, description: str | None, *, usage: str | None = None) -> None:
         super().__init__(prog, usage, description, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -46,7 +49,7 @@ class CommandParser(argparse.ArgumentParser):
 
 
 class _OnlyOnce(argparse.Action):
-    """By default, argparse drops the first value of a repeated flag without a word."""
+    """Refuses a flag that is given twice. By default, argparse would silently drop the first value."""
 
     def __call__(
         self,
@@ -71,7 +74,7 @@ def add_output_flag(
 
 
 def add_question_flags(parser: argparse.ArgumentParser) -> None:
-    """`shared.questions` acts on these."""
+    """Add the flags that give the questions. `shared.questions` acts on them."""
     group = parser.add_argument_group("the questions")
     group.add_argument(
         "-q",
@@ -93,7 +96,7 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
-    """`shared.rows` acts on these."""
+    """Add the table's name, and the flags that say how to read it. `shared.rows` acts on them."""
     parser.add_argument(
         "table", type=Path, metavar="TABLE", help="a CSV, TSV or JSON Lines file, or - for standard input"
     )
@@ -150,7 +153,7 @@ def _encoding(text: str) -> str:
 
 
 def add_service_flags(parser: argparse.ArgumentParser) -> None:
-    """The flags of every command that calls the service. `shared.service` acts on them."""
+    """Add the flags of every subcommand that calls the service. `shared.service` acts on them."""
     group = parser.add_argument_group("the service")
     group.add_argument(
         "--provider", metavar="NAME", help="a gateway or local server (default: TYPESAFE_PROVIDER)"
@@ -223,7 +226,7 @@ def _seconds(text: str) -> float:
 
 
 def name_and_value(text: str) -> tuple[str, str]:
-    """For a flag that is about one question, as in `--label urgent=is_urgent`."""
+    """Parse a value such as `urgent=is_urgent`. It splits at the last `=`, as a question may contain one."""
     name, _, value = text.rpartition("=")
     if not (name and value):
         raise argparse.ArgumentTypeError(f"give QUESTION=VALUE, not {text!r}")
@@ -244,6 +247,7 @@ def whole_number(text: str) -> int:
 
 
 def _number(text: str) -> float:
+    """Text that is not a number gives NaN, which fails every check of a range."""
     try:
         return float(text)
     except ValueError:

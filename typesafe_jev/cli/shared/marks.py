@@ -1,16 +1,22 @@
-"""The mark in a sheet's column `jev.chosen`, which records what the person was shown.
+"""The *mark* in a sheet's column `jev.chosen`, which records why a row was chosen and what the person saw.
 
-In format 2 it reads `v2 precision 90% wording 5d41402a options 9e107d9d text 7b502c3a1f48e2c1`:
+In format 2, a mark looks like this:
 
-- The rates tell `jev eval` how the row was chosen. With the wording, they tell a later run whether the
-  target or the question has changed.
+    v2 precision 90% wording 5d41402a options 9e107d9d text 7b502c3a1f48e2c1
+
+- `precision 90% wording 5d41402a` is the *purpose*: the target, and a hash of the question's wording. It
+  tells `jev eval` how the row was chosen, and tells a later run whether either has changed.
 - `options` is a hash of the outcomes that the person chose among, with their descriptions.
 - `text` is a hash of the state. It ties the label to that text, whatever a spreadsheet does to the cells.
 
-In the sheet of an audit it reads `v2 audit 3c59dc04 options 9e107d9d text 7b502c3a1f48e2c1`. The first hash
-is of the thresholds, their targets and the wording. It leaves out the model, as one sheet serves every model.
+In the sheet of an audit, the purpose is `audit` and a hash of the thresholds, their targets and the wording.
+That hash leaves out the model, so that the same labels can test the policy on any model.
 
-In format 1 it reads `v1 precision 90% wording 5d41402a row 7b502c3a1f48`, and ends in a hash of the key.
+    v2 audit 3c59dc04 options 9e107d9d text 7b502c3a1f48e2c1
+
+Format 1 has no hash of the options or of the text, and ends in a hash of the row's key:
+
+    v1 precision 90% wording 5d41402a row 7b502c3a1f48
 """
 
 import hashlib
@@ -49,13 +55,14 @@ class Mark:
 
 
 def mark_column(table: Table) -> str | None:
-    return next((column for column in table.columns if folded(column) == MARK_COLUMN), None)
+    return table.find_column(MARK_COLUMN)
 
 
 def read_mark(cell: str) -> Mark | None:
     for pattern in _FORMATS:
-        if found := pattern.fullmatch(cell.strip()):
-            return Mark(**found.groupdict())
+        match = pattern.fullmatch(cell.strip())
+        if match:
+            return Mark(**match.groupdict())
     return None
 
 
@@ -64,8 +71,8 @@ def is_audit(purpose: str) -> bool:
 
 
 def is_from_newer_release(cell: str) -> bool:
-    found = _VERSION.match(cell.strip())
-    return found is not None and int(found[1]) > VERSION
+    match = _VERSION.match(cell.strip())
+    return match is not None and int(match[1]) > VERSION
 
 
 def short_hash(text: str, length: int) -> str:
@@ -77,12 +84,12 @@ def key_hash(key: str) -> str:
 
 
 def text_hash(state: Mapping[str, Any]) -> str:
-    """The same for two states that a person would see as the same, whatever the order of their columns."""
+    """A hash of a state, which ignores the order of its fields and the letter case of their names."""
     cells = sorted((folded(field), inert_cell(value)) for field, value in state.items())
     return short_hash(json.dumps(cells), 16)
 
 
 def options_hash(questions: Iterable[Question[Any]]) -> str:
-    """A Choice's options may be put in another order, as a label is an option's name."""
+    """A hash that ignores the order of a Choice's options, since a label names its option."""
     options = [question._encoded.fields.get("criteria") for question in questions]
     return short_hash(json.dumps(options, sort_keys=True), 8)

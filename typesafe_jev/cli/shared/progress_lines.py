@@ -11,7 +11,7 @@ _SECONDS_BETWEEN_LINES = 30.0
 class ProgressLines:
     """Prints a plain line now and then, and nothing in a short run.
 
-    It prints only when something has finished. `WaitReporter` speaks when nothing does.
+    It can print only when something has just finished. While nothing finishes, `WaitReporter` says why.
     """
 
     def __init__(self) -> None:

@@ -27,8 +27,11 @@ def questions_from(args: argparse.Namespace) -> QuestionsByName:
 
 
 def questions_and_layout_from(args: argparse.Namespace) -> tuple[QuestionsByName, Layout | None]:
-    """Those questions, and the layout of their groups if they have any."""
-    questions, layout = _load(args.questions) if args.questions is not None else ({}, None)
+    """The questions that the flags give, and the layout of their groups (`Each` and `Fields`), if any."""
+    questions: QuestionsByName = {}
+    layout = None
+    if args.questions is not None:
+        questions, layout = _load(args.questions)
     questions = questions | {text: Noul(text) for text in args.noul}
     if not questions:
         raise InputError('There are no questions. Give -q questions.toml, or --noul "Is it urgent?".')
@@ -43,7 +46,11 @@ def with_merge_flags(questions: QuestionsByName, args: argparse.Namespace) -> Qu
 
 
 def _ruled_by_flag(flag: str, questions: QuestionsByName) -> QuestionsByName:
-    """The questions that one `--merge` is about, with its rule. A bare rule is for those that have none."""
+    """The questions that one `--merge` applies to, each with that flag's rule.
+
+    `--merge urgent=max` applies to the question or group that it names. `--merge max` applies to every
+    question that has no rule of its own.
+    """
     name, _, rule = flag.rpartition("=")
     if not name:
         chosen = [key for key, question in questions.items() if own_rule(question) is None]
@@ -58,11 +65,14 @@ def _ruled_by_flag(flag: str, questions: QuestionsByName) -> QuestionsByName:
 
 
 def _load(source: str) -> tuple[QuestionsByName, Layout | None]:
-    """From a questions file, or from `module:NAME`. An `Each` or `Fields` is opened into plain questions."""
+    """Load a questions file, or import `module:NAME`. Each group is opened into plain questions."""
     if source.endswith(".py"):
         raise InputError(f"Name the QuestionSet in {source} too, as in {source}:Triage.")
-    in_module = None if os.path.exists(source) else _MODULE_AND_NAME.fullmatch(source)
-    written = _imported(**in_module.groupdict()) if in_module else load_questions(source)
+    in_module = _MODULE_AND_NAME.fullmatch(source)
+    if in_module and not os.path.exists(source):
+        written = _imported(in_module["module"], in_module["name"])
+    else:
+        written = load_questions(source)
     try:
         questions, shape = collect(written)
     except InvalidRequestError as error:
@@ -76,9 +86,11 @@ def _load(source: str) -> tuple[QuestionsByName, Layout | None]:
 
 def _imported(module: str, name: str) -> Any:
     # An installed script, unlike `python -m`, does not have the current folder on its path.
-    folder, module_name = Path(), module
+    folder = Path()
+    module_name = module
     if module.endswith(".py"):
-        folder, module_name = Path(module).parent, Path(module).stem
+        folder = Path(module).parent
+        module_name = Path(module).stem
     sys.path.insert(0, str(folder.resolve()))
     try:
         return getattr(importlib.import_module(module_name), name)

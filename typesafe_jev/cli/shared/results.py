@@ -35,45 +35,60 @@ def report_response(response: Response[Any], *, as_json: bool) -> None:
 
 
 def is_complete(result: SplitResult[Any, Any]) -> bool:
-    """A file that was held back for its secrets was wanted and not judged, unlike one that was excluded."""
+    """True if everything that the user wanted judged was judged.
+
+    A file that was held back for its secrets makes the result incomplete. A file that the user excluded does
+    not.
+    """
     return result.complete and all(skipped.reason != SECRET for skipped in result.skipped)
 
 
 def report_split(
     result: SplitResult[Any, Any], *, per: str | None = None, rules: Mapping[str, object], as_json: bool
 ) -> None:
-    """The merged answers; with `per`, each file's or hunk's too; and whatever was left out."""
+    """Print the merged answers, and whatever was skipped or not judged.
+
+    Args:
+        result: What `ask_split` returned.
+        per: With `file` or `hunk`, the answers about each file or hunk are printed too.
+        rules: The merge rule of each question that has its own, by the question's name.
+        as_json: Print JSON in place of tables.
+    """
     answers = by_key(result.answers)
     by_place = _answers_by_place(result, per)
     unjudged = [
-        {"where": _place(one.part), "questions": one.questions, "reason": with_flags(one.error)}
-        for one in result.unjudged
+        {"where": _place(missed.part), "questions": missed.questions, "reason": with_flags(missed.error)}
+        for missed in result.unjudged
     ]
     if as_json:
-        print_json(
-            {
-                "answers": answers,
-                **({f"by_{per}": by_place} if per else {}),
-                "complete": is_complete(result),
-                "parts": len(result.parts),
-                "skipped": result.skipped,
-                "unjudged": unjudged,
-                "models": result.models,
-                "mock": result.mock,
-                "usage": result.usage,
-            }
-        )
+        document: dict[str, object] = {"answers": answers}
+        if per:
+            document[f"by_{per}"] = by_place
+        document |= {
+            "complete": is_complete(result),
+            "parts": len(result.parts),
+            "skipped": result.skipped,
+            "unjudged": unjudged,
+            "models": result.models,
+            "mock": result.mock,
+            "usage": result.usage,
+        }
+        print_json(document)
         return
+
     if per:
-        rows = ([place, *row] for place, its_answers in by_place.items() for row in _rows(its_answers))
+        rows = []
+        for place, answers_there in by_place.items():
+            for row in _rows(answers_there):
+                rows.append([place, *row])
         table([per.title(), *_HEADERS], rows)
     if result.combined:
         say(f"Merged from {len(result.parts)} parts: {_rules_used(rules)}.", QUIET)
     table(_HEADERS, _rows(answers))
     for skipped in result.skipped:
         say(f"Skipped: {skipped.path} ({skipped.reason}).", QUIET)
-    for missed in unjudged:
-        say(f"Not judged: {missed['where']}. {missed['reason']}", ASK)
+    for entry in unjudged:
+        say(f"Not judged: {entry['where']}. {entry['reason']}", ASK)
     if not result.judged:
         say("Nothing was judged.", ASK)
         if any(skipped.reason == "untracked" for skipped in result.skipped):
@@ -90,15 +105,18 @@ def _rules_used(rules: Mapping[str, object]) -> str:
 
 
 def _answers_by_place(result: SplitResult[Any, Any], per: str | None) -> dict[str, dict[Any, Answer]]:
+    """The answers about each file by its path, or about each hunk by its `path:line`."""
+    if per is None:
+        return {}
     if per == "file":
-        return {path: by_key(one.answers) for path, one in result.by_file.items()}
+        return {path: by_key(file_result.answers) for path, file_result in result.by_file.items()}
     places: dict[str, dict[Any, Answer]] = {}
-    for one in result.parts if per == "hunk" else ():
-        (file,) = one.part.files
+    for answered in result.parts:
+        (file,) = answered.part.files
         place = f"{file.path}:{file.hunks[0].new_start}" if file.hunks else file.path
-        while place in places:  # Another piece of a hunk that had to be cut.
+        while place in places:  # A hunk that had to be split has several parts with the same place.
             place += "+"
-        places[place] = by_key(one.answers)
+        places[place] = by_key(answered.answers)
     return places
 
 

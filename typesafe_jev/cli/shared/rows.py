@@ -32,6 +32,7 @@ def open_table(args: argparse.Namespace, named: Collection[str]) -> Table:
 def plan_rows(
     states: Iterable[dict[str, Any]], questions: QuestionsByName | Decider[Any], args: argparse.Namespace
 ) -> Iterator[Plan[Any]]:
+    """The requests that would be sent for these states, for a dry run."""
     if not args.split:
         yield plan_many(states, questions)
         return
@@ -39,16 +40,20 @@ def plan_rows(
     for state in states:
         try:
             yield plan_many([state], questions, split=True, limits=limits)
-        except TooLargeError:  # Planned whole, it is counted among those that are too large.
+        except TooLargeError:
+            # The row cannot be split. Planning it whole makes the dry run count it as too large.
             yield plan_many([state], questions)
 
 
 class RowsToJudge:
-    """The table that the flags of `add_table_arguments` describe. Every column named is known to exist.
+    """The table that the flags of `add_table_arguments` describe, and what is sent for each of its rows.
+
+    Making one checks that the table has every column that the flags name.
 
     Args:
-        label_columns: Columns that hold the right answers, and so are not sent by default.
-        questions: The names of the questions, by which the answers of an earlier run are known.
+        args: The flags.
+        label_columns: Columns that hold the right answers, and so must not be sent.
+        questions: The names of the questions, which help to recognise the answers of an earlier run.
     """
 
     def __init__(
@@ -60,24 +65,30 @@ class RowsToJudge:
     ) -> None:
         self._args = args
         withheld = list(label_columns) if args.key is None else [args.key, *label_columns]
-        self.table = table = open_table(args, [*args.state, *withheld])
+        table = open_table(args, [*args.state, *withheld])
+        self.table = table
         withheld_columns = [table.column(name) for name in withheld]
-        self._earlier = earlier = EarlierRun(table, questions, withheld_columns)
+        self._earlier = EarlierRun(table, questions, withheld_columns)
         self.key_column = None if args.key is None else table.column(args.key)
+
+        # Each field of the state comes from one column, or from several that have the same heading.
         if args.state:
-            # A column goes under the name that the user typed, so a header in capitals sends the same.
+            # A field is named as the user typed it, so the letter case of the header changes no request.
             self._columns_by_field = {name: table.columns_called(name) for name in args.state}
         else:
-            # A column with no name is an index.
-            self._columns_by_field = self._all_fields(left_out={"", *withheld_columns, *earlier.columns})
+            # The column with no name is an index, such as pandas writes.
+            left_out = {"", *withheld_columns, *self._earlier.columns}
+            self._columns_by_field = self._all_fields(left_out)
+
         sent_columns = list(chain.from_iterable(self._columns_by_field.values()))
-        if leaked := set(map(table.column, label_columns)) & set(sent_columns):
+        leaked = set(map(table.column, label_columns)) & set(sent_columns)
+        if leaked:
             raise InputError(f"--state {min(leaked)} would show the model its label. Leave it out.")
         if not sent_columns and len(table):
             raise InputError(f"{table.name} has no column left to send. Name one with --state.")
         if table.header_line not in (None, 1, args.header_line):
             print_note(f"{table.name}: the header is on line {table.header_line}.")
-        earlier.print_notes(sent_columns, are_named=bool(args.state))
+        self._earlier.print_notes(sent_columns, are_named=bool(args.state))
 
     def _all_fields(self, left_out: Collection[str]) -> dict[str, list[str]]:
         columns_by_field: dict[str, list[str]] = {}
@@ -98,8 +109,9 @@ class RowsToJudge:
         names = {}
         for column in self.table.columns:
             original = self._earlier.unguarded(column)
-            is_kept = original in taken or isinstance(column, RepeatedName)
-            names[column] = column if is_kept else original
+            # The apostrophe stays if taking it off would give two columns the same name.
+            keeps_its_name = original in taken or isinstance(column, RepeatedName)
+            names[column] = column if keeps_its_name else original
         return names
 
     def original_cells(self, row: Row) -> dict[str, Any]:
@@ -131,16 +143,17 @@ class RowsToJudge:
         return state
 
     def plans(self, questions: QuestionsByName | Decider[Any]) -> Iterator[Plan[Any]]:
-        """What would be sent, a few rows at a time. Rows that cannot be are counted on standard error."""
-        states, empty = [], 0
+        """Plan the requests a few rows at a time. A note says how many rows have nothing to send."""
+        states = []
+        empty_rows = 0
         for row in self.table:
             try:
                 states.append(self.state(row))
             except InvalidRequestError:
-                empty += 1
+                empty_rows += 1
             if len(states) == _ROWS_IN_A_PLAN:
                 yield from plan_rows(states, questions, self._args)
                 states = []
         yield from plan_rows(states, questions, self._args)
-        if empty:
-            print_note(f"Rows with nothing to judge: {empty:,}.")
+        if empty_rows:
+            print_note(f"Rows with nothing to judge: {empty_rows:,}.")

@@ -23,11 +23,13 @@ from .waits import WaitReporter
 
 @contextmanager
 def make_client(args: argparse.Namespace) -> Iterator[JevClient]:
-    """A client for the flags, which says why it waits. Whatever they leave out comes from the environment.
+    """Open a client as the flags describe it. Whatever they leave out comes from the environment.
 
-    After a fatal error, or giving up, it sends nothing more. A call with `return_errors` or `allow_partial`
-    still goes on to its end, with the cache's answers or that error. If an exception or Ctrl-C ends the
-    block, what was paid for is reported.
+    The client says on standard error why it is waiting. After a fatal error, or once it has given up, it
+    sends nothing more. A call with `return_errors` or `allow_partial` still runs to its end: each remaining
+    item gets its answer from the cache, or else that error.
+
+    If an exception or Ctrl-C ends the block, a note says what was paid for.
     """
     waits = WaitReporter(args.give_up_after)
     options = _given(args, "provider", "model", "endpoint", "fallback", "cache", "budget")
@@ -48,7 +50,7 @@ def make_client(args: argparse.Namespace) -> Iterator[JevClient]:
 
 
 def planning_limits(args: argparse.Namespace) -> Limits:
-    """What `make_client(args)` would pack to, for a dry run."""
+    """The limits on a request's size that `make_client(args)` would have. It needs no key."""
     return _offline_settings(args).limits()
 
 
@@ -65,56 +67,72 @@ def report_dry_run(
     caches: Sequence[Path] = (),
     document: Mapping[str, object] | None = None,
 ) -> None:
-    """Print what the plans would send in all, at the price of the provider that `args` names.
+    """Print what the plans would send in all, leaving out the requests that the cache would answer.
 
     Args:
-        caches: The plans are sent once past each of these. By default they are sent once, past `--cache`.
+        plans: The planned requests. They are read one plan at a time, so that a million rows fit in memory.
+        args: The flags, which name the provider and the model, and so give the price.
+        as_json: Print JSON in place of a sentence.
+        caches: For a run that sends every plan once for each of several caches. By default, every plan is
+            sent once, with the cache of `--cache`.
         document: Further keys for the JSON.
     """
     settings = _offline_settings(args)
-    price, limits = settings.provider.serving(settings.model or "").price, settings.limits()
+    price = settings.provider.serving(settings.model or "").price
+    limits = settings.limits()
     cache_tests = [_cache_test(replace_flags(args, cache=cache)) for cache in caches or [args.cache]]
-    requests = tokens = too_large = stored = 0
-    for planned in plans:  # One at a time, so that a million rows fit in memory.
-        missing = [
-            request for is_stored in cache_tests for request in planned.requests if not is_stored(request)
-        ]
-        stored += len(planned.requests) * len(cache_tests) - len(missing)
-        requests += len(missing)
-        tokens += sum(one.tokens for one in missing)
-        too_large += sum(one.longest > limits.longest or one.tokens > limits.total for one in missing)
+    requests = 0
+    tokens = 0
+    too_large = 0
+    stored = 0
+    for planned in plans:
+        for is_stored in cache_tests:
+            for request in planned.requests:
+                if is_stored(request):
+                    stored += 1
+                    continue
+                requests += 1
+                tokens += request.tokens
+                if request.longest > limits.longest or request.tokens > limits.total:
+                    too_large += 1
+
     if stored:
         print_note(f"Requests that the cache answers, and that are not priced: {stored:,}.")
     if too_large:
         print_note(f"Requests that may be refused as too large: {too_large:,}.")
+    cost = tokens * price
     if as_json:
-        totals = {"requests": requests, "tokens": tokens, "cost": tokens * price}
+        totals = {"requests": requests, "tokens": tokens, "cost": cost}
         print(json.dumps({**(document or {}), **totals}, indent=2))
     else:
-        print(
-            f"Dry run: {counted(requests, 'request')}, {counted(tokens, 'token')}, {dollars(tokens * price)}."
-        )
+        print(f"Dry run: {counted(requests, 'request')}, {counted(tokens, 'token')}, {dollars(cost)}.")
 
 
 def _cache_test(args: argparse.Namespace) -> Callable[[PlannedRequest[Any]], bool]:
     """A function that tells whether `--cache` holds a request's answer. It needs no key and makes no file."""
     if args.cache is not None and args.cache.expanduser().exists():
         options = _given(args, "provider", "model", "endpoint", "fallback", "cache")
-        for tried in options, options | ClientOptions(api_key="", fallback=[]):
+        # The real settings are tried first. If they cannot be made, as when a key is missing, the first
+        # provider alone is tried with no key.
+        without_keys = options | ClientOptions(api_key="", fallback=[])
+        for attempt in (options, without_keys):
             with suppress(ConfigurationError):
-                return stored_in_cache(Settings(tried))
+                return stored_in_cache(Settings(attempt))
         print_note("The cache was not consulted, as the provider is not set up.")
     return lambda _: False
 
 
 def _offline_settings(args: argparse.Namespace) -> Settings:
-    """The provider and the model, without needing their key or account, or opening the cache."""
-    return Settings(
-        ClientOptions(api_key="", base_url="http://127.0.0.1", fallback=[])
-        | _given(args, "provider", "model")
-    )
+    """Settings that know the provider and the model. They need no key or account, and open no cache."""
+    placeholders = ClientOptions(api_key="", base_url="http://127.0.0.1", fallback=[])
+    return Settings(placeholders | _given(args, "provider", "model"))
 
 
 def _given(args: argparse.Namespace, *flags: str) -> ClientOptions:
-    given = {flag: value for flag in flags if (value := getattr(args, flag)) is not None}
+    """The client's options for those of these flags that the user gave."""
+    given = {}
+    for flag in flags:
+        value = getattr(args, flag)
+        if value is not None:
+            given[flag] = value
     return cast("ClientOptions", given)

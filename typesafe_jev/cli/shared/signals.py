@@ -12,17 +12,20 @@ _STDOUT_AND_STDERR = (1, 2)
 
 
 class Terminated(KeyboardInterrupt):
-    """A signal asked the command to stop. Whatever saves work after Ctrl-C handles this too."""
+    """A signal asked the command to stop.
+
+    It is a `KeyboardInterrupt`, so that the code which saves work after Ctrl-C handles it too.
+    """
 
     def __init__(self, signal_number: int) -> None:
         super().__init__()
-        self.exit_code = 128 + signal_number  # As a shell reports it.
+        self.exit_code = 128 + signal_number  # This is how a shell reports a signal.
 
 
 @contextmanager
 def signals_as_interrupts() -> Iterator[None]:
     """Inside the block, the first SIGTERM or SIGHUP raises `Terminated`."""
-    # A terminal that has closed is not recognised as one, so this is found out beforehand.
+    # `isatty` is false for a terminal that has closed, so it has to be asked before any signal comes.
     terminals = [descriptor for descriptor in _STDOUT_AND_STDERR if os.isatty(descriptor)]
     is_stopping = False
 
@@ -48,7 +51,7 @@ def signals_as_interrupts() -> Iterator[None]:
 
 
 def _signals_to_handle() -> list[int]:
-    """Those that would kill the process. One that is ignored, as under `nohup`, stays ignored."""
+    """The signals that would kill the process. One that is ignored, as under `nohup`, stays ignored."""
     if threading.current_thread() is not threading.main_thread():  # Only that thread may set a handler.
         return []
     known = [number for number in (signal.SIGTERM, _HANG_UP) if number is not None]

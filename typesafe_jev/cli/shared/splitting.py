@@ -22,13 +22,16 @@ from .terminal import progress_bar
 
 
 def require_rules_for_rows(rows: RowsToJudge, questions: QuestionsByName, args: argparse.Namespace) -> None:
-    """Find a row that could not be merged before the rows above it are paid for."""
+    """With `--split`, refuse a table in which a long row would need a merge rule that a question lacks.
+
+    Checking every row first means that the mistake is found before any row is paid for.
+    """
     if not (args.split and _may_need_a_rule(questions)):
         return
     limits = planning_limits(args)
     encoded = EncodedQuestions(questions)
     for row in rows.table:
-        # A row that is empty, or that cannot be cut, is reported when its turn comes.
+        # A row that is empty, or that cannot be split, is reported when its turn comes.
         with suppress(InvalidRequestError):
             payload = encode(rows.state(row), encoded)
             if not (plainly_fits(payload, limits) or fits(payload, limits)):
@@ -37,6 +40,7 @@ def require_rules_for_rows(rows: RowsToJudge, questions: QuestionsByName, args: 
 
 
 def _may_need_a_rule(questions: QuestionsByName) -> bool:
+    """True if a question has a word such as "every", for which the default merge rule could be wrong."""
     return any(map(word_that_needs_a_rule, questions.values()))
 
 
@@ -44,7 +48,7 @@ def _require_rules(questions: QuestionsByName, parts: int, preface: str = "") ->
     try:
         require_rules(None, [questions] * parts)
     except InvalidRequestError as error:
-        # Beside other questions, a bare `--merge min` would also reach one that asks "Is there any...?".
+        # `--merge min` applies to every question, and would be wrong for one that asks "Is there any...?".
         flag = "--merge min" if len(questions) == 1 else "--merge QUESTION=min"
         raise InputError(f'{preface}{error} Give {flag}, or merge = "min" in the questions file.') from None
 

@@ -1,12 +1,14 @@
-"""What an error means for a run, and how a command ends. Light enough to load for `--help`.
+"""What an error means for a run, and how a command ends.
 
-Every subcommand follows one policy, by adding each outcome to a `Tally`:
+Every subcommand adds each answer or error to a `Tally`, and so they all behave in the same way:
 
 | What happened | Output | Exit code |
 |---|---|---|
 | A mistake in the set-up, such as a wrong key or model, before any answer | Untouched | 2 |
 | Any error after an answer; or an outage or a spent budget at any time | What arrived is reported | 3 |
 | Everything was judged, or there was nothing to judge | Written | The subcommand's own |
+
+This module is imported to print `--help`, so it loads nothing heavy.
 """
 
 from __future__ import annotations
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
     from ...answers import Response, Usage
     from ...split.results import SplitResult
 
-# What the `cli` extra installs, by how its modules' names begin.
+# A missing module is one that an extra installs if its name begins with one of these.
 _EXTRA_MODULES = ("click", "matplotlib", "numpy", "rich", "scipy", "ast_grep_py")
 
 
@@ -46,14 +48,14 @@ class ExitCode(IntEnum):
     READER_LEFT = 141
 
 
-def _may_pass(error: JevError) -> bool:
+def _is_temporary(error: JevError) -> bool:
     """True if the same command may succeed later, or with a larger budget."""
     return is_outage(error) or isinstance(error, BudgetError)
 
 
 def is_setup_mistake(error: JevError) -> bool:
     """True if every request would meet this error until the user changes something, such as the key."""
-    return error.fatal and not _may_pass(error)
+    return error.fatal and not _is_temporary(error)
 
 
 def is_mistake(error: JevError) -> bool:
@@ -63,6 +65,8 @@ def is_mistake(error: JevError) -> bool:
 
 @dataclass
 class _Cause:
+    """The failures that have one class of error: the first of them, where it was, and how many there are."""
+
     first: JevError
     where: str
     count: int = 0
@@ -77,22 +81,26 @@ class Tally:
 
     def __init__(self, noun: str) -> None:
         self._noun = noun
-        self.judged = self.cached = self.failed = 0
+        self.judged = 0
+        self.cached = 0
+        self.failed = 0
         self.cut_short = False
-        """True if something failed through no fault of its own, so that another run could do better."""
+        """True if a failure was not caused by the item itself, so another run could do better."""
         self._mistake: JevError | None = None
         self._causes: dict[str, _Cause] = {}
         self._models = Counter[str]()
 
     def add(self, outcome: Response[Any] | JevError, where: str = "") -> None:
-        """Count an answer or an error. `where` places it for the user, as "line 7" does."""
+        """Count an answer or an error. `where` names its item for the user, such as `line 7`."""
         if not isinstance(outcome, JevError):
             self.judged += 1
-            self.cached += outcome.cached
+            if outcome.cached:
+                self.cached += 1
             self._models[outcome.model] += 1
             return
         self.failed += 1
-        self._causes.setdefault(type(outcome).__name__, _Cause(outcome, where)).count += 1
+        cause = self._causes.setdefault(type(outcome).__name__, _Cause(outcome, where))
+        cause.count += 1
         if outcome.fatal or not isinstance(outcome, OF_THE_INPUT):
             self.cut_short = True
         if self._mistake is None and is_setup_mistake(outcome):
@@ -106,10 +114,13 @@ class Tally:
             self.add(missed.error)
 
     def stop_if_mistaken(self, *, more_may_be_cached: bool = False) -> None:
-        """Raise a mistake in the set-up, unless there are answers to report. Call it before any output.
+        """If the set-up has a mistake and nothing was answered, raise that error.
+
+        Call this before writing any output.
 
         Args:
-            more_may_be_cached: The run has a cache and more to ask, so having no credit does not end it yet.
+            more_may_be_cached: True if the run has a cache, and rows left to look up in it. An account with
+                no credit does not end such a run yet, because the cache may still answer those rows.
         """
         if self._mistake is None or self.judged:
             return
@@ -117,7 +128,7 @@ class Tally:
             raise self._mistake from None
 
     def print_summary(self, usage: Usage) -> None:
-        """On standard error: how many were judged and at what cost, and then `print_problems`."""
+        """Print on standard error how many were judged and at what cost, and then any problems."""
         line = f"{self._noun.capitalize()}s judged: {self.judged:,} of {self.judged + self.failed:,}"
         if self.cached:
             line += f", {self.cached:,} from the cache"
@@ -125,8 +136,9 @@ class Tally:
         self.print_problems()
 
     def print_problems(self) -> None:
-        """On standard error: a line for each cause of failure, and one if several models answered."""
-        for name, cause in sorted(self._causes.items(), key=lambda item: -item[1].count):
+        """Print on standard error a line for each cause of failure, and one if several models answered."""
+        commonest_first = sorted(self._causes.items(), key=lambda item: -item[1].count)
+        for name, cause in commonest_first:
             first = f", first at {cause.where}" if cause.where else ""
             message = with_flags(cause.first)
             print_note(f"Not judged: {counted(cause.count, self._noun)}{first}. {name}: {message}")
@@ -141,8 +153,9 @@ class Tally:
 
 
 def usage_line(usage: Usage) -> str:
-    """What was paid for. Replies that gave no token count make the figures unknown, and never zero."""
-    tokens, cost = f"{usage.input_tokens:,}", dollars(usage.cost)
+    """A line that says what was paid for. If replies gave no token count, it says "unknown" and not zero."""
+    tokens = f"{usage.input_tokens:,}"
+    cost = dollars(usage.cost)
     if usage.unreported:
         tokens = f"at least {tokens}" if usage.input_tokens else "unknown"
         cost = f"at least {cost}" if usage.cost else "unknown"
@@ -150,9 +163,13 @@ def usage_line(usage: Usage) -> str:
 
 
 def exit_code_of(command: Callable[[], int | None], *, extra: str = "cli") -> int:
-    """Run a command. An error that is no bug becomes one line on standard error, and its exit code.
+    """Run a command, and return its exit code.
 
-    `extra` is the one to install if the command lacks a package.
+    An expected error is printed as one line on standard error. Any other error is a bug, and is raised.
+
+    Args:
+        command: Runs the command, and returns its exit code. None stands for 0.
+        extra: The extra that the user is told to install if the command lacks a package.
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe may not be UTF-8.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -161,7 +178,8 @@ def exit_code_of(command: Callable[[], int | None], *, extra: str = "cli") -> in
             code = command()
         sys.stdout.flush()
         return code or ExitCode.PASSED
-    except BrokenPipeError:  # As after `| head`. Python's last flush would meet it again.
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python flushes once more as it exits, which would fail again.
         discard_writes_to(sys.stdout.fileno())
         return ExitCode.READER_LEFT
     except NotSaved as error:  # The answers were paid for, so this is no mistake in the set-up.
@@ -169,7 +187,7 @@ def exit_code_of(command: Callable[[], int | None], *, extra: str = "cli") -> in
         return ExitCode.NOT_JUDGED
     except JevError as error:
         print_error(with_flags(error))
-        if _may_pass(error):
+        if _is_temporary(error):
             return ExitCode.NOT_JUDGED
     except (InputError, OSError) as error:
         print_error(str(error))
@@ -186,6 +204,7 @@ def exit_code_of(command: Callable[[], int | None], *, extra: str = "cli") -> in
 
 
 def _missing_from_extra(error: BaseException | None) -> str | None:
+    """The name of the package whose absence caused this error, if one of our extras installs it."""
     while isinstance(error, ImportError):
         if error.name and error.name.startswith(_EXTRA_MODULES):
             return error.name.partition(".")[0]
@@ -198,6 +217,6 @@ def print_error(message: str) -> None:
 
 
 def print_note(message: str) -> None:
-    """One line on standard error, where it stays out of the results."""
+    """Print one line on standard error, where it stays out of the results."""
     with suppress(OSError):  # A note that nobody can read is no reason to lose a run.
         sys.stderr.write(visible(message) + "\n")  # One write, so that two threads cannot mix their lines.

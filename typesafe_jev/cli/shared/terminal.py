@@ -1,4 +1,4 @@
-"""What the tools' reports share. Nothing given to these functions is read as markup."""
+"""Printing reports on a terminal, with rich. Nothing that is given to these functions is read as markup."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +15,11 @@ from ...support.wording import visible
 from .progress_lines import ProgressLines
 from .stops import usage_line
 
-GOOD, MILD, BAD, ASK, QUIET = "green", "yellow", "red", "magenta", "dim"
+GOOD = "green"
+MILD = "yellow"
+BAD = "red"
+ASK = "magenta"  # This is for whatever needs a person's attention.
+QUIET = "dim"
 
 
 def styled(text: str, style: str = "") -> Text:
@@ -27,11 +31,12 @@ def say(text: str = "", style: str = "") -> None:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
-    grid = Table(
-        *(Column(styled(name), overflow="fold") for name in headers), box=box.SIMPLE_HEAD, pad_edge=False
-    )
+    """Print a table, unless it has no rows."""
+    columns = [Column(styled(name), overflow="fold") for name in headers]
+    grid = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
-        grid.add_row(*(cell if isinstance(cell, Text) else styled(cell) for cell in row))
+        cells = [cell if isinstance(cell, Text) else styled(cell) for cell in row]
+        grid.add_row(*cells)
     if grid.rows:
         Console().print(grid)
 
@@ -48,11 +53,12 @@ def say_usage(usage: Usage) -> None:
 def progress_bar(
     title: str, *, hidden: bool = False, lines: ProgressLines | None = None
 ) -> Iterator[Callable[[int, int | None], None]]:
-    """A callback for the SDK's `progress`. It draws a bar on a terminal, and prints plain lines elsewhere.
+    """Give a callback for the SDK's `progress`. It draws a bar on a terminal, and prints lines elsewhere.
 
     Args:
+        title: What is being done, such as "Judging".
         hidden: Draw no bar, because other output is going to the terminal.
-        lines: Shared by the steps of one run, so that many short steps count as one long run.
+        lines: Prints the lines. If the steps of a run share one, many short steps count as one long run.
     """
     console = Console(stderr=True)
     # CI often sets FORCE_COLOR, which makes rich take a log for a terminal, so the stream is asked too.

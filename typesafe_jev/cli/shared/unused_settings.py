@@ -9,7 +9,10 @@ from .stops import print_note
 
 
 def note_unused_settings(args: argparse.Namespace) -> None:
-    """For a subcommand that is no gate, whose user may think that the project's budget or model holds."""
+    """Print a note if the project sets a provider, a model or a budget that this subcommand will ignore.
+
+    Only the gates read those settings, but a user may well think that they apply to every subcommand.
+    """
     try:
         file, settings = find_settings()
     except (InputError, OSError):  # Settings that this subcommand does not use must not stop it.

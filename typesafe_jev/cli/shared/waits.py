@@ -1,7 +1,8 @@
-"""Saying why a run waits, on standard error.
+"""Saying on standard error why a run is waiting.
 
-The client's warnings, such as a host that is down, are printed as they come, each once. A thread speaks when
-requests are open and no answer has come for a while, which covers the waits that raise no warning.
+The client logs a warning for some waits, such as for a host that is down. Each is printed as it comes, unless
+it repeats the one before. Other waits cause no warning. For those, a thread watches the client's events, and
+prints a note when requests are running and no answer has come for a while.
 """
 
 import logging
@@ -29,7 +30,8 @@ class WaitReporter(logging.Handler):
         self._give_up_after = give_up_after
         self._open_calls: set[int] = set()
         self._answers = 0
-        self._failure: Event | None = None  # The latest, unless an answer has come since.
+        self._failure: Event | None = None
+        """The latest failed attempt, unless an answer has come since."""
         self._last_warning = ""
         self._finished = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
@@ -49,9 +51,11 @@ class WaitReporter(logging.Handler):
         for argument in record.args or ():
             if isinstance(argument, errors.JevError):
                 warning = warning.replace(str(argument), with_flags(argument))
-        # With no other host, such an error ends the run, whose last line will say the same.
+        # If there is no fallback, a fatal error ends the run. The run's last line will then report the error,
+        # so the warning would only say it twice.
         is_ending = not self.has_fallback and self._failure is not None and _is_fatal(self._failure)
-        if warning != self._last_warning and not is_ending:  # A full cache warns of every answer.
+        is_repeat = warning == self._last_warning  # A full cache, for one, warns again for every answer.
+        if not is_repeat and not is_ending:
             print_note(warning)
         self._last_warning = warning
 
@@ -67,13 +71,18 @@ class WaitReporter(logging.Handler):
                 self._answers += 1
 
     def _watch(self) -> None:
-        answers, quiet_since, speak_after = 0, time.monotonic(), _SECONDS_BEFORE_SPEAKING
+        answers_seen = 0
+        quiet_since = time.monotonic()
+        speak_after = _SECONDS_BEFORE_SPEAKING
         while not self._finished.wait(_SECONDS_BETWEEN_LOOKS):
             failure = self._failure
-            # After such a refusal the client holds requests back, so none need be open.
+            # When the service asks the client to slow down, the run waits even though no request is running.
             is_held_back = failure is not None and failure.status in _SLOW_DOWN_STATUSES
-            if self._answers != answers or not (self._open_calls or is_held_back):
-                answers, quiet_since, speak_after = self._answers, time.monotonic(), _SECONDS_BEFORE_SPEAKING
+            is_waiting = bool(self._open_calls) or is_held_back
+            if self._answers != answers_seen or not is_waiting:
+                answers_seen = self._answers
+                quiet_since = time.monotonic()
+                speak_after = _SECONDS_BEFORE_SPEAKING
             elif time.monotonic() - quiet_since >= speak_after:
                 print_note(
                     f"Waiting: no answer for {speak_after:g} s. {_reason(failure)} "
@@ -83,8 +92,9 @@ class WaitReporter(logging.Handler):
 
 
 def _is_fatal(failure: Event) -> bool:
-    kind = getattr(errors, failure.error or "", errors.JevError)
-    return kind.fatal or kind is errors.InvalidRequestError  # An unknown model raises this class.
+    error_class = getattr(errors, failure.error or "", errors.JevError)  # An event has only the class's name.
+    # The error for an unknown model is fatal, although its class, `InvalidRequestError`, usually is not.
+    return error_class.fatal or error_class is errors.InvalidRequestError
 
 
 def _reason(failure: Event | None) -> str:

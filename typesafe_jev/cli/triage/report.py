@@ -14,31 +14,39 @@ _COLOURS = {Verdict.COMMENT: BAD, Verdict.ESCALATE: ASK, Verdict.NOTE: MILD}
 
 
 def show(conclusion: Conclusion[Sequence[Outcome]], *, dropped: bool) -> None:
+    """Print the findings that need attention. With `dropped`, those that were dropped or waived follow."""
     outcomes = conclusion.details
-    standing = [one for one in outcomes if one.verdict.survives and not one.waiver]
-    set_aside = [one for one in outcomes if one.waiver or not one.verdict.survives]
+    standing = []
+    set_aside = []
+    for outcome in outcomes:
+        if outcome.verdict.survives and not outcome.waiver:
+            standing.append(outcome)
+        else:
+            set_aside.append(outcome)
     shown = standing + set_aside if dropped else standing
     table(["Verdict", "Finding"], map(_row, shown))
-    verdicts = [one.verdict for one in outcomes if not one.waiver]
+    verdicts = [outcome.verdict for outcome in outcomes if not outcome.waiver]
     say(", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in Verdict), "bold")
     say_remarks(conclusion.report)
     say_usage(conclusion.usage)
 
 
 def _row(outcome: Outcome) -> list[Text]:
-    claim, waiver = outcome.finding, outcome.waiver
-    notes = [
-        outcome.reason,
-        outcome.duplicate_of,
-        outcome.possibly_older and "possibly older than this change",
-        waiver and f"{outcome.verdict} waived: {waiver.reason}",
-    ]
-    return [
-        styled("waived", QUIET) if waiver else styled(outcome.verdict, _COLOURS.get(outcome.verdict, QUIET)),
-        stacked(
-            styled(f"{claim.file}:{claim.line}", "bold"),
-            styled(claim.claim),
-            styled(severity_of(outcome)),
-            styled("; ".join(note for note in notes if note), QUIET),
-        ),
-    ]
+    notes = [outcome.reason]
+    if outcome.duplicate_of:
+        notes.append(outcome.duplicate_of)
+    if outcome.possibly_older:
+        notes.append("possibly older than this change")
+    if outcome.waiver:
+        notes.append(f"{outcome.verdict} waived: {outcome.waiver.reason}")
+        verdict = styled("waived", QUIET)
+    else:
+        verdict = styled(outcome.verdict, _COLOURS.get(outcome.verdict, QUIET))
+    finding = outcome.finding
+    description = stacked(
+        styled(f"{finding.file}:{finding.line}", "bold"),
+        styled(finding.claim),
+        styled(severity_of(outcome)),
+        styled("; ".join(notes), QUIET),
+    )
+    return [verdict, description]

@@ -20,7 +20,7 @@ def print_skill() -> ExitCode:
 
 
 def install_skill(folder: Path) -> ExitCode:
-    """Write it under `folder`. A copy that differs may hold the user's edits, and is left alone."""
+    """Write the skill under `folder`. A copy that differs may hold the user's edits, so it is left alone."""
     target = folder / _NAME / "SKILL.md"
     if target.exists() and target.read_text(encoding="utf-8-sig", errors="replace") != _text():
         raise InputError(f"{target} differs from this release's skill. Delete it to replace it.")
