@@ -21,7 +21,7 @@ class Entry(Strict):
     rule: str
     path: str
     anchor: str = ""
-    """Only for whoever reads the file."""
+    """It helps a person who reads the file to find the code. Matching uses only the fingerprint."""
     fingerprint: Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     mock: bool = False
@@ -47,7 +47,7 @@ class _BaselineFile(Strict):
     @model_validator(mode="before")
     @classmethod
     def _known_version(cls, document: object) -> object:
-        # Checked first, since a later version's keys would be reported as misspellings.
+        # The version is checked first, since a later version's new keys would be reported as misspellings.
         if isinstance(document, dict) and document.get("version", 1) not in VERSIONS:
             raise ValueError(f"this release reads baselines of version 1 or 2, not {document['version']!r}")
         return document
@@ -60,8 +60,9 @@ def parse_baseline(text: str, path: Path) -> list[Entry]:
 def update_baseline(path: Path, gate: str, entries: Iterable[Entry]) -> None:
     """Replace one gate's entries. The file is read again, as another gate may have written it meanwhile."""
     current = parse_baseline(read_text(path, InputError), path) if path.exists() else []
-    kept = [*(entry for entry in current if entry.gate != gate), *entries]
-    # Sorted, so that an update shows in a diff as the entries that it changed.
+    kept = [entry for entry in current if entry.gate != gate]
+    kept.extend(entries)
+    # The entries are sorted, so that a diff of the file shows only those that the update changed.
     kept.sort(key=lambda entry: (entry.gate, entry.path, entry.rule, entry.fingerprint))
     version = 2 if any(entry.mock for entry in kept) else 1
     waivers = [entry.model_dump(exclude=None if entry.mock else {"mock"}) for entry in kept]

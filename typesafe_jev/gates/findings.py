@@ -1,8 +1,11 @@
 """The types that every gate's report is made of: rules, findings and waivers.
 
-A finding is identified by its gate, rule, path and anchor, and never by its line number, its reading or its
-message. So its fingerprint stays the same when lines move or the model's answer drifts. Fingerprints are
-stored in users' baselines and code-scanning alerts: the way that they are computed must not change.
+A finding's *fingerprint* is a hash of its gate, its rule, its path and its *anchor*, which is a piece of text
+such as the code that it is about. The line number, the reading and the message play no part. So the
+fingerprint stays the same when lines move or the model's answer drifts.
+
+Fingerprints are stored in users' baselines and code-scanning alerts, so the way that they are computed must
+not change.
 """
 
 import hashlib
@@ -48,7 +51,7 @@ class Waiver:
     fingerprint: str | None = None
     """The finding that a baseline entry waives."""
     added: bool = False
-    """The change under review brought this waiver with it."""
+    """True if the change under review adds this waiver."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,17 +60,17 @@ class Finding:
 
     rule: ReportedRule
     level: Level
-    """An error is what fails the gate."""
+    """Only a finding of the level `error` fails the gate."""
     message: str
     path: str
     line: int | None = None
-    """In the version under review. None stands for the whole file."""
+    """The line's number in the version under review. None stands for the whole file."""
     anchor: str = ""
     """Text that distinguishes it from the rule's other findings in the file, such as its code."""
     fingerprint: str = ""
-    """Set by `settle`."""
+    """`waivers.settle` fills this in."""
     waiver: Waiver | None = None
-    """Set by `settle`, unless the gate has accepted the finding in a way of its own."""
+    """`waivers.settle` fills this in, unless the gate has already set it, as `jev review` does."""
 
     @property
     def place(self) -> str:
@@ -93,6 +96,14 @@ class Missed:
         return self.error is not None and (self.outage or self.error.fatal)
 
 
+def error_to_report(errors: Sequence[JevError]) -> JevError:
+    """Of several errors about one thing, the one to put in its `Missed`.
+
+    `--on-outage warn` excuses an outage, so an outage is chosen only if there is no other error.
+    """
+    return min(errors, key=is_outage)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     """A gate's findings, after waivers, and what it did not look at."""
@@ -100,15 +111,15 @@ class Report:
     gate: str
     findings: Sequence[Finding]
     stale: Sequence[Waiver] = ()
-    """Waivers for something that was judged, and not found."""
+    """Waivers that are not needed: this run judged their code, and did not find what they waive."""
     idle: Sequence[Waiver] = ()
-    """Waivers for something that this run did not judge."""
+    """Waivers that matched nothing, but may still be needed, because this run did not judge their code."""
     unusable: Sequence[tuple[Waiver, str]] = ()
     """Waivers that waive nothing, each with what is wrong with it."""
     unjudged: Sequence[Missed] = ()
-    """Nothing can waive these."""
+    """What should have been judged, and was not. These cannot be waived."""
     outage_passes: bool = False
-    """From --on-outage warn."""
+    """True with `--on-outage warn`, when what went unjudged because of an outage does not fail the gate."""
     skipped: Sequence[Skipped] = ()
     """Files that were left out on purpose, wholly or in part."""
     caveats: Sequence[str] = ()
@@ -123,17 +134,21 @@ class Report:
     new_baseline: "Sequence[Entry] | None" = None
     """With --update-baseline, the gate's entries to write."""
     package_baselines: "Mapping[Path, Sequence[Entry]]" = field(default_factory=dict)
-    """The same for the baselines of a monorepo's packages, by file."""
+    """With --update-baseline, the entries to write to each package's baseline in a monorepo, by file."""
 
     def fails_on(self, missed: Missed) -> bool:
+        """True if the gate must fail because this was not judged."""
         return not (missed.outage and self.outage_passes)
 
     def file_of(self, finding: Finding) -> str | None:
-        """The file to point at, if there is one."""
-        return None if finding.path in self.absent else finding.path or None
+        """The file that an annotation for this finding should point at, if there is one."""
+        if not finding.path or finding.path in self.absent:
+            return None
+        return finding.path
 
     @property
     def active(self) -> list[Finding]:
+        """The findings that are not waived."""
         return [finding for finding in self.findings if finding.waiver is None]
 
     @property
@@ -147,40 +162,32 @@ class Report:
         return [waiver for waiver in dict.fromkeys([*self.used, *self.idle]) if waiver.added]
 
     def omissions(self) -> list[Finding]:
-        """What was not looked at on purpose, for formats that hold only findings."""
-        said = [(one.path, f"Skipped: {one.path} ({one.reason})") for one in self.skipped]
-        said += [("", caveat) for caveat in self.caveats]
+        """What the run left out on purpose. These are findings because some formats can hold nothing else."""
+        notes = [_omission(f"Skipped: {file.path} ({file.reason})", file.path) for file in self.skipped]
+        notes += [_omission(caveat) for caveat in self.caveats]
         if self.mock:
-            said.append(("", MOCK_READINGS))
-        notes = [
-            Finding(rule=NOT_LOOKED_AT, level="note", message=text, path=path, anchor=text)
-            for path, text in said
-        ]
+            notes.append(_omission(MOCK_READINGS))
         return fingerprinted(self.gate, notes)
 
     def remarks(self) -> list[Finding]:
-        """What was not judged, and the settings and waivers that need attention."""
-        unjudged = [
-            Finding(
-                rule=NOT_JUDGED,
-                level="error" if self.fails_on(missed) else "warning",
-                message=missed.reason,
-                path=missed.path,
-            )
-            for missed in self.unjudged
-        ]
+        """What was not judged, and the settings and waivers that need attention, all as findings."""
+        remarks = []
+        for missed in self.unjudged:
+            level: Level = "error" if self.fails_on(missed) else "warning"
+            remarks.append(Finding(rule=NOT_JUDGED, level=level, message=missed.reason, path=missed.path))
+
         in_force = f"the settings in {self.settings_from}" if self.settings_from else "the edited settings"
-        edit = f"This change edits the gates' settings. This run used {in_force}."
-        edits = [
-            Finding(rule=SETTINGS_CHANGED, level="warning", message=edit, path=path)
-            for path in self.settings_changed
-        ]
-        about_waivers = [
-            *(_about(one, NEW_WAIVER, f"was added by this change: {one.reason}") for one in self.added),
-            *(_about(one, STALE_WAIVER, f"no longer fires: {one.reason}") for one in self.stale),
-            *(_about(one, UNUSABLE_WAIVER, f"waives nothing: {problem}") for one, problem in self.unusable),
-        ]
-        return fingerprinted(self.gate, unjudged + edits + about_waivers)
+        message = f"This change edits the gates' settings. This run used {in_force}."
+        for path in self.settings_changed:
+            remarks.append(Finding(rule=SETTINGS_CHANGED, level="warning", message=message, path=path))
+
+        for waiver in self.added:
+            remarks.append(_about_waiver(waiver, NEW_WAIVER, f"was added by this change: {waiver.reason}"))
+        for waiver in self.stale:
+            remarks.append(_about_waiver(waiver, STALE_WAIVER, f"no longer fires: {waiver.reason}"))
+        for waiver, problem in self.unusable:
+            remarks.append(_about_waiver(waiver, UNUSABLE_WAIVER, f"waives nothing: {problem}"))
+        return fingerprinted(self.gate, remarks)
 
 
 NOT_JUDGED = ReportedRule(
@@ -205,14 +212,18 @@ RESERVED_IDS = {
 }
 
 
-def _about(waiver: Waiver, rule: ReportedRule, news: str) -> Finding:
+def _omission(message: str, path: str = "") -> Finding:
+    return Finding(rule=NOT_LOOKED_AT, level="note", message=message, path=path, anchor=message)
+
+
+def _about_waiver(waiver: Waiver, rule: ReportedRule, rest_of_sentence: str) -> Finding:
     kind = "baseline entry" if waiver.source == "baseline" else "waiver"
     if waiver.rule:
         kind += f" for {waiver.rule}"
     return Finding(
         rule=rule,
         level="warning",
-        message=f"The {kind} {news}",
+        message=f"The {kind} {rest_of_sentence}",
         path=waiver.path,
         line=waiver.line,
         anchor=f"{waiver.rule} {waiver.fingerprint or waiver.reason}",
@@ -220,18 +231,23 @@ def _about(waiver: Waiver, rule: ReportedRule, news: str) -> Finding:
 
 
 def fingerprint(gate: str, rule: str, path: str, anchor: str, repeat: int = 0) -> str:
-    """Spacing in the anchor is ignored, so indenting a line keeps its fingerprint."""
+    """The hash that identifies a finding.
+
+    Spacing in the anchor is ignored, so indenting a line keeps its fingerprint. `repeat` tells apart findings
+    that are otherwise the same, as when a file has the same line twice.
+    """
     identity = json.dumps([gate, rule, path, "".join(anchor.split()), repeat])
     return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 
 def fingerprinted(gate: str, findings: Sequence[Finding]) -> list[Finding]:
     """The findings with fingerprints, in the same order. Identical ones are numbered in line order."""
-    seen: Counter[str] = Counter()
-    done = list(findings)
-    for index, finding in sorted(enumerate(findings), key=lambda pair: pair[1].line or 0):
+    times_seen: Counter[str] = Counter()
+    result = list(findings)
+    in_line_order = sorted(enumerate(findings), key=lambda pair: pair[1].line or 0)
+    for index, finding in in_line_order:
         identity = (gate, finding.rule.id, finding.path, finding.anchor)
-        first = fingerprint(*identity)
-        done[index] = replace(finding, fingerprint=fingerprint(*identity, seen[first]))
-        seen[first] += 1
-    return done
+        unnumbered = fingerprint(*identity)
+        result[index] = replace(finding, fingerprint=fingerprint(*identity, times_seen[unnumbered]))
+        times_seen[unnumbered] += 1
+    return result

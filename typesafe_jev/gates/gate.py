@@ -24,6 +24,8 @@ Decision: TypeAlias = Literal["pass", "fail", "escalate"]
 
 @dataclass(frozen=True, kw_only=True)
 class Conclusion(Generic[Details_co]):
+    """What a gate returns when it has judged its input."""
+
     report: Report
     """SARIF, annotations and Code Quality are made from this alone."""
     document: Mapping[str, object]
@@ -32,7 +34,7 @@ class Conclusion(Generic[Details_co]):
     """What the gate's own text report is made from."""
     usage: Usage
     decision: Decision
-    """This is only about what was judged. Anything in `report.unjudged` can still fail the run."""
+    """The decision about what was judged. The run can still fail because of `report.unjudged`."""
 
 
 class Split(NamedTuple):
@@ -80,13 +82,13 @@ class Gate(Protocol[Details_co]):
     """A gate that has read its input."""
 
     inputs: Sequence[str | Path | None]
-    """The files that no output may replace."""
+    """The files that the gate reads. The command refuses to write its output over any of them."""
 
     def plans(self, limits: Limits) -> Iterable[Plan[Any]]:
         """The requests that `judge` would send."""
 
     def unplanned(self) -> Iterable[str]:
-        """A sentence for each thing that `plans` leaves out, as it cannot be read or must not be sent."""
+        """A sentence about each thing that `plans` leaves out, because it cannot or must not be sent."""
 
     def judge(self, service: Service) -> Conclusion[Details_co]:
         """Ask, and match the findings with their waivers."""

@@ -1,6 +1,14 @@
 """A gate's settings and baseline, from the working tree or from another commit.
 
-A flag wins over a `--config` file, which wins over the project's settings.
+The project's settings are in the nearest `jev.toml`, or under `[tool.jev]` in the nearest `pyproject.toml`.
+They have a few keys for all gates, such as `model`, and a *table* for each gate, such as `[slopcheck]`. A
+`--config` file overrides keys of the gate's table, and a flag overrides both.
+
+With `--settings-from REF`, those files and the baseline are read from that commit, so that the change under
+review cannot relax its own gate. That is why the code here never opens such a file itself. It is given a
+function `read`, which returns the file's text from the working tree or from the commit.
+
+In a monorepo, a subfolder may have settings of its own. Such a folder is a *package*.
 """
 
 import os
@@ -29,10 +37,12 @@ Keys_co = TypeVar("Keys_co", bound=Strict, covariant=True)
 
 BASELINE = "jev-baseline.json"
 SETTINGS_FILES = ("jev.toml", "pyproject.toml")
-# A pyproject.toml without this is not parsed, since a template or a test's fixture may not be TOML at all.
+# A package's pyproject.toml is parsed only if it matches this. The file might be a template or a test's
+# fixture that is not valid TOML, and that must not stop the gate.
 _MAY_HOLD_SETTINGS = re.compile(r"""(?m)tool["']?\s*\.\s*["']?jev\b|^\s*jev\s*[.=]""")
 # These keys of a --config file are about the folder that the gate runs in, and not about each package in it.
 _NOT_FOR_PACKAGES = ("rules", "exclude", "include")
+# This finds an added line of .gitattributes that marks files as generated, vendored or binary.
 _MARKS_FILES = r"(?m)^\+.*\s(?:linguist-generated|linguist-vendored|-diff|binary)\b"
 
 
@@ -81,14 +91,15 @@ class GateSettings(Generic[Keys_co]):
 
     gate: str
     table: Keys_co
+    """The gate's own settings."""
     elsewhere: Keys_co
-    """The table for files outside `folder`: the defaults, with what `--config` sets."""
+    """The table for files outside `folder`. It has the default values, except for those in `--config`."""
     service: ServiceDefaults
     file: Path | None
     """Where the project's settings were found."""
     config: Path | None
     ref: str | None
-    """From --settings-from."""
+    """The commit that `--settings-from` names."""
     root: Path
     """The repository's root. Outside a repository, the folder of `file` or else the current one."""
     baseline: Path
@@ -97,24 +108,32 @@ class GateSettings(Generic[Keys_co]):
     written: Sequence[Path]
     """The files that the run writes: the cache and the output."""
     update_reason: str | None
+    """The reason that was given with `--update-baseline`."""
     mock: bool = False
-    """True if the readings that are being settled came from the mock."""
+    """True if this run's readings came from the mock. `for_readings` sets it."""
     borrowed: Sequence[Entry] = ()
-    """Entries of packages' baselines, for rules that they share with these settings. No update moves them."""
+    """Entries from packages' baselines, for rules that a package shares with these settings.
+
+    They waive findings like this baseline's own entries, but `--update-baseline` never copies them into it.
+    """
     overrides: Mapping[str, Any] = field(default_factory=dict)
     """What the --config file holds."""
     read: Callable[[Path], str | None] = lambda file: None
-    """Gives a file's text from wherever these settings were read, or None if there is no such file."""
+    """Returns a file's text from wherever these settings were read, or None if there is no such file."""
 
     def for_readings(self, *, mock: bool) -> Self:
-        """An entry that was made from mock readings waives no real finding, which nobody has seen yet."""
+        """A copy of the settings for a run whose readings did, or did not, come from the mock.
+
+        For a real run, entries that were made from mock readings are dropped. Nobody has looked at the real
+        finding that such an entry would waive.
+        """
         entries = [entry for entry in self.entries if mock or not entry.mock]
         borrowed = [entry for entry in self.borrowed if mock or not entry.mock]
         return replace(self, entries=entries, borrowed=borrowed, mock=mock)
 
     @property
     def folder(self) -> Path:
-        """What paths in the table are relative to."""
+        """The folder that paths in the table are relative to."""
         return self.file.parent if self.file else self.root
 
     @cached_property
@@ -129,7 +148,7 @@ class GateSettings(Generic[Keys_co]):
         return self.table if self.covers(path) else self.elsewhere
 
     def relative(self, path: Path) -> str:
-        """A path as findings name it."""
+        """The path from the repository's root, with forward slashes, which is how findings name a file."""
         return _relative(self.root, path)
 
     def owns(self, path: str) -> bool:
@@ -138,15 +157,21 @@ class GateSettings(Generic[Keys_co]):
 
     @cached_property
     def _own_paths(self) -> set[str]:
-        endings = ("", "-wal", "-shm", "-journal", ".partial")
-        paths = {self.relative(file) + ending for file in self.written for ending in endings}
-        return paths | {self.relative(file) for file in (self.baseline, self.config) if file}
+        paths = {self.relative(self.baseline)}
+        if self.config:
+            paths.add(self.relative(self.config))
+        for file in self.written:
+            # SQLite keeps journals beside a cache, and an output is first written as a `.partial` file.
+            for ending in ("", "-wal", "-shm", "-journal", ".partial"):
+                paths.add(self.relative(file) + ending)
+        return paths
 
     def edited_by(self, change: ChangeSet | None) -> list[str]:
         """The files in which a change edits the gates' settings, or what counts as generated."""
         if change is None or change.is_existing_code:
             return []
-        return list(dict.fromkeys(file.path for file in change.diff.files if self._is_edit(change, file)))
+        paths = [file.path for file in change.diff.files if self._is_edit(change, file)]
+        return list(dict.fromkeys(paths))
 
     def _is_edit(self, change: ChangeSet, file: DiffFile) -> bool:
         paths = {file.path, file.old_path or file.path}
@@ -155,19 +180,28 @@ class GateSettings(Generic[Keys_co]):
             return _edits_tool_table(change, file)
         if ".gitattributes" in names:
             return bool(re.search(_MARKS_FILES, file.text))
-        # An edited baseline shows as new waivers, unless another commit's is in force.
-        named = [self.config, self.baseline if self.ref else None]
-        return "jev.toml" in names or any(self.relative(one) in paths for one in named if one)
+        if "jev.toml" in names:
+            return True
+        if self.config and self.relative(self.config) in paths:
+            return True
+        # An edit to the baseline is normally reported as new waivers. With --settings-from the edited
+        # baseline is not read, so the edit is reported here instead.
+        return bool(self.ref) and self.relative(self.baseline) in paths
 
 
 def _edits_tool_table(change: ChangeSet, file: DiffFile) -> bool:
-    """Compare `[tool.jev]` before and after. If a version cannot be read or parsed, search the diff."""
+    """True if a change to a pyproject.toml edits `[tool.jev]`.
+
+    The table is compared before and after. If the file was renamed, or a version cannot be read or parsed,
+    any mention of the table counts as an edit.
+    """
     old_path = file.old_path or file.path
     old = "" if file.status == "added" else change.read_base([old_path]).get(old_path)
     new = "" if file.status == "deleted" else change.read([file.path]).get(file.path)
     if old is not None and new is not None and file.old_path is None:
         with suppress(ValueError, AttributeError, RecursionError):
-            before, after = (tomllib.loads(text).get("tool", {}).get("jev") for text in (old, new))
+            before = tomllib.loads(old).get("tool", {}).get("jev")
+            after = tomllib.loads(new).get("tool", {}).get("jev")
             return bool(before != after)
     return "tool.jev" in f"{file.text}{old}"
 
@@ -177,7 +211,7 @@ def load_settings(gate: str, keys: type[Keys], options: RunOptions) -> GateSetti
 
     Args:
         gate: The name of the gate's table.
-        keys: That table's keys. Each needs a default.
+        keys: The model that describes that table. Each of its fields needs a default.
         options: What the user chose for this run.
     """
     config = options.config
@@ -189,14 +223,16 @@ def load_settings(gate: str, keys: type[Keys], options: RunOptions) -> GateSetti
     table = checked(_merged(given, overrides), keys, str(config or file))
 
     folder = file.parent if file else repository or folders[0]
-    cache = project.cache and folder / os.path.expanduser(project.cache)
+    cache = _in_folder(folder, project.cache)
     service = ServiceDefaults(
         provider=project.provider, model=project.model, budget=project.budget, cache=cache
     )
 
-    named = options.baseline or (project.baseline and folder / os.path.expanduser(project.baseline))
-    baseline = named or folder / BASELINE
-    must_exist = bool(named) and not (options.update_baseline or options.settings_from)
+    named_baseline = options.baseline or _in_folder(folder, project.baseline)
+    baseline = named_baseline or folder / BASELINE
+    # A baseline that the user named and that is missing is probably misspelt. But this run may be about to
+    # write it, and another commit may be from before it was added.
+    must_exist = bool(named_baseline) and not (options.update_baseline or options.settings_from)
     return GateSettings(
         gate=gate,
         table=table,
@@ -215,6 +251,13 @@ def load_settings(gate: str, keys: type[Keys], options: RunOptions) -> GateSetti
     )
 
 
+def _in_folder(folder: Path, setting: Path | None) -> Path | None:
+    """Resolve a path from a settings file, which is relative to that file's folder and may start with `~`."""
+    if setting is None:
+        return None
+    return folder / os.path.expanduser(setting)
+
+
 def package_settings(settings: GateSettings[Keys], folder: Path) -> GateSettings[Keys] | None:
     """The settings of a package in a subfolder, or None if it has none for this gate.
 
@@ -223,7 +266,9 @@ def package_settings(settings: GateSettings[Keys], folder: Path) -> GateSettings
 
     def read(file: Path) -> str | None:
         text = settings.read(file)
-        return text if file.name == "jev.toml" or _MAY_HOLD_SETTINGS.search(text or "") else None
+        if file.name == "jev.toml" or _MAY_HOLD_SETTINGS.search(text or ""):
+            return text
+        return None
 
     file, document = find_settings(read, [folder])
     keys = type(settings.table)
@@ -250,7 +295,12 @@ def _read_baseline(read: Callable[[Path], str | None], baseline: Path, *, must_e
 
 
 def settings_in(read: ReadFiles, settings: GateSettings[Keys]) -> GateSettings[Keys]:
-    """The settings with the gate's table as one version of a change has it, in the same folder."""
+    """A copy of the settings in which the gate's table is read again, from before or after a change.
+
+    Args:
+        read: Reads files from that version of the change.
+        settings: The settings in force. Only their own folder is searched for a settings file.
+    """
     texts = read([settings.prefix + name for name in SETTINGS_FILES])
     file, document = find_settings(lambda file: texts.get(settings.relative(file)), [settings.folder])
     keys = type(settings.table)
@@ -261,12 +311,12 @@ def settings_in(read: ReadFiles, settings: GateSettings[Keys]) -> GateSettings[K
 def _tables(
     gate: str, keys: type[Strict], file: Path | None, document: object
 ) -> tuple[_ProjectKeys, dict[str, Any]]:
-    """Check what a settings file holds, and give the project's keys and the gate's own."""
+    """Check what a settings file holds. Return the keys for all gates, and this gate's own table."""
     under = "tool.jev" if file and file.name == "pyproject.toml" else ""
     project = checked(document, _ProjectKeys, str(file), under=under)
     given: dict[str, Any] = getattr(project, gate)
     checked(given, keys, str(file), under=f"{under}.{gate}".lstrip("."))
-    # Users write [rules.NAME], which is shorter than [check.rules.NAME].
+    # Users write their rules as [rules.NAME], which is short for [check.rules.NAME].
     if "rules" in keys.model_fields:
         checked({"rules": project.rules}, keys, str(file), under=under)
         given = _merged({"rules": project.rules}, given)
@@ -298,7 +348,7 @@ def _from_disk(file: Path) -> str | None:
 
 
 def _from_commit(root: Path, commit: str, ref: str, file: Path) -> str | None:
-    """A file outside the repository is no part of any change, so it is read from disk."""
+    """Read a file from a commit. A file outside the repository is in no commit, so it is read from disk."""
     if not Path(os.path.abspath(file)).is_relative_to(root):
         return _from_disk(file)
     path = _relative(root, file)
@@ -307,11 +357,14 @@ def _from_commit(root: Path, commit: str, ref: str, file: Path) -> str | None:
 
 
 def _required(read: Callable[[Path], str | None], file: Path, options: RunOptions) -> str:
-    if (text := read(file)) is None:
+    text = read(file)
+    if text is None:
         raise InputError(f"There is no {file} in {options.settings_from or 'the working tree'}.")
     return text
 
 
 def _relative(root: Path, path: Path) -> str:
     absolute = Path(os.path.abspath(path))
-    return (absolute.relative_to(root) if absolute.is_relative_to(root) else path).as_posix()
+    if absolute.is_relative_to(root):
+        return absolute.relative_to(root).as_posix()
+    return path.as_posix()

@@ -1,11 +1,27 @@
-"""The change under review: its diff, and the whole text of its files before and after."""
+"""The change under review: its diff, and the whole text of its files before and after.
+
+A diff shows only a few lines around each edit, but a gate often needs the whole function or file. So a
+`ChangeSet` holds the diff together with two functions, which read files as they are after and before the
+change. There is one way to make a `ChangeSet` for each kind of input:
+
+| Function | Input |
+|---|---|
+| `from_git` | The working tree, the staged changes, or a branch |
+| `from_commit` | One past commit |
+| `from_patch` | A patch file, whose whole files are available only if the checkout has them |
+| `from_files` | Existing files, as if a change had added them |
+| `from_line` | One existing line, as if a change had added it |
+| `from_texts` | A rule's example, which is in no file |
+
+The rest of the module lists and reads files through git.
+"""
 
 import difflib
 import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -19,17 +35,21 @@ from ..support.failures import InputError
 from ..support.files import as_text, read_bytes
 
 MAX_SOURCE_BYTES = 4 * 2**20
-# The path under which files are reported when even their names are unknown.
+# This stands for the path of files that could not be judged, and whose names are not even known.
 THE_REST = "."
-# Few enough for one command line on any system.
+# This many paths fit on one command line on any system.
 _PATHS_FOR_A_COMMAND = 150
 # Git takes a file for binary if there is a NUL among this many of its first bytes.
 _BYTES_THAT_GIT_TESTS = 8000
-_PLAIN_PATCH = ("--patch", "--no-color", "--no-ext-diff", "--no-textconv")
+# These options stop a user's own git settings from changing what a patch looks like.
+PLAIN_PATCH = ("--patch", "--no-color", "--no-ext-diff", "--no-textconv")
+# Git takes this in place of a commit's name, for the staged version of a file.
+_INDEX = ":0"
 # Git's header for a file gives the start of its hash before and after the change.
 _NEW_HASH = re.compile(r"^index [0-9a-f]+\.\.([0-9a-f]{7,})", re.MULTILINE)
 
 ReadFiles: TypeAlias = Callable[[Sequence[str]], Mapping[str, str]]
+"""A function that takes paths, and returns the text of each file that it can read, by path."""
 
 
 @dataclass(frozen=True)
@@ -38,20 +58,23 @@ class ChangeSet:
 
     diff: Diff
     read: ReadFiles = lambda paths: {}
-    """Returns each file's new text, by path. A file that it cannot read is judged from its hunks alone."""
+    """Reads files as they are after the change. A file that it cannot read is judged from its hunks alone."""
     read_base: ReadFiles = lambda paths: {}
-    """Returns each file's old text, by path, leaving out the files that it cannot read."""
+    """Reads files as they were before the change."""
     unavailable: Sequence[Skipped] = ()
     """Changed files that are missing from the diff."""
     against_merged: Sequence[Diff] = ()
-    """During a merge, the same files against each branch that is being merged."""
+    """During a merge, a diff of the same files against each branch that is being merged in."""
     is_existing_code: bool = False
-    """True if the added lines are code that is already there, so that no waiver or setting in it is new."""
+    """True if the diff only presents existing code as added. No waiver or setting in it is then new."""
     is_gone: Callable[[str], bool] = lambda path: False
-    """True for a path that would be in the diff if there were such a file."""
+    """For a run over whole folders, tells whether a path is in those folders but has no file any more.
+
+    A baseline entry for such a path is stale.
+    """
 
     def within(self, keep: Callable[[str], bool]) -> "ChangeSet":
-        """The part of the change that is about some of its paths."""
+        """The part of the change that is about the paths for which `keep` returns True."""
         files = (file for file in self.diff.files if keep(file.path))
         left_out = (file for file in self.diff._left_out if keep(file.path))
         unavailable = [file for file in self.unavailable if keep(file.path)]
@@ -73,12 +96,13 @@ class ChangeSet:
 def from_git(
     root: Path, *, staged: bool = False, base: str | None = None, untracked: bool = False
 ) -> ChangeSet:
+    """The working tree's changes, the staged changes, or what the branch has committed since `base`."""
     diff = Diff.from_git(staged=staged, base=base, untracked=untracked)
     if base is not None:
-        fork = run_git("merge-base", commit_of(base), "HEAD").decode().strip()
-        return ChangeSet(diff, partial(read_from_git, "HEAD"), partial(read_from_git, fork))
-    read = partial(read_from_git, ":0") if staged else partial(_read_from_disk, root)
-    merged = [_against(commit, root, staged=staged) for commit in _merge_heads()]
+        merge_base = run_git("merge-base", commit_of(base), "HEAD").decode().strip()
+        return ChangeSet(diff, partial(read_from_git, "HEAD"), partial(read_from_git, merge_base))
+    read = partial(read_from_git, _INDEX) if staged else partial(_read_from_disk, root)
+    merged = [_diff_against(commit, root, staged=staged) for commit in _merge_heads()]
     return ChangeSet(diff, read, partial(read_from_git, "HEAD"), against_merged=merged)
 
 
@@ -88,33 +112,43 @@ def from_commit(commit: str) -> ChangeSet:
 
 
 def from_patch(root: Path, diff: Diff, *, is_code: Callable[[str], object]) -> ChangeSet:
-    """A patch, with the whole of each code file that the checkout has in exactly the patch's new version.
+    """The change in a patch, which holds only hunks and not whole files.
 
-    Settings and baselines are left unread, since they can only be compared with their old versions.
+    A patch from git gives the hash of each file's new version. If the checkout has a file with that hash, the
+    whole of that file can be read. The old versions are never available.
+
+    Only files that `is_code` accepts are read. An edit to the settings or to a baseline is understood by
+    comparing the old version with the new, so the new version alone would be of no use.
     """
     tracked = set(tracked_files(root))
-    new_hashes = {}
+    hashes_in_patch = {}
     for file in diff.files:
-        written = _NEW_HASH.search(file._header)
+        hash_line = _NEW_HASH.search(file._header)
         is_plain_file = file.path in tracked and file.path.isprintable() and (root / file.path).is_file()
-        if written and is_plain_file and is_code(file.path):
-            new_hashes[file.path] = written[1]
-    if not new_hashes:
+        if hash_line and is_plain_file and is_code(file.path):
+            hashes_in_patch[file.path] = hash_line[1]
+    if not hashes_in_patch:
         return ChangeSet(diff)
 
-    listed = b"".join(os.fsencode(path) + b"\n" for path in new_hashes)
-    output = run_git("-C", str(root), "hash-object", "--stdin-paths", given=listed)
-    on_disk = dict(zip(new_hashes, output.decode().split(), strict=False))
-    same = {path for path, full_hash in on_disk.items() if full_hash.startswith(new_hashes[path])}
-    return ChangeSet(diff, lambda paths: _read_from_disk(root, [path for path in paths if path in same]))
+    output = run_git("-C", str(root), "hash-object", "--stdin-paths", given=_one_per_line(hashes_in_patch))
+    matching = set()
+    for path, hash_on_disk in zip(hashes_in_patch, output.decode().split(), strict=False):
+        if hash_on_disk.startswith(hashes_in_patch[path]):
+            matching.add(path)
+
+    def read(paths: Sequence[str]) -> dict[str, str]:
+        return _read_from_disk(root, [path for path in paths if path in matching])
+
+    return ChangeSet(diff, read)
 
 
 def from_files(root: Path, paths: Sequence[str], *, is_wanted: Callable[[str], bool]) -> ChangeSet:
     """Tracked files as the working tree has them, as if one change added them all.
 
     Args:
-        paths: The files, from the root.
-        is_wanted: A file that is not wanted is only named, which saves reading it.
+        root: The repository's root.
+        paths: The files, relative to the root.
+        is_wanted: Returns False for a file that need not be read. Such a file is listed as unavailable.
     """
     unavailable = []
     pathspecs = []
@@ -129,11 +163,12 @@ def from_files(root: Path, paths: Sequence[str], *, is_wanted: Callable[[str], b
         else:
             pathspecs.append(f":(top,literal){path}")
 
+    # In a diff against the empty tree, every line of a file is an added line.
     empty_tree = run_git("hash-object", "-t", "tree", "--stdin", required=True).decode().strip()
     patches = []
     for start in range(0, len(pathspecs), _PATHS_FOR_A_COMMAND):
-        some = pathspecs[start : start + _PATHS_FOR_A_COMMAND]
-        patches.append(run_git("diff-index", *_PLAIN_PATCH, empty_tree, "--", *some, required=True))
+        batch = pathspecs[start : start + _PATHS_FOR_A_COMMAND]
+        patches.append(run_git("diff-index", *PLAIN_PATCH, empty_tree, "--", *batch, required=True))
     read = partial(_read_from_disk, root)
     diff = Diff.parse(b"".join(patches))
     return ChangeSet(diff, read, read, unavailable=unavailable, is_existing_code=True)
@@ -153,19 +188,21 @@ def from_line(root: Path, path: str, number: int) -> ChangeSet:
         raise InputError(f"{path} is not a plain file of at most {MAX_SOURCE_BYTES >> 20} MiB.")
     if "\0" in text:
         raise InputError(f"{path} is binary, or is not UTF-8, so no rule can read its lines.")
-    # The patch gets the file's own bytes, as from git, so that screening sees any that are not UTF-8.
+    # The patch is made from the file's own bytes, as git's would be. Bytes that are not UTF-8 are then
+    # noticed later in the usual way.
     lines = _lines(read_bytes(root / path, DiffError).decode(errors="surrogateescape"))
     if not 1 <= number <= len(lines):
         raise InputError(f"{path} has no line {number}. It has {len(lines):,}.")
-    # Three unchanged lines on each side, as git would give.
+    # Like git, show three unchanged lines on each side.
     above = lines[max(0, number - 4) : number - 1]
     below = lines[number : number + 3]
     first = number - len(above)
     unchanged = len(above) + len(below)
+    old_first = first if unchanged else 0  # In a hunk's header, an empty file starts at line 0.
     rows = [
-        f"--- {_named('a', path)}",
-        f"+++ {_named('b', path)}",
-        f"@@ -{first if unchanged else 0},{unchanged} +{first},{unchanged + 1} @@",
+        f"--- {_name_in_header('a', path)}",
+        f"+++ {_name_in_header('b', path)}",
+        f"@@ -{old_first},{unchanged} +{first},{unchanged + 1} @@",
         *(f" {line}" for line in above),
         f"+{lines[number - 1]}",
         *(f" {line}" for line in below),
@@ -176,11 +213,13 @@ def from_line(root: Path, path: str, number: int) -> ChangeSet:
 
 def from_texts(path: str, before: str | None, after: str) -> ChangeSet:
     """A change to one file that need not exist. With no `before`, the file is new."""
-    old_name = "/dev/null" if before is None else _named("a", path)
-    rows = difflib.unified_diff(_lines(before or ""), _lines(after), old_name, _named("b", path), lineterm="")
+    old_name = "/dev/null" if before is None else _name_in_header("a", path)
+    rows = difflib.unified_diff(
+        _lines(before or ""), _lines(after), old_name, _name_in_header("b", path), lineterm=""
+    )
     diff = Diff.parse("".join(f"{row}\n" for row in rows))
     old_texts = {} if before is None else {path: before}
-    return ChangeSet(diff, partial(_among, {path: after}), partial(_among, old_texts))
+    return ChangeSet(diff, partial(_select, {path: after}), partial(_select, old_texts))
 
 
 def _lines(text: str) -> list[str]:
@@ -188,14 +227,14 @@ def _lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def _named(side: str, path: str) -> str:
+def _name_in_header(side: str, path: str) -> str:
     """A path for a patch's header, in quotes if it needs them."""
     name = f"{side}/{path}"
     quoted = json.dumps(name, ensure_ascii=False)
     return name if quoted == f'"{name}"' and " " not in name else quoted
 
 
-def _among(texts: Mapping[str, str], paths: Sequence[str]) -> dict[str, str]:
+def _select(texts: Mapping[str, str], paths: Sequence[str]) -> dict[str, str]:
     return {path: texts[path] for path in paths if path in texts}
 
 
@@ -206,8 +245,10 @@ def change_since(base: str | None, root: Path) -> ChangeSet | None:
 
 def added_lines(change: ChangeSet | None) -> defaultdict[str, set[int]]:
     """The numbers of the lines that the change adds, by path."""
-    added = defaultdict(set)
-    for line in change.diff.lines if change else ():
+    added: defaultdict[str, set[int]] = defaultdict(set)
+    if change is None:
+        return added
+    for line in change.diff.lines:
         if line.kind == "added" and line.new_number:
             added[line.path].add(line.new_number)
     return added
@@ -227,54 +268,74 @@ def listed_by_git(*arguments: str) -> list[str]:
 
 
 def commit_of(ref: str) -> str:
-    if not (commit := run_git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")):
+    """The hash of the commit that a branch, a tag or any other name stands for."""
+    commit = run_git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    if not commit:
         raise InputError(f"{ref!r} is not a commit in this repository. Check the name, or fetch it.")
     return commit.decode().strip()
 
 
 def last_commits(count: int) -> list[str]:
-    """Newest first. Leaves out merges, and a shallow clone's oldest commit, which seems to add every file."""
-    listed = run_git(
-        "rev-list", "--no-merges", "--parents", f"--max-count={min(count, 2**31 - 1)}", commit_of("HEAD")
-    )
+    """The last commits, newest first, without merges.
+
+    The oldest commit of a shallow clone is left out too. It has no parent there, so it seems to add every
+    file.
+    """
+    count = min(count, 2**31 - 1)  # Git refuses a larger number.
+    listed = run_git("rev-list", "--no-merges", "--parents", f"--max-count={count}", commit_of("HEAD"))
     is_shallow = run_git("rev-parse", "--is-shallow-repository").strip() == b"true"
-    with_parents = [line.split() for line in listed.decode().splitlines()]
-    return [commit for commit, *parents in with_parents if parents or not is_shallow]
+    commits = []
+    for line in listed.decode().splitlines():
+        commit, *parents = line.split()
+        if parents or not is_shallow:
+            commits.append(commit)
+    return commits
 
 
 def _merge_heads() -> list[str]:
+    """The commits that are being merged in. There are none unless a merge is under way."""
     file = Path(os.fsdecode(run_git("rev-parse", "--git-path", "MERGE_HEAD")).removesuffix("\n"))
     return file.read_text("ascii", "replace").split() if file.is_file() else []
 
 
-def _against(commit: str, root: Path, *, staged: bool) -> Diff:
+def _diff_against(commit: str, root: Path, *, staged: bool) -> Diff:
     """The index or the working tree against a commit. Untracked files are in its `skipped`."""
-    options = [*_PLAIN_PATCH, "--find-renames"]
+    options = [*PLAIN_PATCH, "--find-renames"]
     if staged:
         options.append("--cached")
     patch = run_git("diff-index", *options, commit_of(commit), "--", required=True)
-    others = b"" if staged else run_git("-C", str(root), "ls-files", "--others", "--exclude-standard", "-z")
-    untracked = (Skipped(path.decode(errors="replace"), "untracked") for path in others.split(b"\0")[:-1])
+    untracked = []
+    if not staged:
+        paths = listed_by_git("-C", str(root), "ls-files", "--others", "--exclude-standard", "-z")
+        untracked = [Skipped(path, "untracked") for path in paths]
     return Diff(Diff.parse(patch).files, tuple(untracked))
 
 
 def _read_from_disk(root: Path, paths: Sequence[str]) -> dict[str, str]:
-    plain = (path for path in paths if (root / path).is_file() and not (root / path).is_symlink())
-    contents = ((path, read_bytes(root / path, DiffError, MAX_SOURCE_BYTES)) for path in plain)
-    return {path: as_text(data) for path, data in contents if len(data) <= MAX_SOURCE_BYTES}
+    """Read files from the working tree. Links and files that are too large are left out."""
+    texts = {}
+    for path in paths:
+        file = root / path
+        if file.is_file() and not file.is_symlink():
+            data = read_bytes(file, DiffError, MAX_SOURCE_BYTES)
+            if len(data) <= MAX_SOURCE_BYTES:
+                texts[path] = as_text(data)
+    return texts
 
 
 def read_from_git(revision: str, paths: Sequence[str]) -> dict[str, str]:
-    return {
-        path: as_text(data) for path, data in read_blobs(revision, paths, largest=MAX_SOURCE_BYTES).items()
-    }
+    blobs = read_blobs(revision, paths, largest=MAX_SOURCE_BYTES)
+    return {path: as_text(data) for path, data in blobs.items()}
 
 
 def read_blobs(revision: str, paths: Sequence[str], *, largest: int) -> dict[str, bytes]:
-    """The files in a commit or, for ":0", in the index. It takes two processes however many there are."""
+    """Read files from a commit or, for ":0", from the index. Files over `largest` bytes are left out.
+
+    Git is run only twice, however many files there are: once for their sizes, and once for their contents.
+    """
     paths = [path for path in paths if path.isprintable()]  # Git reads one name from each line.
     described = _cat_file("--batch-check", [f"{revision}:{path}" for path in paths]).splitlines()
-    blobs = {}
+    blobs = {}  # Each file's hash and size, by path.
     for path, description in zip(paths, described, strict=False):
         match description.decode(errors="replace").split():
             case [name, "blob", size] if size.isdigit() and int(size) <= largest:
@@ -293,5 +354,10 @@ def read_blobs(revision: str, paths: Sequence[str], *, largest: int) -> dict[str
 
 
 def _cat_file(mode: str, names: Sequence[str]) -> bytes:
-    listed = b"".join(os.fsencode(name) + b"\n" for name in names)
-    return run_git("cat-file", mode, given=listed) if names else b""
+    if not names:
+        return b""
+    return run_git("cat-file", mode, given=_one_per_line(names))
+
+
+def _one_per_line(names: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(name) + b"\n" for name in names)

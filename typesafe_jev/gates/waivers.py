@@ -1,9 +1,14 @@
 """Waivers: reading them from comments, and matching them with findings.
 
-A comment such as `# jev slopcheck: ignore[swallowed_error] The cache is optional.` covers one rule on one
-line, and a baseline entry covers one fingerprint. A waiver that matches nothing is stale only if this run
-judged its place, because a gate that reads a diff sees little of the repository. Stale and unusable waivers
-are named, and never fail a run.
+A waiver is a person's decision that a finding may stand. There are two kinds:
+
+- A comment such as `# jev slopcheck: ignore[swallowed_error] The cache is optional.` covers one rule on one
+  line.
+- An entry in the baseline file covers the finding with one fingerprint.
+
+A waiver that matches no finding is *stale* if this run judged its code, and *idle* otherwise. The difference
+matters because a gate that reads a diff sees little of the repository. A waiver that lacks a known rule or a
+reason is *unusable*. The report names stale and unusable waivers, but they never fail a run.
 """
 
 import re
@@ -22,13 +27,19 @@ _WAIVER = re.compile(
     re.IGNORECASE,
 )
 _COMMENT_END = re.compile(r"\*/|-->")
-# Many tools read their directive only from the line just above the code, so a waiver has to go above that.
+# A directive is an instruction to another tool, such as `// eslint-disable-next-line`. Many tools read theirs
+# only from the line just above the code. So a waiver has to go above the directive, and must reach past it.
 _DIRECTIVE = re.compile(
+    # The start of a comment, and then one of three things.
     r"\s*(?:\{?(?:#|//|/\*|<!--|--|;|%)\s*"
+    # First, the directives of well-known tools.
     r"(?:@ts-|@formatter:|\$Flow|no(?:qa|sec|lint|semgrep|sonar|inspection)|pragma\b|go:\w|gitleaks:|checkov:"
     r"|(?:fmt|isort|type|pyright|mypy|ruff|lint|codeql|lgtm)[:\[]"
+    # Second, any tool's name and a verb, as in `pylint: disable=...`.
     r"|@?[\w.-]{1,40}(?:[:-] ?| )(?:disable|ignore|suppress|skip|off)(?:[-:=\[(]|\s*$| next\b| once\b)"
+    # Third, a verb at the end of a longer name, or after a name that needs no punctuation.
     r"|[\w.]{1,40}[:-][\w-]{0,20}(?:disable|ignore|suppress)\b|(?:hadolint|istanbul|c8|v8) ignore\b)"
+    # Some directives are code, and not comments.
     r"|#pragma\b|#\[(?:allow|expect|rustfmt)\b|@Suppress\w*\(|\[SuppressMessage\()",
     re.IGNORECASE,
 )
@@ -37,41 +48,44 @@ _DIRECTIVE = re.compile(
 def inline_waivers(
     gate: str, path: str, lines: Mapping[int, str], added: Container[int] = ()
 ) -> list[Waiver]:
-    """The gate's waivers among a file's lines, one for each rule named. `settle` refuses the faulty ones.
+    """Find the gate's waivers in a file's comments. A comment that names several rules gives one for each.
+
+    Faulty waivers are returned too. `settle` reports them as unusable.
 
     Args:
-        gate: The gate's name. Other gates' waivers are passed over.
+        gate: The gate's name. Other gates' waivers are skipped.
         path: The file, as findings name it.
-        lines: Its lines by number, or those that are known.
+        lines: The file's lines by number. Some may be missing, as when only a diff's hunks are known.
         added: The numbers of the lines that the change under review added.
     """
     waivers = []
-    # Waiver comments on consecutive lines, held until the line that they cover is reached.
-    above: list[tuple[int, re.Match[str]]] = []
+    # Waiver comments wait here, each with its own line's number, until the line that they cover is reached.
+    pending: list[tuple[int, re.Match[str]]] = []
     for number, text in sorted(lines.items()):
-        if match := _WAIVER.search(text):
-            above.append((number, match))
-            # A comment alone on its line covers the next line. In JSX it is wrapped in braces.
-            if text[: match.start()].strip() in ("", "{") and number + 1 in lines:
+        match = _WAIVER.search(text)
+        if match:
+            pending.append((number, match))
+            # A comment that is alone on its line covers the next line. In JSX it is wrapped in braces.
+            is_alone = text[: match.start()].strip() in ("", "{")
+            if is_alone and number + 1 in lines:
                 continue
-        elif above and is_directive(text) and number + 1 in lines:
+        elif pending and is_directive(text) and number + 1 in lines:
             continue
-        for written_on, comment in above:
+        for written_on, comment in pending:
             if comment["gate"].lower() == gate:
-                reason = _COMMENT_END.split(comment["reason"])[0].strip().lstrip(":-").strip()
-                waivers += [
-                    Waiver(
-                        source="line",
-                        rule=rule.strip().lower(),
-                        path=path,
-                        reason=reason,
-                        line=number,
-                        added=written_on in added,
-                    )
-                    for rule in (comment["rules"] or "").split(",")
-                ]
-        above = []
+                waivers += _waivers_in_comment(comment, path, number, added=written_on in added)
+        pending = []
     return waivers
+
+
+def _waivers_in_comment(comment: re.Match[str], path: str, line: int, *, added: bool) -> list[Waiver]:
+    reason = _COMMENT_END.split(comment["reason"])[0]
+    reason = reason.strip().lstrip(":-").strip()  # People often write `ignore[rule]: why` or `- why`.
+    rules = (comment["rules"] or "").split(",")
+    return [
+        Waiver(source="line", rule=rule.strip().lower(), path=path, reason=reason, line=line, added=added)
+        for rule in rules
+    ]
 
 
 def is_directive(text: str) -> bool:
@@ -85,7 +99,7 @@ def without_waiver(text: str) -> str:
 
 
 def waiver_in(text: str) -> str:
-    """The waiver on a line, up to the end of its comment, or nothing."""
+    """The text of the waiver on a line, up to the end of its comment. It is empty if the line has none."""
     match = _WAIVER.search(text)
     if match is None:
         return ""
@@ -103,78 +117,109 @@ def settle(
     judged: Callable[[Waiver], bool] = lambda waiver: True,
     change: ChangeSet | None = None,
 ) -> Report:
-    """Fingerprint the findings and waive them. With --update-baseline, the report has the new entries.
+    """Give each finding its fingerprint and its waiver, and sort out the waivers that match nothing.
+
+    With --update-baseline, the report also has the baseline's new entries, and they are already applied.
 
     Args:
-        settings: They name the gate and its baseline.
-        findings: The report keeps their order.
-        waivers: From `inline_waivers`.
-        unjudged: Files with no answer. Their waivers are never stale.
-        rules: The gate's rule ids, so that a misspelt one in a waiver is named.
-        judged: Whether this run would have found what a waiver is for, were it still there.
+        settings: The gate's settings, which hold its name and its baseline.
+        findings: What the gate found. The report keeps their order.
+        waivers: The waivers in comments, from `inline_waivers`.
+        unjudged: The files that have no answer. Their waivers are never stale.
+        rules: The ids of the gate's rules. A waiver that names any other is unusable.
+        judged: Tells whether this run looked at the code that a waiver is for.
         change: The change under review, to find the baseline entries that it adds and the settings it edits.
     """
     gate = settings.gate
-    findings = fingerprinted(gate, findings)
-    checked = [(waiver, _problem(waiver, rules)) for waiver in waivers]
-    on_lines = {(one.path, one.line, one.rule): one for one, problem in checked if not problem}
+
+    # Apply the waivers in comments. They win over the baseline.
+    on_lines = {}
+    unusable = []
+    for waiver in waivers:
+        problem = _problem(waiver, rules)
+        if problem:
+            unusable.append((waiver, problem))
+        else:
+            on_lines[waiver.path, waiver.line, waiver.rule] = waiver
     findings = [
-        replace(one, waiver=one.waiver or on_lines.get((one.path, one.line, one.rule.id))) for one in findings
+        _with_waiver(finding, on_lines.get((finding.path, finding.line, finding.rule.id)))
+        for finding in fingerprinted(gate, findings)
     ]
 
-    unanswered = {missed.path for missed in unjudged}
     used = {finding.waiver for finding in findings if finding.waiver}
-    found = {one.fingerprint for one in findings} | {one.fingerprint for one in used if one.fingerprint}
+    fingerprints_in_use = {finding.fingerprint for finding in findings}
+    fingerprints_in_use |= {waiver.fingerprint for waiver in used if waiver.fingerprint}
+    unjudged_paths = {missed.path for missed in unjudged}
+    # Mock readings say nothing about a finding that real readings made, so they never make its entry stale.
+    never_stale = set()
+    if settings.mock:
+        never_stale = {
+            entry.fingerprint for entry in (*settings.entries, *settings.borrowed) if not entry.mock
+        }
 
-    def fires(waiver: Waiver) -> bool:
-        return waiver in used or waiver.fingerprint in found
-
-    # Mock readings say nothing about a finding that real ones made.
-    out_of_reach = {
-        entry.fingerprint
-        for entry in (*settings.entries, *settings.borrowed)
-        if settings.mock and not entry.mock
-    }
+    def matches_a_finding(waiver: Waiver) -> bool:
+        return waiver in used or waiver.fingerprint in fingerprints_in_use
 
     def is_stale(waiver: Waiver) -> bool:
-        if waiver.fingerprint in out_of_reach:
+        if waiver.fingerprint in never_stale or matches_a_finding(waiver):
             return False
-        return not fires(waiver) and waiver.path not in unanswered and judged(waiver)
+        return waiver.path not in unjudged_paths and judged(waiver)
 
+    # Update the baseline, unless the run was cut short. Such a run must not replace a complete run's entries.
     entries = [entry for entry in settings.entries if entry.gate == gate]
-    # A run that was cut short must not replace a baseline that a whole run wrote.
-    reason = None if any(missed.temporary for missed in unjudged) else settings.update_reason
-    if reason:
-        entries = [entry for entry in entries if not is_stale(_waiver(entry))]
-        known = {entry.fingerprint for entry in (*entries, *settings.borrowed)}
-        fresh = [one for one in findings if not one.waiver and one.fingerprint not in known]
-        entries += [Entry.of(gate, finding, reason, mock=settings.mock) for finding in fresh]
+    was_cut_short = any(missed.temporary for missed in unjudged)
+    update_reason = None if was_cut_short else settings.update_reason
+    if update_reason:
+        entries = [entry for entry in entries if not is_stale(_as_waiver(entry))]
+        already_listed = {entry.fingerprint for entry in (*entries, *settings.borrowed)}
+        for finding in findings:
+            if not finding.waiver and finding.fingerprint not in already_listed:
+                entries.append(Entry.of(gate, finding, update_reason, mock=settings.mock))
 
+    # Apply the baseline.
     in_baseline = baseline_waivers(settings, entries, change)
-    unused = [one for one in dict.fromkeys([*on_lines.values(), *in_baseline.values()]) if not fires(one)]
+    findings = [_with_waiver(finding, in_baseline.get(finding.fingerprint)) for finding in findings]
+
+    stale = []
+    idle = []
+    for waiver in dict.fromkeys([*on_lines.values(), *in_baseline.values()]):
+        if is_stale(waiver):
+            stale.append(waiver)
+        elif not matches_a_finding(waiver):
+            idle.append(waiver)
     return Report(
         gate=gate,
-        findings=[replace(one, waiver=one.waiver or in_baseline.get(one.fingerprint)) for one in findings],
-        stale=[waiver for waiver in unused if is_stale(waiver)],
-        idle=[waiver for waiver in unused if not is_stale(waiver)],
-        unusable=[(waiver, problem) for waiver, problem in checked if problem],
+        findings=findings,
+        stale=stale,
+        idle=idle,
+        unusable=unusable,
         unjudged=unjudged,
         settings_changed=settings.edited_by(change),
         settings_from=settings.ref,
         mock=settings.mock,
-        new_baseline=entries if reason else None,
+        new_baseline=entries if update_reason else None,
     )
+
+
+def _with_waiver(finding: Finding, waiver: Waiver | None) -> Finding:
+    """The finding with this waiver, unless it has one already."""
+    if finding.waiver or waiver is None:
+        return finding
+    return replace(finding, waiver=waiver)
 
 
 def baseline_waivers(
     settings: GateSettings[Any], entries: Iterable[Entry], change: ChangeSet | None
 ) -> dict[str, Waiver]:
-    """The gate's entries as waivers, by fingerprint, with those that its settings borrow."""
-    if change and change.is_existing_code:
-        change = None
-    added = _added_words(change, settings.relative(settings.baseline))
-    own = (entry for entry in (*settings.borrowed, *entries) if entry.gate == settings.gate)
-    return {entry.fingerprint: _waiver(entry, added=entry.fingerprint in added) for entry in own}
+    """The gate's waivers by fingerprint, from `entries` and from the entries that the settings borrow."""
+    added = set()
+    if change is not None and not change.is_existing_code:
+        added = _added_strings(change, settings.relative(settings.baseline))
+    waivers = {}
+    for entry in (*settings.borrowed, *entries):
+        if entry.gate == settings.gate:
+            waivers[entry.fingerprint] = _as_waiver(entry, added=entry.fingerprint in added)
+    return waivers
 
 
 def _problem(waiver: Waiver, rules: Collection[str] | None) -> str | None:
@@ -187,7 +232,7 @@ def _problem(waiver: Waiver, rules: Collection[str] | None) -> str | None:
     return None
 
 
-def _waiver(entry: Entry, *, added: bool = False) -> Waiver:
+def _as_waiver(entry: Entry, *, added: bool = False) -> Waiver:
     return Waiver(
         source="baseline",
         rule=entry.rule,
@@ -198,10 +243,10 @@ def _waiver(entry: Entry, *, added: bool = False) -> Waiver:
     )
 
 
-def _added_words(change: ChangeSet | None, path: str) -> set[str]:
-    """The JSON strings that a change adds to a file, without those that it only moves."""
-    words: dict[str, set[str]] = {"added": set(), "removed": set(), "context": set()}
-    for line in change.diff.lines if change else ():
+def _added_strings(change: ChangeSet, path: str) -> set[str]:
+    """The strings, such as fingerprints, that a change adds to a JSON file. A moved string is not added."""
+    strings: dict[str, set[str]] = {"added": set(), "removed": set(), "context": set()}
+    for line in change.diff.lines:
         if line.path == path:
-            words[line.kind].update(line.text.split('"'))
-    return words["added"] - words["removed"]
+            strings[line.kind].update(line.text.split('"'))
+    return strings["added"] - strings["removed"]

@@ -16,8 +16,8 @@ def sarif(report: Report) -> dict[str, object]:
         "version": __version__,
         "rules": [_rule(rule) for _, rule in sorted(rules.items())],
     }
-    # As results, these would be alerts that nobody can close.
-    notes = [{"level": "note", "message": {"text": _plain(one.message)}} for one in report.omissions()]
+    # What was left out is reported as notifications. As results, they would be alerts that nobody can close.
+    notes = [{"level": "note", "message": {"text": _escaped(note.message)}} for note in report.omissions()]
     invocation: dict[str, object] = {"executionSuccessful": not report.unjudged}
     if notes:
         invocation["toolExecutionNotifications"] = notes
@@ -51,11 +51,12 @@ def _result(report: Report, finding: Finding) -> dict[str, object]:
         "ruleId": finding.rule.id,
         # A reader that ignores suppressions must still not fail a build on a waived finding.
         "level": "note" if finding.waiver else finding.level,
-        "message": {"text": _plain(message)},
+        "message": {"text": _escaped(message)},
         "locations": [{"physicalLocation": location}],
         "partialFingerprints": {"jev/v1": finding.fingerprint},
     }
-    if waiver := finding.waiver:
+    waiver = finding.waiver
+    if waiver:
         kind = "inSource" if waiver.source == "line" else "external"
         result["suppressions"] = [
             {"kind": kind, "justification": waiver.reason, "properties": {"addedByChange": waiver.added}}
@@ -63,6 +64,6 @@ def _result(report: Report, finding: Finding) -> dict[str, object]:
     return result
 
 
-def _plain(message: str) -> str:
-    """In a SARIF message, [text](target) is a link and {0} is a placeholder."""
+def _escaped(message: str) -> str:
+    """Escape a message, since SARIF reads `[text](target)` as a link and `{0}` as a placeholder."""
     return message.translate(str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"}))

@@ -11,6 +11,7 @@ from ...support.loading import Strict
 from .policy import CONTRADICTION, FIXED_IDS, CheckThresholds
 
 OTHER_NAMES: dict[str | int, str] = {"contradicts_spec": CONTRADICTION}
+"""Other spellings that an `accept` entry may use for a check."""
 
 
 class ReviewSettings(CheckThresholds):
@@ -20,7 +21,10 @@ class ReviewSettings(CheckThresholds):
 
 
 class Acceptance(Strict):
+    """An entry of a unit's `accept` list: a flag that a person has decided to let stand."""
+
     finding: StrictStr | int
+    """The check's name. A number is let through here only so that `Unit` can explain why it is refused."""
     note: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
     @field_validator("finding")
@@ -40,10 +44,11 @@ class Unit(Strict):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if len({*self.behaviours, *FIXED_IDS}) < len(self.behaviours) + len(FIXED_IDS):
+        check_names = [*self.behaviours, *FIXED_IDS]
+        if len(set(check_names)) < len(check_names):
             raise ValueError(f"no two behaviours may be the same, nor any one of {', '.join(FIXED_IDS)}")
         for accepted in self.accept:
-            if accepted.finding not in (*self.behaviours, *FIXED_IDS):
+            if accepted.finding not in check_names:
                 raise ValueError(
                     f"accept names {accepted.finding!r}. Give a behaviour's exact text, or one of "
                     f"{', '.join(FIXED_IDS)}. A position is refused, since it shifts when the list changes"
@@ -58,17 +63,18 @@ class Config(Strict):
 
 def read_section(folder: Path, config: Config, unit: Unit) -> str:
     """The unit's section, or its whole spec if it names none."""
-    if (name := unit.spec or config.spec) is None:
+    name = unit.spec or config.spec
+    if name is None:
         raise InputError(f"Unit {unit.name!r} has no spec, and there is no shared one.")
     spec = Text.read(folder / name)
     if unit.section is not None:
         wanted = unit.section.strip().casefold()
-        found = [section for title, section in spec.sections if title.casefold() == wanted]
-        if len(found) != 1:
+        sections = [section for title, section in spec.sections if title.casefold() == wanted]
+        if len(sections) != 1:
             raise InputError(
-                f"{name} has {len(found) or 'no'} sections titled {unit.section!r}; it needs one."
+                f"{name} has {len(sections) or 'no'} sections titled {unit.section!r}; it needs one."
             )
-        (spec,) = found
+        (spec,) = sections
     if not spec.text.strip():
         raise InputError(f"{name} is empty.")
     return spec.text

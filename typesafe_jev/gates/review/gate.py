@@ -1,4 +1,4 @@
-"""The units file, from reading it to the flags that stand."""
+"""`SpecReview`: the gate, which reads the units file, asks about each unit, and reports the flags."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,10 +7,10 @@ from ...errors import JevError
 from ...limits import Limits
 from ...split.planner import plan
 from ...split.results import Plan
-from ...support.failures import InputError, is_outage
+from ...support.failures import InputError
 from ...support.loading import load
 from ...support.wording import listed
-from ..findings import Missed
+from ..findings import Missed, error_to_report
 from ..gate import Conclusion, Service, Split
 from ..settings import GateSettings
 from ..sources import change_since
@@ -59,21 +59,26 @@ class SpecReview:
                 yield plan(subject.sources, subject.questions, state=subject.state, limits=limits)
 
     def judge(self, service: Service) -> Conclusion[list[UnitReview]]:
-        reviews, unjudged = {}, []
-        for position, one in enumerate(self._subjects):
-            if one.secret_files:
-                unjudged.append(self._held_back(one))
+        reviews = {}  # By the unit's position in the file.
+        unjudged = []
+        for position, subject in enumerate(self._subjects):
+            if subject.secret_files:
+                unjudged.append(self._held_back(subject))
                 continue
             title = f"Reviewing unit {position + 1} of {len(self._subjects)}"
-            split = Split(one.sources, one.questions, one.state, one.merge_rules())
+            split = Split(subject.sources, subject.questions, subject.state, subject.merge_rules())
             (result,) = service.start([split]).results(title)
-            if result.unjudged:  # The part with no answer might hold a contradiction.
-                unjudged.append(self._missed(service, one, [part.error for part in result.unjudged]))
+            if result.unjudged:
+                # A part with no answer might hold a contradiction, so the whole unit counts as not judged.
+                errors = [part.error for part in result.unjudged]
+                unjudged.append(self._missed(service, subject, errors))
             else:
-                reviews[position] = review(result, one.unit, self._thresholds)
+                reviews[position] = review(result, subject.unit, self._thresholds)
+
         settings = self._settings.for_readings(mock=service.mock)
         units, report = waive(settings, self._file, self._config, reviews, unjudged, self._change)
-        reasons, usage = [missed.reason for missed in unjudged], service.usage
+        reasons = [missed.reason for missed in unjudged]
+        usage = service.usage
         return Conclusion(
             report=report,
             document={"flags": len(report.active), "units": units, "unjudged": reasons, "usage": usage},
@@ -90,12 +95,13 @@ class SpecReview:
         return Missed(self._settings.relative(self._file), reason)
 
     def _missed(self, service: Service, subject: Subject, errors: Sequence[JevError]) -> Missed:
-        error = min(errors, key=is_outage)  # Any other cause wins over one that --on-outage could excuse.
+        error = error_to_report(errors)
         reason = f"{subject.unit.name} was not judged: {service.explain(error)}"
         return Missed(self._settings.relative(self._file), reason, error)
 
 
 def _default_file(settings: GateSettings[ReviewSettings]) -> Path:
-    if not (file := settings.folder / settings.table.config).is_file():
+    file = settings.folder / settings.table.config
+    if not file.is_file():
         raise InputError(f"There is no {file}. Write the units there, or name another file. See --help.")
     return file

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from .config import OTHER_NAMES, Config
 
+# Comments are matched so that a quote inside one is not taken for a string. TOML has four kinds of string.
 _COMMENT_KEY_OR_STRING = re.compile(
     r"""
     \#[^\n]*
@@ -21,7 +22,11 @@ _COMMENT_KEY_OR_STRING = re.compile(
 
 
 class Places(NamedTuple):
-    """One unit's line numbers. A key in quotes is not found: its line is None, meaning the whole file."""
+    """The line numbers of one unit's strings in the units file.
+
+    A line is None if the string was not found, as when its key is in quotes. The flag then points at the
+    whole file.
+    """
 
     name: int | None
     behaviours: dict[str, int | None]
@@ -29,38 +34,42 @@ class Places(NamedTuple):
     """By the name of the check."""
 
     def of(self, check: str) -> int | None:
-        """A check of the whole unit belongs to the line of its name."""
+        """The line for a check. A check that is about the whole unit gets the line of the unit's name."""
         return self.behaviours.get(check, self.name)
 
 
 def find_places(text: str, config: Config) -> list[Places]:
-    # Units come in the file's order, so the second unit to list a string has its second occurrence.
+    """The places of each unit, in the order of `config.unit`."""
+    # For each key and string, the lines where they occur together.
     lines: dict[tuple[str, str], list[int]] = {}
     for key, string, line in _strings(text):
         name = OTHER_NAMES.get(string, string) if key == "finding" else string
         lines.setdefault((key, name), []).append(line)
 
     def take(key: str, string: str) -> int | None:
-        found = lines.get((key, string))
-        return found.pop(0) if found else None
+        """Several units may list the same string. They come in the file's order, so each takes the next."""
+        remaining = lines.get((key, string))
+        return remaining.pop(0) if remaining else None
 
-    return [
-        Places(
-            take("name", unit.name),
-            {behaviour: take("behaviours", behaviour) for behaviour in unit.behaviours},
-            {accepted.finding: take("finding", str(accepted.finding)) for accepted in unit.accept},
-        )
-        for unit in config.unit
-    ]
+    places = []
+    for unit in config.unit:
+        name_line = take("name", unit.name)
+        behaviours = {behaviour: take("behaviours", behaviour) for behaviour in unit.behaviours}
+        acceptances = {accepted.finding: take("finding", str(accepted.finding)) for accepted in unit.accept}
+        places.append(Places(name_line, behaviours, acceptances))
+    return places
 
 
 def _strings(text: str) -> Iterator[tuple[str, str, int]]:
-    """Each string, with the key that it follows and the line that it starts on."""
-    key, line, counted = "", 1, 0
-    for found in _COMMENT_KEY_OR_STRING.finditer(text):
-        line += text.count("\n", counted, found.start())
-        counted = found.start()
-        if found["key"]:
-            key = found["key"]
-        elif found["string"]:
-            yield key, tomllib.loads(f"value = {found['string']}")["value"], line
+    """Yield each string's key, its value, and the line that it starts on."""
+    key = ""
+    line = 1
+    counted_up_to = 0
+    for match in _COMMENT_KEY_OR_STRING.finditer(text):
+        line += text.count("\n", counted_up_to, match.start())
+        counted_up_to = match.start()
+        if match["key"]:
+            key = match["key"]
+        elif match["string"]:
+            value = tomllib.loads(f"value = {match['string']}")["value"]  # This undoes quotes and escapes.
+            yield key, value, line

@@ -18,13 +18,16 @@ from .sources import Sources
 
 @dataclass(frozen=True)
 class Subject:
-    """A unit with its files read: what `ask_split` and `plan` are given."""
+    """A unit with its files read. Its members are the arguments of `ask_split` and `plan`."""
 
     unit: Unit
     spec: str
     sources: Sources
     secret_files: list[str]
-    """If there are any, nothing is asked: readings without them would be about another unit."""
+    """The files that must not be sent. If there are any, the unit is not judged at all.
+
+    Judging it without them would give readings about something other than the unit.
+    """
 
     @classmethod
     def read(cls, folder: Path, config: Config, unit: Unit) -> Self:
@@ -32,29 +35,40 @@ class Subject:
         sources = Sources.read(folder, unit)
         texts = [(str(unit.spec or config.spec), spec)]
         texts += [(file.path, file.content.text) for file in sources.files]
-        # A link is known by its own name and by its target's.
-        secret_files = [
-            name
-            for name, text in texts
-            if is_secret_file(name) or is_secret_file(str((folder / name).resolve())) or holds_secret(text)
-        ]
+        secret_files = []
+        for name, text in texts:
+            target = (folder / name).resolve()  # The file may be a link to a file of secrets.
+            if is_secret_file(name) or is_secret_file(str(target)) or holds_secret(text):
+                secret_files.append(name)
         return cls(unit, spec, sources, secret_files)
 
     def state(self, part: Sources) -> dict[str, object]:
-        files = {role: part.of(role) for role in ("implementation", "tests")}
-        return {"spec": self.spec} | {role: texts for role, texts in files.items() if texts}
+        """What is sent for one part of the unit. Every part has the whole of the spec's section."""
+        state: dict[str, object] = {"spec": self.spec}
+        for role in ("implementation", "tests"):
+            texts = part.of(role)
+            if texts:
+                state[role] = texts
+        return state
 
     def questions(self, part: Sources) -> dict[Hashable, Question[Answer]]:
+        """The questions that one part can answer. A part with no tests is asked nothing about tests."""
         asked: dict[Hashable, Question[Answer]] = {}
         if part.of("implementation"):
             asked["contradiction"] = questions.CONTRADICTION
         if part.of("tests"):
-            asked.update((("behaviour", text), questions.coverage(text)) for text in self.unit.behaviours)
-            asked.update(thoroughness=questions.THOROUGHNESS, weakest=questions.WEAKEST)
+            for behaviour in self.unit.behaviours:
+                asked["behaviour", behaviour] = questions.coverage(behaviour)
+            asked["thoroughness"] = questions.THOROUGHNESS
+            asked["weakest"] = questions.WEAKEST
         return asked
 
     def merge_rules(self) -> dict[Hashable, Rule]:
-        """A behaviour is covered, or the spec contradicted, if any part says so, whatever the wording."""
+        """A behaviour is covered, or the spec is contradicted, if any one part says so.
+
+        The rules are given explicitly, since a behaviour's text may have a word such as "every" in it.
+        Without a rule, `ask_split` would refuse to merge such a question.
+        """
         rules: dict[Hashable, Rule] = {("behaviour", text): "max" for text in self.unit.behaviours}
         rules.update(contradiction="max", thoroughness="max", weakest="mean")
         return rules

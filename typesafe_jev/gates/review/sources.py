@@ -1,8 +1,8 @@
-"""A unit's files as a `Splittable`, so that `ask_split` cuts an oversized unit and nothing is left out."""
+"""A unit's files as a `Splittable`, so that `ask_split` can judge a large unit in parts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -13,6 +13,7 @@ from .config import Unit
 
 class UnitFile(NamedTuple):
     role: str
+    """Either "implementation" or "tests"."""
     path: str
     content: Text
 
@@ -24,11 +25,10 @@ class Sources:
     @classmethod
     def read(cls, folder: Path, unit: Unit) -> Self:
         roles = {"implementation": unit.implementation, "tests": unit.tests}
-        files = [
-            UnitFile(role, path.as_posix(), Text.read(folder / path))
-            for role in roles
-            for path in dict.fromkeys(roles[role])
-        ]
+        files = []
+        for role, paths in roles.items():
+            for path in dict.fromkeys(paths):  # A file that is listed twice is sent once.
+                files.append(UnitFile(role, path.as_posix(), Text.read(folder / path)))
         for role in roles:
             if not any(file.content.text.strip() for file in files if file.role == role):
                 raise InputError(f"The {role} files of unit {unit.name!r} are empty.")
@@ -42,14 +42,18 @@ class Sources:
         return "".join(file.content.text for file in self.files)
 
     def split(self) -> list[Self]:
-        first, *others = self.files
-        pieces = self.files if others else [first._replace(content=piece) for piece in first.content.split()]
+        """Several files are split into single files, and a single file into pieces of its text."""
+        pieces = self.files
+        if len(self.files) == 1:
+            file = self.files[0]
+            pieces = [file._replace(content=content) for content in file.content.split()]
         return [type(self)([piece]) for piece in pieces]
 
     def join(self, pieces: Sequence[Self]) -> Self:
+        """Put pieces together in one part. Neighbouring pieces of the same file become one text again."""
         files = []
-        all_files = (file for piece in pieces for file in piece.files)
-        for (role, path), same in groupby(all_files, lambda file: (file.role, file.path)):
-            contents = [file.content for file in same]
+        all_files = chain.from_iterable(piece.files for piece in pieces)
+        for (role, path), of_one_file in groupby(all_files, lambda file: (file.role, file.path)):
+            contents = [file.content for file in of_one_file]
             files.append(UnitFile(role, path, contents[0].join(contents)))
         return type(self)(files)

@@ -1,7 +1,10 @@
 """Turning flags into `Finding`s, and matching them with waivers.
 
-A flag is about a unit, not about a line of its code, so it points at the units file: at the behaviour's
-line, or at the unit's name. An `accept` entry there is a waiver too, matched here and not by `settle`.
+A flag is about a unit, and not about a line of its code. So its finding points at the units file, either at
+the behaviour's line or at the unit's name.
+
+A flag can be waived by a comment or by the baseline, as in every gate, and `settle` handles those. It can
+also be waived by an `accept` entry of its unit, which is handled here.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,7 +27,7 @@ _COVERAGE = ReportedRule(
     "No test would fail if this behaviour broke.",
     "Add a test that asserts on it, or list the file that has one.",
 )
-_FIXED = {
+_FIXED_RULES = {
     CONTRADICTION: ReportedRule(
         CONTRADICTION,
         "Contradicts the spec",
@@ -54,7 +57,7 @@ def waive(
     unjudged: Sequence[Missed],
     change: ChangeSet | None,
 ) -> tuple[list[UnitReview], Report]:
-    """The reviews with each waived flag accepted, and the report that SARIF and annotations are made from.
+    """Apply the waivers. Return the reviews with each waived flag marked as accepted, and the report.
 
     Args:
         settings: The gate's settings, which hold the baseline.
@@ -86,20 +89,20 @@ def waive(
         list(findings.values()),
         inline_waivers(settings.gate, path, text.lines, added),
         unjudged=unjudged,
-        rules=(_COVERAGE.id, *_FIXED),
+        rules=(_COVERAGE.id, *_FIXED_RULES),
         judged=lambda waiver: waiver.path == path,  # The baseline may serve other units files too.
         change=change,
     )
     waivers = {key: finding.waiver for key, finding in zip(findings, report.findings, strict=True)}
-    settled = [
-        replace(unit, checks=[_with(check, waivers.get((position, check.name))) for check in unit.checks])
-        for position, unit in reviews.items()
-    ]
+    settled = []
+    for position, unit in reviews.items():
+        checks = [_accepted_by(check, waivers.get((position, check.name))) for check in unit.checks]
+        settled.append(replace(unit, checks=checks))
     return settled, replace(report, stale=[*stale, *report.stale])
 
 
 def _finding(unit: UnitReview, check: Check, path: str, line: int | None) -> Finding:
-    rule = _FIXED.get(check.name, _COVERAGE)
+    rule = _FIXED_RULES.get(check.name, _COVERAGE)
     subject = unit.name
     if rule is _COVERAGE:
         subject += f', "{check.name}"'
@@ -123,5 +126,5 @@ def _acceptance(finding: Finding, note: str, *, added: bool) -> Waiver:
     )
 
 
-def _with(check: Check, waiver: Waiver | None) -> Check:
+def _accepted_by(check: Check, waiver: Waiver | None) -> Check:
     return replace(check, status="accepted", note=waiver.reason) if waiver else check

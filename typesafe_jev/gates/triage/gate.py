@@ -1,4 +1,4 @@
-"""A reviewer's findings, from reading them to the verdicts that stand."""
+"""`Triage`: the gate, which reads a reviewer's findings, asks about each, and reports the verdicts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -46,6 +46,7 @@ class Triage:
         self._waivers = read_waivers(settings, self._claims, self._files, self._change)
 
     def _prepared(self, claim: Claim) -> ToSend:
+        """The claim as it will be sent, or an error that says why it will not be."""
         if claim.is_secret:
             return InvalidRequestError("It quotes a file of secrets or a private key, which is never sent.")
         if self._checkout is None:
@@ -66,9 +67,9 @@ class Triage:
         ]
 
     def judge(self, service: Service) -> Conclusion[list[Outcome]]:
-        settings, known = self._settings, self._known
-        judged = triage(service, self._claims, self._to_send, known, settings.table)
-        settings = settings.for_readings(mock=service.mock)
+        known = self._known
+        judged = triage(service, self._claims, self._to_send, known, self._settings.table)
+        settings = self._settings.for_readings(mock=service.mock)
         outcomes, report = waive(settings, judged, self._files, self._waivers, self._change)
         caveats = [known.caveat] if known.caveat else []
         if self._checkout is None:
@@ -77,14 +78,15 @@ class Triage:
             )
         report = replace(report, caveats=caveats)
 
-        verdicts = {one.verdict for one in outcomes if one.readings and not one.waiver}
+        # A finding with no readings is in `report.unjudged`, where --on-outage decides what it does.
+        verdicts = {outcome.verdict for outcome in outcomes if outcome.readings and not outcome.waiver}
         usage = service.usage
         return Conclusion(
             report=report,
             document={
                 "outcomes": outcomes,
                 "duplicate_check": known.given,
-                "known_issues": {"held": known.held, "total": known.total, "caveat": known.caveat},
+                "known_issues": {"held": known.count, "total": known.total, "caveat": known.caveat},
                 "thresholds": settings.table,
                 "usage": usage,
             },

@@ -34,45 +34,56 @@ class Verdict(StrEnum):
 
     @property
     def survives(self) -> bool:
+        """True if someone should still see a finding with this verdict."""
         return self not in (Verdict.DUPLICATE, Verdict.DROP)
 
 
 @dataclass(frozen=True)
 class Readings:
+    """Jev's answers about one finding. Each but `severity` is the probability that a statement is true."""
+
     grounding: float
+    """The code that the claim describes is really there."""
     claim: float
+    """The claim is true of that code."""
     failure: float | None
-    """None for a finding that asserts no failure and has no scenario."""
+    """The failure would happen. It is None for a finding that asserts no failure and has no scenario."""
     novelty: float
+    """The change introduced the problem."""
     worth: float
+    """The merge should wait for a fix."""
     severity: float
+    """The expected level of severity, from 0 to 4."""
     duplicate: float = 0.0
+    """The likeliest known issue is the same defect."""
 
 
-def doubt(limits: TriageThresholds, **readings: float) -> tuple[Verdict, str] | None:
-    """The verdict and its reason, if the lowest of these readings is too low to go on."""
+def doubt(thresholds: TriageThresholds, **readings: float) -> tuple[Verdict, str] | None:
+    """If the lowest of these readings is too low to trust the finding, return a verdict and its reason."""
     name = min(readings, key=readings.__getitem__)
-    for verdict, cut in ((Verdict.DROP, limits.drop_under), (Verdict.ESCALATE, limits.escalate_under)):
-        if readings[name] < cut:
-            return verdict, f"{name} {readings[name]:.2f} is under {cut:.2f}"
+    lowest = readings[name]
+    if lowest < thresholds.drop_under:
+        return Verdict.DROP, f"{name} {lowest:.2f} is under {thresholds.drop_under:.2f}"
+    if lowest < thresholds.escalate_under:
+        return Verdict.ESCALATE, f"{name} {lowest:.2f} is under {thresholds.escalate_under:.2f}"
     return None
 
 
-def decide(readings: Readings, limits: TriageThresholds, *, asserts_failure: bool) -> tuple[Verdict, str]:
-    if doubted := doubt(limits, grounding=readings.grounding, claim=readings.claim):
+def decide(readings: Readings, thresholds: TriageThresholds, *, asserts_failure: bool) -> tuple[Verdict, str]:
+    """The verdict about a finding, and its reason. The first test that applies decides."""
+    doubted = doubt(thresholds, grounding=readings.grounding, claim=readings.claim)
+    if doubted:
         return doubted
-    if readings.duplicate >= limits.duplicate_from:
+    if readings.duplicate >= thresholds.duplicate_from:
         return Verdict.DUPLICATE, f"a known issue matches at {readings.duplicate:.2f}"
-    if (
-        asserts_failure
-        and readings.failure is not None
-        and (doubted := doubt(limits, failure=readings.failure))
-    ):
-        return doubted
-    if readings.worth < limits.note_under:
-        return Verdict.NOTE, f"worth {readings.worth:.2f} is under {limits.note_under:.2f}"
+    if asserts_failure and readings.failure is not None:
+        doubted = doubt(thresholds, failure=readings.failure)
+        if doubted:
+            return doubted
+    if readings.worth < thresholds.note_under:
+        return Verdict.NOTE, f"worth {readings.worth:.2f} is under {thresholds.note_under:.2f}"
     return Verdict.COMMENT, f"worth {readings.worth:.2f}"
 
 
-def possibly_older(readings: Readings, limits: TriageThresholds) -> bool:
-    return readings.novelty < limits.older_under
+def possibly_older(readings: Readings, thresholds: TriageThresholds) -> bool:
+    return readings.novelty < thresholds.older_under

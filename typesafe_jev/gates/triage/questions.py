@@ -73,13 +73,14 @@ COMPARISON = {
 
 
 def judgment(claim: Claim) -> dict[str, Noul | Score]:
+    """The questions for a finding. The one about failure depends on how much the reviewer wrote."""
     if claim.has_scenario:
         return _JUDGMENT
     return _FAILURE_IN_THE_CLAIM if claim.asserts_failure else _WITHOUT_SCENARIO
 
 
 def judgment_state(claim: Claim) -> dict[str, object]:
-    """Every field that a question names is there, even if it is empty."""
+    """The state for `judgment`. It has every field that a question names, even if that field is empty."""
     left_out = {"asserts_failure"} if claim.has_scenario else {"asserts_failure", "failure_scenario"}
     return claim.model_dump(exclude=left_out)
 

@@ -47,44 +47,53 @@ class KnownIssues:
     def __init__(self, paths: Sequence[Path], root: Path) -> None:
         self._root = root
         pages = [load(path, _Page, json.loads) for path in paths]
-        issues = {issue.key: issue for page in pages for issue in page.issues}
+        issues = {}
+        for page in pages:
+            for issue in page.issues:
+                issues[issue.key] = issue
         self.given = bool(pages)
-        self.held = len(issues)
-        self.total = max([self.held, *(max(page.total, page.paging.total) for page in pages)])
+        self.count = len(issues)
+        """How many issues these pages hold."""
+        self.total = self.count
+        """How many issues the server has. It is more than `count` if some pages were not given."""
+        for page in pages:
+            self.total = max(self.total, page.total, page.paging.total)
         self._by_line: dict[int | None, list[KnownIssue]] = defaultdict(list)
         for issue in issues.values():
             if not issue.gone:
                 self._by_line[issue.line].append(issue)
 
     def near(self, claim: Claim) -> list[KnownIssue]:
-        return [
-            issue
-            for line in range(claim.line - _NEARBY_LINES, claim.line + _NEARBY_LINES + 1)
-            for issue in self._by_line.get(line, ())
-            if self._is_in(issue, claim.path)
-        ]
+        """The issues in the claim's file that are within a few lines of it."""
+        issues = []
+        for line in range(claim.line - _NEARBY_LINES, claim.line + _NEARBY_LINES + 1):
+            for issue in self._by_line.get(line, ()):
+                if self._is_in(issue, claim.path):
+                    issues.append(issue)
+        return issues
 
     def _is_in(self, issue: KnownIssue, path: str) -> bool:
-        """Whether the issue is in this file.
+        """True if the issue is in the file at `path`.
 
-        In a monorepo, SonarQube's path is relative to its project's folder, so it may be only the end of
-        ours. That counts as a match unless the same path names another file from the repository's root.
+        In a monorepo, SonarQube's path is relative to its project's folder. It may say `src/app.py` for our
+        `shop/src/app.py`. That counts as a match, unless the repository's root has a `src/app.py` of its own.
         """
         if f":{issue.component}".endswith(f":{path}"):
             return True
-        own = issue.component.rpartition(":")[2]
-        if not path.endswith(f"/{own}"):
+        sonar_path = issue.component.rpartition(":")[2]
+        if not path.endswith(f"/{sonar_path}"):
             return False
-        return Path(path) == self._root / own or not os.path.exists(self._root / own)
+        from_root = self._root / sonar_path
+        return Path(path) == from_root or not os.path.exists(from_root)
 
     @property
     def caveat(self) -> str | None:
         """What a report has to admit about its duplicate check."""
         if not self.given:
             return "There was no duplicate check: give --sonar for one."
-        if self.held < self.total:
+        if self.count < self.total:
             return (
-                f"The duplicate check is partial: the export holds {self.held:,} of {self.total:,} issues. "
+                f"The duplicate check is partial: the export holds {self.count:,} of {self.total:,} issues. "
                 "Give --sonar once for each page."
             )
         return None

@@ -12,8 +12,7 @@ from ...answers import Response
 from ...client.planning import plan_many
 from ...errors import InvalidRequestError, JevError
 from ...split.results import Plan
-from ...support.failures import is_outage
-from ..findings import Waiver
+from ..findings import Waiver, error_to_report
 from ..gate import Service
 from . import policy
 from .inputs import Claim
@@ -25,7 +24,8 @@ _Result: TypeAlias = Response[Any] | JevError
 ToSend: TypeAlias = Claim | InvalidRequestError
 """A finding as Jev is to see it, or the reason why it is not sent."""
 
-# Programs match on the JSON's short label, which alone would mislead a reader about an injection.
+# The highest level also covers security holes. Its short label stays in the JSON, where programs match on it,
+# but a person who read it beside a finding about SQL injection would be misled.
 _LONGER_LABELS = {"silent wrong result": "silent wrong result or security hole"}
 
 
@@ -46,7 +46,7 @@ class Outcome:
 class Judged(NamedTuple):
     outcome: Outcome
     error: JevError | None = None
-    """Why it has no readings."""
+    """Why the outcome has no readings, if it has none."""
 
 
 def severity_of(outcome: Outcome) -> str:
@@ -57,9 +57,11 @@ def severity_of(outcome: Outcome) -> str:
 
 
 def plan_triage(to_send: Sequence[ToSend], known: KnownIssues) -> list[Plan[object]]:
-    """The most that `triage` could send: it skips the comparisons of a finding that Jev doubts."""
+    """The most that `triage` could send. A real run skips the comparisons for findings that Jev doubts."""
     claims = [claim for claim in to_send if isinstance(claim, Claim)]
-    pairs = [comparison_state(claim, issue) for claim in claims for issue in known.near(claim)]
+    pairs = []
+    for claim in claims:
+        pairs += [comparison_state(claim, issue) for issue in known.near(claim)]
     return [plan_many(claims, judgment, state=judgment_state), plan_many(pairs, COMPARISON)]
 
 
@@ -68,43 +70,58 @@ def triage(
     claims: Sequence[Claim],
     to_send: Sequence[ToSend],
     known: KnownIssues,
-    limits: TriageThresholds,
+    thresholds: TriageThresholds,
 ) -> list[Judged]:
-    """`claims` are the findings as the reviewer wrote them, and `to_send` has an entry for each."""
-    sent = [(judgment_state(claim), judgment(claim)) for claim in to_send if isinstance(claim, Claim)]
-    answered = iter(service.ask_many("Judging", sent))
-    judgments = [next(answered) if isinstance(claim, Claim) else claim for claim in to_send]
-    pairs = [
-        (position, issue)
-        for position, result in enumerate(judgments)
-        if _believed(result, limits)
-        for issue in known.near(claims[position])
-    ]
-    requests = [(comparison_state(claims[position], issue), COMPARISON) for position, issue in pairs]
+    """Ask about every finding, and return the outcomes with the worst first.
+
+    Args:
+        service: What to ask.
+        claims: The findings as the reviewer wrote them.
+        to_send: For each of those, what is sent for it, or why nothing is.
+        known: The issues that SonarQube already has.
+        thresholds: The thresholds that turn readings into verdicts.
+    """
+    requests = [(judgment_state(claim), judgment(claim)) for claim in to_send if isinstance(claim, Claim)]
+    answers = iter(service.ask_many("Judging", requests))
+    judgments: list[_Result] = []
+    for entry in to_send:
+        if isinstance(entry, Claim):
+            judgments.append(next(answers))
+        else:
+            judgments.append(entry)  # The reason why it was not sent stands in for its answer.
+
+    pairs = []
+    for position, result in enumerate(judgments):
+        if _believed(result, thresholds):
+            pairs += [(position, issue) for issue in known.near(claims[position])]
+    to_compare = [(comparison_state(claims[position], issue), COMPARISON) for position, issue in pairs]
+    # For each finding, the result of comparing it with each known issue, by the issue's key.
     comparisons: list[dict[str, _Result]] = [{} for _ in claims]
-    for (position, issue), result in zip(pairs, service.ask_many("Comparing", requests), strict=True):
+    for (position, issue), result in zip(pairs, service.ask_many("Comparing", to_compare), strict=True):
         comparisons[position][issue.key] = result
 
-    judged = [_judged(service, *row, limits) for row in zip(claims, judgments, comparisons, strict=True)]
-    return sorted(judged, key=_rank)
+    judged = []
+    for claim, result, compared in zip(claims, judgments, comparisons, strict=True):
+        judged.append(_judged(service, claim, result, compared, thresholds))
+    return sorted(judged, key=_worst_first)
 
 
-def _rank(judged: Judged) -> tuple[float, ...]:
-    """What could not be judged comes first: nobody knows how bad it is."""
+def _worst_first(judged: Judged) -> tuple[float, ...]:
     readings = judged.outcome.readings
-    return (1, -readings.severity, -readings.claim) if readings else (0,)
+    if readings is None:
+        return (0,)  # A finding that could not be judged comes first, because nobody knows how bad it is.
+    return (1, -readings.severity, -readings.claim)
 
 
 def _not_judged(service: Service, claim: Claim, error: JevError) -> Judged:
     return Judged(Outcome(claim, Verdict.ESCALATE, f"not judged: {service.explain(error)}"), error)
 
 
-def _believed(result: _Result, limits: TriageThresholds) -> bool:
+def _believed(result: _Result, thresholds: TriageThresholds) -> bool:
     if isinstance(result, JevError):
         return False
-    return not policy.doubt(
-        limits, grounding=result.nouls["grounding"].noul, claim=result.nouls["claim"].noul
-    )
+    nouls = result.nouls
+    return policy.doubt(thresholds, grounding=nouls["grounding"].noul, claim=nouls["claim"].noul) is None
 
 
 def _judged(
@@ -112,11 +129,12 @@ def _judged(
     claim: Claim,
     result: _Result,
     comparisons: Mapping[str, _Result],
-    limits: TriageThresholds,
+    thresholds: TriageThresholds,
 ) -> Judged:
     if isinstance(result, JevError):
         return _not_judged(service, claim, result)
-    nouls, severity = result.nouls, result.scores["severity"]
+    nouls = result.nouls
+    severity = result.scores["severity"]
     readings = Readings(
         grounding=nouls["grounding"].noul,
         claim=nouls["claim"].noul,
@@ -125,10 +143,9 @@ def _judged(
         worth=nouls["worth"].noul,
         severity=severity.score,
     )
-    errors = [one for one in comparisons.values() if isinstance(one, JevError)]
+    errors = [comparison for comparison in comparisons.values() if isinstance(comparison, JevError)]
     if errors:
-        # Any other cause wins over an outage, which --on-outage could excuse.
-        return _not_judged(service, claim, min(errors, key=is_outage))
+        return _not_judged(service, claim, error_to_report(errors))
     closest_issue = None
     for key, comparison in comparisons.items():
         assert not isinstance(comparison, JevError)
@@ -136,7 +153,7 @@ def _judged(
         if same > readings.duplicate:
             readings = replace(readings, duplicate=same)
             closest_issue = key
-    verdict, reason = policy.decide(readings, limits, asserts_failure=claim.asserts_failure)
+    verdict, reason = policy.decide(readings, thresholds, asserts_failure=claim.asserts_failure)
     outcome = Outcome(
         claim,
         verdict,
@@ -144,7 +161,7 @@ def _judged(
         readings,
         severity=list(SEVERITIES)[severity.level],
         severity_confidence=severity.confidence,
-        possibly_older=policy.possibly_older(readings, limits),
+        possibly_older=policy.possibly_older(readings, thresholds),
         duplicate_of=closest_issue if verdict is Verdict.DUPLICATE else None,
     )
     return Judged(outcome)

@@ -1,8 +1,10 @@
 """Turning outcomes into `Finding`s, and matching them with waivers.
 
-A finding's rule comes from `asserts_failure`, not from its verdict, so that a reading which drifts keeps its
-fingerprint. This gate sees only what the reviewer wrote down, so a waiver is stale only if its finding was
-raised and then dropped. A finding that nobody raised this time may still be true.
+A finding's rule is `defect` or `upkeep`, according to the reviewer's `asserts_failure`. The verdict is not
+used for that, because the rule is part of the fingerprint, which must not change when a reading drifts.
+
+This gate sees only what the reviewer wrote down, and a finding that nobody raised this time may still be
+true. So a waiver is stale only if its finding was raised, and Jev then dropped it.
 """
 
 import os
@@ -49,14 +51,18 @@ def read_files(settings: GateSettings[TriageThresholds], claims: Sequence[Claim]
 def read_waivers(
     settings: GateSettings[TriageThresholds], claims: Sequence[Claim], files: Files, change: ChangeSet | None
 ) -> list[Waiver]:
-    in_hunks: dict[str, set[str]] = defaultdict(set)
+    """The waivers in the files' comments. One is new if the change adds its line, or a quoted hunk does."""
+    added_in_hunks: dict[str, set[str]] = defaultdict(set)
     for claim in claims:
-        added_there = (line[1:].strip() for line in claim.hunk.split("\n") if line.startswith("+"))
-        in_hunks[path_of(settings, claim)].update(added_there)
-    in_change = added_lines(change)
+        added_texts = added_in_hunks[path_of(settings, claim)]
+        for line in claim.hunk.split("\n"):
+            if line.startswith("+"):
+                added_texts.add(line[1:].strip())
+    added_in_change = added_lines(change)
     waivers = []
     for path, lines in files.items():
-        added = in_change[path] | {number for number in lines if lines[number].strip() in in_hunks[path]}
+        added = {number for number, text in lines.items() if text.strip() in added_in_hunks[path]}
+        added |= added_in_change[path]
         waivers += inline_waivers(settings.gate, path, lines, added)
     return waivers
 
@@ -68,34 +74,43 @@ def waive(
     waivers: Iterable[Waiver],
     change: ChangeSet | None,
 ) -> tuple[list[Outcome], Report]:
-    """The outcomes with their waivers, and the report that the formats for CI are made from."""
-    outcomes = [one.outcome for one in results]
-    judged = {position: _finding(settings, one) for position, one in enumerate(outcomes) if one.readings}
-    standing = {position: one for position, one in judged.items() if outcomes[position].verdict.survives}
-    places = {(one.path, one.line, one.rule.id) for one in judged.values()}
-    prints = {fingerprint(settings.gate, one.rule.id, one.path, one.anchor) for one in judged.values()}
-    unjudged = [
-        Missed(
-            path_of(settings, one.finding),
-            f"Line {one.finding.line}: {one.finding.claim} ({one.reason})",
-            error,
-        )
-        for one, error in results
-        if error
-    ]
+    """Apply the waivers. Return the outcomes with their waivers, and the report."""
+    standing: dict[int, Finding] = {}  # The findings that were not dropped, by their position in `results`.
+    unjudged = []
+    judged_places = set()
+    judged_fingerprints = set()
+    for position, (outcome, error) in enumerate(results):
+        if error:
+            claim = outcome.finding
+            reason = f"Line {claim.line}: {claim.claim} ({outcome.reason})"
+            unjudged.append(Missed(path_of(settings, claim), reason, error))
+            continue
+        finding = _finding(settings, outcome)
+        judged_places.add((finding.path, finding.line, finding.rule.id))
+        judged_fingerprints.add(fingerprint(settings.gate, finding.rule.id, finding.path, finding.anchor))
+        if outcome.verdict.survives:
+            standing[position] = finding
+
+    def was_judged(waiver: Waiver) -> bool:
+        place = (waiver.path, waiver.line, waiver.rule)
+        return place in judged_places or waiver.fingerprint in judged_fingerprints
+
     report = settle(
         settings,
         list(standing.values()),
         waivers,
         unjudged=unjudged,
         rules=(DEFECT.id, UPKEEP.id),
-        judged=lambda one: (one.path, one.line, one.rule) in places or one.fingerprint in prints,
+        judged=was_judged,
         change=change,
     )
-    found = {position: finding.waiver for position, finding in zip(standing, report.findings, strict=True)}
-    absent = {path_of(settings, one.finding) for one in outcomes} - files.keys()
-    report = replace(report, findings=[_placed(one, files) for one in report.findings], absent=absent)
-    return [replace(one, waiver=found.get(position)) for position, one in enumerate(outcomes)], report
+    outcomes = [result.outcome for result in results]
+    for position, finding in zip(standing, report.findings, strict=True):
+        outcomes[position] = replace(outcomes[position], waiver=finding.waiver)
+
+    named_paths = {path_of(settings, outcome.finding) for outcome in outcomes}
+    findings = [_placed(finding, files) for finding in report.findings]
+    return outcomes, replace(report, findings=findings, absent=named_paths - files.keys())
 
 
 def _placed(finding: Finding, files: Files) -> Finding:
@@ -110,7 +125,7 @@ def _placed(finding: Finding, files: Files) -> Finding:
 
 
 def path_of(settings: GateSettings[TriageThresholds], claim: Claim) -> str:
-    """A relative path is already from the repository's root, as in a diff."""
+    """The claim's file, from the repository's root. A relative path is taken to start there, as in a diff."""
     return settings.relative(Path(claim.path)) if Path(claim.path).is_absolute() else claim.path
 
 
