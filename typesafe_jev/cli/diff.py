@@ -45,6 +45,7 @@ def run(args: argparse.Namespace) -> ExitCode:
     from ..gates.secrets import without_secrets
     from ..split.diff import Diff
     from ..split.diff.globs import Globs
+    from ..split.hunks import is_garbled
     from .shared.files import require_writable
     from .shared.questions import questions_from
     from .shared.splitting import judge_in_parts
@@ -57,7 +58,8 @@ def run(args: argparse.Namespace) -> ExitCode:
         diff = Diff.read(sys.stdin.buffer if args.patch == "-" else args.patch)
     diff = diff.exclude(*args.exclude)
     diff, held_back = without_secrets(diff)
-    if garbled := [file.path for file in diff.files if file._is_garbled]:
+    garbled = [file.path for file in diff.files if is_garbled(file)]
+    if garbled:
         raise InputError(
             f"The lines added to {listed(garbled)} are not UTF-8 text. Save them as UTF-8, or give --exclude."
         )

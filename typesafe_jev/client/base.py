@@ -37,9 +37,6 @@ class BaseClient:
         """The size that `ask_split` keeps each request within. Pass it to `plan` to get the same parts."""
         return self._state.settings.limits()
 
-    def _finish_from_cache(self) -> None:
-        finish_from_cache(self)
-
     def _transports(self) -> list[Any]:
         """The transports that the caller gave, each once."""
         by_identity = {}

@@ -65,6 +65,11 @@ def update_baseline(path: Path, gate: str, entries: Iterable[Entry]) -> None:
     # The entries are sorted, so that a diff of the file shows only those that the update changed.
     kept.sort(key=lambda entry: (entry.gate, entry.path, entry.rule, entry.fingerprint))
     version = 2 if any(entry.mock for entry in kept) else 1
-    waivers = [entry.model_dump(exclude=None if entry.mock else {"mock"}) for entry in kept]
+    waivers = []
+    for entry in kept:
+        fields = entry.model_dump()
+        if not entry.mock:
+            del fields["mock"]  # Version 1 has no such key.
+        waivers.append(fields)
     text = json.dumps({"version": version, "waivers": waivers}, indent=2)
     write_whole(path, text + "\n", NotSaved)

@@ -15,7 +15,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..split.diff import Diff
+from ..split.diff import Diff, left_out_of
 from ..split.hunks import DiffFile
 from ..split.protocol import Skipped
 
@@ -126,5 +126,5 @@ def without_secrets(diff: Diff) -> tuple[Diff, list[str]]:
         if has_secret_name([file]) or holds_secret(text):
             held_back[file.path] = Skipped(file.path, SECRET)
     kept = tuple(file for file in diff.files if file.path not in held_back)
-    left_out = (*diff._left_out, *held_back.values())
+    left_out = (*left_out_of(diff), *held_back.values())
     return replace(diff, files=kept, _left_out=left_out), list(held_back)

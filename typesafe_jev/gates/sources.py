@@ -28,8 +28,9 @@ from pathlib import Path, PurePosixPath
 from typing import TypeAlias
 
 from ..errors import DiffError
-from ..split.diff import Diff
+from ..split.diff import Diff, left_out_of
 from ..split.diff.git import read_commit, run_git
+from ..split.hunks import header_of
 from ..split.protocol import Skipped
 from ..support.failures import InputError
 from ..support.files import as_text, read_bytes
@@ -76,7 +77,7 @@ class ChangeSet:
     def within(self, keep: Callable[[str], bool]) -> "ChangeSet":
         """The part of the change that is about the paths for which `keep` returns True."""
         files = (file for file in self.diff.files if keep(file.path))
-        left_out = (file for file in self.diff._left_out if keep(file.path))
+        left_out = (file for file in left_out_of(self.diff) if keep(file.path))
         unavailable = [file for file in self.unavailable if keep(file.path)]
         return replace(self, diff=Diff(tuple(files), tuple(left_out)), unavailable=unavailable)
 
@@ -123,7 +124,7 @@ def from_patch(root: Path, diff: Diff, *, is_code: Callable[[str], object]) -> C
     tracked = set(tracked_files(root))
     hashes_in_patch = {}
     for file in diff.files:
-        hash_line = _NEW_HASH.search(file._header)
+        hash_line = _NEW_HASH.search(header_of(file))
         is_plain_file = file.path in tracked and file.path.isprintable() and (root / file.path).is_file()
         if hash_line and is_plain_file and is_code(file.path):
             hashes_in_patch[file.path] = hash_line[1]

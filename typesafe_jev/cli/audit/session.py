@@ -13,6 +13,7 @@ from ...evaluate.auditing.auditor import Auditor
 from ...evaluate.auditing.judged import JudgedRow, names_with_second_judge, on_trial, questions_of
 from ...policy import Policy, contents_of
 from ...policy.file import read_policy
+from ...questions import encoded_of
 from ...support.failures import InputError
 from ...support.wording import counted, listed, quoted, visible
 from ..batch.policy import columns_to_send
@@ -129,7 +130,7 @@ def _purpose(policy: Policy) -> str:
     tested = {}
     for rule in contents_of(policy).rules:
         promises = [[promise.metric, promise.cut, promise.target] for promise in rule.promises]
-        tested[rule.name] = [rule.question._encoded.fields, rule.positive, promises]
+        tested[rule.name] = [encoded_of(rule.question).fields, rule.positive, promises]
     return f"{AUDIT} {short_hash(json.dumps(tested, sort_keys=True), 8)}"
 
 

@@ -44,7 +44,9 @@ class OutputColumns:
     def cells(self, row: Row, outcome: Outcome) -> Mapping[str, object]:
         """One row of the output, by column."""
         if isinstance(outcome, JevError):
-            answers = outcome._cells
+            # With a policy, even a failed row has cells, which say that it is unsure.
+            answers = outcome.row()
+            del answers["error"]  # The command words the error in its own way.
             error = f"{type(outcome).__name__}: {with_flags(outcome)}"
         else:
             answers = outcome.row(probabilities=self._probabilities)

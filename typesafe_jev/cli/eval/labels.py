@@ -9,7 +9,7 @@ from ...evaluate.choosing.target import targets_of
 from ...evaluate.running.cases import check
 from ...evaluate.running.groups import Groups, OpenedQuestions
 from ...evaluate.scoring.scale import Scale
-from ...questions import Question
+from ...questions import Question, encoded_of
 from ...support.failures import InputError
 from ..shared.marks import is_audit, mark_column, options_hash, read_mark
 from ..shared.questions import QuestionsByName
@@ -162,7 +162,7 @@ def _targets(
     targets = {}
     for name in labelled:
         is_group = name not in questions
-        if name in positives or is_group or questions[name]._encoded.kind == "noul":
+        if name in positives or is_group or encoded_of(questions[name]).kind == "noul":
             targets[name] = rates | {"positive": positives.get(name)}
     if not targets:
         raise InputError(f"--{min(rates)} for a Choice or a Score needs --positive {labelled[0]}=OUTCOME.")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...answers import Response
+from ...client.base import settings_of
 from ...client.blocking import JevClient
 from ...client.cache import Cache
 from ...errors import BatchError, JevError
@@ -60,7 +61,7 @@ def judge_pool(
         tally = Tally("row")
         try:
             model = model_to_ask(
-                args.labels, jev._state.settings.model, lambda: _ask_one_row(jev, pool, questions, args)
+                args.labels, settings_of(jev).model, lambda: _ask_one_row(jev, pool, questions, args)
             )
         except JevError as error:
             # The version is unknown, so no row is sent. The next run would ask a named version, and could

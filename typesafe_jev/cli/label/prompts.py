@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from ...evaluate.scoring.scale import Scale
-from ...questions import Question
+from ...questions import Question, encoded_of
 
 _NOUL_OUTCOMES = {"true": "yes", "false": "no"}
 
@@ -14,7 +14,7 @@ def as_text(value: object) -> str:
 
 
 def instructions(question: Question[Any]) -> str:
-    return as_text(question._encoded.fields.get("instructions") or "")
+    return as_text(encoded_of(question).fields.get("instructions") or "")
 
 
 def scale_for_labels(question: Question[Any]) -> Scale:
@@ -36,7 +36,7 @@ def question_lines(name: str, question: Question[Any]) -> list[str]:
 
 def meanings(question: Question[Any]) -> dict[str, str]:
     """The description of each outcome that has one. For a Score it is empty: its levels are descriptions."""
-    fields = question._encoded.fields
+    fields = encoded_of(question).fields
     criteria = fields.get("criteria")
     if not isinstance(criteria, dict):
         return {}

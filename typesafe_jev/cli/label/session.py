@@ -12,7 +12,7 @@ from typing import Any
 from ...evaluate import EvaluationError, Threshold
 from ...evaluate.choosing.policies import only_model, policy_of
 from ...evaluate.choosing.pool import Pool
-from ...questions import Noul, Question
+from ...questions import Noul, Question, encoded_of
 from ...support.failures import InputError
 from ...support.wording import counted, visible
 from ...wire.model_names import is_alias_of_jev
@@ -128,7 +128,7 @@ def _report_dry_run(rows: PoolRows, questions: QuestionsByName, args: argparse.N
 def _purpose(question: Question[Any], target: Mapping[str, Any]) -> str:
     """What each row's mark records about why it was chosen, such as `precision 90% wording 5d41402a`."""
     rates = " ".join(f"{metric} {target[metric] * 100:g}%" for metric in METRICS if metric in target)
-    wording = json.dumps([question._encoded.fields, target.get("positive")])
+    wording = json.dumps([encoded_of(question).fields, target.get("positive")])
     return f"{rates} wording {short_hash(wording, 8)}"
 
 

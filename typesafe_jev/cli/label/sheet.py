@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ...evaluate.choosing.pool import outcome_of
-from ...questions import Question
+from ...questions import Question, encoded_of
 from ...support.failures import InputError
 from ...support.wording import counted, quoted
 from ..shared.marks import (
@@ -265,7 +265,7 @@ class Sheet:
             return True
         # Some of the wording has changed, and that may be the options. The label is safe only if today's
         # questions have no options or descriptions, so that it is a plain yes or no.
-        return not any(question._encoded.fields.get("criteria") for question in self.questions.values())
+        return not any(encoded_of(question).fields.get("criteria") for question in self.questions.values())
 
     def _key_in_pool(self, cells: Cells) -> str | None:
         """The key of a row of the pool that has the same text as this row of the sheet, if there is one."""

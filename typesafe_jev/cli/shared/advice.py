@@ -5,7 +5,7 @@ environment variables instead. So each error records the sentences of advice in 
 each is about. `with_flags` replaces each of those sentences with the command's own.
 """
 
-from ...errors import Advice, JevError, Setting
+from ...errors import Advice, JevError, Setting, advice_of
 
 _TRY_LATER = "Run again later, or add a --fallback."
 _FOR_THE_COMMAND: dict[Setting, str] = {
@@ -38,5 +38,5 @@ def with_flags(error: JevError) -> str:
 def _advice_in(error: JevError) -> tuple[Advice, ...]:
     """The error's advice, and that of its cause, because an error such as `BatchError` quotes its cause."""
     if isinstance(error.__cause__, JevError):
-        return error._advice + error.__cause__._advice
-    return error._advice
+        return advice_of(error) + advice_of(error.__cause__)
+    return advice_of(error)

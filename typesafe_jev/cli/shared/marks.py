@@ -26,7 +26,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...questions import Question
+from ...questions import Question, encoded_of
 from ..tables.header import folded
 from ..tables.reading import Table
 from ..tables.writing import inert_cell
@@ -91,5 +91,5 @@ def text_hash(state: Mapping[str, Any]) -> str:
 
 def options_hash(questions: Iterable[Question[Any]]) -> str:
     """A hash that ignores the order of a Choice's options, since a label names its option."""
-    options = [question._encoded.fields.get("criteria") for question in questions]
+    options = [encoded_of(question).fields.get("criteria") for question in questions]
     return short_hash(json.dumps(options, sort_keys=True), 8)

@@ -12,7 +12,7 @@ from ...split.results import Plan
 from ...support.failures import InputError
 from ...support.picking import NOTHING_TO_JUDGE
 from ...wire.request import Decider
-from ..tables.reading import RepeatedName, Row, Table
+from ..tables.reading import RepeatedName, Row, Table, heading_of
 from .judged import EarlierRun
 from .questions import QuestionsByName
 from .service import planning_limits
@@ -94,8 +94,8 @@ class RowsToJudge:
         columns_by_field: dict[str, list[str]] = {}
         for column in self.table.columns:
             if column not in left_out:
-                heading = column.heading if isinstance(column, RepeatedName) else column
-                columns_by_field.setdefault(self._earlier.unguarded(heading), []).append(column)
+                field = self._earlier.unguarded(heading_of(column))
+                columns_by_field.setdefault(field, []).append(column)
         return columns_by_field
 
     @property

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from ...client.admission.pacing import RateLimit
 from ...client.admission.retry import RetryPolicy
+from ...client.base import finish_from_cache, settings_of
 from ...client.blocking import JevClient
 from ...client.planning import stored_in_cache
 from ...client.settings import ClientOptions, Settings
@@ -39,8 +40,8 @@ def make_client(args: argparse.Namespace) -> Iterator[JevClient]:
     options["on_event"] = waits.on_event
     options["retry"] = RetryPolicy(give_up_after=args.give_up_after)
     with JevClient(**options) as jev, waits:
-        jev._finish_from_cache()
-        waits.has_fallback = len(jev._state.settings.hosts) > 1
+        finish_from_cache(jev)
+        waits.has_fallback = len(settings_of(jev).hosts) > 1
         try:
             yield jev
         except BaseException:

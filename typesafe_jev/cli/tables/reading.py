@@ -38,6 +38,11 @@ class RepeatedName(str):
     """The heading in the file, which is also the one written to CSV and TSV."""
 
 
+def heading_of(column: str) -> str:
+    """The column's heading in the file, which is its name unless the heading is repeated."""
+    return column.heading if isinstance(column, RepeatedName) else column
+
+
 class Table:
     """A file of rows, which is never held in memory.
 

@@ -14,7 +14,7 @@ from typing import Any, TextIO, TypeAlias
 
 from ...support.failures import InputError
 from ...support.wording import visible
-from .reading import JSON_LINES_SUFFIXES, RepeatedName
+from .reading import JSON_LINES_SUFFIXES, heading_of
 
 WriteRow: TypeAlias = Callable[[Mapping[str, object]], object]
 
@@ -61,7 +61,7 @@ def row_writer(
             cells.append(text)
         writer.writerow(map(visible, cells) if on_terminal else cells)
 
-    write({name: name.heading if isinstance(name, RepeatedName) else name for name in columns})
+    write({column: heading_of(column) for column in columns})
     return write
 
 
