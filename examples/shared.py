@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-GOOD, MILD, BAD, ASK, QUIET = "green", "yellow", "red", "magenta", "dim"
+# The styles of printed text, as rich names them.
+GOOD = "green"
+MILD = "yellow"
+BAD = "red"
+ASK = "magenta"
+QUIET = "dim"
 
 
 class InputError(Exception):
@@ -44,13 +49,15 @@ class Parser(argparse.ArgumentParser):
 
 
 def run(main: Callable[[], int | None]) -> NoReturn:
-    """Exit with `main`'s code, or with one line and code 2."""
+    """Call `main`, and exit with its code. An expected error is printed as one line, and gives code 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe may not be UTF-8.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = main()
         sys.stdout.flush()
-    except BrokenPipeError:  # As after `| head`. Python's last flush would meet it again.
+    except BrokenPipeError:
+        # The reader has gone, as after `| head`. Python flushes once more on exit, and would get the same
+        # error, so the output is sent to the null device.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 141
     except (InputError, JevError, OSError) as error:
@@ -68,28 +75,49 @@ class Strict(BaseModel):
 
 
 def load(path: Path, kind: type[T], parse: Callable[[str], Any] = tomllib.loads) -> T:
-    """Read, parse and check a file."""
+    """Read a file, `parse` its text, and check that the result is a valid `kind`."""
     try:
-        text = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
-        return TypeAdapter(kind).validate_python(parse(text.replace("\r\n", "\n").replace("\r", "\n")))
+        text, _ = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        return TypeAdapter(kind).validate_python(parse(text))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling is the cause.
-        first = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
+        raise InputError(f"{path}: {_main_problem(error)}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
-    problem = first["msg"].removeprefix("Value error, ")
-    if first["type"] == "extra_forbidden":
-        problem = "unknown key"
-    where = ".".join(str(step + 1 if isinstance(step, int) else step) for step in first["loc"])
-    raise InputError(f"{path}: {where}: {problem}" if where else f"{path}: {problem}")
+
+
+def _main_problem(error: ValidationError) -> str:
+    """One of Pydantic's errors as a line, such as "thresholds.cliche: unknown key"."""
+    problems = error.errors()
+    # A misspelt key gives two errors: one key is unknown, and one is missing. The unknown key is the cause.
+    unknown_keys = [problem for problem in problems if problem["type"] == "extra_forbidden"]
+    if unknown_keys:
+        location = unknown_keys[0]["loc"]
+        message = "unknown key"
+    else:
+        location = problems[0]["loc"]
+        message = problems[0]["msg"].removeprefix("Value error, ")
+
+    steps = []
+    for step in location:
+        if isinstance(step, int):
+            step += 1  # People count the items of a list from 1.
+        steps.append(str(step))
+    where = ".".join(steps)
+    return f"{where}: {message}" if where else message
 
 
 def visible(text: str) -> str:
-    """Text that cannot move the cursor, change colours or reorder itself."""
+    """Escape the characters that could move a terminal's cursor, change its colours or reorder the text."""
     spaced = text.replace("\t", " ").replace("\xa0", " ")
-    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in spaced)
+    characters = []
+    for character in spaced:
+        if not character.isprintable():
+            character = ascii(character)[1:-1]  # The escape sequence, without its quotes.
+        characters.append(character)
+    return "".join(characters)
 
 
 def print_note(message: str) -> None:
@@ -97,10 +125,11 @@ def print_note(message: str) -> None:
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(TypeAdapter[Any](Any).dump_python(document, mode="json"), indent=2))
+    plain = TypeAdapter[Any](Any).dump_python(document, mode="json")  # This turns dataclasses into dicts.
+    print(json.dumps(plain, indent=2))
 
 
-# The rest draws with rich. Nothing given to it is read as markup.
+# The functions below draw with rich. They wrap every string in a `Text`, so none is read as rich's markup.
 
 
 def styled(text: str, style: str = "") -> "Text":
@@ -116,9 +145,10 @@ def say(text: str = "", style: str = "") -> None:
 
 
 def say_usage(usage: Usage) -> None:
-    billed = f"Input tokens: {usage.input_tokens:,}. Cost: ${usage.cost:.4f}."
     if usage.unreported:
         billed = "The cost is unknown, because some replies gave no token count."
+    else:
+        billed = f"Input tokens: {usage.input_tokens:,}. Cost: ${usage.cost:.4f}."
     say(f"Requests: {usage.requests:,}. {billed}", QUIET)
 
 
@@ -130,7 +160,10 @@ def table(headers: Sequence[str], rows: Iterable[Sequence["str | Text"]]) -> Non
     columns = [Column(styled(name), overflow="fold") for name in headers]
     grid = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
-        grid.add_row(*(styled(cell) if isinstance(cell, str) else cell for cell in row))
+        cells = []
+        for cell in row:
+            cells.append(styled(cell) if isinstance(cell, str) else cell)
+        grid.add_row(*cells)
     if grid.rows:
         Console().print(grid)
 

@@ -41,6 +41,7 @@ def main() -> int:
         print(f"split_diff: {error}", file=sys.stderr)
         return 2
 
+    # The `!a` format escapes a path, so that a file's name cannot control the terminal.
     for skipped in result.skipped:
         print(f"Skipped {skipped.path!a}: {skipped.reason}")
     if not result.judged:
@@ -55,16 +56,17 @@ def main() -> int:
         "risk": f"{answers.risk.score:.2f} of 2: {answers.risk.label}",
     }
     for name, reading in readings.items():
-        decider = result.decided_by[name]
-        (file,) = decider.part.files
+        deciding_part = result.decided_by[name]
+        part_number = result.parts.index(deciding_part) + 1
+        file = deciding_part.part.files[0]  # With per="file", a part never has more than one.
         print(f"{name:<8}{reading}")
-        print(f"{'':<8}decided by part {result.parts.index(decider) + 1}: {file.path!a}")
+        print(f"{'':<8}decided by part {part_number}: {file.path!a}")
 
     print("\nrisk  secret  kind     the riskiest files")
-    riskiest_first = sorted(result.by_file.values(), key=lambda one: -one.answers.risk.score)
-    for one in riskiest_first[:FILES_SHOWN]:
-        own = one.answers
-        print(f"{own.risk.score:<6.2f}{own.secret.noul:<8.2f}{own.kind.choice:<9}{one.path!a}")
+    riskiest_first = sorted(result.by_file.values(), key=lambda judged: -judged.answers.risk.score)
+    for judged in riskiest_first[:FILES_SHOWN]:
+        review = judged.answers
+        print(f"{review.risk.score:<6.2f}{review.secret.noul:<8.2f}{review.kind.choice:<9}{judged.path!a}")
     usage = result.usage
     print(f"\n{usage.requests} requests, {usage.input_tokens:,} input tokens, ${usage.cost:.4f}")
     return 0

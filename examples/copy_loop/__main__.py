@@ -3,6 +3,7 @@
 Exit codes: 0 a draft passed; 1 none did; 2 error.
 """
 
+import argparse
 from pathlib import Path
 
 from examples.shared import Parser, load, print_json, print_note, progress_bar, run, say_usage
@@ -15,7 +16,7 @@ from .history import best_of, summarise
 from .loop import rounds
 
 
-def main() -> int:
+def parse_arguments() -> argparse.Namespace:
     parser = Parser("copy_loop", __doc__)
     parser.add_argument("brief", type=Path, help="a TOML file; its style guide's path is relative to it")
     source = parser.add_mutually_exclusive_group(required=True)
@@ -33,7 +34,11 @@ def main() -> int:
     parser.add_argument(
         "--analyst", metavar="COMMAND", help="reads a prompt and this run's log, and prints an account of it"
     )
-    args = parser.parse_args()
+    return parser.parse_args()
+
+
+def main() -> int:
+    args = parse_arguments()
     brief = load(args.brief, Brief)
     guide = read_guide(args.brief.parent / brief.style_guide)
     write = writers.from_folder(args.drafts) if args.drafts else writers.from_command(args.writer)
@@ -44,12 +49,14 @@ def main() -> int:
     history = []
     with JevClient() as jev, progress_bar("Revising") as progress:
         args.log.touch()  # Fail on a bad path before paying.
-        for one in rounds(jev, brief, guide, write):
-            history.append(one)
-            log.append(args.log, one)
-            progress(one.number, brief.max_rounds)
+        for round_ in rounds(jev, brief, guide, write):
+            history.append(round_)
+            log.append(args.log, round_)
+            progress(round_.number, brief.max_rounds)
 
-    best, summary, account = best_of(history), summarise(history), None
+    best = best_of(history)
+    summary = summarise(history)
+    account = None  # The analyst's account of the run, if there is an analyst.
     try:
         if analyse:
             account = analyse(analyst.prompt(brief, history)).strip()
@@ -62,7 +69,7 @@ def main() -> int:
             if account is not None:
                 report.passage("The analyst's account:", account or "It printed nothing.")
             say_usage(jev.usage)
-    return int(bool(best.issues))
+    return 1 if best.issues else 0
 
 
 if __name__ == "__main__":

@@ -16,31 +16,26 @@ def main() -> None:
     parser = Parser("copy_loop.analyse", __doc__)
     parser.add_argument("log", type=Path)
     args = parser.parse_args()
-    if not (rounds := log.read(args.log)):
+    rounds = log.read(args.log)
+    if not rounds:
         raise InputError(f"{args.log} holds no rounds.")
-    raised = Counter(issue.name for one in rounds for issue in one.issues)
-    fixed = Counter(
-        name
-        for before, after in pairwise(rounds)
-        if after.number > 1
-        for name in {issue.name for issue in before.issues} - {issue.name for issue in after.issues}
-    )
-    runs, passed = sum(one.number == 1 for one in rounds), sum(not one.issues for one in rounds)
+
+    raised = Counter[str]()
+    for round_ in rounds:
+        raised.update(issue.name for issue in round_.issues)
+    fixed = Counter[str]()
+    for before, after in pairwise(rounds):
+        if after.number > 1:  # Round 1 starts a new run, so it does not follow from the round before it.
+            fixed.update(before.issue_names - after.issue_names)
+    runs = sum(round_.number == 1 for round_ in rounds)
+    passed = sum(not round_.issues for round_ in rounds)
+
     if args.json:
-        print_json(
-            {
-                "runs": runs,
-                "passed": passed,
-                "rounds": len(rounds),
-                "raised": dict(raised),
-                "fixed": dict(fixed),
-            }
-        )
+        totals = {"runs": runs, "passed": passed, "rounds": len(rounds)}
+        print_json({**totals, "raised": dict(raised), "fixed": dict(fixed)})
         return
-    table(
-        ["Issue", "Rounds with it", "Gone the next round"],
-        ([name, str(n), str(fixed[name])] for name, n in raised.most_common()),
-    )
+    rows = [[name, str(count), str(fixed[name])] for name, count in raised.most_common()]
+    table(["Issue", "Rounds with it", "Gone the next round"], rows)
     say(f"Runs: {runs}. Passed: {passed}. Rounds: {len(rounds)}.", "bold")
 
 

@@ -27,13 +27,18 @@ class _Round1(BaseModel):
     @field_validator("readings")
     @classmethod
     def _complete(cls, readings: dict[str, float]) -> dict[str, float]:
-        if missing := policy.CRITERIA.keys() - readings.keys():
+        missing = policy.CRITERIA.keys() - readings.keys()
+        if missing:
             raise ValueError(f"{min(missing)} is missing")
         return readings
 
     def upgraded(self) -> Round:
-        """Version 1 kept only the mean of the gradings, so their gaps are lost."""
-        sentences = {note.partition(' For one: "')[2] for note in self.feedback} - {""}
+        """The round in today's form. Version 1 kept only the mean of the gradings, so `gaps` is empty."""
+        sentences = set()
+        for note in self.feedback:
+            _, _, quoted_sentence = note.partition(' For one: "')
+            if quoted_sentence:
+                sentences.add(quoted_sentence)
         return Round(**dict(self), quality=policy.quality(self.readings), quoted=len(sentences), gaps={})
 
 
@@ -47,32 +52,44 @@ class _Line2(BaseModel):
     round: Round
 
 
+def _version_tag(line: object) -> str | None:
+    if not isinstance(line, dict):
+        return None
+    return f"version {line.get('version')}"
+
+
+# Pydantic checks each line against the model whose tag matches the line's version.
 _Line = Annotated[
     Annotated[_Line1, Tag("version 1")] | Annotated[_Line2, Tag("version 2")],
     Discriminator(
-        lambda line: f"version {line.get('version')}" if isinstance(line, dict) else None,
+        _version_tag,
         custom_error_type="version",
         custom_error_message="this release reads rounds of versions 1 and 2",
     ),
 ]
 
 
-def as_line(one: Round) -> str:
-    return json.dumps({"version": 2, "round": asdict(one)}) + "\n"
+def as_line(round_: Round) -> str:
+    return json.dumps({"version": 2, "round": asdict(round_)}) + "\n"
 
 
-def append(path: Path, one: Round) -> None:
+def append(path: Path, round_: Round) -> None:
     with path.open("a", encoding="utf-8", newline="\n") as file:
-        file.write(as_line(one))
+        file.write(as_line(round_))
 
 
 def read(path: Path) -> list[Round]:
-    lines = load(path, dict[str, _Line], _by_line).values()
-    return [line.round if isinstance(line, _Line2) else line.round.upgraded() for line in lines]
+    rounds = []
+    for line in load(path, dict[str, _Line], _by_line).values():
+        if isinstance(line, _Line2):
+            rounds.append(line.round)
+        else:
+            rounds.append(line.round.upgraded())
+    return rounds
 
 
 def _by_line(text: str) -> dict[str, object]:
-    """Keyed so that an error names its line."""
+    """Parse each line. The keys are "line 1" and so on, because Pydantic names the key in its errors."""
     documents = {}
     for number, line in enumerate(text.split("\n"), 1):
         try:

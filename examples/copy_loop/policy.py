@@ -13,7 +13,8 @@ class Criterion(NamedTuple):
     high_is_good: bool = False
 
 
-# A Score reads as the probability of its top two levels, and `next_step` as that of "rewrite".
+# Each threshold is for a probability. For a Score, that is the probability of its top two levels together.
+# For `next_step`, it is the probability of the option "rewrite".
 CRITERIA = {
     "sounds_human": Criterion("Write as you would speak to one reader.", 0.70, high_is_good=True),
     "on_brief": Criterion("Cover everything that the brief asks for.", 0.70, high_is_good=True),
@@ -30,11 +31,9 @@ CRITERIA = {
     "call_to_action": Criterion("Tell the reader what to do next.", 0.50, high_is_good=True),
     "next_step": Criterion("Rethink the structure; small fixes will not do.", 0.30),
 }
-THRESHOLDS = {name: criterion.threshold for name, criterion in CRITERIA.items()} | {
-    "length": 0.30,
-    "quote": 0.30,
-}
-"""`length` is a share of the word target. A sentence that reads over `quote` is quoted in the feedback."""
+THRESHOLDS = {name: criterion.threshold for name, criterion in CRITERIA.items()}
+THRESHOLDS["length"] = 0.30  # How far the word count may be from its target, as a share of the target.
+THRESHOLDS["quote"] = 0.30  # A sentence is quoted in the feedback if its reading for a fault is above this.
 
 
 class WordCheck(NamedTuple):
@@ -48,7 +47,7 @@ class Issue:
     name: str
     advice: str
     excess: float
-    """How far past its limit."""
+    """How far the draft is past the limit for this issue."""
 
     @property
     def found_by(self) -> Literal["Jev", "regex", "count"]:
@@ -58,6 +57,7 @@ class Issue:
 
 
 def judged_issues(readings: Mapping[str, float], thresholds: Mapping[str, float] = THRESHOLDS) -> list[Issue]:
+    """An issue for each of Jev's readings that is on the wrong side of its threshold."""
     issues = []
     for name, criterion in CRITERIA.items():
         over = round(readings[name] - thresholds[name], 12)
@@ -70,27 +70,43 @@ def judged_issues(readings: Mapping[str, float], thresholds: Mapping[str, float]
 def counted_issues(
     draft: str, target: int, checks: Iterable[WordCheck], thresholds: Mapping[str, float] = THRESHOLDS
 ) -> list[Issue]:
-    issues, words = [], len(draft.split())
-    if (off := round(abs(words / target - 1), 12)) > thresholds["length"]:
-        issues.append(Issue("length", f"Write about {target} words, not {words}.", off))
+    """The issues that code can count: a length that is far from `target` words, and any matched regexes."""
+    issues = []
+    words = len(draft.split())
+    length_error = round(abs(words / target - 1), 12)
+    if length_error > thresholds["length"]:
+        issues.append(Issue("length", f"Write about {target} words, not {words}.", length_error))
     for check in checks:
-        uses = [found[0] for found in check.pattern.finditer(draft) if found[0]]
-        if len(uses) > (0 if check.banned else 1):
-            rule = f'Do not write "{uses[0]}"' if check.banned else f'Use "{uses[0]}" once at most'
-            issues.append(
-                Issue(
-                    f"{'banned' if check.banned else 'word'}: {uses[0].lower()}",
-                    f"{rule} ({check.note.rstrip('.')})." if check.note else f"{rule}.",
-                    0.1 * len(uses),
-                )
-            )
+        issue = _word_issue(draft, check)
+        if issue:
+            issues.append(issue)
     return issues
 
 
+def _word_issue(draft: str, check: WordCheck) -> Issue | None:
+    # A regex such as `x*` also matches the empty text, which is no use of a word.
+    uses = [match.group() for match in check.pattern.finditer(draft) if match.group()]
+    allowed_uses = 0 if check.banned else 1
+    if len(uses) <= allowed_uses:
+        return None
+    word = uses[0]
+    if check.banned:
+        name = f"banned: {word.lower()}"
+        advice = f'Do not write "{word}"'
+    else:
+        name = f"word: {word.lower()}"
+        advice = f'Use "{word}" once at most'
+    if check.note:
+        advice += f" ({check.note.rstrip('.')})"
+    return Issue(name, f"{advice}.", excess=0.1 * len(uses))
+
+
 def quality(readings: Mapping[str, float]) -> float:
-    """The mean of the twelve readings, each turned so that high is good."""
-    turned = (
-        readings[name] if criterion.high_is_good else 1 - readings[name]
-        for name, criterion in CRITERIA.items()
-    )
-    return round(statistics.fmean(turned), 12)
+    """The mean of the twelve readings, from 0 to 1. A reading for a fault is first subtracted from 1."""
+    merits = []
+    for name, criterion in CRITERIA.items():
+        if criterion.high_is_good:
+            merits.append(readings[name])
+        else:
+            merits.append(1 - readings[name])
+    return round(statistics.fmean(merits), 12)

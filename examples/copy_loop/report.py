@@ -1,55 +1,60 @@
 """A run as the terminal shows it."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from examples.shared import BAD, GOOD, MILD, say, styled, table
 
 from .history import Round, Summary, best_of
 
+if TYPE_CHECKING:
+    from rich.text import Text
+
 _BAR_WIDTH = 20
-_FATES = {"fixed": GOOD, "returned": MILD, "never fixed": BAD}
+_FATE_STYLES = {"fixed": GOOD, "returned": MILD, "never fixed": BAD}
 
 
 def show(rounds: Sequence[Round], summary: Summary) -> None:
     best = best_of(rounds)
-    table(
-        ["Round", "Written", "Quality", "", "Issues"],
-        (
-            [
-                str(one.number),
-                "afresh" if one.fresh else "as a revision",
-                f"{one.quality:.0%}",
-                styled(_bar(one.quality), GOOD if one is best else ""),
-                str(len(one.issues)) if one.issues else styled("none", GOOD),
-            ]
-            for one in rounds
-        ),
-    )
-    # The grid is one column, with the last digit of each round over it, so that many rounds still fit.
-    table(
-        ["Issue", "Found by", " ".join(str(one.number % 10) for one in rounds), "Outcome"],
-        (
-            [
-                issue.name,
-                issue.found_by,
-                " ".join("x" if one.number in issue.rounds else "." for one in rounds),
-                styled(issue.fate, _FATES[issue.fate]),
-            ]
-            for issue in summary.issues
-        ),
-    )
+    _show_rounds(rounds, best)
+    _show_issues(rounds, summary)
     say(f"Sentences quoted: {summary.sentences_quoted}.")
-    if gaps := summary.gaps:
+    gaps = summary.gaps
+    if gaps:
         where = f" ({gaps.widest_on}, round {gaps.widest_in_round})" if gaps.widest else ""
         say(f"Gap between gradings: mean {gaps.mean:.3f}, widest {gaps.widest:.2f}{where}.")
     say()
-    passage(
-        f"Round {best.number} {'is the best, but FAILS' if best.issues else 'PASSES'}:",
-        best.draft,
-        BAD if best.issues else GOOD,
-    )
+    if best.issues:
+        passage(f"Round {best.number} is the best, but FAILS:", best.draft, BAD)
+    else:
+        passage(f"Round {best.number} PASSES:", best.draft, GOOD)
     for note in best.feedback:
         say(f"- {note}", BAD)
+
+
+def _show_rounds(rounds: Sequence[Round], best: Round) -> None:
+    rows: list[list[str | Text]] = []
+    for round_ in rounds:
+        written = "afresh" if round_.fresh else "as a revision"
+        bar = styled(_bar(round_.quality), GOOD if round_ is best else "")
+        issues = styled(str(len(round_.issues))) if round_.issues else styled("none", GOOD)
+        rows.append([str(round_.number), written, f"{round_.quality:.0%}", bar, issues])
+    table(["Round", "Written", "Quality", "", "Issues"], rows)
+
+
+def _show_issues(rounds: Sequence[Round], summary: Summary) -> None:
+    # All the rounds share one column, with one character each, so that many rounds still fit. The column's
+    # heading is the last digit of each round's number.
+    heading = " ".join(str(round_.number % 10) for round_ in rounds)
+    rows: list[list[str | Text]] = []
+    for issue in summary.issues:
+        marks = []
+        for round_ in rounds:
+            marks.append("x" if round_.number in issue.rounds else ".")
+        rows.append(
+            [issue.name, issue.found_by, " ".join(marks), styled(issue.fate, _FATE_STYLES[issue.fate])]
+        )
+    table(["Issue", "Found by", heading, "Outcome"], rows)
 
 
 def _bar(quality: float) -> str:

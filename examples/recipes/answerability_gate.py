@@ -9,15 +9,18 @@ class Feedback(QuestionSet):
 
 
 def rate(answers: Feedback) -> str:
-    return str(answers.liking.label) if answers.answerable.noul > 0.5 else "Cannot tell"
+    if answers.answerable.noul <= 0.5:
+        return "Cannot tell"
+    return str(answers.liking.label)
 
 
 def main() -> None:
     texts = ["The soup was the best I have had all year.", "yes"]
     with JevClient() as jev:
-        for text, response in zip(texts, jev.ask_many(texts, Feedback), strict=True):
-            confidence = response.answers.liking.confidence
-            print(f"{text!r}: {rate(response.answers)} (the score's confidence was {confidence:.2f})")
+        responses = jev.ask_many(texts, Feedback)
+    for text, response in zip(texts, responses, strict=True):
+        confidence = response.answers.liking.confidence
+        print(f"{text!r}: {rate(response.answers)} (the score's confidence was {confidence:.2f})")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,13 @@
-"""Drive a page. Code lists its elements, and Jev picks among them: an answer never becomes a selector."""
+"""Let Jev operate a web page.
+
+At each step, code lists the page's links, buttons and inputs, and Jev picks one of them. No answer is ever
+used as a selector, so Jev can act only on the elements that it was offered.
+"""
 
 import shutil
 import sys
 
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import ElementHandle, Page, sync_playwright
 
 from typesafe_jev import Choice, JevClient
 
@@ -19,35 +23,53 @@ NEWSLETTER_PAGE = """
 </form>
 </html>
 """
-OPERATIONS = {
+ACTIONS = {
     "CLICK": "Click the target.",
     "TYPE": "Type the given text into the target.",
+}
+ENDINGS = {
     "DONE": "The goal is reached.",
     "BLOCKED": "The goal cannot be reached from this page.",
 }
+MOST_OPTIONS = 255  # The limit for one Choice.
+
+# JavaScript that describes an element, as in "input: Email address (holds reader@example.invalid)".
 DESCRIBE = "e => `${e.localName}: ${e.ariaLabel ?? e.innerText} ${e.value ? `(holds ${e.value})` : ''}`"
 
 
-def pursue(jev: JevClient, page: Page, goal: str, text: str, most_steps: int = 8) -> str:
-    for _ in range(most_steps):
-        controls = page.query_selector_all("a, button, input")
-        handles = [control for control in controls if control.is_visible() and control.is_enabled()]
-        elements = {f"e{n}": handle for n, handle in enumerate(handles[:255])}
-        described = {name: handle.evaluate(DESCRIBE) for name, handle in elements.items()}
-        offered = {
-            name: meaning for name, meaning in OPERATIONS.items() if elements or name in ("DONE", "BLOCKED")
-        }
-        questions = {"operation": Choice("What is the next step towards the goal?", offered)}
-        if elements:
-            questions["target"] = Choice("Which element does the next step act on?", described)
-        state = {"goal": goal, "text": text, "page": page.inner_text("body"), "elements": described}
-        answers = jev.ask(state, questions).answers
+def usable_elements(page: Page) -> dict[str, ElementHandle]:
+    """The controls that a person could use, under short names such as "e0"."""
+    controls = page.query_selector_all("a, button, input")
+    usable = [control for control in controls if control.is_visible() and control.is_enabled()]
+    return {f"e{number}": control for number, control in enumerate(usable[:MOST_OPTIONS])}
 
-        operation = answers["operation"].choice if answers["operation"].confidence >= 0.5 else "BLOCKED"
-        if operation in ("DONE", "BLOCKED"):
+
+def questions_for(descriptions: dict[str, str]) -> dict[str, Choice[str]]:
+    next_step = "What is the next step towards the goal?"
+    if not descriptions:  # There is nothing to click or to type into.
+        return {"operation": Choice(next_step, ENDINGS)}
+    return {
+        "operation": Choice(next_step, ACTIONS | ENDINGS),
+        "target": Choice("Which element does the next step act on?", descriptions),
+    }
+
+
+def pursue(jev: JevClient, page: Page, goal: str, text: str, most_steps: int = 8) -> str:
+    """Work towards the goal, and return "DONE" or "BLOCKED". `text` is what to type into an input."""
+    for _ in range(most_steps):
+        elements = usable_elements(page)
+        descriptions = {name: element.evaluate(DESCRIBE) for name, element in elements.items()}
+        state = {"goal": goal, "text": text, "page": page.inner_text("body"), "elements": descriptions}
+        answers = jev.ask(state, questions_for(descriptions)).answers
+
+        if answers["operation"].confidence < 0.5:
+            return "BLOCKED"  # It is safer to stop than to guess.
+        operation = answers["operation"].choice
+        if operation in ENDINGS:
             return operation
+
         target = answers["target"].choice
-        print(operation, repr(described[target].strip()))
+        print(operation, repr(descriptions[target].strip()))
         if operation == "CLICK":
             elements[target].click()
         elif elements[target].evaluate("e => e.localName") == "input":
@@ -60,11 +82,12 @@ def main() -> int:
     if chromium is None:
         sys.exit("This recipe needs chromium on PATH.")
     with JevClient() as jev, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page()
         page.set_content(NEWSLETTER_PAGE)
         outcome = pursue(jev, page, "Subscribe to the newsletter.", "reader@example.invalid")
     print(outcome)
-    return int(outcome != "DONE")
+    return 0 if outcome == "DONE" else 1
 
 
 if __name__ == "__main__":

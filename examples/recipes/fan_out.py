@@ -14,22 +14,25 @@ class Command(QuestionSet):
 
 
 def action(answers: Command) -> str:
+    device = answers.device.choice
     room = answers.room.choice
-    match answers.device.choice if answers.device.confidence >= 0.5 else "other":
-        case "lights":
-            return f"Set the lights in the {room} to {answers.brightness.label}"
-        case "heating":
-            return f"Turn the heating in the {room} {'up' if answers.warmer.noul >= 0.5 else 'down'}"
-        case "blinds":
-            return f"{'Open' if answers.open_blinds.noul >= 0.5 else 'Close'} the blinds in the {room}"
-    return "Ask what they meant"
+    if device == "other" or answers.device.confidence < 0.5:
+        return "Ask what they meant"
+    if device == "lights":
+        return f"Set the lights in the {room} to {answers.brightness.label}"
+    if device == "heating":
+        direction = "up" if answers.warmer.noul >= 0.5 else "down"
+        return f"Turn the heating in the {room} {direction}"
+    verb = "Open" if answers.open_blinds.noul >= 0.5 else "Close"
+    return f"{verb} the blinds in the {room}"
 
 
 def main() -> None:
     requests = ["It is freezing in the kitchen", "Bedroom lights low, please", "Order a pizza"]
     with JevClient() as jev:
-        for request, response in zip(requests, jev.ask_many(requests, Command), strict=True):
-            print(f"{request}: {action(response.answers)}")
+        responses = jev.ask_many(requests, Command)
+    for request, response in zip(requests, responses, strict=True):
+        print(f"{request}: {action(response.answers)}")
 
 
 if __name__ == "__main__":

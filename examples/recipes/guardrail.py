@@ -1,4 +1,7 @@
-"""Check another model's citation and tool call. Doubt and outages go to a fallback, never to a pass."""
+"""Check another model's citation or tool call before acting on it.
+
+If Jev is unsure or cannot be reached, a person is asked. Neither case is ever treated as a pass.
+"""
 
 from typing import Literal
 
@@ -10,14 +13,18 @@ REQUESTED = Noul("Did the user ask for what the tool call does?")
 
 def guard(jev: JevClient, state: object, question: Noul) -> Literal["allow", "block", "ask a person"]:
     try:
-        band = jev.ask(state, {"ok": question}, timeout=2).answers["ok"].band(0.2, 0.8)
+        response = jev.ask(state, {"ok": question}, timeout=2)
     except JevError as error:
-        if error.fatal:  # A wrong key is a fault to fix, not an outage to ride out.
+        if error.fatal:  # An error such as a wrong key would fail every call, so it must not be hidden.
             raise
         return "ask a person"
-    if band == "unsure":
-        return "ask a person"
-    return "allow" if band == "yes" else "block"
+
+    band = response.answers["ok"].band(0.2, 0.8)
+    if band == "yes":
+        return "allow"
+    if band == "no":
+        return "block"
+    return "ask a person"
 
 
 def main() -> None:

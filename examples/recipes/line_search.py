@@ -1,4 +1,7 @@
-"""Find the line that answers a query. A Choice always picks one, so a Noul says whether any does."""
+"""Find the line of a document that answers a query.
+
+A Choice always picks a line, even if none is right. So a Noul also asks whether any line answers the query.
+"""
 
 from typesafe_jev import Choice, JevClient, Noul, Text
 
@@ -25,7 +28,10 @@ def search(jev: JevClient, document: Text, query: str) -> str | None:
             "any": Noul("Does one of the lines answer the query?"),
         },
     )
-    return lines[response.choices["line"].choice] if response.nouls["any"].noul >= 0.5 else None
+    if response.nouls["any"].noul < 0.5:
+        return None
+    line_name = response.choices["line"].choice
+    return lines[line_name]
 
 
 def main() -> None:

@@ -36,8 +36,11 @@ def main() -> None:
     for topic, answer in response.answers["clause"].items():
         print(f"{answer.band(0.3, 0.7):<8}{topic}")
 
+    # Compare the bill with that of a separate call for each topic. `count_tokens` sends nothing.
     together = response.usage.input_tokens
-    apart = sum(count_tokens(LEASE, {"clause": Each(question, [topic])}).total for topic in TOPICS)
+    apart = 0
+    for topic in TOPICS:
+        apart += count_tokens(LEASE, {"clause": Each(question, [topic])}).total
     print(f"One call: {together:,} tokens. {len(TOPICS)} calls would be {apart:,}.")
 
 

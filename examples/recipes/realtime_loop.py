@@ -1,4 +1,7 @@
-"""Ten decisions a second. Each tick has a deadline, and a late answer costs only the default move."""
+"""Make ten decisions a second, to move a paddle in a game.
+
+Each call has a deadline within its tick. If the answer is late, the paddle stays still and the game goes on.
+"""
 
 import asyncio
 import time
@@ -6,7 +9,7 @@ from enum import IntEnum
 
 from typesafe_jev import AsyncJevClient, Choice, JevError, RetryPolicy
 
-TICK = 0.1
+TICK = 0.1  # In seconds.
 
 
 class Move(IntEnum):
@@ -19,27 +22,39 @@ QUESTIONS = {"move": Choice("Which way should the paddle move to get under the b
 
 
 async def decide(jev: AsyncJevClient, ball: int, paddle: int) -> Move | None:
-    # Code does the arithmetic, and Jev is told its result.
-    side = "straight above"
-    if ball != paddle:
-        side = "to the left" if ball < paddle else "to the right"
+    """The next move, or None if Jev did not answer in time."""
+    # The code compares the two positions, and Jev is told only the result.
+    if ball < paddle:
+        side = "to the left"
+    elif ball > paddle:
+        side = "to the right"
+    else:
+        side = "straight above"
+
     try:
-        return (await jev.ask({"ball": side}, QUESTIONS, timeout=TICK * 0.9)).answers["move"].choice
+        response = await jev.ask({"ball": side}, QUESTIONS, timeout=TICK * 0.9)
     except JevError as error:
-        if error.fatal:
+        if error.fatal:  # An error such as a wrong key would fail every call, so it must not be hidden.
             raise
         return None
+    return response.answers["move"].choice
 
 
 async def play(ticks: int = 20) -> None:
-    paddle = missed = 0
+    paddle = 0
+    missed = 0
     async with AsyncJevClient(retry=RetryPolicy(max_retries=0)) as jev:  # A retry would come too late.
         start = time.monotonic()
         for tick in range(1, ticks + 1):
-            move = await decide(jev, ball=4 if tick <= ticks // 2 else -2, paddle=paddle)
-            missed += move is None
-            paddle += Move.STAY if move is None else move
-            await asyncio.sleep(start + tick * TICK - time.monotonic())
+            ball = 4 if tick <= ticks // 2 else -2  # The ball jumps to the other side half way through.
+            move = await decide(jev, ball, paddle)
+            if move is None:
+                missed += 1
+                move = Move.STAY
+            paddle += move
+
+            end_of_tick = start + tick * TICK
+            await asyncio.sleep(end_of_tick - time.monotonic())
     print(f"{ticks} ticks, {missed} with the default move. The paddle ended at {paddle}.")
 
 

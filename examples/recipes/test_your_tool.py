@@ -7,8 +7,8 @@ import pytest
 from mockserver import MockJev
 from typesafe_jev import JevClient, JevError, Noul
 
-# `jev-mock record` writes such a file, which you would commit beside your tests. It is here so that this
-# recipe is one file. It was recorded from the mock, and not from the service.
+# A recording, as `jev-mock record` writes it. You would commit it as a file beside your tests, but here it is
+# a string, so that the recipe is a single file. It was recorded from the mock, and not from the service.
 RECORDING = (
     '{"format":"jev-recording","version":1}\n'
     '{"request":{"model":"jev-latest","questions":{"refund":{"type":"noul",'
@@ -21,10 +21,12 @@ RECORDING = (
 def route(jev: JevClient, message: str) -> str:
     """The tool under test."""
     try:
-        answer = jev.ask(message, {"refund": Noul("Does the customer want money back?")}).answers["refund"]
+        response = jev.ask(message, {"refund": Noul("Does the customer want money back?")})
     except JevError:
         return "a person"
-    return "billing" if answer.noul >= 0.8 else "support"
+    if response.answers["refund"].noul >= 0.8:
+        return "billing"
+    return "support"
 
 
 @pytest.mark.parametrize(("reading", "queue"), [(0.8, "billing"), (0.79, "support")])

@@ -66,7 +66,8 @@ def main() -> int:
         print(threshold, end="\n\n")
         after = evaluated(jev, NEXT)
 
-    # At the threshold in use, since readings can cross it and yet stay on their side of 0.5.
+    # Compare at the threshold that is in use. By default each reading is compared with 0.5, which would miss
+    # a reading that crosses the threshold but stays on the same side of 0.5.
     change = compare(before, after, threshold={"urgent": threshold})
     print(change, end="\n\n")
     if not change.passed:

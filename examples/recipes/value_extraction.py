@@ -1,4 +1,7 @@
-"""Jev writes no text, so it cannot invent a value. A regex finds too many spans, and a Choice picks one."""
+"""Extract a value from a text.
+
+Jev writes no text, so it cannot invent a value. A regex finds every candidate, and a Choice picks among them.
+"""
 
 import re
 from decimal import Decimal
@@ -7,16 +10,24 @@ from typesafe_jev import Choice, JevClient
 
 EMAIL = "Order 4471 came to 86.40, with 6.90 for shipping. After your 10.00 voucher, 76.40 is due by 1.12."
 NONE = "none of these"
+CONTEXT = 25  # How many characters to show on each side of a number.
 
 
 def amount_due(jev: JevClient, text: str) -> Decimal | None:
-    spans = {
-        found[0]: text[max(0, found.start() - 25) : found.end() + 25]
-        for found in re.finditer(r"\d+(?:\.\d+)?", text)
-    }
-    question = Choice("Which number is the amount that the reader must pay?", {**spans, NONE: None})
+    # Each number in the text is an option, and the words around it are the option's description.
+    options: dict[str, str | None] = {}
+    for number in re.finditer(r"\d+(?:\.\d+)?", text):
+        start = max(0, number.start() - CONTEXT)
+        end = number.end() + CONTEXT
+        options[number.group()] = text[start:end]
+    options[NONE] = None
+
+    question = Choice("Which number is the amount that the reader must pay?", options)
     answer = jev.ask(text, {"due": question}).answers["due"]
-    return None if answer.choice == NONE or answer.margin < 0.2 else Decimal(answer.choice)
+    # The margin is how far the chosen option leads the next one. A small lead is too close to call.
+    if answer.choice == NONE or answer.margin < 0.2:
+        return None
+    return Decimal(answer.choice)
 
 
 def main() -> None:

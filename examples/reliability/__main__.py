@@ -33,9 +33,12 @@ VERDICTS = {0: ("STEADY", GOOD), 1: ("UNSTEADY", MILD), 3: ("TOO LITTLE DATA", A
 
 
 def exit_code(figures: Figures) -> int:
-    if any(any(one.flips.values()) or one.overconfident for one in figures.texts):
-        return 1
-    return 3 if None in figures.spreads.values() else 0
+    for text in figures.texts:
+        if any(text.flips.values()) or text.overconfident:
+            return 1
+    if None in figures.spreads.values():
+        return 3
+    return 0
 
 
 def main() -> int:
@@ -52,7 +55,8 @@ def main() -> int:
     with JevClient() as jev:
         args.html.touch()  # Fail on a bad path before paying.
         with progress_bar("Asking") as progress:
-            figures = analyse(collect(jev, study, progress), study)
+            samples = collect(jev, study, progress)
+            figures = analyse(samples, study)
     server = urlsplit(os.environ.get("TYPESAFE_BASE_URL", "")).hostname or "the service"
     args.html.write_text(page(figures, study, server), encoding="utf-8")
 

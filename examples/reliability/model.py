@@ -1,22 +1,28 @@
-"""The hierarchical model: reading = text + wording or layout + call.
+"""A Bayesian hierarchical model that says where the variation in the readings comes from.
 
-Each source adds an independent effect, and the fit finds the variance of each. The effects are integrated
-out, so the data enter as mean squares, as in an analysis of variance by unweighted means:
+It treats a reading as the sum of independent effects from four *sources*: the text, the question's wording,
+the state's layout, and the noise of the single call. Fitting the model estimates the variance of each source.
 
-    mean square of            has the expected value
+The individual effects are integrated out. So the model needs only the data's *mean squares* (its sample
+variances), as in an analysis of variance by unweighted means:
+
+    the mean square of        has the expected value
     a text's calls            call
     its layouts' means        layout + a share of call
     its wordings' means       wording + a share of call
     the texts' plain means    text + wording + layout + a share of call
 
-With normal effects, a mean square is its expected value times a chi-squared over its degrees of freedom. With
-heavy tails, each text also has a sensitivity of its own to calls, to layout and to wording, which multiplies
-the expected value. Sensitivities are inverse-gamma, so the effects are Student's t, a mean square follows an
-F distribution, and the variances describe a typical text. How heavy each tail is, is fitted too.
+There are two versions of the model:
 
-So at any size of study the unknowns are a row of four standard deviations and, with heavy tails, three tail
-weights. They are sampled by seeded Metropolis chains, so the same readings give the same report. A `Fit`
-whose chains disagree holds no figures at all.
+- With *normal tails*, every text is equally sensitive to each source. A mean square is then its expected
+  value times a chi-squared variable divided by its degrees of freedom.
+- With *heavy tails*, each text has its own *sensitivity* to calls, to layout and to wording, which multiplies
+  the expected value. The sensitivities are inverse-gamma. That makes the effects Student's t, and a mean
+  square F-distributed. The variances then describe a typical text.
+
+However large the study, there are few *unknowns*: four standard deviations, and for heavy tails three more
+numbers that say how heavy each tail is. They are sampled by Metropolis chains. The chains are seeded, so the
+same readings give the same report. If the chains disagree, the `Fit` holds no figures at all.
 """
 
 from collections.abc import Sequence
@@ -28,27 +34,27 @@ from scipy.special import betaln, fdtri, gammainc
 
 from . import scatter
 from .readings import Sample
-from .scatter import Array
+from .scatter import Array, Scatter
 
-Source: TypeAlias = Literal["call", "layout", "wording", "text"]
+SourceName: TypeAlias = Literal["call", "layout", "wording", "text"]
 Tails: TypeAlias = Literal["normal", "heavy"]
-SOURCES: tuple[Source, ...] = ("call", "layout", "wording", "text")
-CALL, LAYOUT, WORDING, TEXT = range(4)
+SOURCES: tuple[SourceName, ...] = ("call", "layout", "wording", "text")
+CALL, LAYOUT, WORDING, TEXT = range(4)  # The position of each source in an array.
 
 MIN_TEXTS = 3
 MIN_DEGREES_OF_FREEDOM = 3
 MAX_R_HAT = 1.05
 STEPS = 900
-"""For each chain. The first third tunes the size of a step, and is thrown away."""
+"""The length of each chain. The first third only tunes the size of a step, and is thrown away."""
 
 _CHAINS = 16
 _SIMULATIONS = 2000
 _PRIOR_SCALE = 0.5
-"""Of the half-normal prior on each unknown."""
+"""The scale of the half-normal prior on each unknown."""
 _ROUNDING = 0.01**2 / 12
 """The variance of rounding to two decimals, as the service does. Nothing smaller can be seen."""
 _FAR_MORE_SENSITIVE = 4
-"""In variance, so twice the spread."""
+"""A text is named if it has this many times the typical variance, which is twice the typical spread."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +68,13 @@ class Interval:
 
 @dataclass(frozen=True)
 class Check:
-    """A figure of the data, beside the level that 99.5% of studies simulated from the fit stay under."""
+    """A posterior predictive check, which asks whether the fit could have produced the data.
 
-    source: Source
+    Many studies are simulated from the fit. In 99.5% of them, the figure stays under `limit`. The check
+    passes if the real study's figure does too.
+    """
+
+    source: SourceName
     figure: Literal["spread", "widest text over median text"]
     observed: float
     limit: float
@@ -73,10 +83,12 @@ class Check:
 
 @dataclass(frozen=True)
 class Sensitive:
+    """A text that varies far more with one source than a typical text does."""
+
     text: str
-    source: Source
+    source: SourceName
     times: float
-    """Its spread over that of a typical text."""
+    """How many times the spread of a typical text it has."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +96,7 @@ class Fit:
     tails: Tails
     converged: bool
     r_hat: float
-    variances: dict[Source, Interval | None] = field(default_factory=dict)
+    variances: dict[SourceName, Interval | None] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)
     sensitive: list[Sensitive] = field(default_factory=list)
 
@@ -99,41 +111,39 @@ class MeanSquares:
 
     texts: Sequence[str]
     of_each_text: Array
-    """A row for each of call, layout and wording, and a column for each text."""
+    """The mean squares within texts: a row for each of call, layout and wording, a column for each text."""
     among_texts: float
+    """The mean square of the texts' plain means."""
     freedom: Array
-    """Of one mean square."""
+    """For each source, the degrees of freedom of one of its mean squares."""
     mixture: Array
-    """Row by row, how much of each variance a mean square is expected to hold."""
+    """The table at the top of this file, with a row for each mean square and a column for each variance."""
 
     @classmethod
     def of(cls, samples: Sequence[Sample]) -> Self:
-        by_text = [
-            (
-                scatter.within(sample.cells),
-                scatter.between(sample.compared_for("irrelevant change")),
-                scatter.between(sample.compared_for("paraphrase")),
-            )
-            for sample in samples
-        ]
-        among = scatter.about_their_mean(np.array([scatter.centre(sample.repeats) for sample in samples]))
-        first = samples[0]  # Every text is sent in the same ways.
-        freedom = np.array([one.freedom for one in (*by_text[0], among)], dtype=float)
+        variances = []
+        for sample in samples:
+            variances.append([part.variance for part in _scatters_within(sample)])
+        centres = np.array([scatter.centre(sample.repeats) for sample in samples])
+        among_texts = scatter.about_their_mean(centres)
+
+        first = samples[0]  # Every text is sent in the same ways, so the first stands for all.
+        freedom = np.array([part.freedom for part in (*_scatters_within(first), among_texts)], dtype=float)
         mixture = np.array(
             [
                 [1, 0, 0, 0],
                 [scatter.call_share(first.compared_for("irrelevant change")), 1, 0, 0],
                 [scatter.call_share(first.compared_for("paraphrase")), 0, 1, 0],
-                # With one wording, its effect is part of the text's.
+                # If there are no paraphrases, the wording's effect cannot be told from the text's.
                 [1 / len(first.repeats), 1, freedom[WORDING] > 0, 1],
             ]
         )
         return cls(
-            [sample.text for sample in samples],
-            np.maximum([[one.variance for one in row] for row in by_text], _ROUNDING).T,
-            max(among.variance, _ROUNDING),
-            freedom,
-            mixture,
+            texts=[sample.text for sample in samples],
+            of_each_text=np.maximum(variances, _ROUNDING).T,
+            among_texts=max(among_texts.variance, _ROUNDING),
+            freedom=freedom,
+            mixture=mixture,
         )
 
     @property
@@ -143,80 +153,112 @@ class MeanSquares:
 
     def expected(self, unknowns: Array) -> Array:
         """The mean squares that each row of unknowns implies."""
-        return unknowns[:, : len(SOURCES)] ** 2 @ self.mixture.T + _ROUNDING
+        variances = unknowns[:, : len(SOURCES)] ** 2
+        return variances @ self.mixture.T + _ROUNDING
+
+
+def _scatters_within(sample: Sample) -> tuple[Scatter, Scatter, Scatter]:
+    """The scatter of one text's calls, of its layouts and of its wordings."""
+    return (
+        scatter.within(sample.cells),
+        scatter.between(sample.compared_for("irrelevant change")),
+        scatter.between(sample.compared_for("paraphrase")),
+    )
 
 
 def _tail_freedom(unknowns: Array) -> Array:
-    """Student's degrees of freedom for call, layout and wording. A tail weight of 0 is all but normal."""
+    """Student's degrees of freedom for call, layout and wording. A weight of 0 gives nearly normal tails."""
     return 1 / (unknowns[:, len(SOURCES) :] + 0.001)
 
 
 def fit_all(samples: Sequence[Sample]) -> list[Fit]:
-    """The normal fit and, if that does not match the data, the heavy-tailed one. None with too few texts."""
+    """The normal fit, and also the heavy-tailed fit if the normal one does not match the data."""
     if len(samples) < MIN_TEXTS:
         return []
     data = MeanSquares.of(samples)
     normal = fit(data, "normal")
-    return [normal] if normal.matches_the_data else [normal, fit(data, "heavy")]
+    if normal.matches_the_data:
+        return [normal]
+    return [normal, fit(data, "heavy")]
 
 
 def fit(data: MeanSquares, tails: Tails) -> Fit:
     random = np.random.default_rng(0)
     chains = _sample(data, tails, random)
     r_hat = round(_r_hat(chains), 3)
-    if not r_hat <= MAX_R_HAT:
+    if not r_hat <= MAX_R_HAT:  # Written this way round, NaN fails too.
         return Fit(tails, converged=False, r_hat=r_hat)
 
     draws = np.concatenate(chains)
-    evidence = data.freedom * [len(data.texts), len(data.texts), len(data.texts), 1]
-    variances: dict[Source, Interval | None] = dict.fromkeys(SOURCES)
+    # Each text has its own mean squares for call, layout and wording. There is only one among the texts.
+    total_freedom = data.freedom * [len(data.texts), len(data.texts), len(data.texts), 1]
+    variances: dict[SourceName, Interval | None] = dict.fromkeys(SOURCES)
     for index, source in enumerate(SOURCES):
-        if evidence[index] >= MIN_DEGREES_OF_FREEDOM:
-            variances[source] = Interval(*np.quantile(draws[:, index] ** 2, [0.5, 0.025, 0.975]).tolist())
-    some = random.choice(draws, _SIMULATIONS)
-    checks = [check for source in data.varied for check in _checks(data, source, some, tails, random)]
-    sensitive = _sensitive(data, some[:200]) if tails == "heavy" else []
-    return Fit(tails, True, r_hat, variances, checks, sensitive)
+        if total_freedom[index] >= MIN_DEGREES_OF_FREEDOM:
+            median, low, high = np.quantile(draws[:, index] ** 2, [0.5, 0.025, 0.975]).tolist()
+            variances[source] = Interval(median, low, high)
+
+    chosen_draws = random.choice(draws, _SIMULATIONS)
+    checks = []
+    for index in data.varied:
+        checks += _checks(data, index, chosen_draws, tails, random)
+    sensitive = _sensitive(data, chosen_draws[:200]) if tails == "heavy" else []
+    return Fit(tails, converged=True, r_hat=r_hat, variances=variances, checks=checks, sensitive=sensitive)
 
 
 def _log_posterior(data: MeanSquares, tails: Tails, unknowns: Array) -> Array:
-    """For each row of unknowns, up to a constant."""
+    """The log of the posterior density for each row of unknowns, up to a constant.
+
+    The terms are added up as a deviance, which is -2 times the log density.
+    """
     expected = data.expected(unknowns)
-    counts = np.array([len(data.texts)] * TEXT + [1])
-    deviance = (unknowns**2).sum(axis=1) / _PRIOR_SCALE**2 + np.log(expected) @ (counts * data.freedom)
+    prior = (unknowns**2).sum(axis=1) / _PRIOR_SCALE**2
+    # In either model, each mean square has a term for the log of its expected value.
+    mean_squares_per_source = np.array([len(data.texts)] * 3 + [1])
+    deviance = prior + np.log(expected) @ (mean_squares_per_source * data.freedom)
+    # The mean square among the texts is chi-squared in either model.
     deviance += data.freedom[TEXT] * data.among_texts / expected[:, TEXT]
+
+    # The mean squares within the texts are those of the three sources before `TEXT`.
     freedom = data.freedom[:TEXT]
+    expected_within = expected[:, :TEXT]
     if tails == "normal":
-        deviance += (data.of_each_text.sum(axis=1) / expected[:, :TEXT]) @ freedom
+        deviance += (data.of_each_text.sum(axis=1) / expected_within) @ freedom
     else:
+        # These are the remaining terms of the F distribution's log density, summed over the texts.
         tail = _tail_freedom(unknowns)
-        surprise = np.log1p(data.of_each_text * (freedom / tail / expected[:, :TEXT])[..., None]).sum(axis=2)
+        scaled_squares = data.of_each_text * (freedom / tail / expected_within)[..., None]
+        misfit = np.log1p(scaled_squares).sum(axis=2) * (freedom + tail)
         normaliser = freedom * np.log(tail) + 2 * betaln(np.maximum(freedom, 1) / 2, tail / 2)
-        deviance += (surprise * (freedom + tail) + len(data.texts) * normaliser)[:, data.varied].sum(axis=1)
+        by_source = misfit + len(data.texts) * normaliser
+        deviance += by_source[:, data.varied].sum(axis=1)
     log_density: Array = -deviance / 2
     return log_density
 
 
 def _sample(data: MeanSquares, tails: Tails, random: np.random.Generator) -> Array:
-    """The unknowns, by step and chain."""
-    rough = np.sqrt([*np.median(data.of_each_text, axis=1), data.among_texts])
+    """Run all the Metropolis chains side by side. The result is indexed by step, chain and unknown."""
+    first_guess = np.sqrt([*np.median(data.of_each_text, axis=1), data.among_texts])
     if tails == "heavy":
-        rough = np.append(rough, [0.3] * 3)
+        first_guess = np.append(first_guess, [0.3] * 3)
     # The chains start far apart, so that their agreement means something.
-    current = rough * random.lognormal(0, 1, (_CHAINS, len(rough)))
-    density, step_sizes = _log_posterior(data, tails, current), rough.copy()
-    warm_up, kept = STEPS // 3, []
+    current = first_guess * random.lognormal(0, 1, (_CHAINS, len(first_guess)))
+    density = _log_posterior(data, tails, current)
+    step_sizes = first_guess.copy()
+    warm_up = STEPS // 3
+    kept = []
     for step in range(STEPS):
-        for unknown in range(len(rough)):
+        for unknown in range(len(first_guess)):
             proposed = current.copy()
-            # Mostly short steps, and a few long ones to reach the tails. A step below 0 is reflected.
+            # Most steps are short, and a few are long enough to reach the tails. A step below 0 is reflected.
             jump = step_sizes[unknown] * random.standard_t(2, _CHAINS)
             proposed[:, unknown] = abs(current[:, unknown] + jump)
             proposed_density = _log_posterior(data, tails, proposed)
+            # This is Metropolis's rule, in logs. The log of a uniform number is minus an exponential one.
             accepted = proposed_density - density > -random.exponential(size=_CHAINS)
             current = np.where(accepted[:, None], proposed, current)
             density = np.where(accepted, proposed_density, density)
-            if step < warm_up:
+            if step < warm_up:  # Tune the step size until about 40% of the steps are accepted.
                 step_sizes[unknown] *= np.exp((accepted.mean() - 0.4) / 3)
         if step >= warm_up:
             kept.append(current)
@@ -224,17 +266,20 @@ def _sample(data: MeanSquares, tails: Tails, random: np.random.Generator) -> Arr
 
 
 def _r_hat(chains: Array) -> float:
-    """The worst split R-hat: near 1 when each half of each chain looks like all the others."""
+    """The worst split R-hat among the unknowns. It is near 1 if each half of each chain is like the rest."""
     length = len(chains) // 2
     halves = np.concatenate([chains[:length], chains[-length:]], axis=1)
-    within, between = halves.var(axis=0, ddof=1).mean(axis=0), halves.mean(axis=0).var(axis=0, ddof=1)
+    within = halves.var(axis=0, ddof=1).mean(axis=0)
+    between = halves.mean(axis=0).var(axis=0, ddof=1)
     return float(np.sqrt((length - 1) / length + between / within).max())
 
 
 def _checks(
     data: MeanSquares, source: int, draws: Array, tails: Tails, random: np.random.Generator
 ) -> list[Check]:
-    freedom, shape = data.freedom[source], (len(draws), len(data.texts))
+    """Simulate a study from each draw, and compare this source's mean squares with the real ones."""
+    freedom = data.freedom[source]
+    shape = (len(draws), len(data.texts))
     if tails == "heavy":
         noise = random.f(freedom, _tail_freedom(draws)[:, [source]], shape)
     else:
@@ -244,8 +289,9 @@ def _checks(
     studies = np.vstack([data.of_each_text[source], simulated])
 
     def check(figure: Literal["spread", "widest text over median text"], variances: Array) -> Check:
-        observed, limit = float(np.sqrt(variances[0])), float(np.sqrt(np.quantile(variances[1:], 0.995)))
-        return Check(SOURCES[source], figure, observed, limit, observed <= limit)
+        observed = float(np.sqrt(variances[0]))
+        limit = float(np.sqrt(np.quantile(variances[1:], 0.995)))
+        return Check(SOURCES[source], figure, observed, limit, passed=observed <= limit)
 
     return [
         check("spread", studies.mean(axis=1)),
@@ -255,21 +301,24 @@ def _checks(
 
 def _sensitive(data: MeanSquares, draws: Array) -> list[Sensitive]:
     """The texts that are 95% likely to have twice the spread of a typical one, or more."""
-    found = []
+    sensitive_texts = []
     for source in data.varied:
-        freedom, observed = data.freedom[source], data.of_each_text[source]
-        ratios, tail = observed / data.expected(draws)[:, [source]], _tail_freedom(draws)[:, [source]]
+        freedom = data.freedom[source]
+        observed = data.of_each_text[source]
+        ratios = observed / data.expected(draws)[:, [source]]
+        tail = _tail_freedom(draws)[:, [source]]
         # Given the variances, a text's sensitivity is inverse-gamma, with this shape and scale.
-        shape, scale = (tail + freedom) / 2, (tail + freedom * ratios) / 2
-        named = gammainc(shape, scale / _FAR_MORE_SENSITIVE).mean(axis=0) >= 0.95
+        shape = (tail + freedom) / 2
+        scale = (tail + freedom * ratios) / 2
+        chance_of_far_more = gammainc(shape, scale / _FAR_MORE_SENSITIVE).mean(axis=0)
+        is_sensitive = chance_of_far_more >= 0.95
         if source != CALL:
-            # A text with noisy calls has noisy means too, which is no fault of the wording or the layout.
+            # A text with noisy calls has noisy means too, which is no fault of the wording or the layout. So
+            # an F test must also show that the means vary more than the text's own call noise explains.
             from_calls = data.mixture[source, CALL] * data.of_each_text[CALL]
-            named &= observed > from_calls * fdtri(freedom, data.freedom[CALL], 0.99)
+            is_sensitive &= observed > from_calls * fdtri(freedom, data.freedom[CALL], 0.99)
         times = np.sqrt(np.median(ratios, axis=0))
-        found += [
-            Sensitive(text, SOURCES[source], float(times[index]))
-            for index, text in enumerate(data.texts)
-            if named[index]
-        ]
-    return sorted(found, key=lambda one: -one.times)
+        for index, text in enumerate(data.texts):
+            if is_sensitive[index]:
+                sensitive_texts.append(Sensitive(text, SOURCES[source], float(times[index])))
+    return sorted(sensitive_texts, key=lambda sensitive: -sensitive.times)

@@ -1,6 +1,8 @@
 """The report as one self-contained HTML page, with a plot of every reading."""
 
 from html import escape
+from itertools import chain
+from typing import NamedTuple
 
 from examples.shared import visible
 
@@ -9,59 +11,73 @@ from .report import CAVEAT, Section, sections, short
 from .study import KINDS, Kind, Study
 
 _COLOURS = dict(zip(KINDS, ("#0072b2", "#009e73", "#d55e00"), strict=True))
-_WORTH_PLOTTING = 0.05
+_WORTH_PLOTTING = 0.05  # An option that was never chosen is plotted only if its probability reached this.
+_ROW_HEIGHT = 36
+
+
+class PlotRow(NamedTuple):
+    name: str
+    values: dict[Kind, list[float]]
 
 
 def _label(x: float, y: float, text: str, anchor: str, colour: str = "#222") -> str:
     return f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}">{escape(text)}</text>'
 
 
-def _rows(figures: Figures) -> list[tuple[str, dict[Kind, list[float]]]]:
-    """A row for each text or, for a Choice, for each option that the text ever gave some weight."""
+def _rows(figures: Figures) -> list[PlotRow]:
+    """A row for each text. A Choice has a row for each option that was chosen or had some probability."""
     rows = []
-    for one in figures.texts:
-        rows += [
-            (f"{short(one.text, 26)}: {short(option, 14)}", values)
-            for option, values in one.options.items()
-            if option in one.decisions or any(p >= _WORTH_PLOTTING for kind in KINDS for p in values[kind])
-        ] or [(short(one.text, 40), one.values)]
+    for text in figures.texts:
+        if not text.options:
+            rows.append(PlotRow(short(text.text, 40), text.values))
+        for option, values in text.options.items():
+            highest = max(chain.from_iterable(values.values()))
+            if option in text.decisions or highest >= _WORTH_PLOTTING:
+                rows.append(PlotRow(f"{short(text.text, 26)}: {short(option, 14)}", values))
     return rows
 
 
+def _x_of(reading: float) -> float:
+    """Where a reading from 0 to 1 lies across the plot. The rows' names take the first 300 units."""
+    return round(300 + 560 * reading, 1)
+
+
 def _plot(figures: Figures, study: Study) -> str:
-    """A dot for each reading, and a dashed line at the threshold."""
+    """An SVG with a dot for each reading, and a dashed line at the threshold."""
     rows = _rows(figures)
-    bottom, marks = 36 * len(rows) + 30, []
-
-    def x(value: float) -> float:
-        return round(300 + 560 * value, 1)
-
+    bottom = _ROW_HEIGHT * len(rows) + 30
+    marks = []
     for tick in (0, 0.25, 0.5, 0.75, 1):
-        marks += [
-            f'<path d="M{x(tick)} 26V{bottom}" stroke="#ddd"/>',
-            _label(x(tick), bottom + 16, str(tick), "middle"),
-        ]
+        marks.append(f'<path d="M{_x_of(tick)} 26V{bottom}" stroke="#ddd"/>')
+        marks.append(_label(_x_of(tick), bottom + 16, str(tick), "middle"))
     if not study.options:
-        marks.append(f'<path d="M{x(study.threshold)} 26V{bottom}" stroke="#222" stroke-dasharray="4"/>')
+        marks.append(f'<path d="M{_x_of(study.threshold)} 26V{bottom}" stroke="#222" stroke-dasharray="4"/>')
+
+    # Within a row, each kind of variant has a lane and a colour of its own.
     for lane, (kind, colour) in enumerate(_COLOURS.items()):
-        marks.append(_label(x(lane / 3), 14, f"● {kind}", "start", colour))
-        for row, (_, values) in enumerate(rows):
-            dot = f'cy="{40 + 36 * row + 8 * lane}" r="4" fill="{colour}" opacity=".6"'
-            marks += [f'<circle cx="{x(value)}" {dot}/>' for value in values[kind]]
-    marks += [_label(x(0) - 12, 52 + 36 * row, name, "end") for row, (name, _) in enumerate(rows)]
+        marks.append(_label(_x_of(lane / 3), 14, f"● {kind}", "start", colour))  # The legend.
+        for index, row in enumerate(rows):
+            dot = f'cy="{40 + _ROW_HEIGHT * index + 8 * lane}" r="4" fill="{colour}" opacity=".6"'
+            for value in row.values[kind]:
+                marks.append(f'<circle cx="{_x_of(value)}" {dot}/>')
+    for index, row in enumerate(rows):
+        marks.append(_label(_x_of(0) - 12, 52 + _ROW_HEIGHT * index, row.name, "end"))
     return f'<svg viewBox="0 0 880 {bottom + 24}" role="img" aria-label="Readings">{"".join(marks)}</svg>'
 
 
-def _section(section: Section) -> str:
-    def each(tag: str, texts: list[str]) -> str:
-        return "".join(f"<{tag}>{escape(visible(text))}</{tag}>" for text in texts)
+def _elements(tag: str, texts: list[str]) -> str:
+    """Each text, escaped and wrapped in the tag."""
+    return "".join(f"<{tag}>{escape(visible(text))}</{tag}>" for text in texts)
 
-    tables = [
-        f"<table><tr>{each('th', header)}</tr>{''.join('<tr>' + each('td', row) + '</tr>' for row in rows)}"
-        "</table>"
-        for header, rows in section.tables
-    ]
-    return "\n".join([each("h2", [section.title]), *tables, each("p", section.remarks)])
+
+def _section(section: Section) -> str:
+    parts = [_elements("h2", [section.title])]
+    for header, rows in section.tables:
+        head = f"<tr>{_elements('th', header)}</tr>"
+        body = "".join(f"<tr>{_elements('td', row)}</tr>" for row in rows)
+        parts.append(f"<table>{head}{body}</table>")
+    parts.append(_elements("p", section.remarks))
+    return "\n".join(parts)
 
 
 def page(figures: Figures, study: Study, server: str) -> str:

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from typesafe_jev import Answer, ChoiceAnswer, JevClient, NoulAnswer, ScoreAnswer
 
-from .study import Kind, Study, variants
+from .study import Kind, Study, Variant, variants
 
 
 class Reading(NamedTuple):
+    """The result of one call."""
+
     values: tuple[float, ...]
     """A Noul's probability, a Score scaled to 1, or the probability of each of a Choice's options."""
     decision: str
@@ -18,7 +20,7 @@ class Reading(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """The calls that sent one text in one way."""
+    """The readings of one text under one variant of the request."""
 
     kind: Kind
     variant: str
@@ -38,29 +40,49 @@ class Sample:
         return self.cells[0].readings
 
     def of_kind(self, kind: Kind) -> list[Reading]:
-        return [reading for cell in self.cells if cell.kind == kind for reading in cell.readings]
+        readings = []
+        for cell in self.cells:
+            if cell.kind == kind:
+                readings += cell.readings
+        return readings
 
     def compared_for(self, kind: Kind) -> Sequence[Cell]:
-        """The plain request is one of the wordings, and one of the layouts."""
+        """The cells of this kind, together with the plain request that they are variations of."""
         return [cell for cell in self.cells if cell.kind in ("repeat", kind)]
 
 
 def collect(jev: JevClient, study: Study, progress: Callable[[int, int | None], None]) -> list[Sample]:
     samples = [Sample(text, []) for text in study.texts]
-    ways = variants(study)
-    for variant in ways:
+    all_variants = variants(study)
+    for variant in all_variants:
         for sample, digest in zip(samples, variant.digests(), strict=True):
             sample.cells.append(Cell(variant.kind, variant.name, digest, []))
 
-    # The variants take turns, so that a service that shifts during the run is not read as their effect.
-    turns = sorted((call, index) for index, variant in enumerate(ways) for call in range(variant.calls))
-    for done, (_, index) in enumerate(turns, 1):
-        responses = jev.ask_many(ways[index].states, ways[index].questions, model=study.model, cached=False)
+    turns = _turns(all_variants)
+    for done, index in enumerate(turns, 1):
+        variant = all_variants[index]
+        responses = jev.ask_many(variant.states, variant.questions, model=study.model, cached=False)
         for sample, response in zip(samples, responses, strict=True):
             answerability = response.nouls["answerable"].noul if study.answerability else None
-            sample.cells[index].readings.append(_read(study, response.answers["judged"], answerability))
+            reading = _read(study, response.answers["judged"], answerability)
+            sample.cells[index].readings.append(reading)
         progress(done, len(turns))
     return samples
+
+
+def _turns(all_variants: Sequence[Variant]) -> list[int]:
+    """The order in which to send the variants, by index: each one's first call, then each one's second.
+
+    If the service drifts during the run, the drift then affects every variant alike. Otherwise it would look
+    like a difference between the variants.
+    """
+    turns = []
+    most_calls = max(variant.calls for variant in all_variants)
+    for call in range(most_calls):
+        for index, variant in enumerate(all_variants):
+            if call < variant.calls:
+                turns.append(index)
+    return turns
 
 
 def _read(study: Study, answer: Answer, answerability: float | None) -> Reading:
@@ -68,9 +90,13 @@ def _read(study: Study, answer: Answer, answerability: float | None) -> Reading:
         values = tuple(answer.probabilities[option] for option in study.options or ())
         return Reading(values, answer.choice, answer.confidence, answerability)
     if isinstance(answer, ScoreAnswer):
-        value, confidence = answer.score / (len(answer.legend) - 1), answer.confidence
+        top_level = len(answer.legend) - 1
+        value = answer.score / top_level
+        confidence = answer.confidence
     else:
         assert isinstance(answer, NoulAnswer)
-        # A Noul has no confidence, so it gets that of a Choice between yes and no.
-        value, confidence = answer.noul, round(abs(2 * answer.noul - 1), 12)
-    return Reading((value,), "yes" if value >= study.threshold else "no", confidence, answerability)
+        value = answer.noul
+        # A Noul has no confidence, so this is the one that a Choice between yes and no would have.
+        confidence = round(abs(2 * answer.noul - 1), 12)
+    decision = "yes" if value >= study.threshold else "no"
+    return Reading((value,), decision, confidence, answerability)

@@ -13,7 +13,7 @@ from .study import KINDS
 CAVEAT = "This measures consistency, not correctness."
 _TOO_LITTLE = "too little data"
 
-Table = tuple[list[str], list[list[str]]]
+Table = tuple[list[str], list[list[str]]]  # The header, and the rows.
 
 
 class Section(NamedTuple):
@@ -28,8 +28,10 @@ def short(text: str, length: int = 60) -> str:
 
 def sections(figures: Figures) -> list[Section]:
     fits = [_fit(fit) for fit in figures.fits]
-    no_fit = Section("Sources of variance", [], [f"Not fitted: {_TOO_LITTLE}. It needs {MIN_TEXTS} texts."])
-    return [_overall(figures), *(fits or [no_fit]), _by_text(figures)]
+    if not fits:
+        remark = f"Not fitted: {_TOO_LITTLE}. It needs {MIN_TEXTS} texts."
+        fits = [Section("Sources of variance", [], [remark])]
+    return [_overall(figures), *fits, _by_text(figures)]
 
 
 def _interval(figure: Interval | None, decimals: int = 3) -> str:
@@ -44,17 +46,17 @@ def _share(share: float | None) -> str:
 
 def _overall(figures: Figures) -> Section:
     rows = [[kind, _interval(figures.spreads[kind]), _share(figures.flip_rates[kind])] for kind in KINDS]
-    remarks = [
-        f"Pairs of texts that tie: {_TOO_LITTLE if figures.ties is None else figures.ties}",
-        *("Tied: " + ", ".join(f'"{short(text)}"' for text in block) for block in figures.tied_blocks or ()),
-        f"Pairs too close to separate: {_share(figures.too_close)}",
-        *(
-            f'Confident, though hardly answerable: "{short(one.text)}"'
-            for one in figures.texts
-            if one.overconfident
-        ),
-        *(f'Answerable, but of low confidence: "{short(one.text)}"' for one in figures.texts if one.hesitant),
-    ]
+    ties = _TOO_LITTLE if figures.ties is None else figures.ties
+    remarks = [f"Pairs of texts that tie: {ties}"]
+    for block in figures.tied_blocks or ():
+        remarks.append("Tied: " + ", ".join(f'"{short(text)}"' for text in block))
+    remarks.append(f"Pairs too close to separate: {_share(figures.too_close)}")
+    for text in figures.texts:
+        if text.overconfident:
+            remarks.append(f'Confident, though hardly answerable: "{short(text.text)}"')
+    for text in figures.texts:
+        if text.hesitant:
+            remarks.append(f'Answerable, but of low confidence: "{short(text.text)}"')
     return Section("Overall", [(["Kind", "Spread (95% interval)", "Decision flips"], rows)], remarks)
 
 
@@ -62,29 +64,25 @@ def _fit(fit: Fit) -> Section:
     title = f"Sources of variance, with {fit.tails} tails"
     if not fit.converged:
         return Section(title, [], [f"Did not converge (R-hat {fit.r_hat} is over {MAX_R_HAT}): no figures."])
-    variances = [
-        [source, _interval(variance, 5), _interval(variance and _root(variance))]
-        for source, variance in fit.variances.items()
-    ]
-    checks = [
-        [
-            f"{one.source}: {one.figure}",
-            f"{one.observed:.3f}",
-            f"{one.limit:.3f}",
-            "ok" if one.passed else "FAILS",
-        ]
-        for one in fit.checks
-    ]
-    verdict = "Studies simulated from this fit look like the data."
-    if not fit.matches_the_data:
+
+    variances = []
+    for source, variance in fit.variances.items():
+        spread = _root(variance) if variance else None
+        variances.append([source, _interval(variance, decimals=5), _interval(spread)])
+    checks = []
+    for check in fit.checks:
+        name = f"{check.source}: {check.figure}"
+        result = "ok" if check.passed else "FAILS"
+        checks.append([name, f"{check.observed:.3f}", f"{check.limit:.3f}", result])
+
+    if fit.matches_the_data:
+        verdict = "Studies simulated from this fit look like the data."
+    else:
         verdict = "Studies simulated from this fit do not look like the data, so do not rely on its figures."
-    remarks = [
-        verdict,
-        *(
-            f'Far more sensitive to {one.source} ({one.times:.1f} times a typical text): "{short(one.text)}"'
-            for one in fit.sensitive
-        ),
-    ]
+    remarks = [verdict]
+    for sensitive in fit.sensitive:
+        how_much = f"{sensitive.times:.1f} times a typical text"
+        remarks.append(f'Far more sensitive to {sensitive.source} ({how_much}): "{short(sensitive.text)}"')
     tables = [
         (["Source", "Variance (95% interval)", "As a spread"], variances),
         (["Check", "Data", "Simulated, up to", ""], checks),
@@ -96,28 +94,28 @@ def _root(variance: Interval) -> Interval:
     return Interval(math.sqrt(variance.value), math.sqrt(variance.low), math.sqrt(variance.high))
 
 
-def _mean(one: TextFigures) -> str:
-    if not one.options:
-        return f"{one.mean:.2f}"
-    usual = next(iter(one.decisions))
-    return f"{statistics.fmean(one.options[usual]['repeat']):.2f} {usual}"
+def _mean(text: TextFigures) -> str:
+    """The mean of the plain repeats. For a Choice, it is that of the option that was usually chosen."""
+    if not text.options:
+        return f"{text.mean:.2f}"
+    usual = next(iter(text.decisions))
+    mean = statistics.fmean(text.options[usual]["repeat"])
+    return f"{mean:.2f} {usual}"
 
 
 def _by_text(figures: Figures) -> Section:
-    repeats = [
-        [
-            short(one.text),
-            _mean(one),
-            str(one.distinct_answers),
-            ", ".join(f"{count} {decision}" for decision, count in one.decisions.items()),
-            "{:.2f} to {:.2f}".format(*one.confidence_range),
-        ]
-        for one in figures.texts
-    ]
-    spreads = [
-        [short(one.text), *(_interval(one.spreads[kind]) for kind in KINDS), str(sum(one.flips.values()))]
-        for one in figures.texts
-    ]
+    repeats = []
+    spreads = []
+    for text in figures.texts:
+        name = short(text.text)
+        decisions = ", ".join(f"{count} {decision}" for decision, count in text.decisions.items())
+        lowest, highest = text.confidence_range
+        confidence = f"{lowest:.2f} to {highest:.2f}"
+        repeats.append([name, _mean(text), str(text.distinct_answers), decisions, confidence])
+
+        intervals = [_interval(text.spreads[kind]) for kind in KINDS]
+        flips = sum(text.flips.values())
+        spreads.append([name, *intervals, str(flips)])
     tables = [
         (["Text", "Mean", "Distinct answers", "Decisions", "Confidence"], repeats),
         (["Text", *(kind.capitalize() for kind in KINDS), "Flips"], spreads),

@@ -1,9 +1,14 @@
-"""How far readings lie from each other: the sums of squares that every spread and both fits start from.
+"""How far readings lie from each other. Every other figure of the study starts from these sums of squares.
 
-A reading is a point. A Noul or a Score has one coordinate. A Choice has one for each option, divided by √2,
-because probability that leaves one option arrives at another and would count twice. So two options read as a
-Noul would, and an option that never moves changes nothing. A Choice is given the degrees of freedom of one
-coordinate, which can only widen an interval.
+A reading is treated as a point. For a Noul or a Score, the point has one coordinate. For a Choice, it has a
+coordinate for each option.
+
+When probability leaves one option of a Choice, it arrives at another, so the move would count twice. To undo
+that, a Choice's coordinates are divided by √2. A Choice between two options then has the same distances as a
+Noul, and an option that never moves changes nothing.
+
+A Choice is given the degrees of freedom of a single coordinate. That is cautious, since it can only widen an
+interval.
 """
 
 import math
@@ -20,7 +25,7 @@ Array: TypeAlias = NDArray[np.float64]
 
 
 class Scatter(NamedTuple):
-    """Squared distances from a mean, and their degrees of freedom."""
+    """A sum of squared distances from a mean, with its degrees of freedom."""
 
     squares: float
     freedom: int
@@ -41,24 +46,27 @@ def centre(readings: Sequence[Reading]) -> Array:
 
 
 def about_their_mean(rows: Array) -> Scatter:
-    # Rounded so that equal readings give exactly 0.
-    return Scatter(round(float(((rows - rows.mean(axis=0)) ** 2).sum()), 15), len(rows) - 1)
+    deviations = rows - rows.mean(axis=0)
+    squares = round(float((deviations**2).sum()), 15)  # Rounded so that equal readings give exactly 0.
+    return Scatter(squares, freedom=len(rows) - 1)
 
 
 def pooled(scatters: Sequence[Scatter]) -> Scatter:
-    return Scatter(sum(one.squares for one in scatters), sum(one.freedom for one in scatters))
+    squares = sum(scatter.squares for scatter in scatters)
+    freedom = sum(scatter.freedom for scatter in scatters)
+    return Scatter(squares, freedom)
 
 
 def within(cells: Sequence[Cell]) -> Scatter:
-    """Calls about the mean of their own cell: call noise alone."""
+    """How far each call lies from the mean of its own cell. This measures only the noise between calls."""
     return pooled([about_their_mean(points(cell.readings)) for cell in cells])
 
 
 def between(cells: Sequence[Cell]) -> Scatter:
-    """The cells' means about their own mean: the variants' effect, and what call noise is left in a mean."""
+    """How far the cells' means lie from each other. This is the variants' effect, plus some call noise."""
     return about_their_mean(np.array([centre(cell.readings) for cell in cells]))
 
 
 def call_share(cells: Sequence[Cell]) -> float:
-    """The share of the call variance that `between` holds."""
+    """The share of the call variance that is left in `between`. A mean of n calls keeps 1/n of it."""
     return statistics.fmean(1 / len(cell.readings) for cell in cells)

@@ -1,6 +1,5 @@
 import pytest
 
-from examples.recipes import threshold_and_upgrade
 from tests.support import ROOT
 
 SCENARIO = ROOT / "examples" / "recipes" / "scenarios" / "threshold_and_upgrade.toml"
@@ -14,9 +13,11 @@ SCENARIO = ROOT / "examples" / "recipes" / "scenarios" / "threshold_and_upgrade.
         ("jev-1.13.0", 1, "cannot support precision 0.90"),
     ],
 )
-def test_the_recipe_ends_as_the_readings_demand(jev_mock, jev_url, capsys, spoilt_model, code, shows):
+def test_the_recipe_ends_as_the_readings_demand(example, jev_mock, spoilt_model, code, shows):
     if spoilt_model:
         jev_mock.when(model=spoilt_model).answer(0.9)
     jev_mock.load(SCENARIO)
-    assert threshold_and_upgrade.main() == code
-    assert shows in capsys.readouterr().out
+    # It is run and not imported, because runpy warns when a later test runs a module that is already loaded.
+    done = example("recipes.threshold_and_upgrade")
+    assert done.code == code
+    assert shows in done.out
