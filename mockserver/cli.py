@@ -28,9 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     args = parse_arguments(sys.argv[1:] if arguments is None else arguments)
     try:
         if args.action == "check":
-            from .contract.command import check
+            from .contract.command import run_checks
 
-            return check(args)
+            return run_checks(args)
         if args.command:
             return _run(args)
         _serve(args)

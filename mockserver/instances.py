@@ -1,7 +1,9 @@
-"""Instances: private mocks inside a served one, so that tests which run at the same time do not meet.
+"""Instances: private mocks inside a served mock, so that tests which run in parallel do not share rules.
 
-An instance is a `Core` of its own, which starts from the server's rules and settings. A request finds it by
-the id in its URL, or by its key. What would fail a run is kept when the instance is deleted.
+An instance has a `Core` of its own, which starts from the server's rules and settings. A request reaches an
+instance by the id in its URL, or by the instance's key.
+
+Deleting an instance does not lose its problems. They are kept, so that they still fail the whole run.
 """
 
 import secrets
@@ -9,6 +11,8 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from typesafe_jev.client.hosts import MOCK_INSTANCE_KEY_PREFIX
 
 from .errors import MockError
 from .problems import KEPT_PROBLEMS
@@ -19,16 +23,17 @@ if TYPE_CHECKING:
 MAX_INSTANCES = 2_000
 PATH = "/_mock/instances/"
 """An instance's base URL has this path, and then its id."""
-KEY_PREFIX = "jev-mock-instance-"
-"""By this, the key of an instance that is gone can be told from a key for the shared mock."""
 
 
 @dataclass(frozen=True)
 class Instance:
     id: str
     key: str = field(repr=False)
-    makers_key: str = field(repr=False)
-    """The key that the instance was made with. Its own key stands for this one, even to an upstream."""
+    creator_key: str = field(repr=False)
+    """The key of the request that created the instance.
+
+    It replaces `key` in each request, so that the check of the key passes and an upstream gets a real key.
+    """
     core: "Core"
 
 
@@ -40,23 +45,24 @@ class Instances:
         self._by_id: dict[str, Instance] = {}
         self._by_key: dict[str, Instance] = {}
         self._wider: list[Instances] = []
-        # What deleted instances left, without repeats. The first includes the misses that a test read.
+        # The problems that have been collected from instances. These dicts serve as ordered sets.
         self._all_problems: dict[str, None] = {}
         self._unread_problems: dict[str, None] = {}
 
     def also_serve(self, wider: "Instances") -> None:
-        """In pytest, a wider fixture's URL leads to each test's mock, and its instances must still work."""
+        """Also find the instances of a wider pytest scope's mock, whose URL leads here during a test."""
         self._wider.append(wider)
 
     def _own_and_wider(self) -> Iterator["Instances"]:
         yield self
         yield from self._wider
 
-    def create(self, server: "Core", makers_key: str) -> Instance:
+    def create(self, server: "Core", creator_key: str) -> Instance:
         instance = Instance(
             id=secrets.token_hex(8),
-            key=KEY_PREFIX + secrets.token_hex(16),
-            makers_key=makers_key,
+            # The prefix keeps a deleted instance's key from being taken for an ordinary key.
+            key=MOCK_INSTANCE_KEY_PREFIX + secrets.token_hex(16),
+            creator_key=creator_key,
             core=server.new_instance(),
         )
         with self._lock:
@@ -69,34 +75,37 @@ class Instances:
         return instance
 
     def with_id(self, instance_id: str) -> Instance | None:
-        for holder in self._own_and_wider():
-            if instance := holder._by_id.get(instance_id):
+        for registry in self._own_and_wider():
+            if instance := registry._by_id.get(instance_id):
                 return instance
         return None
 
     def with_key(self, key: str) -> Instance | None:
-        for holder in self._own_and_wider():
-            if instance := holder._by_key.get(key):
+        for registry in self._own_and_wider():
+            if instance := registry._by_key.get(key):
                 return instance
         return None
 
     def delete(self, instance_id: str) -> list[str] | None:
-        """Gives what should fail the instance's test, or None if there is no such instance."""
-        for holder in self._own_and_wider():
-            with holder._lock:
-                if instance := holder._by_id.pop(instance_id, None):
-                    del holder._by_key[instance.key]
+        """Delete an instance, and return the problems that should fail its test.
+
+        Returns None if there is no such instance.
+        """
+        for registry in self._own_and_wider():
+            with registry._lock:
+                if instance := registry._by_id.pop(instance_id, None):
+                    del registry._by_key[instance.key]
                     return self._keep_problems_of(instance)
         return None
 
     def _keep_problems_of(self, instance: Instance) -> list[str]:
-        found = instance.core.take_own_problems()
-        _keep(found.all, self._all_problems)
-        _keep(found.unread, self._unread_problems)
-        return found.unread
+        report = instance.core.take_own_problems()
+        _keep(report.all, self._all_problems)
+        _keep(report.unread, self._unread_problems)
+        return report.unread
 
     def take_problems(self, *, even_if_read: bool) -> list[str]:
-        """Each problem in any instance, open or deleted, since the last call."""
+        """The problems since the last call, in the instances that exist and in those that were deleted."""
         with self._lock:
             for instance in self._by_id.values():
                 self._keep_problems_of(instance)

@@ -1,6 +1,18 @@
 """Fixtures for tests that use Jev. Each test gets its own mock.
 
-pytest imports this in every run, so the mock itself is loaded only by a test that needs it.
+The plugin has three jobs.
+
+It *makes the mock*. `_jev_mock_of_test` does that from the keywords of the test's `jev_mock` markers, and the
+public fixtures build on it. Fixtures of a *wider* scope, such as a module, use `pytest_scopes.py`.
+
+It *keeps the test offline*. The autouse fixture `_jev_mock_seal` runs before the test's other fixtures. It
+either seals the test or points the environment at the mock. The means for both are in `pytest_session.py`.
+
+It *fails a test that has problems*, even if the test's assertions passed. `problems.py` says what those are.
+They are collected after the test's body, and again when its fixtures are torn down.
+
+pytest imports this file in every run, whether or not any test uses Jev. So the rest of the mock is imported
+inside functions, only when a test needs it.
 """
 
 from __future__ import annotations
@@ -19,23 +31,31 @@ if TYPE_CHECKING:
 
     from typesafe_jev import AsyncJevClient, JevClient
 
+    from .core import Core
     from .mock import MockJev
     from .pytest_scopes import WideMocks
     from .pytest_session import SealedSession
 
+# These are stored on a test's item.
 _MOCK: pytest.StashKey[MockJev] = pytest.StashKey()
-_SEALED: pytest.StashKey[SealedSession] = pytest.StashKey()
-_WIDE: pytest.StashKey[WideMocks] = pytest.StashKey()
+_PASSED: pytest.StashKey[bool] = pytest.StashKey()
+# These are stored on the session's config.
+_SEALED_SESSION: pytest.StashKey[SealedSession] = pytest.StashKey()
+_WIDE_MOCKS: pytest.StashKey[WideMocks] = pytest.StashKey()
 _RUN_MARK: pytest.StashKey[str] = pytest.StashKey()
 _REAL_KEY: pytest.StashKey[SecretStr] = pytest.StashKey()
-_PASSED: pytest.StashKey[bool] = pytest.StashKey()
-_OWN_KEYWORDS = ("sealed", "intercept", "allow", "cassette")
-# Every fixture of ours depends on one of these.
+
+# The marker's other keywords are passed to `MockJev`.
+_PLUGIN_KEYWORDS = ("sealed", "intercept", "allow", "cassette")
+# Every public fixture of this plugin is one of these, or depends on one.
 _ROOT_FIXTURES = frozenset(
-    ["_jev_mock_of_test"]
-    + [f"jev_{kind}_{scope}" for kind in ("mock", "url") for scope in ("class", "module", "session")]
+    [
+        "_jev_mock_of_test",
+        *("jev_mock_class", "jev_mock_module", "jev_mock_session"),
+        *("jev_url_class", "jev_url_module", "jev_url_session"),
+    ]
 )
-_SHOWN = 10
+_MAX_SHOWN = 10
 _FLAGS: dict[str, dict[str, Any]] = {
     "record": {
         "choices": ("missing", "all"),
@@ -60,17 +80,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, None, None]:
-    """The short flags come last, and only if free: other plugins use them, and a clash stops pytest."""
+    """Add the aliases `--jev-record` and `--jev-upstream`, after all other plugins have added their flags.
+
+    Another plugin may have the same flag, and adding it twice would stop pytest.
+    """
     yield
     for name, options in _FLAGS.items():
-        if _is_free(parser, flag := f"--jev-{name}"):
+        flag = f"--jev-{name}"
+        if not _has_flag(parser, flag):
             parser.getgroup("jev_mock").addoption(flag, dest=f"jev_mock_{name}", **options)
 
 
-def _is_free(parser: pytest.Parser, flag: str) -> bool:
-    return not any(
-        flag in option.names() for group in (parser._anonymous, *parser._groups) for option in group.options
-    )
+def _has_flag(parser: pytest.Parser, flag: str) -> bool:
+    # pytest has no public way to list the flags.
+    for group in (parser._anonymous, *parser._groups):
+        if any(flag in option.names() for option in group.options):
+            return True
+    return False
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -78,38 +104,49 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers",
         "jev_mock(sealed=, intercept=, allow=, cassette=, **keywords): set up this test's MockJev",
     )
-    config.stash[_RUN_MARK] = os.environ.get("JEV_MOCK_RUN_MARK", "")  # Tests may clear the environment.
-    if config.getoption("jev_mock_record"):  # Read now, before a seal or a fixture replaces it.
+    # Both variables are read at the start, before a seal, a fixture or a test can change them.
+    config.stash[_RUN_MARK] = os.environ.get("JEV_MOCK_RUN_MARK", "")
+    if config.getoption("jev_mock_record"):
         from .environment import real_key
 
-        if not (key := real_key()):
+        key = real_key()
+        if not key:
             raise pytest.UsageError("--jev-record needs the upstream's real key in TYPESAFE_API_KEY.")
         config.stash[_REAL_KEY] = key
 
 
-def _keywords(item: pytest.Item) -> dict[str, Any]:
+def _marker_keywords(item: pytest.Item) -> dict[str, Any]:
     """The keywords of every `jev_mock` marker on a test. The marker nearest to the test wins."""
-    markers = reversed(list(item.iter_markers("jev_mock")))
-    return {name: value for marker in markers for name, value in marker.kwargs.items()}
+    keywords: dict[str, Any] = {}
+    for marker in reversed(list(item.iter_markers("jev_mock"))):
+        keywords.update(marker.kwargs)
+    return keywords
+
+
+def _core(mock: MockJev) -> Core:
+    from .mock import core_of
+
+    return core_of(mock)
 
 
 def _is_sealed(item: pytest.Item) -> bool:
-    return bool(_keywords(item).get("sealed", item.config.getini("jev_mock_sealed")))
+    return bool(_marker_keywords(item).get("sealed", item.config.getini("jev_mock_sealed")))
 
 
 def _sealed_session(config: pytest.Config) -> SealedSession:
-    if _SEALED not in config.stash:
+    if _SEALED_SESSION not in config.stash:
         from .pytest_session import SealedSession
 
-        config.stash[_SEALED] = SealedSession(config)
-    return config.stash[_SEALED]
+        config.stash[_SEALED_SESSION] = SealedSession(config)
+    return config.stash[_SEALED_SESSION]
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
     """Apply `jev_mock_sealed` before collection, to cover clients made on import or by wider fixtures."""
     config = session.config
-    if config.getini("jev_mock_sealed") and not config.pluginmanager.has_plugin("dsession"):
+    is_xdist_controller = config.pluginmanager.has_plugin("dsession")  # It runs no tests itself.
+    if config.getini("jev_mock_sealed") and not is_xdist_controller:
         from .errors import MockError
 
         try:
@@ -123,15 +160,19 @@ def _has_mock(item: pytest.Item) -> bool:
     """Whether a test uses any of our fixtures, or has a marker that sets up its mock."""
     if not _ROOT_FIXTURES.isdisjoint(getattr(item, "fixturenames", ())):
         return True
-    keywords = _keywords(item)
+    keywords = _marker_keywords(item)
+    # `sealed=False` alone only exempts a test from the session's seal, as for a test of the real service.
     is_exempt = keywords.get("sealed") is False and not keywords.get("cassette")
     return item.get_closest_marker("jev_mock") is not None and not is_exempt
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
-    """Wider fixtures are set up before the test's own, so they are kept from real hosts here."""
-    if wide := item.config.stash.get(_WIDE, None):
+    """Block calls to real hosts while a test's fixtures are being set up.
+
+    Fixtures of a wider scope are set up first, when the test's own mock does not exist yet.
+    """
+    if wide := item.config.stash.get(_WIDE_MOCKS, None):
         wide.prepare_for(getattr(item, "fixturenames", ()))
     if not _has_mock(item):
         yield
@@ -145,26 +186,32 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
 
 @pytest.fixture
 def _jev_mock_of_test(request: pytest.FixtureRequest) -> Iterator[MockJev]:
+    """Make the test's mock. At teardown, report the problems that arose after the test's body."""
     from .mock import MockJev
 
     item = request.node
-    keywords = _keywords(item)
-    mock = MockJev(**{name: value for name, value in keywords.items() if name not in _OWN_KEYWORDS})
+    keywords = _marker_keywords(item)
+    mock = MockJev(**{name: value for name, value in keywords.items() if name not in _PLUGIN_KEYWORDS})
     item.stash[_MOCK] = mock
+    core = _core(mock)
+    has_cassette = bool(keywords.get("cassette"))
     with ExitStack() as stack:
-        if wide := request.config.stash.get(_WIDE, None):
-            for wider in wide.used_by(request.fixturenames):
-                mock._core.inherit(wider._core)
+        if wide := request.config.stash.get(_WIDE_MOCKS, None):
+            for wider_mock in wide.used_by(request.fixturenames):
+                core.inherit(_core(wider_mock))
             stack.enter_context(wide.standing_for(mock))
-        if keywords.get("cassette"):
-            _insert_cassette(request, mock, stack)
+        if has_cassette:
+            _insert_cassette(request, core, stack)
         yield mock
-        if keywords.get("cassette") and mock._core.recorder:
-            mock._core.recorder.was_cut_short = _PASSED not in item.stash  # As after Ctrl-C.
+        if has_cassette and core.recorder:
+            # A test that has no result was interrupted, as by Ctrl-C.
+            core.recorder.was_cut_short = _PASSED not in item.stash
     _tell_the_run(request.config, mock)
-    for notice in mock._core.replay.notices if mock._core.replay else ():
-        _warn(item, notice)
-    if item.stash.get(_PASSED, False) or keywords.get("cassette"):
+    if core.replay:
+        for notice in core.replay.notices:
+            _warn(item, notice)
+    # A failed test needs no second failure, unless it is that its cassette could not be recorded.
+    if item.stash.get(_PASSED, False) or has_cassette:
         _fail_on(_take_own_problems(item))
 
 
@@ -172,54 +219,65 @@ def _jev_mock_of_test(request: pytest.FixtureRequest) -> Iterator[MockJev]:
 def _jev_mock_address(
     request: pytest.FixtureRequest, _jev_mock_of_test: MockJev
 ) -> Iterator[tuple[str, object | None]]:
-    """A URL for other clients and child processes, and a transport for ours, which then need no socket."""
+    """A URL and a transport that lead to the test's mock.
+
+    Other clients and child processes use the URL. The SDK's clients use the transport, and need no socket.
+    """
     from .serving.listening import serving_on_demand
 
-    wide = request.config.stash.get(_WIDE, None)
-    if wide and wide.url and not _keywords(request.node).get("cassette"):
-        yield wide.url, None
+    wide = request.config.stash.get(_WIDE_MOCKS, None)
+    if wide and wide.url and not _marker_keywords(request.node).get("cassette"):
+        yield wide.url, None  # During this test, the wide fixture's URL leads to this test's mock.
         return
-    with serving_on_demand(lambda: _jev_mock_of_test._core) as url:
+    with serving_on_demand(lambda: _core(_jev_mock_of_test)) as url:
         yield url, _jev_mock_of_test.transport
 
 
 @pytest.fixture
 def jev_mock(request: pytest.FixtureRequest, _jev_mock_of_test: MockJev) -> Iterator[MockJev]:
-    """The mock behind this test's other Jev fixtures. The code's own clients are pointed at it."""
+    """This test's own `MockJev`. The clients in the code under test are pointed at it."""
     from .pytest_session import changed_environment
 
     if _is_sealed(request.node):
         yield _jev_mock_of_test
         return
-    # This was done before the first fixture, but a later one may have loaded or cleared the environment.
+    # `_jev_mock_seal` has pointed the environment at the mock already. It is done again, because a fixture
+    # that ran since may have loaded a .env file or cleared the variables.
     url, transport = request.getfixturevalue("_jev_mock_address")
     with changed_environment(_jev_mock_of_test.environment(url), transport, _jev_mock_of_test):
         yield _jev_mock_of_test
 
 
 def _tell_the_run(config: pytest.Config, mock: MockJev) -> None:
-    """`jev-mock run` warns if no request arrived, and cannot see those that reach a fixture's mock."""
-    if mock._core.was_reached and config.stash[_RUN_MARK]:
+    """If pytest is running under `jev-mock run`, tell it that a request reached this mock.
+
+    It cannot see the fixtures' mocks, and would otherwise warn that no request arrived.
+    """
+    if _core(mock).was_reached and config.stash[_RUN_MARK]:
         with suppress(OSError):
             Path(config.stash[_RUN_MARK]).touch()
 
 
-def _insert_cassette(request: pytest.FixtureRequest, mock: MockJev, stack: ExitStack) -> None:
-    from .environment import DUMMY_KEY
+def _insert_cassette(request: pytest.FixtureRequest, core: Core, stack: ExitStack) -> None:
+    """Make the mock replay the test's cassette or, under `--jev-record`, record it."""
     from .errors import MockError
     from .recordings import cassette
 
-    item, config, core = request.node, request.config, mock._core
-    if _keywords(item)["cassette"] is not True or core.replay:
+    item = request.node
+    config = request.config
+    if _marker_keywords(item)["cassette"] is not True or core.replay:
         raise MockError("cassette is True or False. To name a recording, give replay= in its place.")
-    mock._require_no_answers()
-    path = cassette.cassette_path(item.path, item.nodeid.partition("::")[2])
+    core.require_no_answer_rules()
+    test_name = item.nodeid.partition("::")[2]
+    path = cassette.cassette_path(item.path, test_name)
     mode = config.getoption("jev_mock_record")
     core.replay = None if mode == "all" else cassette.playing(path)
     if mode:
-        keys = {core.api_key or DUMMY_KEY: config.stash[_REAL_KEY]}
+        keys = {core.client_key: config.stash[_REAL_KEY]}
         with ExitStack() as unsealed:
-            if sealed := config.stash.get(_SEALED, None):  # The recorder itself must get out.
+            # The recorder's HTTP client reads the proxy variables when it is made. It must get the user's
+            # own, since the seal's proxy would keep it from the upstream.
+            if sealed := config.stash.get(_SEALED_SESSION, None):
                 unsealed.enter_context(sealed.lifted())
             upstream = config.getoption("jev_mock_upstream")
             recording = cassette.recording(path, upstream, keys, core.replay, core.problems.note_miss)
@@ -228,13 +286,16 @@ def _insert_cassette(request: pytest.FixtureRequest, mock: MockJev, stack: ExitS
 
 @pytest.fixture(autouse=True)
 def _jev_mock_seal(request: pytest.FixtureRequest) -> Iterator[None]:
-    """Seals a test or points its code at its mock, before any other fixture of the test can ask."""
-    item, keywords = request.node, _keywords(request.node)
-    wide = request.config.stash.get(_WIDE, None)
+    """Seal a test, or point its code at its mock, before any of its other fixtures can send a request."""
+    item = request.node
+    keywords = _marker_keywords(item)
+    wide = request.config.stash.get(_WIDE_MOCKS, None)
     if wide and wide.mocks:
+        # A test can reach a wide mock without naming it, and must still get rules and a log of its own.
         request.getfixturevalue("_jev_mock_of_test")
     if _is_sealed(item):
-        mock, session = request.getfixturevalue("jev_mock"), _sealed_session(request.config)
+        mock = request.getfixturevalue("jev_mock")
+        session = _sealed_session(request.config)
         with session.sealing(mock, keywords.get("intercept", ()), keywords.get("allow", ())):
             yield
             problems = session.take_problems()
@@ -243,7 +304,7 @@ def _jev_mock_seal(request: pytest.FixtureRequest) -> Iterator[None]:
     if "sealed" not in keywords and keywords.keys() & {"intercept", "allow"}:
         pytest.fail("jev_mock: intercept and allow need sealed=True.", pytrace=False)
     with ExitStack() as stack:
-        if sealed := request.config.stash.get(_SEALED, None):
+        if sealed := request.config.stash.get(_SEALED_SESSION, None):
             stack.enter_context(sealed.lifted())
         if _has_mock(item) or (wide and wide.url):
             from .pytest_session import pointed_at
@@ -256,14 +317,15 @@ def _jev_mock_seal(request: pytest.FixtureRequest) -> Iterator[None]:
 
 @pytest.fixture
 def jev_mock_client(jev_mock: MockJev) -> Iterator[JevClient]:
-    """A client that reaches the mock in process."""
+    """A client that reaches this test's mock with no socket."""
     with jev_mock.client() as client:
         yield client
 
 
 @pytest.fixture
 def jev_mock_async_client(jev_mock: MockJev) -> AsyncJevClient:
-    """An async client that reaches the mock in process. It opens nothing, so it suits any async plugin."""
+    """An async client that reaches this test's mock with no socket. It suits pytest-asyncio and anyio."""
+    # The client holds no connection, so it needs no closing, and this fixture need not be async.
     return jev_mock.async_client()
 
 
@@ -283,7 +345,8 @@ def jev_url(request: pytest.FixtureRequest, jev_mock: MockJev) -> Iterator[str]:
         session = _sealed_session(request.config)
         url = session.url
         pointing = changed_environment(session.variables())
-    elif _keywords(request.node).get("cassette"):  # It must replay even where no port can be opened.
+    elif _marker_keywords(request.node).get("cassette"):
+        # A cassette must replay even where no port can be opened, so the SDK's clients get a transport.
         url, transport = request.getfixturevalue("_jev_mock_address")
         pointing = pointed_at(jev_mock, url, transport)
     else:
@@ -294,21 +357,23 @@ def jev_url(request: pytest.FixtureRequest, jev_mock: MockJev) -> Iterator[str]:
 
 
 def _wide_fixtures(scope: Literal["class", "module", "session"]) -> tuple[object, object]:
+    """Make the fixtures `jev_mock_SCOPE` and `jev_url_SCOPE`."""
+
     @pytest.fixture(scope=scope, name=f"jev_mock_{scope}")
     def wide_mock(request: pytest.FixtureRequest) -> Iterator[MockJev]:
-        """A mock for wider fixtures. During each test it is that test's `jev_mock`."""
+        """A `MockJev` for fixtures of this scope. During a test, it shares the rules and log of `jev_mock`."""
         from .pytest_scopes import WideMocks
 
-        with request.config.stash.setdefault(_WIDE, WideMocks()).opened(scope) as mock:
+        with request.config.stash.setdefault(_WIDE_MOCKS, WideMocks()).opened(scope) as mock:
             yield mock
         _tell_the_run(request.config, mock)
-        _fail_on(mock._core.take_problems())
+        _fail_on(_core(mock).take_problems())
 
     @pytest.fixture(scope=scope, name=f"jev_url_{scope}")
     def wide_url(request: pytest.FixtureRequest) -> Iterator[str]:
-        """`jev_url` for wider fixtures."""
+        """The URL of this scope's mock, with the environment set so that unmodified code uses it."""
         mock = request.getfixturevalue(f"jev_mock_{scope}")
-        with request.config.stash[_WIDE].served(mock) as url:
+        with request.config.stash[_WIDE_MOCKS].served(mock) as url:
             yield url
 
     return wide_mock, wide_url
@@ -321,8 +386,10 @@ jev_mock_session, jev_url_session = _wide_fixtures("session")
 
 def _take_own_problems(item: pytest.Item) -> list[str]:
     mock = item.stash.get(_MOCK, None)
-    has_cassette = bool(_keywords(item).get("cassette"))
-    return mock._core.take_problems(even_if_read=has_cassette) if mock else []
+    if mock is None:
+        return []
+    has_cassette = bool(_marker_keywords(item).get("cassette"))
+    return _core(mock).take_problems(even_if_read=has_cassette)
 
 
 def _fail_on(problems: list[str]) -> None:
@@ -342,8 +409,12 @@ def _warn(item: pytest.Item, message: str) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """Fail a test whose code swallowed a miss, or that passed by luck. Its teardown reports later ones."""
-    sealed, mock = item.config.stash.get(_SEALED, None), item.stash.get(_MOCK, None)
+    """Run the test's body, and then fail it if the mock has problems.
+
+    If the body failed by itself, the problems are added to its error as notes, since they may be the cause.
+    """
+    sealed = item.config.stash.get(_SEALED_SESSION, None)
+    mock = item.stash.get(_MOCK, None)
 
     def take_problems() -> list[str]:
         if sealed and _is_sealed(item):
@@ -351,7 +422,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         return _take_own_problems(item)
 
     if mock:
-        mock._core.problems.is_in_test_body = True
+        _core(mock).problems.is_in_test_body = True
     try:
         yield
     except Exception as error:
@@ -360,32 +431,37 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         raise
     finally:
         if mock:
-            mock._core.problems.is_in_test_body = False
+            _core(mock).problems.is_in_test_body = False
     _fail_on(take_problems())
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """Note whether the test passed, and add the mock's latest requests to the report of a failure."""
     report = yield
     if mock := item.stash.get(_MOCK, None):
         if report.when == "call":
             item.stash[_PASSED] = report.passed
         if report.failed:
-            lines = [
-                f"Requests received: {mock.request_count}. Up to {_SHOWN} of the latest are shown.",
-                *map(str, mock.requests[-_SHOWN:]),
-            ]
-            lines += [f"error: {error}" for error in list(mock._core.errors)[-_SHOWN:]]
-            lines += [f"unused: {rule}" for rule in mock.unused_rules]
-            report.sections.append(("Requests to the Jev mock", "\n".join(lines)))
+            report.sections.append(("Requests to the Jev mock", _describe_requests(mock)))
         if report.when == "teardown":
             del item.stash[_MOCK]  # Items live for the whole session, and a log can be large.
     return report
 
 
+def _describe_requests(mock: MockJev) -> str:
+    lines = [f"Requests received: {mock.request_count}. Up to {_MAX_SHOWN} of the latest are shown."]
+    lines += map(str, mock.requests[-_MAX_SHOWN:])
+    # `mock.errors` is not used here, because reading it would mark the errors as expected.
+    errors = list(_core(mock).errors)
+    lines += [f"error: {error}" for error in errors[-_MAX_SHOWN:]]
+    lines += [f"unused: {rule}" for rule in mock.unused_rules]
+    return "\n".join(lines)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
-    """Wider fixtures are torn down after the test's own. Report their problems against this test too."""
+    """Fail the test if the seal refused anything during teardown, even in a fixture of a wider scope."""
     yield
-    if sealed := item.config.stash.get(_SEALED, None):
+    if sealed := item.config.stash.get(_SEALED_SESSION, None):
         _fail_on(sealed.take_problems())

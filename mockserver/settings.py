@@ -31,6 +31,7 @@ class Settings(BaseModel):
         return name
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with these changes. It remembers which settings were given, and which are defaults."""
         try:
             return self.model_validate({**self.model_dump(exclude_unset=True), **changes})
         except ValidationError as error:

@@ -1,1 +1,1 @@
-"""`jev-mock check`: the contract as requests and expectations, to run against any server."""
+"""`jev-mock check`, which tests whether any server behaves as the Jev service is known to."""

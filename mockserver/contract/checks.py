@@ -1,4 +1,10 @@
-"""The contract. Expectations are written out here, not taken from the mock, so they test the mock too."""
+"""The contract: a list of checks that any server which claims to be the Jev service should pass.
+
+A *probe* is one request. An *expectation* is a function that reads the probe's reply, and raises `Mismatch`
+if the reply is wrong. A *check* pairs the two under a name.
+
+The expected values are written out here, and not imported from the mock. So they test the mock too.
+"""
 
 import base64
 import gzip
@@ -26,7 +32,7 @@ _PICTURE = "<picture>"
 
 
 class Mismatch(Exception):
-    pass
+    """A reply is not as the contract expects."""
 
 
 @dataclass(frozen=True)
@@ -34,28 +40,32 @@ class Probe:
     """One request. Several checks may read its reply."""
 
     document: Any = None
-    accepted: bool = False
+    is_valid: bool = False
+    """Whether the server should answer this request, and so bill it."""
     method: str = "POST"
     path: str = "/v1/systemone"
     headers: dict[str, str] = field(default_factory=dict)
     key: str | None = None
-    """None for the caller's key, empty for none."""
+    """The key to send. None stands for the user's own key, and an empty text sends no key."""
     raw: bytes | None = None
+    """Bytes to send in place of a document."""
 
     @property
     def body(self) -> bytes:
-        if self.raw is not None or self.document is None:
-            return self.raw or b""
+        if self.raw is not None:
+            return self.raw
+        if self.document is None:
+            return b""
         data = json.dumps(self.document).encode()
         return gzip.compress(data) if self.headers.get("content-encoding") == "gzip" else data
 
     @property
     def tokens(self) -> int:
-        """What it is billed if the server accepts it."""
+        """How many tokens are billed if the server accepts the request."""
         try:
             counter = Counter({_PICTURE: image_tokens(280, 280)})
             return counter.request(self.document["state"], self.document["questions"].values()).total
-        except (TypeError, KeyError):
+        except (TypeError, KeyError):  # The probe has no state or no questions to count.
             return 0
 
 
@@ -66,60 +76,74 @@ class Check:
     expect: Expectation
 
 
-def _same(what: str, actual: object, expected: object) -> None:
+def _require_equal(what: str, actual: object, expected: object) -> None:
     if actual != expected:
         raise Mismatch(f"{what} is {shortened(compact(actual), 80)}, not {shortened(compact(expected), 80)}")
 
 
-def _true(holds: object, problem: str) -> None:
-    if not holds:
+def _require(condition: object, problem: str) -> None:
+    if not condition:
         raise Mismatch(problem)
 
 
-def _accepted(reply: httpx.Response) -> Any:
-    _same("the status", reply.status_code, 200)
+def _successful_body(reply: httpx.Response) -> Any:
+    _require_equal("the status", reply.status_code, 200)
     return reply.json()
 
 
 def _answered(reply: httpx.Response, probe: Probe) -> None:
-    answers, questions = _accepted(reply)["answers"], probe.document["questions"]
-    _same("the list of answers", sorted(answers), sorted(questions))
-    read_answers(answers, EncodedQuestions(questions))
+    answers = _successful_body(reply)["answers"]
+    questions = probe.document["questions"]
+    _require_equal("the list of answers", sorted(answers), sorted(questions))
+    read_answers(answers, EncodedQuestions(questions))  # This raises if the SDK's client would refuse them.
 
 
 def _envelope(reply: httpx.Response, probe: Probe) -> None:
-    _same("the list of fields", sorted(_accepted(reply)), ["answers", "model", "usage"])
-    _same("the content type", reply.headers.get("content-type", "").partition(";")[0], "application/json")
+    _require_equal("the list of fields", sorted(_successful_body(reply)), ["answers", "model", "usage"])
+    _require_equal(
+        "the content type", reply.headers.get("content-type", "").partition(";")[0], "application/json"
+    )
 
 
 def _version(reply: httpx.Response, probe: Probe) -> None:
-    model = _accepted(reply)["model"]
-    _true(re.search(r"\d+[.-]\d+", model), f"the model is {shortened(model, 60)}, which names no version")
+    model = _successful_body(reply)["model"]
+    _require(re.search(r"\d+[.-]\d+", model), f"the model is {shortened(model, 60)}, which names no version")
 
 
 def _request_id(reply: httpx.Response, probe: Probe) -> None:
-    found = reply.headers.get("x-typesafe-request-id", "")
-    _true(re.fullmatch(r"req_[0-9a-f]{32}", found), "x-typesafe-request-id is not req_ and 32 hex digits")
+    request_id = reply.headers.get("x-typesafe-request-id", "")
+    _require(
+        re.fullmatch(r"req_[0-9a-f]{32}", request_id), "x-typesafe-request-id is not req_ and 32 hex digits"
+    )
 
 
 def _rounded(reply: httpx.Response, probe: Probe) -> None:
-    for answer in _accepted(reply)["answers"].values():
-        shares = list(answer.get("probabilities", {}).values())
-        values = [*shares, *(answer[name] for name in ("noul", "score", "confidence") if name in answer)]
-        _true(all(round(value, 2) == value for value in values), "a number has more than two decimals")
-        _true(not shares or round(sum(shares), 2) in (0.99, 1), "probabilities sum to neither 0.99 nor 1")
+    for answer in _successful_body(reply)["answers"].values():
+        probabilities = list(answer.get("probabilities", {}).values())
+        other_numbers = [answer[name] for name in ("noul", "score", "confidence") if name in answer]
+        values = probabilities + other_numbers
+        _require(all(round(value, 2) == value for value in values), "a number has more than two decimals")
+        _require(
+            not probabilities or round(sum(probabilities), 2) in (0.99, 1),
+            "probabilities sum to neither 0.99 nor 1",
+        )
 
 
 def _confidence(kind: str, formula: Callable[[list[float]], float]) -> Expectation:
     def expect(reply: httpx.Response, probe: Probe) -> None:
-        answer = _accepted(reply)["answers"][kind]
-        shares = [p for _, p in sorted(answer["probabilities"].items())]
-        # Rounding can hide which of two close outcomes was the likeliest.
-        nudged = [[p + 0.011 * (i == top) for i, p in enumerate(shares)] for top in range(len(shares))]
-        gap = min(abs(formula(one) - answer["confidence"]) for one in (shares, *nudged))
-        _true(
+        answer = _successful_body(reply)["answers"][kind]
+        probabilities = [probability for _, probability in sorted(answer["probabilities"].items())]
+        # The formula depends on which outcome is the likeliest, and rounding can hide that when two are
+        # close. So the distribution is also tried with each outcome in turn raised by a little over 0.01.
+        candidates = [probabilities]
+        for index in range(len(probabilities)):
+            raised = list(probabilities)
+            raised[index] += 0.011
+            candidates.append(raised)
+        gap = min(abs(formula(candidate) - answer["confidence"]) for candidate in candidates)
+        _require(
             gap <= 0.035,
-            f"confidence is {answer['confidence']}, where the formula gives {formula(shares):.2f}",
+            f"confidence is {answer['confidence']}, where the formula gives {formula(probabilities):.2f}",
         )
 
     return expect
@@ -127,20 +151,21 @@ def _confidence(kind: str, formula: Callable[[list[float]], float]) -> Expectati
 
 def _legend(reply: httpx.Response, probe: Probe) -> None:
     levels = probe.document["questions"]["score"]["criteria"]
-    _same(
-        "the legend",
-        _accepted(reply)["answers"]["score"]["legend"],
-        {str(i): one for i, one in enumerate(levels)},
-    )
+    expected = {str(number): level for number, level in enumerate(levels)}
+    _require_equal("the legend", _successful_body(reply)["answers"]["score"]["legend"], expected)
 
 
 def _input_tokens(reply: httpx.Response, probe: Probe) -> None:
-    _same("usage.input_tokens, against our count,", _accepted(reply)["usage"]["input_tokens"], probe.tokens)
+    _require_equal(
+        "usage.input_tokens, against our count,",
+        _successful_body(reply)["usage"]["input_tokens"],
+        probe.tokens,
+    )
 
 
 def _output_tokens(reply: httpx.Response, probe: Probe) -> None:
-    document = _accepted(reply)
-    _same(
+    document = _successful_body(reply)
+    _require_equal(
         "usage.output_tokens, against our count,",
         document["usage"]["output_tokens"],
         Counter().output(document["answers"]),
@@ -148,22 +173,23 @@ def _output_tokens(reply: httpx.Response, probe: Probe) -> None:
 
 
 def _models(reply: httpx.Response, probe: Probe) -> None:
-    models = _accepted(reply)["models"]
-    _true(models, "the list is empty")
+    models = _successful_body(reply)["models"]
+    _require(models, "the list is empty")
     for model in models:
-        _same("a model's list of fields", sorted(model), ["description", "name", "release_date"])
+        _require_equal("a model's list of fields", sorted(model), ["description", "name", "release_date"])
 
 
 def _refused(status: int, detail: str | None = None, **fields: object) -> Expectation:
-    """An error whose `detail` is this string, or has these fields (a 422, in its first entry)."""
+    """Expect an error whose `detail` is this text, or has these fields. A 422 has them in its first entry."""
 
     def expect(reply: httpx.Response, probe: Probe) -> None:
-        _same("the status", reply.status_code, status)
+        _require_equal("the status", reply.status_code, status)
         actual = reply.json()["detail"]
         if detail is not None:
-            _same("detail", actual, detail)
+            _require_equal("detail", actual, detail)
         for name, value in fields.items():
-            _same(f"detail's {name}", (actual[0] if status == 422 else actual)[name], value)
+            entry = actual[0] if status == 422 else actual
+            _require_equal(f"detail's {name}", entry[name], value)
 
     return expect
 
@@ -172,17 +198,15 @@ def _usage_error(message: str, status: int = 400) -> Expectation:
     return _refused(status, error_type="api_usage_error", message=message)
 
 
-def _png(side: int) -> dict[str, Any]:
+def _png_assets(side: int) -> dict[str, Any]:
+    """A request's `assets`, holding one black square."""
+
     def chunk(kind: bytes, data: bytes) -> bytes:
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
-    header = chunk(b"IHDR", struct.pack(">2I5B", side, side, 8, 0, 0, 0, 0))
-    data = (
-        b"\x89PNG\r\n\x1a\n"
-        + header
-        + chunk(b"IDAT", zlib.compress(bytes(side * (side + 1))))
-        + chunk(b"IEND", b"")
-    )
+    header = chunk(b"IHDR", struct.pack(">2I5B", side, side, 8, 0, 0, 0, 0))  # The pixels are 8-bit grey.
+    pixels = chunk(b"IDAT", zlib.compress(bytes(side * (side + 1))))  # Each row starts with one extra byte.
+    data = b"\x89PNG\r\n\x1a\n" + header + pixels + chunk(b"IEND", b"")
     return {_PICTURE: {"type": "image", "format": "png", "data_base64": base64.b64encode(data).decode()}}
 
 
@@ -196,6 +220,7 @@ def contract(model: str) -> list[Check]:
     def request(state: object = "The parcel came on time.", question: object = noul, **more: object) -> Any:
         return {"model": model, "state": state, "questions": {"q": question}, **more}
 
+    # This one request, with a question of each type, serves all the checks of a successful reply.
     mixed = Probe(
         request(
             {"note": "The parcel is 3 days late, café order №7.", "tries": [1, 2.5, None], "paid": True},
@@ -213,13 +238,14 @@ def contract(model: str) -> list[Check]:
                 },
             },
         ),
-        accepted=True,
+        is_valid=True,
     )
     images = {"typesafe-danger-zone-images": "true"}
     too_large = _refused(400, error_type="max_tokens_exceeded")
     long_question = {"type": "noul", "instructions": "7" * 25_000}  # Each digit is one token.
-    options = {"type": "choice", "criteria": dict.fromkeys(f"o{n}" for n in range(256))}
-    levels = {"type": "score", "criteria": [f"level {n}" for n in range(11)]}
+    # Each of these has one outcome more than the service allows.
+    options = {"type": "choice", "criteria": dict.fromkeys(f"o{number}" for number in range(256))}
+    levels = {"type": "score", "criteria": [f"level {number}" for number in range(11)]}
     box = {"type": "box", "instructions": "the darkest area"}
     rows: list[tuple[str, Probe, Expectation]] = [
         ("models.list", Probe(method="GET", path="/v1/models"), _models),
@@ -235,26 +261,26 @@ def contract(model: str) -> list[Check]:
         ("usage.output_tokens", mixed, _output_tokens),
         (
             "request.odd_ids",
-            Probe(request("", questions={" ": noul, "a.b/ü": noul}), accepted=True),
+            Probe(request("", questions={" ": noul, "a.b/ü": noul}), is_valid=True),
             _answered,
         ),
-        ("request.gzip", Probe(request(), accepted=True, headers={"content-encoding": "gzip"}), _answered),
-        ("request.depth_64", Probe(request(_nested(64)), accepted=True), _answered),
+        ("request.gzip", Probe(request(), is_valid=True, headers={"content-encoding": "gzip"}), _answered),
+        ("request.depth_64", Probe(request(_nested(64)), is_valid=True), _answered),
         (
             "images.box",
-            Probe(request(_PICTURE, box, assets=_png(280)), accepted=True, headers=images),
+            Probe(request(_PICTURE, box, assets=_png_assets(280)), is_valid=True, headers=images),
             _answered,
         ),
         (
             "images.opt_in",
-            Probe(request(_PICTURE, assets=_png(280))),
+            Probe(request(_PICTURE, assets=_png_assets(280))),
             _usage_error(
                 "Images are experimental. Send the header TypeSafe-Danger-Zone-Images: true to use them."
             ),
         ),
         (
             "images.too_small",
-            Probe(request(_PICTURE, assets=_png(100)), headers=images),
+            Probe(request(_PICTURE, assets=_png_assets(100)), headers=images),
             _usage_error("Invalid image dimensions."),
         ),
         ("auth.no_key", Probe(request(), key=""), _refused(403, error_type="authentication_error")),
@@ -302,7 +328,7 @@ def contract(model: str) -> list[Check]:
             Probe(request(_nested(65))),
             _usage_error("Request JSON nesting exceeds the maximum depth of 64."),
         ),
-        ("limits.state_fits", Probe(request("7" * 32_390), accepted=True), _answered),
+        ("limits.state_fits", Probe(request("7" * 32_390), is_valid=True), _answered),
         ("limits.state", Probe(request("7" * 34_000)), too_large),
         ("limits.total", Probe(request(questions=dict.fromkeys("abc", long_question))), too_large),
     ]

@@ -1,9 +1,10 @@
-"""Running the contract against a URL, and reporting the outcome."""
+"""Running the contract's checks against a URL, and reporting the results."""
 
 import argparse
 import json
 import os
 import time
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -18,60 +19,55 @@ from typesafe_jev.wire.failures import Reply, one_line, retry_after
 
 from ..errors import MockError
 from ..keys import Recipient
+from ..service.messages import MOCK_HEADER
 from .checks import Check, Mismatch, Probe, contract
 
-_BUSY, _ATTEMPTS = (429, 529), 4
+_BUSY_STATUSES = (429, 529)
+_MAX_ATTEMPTS = 4
+_MAX_WAIT_SECONDS = 30
+# After one of these errors, no other probe would fare better, so the command stops.
+_UNREACHABLE = (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL, httpx.UnsupportedProtocol)
 
 
-class Result(NamedTuple):
+class _Result(NamedTuple):
     name: str
     outcome: Literal["pass", "fail", "skip"]
     detail: str = ""
 
 
-def check(args: argparse.Namespace) -> int:
+def run_checks(args: argparse.Namespace) -> int:
     recipient = _recipient(args.url)
-    checks = contract(args.model)
-    for glob in args.skip:
-        if not any(fnmatchcase(one.name, glob) for one in checks):
-            raise MockError(f"--skip {glob} matches no check.")
-    chosen = [one for one in checks if not any(fnmatchcase(one.name, glob) for glob in args.skip)]
-    if not chosen:
+    all_checks = contract(args.model)
+    skipped_names = _skipped_names(all_checks, args.skip)
+    # Several checks may share a probe, which is then sent only once.
+    probes = {id(check.probe): check.probe for check in all_checks if check.name not in skipped_names}
+    if not probes:
         raise MockError("Every check is skipped.")
-
-    probes = {id(one.probe): one.probe for one in chosen}
-    expected = sum(probe.tokens for probe in probes.values() if probe.accepted)
-    at_most = sum(probe.tokens for probe in probes.values())
-    print(
-        f"{len(probes)} requests will cost {expected:,} tokens (${expected * DOLLARS_PER_TOKEN:.4f}), or "
-        f"{at_most:,} (${at_most * DOLLARS_PER_TOKEN:.4f}) if the server refuses none.",
-        flush=True,
-    )
+    _print_cost(probes.values())
     if args.dry_run:
         return 0
 
     key = (args.api_key or recipient.default_key()).strip()
     if not (key.isascii() and key.isprintable()):
         raise MockError("The API key holds a character that no key has.")
-    recipient.refuse_anothers_key(key)
+    recipient.refuse_other_providers_key(key)
+    # The reports' paths are tested before any money is spent. A path that exists is not tested, because it
+    # may be a device such as /dev/stdout.
     for path in (args.json, args.junit):
-        if path and not os.path.exists(path):  # An existing one may be a device, such as /dev/stdout.
+        if path and not os.path.exists(path):
             require_writable(path, MockError)
+
+    base_url = args.url.rstrip("/").removesuffix("/v1")
     with httpx.Client(timeout=60, headers={"user-agent": f"typesafe-jev/{__version__}"}) as client:
-        base = args.url.rstrip("/").removesuffix("/v1")
-        replies = {identity: _send(client, base, key, probe) for identity, probe in probes.items()}
-    results = [
-        _judge(one, replies[id(one.probe)], key) if one in chosen else Result(one.name, "skip", "--skip")
-        for one in checks
-    ]
-    for result in results:
-        print(f"{result.name:<26}{result.outcome.upper():<6}{result.detail}".rstrip())
-    counts = {outcome: sum(one.outcome == outcome for one in results) for outcome in ("pass", "fail", "skip")}
-    print("{pass} passed, {fail} failed, {skip} skipped".format_map(counts))
-    document = {"version": 1, "counts": counts, "checks": [result._asdict() for result in results]}
-    _write(args.json, json.dumps(document, indent=2))
-    _write(args.junit, _junit(results, counts))
-    return 1 if counts["fail"] else 0
+        replies = {probe_id: _send(client, base_url, key, probe) for probe_id, probe in probes.items()}
+    results = []
+    for check in all_checks:
+        if check.name in skipped_names:
+            results.append(_Result(check.name, "skip", "--skip"))
+        else:
+            results.append(_judge(check, replies[id(check.probe)], key))
+    _report(results, args)
+    return 1 if any(result.outcome == "fail" for result in results) else 0
 
 
 def _recipient(url: str) -> Recipient:
@@ -83,50 +79,79 @@ def _recipient(url: str) -> Recipient:
         raise MockError(f"Cannot reach the server: {error}.") from None
 
 
-def _send(client: httpx.Client, base: str, key: str, probe: Probe) -> httpx.Response | Exception:
-    key = key if probe.key is None else probe.key
+def _skipped_names(checks: list[Check], globs: list[str]) -> set[str]:
+    skipped_names = set()
+    for glob in globs:
+        names = {check.name for check in checks if fnmatchcase(check.name, glob)}
+        if not names:
+            raise MockError(f"--skip {glob} matches no check.")
+        skipped_names |= names
+    return skipped_names
+
+
+def _print_cost(probes: Collection[Probe]) -> None:
+    expected = sum(probe.tokens for probe in probes if probe.is_valid)
+    at_most = sum(probe.tokens for probe in probes)
+    print(
+        f"{len(probes)} requests will cost {expected:,} tokens (${expected * DOLLARS_PER_TOKEN:.4f}), or "
+        f"{at_most:,} (${at_most * DOLLARS_PER_TOKEN:.4f}) if the server refuses none.",
+        flush=True,
+    )
+
+
+def _send(client: httpx.Client, base_url: str, users_key: str, probe: Probe) -> httpx.Response | Exception:
+    """Send a probe, and retry it while the server is busy. If no reply comes, the error is returned."""
+    key = users_key if probe.key is None else probe.key
     headers = {"content-type": "application/json"}
     if key:
         headers["authorization"] = f"Bearer {key}"
-    for attempt in range(1, _ATTEMPTS + 1):
+    headers |= probe.headers
+    for attempt in range(1, _MAX_ATTEMPTS + 1):
         try:
-            reply = client.request(
-                probe.method, base + probe.path, headers=headers | probe.headers, content=probe.body
-            )
-        except (
-            httpx.ConnectError,
-            httpx.ConnectTimeout,
-            httpx.InvalidURL,
-            httpx.UnsupportedProtocol,
-        ) as error:
+            reply = client.request(probe.method, base_url + probe.path, headers=headers, content=probe.body)
+        except _UNREACHABLE as error:
             raise MockError(f"Cannot reach the server: {error}.") from None
         except httpx.HTTPError as error:
             return error
-        if reply.status_code not in _BUSY or attempt == _ATTEMPTS:
+        if reply.status_code not in _BUSY_STATUSES or attempt == _MAX_ATTEMPTS:
             break
-        time.sleep(min(retry_after(Reply(reply.status_code, reply.headers, b"")) or attempt, 30))
+        requested_wait = retry_after(Reply(reply.status_code, reply.headers, b""))
+        time.sleep(min(requested_wait or attempt, _MAX_WAIT_SECONDS))
     return reply
 
 
-def _judge(one: Check, reply: httpx.Response | Exception, key: str) -> Result:
+def _judge(check: Check, reply: httpx.Response | Exception, key: str) -> _Result:
+    """Run one check. `key` is given so that it can be removed from any text that is quoted from the reply."""
     if isinstance(reply, Exception):
-        return Result(one.name, "fail", f"no reply: {type(reply).__name__}")
-    if one.probe.key and reply.headers.get("x-jev-mock") == "any-key":
-        return Result(one.name, "skip", "this mock accepts any key; serve it with --api-key")
+        return _Result(check.name, "fail", f"no reply: {type(reply).__name__}")
+    sent_wrong_key = bool(check.probe.key)
+    if sent_wrong_key and reply.headers.get(MOCK_HEADER) == "any-key":
+        return _Result(check.name, "skip", "this mock accepts any key; serve it with --api-key")
     try:
-        one.expect(reply, one.probe)
+        check.expect(reply, check.probe)
     except (Mismatch, JevError) as problem:
-        return Result(one.name, "fail", one_line(str(problem), [key]))
+        return _Result(check.name, "fail", one_line(str(problem), [key]))
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as problem:
-        return Result(
-            one.name,
-            "fail",
-            one_line(f"the body has another shape ({type(problem).__name__}: {problem})", [key]),
-        )
-    return Result(one.name, "pass")
+        # The checks read a reply as if it had the right shape, so any of these means that it has not.
+        detail = f"the body has another shape ({type(problem).__name__}: {problem})"
+        return _Result(check.name, "fail", one_line(detail, [key]))
+    return _Result(check.name, "pass")
 
 
-def _junit(results: list[Result], counts: dict[str, int]) -> str:
+def _report(results: list[_Result], args: argparse.Namespace) -> None:
+    counts = {"pass": 0, "fail": 0, "skip": 0}
+    for result in results:
+        counts[result.outcome] += 1
+        print(f"{result.name:<26}{result.outcome.upper():<6}{result.detail}".rstrip())
+    print(f"{counts['pass']} passed, {counts['fail']} failed, {counts['skip']} skipped")
+    if args.json:
+        document = {"version": 1, "counts": counts, "checks": [result._asdict() for result in results]}
+        _write(args.json, json.dumps(document, indent=2))
+    if args.junit:
+        _write(args.junit, _junit(results, counts))
+
+
+def _junit(results: list[_Result], counts: dict[str, int]) -> str:
     totals = {"tests": str(len(results)), "failures": str(counts["fail"]), "skipped": str(counts["skip"])}
     suite = ElementTree.Element("testsuite", totals, name="jev-contract")
     for result in results:
@@ -137,9 +162,8 @@ def _junit(results: list[Result], counts: dict[str, int]) -> str:
     return ElementTree.tostring(suite, encoding="unicode")
 
 
-def _write(path: str | None, text: str) -> None:
-    if path:
-        try:
-            Path(path).write_text(text + "\n", encoding="utf-8")
-        except OSError as error:
-            raise MockError(f"{path}: {error.strerror}.") from None
+def _write(path: str, text: str) -> None:
+    try:
+        Path(path).write_text(text + "\n", encoding="utf-8")
+    except OSError as error:
+        raise MockError(f"{path}: {error.strerror}.") from None

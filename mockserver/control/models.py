@@ -1,4 +1,4 @@
-"""What the control API takes and gives, apart from rules and settings. OpenAPI describes it from these."""
+"""The shapes of the control API's queries and replies. Their docstrings appear in the OpenAPI document."""
 
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ class RequestFilter(BaseModel):
     question: str | None = Field(default=None, description="The id of a question in the request.")
     status: int | None = Field(default=None, description="The status of the reply.")
     model: str | None = Field(default=None, description="The model as the request named it.")
-    provider: str | None = Field(default=None, description="Whose route the request came by.")
+    provider: str | None = Field(default=None, description="The provider whose route the request used.")
     rule: str | None = Field(default=None, description="The id of a rule that applied to the request.")
 
 
@@ -60,7 +60,7 @@ class ListedRules(TypedDict):
 
 
 class ListedRequest(TypedDict):
-    """`rules` has the ids of the rules that answered the request or disturbed it."""
+    """`rules` has the ids of the rules that answered the request or applied a fault to it."""
 
     method: str
     path: str
@@ -76,7 +76,7 @@ class ListedRequest(TypedDict):
 
 
 class ListedRequests(TypedDict):
-    """`count` is how many requests arrived or, with a filter, how many of those in the log match it."""
+    """`count` is how many requests arrived. With a filter, it is how many in the log match the filter."""
 
     count: int
     requests: list[ListedRequest]

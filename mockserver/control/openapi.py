@@ -1,4 +1,7 @@
-"""The two OpenAPI documents. Each request's schema comes from the model that validates that request."""
+"""The two OpenAPI documents: one for the service's routes, and one for the control API.
+
+Each request's schema comes from the model that validates that request, so the two cannot drift apart.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -29,7 +32,7 @@ _ERRORS = {
 }
 _SERVICE_ERRORS = (400, 401, 402, 403, 429, 500, 503, 529)
 _NEEDS_KEY: list[dict[str, list[str]]] = [{"key": []}]
-_MAY_NEED_KEY = [*_NEEDS_KEY, {}]
+_MAY_NEED_KEY = [*_NEEDS_KEY, {}]  # In OpenAPI, an empty requirement makes the key optional.
 
 
 class _Operation(NamedTuple):
@@ -44,7 +47,7 @@ class _Operation(NamedTuple):
     query: type[BaseModel] | None = None
 
 
-class _Schemas(GenerateJsonSchema):
+class _SchemaGenerator(GenerateJsonSchema):
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         # Defaults are left out, because generators of clients make a field that has one required.
         return self.generate_inner(schema["schema"])
@@ -99,13 +102,15 @@ def _control_operation(route: Route) -> _Operation:
 def _document(title: str, operations: list[_Operation]) -> dict[str, Any]:
     types = [ErrorResponse]
     for operation in operations:
-        types += [kind for kind in (operation.body, operation.reply) if kind is not None]
-    found, definitions = TypeAdapter.json_schemas(
-        [(kind, "validation", TypeAdapter(kind)) for kind in types],
+        types += [body_type for body_type in (operation.body, operation.reply) if body_type is not None]
+    schemas, definitions = TypeAdapter.json_schemas(
+        [(body_type, "validation", TypeAdapter(body_type)) for body_type in types],
         ref_template="#/components/schemas/{model}",
-        schema_generator=_Schemas,
+        schema_generator=_SchemaGenerator,
     )
-    content = {kind: {"application/json": {"schema": schema}} for (kind, _), schema in found.items()}
+    content = {}
+    for (body_type, _mode), schema in schemas.items():
+        content[body_type] = {"application/json": {"schema": schema}}
     paths: dict[str, dict[str, Any]] = {}
     for operation in operations:
         paths.setdefault(operation.path, {})[operation.method.lower()] = _describe(operation, content)
@@ -121,7 +126,7 @@ def _document(title: str, operations: list[_Operation]) -> dict[str, Any]:
 
 
 def _describe(operation: _Operation, content: dict[Any, Any]) -> dict[str, Any]:
-    """`content` has the description of a JSON body of each type."""
+    """Describe one operation. `content` maps each Python type to OpenAPI's description of such a body."""
     responses = {"200": {"description": "Success.", "content": content[operation.reply]}}
     for status in sorted(operation.errors):
         responses[str(status)] = {"description": _ERRORS[status], "content": content[ErrorResponse]}
@@ -143,7 +148,8 @@ def _parameters(operation: _Operation) -> list[dict[str, Any]]:
         parameters.append({"name": "id", "in": "path", "required": True, "schema": {"type": "string"}})
     if operation.query:
         for name, field in operation.query.model_json_schema()["properties"].items():
-            schema, _null = field["anyOf"]  # A query has no null. A filter that is not wanted is left out.
+            # Each filter's type is "this or null". A query string cannot hold a null, so that is dropped.
+            schema, _null = field["anyOf"]
             parameters.append(
                 {"name": name, "in": "query", "description": field["description"], "schema": schema}
             )

@@ -14,9 +14,9 @@ from .. import instances
 from ..core import Core
 from ..environment import DUMMY_KEY
 from ..errors import MockError, first_mistake
-from ..log import LoggedRequest
+from ..log import LoggedRequest, question_ids_of, rule_ids_of
 from ..rules.entries import AnswerRule, FaultRule, SequenceRule
-from ..rules.rule import Rule
+from ..rules.rule import ScriptedRule
 from ..rules.scenario import read_rules
 from ..service.checks import bearer
 from ..service.messages import Incoming, mock_error, shortened
@@ -34,7 +34,7 @@ class ControlRequest:
     """The mock that the request is for: the server's own, or an instance's."""
     incoming: Incoming
     id: str
-    """What stands for `{id}` in the route's path."""
+    """The part of the request's path that stands for `{id}` in the route's path."""
 
     def document(self) -> Any:
         body = self.incoming.body
@@ -51,7 +51,7 @@ class Route(NamedTuple):
     method: str
     path: str
     serve: Callable[[ControlRequest], object]
-    """In the OpenAPI document, its name, docstring and return type describe the route."""
+    """The function that answers. Its name, docstring and return type also go in the OpenAPI document."""
     body: Any = None
     query: type[BaseModel] | None = None
     is_public: bool = False
@@ -82,8 +82,8 @@ def delete_instance(request: ControlRequest) -> models.DeletedInstance:
     return {"problems": problems}
 
 
-def _listed_rule(rule: Rule) -> models.ListedRule:
-    return {"id": rule._id, "rule": rule._entry, "description": repr(rule), "hits": rule.hits}
+def _listed_rule(rule: ScriptedRule) -> models.ListedRule:
+    return {"id": rule.id, "rule": rule.entry, "description": repr(rule), "hits": rule.hits}
 
 
 def list_rules(request: ControlRequest) -> models.ListedRules:
@@ -97,7 +97,7 @@ def add_rules(request: ControlRequest) -> models.AddedRules:
     document = request.document()
     rules = read_rules(document if isinstance(document, list) else [document])
     request.core.add(*rules, until_restart=True)
-    return {"ids": [rule._id for rule in rules], "rules": [_listed_rule(rule) for rule in rules]}
+    return {"ids": [rule.id for rule in rules], "rules": [_listed_rule(rule) for rule in rules]}
 
 
 def remove_rule(request: ControlRequest) -> models.Done:
@@ -134,7 +134,8 @@ def list_requests(request: ControlRequest) -> models.ListedRequests:
     if wanted.model_fields_set:
         entries = [entry for entry in entries if _matches(entry, wanted)]
         count = len(entries)
-    return {"count": count, "requests": list(map(_listed_request, entries)), "errors": list(core.errors)}
+    listed = [_listed_request(entry) for entry in entries]
+    return {"count": count, "requests": listed, "errors": list(core.errors)}
 
 
 def _read_filter(query: str) -> models.RequestFilter:
@@ -149,12 +150,13 @@ def _read_filter(query: str) -> models.RequestFilter:
 
 
 def _matches(entry: LoggedRequest, wanted: models.RequestFilter) -> bool:
+    """A filter that is None was not given, and so matches every request."""
     return (
         wanted.status in (None, entry.status)
         and wanted.provider in (None, entry.provider)
-        and wanted.rule in (None, *entry._rule_ids)
+        and wanted.rule in (None, *rule_ids_of(entry))
         and wanted.model in (None, entry.model)
-        and wanted.question in (None, *entry._question_ids)
+        and wanted.question in (None, *question_ids_of(entry))
     )
 
 
@@ -165,7 +167,7 @@ def _listed_request(entry: LoggedRequest) -> models.ListedRequest:
         "status": entry.status,
         "headers": dict(entry.headers),
         "faults": list(entry.faults),
-        "rules": list(entry._rule_ids),
+        "rules": list(rule_ids_of(entry)),
         "provider": entry.provider,
         "model": entry.model,
         "state": entry.state,

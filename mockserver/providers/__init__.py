@@ -1,1 +1,1 @@
-"""Each gateway's and local server's routes and envelopes around the service."""
+"""How each gateway and local server differs from the service, in its routes, its formats and its errors."""

@@ -1,4 +1,4 @@
-"""Cloudflare's Workers AI: Jev inside an envelope, and Cloudflare's own model, Clef."""
+"""Cloudflare's Workers AI. It serves Jev with each body inside an envelope, and also its own model, Clef."""
 
 import re
 from typing import Any
@@ -12,7 +12,7 @@ from .dialect import (
     Call,
     Dialect,
     Failure,
-    OwnRejection,
+    ProviderRejection,
     Purpose,
     named_model,
     questions_of,
@@ -33,18 +33,18 @@ _CLEF_BYTES = 512 * 1024
 _CLEF_ID = re.compile(r"[A-Za-z0-9_.-]{1,100}")
 
 
-def _error(status: int, code: int, message: str) -> OwnRejection:
+def _error(status: int, code: int, message: str) -> ProviderRejection:
     errors = [{"code": code, "message": message}]
-    return OwnRejection(status, {"result": None, "success": False, "errors": errors, "messages": []})
+    return ProviderRejection(status, {"result": None, "success": False, "errors": errors, "messages": []})
 
 
 def _success(result: dict[str, Any]) -> dict[str, Any]:
     return {"result": result, "success": True, "errors": [], "messages": []}
 
 
-def _check_schema(given: dict[str, Any]) -> None:
-    """What Cloudflare's schema for Jev 1.14 asks beyond the service's."""
-    for name, fields in questions_of(given).items():
+def _check_schema(model_input: dict[str, Any]) -> None:
+    """Cloudflare's schema for Jev 1.14 is stricter than the service's. These are its extra checks."""
+    for name, fields in questions_of(model_input).items():
         where = f"questions.{shortened(name)}"
         if "instructions" not in fields:
             raise _error(400, 7003, f"{where}.instructions is required, though it may be null.")
@@ -69,17 +69,17 @@ class Jev(Dialect):
             raise _error(400, 7003, "The body must hold model and input.")
         if model not in _MODELS:
             raise _error(404, 7003, f"Model not found: {shortened(model)}")
-        given = body.document["input"]
+        model_input = body.document["input"]
         headers = incoming.headers
         if _MODELS[model] == "jev-1.14.0":
-            _check_schema(given)
+            _check_schema(model_input)
             headers = {**headers, **IMAGES}  # Cloudflare sets the opt-in header itself.
-        return Call(reshaped(body, given | {"model": _MODELS[model]}, model), headers, model)
+        return Call(reshaped(body, model_input | {"model": _MODELS[model]}, model), headers, model)
 
     def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:
         return _success({"state": "Completed", "result": document})
 
-    def reword(self, failure: Failure) -> OwnRejection:
+    def reword(self, failure: Failure) -> ProviderRejection:
         if failure.is_about_key:
             return _error(401, 10000, "Authentication error")
         if failure.status == 402:
@@ -116,7 +116,7 @@ class Clef(Jev):
         if call.body.size > _CLEF_BYTES:
             raise self._too_large()
         accepted = accept_for_other_model(call, _CLEF, token_factor)
-        # The host cuts a longer state to fit, and only the bill shows it.
+        # Cloudflare truncates a state that does not fit the model's context. Only the bill shows that it did.
         return accepted._replace(tokens=min(accepted.tokens, _CLEF_WINDOWS[accepted.model]))
 
     def answer(self, question: dict[str, Any], reading: list[float]) -> dict[str, Any]:
@@ -125,7 +125,7 @@ class Clef(Jev):
     def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:
         return _success(document)
 
-    def reword(self, failure: Failure) -> OwnRejection:
+    def reword(self, failure: Failure) -> ProviderRejection:
         if failure.is_too_large:
             return self._too_large()
         if failure.status in (400, 422):
@@ -134,5 +134,5 @@ class Clef(Jev):
             return _error(429, 4006, "you have used up your daily free allocation of 10,000 neurons")
         return super().reword(failure)
 
-    def _too_large(self) -> OwnRejection:
+    def _too_large(self) -> ProviderRejection:
         return _error(413, 5021, "The request exceeds this model's context window.")

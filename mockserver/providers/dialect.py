@@ -1,8 +1,19 @@
-"""A dialect is one host's format for requests, replies and errors. The others vary the service's own.
+"""A dialect is one provider's format for requests, replies and errors.
 
-The core knows only the service's form of a request and of a reply. A dialect translates on the way in
-(`unwrap`) and on the way out (`dress`), so rules, faults, recordings and default answers are the same on
-every host. An error in a host's own format is raised as an `OwnRejection`, and is not translated again.
+The core knows only the service's format. A dialect translates each request into that format, and translates
+each reply back. So rules, faults, recordings and default answers work in the same way for every provider.
+
+The base class `Dialect` changes nothing, and a provider overrides the steps in which it differs. For one
+request, the steps come in this order:
+
+1. `purpose` says whether the path is one of the provider's routes.
+2. `check_key` checks the key.
+3. `unwrap` translates the request into the service's format.
+4. `accept` validates it, and counts its tokens.
+5. `answer` makes the JSON of each answer.
+6. `translate_reply` passes a success to `wrap`, or an error to `reword`, and adds the `reply_headers`.
+
+A step may raise a `ProviderRejection`. That error is already in the provider's format, so step 6 is skipped.
 
 Nothing here comes from the SDK's table of providers, so that each can catch the other's mistakes.
 """
@@ -21,11 +32,13 @@ from ..service.readings import wire_answer
 
 Purpose = Literal["ask", "models"]
 
-_random = random.Random()  # Its own, so that a test's seed is neither used nor disturbed.
+_random = random.Random()  # The shared generator is avoided, since a user's test may have seeded it.
 
 DOLLARS_PER_TOKEN = 0.042e-6
+# With these headers, a request opts in to the service's experimental features.
 IMAGES = {"typesafe-danger-zone-images": "true"}
 LONG_CONTEXT = {"typesafe-danger-zone-long-context": "true"}
+_JSON_HEADERS = {"content-type": "application/json"}
 
 
 class Call(NamedTuple):
@@ -44,6 +57,7 @@ class Failure(NamedTuple):
 
     status: int
     name: str
+    """The `error_type`. It is empty if the error has none."""
     message: str
     text: str
     """The whole body."""
@@ -55,9 +69,12 @@ class Failure(NamedTuple):
             case {"error_type": str(name), **rest}:
                 return cls(reply.status, name, str(rest.get("message", name)), text)
             case [{"loc": list(path), "msg": str(message)}, *_]:
-                return cls(reply.status, "", f"{'.'.join(map(str, path[1:])) or 'body'}: {message}", text)
-            case detail:
-                return cls(reply.status, "", detail if isinstance(detail, str) else text, text)
+                field = ".".join(map(str, path[1:])) or "body"  # Each path starts with "body".
+                return cls(reply.status, "", f"{field}: {message}", text)
+            case str(detail):
+                return cls(reply.status, "", detail, text)
+            case _:
+                return cls(reply.status, "", text, text)
 
     @property
     def is_about_key(self) -> bool:
@@ -68,8 +85,8 @@ class Failure(NamedTuple):
         return self.name == "max_tokens_exceeded"
 
 
-class OwnRejection(Rejection):
-    """An error in a host's own words."""
+class ProviderRejection(Rejection):
+    """An error whose whole body is given, in the provider's own format."""
 
     def __init__(self, status: int, document: dict[str, Any]) -> None:
         super().__init__(status, document)
@@ -79,13 +96,13 @@ class OwnRejection(Rejection):
 
 
 class Dialect:
-    """What a host does unless it says otherwise: take the service's requests, and pass on its replies."""
+    """A provider that takes the service's requests and passes on its replies, all unchanged."""
 
     provider: str
     ask_paths: tuple[str, ...] = ()
     models_paths: tuple[str, ...] = ()
     reshapes_requests = False
-    """Whether state and questions can be found only by unwrapping."""
+    """This is true if the request's JSON does not have `state` and `questions` where the service's does."""
 
     def purpose(self, path: str) -> Purpose | None:
         if path in self.ask_paths:
@@ -112,28 +129,30 @@ class Dialect:
         return None
 
     def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:
-        """The host's body for the service's answers, which a fault may have damaged."""
+        """The provider's body for a successful reply. A fault may have spoilt the answers in `document`."""
         return document
 
-    def reword(self, failure: Failure) -> OwnRejection | None:
+    def reword(self, failure: Failure) -> ProviderRejection | None:
         """The error in the host's own format, or None if it passes on the service's error unchanged."""
         return None
 
     def reply_headers(self, tokens: int | None) -> dict[str, str]:
-        """`tokens` is what was billed, if the request was answered."""
+        """The headers that the provider adds. `tokens` is the number billed, or None if nothing was."""
         return {}
 
-    def dress(self, reply: Outgoing, call: Call | None) -> Outgoing:
+    def translate_reply(self, reply: Outgoing, call: Call | None) -> Outgoing:
         """The service's reply as this host sends it."""
         tokens = None
         if reply.status >= 400:
-            if own := self.reword(Failure.of(reply)):
-                reply = Outgoing(own.status, own.reply().body, reply.headers | _JSON)
+            if rejection := self.reword(Failure.of(reply)):
+                # The headers are kept, since they may say when to retry.
+                reply = Outgoing(rejection.status, rejection.reply().body, reply.headers | _JSON_HEADERS)
         elif call:
             document = _document(reply)
-            if isinstance(document.get("answers"), dict):
+            if isinstance(document.get("answers"), dict):  # The fault `web_page` leaves no answers.
                 tokens = input_tokens(document)
-                reply = Outgoing(200, Outgoing.json(200, self.wrap(document, call)).body, reply.headers)
+                body = Outgoing.json(200, self.wrap(document, call)).body
+                reply = Outgoing(200, body, reply.headers)
         reply.headers |= self.reply_headers(tokens)
         return reply
 
@@ -143,12 +162,9 @@ class Service(Dialect):
     ask_paths = (checks.ASK,)
     models_paths = (checks.MODELS,)
 
-    def dress(self, reply: Outgoing, call: Call | None) -> Outgoing:
+    def translate_reply(self, reply: Outgoing, call: Call | None) -> Outgoing:
         reply.headers.setdefault("x-typesafe-request-id", request_id())
         return reply
-
-
-_JSON = {"content-type": "application/json"}
 
 
 def _document(reply: Outgoing) -> dict[str, Any]:
@@ -160,13 +176,15 @@ def _document(reply: Outgoing) -> dict[str, Any]:
 
 
 def input_tokens(document: dict[str, Any]) -> int:
-    return int((document.get("usage") or {}).get("input_tokens") or 0)
+    usage = document.get("usage") or {}
+    return int(usage.get("input_tokens") or 0)
 
 
 def request_id() -> str:
-    """A UUIDv7, as the service's are."""
-    tail = random_id()
-    return f"req_{time.time_ns() // 1_000_000:012x}7{tail[:3]}8{tail[3:18]}"
+    """A request id like the service's. It is a UUIDv7: the time, then random digits around two fixed ones."""
+    milliseconds = time.time_ns() // 1_000_000
+    digits = random_id()
+    return f"req_{milliseconds:012x}7{digits[:3]}8{digits[3:18]}"
 
 
 def random_id() -> str:
@@ -174,19 +192,19 @@ def random_id() -> str:
 
 
 def named_model(body: Body) -> str | None:
-    """None for a body that is too malformed to name one. The service's checks then say what is wrong."""
+    """The model that a body names, or None if the body is malformed. A later check says what is wrong."""
     model = body.document.get("model") if isinstance(body.document, dict) else None
     return model if isinstance(model, str) else None
 
 
 def with_model(body: Body, model: str, *, without: tuple[str, ...] = ()) -> Body:
-    """The body under the service's name for its model, less the fields that only the host reads."""
+    """A copy of the body that names another model, and lacks the fields in `without`."""
     document = {name: value for name, value in body.document.items() if name not in without}
     return body._replace(document=document | {"model": model})
 
 
 def reshaped(body: Body, document: dict[str, Any], named: str) -> Body:
-    """The body with another document. The log reads its JSON, and shows the model as it was named."""
+    """A copy of the body with another document. In the JSON for the log, the model is still `named`."""
     return body._replace(document=document, json=compact(document | {"model": named}).encode())
 
 

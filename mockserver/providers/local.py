@@ -1,4 +1,4 @@
-"""Ollama, Ollaya and llama.cpp: the service's route, in front of small models with small contexts."""
+"""Ollama, Ollaya and llama.cpp. These local servers have the service's route, but run small models."""
 
 import math
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from .dialect import (
     Call,
     Dialect,
     Failure,
-    OwnRejection,
+    ProviderRejection,
     input_tokens,
     named_model,
     questions_of,
@@ -33,18 +33,22 @@ _TEXT_ONLY = Abilities(
     needs_plain_criteria=True,
 )
 _OLLAMA_MODELS = {"nimble": _TEXT_ONLY, "tev1": _TEXT_ONLY, "clef": _TEXT_ONLY._replace(images=None)}
-_OLLAMA_TOKENS, _OLLAMA_BYTES = 2_048, 64 * 1024
+_OLLAMA_TOKENS = 2_048
+_OLLAMA_BYTES = 64 * 1024
 _OLLAYA = Abilities(questions=256, options=255, images=0, images_are_urls=False)
 _OLLAYA_TOKENS = 512
 # `laya` is a router, so a reply names the model that it chose.
 _OLLAYA_MODELS = {"laya": "laya:en", "laya:en": "laya:en"}
 _LLAMACPP = Abilities(questions=None, options=52, images=8, images_are_urls=True, needs_instructions=True)
-_LLAMACPP_TOKENS, _LLAMACPP_ALIAS = 512, "local"
+_LLAMACPP_TOKENS = 512
+_LLAMACPP_ALIAS = "local"
+# The local servers never use these three of the service's statuses, and give the nearest usual one.
+_LOCAL_STATUSES = {415: 400, 422: 400, 529: 503}
 
 
 class _LocalServer(Dialect):
     def check_key(self, headers: Mapping[str, str], expected: str | None) -> None:
-        if expected is not None:
+        if expected is not None:  # A local server needs no key unless it was started with one.
             super().check_key(headers, expected)
 
     def unwrap(self, body: Body, incoming: Incoming) -> Call:
@@ -59,8 +63,10 @@ class _LocalServer(Dialect):
         return document | {"usage": {"input_tokens": input_tokens(document), "output_tokens": 0}}
 
 
-def _status(failure: Failure) -> int:
-    return 401 if failure.is_about_key else {415: 400, 422: 400, 529: 503}.get(failure.status, failure.status)
+def _local_status(failure: Failure) -> int:
+    if failure.is_about_key:
+        return 401
+    return _LOCAL_STATUSES.get(failure.status, failure.status)
 
 
 class Ollama(_LocalServer):
@@ -69,28 +75,35 @@ class Ollama(_LocalServer):
     models_paths = (MODELS, "/api/tags")
 
     def accept(self, call: Call, token_factor: float) -> Accepted:
-        model, sent = named_model(call.body), call.body.document
+        model = named_model(call.body)
+        document = call.body.document
         if not model:
             raise Rejection(400, "model is required")
-        if (able := _OLLAMA_MODELS.get(model.removesuffix(":latest"))) is None:
+        untagged_model = model.removesuffix(":latest")
+        abilities = _OLLAMA_MODELS.get(untagged_model)
+        if abilities is None:
             raise Rejection(404, f"model '{shortened(model)}' not found")
-        if len(compact([sent.get("state"), sent.get("questions")]).encode()) > _OLLAMA_BYTES:
+        if len(compact([document.get("state"), document.get("questions")]).encode()) > _OLLAMA_BYTES:
             raise Rejection(413, "request text must not exceed 64 KiB")
-        if not sent.get("state"):
+        if not document.get("state"):
             raise Rejection(400, "state must not be empty")
-        accepted = accept_for_other_model(call, able, token_factor)
-        prompt = accepted.longest
-        if model.removesuffix(":latest") == "nimble":  # Each of its prompts holds every question and id.
-            ids = sum(map(accepted.counter.text, accepted.questions))
-            prompt = accepted.tokens + round((ids - REQUEST_OVERHEAD) * token_factor)
-        if prompt > _OLLAMA_TOKENS:
-            raise self._too_large(prompt)
+        accepted = accept_for_other_model(call, abilities, token_factor)
+        # Most models get one prompt for each question. Nimble's prompts each hold every question and its id.
+        prompt_tokens = accepted.longest
+        if untagged_model == "nimble":
+            id_tokens = sum(map(accepted.counter.text, accepted.questions))
+            prompt_tokens = accepted.tokens + round((id_tokens - REQUEST_OVERHEAD) * token_factor)
+        if prompt_tokens > _OLLAMA_TOKENS:
+            raise self._too_large(prompt_tokens)
         return accepted
 
     def answer(self, question: dict[str, Any], reading: list[float]) -> dict[str, Any]:
         answer = super().answer(question, reading)
         if "confidence" in answer:
-            entropy = -math.fsum(p * math.log(p) for p in reading if p)
+            # Ollama does not use the service's formulas. Its confidence is 1 less the normalised entropy.
+            entropy = -math.fsum(
+                probability * math.log(probability) for probability in reading if probability
+            )
             answer["confidence"] = max(0.0, 1 - entropy / math.log(len(reading)))
         return answer
 
@@ -103,14 +116,14 @@ class Ollama(_LocalServer):
     def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:
         return super().wrap(document, call) | {"prompt_eval_cached_count": 0}
 
-    def reword(self, failure: Failure) -> OwnRejection:
+    def reword(self, failure: Failure) -> ProviderRejection:
         if failure.is_too_large:
             return self._too_large(_OLLAMA_TOKENS + 1)
-        return OwnRejection(_status(failure), {"error": failure.message})
+        return ProviderRejection(_local_status(failure), {"error": failure.message})
 
-    def _too_large(self, tokens: int) -> OwnRejection:
+    def _too_large(self, tokens: int) -> ProviderRejection:
         expected = f"expected 1\N{EN DASH}{_OLLAMA_TOKENS} (input is never truncated)"
-        return OwnRejection(400, {"error": f"prompt 0 has {tokens} tokens; {expected}"})
+        return ProviderRejection(400, {"error": f"prompt 0 has {tokens} tokens; {expected}"})
 
 
 class Ollaya(_LocalServer):
@@ -124,16 +137,17 @@ class Ollaya(_LocalServer):
             raise Rejection(422, "model is required")
         if model not in _OLLAYA_MODELS:
             raise self._error(404, "MODEL_NOT_FOUND", f"model '{shortened(model)}' not found")
-        questions = {}
+        completed_questions = {}
         for name, fields in questions_of(call.body.document).items():
             criteria = fields.get("criteria")
             if isinstance(criteria, dict) and len(criteria) > _OLLAYA.options:
                 raise self._error(422, "TOO_MANY_OPTIONS", f'question "{shortened(name)}": too many options')
-            if not fields.get("instructions"):  # Such a question is read as its id.
-                questions[name] = fields | {"instructions": name}
-        if questions:
-            document = call.body.document | {"questions": call.body.document["questions"] | questions}
-            call = call._replace(body=call.body._replace(document=document))
+            if not fields.get("instructions"):  # Ollaya then reads the question's id as its instructions.
+                completed_questions[name] = fields | {"instructions": name}
+        if completed_questions:
+            questions = call.body.document["questions"] | completed_questions
+            body = call.body._replace(document=call.body.document | {"questions": questions})
+            call = call._replace(body=body)
         accepted = accept_for_other_model(call, _OLLAYA, token_factor)
         if accepted.longest > _OLLAYA_TOKENS:
             raise self._too_large()
@@ -149,20 +163,23 @@ class Ollaya(_LocalServer):
     def reply_headers(self, tokens: int | None) -> dict[str, str]:
         return {"x-typesafe-request-id": request_id()}
 
-    def reword(self, failure: Failure) -> OwnRejection:
+    def reword(self, failure: Failure) -> ProviderRejection:
         if failure.is_too_large:
             return self._too_large()
-        status = HTTPStatus(422 if _status(failure) == 400 else _status(failure))
-        code = "INVALID_REQUEST" if status == 422 else status.name
-        return self._error(status.value, code, failure.message)
+        status = _local_status(failure)
+        if status in (400, 422):
+            return self._error(422, "INVALID_REQUEST", failure.message)
+        return self._error(status, HTTPStatus(status).name, failure.message)
 
-    def _too_large(self) -> OwnRejection:
+    def _too_large(self) -> ProviderRejection:
         reason = "part of state was dropped to fit the context of laya:en"
         detail = [{"loc": ["body", "state"], "msg": reason, "type": "state_truncated"}]
-        return OwnRejection(422, {"error": f"state: {reason}", "code": "STATE_TRUNCATED", "detail": detail})
+        return ProviderRejection(
+            422, {"error": f"state: {reason}", "code": "STATE_TRUNCATED", "detail": detail}
+        )
 
-    def _error(self, status: int, code: str, message: str) -> OwnRejection:
-        return OwnRejection(status, {"error": message, "code": code})
+    def _error(self, status: int, code: str, message: str) -> ProviderRejection:
+        return ProviderRejection(status, {"error": message, "code": code})
 
 
 class LlamaCpp(_LocalServer):
@@ -171,7 +188,7 @@ class LlamaCpp(_LocalServer):
     models_paths = (MODELS,)
 
     def unwrap(self, body: Body, incoming: Incoming) -> Call:
-        """It serves one model, whatever is asked for."""
+        """llama.cpp serves one model, whichever the request names."""
         call = super().unwrap(body, incoming)
         return call._replace(body=with_model(body, _LLAMACPP_ALIAS), model=named_model(body))
 
@@ -188,16 +205,22 @@ class LlamaCpp(_LocalServer):
             "data": [{"id": _LLAMACPP_ALIAS, "object": "model", "meta": {"n_ctx": 4096}}],
         }
 
-    def reword(self, failure: Failure) -> OwnRejection:
+    def reword(self, failure: Failure) -> ProviderRejection:
         if failure.is_too_large:
             return self._too_large(_LLAMACPP_TOKENS + 1)
-        return self._error(_status(failure), failure.message)
+        return self._error(_local_status(failure), failure.message)
 
-    def _too_large(self, tokens: int) -> OwnRejection:
+    def _too_large(self, tokens: int) -> ProviderRejection:
         advice = f"increase the physical batch size (current batch size: {_LLAMACPP_TOKENS})"
         return self._error(500, f"input ({tokens} tokens) is too large to process. {advice}")
 
-    def _error(self, status: int, message: str) -> OwnRejection:
-        usual = "invalid_request_error" if status < 500 else "server_error"
-        kind = {401: "authentication_error", 404: "not_found_error"}.get(status, usual)
-        return OwnRejection(status, {"error": {"code": status, "message": message, "type": kind}})
+    def _error(self, status: int, message: str) -> ProviderRejection:
+        if status == 401:
+            error_type = "authentication_error"
+        elif status == 404:
+            error_type = "not_found_error"
+        elif status < 500:
+            error_type = "invalid_request_error"
+        else:
+            error_type = "server_error"
+        return ProviderRejection(status, {"error": {"code": status, "message": message, "type": error_type}})

@@ -1,4 +1,4 @@
-"""OpenRouter: the service's body on two routes, with model names, validation and errors of its own."""
+"""OpenRouter. It takes the service's body on two routes, but has its own model names, checks and errors."""
 
 import json
 import time
@@ -14,7 +14,7 @@ from .dialect import (
     Call,
     Dialect,
     Failure,
-    OwnRejection,
+    ProviderRejection,
     input_tokens,
     named_model,
     questions_of,
@@ -31,27 +31,29 @@ _LISTED = {
     "typesafe/jev-1.14": "jev-1.14.0",
     "typesafe/jev-1.13": "jev-1.13.0",
 }
-_REPLIED = {
+_NAMES_IN_REPLIES = {
     "jev-1.16.0": "typesafe/jev-1.16-20261216",
     "jev-1.14.0": "typesafe/jev-1.14-20261014",
     "jev-1.13.0": "typesafe/jev-1.13-20260917",
 }
+# Every name that OpenRouter accepts, with the service's name for that model. Besides the listed names, it
+# takes the service's own, the listed names without their "typesafe/", and the dated names from its replies.
 _MODELS = {
     **_LISTED,
-    **{bare: bare for bare in _LISTED.values()},
-    **{name.partition("/")[2]: bare for name, bare in _LISTED.items()},
-    **{name: bare for bare, name in _REPLIED.items()},
+    **{version: version for version in _LISTED.values()},
+    **{name.partition("/")[2]: version for name, version in _LISTED.items()},
+    **{dated_name: version for version, dated_name in _NAMES_IN_REPLIES.items()},
     "jev-latest": "jev-latest",  # The bare alias is reported to follow the service's.
 }
 _OWN_FIELDS = ("provider", "session_id", "trace", "user")
 _TYPES = ("noul", "choice", "score", "box")
 
 
-def _error(status: int, message: str) -> OwnRejection:
-    return OwnRejection(status, {"error": {"message": message, "code": status}})
+def _error(status: int, message: str) -> ProviderRejection:
+    return ProviderRejection(status, {"error": {"message": message, "code": status}})
 
 
-def _invalid(code: str, path: list[str], message: str) -> OwnRejection:
+def _invalid(code: str, path: list[str], message: str) -> ProviderRejection:
     return _error(400, json.dumps([{"code": code, "path": path, "message": message}], indent=2))
 
 
@@ -64,6 +66,7 @@ def _check_question(name: str, fields: dict[str, Any]) -> None:
 
 
 def _without_point_zero(value: Any) -> Any:
+    """OpenRouter writes a whole number such as 1.0 as 1, and clients must cope with that."""
     if isinstance(value, dict):
         return {name: _without_point_zero(member) for name, member in value.items()}
     return int(value) if isinstance(value, float) and value.is_integer() else value
@@ -88,29 +91,34 @@ class OpenRouter(Dialect):
         return Call(renamed, IMAGES | LONG_CONTEXT, model, names_own_alias=model == _ALIAS)
 
     def model_list(self, incoming: Incoming) -> dict[str, Any]:
-        wanted = ",".join(parse_qs(incoming.query).get("output_modalities", [])).split(",")
-        names = _LISTED if {"decisions", "all"} & set(wanted) else ()
+        # OpenRouter lists these models only for a query such as `?output_modalities=decisions`.
+        modalities: set[str] = set()
+        for value in parse_qs(incoming.query).get("output_modalities", []):
+            modalities.update(value.split(","))
+        names = _LISTED if modalities & {"decisions", "all"} else ()
         details = {"context_length": 262_144, "architecture": {"output_modalities": ["decisions"]}}
         return {"data": [{"id": name, "name": name, **details} for name in names]}
 
     def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:
         cost = round(input_tokens(document) * DOLLARS_PER_TOKEN, 12)
         return {
-            "model": _REPLIED.get(document.get("model", ""), call.model),
+            "model": _NAMES_IN_REPLIES.get(document.get("model", ""), call.model),
             "answers": _without_point_zero(document["answers"]),
             "usage": {**(document.get("usage") or {}), "cost": cost},
             "id": f"gen-dec-{int(time.time())}-{random_id()}",
             "provider": "TypeSafe",
         }
 
-    def reword(self, failure: Failure) -> OwnRejection:
+    def reword(self, failure: Failure) -> ProviderRejection:
         if failure.is_about_key:
             return _error(401, "User not found.")
         if failure.status == 402:
             return _error(402, "Insufficient credits.")
         if failure.status in (404, 405):
             return _error(failure.status, failure.message)
-        if failure.status == 422:  # Its own validation comes first, and would have caught this.
+        if (
+            failure.status == 422
+        ):  # OpenRouter's own validation would have caught this before the service did.
             path, _, message = failure.message.partition(": ")
             return _invalid("invalid_type", path.split("."), message)
         return _error(failure.status, f"HTTP {failure.status}: {failure.text}")

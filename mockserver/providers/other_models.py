@@ -1,4 +1,4 @@
-"""What the hosts of models other than Jev have in common: the service's body, with less allowed in it."""
+"""The checks for models other than Jev. They take the service's form of request, but allow less in it."""
 
 import base64
 import hashlib
@@ -14,62 +14,75 @@ _DATA_URL = re.compile(r"data:image/\w+;base64,")
 
 
 class Abilities(NamedTuple):
+    """What one model accepts. A limit of None means that there is no limit."""
+
     questions: int | None
+    """The most questions in a request."""
     options: int
+    """The most options in a Choice."""
     images: int | None
-    """How many `images` may hold. None of these models reads `assets`."""
+    """The most images in the request's field `images`. None of these models reads the service's `assets`."""
     images_are_urls: bool
+    """Whether each image is a data URL. If not, it is bare base64."""
     needs_instructions: bool = False
     needs_plain_criteria: bool = False
+    """Whether criteria must be strings, and not lists or objects."""
 
 
-def accept_for_other_model(call: Call, able: Abilities, token_factor: float) -> Accepted:
+def accept_for_other_model(call: Call, abilities: Abilities, token_factor: float) -> Accepted:
     """Check a request against a model's abilities. The caller checks its length, and rewords any error."""
-    sent = call.body.document
-    questions = questions_of(sent)
-    if able.questions and not 1 <= len(questions) <= able.questions:
-        raise Rejection(400, f"questions must contain 1\N{EN DASH}{able.questions} fields")
+    document = call.body.document
+    questions = questions_of(document)
+    if abilities.questions and not 1 <= len(questions) <= abilities.questions:
+        raise Rejection(400, f"questions must contain 1\N{EN DASH}{abilities.questions} fields")
     for name, fields in questions.items():
-        if problem := _problem(fields, able):
+        if problem := _problem_with_question(fields, abilities):
             raise Rejection(400, f'question "{shortened(name)}": {problem}')
-    images = _image_digests(sent.get("images") or [], able)
-    read = {"model": "jev-latest", **{name: sent[name] for name in ("state", "questions") if name in sent}}
-    accepted = checks.check_content(call.body._replace(document=read, parts={}), LONG_CONTEXT, token_factor)
-    return accepted._replace(model=sent["model"], version=sent["model"], shared_images=images)
+    images = _image_digests(document.get("images") or [], abilities)
+    # The service's own checks do the rest. They are given a model that they know and their widest limits, and
+    # only the fields that these models read.
+    for_the_service = {name: document[name] for name in ("state", "questions") if name in document}
+    body = call.body._replace(document={"model": "jev-latest", **for_the_service}, parts={})
+    accepted = checks.check_content(body, LONG_CONTEXT, token_factor)
+    return accepted._replace(model=document["model"], version=document["model"], shared_images=images)
 
 
-def _problem(fields: dict[str, Any], able: Abilities) -> str | None:
-    kind, criteria = fields.get("type"), fields.get("criteria")
-    if kind not in ("noul", "choice", "score"):
+def _problem_with_question(fields: dict[str, Any], abilities: Abilities) -> str | None:
+    question_type = fields.get("type")
+    criteria = fields.get("criteria")
+    if question_type not in ("noul", "choice", "score"):
         return "type must be choice, noul, or score"
-    if able.needs_instructions and not fields.get("instructions"):
+    if abilities.needs_instructions and not fields.get("instructions"):
         return "instructions must not be empty"
     if not isinstance(criteria, dict | list):
         return None
-    most = able.options if kind == "choice" else 10
-    if kind != "noul" and not 2 <= len(criteria) <= most:
-        return f"criteria must contain 2\N{EN DASH}{most} candidates"
+    max_outcomes = abilities.options if question_type == "choice" else 10
+    if question_type != "noul" and not 2 <= len(criteria) <= max_outcomes:
+        return f"criteria must contain 2\N{EN DASH}{max_outcomes} candidates"
     descriptions = criteria.values() if isinstance(criteria, dict) else criteria
-    if able.needs_plain_criteria and not all(isinstance(one, str | None) for one in descriptions):
+    if abilities.needs_plain_criteria and not all(isinstance(text, str | None) for text in descriptions):
         return "criteria must be strings"
     return None
 
 
-def _image_digests(images: Any, able: Abilities) -> tuple[str, ...]:
+def _image_digests(images: Any, abilities: Abilities) -> tuple[str, ...]:
     if not isinstance(images, list) or not all(isinstance(image, str) for image in images):
         raise Rejection(400, "images must be an array of strings")
-    if able.images is not None and len(images) > able.images:
-        problem = f"takes at most {able.images} images" if able.images else "does not support images"
+    if abilities.images is not None and len(images) > abilities.images:
+        problem = (
+            f"takes at most {abilities.images} images" if abilities.images else "does not support images"
+        )
         raise Rejection(400, f"this model {problem}")
     digests = []
     for image in images:
         prefix = _DATA_URL.match(image)
         try:
-            if bool(prefix) != able.images_are_urls:
+            if bool(prefix) != abilities.images_are_urls:
                 raise ValueError
-            data = base64.b64decode(image[prefix.end() if prefix else 0 :], validate=True)
+            encoded = image[prefix.end() :] if prefix else image
+            data = base64.b64decode(encoded, validate=True)
         except ValueError:
-            expected = "a base64 data URL" if able.images_are_urls else "bare base64"
+            expected = "a base64 data URL" if abilities.images_are_urls else "bare base64"
             raise Rejection(400, f"an image must be {expected}") from None
         digests.append(hashlib.sha256(data).hexdigest())
     return tuple(digests)

@@ -12,7 +12,7 @@ from .dialect import (
     Call,
     Dialect,
     Failure,
-    OwnRejection,
+    ProviderRejection,
     Purpose,
     named_model,
     request_id,
@@ -24,12 +24,14 @@ _DATABRICKS_MODELS = {
     "system.ai.typesafeai-jev-1-16-0": "jev-1.16.0",
 }
 _LITELLM_MODELS = ("jev-latest", "jev-preview", "jev-1.13.0", "jev-1.14.0", "jev-1.16.0")
+# This matches the ways that gateways spell Jev's name, such as `typesafe/jev-1.14.0` and `typesafe:jev@1.14`.
+# Its first group is an alias, and its second is a version without the last number.
 _ANY_SPELLING = re.compile(r"~?(?:typesafe(?:-ai)?[/:-])?jev(?:[-@](?:(latest|preview)|(1\.\d+)(?:\.0)?))?")
 
 
-def _litellm_error(status: int, kind: str, message: str) -> OwnRejection:
-    return OwnRejection(
-        status, {"error": {"message": message, "type": kind, "param": None, "code": str(status)}}
+def _litellm_error(status: int, error_type: str, message: str) -> ProviderRejection:
+    return ProviderRejection(
+        status, {"error": {"message": message, "type": error_type, "param": None, "code": str(status)}}
     )
 
 
@@ -43,14 +45,15 @@ class LiteLlm(Dialect):
             status = 400 if incoming.path == ASK else 500
             raise _litellm_error(status, "None", "The body is not valid JSON.")
         model = named_model(body)
-        if model is None or incoming.path != ASK:  # Only the proxy's own route takes the proxy's names.
+        # The route under /typesafe passes the body on unread. Only LiteLLM's own route checks the model.
+        if model is None or incoming.path != ASK:
             return Call(body, incoming.headers)
         name = model.removeprefix("typesafe/")
         if name not in _LITELLM_MODELS:
             raise _litellm_error(400, "None", f"Invalid model name passed in model={shortened(model)}.")
         return Call(with_model(body, name), incoming.headers, model)
 
-    def reword(self, failure: Failure) -> OwnRejection | None:
+    def reword(self, failure: Failure) -> ProviderRejection | None:
         if failure.is_about_key:
             return _litellm_error(
                 401, "auth_error", "Authentication Error, Invalid proxy server token passed."
@@ -77,7 +80,8 @@ class Databricks(_TakesBasicAuth):
     ask_paths = ("/ai-gateway/typesafe/v1/systemone",)
 
     def unwrap(self, body: Body, incoming: Incoming) -> Call:
-        if (model := named_model(body)) is None:
+        model = named_model(body)
+        if model is None:
             return Call(body, incoming.headers)
         if model not in _DATABRICKS_MODELS:
             raise Rejection(404, f"Model not found: {shortened(model)}")
@@ -88,7 +92,7 @@ class Databricks(_TakesBasicAuth):
 
 
 class OtherGateway(_TakesBasicAuth):
-    """Any host with the service's body: under any path, and with any usual spelling of Jev's name."""
+    """A gateway with no preset. It takes the service's body under any path, with any usual name for Jev."""
 
     provider = "other"
 
@@ -99,8 +103,9 @@ class OtherGateway(_TakesBasicAuth):
 
     def unwrap(self, body: Body, incoming: Incoming) -> Call:
         model = named_model(body)
-        if not (spelt := _ANY_SPELLING.fullmatch(model or "")):
+        spelling = _ANY_SPELLING.fullmatch(model or "")
+        if not spelling:
             return Call(body, incoming.headers)
-        alias, version = spelt.groups()
+        alias, version = spelling.groups()
         name = f"jev-{version}.0" if version else f"jev-{alias or 'latest'}"
         return Call(with_model(body, name), incoming.headers, model)

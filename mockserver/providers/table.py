@@ -1,9 +1,10 @@
 """The mock's table of providers, and which of them a request is for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from ..service.checks import ASK, MODELS
@@ -25,6 +26,7 @@ class Provider(NamedTuple):
     """The name of a model that it serves."""
     key_variables: tuple[str, ...]
     hosts: tuple[str, ...] = ()
+    """The provider's public host names, as patterns. A server that users run themselves has none."""
 
 
 SERVICE = Service()
@@ -61,7 +63,7 @@ PROVIDERS = {
     "ollaya": Provider((Ollaya(),), "", "laya", ("OLLAYA_API_KEY",)),
     "llamacpp": Provider((LlamaCpp(),), "", "local", ("LLAMA_API_KEY",)),
 }
-HOSTS = tuple(host for provider in PROVIDERS.values() for host in provider.hosts)
+HOSTS = tuple(chain.from_iterable(provider.hosts for provider in PROVIDERS.values()))
 _OTHER = OtherGateway()
 # A request under /as/NAME is for that provider, whatever the mock's own setting.
 _AS = "/as/"
@@ -71,66 +73,78 @@ ANY_GATEWAY = _AS + _OTHER.provider
 class Route(NamedTuple):
     dialect: Dialect
     purpose: Purpose | None
-    """None where the host has no such route."""
+    """This is None if the provider has no such route."""
     incoming: Incoming
-    """With the path that the host itself would see."""
+    """The request, with the path that the provider itself would see."""
 
 
 def root_for(provider: str) -> str:
-    """The path under which any mock is this provider."""
+    """The path under which every mock answers as this provider."""
     return _AS + provider
 
 
 def find_route(
     incoming: Incoming, provider: str | None, intercepted: Iterable[str], model: Callable[[], str | None]
 ) -> Route:
-    """Choose the provider by the path's /as/ prefix, or else the mock's setting, the Host or the route."""
-    path, host = incoming.path, incoming.headers.get("host", "").lower()
+    """Decide which provider a request is for.
+
+    The first of these that names a provider decides: a path that starts with `/as/NAME`, the mock's own
+    setting, the Host header, and last the rest of the path.
+
+    Args:
+        incoming: The request.
+        provider: The mock's `provider` setting.
+        intercepted: Patterns for the other hosts that the mock answers for, as a gateway with no preset.
+        model: Returns the model that the request names. It parses the body, so it is called only if needed.
+    """
+    path = incoming.path
+    host = incoming.headers.get("host", "").lower()
     name = path.split("/")[2] if path.startswith(_AS) else ""
     if name in PROVIDERS:
-        return _as_provider(name, replace(incoming, path=path.removeprefix(_AS + name)))
+        return _route_as_provider(name, replace(incoming, path=path.removeprefix(_AS + name)))
     if path.startswith(f"{ANY_GATEWAY}/"):
-        return _first([_OTHER], incoming)
+        return _first_matching_route([_OTHER], incoming)
     if provider:
-        return _as_provider(provider, incoming)
-    if owner := _owner(host):
-        return _first(PROVIDERS[owner].dialects, incoming)
+        return _route_as_provider(provider, incoming)
+    if owner := _provider_of_host(host):
+        return _first_matching_route(PROVIDERS[owner].dialects, incoming)
     is_intercepted = any(fnmatchcase(host.partition(":")[0], pattern) for pattern in intercepted)
     if purpose := SERVICE.purpose(path):
         return Route(_OTHER if is_intercepted else SERVICE, purpose, incoming)
     # Vercel and LiteLLM have the same paths, and only their model names tell them apart.
     is_vercel = path == f"/typesafe{ASK}" and (model() or "").startswith(vercel.MODEL_PREFIX)
-    names = [
-        "typesafe",
-        "vercel" if is_vercel else "litellm",
-        "openrouter",
-        "vercel",
-        "cloudflare",
-        "databricks",
-    ]
-    dialects = [dialect for name in names for dialect in PROVIDERS[name].dialects]
+    preferred = "vercel" if is_vercel else "litellm"
+    # The service comes first, so that a path which no provider has gets the service's 404.
+    dialects: list[Dialect] = []
+    for name in ("typesafe", preferred, "openrouter", "vercel", "cloudflare", "databricks"):
+        dialects += PROVIDERS[name].dialects
     if is_intercepted or path.endswith("/decisions"):
         dialects.append(_OTHER)
-    return _first(dialects, incoming)
+    return _first_matching_route(dialects, incoming)
 
 
 @lru_cache(maxsize=64)
-def _owner(host: str) -> str | None:
+def _provider_of_host(host: str) -> str | None:
     for name, provider in PROVIDERS.items():
         if any(fnmatchcase(host.partition(":")[0], pattern) for pattern in provider.hosts):
             return name
     return None
 
 
-def _first(dialects: Iterable[Dialect], incoming: Incoming) -> Route:
-    routes = [Route(dialect, dialect.purpose(incoming.path), incoming) for dialect in dialects]
-    return next((route for route in routes if route.purpose), routes[0])
+def _first_matching_route(dialects: Sequence[Dialect], incoming: Incoming) -> Route:
+    """The route of the first dialect that has this path. If none has, the first dialect gives the 404."""
+    for dialect in dialects:
+        if purpose := dialect.purpose(incoming.path):
+            return Route(dialect, purpose, incoming)
+    return Route(dialects[0], None, incoming)
 
 
-def _as_provider(name: str, incoming: Incoming) -> Route:
-    """A client that was given only the mock's URL leaves out the provider's base path."""
+def _route_as_provider(name: str, incoming: Incoming) -> Route:
     provider = PROVIDERS[name]
-    route = _first(provider.dialects, incoming)
+    route = _first_matching_route(provider.dialects, incoming)
     if not route.purpose and incoming.path in (ASK, MODELS):
-        return _first(provider.dialects, replace(incoming, path=provider.base_path + incoming.path))
+        # A client that was given only the mock's URL leaves out the provider's base path.
+        return _first_matching_route(
+            provider.dialects, replace(incoming, path=provider.base_path + incoming.path)
+        )
     return route

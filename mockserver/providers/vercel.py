@@ -1,4 +1,4 @@
-"""Vercel's AI Gateway: a pass-through for the service's body, and the AI SDK's own protocol."""
+"""Vercel's AI Gateway. One of its routes passes the service's body through, and two serve Vercel's AI SDK."""
 
 import hashlib
 from typing import Any
@@ -11,7 +11,7 @@ from .dialect import (
     Call,
     Dialect,
     Failure,
-    OwnRejection,
+    ProviderRejection,
     input_tokens,
     named_model,
     questions_of,
@@ -31,12 +31,12 @@ _WIRE_TYPES = {"boolean": "noul", "choice": "choice", "score": "score"}
 _IMAGE_FORMATS = {"image/png": "png", "image/jpeg": "jpeg"}
 
 
-def _error(status: int, kind: str, message: str) -> OwnRejection:
+def _error(status: int, kind: str, message: str) -> ProviderRejection:
     document = {"error": {"message": message, "type": kind}, "generationId": f"gen_{random_id()}"}
-    return OwnRejection(status, document)
+    return ProviderRejection(status, document)
 
 
-def _invalid(message: str) -> OwnRejection:
+def _invalid(message: str) -> ProviderRejection:
     return _error(400, "invalid_request_error", message)
 
 
@@ -60,7 +60,9 @@ class PassThrough(Dialect):
 
     def unwrap(self, body: Body, incoming: Incoming) -> Call:
         if (model := named_model(body)) is None:
-            raise OwnRejection(400, {"message": "model must be a string", "error_type": "invalid_request"})
+            raise ProviderRejection(
+                400, {"message": "model must be a string", "error_type": "invalid_request"}
+            )
         body = with_model(body, _service_name(model), without=("providerOptions",))
         return Call(body, incoming.headers, model)
 
@@ -71,46 +73,53 @@ class PassThrough(Dialect):
     def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:
         return document | {"model": call.model, "provider_metadata": {"gateway": _billing(document)}}
 
-    def reword(self, failure: Failure) -> OwnRejection | None:
+    def reword(self, failure: Failure) -> ProviderRejection | None:
         if failure.is_about_key:
-            return OwnRejection(401, {"message": "Invalid API key", "error_type": "authentication_error"})
+            return ProviderRejection(
+                401, {"message": "Invalid API key", "error_type": "authentication_error"}
+            )
         if failure.status == 402:
             return _error(402, "insufficient_funds", "Insufficient funds.")
         return None
 
 
 class AiSdk(Dialect):
-    """The model is in a header, the state comes in parts, and a Noul is a `boolean`."""
+    """In this protocol the model is in a header, the state may come in parts, and a Noul is `boolean`."""
 
     provider = "vercel"
     ask_paths = ("/v4/ai/decision-model", "/v4/ai/evaluation-model")
     reshapes_requests = True
 
     def unwrap(self, body: Body, incoming: Incoming) -> Call:
-        route, sent = incoming.path.rpartition("/")[2], body.document
-        for header, value in (
-            (f"ai-{route}-specification-version", "4"),
-            ("ai-gateway-protocol-version", "0.0.1"),
-        ):
+        route = incoming.path.rpartition("/")[2]
+        sent = body.document
+        required_headers = {f"ai-{route}-specification-version": "4", "ai-gateway-protocol-version": "0.0.1"}
+        for header, value in required_headers.items():
             if incoming.headers.get(header) != value:
                 raise _invalid(f"The header {header} must be {value}.")
-        if not (model := incoming.headers.get("ai-model-id")):
+        model = incoming.headers.get("ai-model-id")
+        if not model:
             raise _invalid("The header ai-model-id is missing.")
         if not isinstance(sent, dict) or not questions_of(sent):
             raise _invalid("questions must be an object with at least one question.")
         document: dict[str, Any] = {"model": _service_name(model)}
         if route == "decision-model":
-            document |= _joined(sent.get("stateParts"))
+            document |= _state_and_assets(sent.get("stateParts"))
         else:
             document["state"] = sent.get("state")
-        document["questions"] = {name: _question(name, fields) for name, fields in sent["questions"].items()}
+        document["questions"] = {
+            name: _service_question(name, fields) for name, fields in sent["questions"].items()
+        }
         return Call(reshaped(body, document, model), IMAGES, model)
 
     def wrap(self, document: dict[str, Any], call: Call) -> dict[str, Any]:
-        answers, usage = document["answers"], document.get("usage") or {}
-        confidence = {name: one["confidence"] for name, one in answers.items() if "confidence" in one}
+        answers = document["answers"]
+        usage = document.get("usage") or {}
+        confidence = {
+            name: answer["confidence"] for name, answer in answers.items() if "confidence" in answer
+        }
         return {
-            "answers": {name: _answer(one) for name, one in answers.items()},
+            "answers": {name: _ai_sdk_answer(answer) for name, answer in answers.items()},
             "model": call.model,
             "rounding": {"probabilityDecimals": 2, "scoreDecimals": 2},
             "usage": {"inputTokens": input_tokens(document), "outputTokens": usage.get("output_tokens") or 0},
@@ -118,22 +127,28 @@ class AiSdk(Dialect):
             "providerMetadata": {"gateway": _billing(document), "typesafe": {"confidence": confidence}},
         }
 
-    def reword(self, failure: Failure) -> OwnRejection:
+    def reword(self, failure: Failure) -> ProviderRejection:
         if failure.is_about_key:
             return _error(401, "authentication_error", "Invalid API key")
         if failure.status >= 500:
             return _error(failure.status, "internal_server_error", failure.message)
-        if kind := {402: "insufficient_funds", 429: "rate_limit_exceeded"}.get(failure.status):
-            return _error(failure.status, kind, failure.message)
+        if failure.status == 402:
+            return _error(402, "insufficient_funds", failure.message)
+        if failure.status == 429:
+            return _error(429, "rate_limit_exceeded", failure.message)
         status = 400 if failure.status == 422 else failure.status
         return _error(status, "invalid_request_error", failure.message)
 
 
-def _joined(parts: Any) -> dict[str, Any]:
-    """`state` and `assets`, as the AI SDK's own TypeSafe provider makes them, so that one rule fits both."""
+def _state_and_assets(parts: Any) -> dict[str, Any]:
+    """Join the parts of a state into the service's fields `state` and `assets`.
+
+    The AI SDK's own TypeSafe provider joins them in the same way, so one rule matches with either provider.
+    """
     if not isinstance(parts, list):
         raise _invalid("stateParts must be an array.")
-    lines, assets = list[str](), {}
+    lines: list[str] = []
+    assets = {}
     for part in parts:
         match part:
             case {"type": "json", "value": dict() | list() | str() as value} if len(parts) == 1:
@@ -150,17 +165,20 @@ def _joined(parts: Any) -> dict[str, Any]:
                 assets[reference] = {"format": _IMAGE_FORMATS[kind], "data_base64": data}
             case _:
                 raise _invalid("A state part is text, JSON, or the data of a PNG or JPEG file.")
-    return {"state": "\n".join(lines), **({"assets": assets} if assets else {})}
+    fields: dict[str, Any] = {"state": "\n".join(lines)}
+    if assets:
+        fields["assets"] = assets
+    return fields
 
 
-def _question(name: str, fields: Any) -> dict[str, Any]:
+def _service_question(name: str, fields: Any) -> dict[str, Any]:
     match fields:
         case {"type": str(kind)} if kind in _WIRE_TYPES:
             return {**fields, "type": _WIRE_TYPES[kind]}
     raise _invalid(f"questions.{shortened(name)}.type must be boolean, choice or score.")
 
 
-def _answer(answer: dict[str, Any]) -> dict[str, Any]:
+def _ai_sdk_answer(answer: dict[str, Any]) -> dict[str, Any]:
     if answer.get("type") == "noul":
         return {"type": "boolean", "probability": answer.get("noul")}
     return {name: answer[name] for name in ("type", "choice", "score", "probabilities") if name in answer}

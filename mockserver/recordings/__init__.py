@@ -1,1 +1,1 @@
-"""Recording an upstream's replies, and serving them again."""
+"""Recording the replies of a real server, which is called the upstream, and replaying them later."""

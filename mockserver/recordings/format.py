@@ -1,15 +1,18 @@
 """The recording file.
 
-Format 1 is JSON Lines. The first line is `{"format": "jev-recording", "version": 1}`. Each other line has
-`request` (the JSON body, with images named by their hash and their bytes left out), `status` and `response`.
+Format 1 is JSON Lines. The first line is `{"format": "jev-recording", "version": 1}`. Each other line is an
+*entry*, which has `request`, `status` and `response`. The request is its JSON body, with images named by
+their hash and their bytes left out. It is null for a request for the list of models.
 
-Two optional counts say in which order to replay identical requests. The SDK numbers the repeats within a
-batch in a header, since its threads reach the mock in no fixed order, and `repeat` holds that number. Other
-requests are replayed in order of arrival. Lines are written as replies finish, so `overtaken_by` counts the
-identical requests that arrived later than this one but were written above it.
+The same request may be sent several times and get different replies. Three optional counts, each 0 if it is
+absent, say which of those replies a replay gives, and in what order:
 
-A file may be added to by several recording runs. The optional count `run` says how many came before the one
-that wrote the line. For each request, only the replies of the last run that sent it are replayed.
+- `run` is the number of recording runs that added to the file before the run that wrote this entry. For each
+  request, only the replies from the last run that sent it are replayed.
+- `overtaken_by` restores the order of arrival. Entries are written as their replies finish, so this counts
+  the identical requests that arrived later than this one, but were written above it.
+- `repeat` is the request's number among the identical requests of one batch. The SDK sends it in a header,
+  because its threads reach the mock in no fixed order. In a replay, a request gets the entry with its number.
 """
 
 import json
@@ -31,7 +34,10 @@ _MAX_BYTES = 2**30
 
 
 def content_of(body: Body | None) -> Any:
-    """What a request is matched on. Order counts everywhere but among the top-level fields."""
+    """The part of a request that is recorded and matched.
+
+    The top-level fields are sorted, since their order means nothing. Within them, order can change an answer.
+    """
     if body is None or not isinstance(body.document, dict):
         return None
     fields = {name: body.document[name] for name in sorted(body.document) if name != "assets"}
@@ -45,18 +51,23 @@ def repeat_of(headers: Mapping[str, str]) -> int:
 
 
 def count_in(entry: dict[str, Any], name: str) -> int:
+    """One of an entry's optional counts."""
     count = entry.get(name)
     return count if isinstance(count, int) else 0
 
 
 def read_recording(path: str | os.PathLike[str]) -> tuple[list[dict[str, Any]], int]:
-    """The entries, and how many bytes at the end are a line that a kill cut short."""
+    """Return the entries, and the length in bytes of a torn last line, or 0 if there is none.
+
+    A line is torn if the recorder was killed while writing it. That is no error, and the line is left out.
+    """
     data = read_bytes(path, MockError, _MAX_BYTES)
     if len(data) > _MAX_BYTES:
         raise MockError(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB.")
-    lines = webencodings.decode(data, "utf-8")[0].split("\n")
+    text, _ = webencodings.decode(data, "utf-8")
+    lines = text.split("\n")
     entries: list[Any] = []
-    torn = 0
+    torn_bytes = 0
     has_header = False
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -66,16 +77,17 @@ def read_recording(path: str | os.PathLike[str]) -> tuple[list[dict[str, Any]], 
         except (ValueError, RecursionError):
             entry = None
         match entry:
-            case {"format": "jev-recording", "version": version}:  # Repeats where files were concatenated.
+            # The header may come more than once, as it does when recordings have been joined with `cat`.
+            case {"format": "jev-recording", "version": version}:
                 if version != HEADER["version"]:
                     raise MockError(f"{path} has format {version!r}; this release reads only format 1.")
                 has_header = True
             case {"request": dict() | None, "status": 200 | 400 | 413, "response": dict()} if has_header:
                 entries.append(entry)
             case None if has_header and number == len(lines):
-                torn = len(data) - data.rfind(b"\n") - 1
+                torn_bytes = len(data) - data.rfind(b"\n") - 1
             case _:
                 raise MockError(f"{path}, line {number}: this is not a line of a jev-mock recording.")
     if not has_header:
         raise MockError(f"{path} is empty. Make it with `jev-mock record`.")
-    return entries, torn
+    return entries, torn_bytes

@@ -1,77 +1,116 @@
-"""Explaining a miss: which recorded request is nearest, and how it differs.
+"""Explaining why a replay missed: which recorded request is nearest to the new one, and how they differ.
 
-One reworded question makes every request miss, so a miss must not look at the whole recording. The requests
-are sorted four ways, and a miss is compared only with its neighbours in each. An edit usually leaves the
-state or the questions whole, and the start or the end of the other, so one of the orders finds the original.
+Rewording one question makes every request miss. If each miss were compared with the whole recording, the time
+would grow with the square of its size. So a miss is compared with only a few candidates.
+
+To find them, the recorded requests are sorted in four orders, and the new request's neighbours in each order
+are taken. An edit usually leaves either the state or the questions untouched, and it leaves either the start
+or the end of the other. There is one order for each of those four cases, so one of them usually puts the new
+request next to its original.
 """
 
 import os
 from bisect import bisect_left
-from typing import Any
+from typing import Any, NamedTuple
 
 from typesafe_jev.support.wording import counted
 
 from ..service.messages import compact, shortened
 
-_COMPARED_WHOLE = 32
-_NEIGHBOURS = 2  # On each side.
+_SMALL_RECORDING = 32  # With at most this many requests, every one is a candidate.
+_NEIGHBOURS_ON_EACH_SIDE = 2
+_SHOWN_DIFFERENCES = 2
+
+
+class _Difference(NamedTuple):
+    description: str
+    size: float
+    """How much the two values differ at this place, from 0 to 1."""
 
 
 class Nearest:
     def __init__(self, requests: list[dict[str, Any]]) -> None:
         self._requests = requests
-        keys = [_sort_keys(request) for request in requests]
-        self._orders = [
-            sorted((key, index) for index, key in enumerate(column)) for column in zip(*keys, strict=True)
-        ]
+        self._orders: list[list[tuple[tuple[str, str], int]]] = []
+        """Each order is a sorted list of pairs: a request's key in that order, and the request's index."""
+        keys_of_each_request = [_sort_keys(request) for request in requests]
+        for keys_in_one_order in zip(*keys_of_each_request, strict=True):
+            self._orders.append(sorted((key, index) for index, key in enumerate(keys_in_one_order)))
 
     def explain(self, request: dict[str, Any] | None) -> str:
         if not self._requests:
             return "The recording is empty."
-        compared = (_differences(self._requests[i], request, "request") for i in self._candidates(request))
-        found = min(compared, key=_distance)
-        more = f" (and in {counted(len(found) - 2, 'more place')})" if len(found) > 2 else ""
-        return f"The nearest differs: {'; '.join(text for text, _ in found[:2])}{more}."
+        comparisons = (_differences(recorded, request, "request") for recorded in self._candidates(request))
+        differences = min(comparisons, key=_distance)
+        text = "; ".join(difference.description for difference in differences[:_SHOWN_DIFFERENCES])
+        if len(differences) > _SHOWN_DIFFERENCES:
+            text += f" (and in {counted(len(differences) - _SHOWN_DIFFERENCES, 'more place')})"
+        return f"The nearest differs: {text}."
 
-    def _candidates(self, request: dict[str, Any] | None) -> list[int]:
-        if len(self._requests) <= _COMPARED_WHOLE:
-            return list(range(len(self._requests)))
+    def _candidates(self, request: dict[str, Any] | None) -> list[dict[str, Any]]:
+        if len(self._requests) <= _SMALL_RECORDING:
+            return self._requests
         indexes: set[int] = set()
         for order, key in zip(self._orders, _sort_keys(request or {}), strict=True):
-            place = bisect_left(order, (key, 0))
-            indexes.update(index for _, index in order[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS])
-        return sorted(indexes)
+            position = bisect_left(order, (key, 0))
+            start = max(0, position - _NEIGHBOURS_ON_EACH_SIDE)
+            neighbours = order[start : position + _NEIGHBOURS_ON_EACH_SIDE]
+            indexes.update(index for _, index in neighbours)
+        return [self._requests[index] for index in sorted(indexes)]
 
 
 def _sort_keys(request: dict[str, Any]) -> list[tuple[str, str]]:
-    state, questions = compact(request.get("state")), compact(request.get("questions"))
+    """A request's key in each of the four orders. Reversing a text sorts it by its end."""
+    state = compact(request.get("state"))
+    questions = compact(request.get("questions"))
     return [(state, questions), (state, questions[::-1]), (questions, state), (questions, state[::-1])]
 
 
-def _distance(differences: list[tuple[str, float]]) -> float:
-    return sum(weight for _, weight in differences)
+def _distance(differences: list[_Difference]) -> float:
+    return sum(difference.size for difference in differences)
 
 
-def _differences(old: Any, new: Any, path: str) -> list[tuple[str, float]]:
-    """Each place where two values differ, with how much, from 0 to 1."""
-    if isinstance(old, dict | list) and type(old) is type(new):
-        olds, news = (one if isinstance(one, dict) else dict(enumerate(one)) for one in (old, new))
-        found = []
-        for key in olds | news:
-            at = f"{path}[{shortened(compact(key), 40)}]"
-            if key in olds and key in news:
-                found += _differences(olds[key], news[key], at)
-            else:
-                found.append((f"{at} is {'missing' if key in olds else 'new'}", 1.0))
-        if not found and list(olds) != list(news) and path != "request":
-            found.append((f"{path} had its keys in the order {shortened(compact(list(olds)), 80)}", 0.01))
-        return found
-    before, after = compact(old), compact(new)
-    if before == after:
+def _differences(old: Any, new: Any, path: str) -> list[_Difference]:
+    """Each place where two JSON values differ. `path` says where the values are within their requests."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return _member_differences(old, new, path)
+    if isinstance(old, list) and isinstance(new, list):
+        return _member_differences(dict(enumerate(old)), dict(enumerate(new)), path)
+    old_text = compact(old)
+    new_text = compact(new)
+    if old_text == new_text:
         return []
-    same = len(os.path.commonprefix([before, after]))  # noqa: RUF071 - these are not paths
-    same_ending = len(os.path.commonprefix([before[same:][::-1], after[same:][::-1]]))  # noqa: RUF071
-    start = max(0, same - 20)
-    ellipsis = "…" if start else ""
-    was, now = (ellipsis + shortened(text[start:], 60) for text in (before, after))
-    return [(f"{path} was {was}, and is now {now}", 1 - (same + same_ending) / max(len(before), len(after)))]
+    return [_text_difference(old_text, new_text, path)]
+
+
+def _member_differences(old: dict[Any, Any], new: dict[Any, Any], path: str) -> list[_Difference]:
+    differences = []
+    for key in old | new:
+        member_path = f"{path}[{shortened(compact(key), 40)}]"
+        if key not in new:
+            differences.append(_Difference(f"{member_path} is missing", 1.0))
+        elif key not in old:
+            differences.append(_Difference(f"{member_path} is new", 1.0))
+        else:
+            differences += _differences(old[key], new[key], member_path)
+    # The order of keys is part of the match, except at the top level.
+    if not differences and list(old) != list(new) and path != "request":
+        old_order = shortened(compact(list(old)), 80)
+        differences.append(_Difference(f"{path} had its keys in the order {old_order}", 0.01))
+    return differences
+
+
+def _text_difference(old: str, new: str, path: str) -> _Difference:
+    same_start = _common_prefix_length(old, new)
+    same_end = _common_prefix_length(old[same_start:][::-1], new[same_start:][::-1])
+    size = 1 - (same_start + same_end) / max(len(old), len(new))
+    # Both excerpts begin a little before the first character that differs.
+    excerpt_start = max(0, same_start - 20)
+    ellipsis = "…" if excerpt_start else ""
+    old_excerpt = ellipsis + shortened(old[excerpt_start:], 60)
+    new_excerpt = ellipsis + shortened(new[excerpt_start:], 60)
+    return _Difference(f"{path} was {old_excerpt}, and is now {new_excerpt}", size)
+
+
+def _common_prefix_length(first: str, second: str) -> int:
+    return len(os.path.commonprefix([first, second]))  # noqa: RUF071 - these are not paths

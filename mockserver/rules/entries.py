@@ -1,4 +1,7 @@
-"""A rule as a scenario or the control API gives it. These models validate and describe it."""
+"""A rule as data, in a scenario file or in a request to the control API.
+
+These models validate such an entry. Their docstrings and descriptions also appear in the OpenAPI document.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -30,7 +33,7 @@ class Entry(BaseModel):
     )
     state_regex: str | None = None
     model: str | None = Field(default=None, description="The model as the request named it.")
-    provider: str | None = Field(default=None, description="Whose route the request came by.")
+    provider: str | None = Field(default=None, description="The provider whose route the request used.")
     times: int | None = Field(default=None, ge=1, description="Stop applying after this many times.")
 
 
@@ -47,18 +50,28 @@ class SequenceRule(Entry):
 
 
 class FaultRule(Entry):
-    """Disturbs each request that holds a matching question."""
+    """Makes each request that has a matching question go wrong."""
 
     fail: Annotated[
         Annotated[_FaultName, Tag("name")] | Annotated[OwnReply, Tag("reply")], Discriminator(_kind_of_fault)
     ]
-    rate: float | None = Field(default=None, ge=0, le=1, description="Strike only this share of requests.")
+    rate: float | None = Field(default=None, ge=0, le=1, description="The share of requests to affect.")
     seconds: _Seconds | None = Field(default=None, description="The delay of latency, stall or drip.")
-    retry_after: _Seconds | None = Field(default=None, description="What an error's retry headers ask for.")
-    after: int | None = Field(default=None, ge=0, description="Begin after so many matching requests.")
-    after_seconds: _Seconds | None = Field(default=None, description="Begin so long after the next request.")
-    for_seconds: _Seconds | None = Field(default=None, description="End so long after beginning.")
-    run_length: int | None = Field(default=None, ge=1, description="With rate, strike so many in a row.")
+    retry_after: _Seconds | None = Field(
+        default=None, description="How many seconds an error's Retry-After headers tell the client to wait."
+    )
+    after: int | None = Field(
+        default=None, ge=0, description="How many matching requests to let through first."
+    )
+    after_seconds: _Seconds | None = Field(
+        default=None, description="How long to wait before the fault begins, counted from the next request."
+    )
+    for_seconds: _Seconds | None = Field(
+        default=None, description="How long the fault lasts once it has begun."
+    )
+    run_length: int | None = Field(
+        default=None, ge=1, description="How many requests in a row to affect each time. It needs rate."
+    )
 
 
 # A rule has exactly one of these keys, which says what kind it is.

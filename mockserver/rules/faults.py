@@ -1,9 +1,13 @@
-"""The faults that a rule can name, and the limit on requests and tokens a second."""
+"""The faults that a rule can name. There are four groups, and each applies at its own stage of a request.
+
+1. `EDGE` faults come from the network in front of the service, before the route and the key are checked.
+2. `REFUSALS` come from the service, after it has checked the key and before it reads the body.
+3. `MALFORMED` faults spoil a reply that would have been a success.
+4. `DELIVERY` faults leave the reply as it is, but delay it or break the connection.
+"""
 
 import json
 import math
-import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,11 +23,10 @@ def _page(status: int, title: str) -> Outgoing:
     return Outgoing(status, html.encode(), {"content-type": "text/html"})
 
 
-def _rate_limited() -> Outgoing:
+def rate_limited() -> Outgoing:
     return usage_error("Rate limit exceeded. Please retry shortly.", 429).reply()
 
 
-# These come from in front of the service: before the route and the key are checked, and with no request id.
 EDGE: dict[str, Callable[[], Outgoing]] = {
     "firewall": lambda: _page(403, "Attention Required! | Cloudflare"),
     "region_blocked": lambda: Outgoing.json(
@@ -34,7 +37,7 @@ EDGE: dict[str, Callable[[], Outgoing]] = {
     "connection_refused": lambda: Outgoing(0, b"", delivery="refuse"),
 }
 REFUSALS: dict[str, Callable[[], Outgoing]] = {
-    "rate_limited": _rate_limited,
+    "rate_limited": rate_limited,
     "overloaded": named_error(
         529,
         "system_overloaded",
@@ -54,24 +57,28 @@ REFUSALS: dict[str, Callable[[], Outgoing]] = {
     "server_error": lambda: Outgoing.json(500, {"detail": {"error_type": "internal_error"}}),
 }
 OWN_REPLY = "reply"
-"""What the log calls a reply of the user's own."""
+"""The name under which the log shows a reply that the user wrote."""
 BEFORE_THE_SERVICE = frozenset([*EDGE, OWN_REPLY])
+"""These replies have no request id, and no gateway rewords them."""
 WITH_STATUS = (BEFORE_THE_SERVICE | REFUSALS.keys()) - {"connection_refused"}
-# The faults that disturb a reply on its way, each with its default for `seconds`.
-DELIVERY = {"latency": 1.0, "stall": 3600.0, "drip": 0.3, "cut": 0.0, "reset": 0.0}
+DEFAULT_SECONDS = {"latency": 1.0, "stall": 3600.0, "drip": 0.3}
+DELIVERY = (*DEFAULT_SECONDS, "cut", "reset")
 
 
-def _changing_answer(
+def _spoiling_answer(
     change: Callable[[dict[str, Any]], dict[str, Any] | None],
 ) -> Callable[[Outgoing, str], Outgoing]:
-    def damage(reply: Outgoing, name: str) -> Outgoing:
+    """Make a fault that passes one answer through `change`. If that returns None, the answer is left out."""
+
+    def spoil(reply: Outgoing, question_id: str) -> Outgoing:
         document = json.loads(reply.body)
         answers = document["answers"]
-        if (changed := change(answers.pop(name, {}))) is not None:
-            answers[name] = changed
+        changed = change(answers.pop(question_id, {}))
+        if changed is not None:
+            answers[question_id] = changed
         return Outgoing.json(200, document)
 
-    return damage
+    return spoil
 
 
 def _of_another_type(answer: dict[str, Any]) -> dict[str, Any]:
@@ -80,20 +87,26 @@ def _of_another_type(answer: dict[str, Any]) -> dict[str, Any]:
     return {"type": "noul", "noul": 0.5}
 
 
+def _out_of_range(answer: dict[str, Any]) -> dict[str, Any]:
+    field = "noul" if "noul" in answer else "confidence"
+    return {**answer, field: -1.0}
+
+
+# Each function takes the good reply, and the id of the question whose answer it should spoil.
 MALFORMED: dict[str, Callable[[Outgoing, str], Outgoing]] = {
-    "missing_answer": _changing_answer(lambda answer: None),
-    "wrong_type": _changing_answer(_of_another_type),
-    "out_of_range": _changing_answer(
-        lambda answer: {**answer, "noul" if "noul" in answer else "confidence": -1.0}
-    ),
-    "refusal": _changing_answer(lambda answer: {"type": "refusal"}),
-    "web_page": lambda reply, name: _page(200, "Welcome"),
+    "missing_answer": _spoiling_answer(lambda answer: None),
+    "wrong_type": _spoiling_answer(_of_another_type),
+    "out_of_range": _spoiling_answer(_out_of_range),
+    "refusal": _spoiling_answer(lambda answer: {"type": "refusal"}),
+    "web_page": lambda reply, question_id: _page(200, "Welcome"),
 }
 NAMES = (*REFUSALS, *EDGE, *DELIVERY, *MALFORMED)
 
 
 @dataclass(frozen=True)
 class Fault:
+    """What a fault rule does, and when. `Rule.fail` explains the fields."""
+
     name: str
     rate: float | None = None
     seconds: float | None = None
@@ -102,54 +115,33 @@ class Fault:
     own_reply: OwnReply | None = None
 
     def refusal(self) -> Outgoing:
+        """The reply that is sent in place of an answer, for a fault that is an error or the user's reply."""
         reply = self.own_reply.outgoing() if self.own_reply else (EDGE | REFUSALS)[self.name]()
         reply.from_service = self.name not in BEFORE_THE_SERVICE
-        wait = 0.1 if self.retry_after is None and self.name == "rate_limited" else self.retry_after
-        return reply if wait is None else _asking_to_wait(reply, wait)
+        if self.retry_after is not None:
+            return asking_to_wait(reply, self.retry_after)
+        if self.name == "rate_limited":
+            return asking_to_wait(reply, 0.1)
+        return reply
 
-    def disturb(self, reply: Outgoing) -> None:
-        seconds = DELIVERY[self.name] if self.seconds is None else self.seconds
+    def change_delivery(self, reply: Outgoing) -> None:
+        """Mark how the reply is to be delivered. The server or the transport then does as it says."""
+        seconds = DEFAULT_SECONDS.get(self.name, 0.0) if self.seconds is None else self.seconds
         match self.name:
             case "latency" | "stall":
                 reply.delay += seconds
             case "drip":
-                reply.delivery, reply.drip_seconds = "drip", seconds
+                reply.delivery = "drip"
+                reply.drip_seconds = seconds
             case "cut":
                 reply.delivery = "cut"
             case "reset":
                 reply.delivery = "reset"
 
 
-def _asking_to_wait(reply: Outgoing, seconds: float) -> Outgoing:
+def asking_to_wait(reply: Outgoing, seconds: float) -> Outgoing:
     reply.headers |= {
         "retry-after": str(math.ceil(seconds)),
         "retry-after-ms": str(math.ceil(seconds * 1000)),
     }
     return reply
-
-
-class Throttle:
-    """Two buckets, each holding one second's allowance. A request larger than that needs a full bucket."""
-
-    def __init__(self, requests_per_second: float | None, tokens_per_second: float | None) -> None:
-        self._rates = (requests_per_second, tokens_per_second)
-        self._full_at = [0.0, 0.0]
-        self._lock = threading.Lock()
-
-    def refusal(self, tokens: int) -> Outgoing | None:
-        if not any(self._rates):
-            return None
-        with self._lock:
-            return self._take(tokens)
-
-    def _take(self, tokens: int) -> Outgoing | None:
-        now = time.monotonic()
-        costs = [
-            amount / rate if rate else 0.0 for amount, rate in zip((1, tokens), self._rates, strict=True)
-        ]
-        debts = [max(0.0, moment - now) for moment in self._full_at]
-        wait = max(debt + min(cost, 1) - 1 for debt, cost in zip(debts, costs, strict=True))
-        if wait > 1e-6:
-            return _asking_to_wait(_rate_limited(), wait)
-        self._full_at = [now + debt + cost for debt, cost in zip(debts, costs, strict=True)]
-        return None

@@ -10,7 +10,7 @@ from ..service.messages import MOCK_HEADER, Outgoing, shortened
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[ -~]*")
-# The first two say where the body ends, and the last keeps a mock's reply from passing for a real one.
+# The first two headers say where the body ends. The last keeps a mock's reply from passing for a real one.
 _SET_BY_THE_MOCK = ("content-length", "transfer-encoding", MOCK_HEADER)
 _STATUSES_WITHOUT_A_BODY = (204, 304)
 

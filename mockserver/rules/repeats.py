@@ -1,4 +1,8 @@
-"""Fresh draws for a repeated request, which do not depend on what else arrived before it."""
+"""Counting how often the same content has arrived, so that each repeat can get a new random draw.
+
+A single random generator would make each draw depend on all the requests before it, and so on their order.
+Seeding a draw with the content and its own count keeps the results the same in any order.
+"""
 
 import threading
 
@@ -11,9 +15,10 @@ class Repeats:
         self._lock = threading.Lock()
 
     def next_key(self, content: bytes) -> bytes:
-        """The content, with how many times it has now been seen."""
+        """Count this content once more, and return it followed by its count."""
         with self._lock:
-            if len(self._counts) >= _MAX_COUNTS:
+            if len(self._counts) >= _MAX_COUNTS:  # A server that runs for long must not keep growing.
                 self._counts.clear()
-            count = self._counts[content] = self._counts.get(content, 0) + 1
+            count = self._counts.get(content, 0) + 1
+            self._counts[content] = count
         return b"%b%d" % (content, count)

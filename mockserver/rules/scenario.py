@@ -12,12 +12,12 @@ from pydantic import ValidationError
 from ..errors import MockError, first_mistake
 from ..settings import Settings
 from . import faults
-from .entries import BY_ACTION
-from .rule import Rule
+from .entries import BY_ACTION, AnswerRule, FaultRule, SequenceRule
+from .rule import Rule, ScriptedRule
 
 FORMAT = 1
 _MAX_BYTES = 8 * 2**20
-_CONDITIONS = {
+_CONDITION_OF_KEY = {
     "question": "question",
     "question_regex": "question",
     "text": "text",
@@ -28,16 +28,18 @@ _CONDITIONS = {
     "model": "model",
     "provider": "provider",
 }
-_KEYS = list({key: None for model in BY_ACTION.values() for key in model.model_fields})
+_KEYS = list(AnswerRule.model_fields | SequenceRule.model_fields | FaultRule.model_fields)
 
 
-def read_scenario(path: str | os.PathLike[str], settings: Settings) -> tuple[Settings, list[Rule]]:
+def read_scenario(path: str | os.PathLike[str], settings: Settings) -> tuple[Settings, list[ScriptedRule]]:
+    """Return `settings` with the file's own settings applied, and the file's rules."""
     try:
         with open(path, "rb") as file:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise MockError(f"it is over the limit of {_MAX_BYTES >> 20} MiB.")
-        document = tomllib.loads(webencodings.decode(data, "utf-8", "strict")[0])
+        text, _ = webencodings.decode(data, "utf-8", "strict")  # This follows a byte order mark.
+        document = tomllib.loads(text)
         version = document.pop("version", FORMAT)
         if type(version) is not int or version != FORMAT:
             raise MockError(f"key 'version': this release reads format {FORMAT}, not {version!r}.")
@@ -53,8 +55,8 @@ def read_scenario(path: str | os.PathLike[str], settings: Settings) -> tuple[Set
         raise MockError(f"{path}: {error}") from None
 
 
-def read_rules(entries: list[Any]) -> list[Rule]:
-    """All of them or none, so that a mistake leaves the mock as it was."""
+def read_rules(entries: list[Any]) -> list[ScriptedRule]:
+    """Read the rules without adding any to a mock, so that a mistake in one leaves the mock as it was."""
     rules = []
     for number, entry in enumerate(entries, 1):
         try:
@@ -64,7 +66,7 @@ def read_rules(entries: list[Any]) -> list[Rule]:
     return rules
 
 
-def _read_rule(entry: object) -> Rule:
+def _read_rule(entry: object) -> ScriptedRule:
     if not isinstance(entry, dict):
         raise MockError("a rule is a table of keys.")
     action = _action_of(entry)
@@ -78,30 +80,34 @@ def _read_rule(entry: object) -> Rule:
     for key, value in entry.items():
         if key == action or value is None:
             continue
-        if key not in _CONDITIONS:
+        if key not in _CONDITION_OF_KEY:
             options[key] = value
             continue
-        name = _CONDITIONS[key]
+        name = _CONDITION_OF_KEY[key]
         if name in conditions:
             raise MockError(f"key {key!r}: a rule takes {name!r} or '{name}_regex', not both.")
         conditions[name] = _pattern(key, value) if key.endswith("_regex") else value
 
-    started = Rule(conditions, register=lambda _: None)  # The caller adds it to a mock.
+    # The rule is made by the same calls as in Python. It is caught here, and the caller adds it to a mock.
+    finished_rules: list[ScriptedRule] = []
+    started = Rule(conditions, register=finished_rules.append)
     value = entry[action]
     if action == "answer":
-        rule = started.answer(value, **options)
+        started.answer(value, **options)
     elif action == "sequence":
-        rule = started.answer(*value, **options)
+        started.answer(*value, **options)
     elif isinstance(value, dict):
-        rule = started.fail(**value, **options)
+        started.fail(**value, **options)
     else:
-        rule = started.fail(value, **options)
-    rule._entry = entry
+        started.fail(value, **options)
+    (rule,) = finished_rules
+    rule.entry = entry
     return rule
 
 
 def _action_of(entry: dict[str, Any]) -> str:
-    """The key that says what the rule does. A misspelt key is reported first, since it may be that one."""
+    """The key that says what the rule does: `answer`, `sequence` or `fail`."""
+    # Unknown keys are reported first, because an action that seems to be missing may only be misspelt.
     for key in entry:
         if key not in _KEYS:
             guess = difflib.get_close_matches(key.lower(), _KEYS, 1)
@@ -118,6 +124,7 @@ def _action_of(entry: dict[str, Any]) -> str:
 
 
 def _explain(error: ValidationError) -> str:
+    """Like `first_mistake`, but without the tags that the model uses for the two forms of `fail`."""
     first = error.errors()[0]
     match first["loc"]:
         case ("fail", "reply", inner_key, *_):

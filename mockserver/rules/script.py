@@ -1,18 +1,20 @@
-"""A mock's rules together: which one applies, and which came nearest.
+"""A mock's script, which is all of its rules. It finds the rule that applies to a question or a request.
 
-There are two lists. The starting rules come from the scenario and from Python. The temporary ones come from
-the control API, are tried first, and are gone after a restart.
+The rules are in two lists. The *starting* rules come from the scenario and from Python. The *temporary* rules
+come from the control API. They are tried first, and they are gone after a restart.
 
-Requests read the rules with no lock, since a rule may run a user's function for any length of time. So they
-read a snapshot, which is made when the first request after a change needs it. The only state that requests
-share is each rule's hits and schedule, and the count of repeats, and each has a lock that is held for the
-counting alone.
+A request must not hold a lock while it tries the rules, since a rule may run a user's function for any length
+of time. So requests read a snapshot of the two lists. A change throws the snapshot away, and the next request
+makes a new one.
+
+Requests still share some counters: each rule's hits and schedule, and the counts of repeated requests. Each
+counter has its own lock, which is held only for the counting.
 """
 
 import difflib
 import threading
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ..errors import MockError
 from ..service.messages import shortened
@@ -21,78 +23,92 @@ from . import faults
 from .conditions import Asked
 from .faults import Fault
 from .repeats import Repeats
-from .rule import Rule
+from .rule import ScriptedRule
 from .rule_list import RuleList
 
 MAX_RULES = 10_000
+_WHOLE_REQUEST = ""
+"""This stands for a question's id where a fault rule matches a request whatever its questions are."""
 
 
-class Request(Protocol):
-    """What a fault rule may need to know. The methods open the body, so they are called only then."""
+class RequestInProgress(Protocol):
+    """The part of an `Exchange` that rules use. Its two methods parse the body, so they are called late."""
 
     provider: str
-    due: set[Rule]
-    applied: list[Rule]
+    due_rules: set[ScriptedRule]
+    applied_rules: list[ScriptedRule]
 
     def questions(self) -> list[Asked]: ...
 
     def content_key(self) -> bytes: ...
 
 
+class TriggeredFault(NamedTuple):
+    fault: Fault
+    question_id: str
+    """The first question that the fault's rule matched. It is empty if the rule looked at no question."""
+
+
 class _Snapshot:
-    def __init__(self, starting: list[Rule], temporary: list[Rule]) -> None:
+    def __init__(self, starting: list[ScriptedRule], temporary: list[ScriptedRule]) -> None:
         self.rules = temporary + starting
-        # A fault's number seeds its draws. The starting ones are numbered first, so that a test's own
-        # faults do not change which requests the scenario's strike.
-        starting_faults = list(enumerate(rule for rule in starting if rule._fault))
-        temporary_faults = list(enumerate((rule for rule in temporary if rule._fault), len(starting_faults)))
-        self.numbered_faults = temporary_faults + starting_faults
-        names = dict.fromkeys(rule._fault.name for rule in self.rules if rule._fault)
-        self.delivery_faults = [name for name in names if name in faults.DELIVERY]
+        # Each fault rule has a number, which seeds its choice of requests. The starting rules are numbered
+        # first, so that adding a temporary rule does not change which requests the scenario's rules choose.
+        starting_faults = [rule for rule in starting if rule.fault]
+        temporary_faults = [rule for rule in temporary if rule.fault]
+        self.numbered_faults = [
+            *enumerate(temporary_faults, start=len(starting_faults)),
+            *enumerate(starting_faults),
+        ]
+        fault_names = dict.fromkeys(rule.fault.name for rule in self.rules if rule.fault)
+        self.delivery_faults = [name for name in fault_names if name in faults.DELIVERY]
 
 
 class Script:
-    """The rules of one mock, in order. The first that matches gives the answer."""
+    """The rules of one mock, in the order that they are tried."""
 
-    def __init__(self, starting_rules: Iterable[Rule] = ()) -> None:
+    def __init__(self, starting_rules: Iterable[ScriptedRule] = ()) -> None:
         self._lock = threading.Lock()
         self._starting = RuleList(starting_rules)
-        self._digested: list[Rule] = []
+        # The last digest, with the snapshot and the rules that it was made from.
         self._digest = b""
         self._digested_snapshot: _Snapshot | None = None
+        self._digested_rules: list[ScriptedRule] = []
         self._forget_changes()
 
     def _forget_changes(self) -> None:
         self._temporary = RuleList()
-        self._removed: set[Rule] = set()
+        self._removed: set[ScriptedRule] = set()
         """The starting rules that are left out until a restart."""
         self._repeats = Repeats()
         self._snapshot: _Snapshot | None = None
-        self.may_be_slow = any(rule._may_be_slow for rule in self._starting)
+        self.may_be_slow = any(rule.may_be_slow for rule in self._starting)
 
     def restart(self) -> None:
+        """Go back to the starting rules, with no hits."""
         with self._lock:
             self._forget_changes()
             for rule in self._starting:
-                rule._rewind()
+                rule.rewind()
 
     def fresh_copy(self) -> "Script":
-        """The starting rules alone, with hits and schedules of their own."""
+        """A script of the starting rules alone, with hits and schedules of their own."""
         with self._lock:
-            return Script(rule._fresh_copy() for rule in self._starting)
+            return Script(rule.fresh_copy() for rule in self._starting)
 
-    def add(self, rules: Sequence[Rule], *, until_restart: bool) -> None:
-        """Add all of them, or none."""
+    def add(self, rules: Sequence[ScriptedRule], *, until_restart: bool) -> None:
+        """Add the rules. If they would take the script over its limit, none of them is added."""
         with self._lock:
-            chosen = self._temporary if until_restart else self._starting
-            if len(self._starting) + len(self._temporary) + chosen.growth(rules) > MAX_RULES:
+            rule_list = self._temporary if until_restart else self._starting
+            if len(self._starting) + len(self._temporary) + rule_list.growth(rules) > MAX_RULES:
                 raise MockError(f"A mock takes at most {MAX_RULES:,} rules.")
             for rule in rules:
-                self.may_be_slow |= rule._may_be_slow
-                chosen.add(rule)
+                self.may_be_slow |= rule.may_be_slow
+                rule_list.add(rule)
             self._snapshot = None
 
-    def remove(self, rule_id: str) -> Rule | None:
+    def remove(self, rule_id: str) -> ScriptedRule | None:
+        """Remove a rule and return it, or return None if there is no such rule."""
         with self._lock:
             self._snapshot = None
             if rule := self._temporary.get(rule_id):
@@ -115,7 +131,7 @@ class Script:
         return self._snapshot or self._take_snapshot()
 
     @property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[ScriptedRule]:
         return self._current.rules
 
     @property
@@ -124,86 +140,107 @@ class Script:
 
     @property
     def delivery_faults(self) -> list[str]:
+        """The names in `faults.DELIVERY` that any rule uses."""
         return self._current.delivery_faults
 
     def digest(self) -> bytes:
-        """A digest of the rules that give answers. What any other fault spoils is never cached."""
+        """A digest of the rules that give answers, for the scope of a client's cache.
+
+        The other rules are left out, because a client never caches an error or a spoilt reply.
+        """
         snapshot = self._current
         if snapshot is not self._digested_snapshot:
             self._digested_snapshot = snapshot
-            rules = [rule for rule in snapshot.rules if rule._gives_answers]
-            # Some rules have a random identity, so the digest is kept for as long as it can be.
-            if rules != self._digested:
-                self._digested = rules
-                self._digest = fingerprint([rule._identity() for rule in rules])
+            rules = [rule for rule in snapshot.rules if rule.gives_answers]
+            # Some rules get a new random identity each time. Digesting them again would empty the cache, so
+            # the old digest is kept unless the rules have changed.
+            if rules != self._digested_rules:
+                self._digested_rules = rules
+                self._digest = fingerprint([rule.identity() for rule in rules])
         return self._digest
 
     def reading(
-        self, asked: Asked, question: dict[str, Any], request: Request, *, strict: bool
+        self, asked: Asked, question: dict[str, Any], request: RequestInProgress, *, strict: bool
     ) -> list[float] | None:
+        """The reading from the first rule that answers this question, or None if no rule does."""
         for rule in self.rules:
-            applies = rule._values and not rule._spent and rule._matches(asked)
-            if applies and (reading := rule._reading(asked, question)):
-                request.applied.append(rule)
-                return reading
+            if rule.values and not rule.is_used_up and rule.matches(asked):
+                reading = rule.next_reading(asked, question)
+                if reading:
+                    request.applied_rules.append(rule)
+                    return reading
         if strict:
             raise MockError(
                 f"No rule answers {asked.type} question {shortened(asked.id, 60)!r} in strict mode. "
-                f"{self._nearest(asked)}"
+                f"{self._describe_nearest_rule(asked)}"
             )
         return None
 
-    def _nearest(self, asked: Asked) -> str:
-        def distance(rule: Rule) -> tuple[int, float]:
-            wanted = str(rule._conditions.get("question") or rule._conditions.get("text"))
-            actual = asked.id if "question" in rule._conditions else asked.text
+    def _describe_nearest_rule(self, asked: Asked) -> str:
+        def distance(rule: ScriptedRule) -> tuple[int, float]:
+            """The fewest unmet conditions win. A tie goes to the rule whose id or text is most alike."""
+            wanted = str(rule.conditions.get("question") or rule.conditions.get("text"))
+            actual = asked.id if "question" in rule.conditions else asked.text
             likeness = difflib.SequenceMatcher(None, wanted[:200], actual[:200]).ratio()
-            return len(list(rule._unmet(asked))), -likeness
+            return len(list(rule.unmet_conditions(asked))), -likeness
 
-        nearest = min((rule for rule in self.rules if rule._values), key=distance, default=None)
-        if nearest is None:
+        answer_rules = [rule for rule in self.rules if rule.values]
+        if not answer_rules:
             return "There are no answer rules."
-        unmet = " and ".join(nearest._unmet(asked))
+        nearest = min(answer_rules, key=distance)
+        unmet = " and ".join(nearest.unmet_conditions(asked))
         if unmet:
             return f"The nearest is {nearest}, whose {unmet} did not match."
         return f"The nearest is {nearest}, which is used up."
 
-    def due(self, request: Request, seed: int) -> set[Rule]:
-        """Show a request to every schedule, once. Gives the rules whose schedule is on for it."""
-        due = set()
-        for index, rule in self._current.numbered_faults:
-            schedule = rule._fault and rule._fault.schedule
-            if schedule and not rule._spent:
-                matches = _culprit(rule, request) is not None
-                if schedule.is_due(matches, fingerprint(seed, index)):
-                    due.add(rule)
-        return due
+    def advance_schedules(self, request: RequestInProgress, seed: int) -> set[ScriptedRule]:
+        """Let every schedule count this request, and return the rules that are due to affect it.
 
-    def fault(self, names: Collection[str], request: Request, seed: int) -> tuple[Fault, str] | None:
-        """The first of these faults that fires, with the id of the question that set it off, if any did."""
-        for index, rule in self._current.numbered_faults:
-            if not (fault := rule._fault) or fault.name not in names or rule._spent:
+        Call this exactly once for each request.
+        """
+        due_rules = set()
+        for number, rule in self._current.numbered_faults:
+            schedule = rule.fault and rule.fault.schedule
+            if schedule and not rule.is_used_up:
+                matches = _matching_question(rule, request) is not None
+                if schedule.is_due(matches, fingerprint(seed, number)):
+                    due_rules.add(rule)
+        return due_rules
+
+    def trigger_fault(
+        self, names: Collection[str], request: RequestInProgress, seed: int
+    ) -> TriggeredFault | None:
+        """Find the first rule that applies to this request with one of these faults, and count its hit."""
+        for number, rule in self._current.numbered_faults:
+            fault = rule.fault
+            if not fault or fault.name not in names or rule.is_used_up:
                 continue
-            if fault.schedule and rule not in request.due:
+            if fault.schedule and rule not in request.due_rules:
                 continue
-            culprit = _culprit(rule, request)
-            if culprit is None:
+            question_id = _matching_question(rule, request)
+            if question_id is None:
                 continue
             if fault.rate is not None:
-                key = self._repeats.next_key(fingerprint(seed, index) + request.content_key())
+                # The draw depends on the request's content and on how often that content has been sent. So
+                # the same requests fail in any order of arrival, and a retry gets a new draw.
+                key = self._repeats.next_key(fingerprint(seed, number) + request.content_key())
                 if draws(key, 1)[0] >= fault.rate:
                     continue
-            if rule._take_turn() is not None:
-                request.applied.append(rule)
-                return fault, culprit
+            if rule.take_turn() is not None:
+                request.applied_rules.append(rule)
+                return TriggeredFault(fault, question_id)
         return None
 
 
-def _culprit(rule: Rule, request: Request) -> str | None:
-    """The id of the first question that a fault rule matches, or "" if it matches the request as a whole."""
-    if not rule._covers_provider(request.provider):
+def _matching_question(rule: ScriptedRule, request: RequestInProgress) -> str | None:
+    """The id of the first question that a fault rule matches, or `_WHOLE_REQUEST`, or None for no match."""
+    if not rule.covers_provider(request.provider):
         return None
-    damages_an_answer = rule._fault is not None and rule._fault.name in faults.MALFORMED
-    if rule._conditions.keys() <= {"provider"} and not damages_an_answer:
-        return ""
-    return next((asked.id for asked in request.questions() if rule._matches(asked)), None)
+    spoils_an_answer = rule.fault is not None and rule.fault.name in faults.MALFORMED
+    # A rule that asks nothing about the questions also matches a request that has none, or is invalid.
+    if rule.conditions.keys() <= {"provider"} and not spoils_an_answer:
+        return _WHOLE_REQUEST
+    for asked in request.questions():
+        if rule.matches(asked):
+            return asked.id
+    return None

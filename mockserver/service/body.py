@@ -1,4 +1,7 @@
-"""From the bytes of a request to its JSON document: size, compression, multipart and syntax."""
+"""Turning the bytes of a request into its JSON document, with the service's errors for each step.
+
+The steps are to check the size, to decompress, to separate the parts of a multipart body, and to parse JSON.
+"""
 
 import gzip
 import importlib
@@ -8,6 +11,7 @@ import math
 import re
 import sys
 import zlib
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -25,24 +29,29 @@ from .messages import (
     violations,
 )
 
-_PART_TYPES = {b"image/png", b"image/jpeg", b"image/jpg", b"application/octet-stream", b""}
+_IMAGE_PART_TYPES = {b"image/png", b"image/jpeg", b"image/jpg", b"application/octet-stream", b""}
 _MAX_PARTS = 2_000
 # Parsed values take far more memory than their text, and this many could never be within the token limit.
 _MAX_COMMAS = 4_000_000
-_ZSTD_WINDOW_LOG = 23
+_ZSTD_WINDOW_LOG = 23  # A frame may ask for a window of up to 2**23 bytes, which is 8 MiB.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Body(NamedTuple):
     document: Any
+    """The request's JSON, parsed. It has not been validated."""
     parts: dict[str, bytes]
+    """The images of a multipart body, by the names of their parts."""
     json: bytes
+    """The request's JSON as bytes, for the log."""
     size: int
-    deep: bool
-    """True if it has so many brackets that it might exceed the nesting limit."""
+    """The size of the whole body in bytes, after decompression."""
+    may_be_too_deep: bool
+    """If this is false, the JSON has too few brackets to exceed the limit on nesting."""
 
 
 def declared_too_large(headers: Any) -> bool:
+    """Whether Content-Length is over the limit. Its digits are counted first, as `int` refuses very many."""
     declared = headers.get("content-length", "")
     return declared.isdecimal() and (len(declared) > 20 or int(declared) > MAX_BODY_BYTES)
 
@@ -56,10 +65,12 @@ def read_body(incoming: Incoming) -> Body:
     if len(data) > MAX_BODY_BYTES:
         raise _too_large(MAX_BODY_BYTES + 1)
     content_type = incoming.headers.get("content-type", "")
-    is_multipart = content_type.lower().startswith("multipart/form-data")
-    request, parts = _read_multipart(data, content_type) if is_multipart else (data, {})
-    deep = request.count(b"[") + request.count(b"{") > MAX_DEPTH
-    return Body(_read_json(request, deep), parts, request, len(data), deep)
+    request = data
+    parts: dict[str, bytes] = {}
+    if content_type.lower().startswith("multipart/form-data"):
+        request, parts = _read_multipart(data, content_type)
+    may_be_too_deep = request.count(b"[") + request.count(b"{") > MAX_DEPTH
+    return Body(_read_json(request, may_be_too_deep), parts, request, len(data), may_be_too_deep)
 
 
 def _too_large(size: int | str) -> Rejection:
@@ -82,11 +93,11 @@ def _from_server_extra(name: str) -> ModuleType:
 
 
 def _decompress(data: bytes, declared: str) -> bytes:
-    """Stops one byte past the limit, so a bomb costs no more than a large body."""
+    """This stops one byte past the size limit, so a decompression bomb costs no more than a large body."""
     encoding = declared.strip().lower()
     if encoding in ("", "identity"):
         return data
-    damaged: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error)
+    corruption_errors: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error)
     if encoding in ("gzip", "x-gzip"):
         reader: Any = gzip.GzipFile(fileobj=io.BytesIO(data))
     elif encoding == "zstd":
@@ -94,7 +105,7 @@ def _decompress(data: bytes, declared: str) -> bytes:
         reader = zstd.ZstdFile(
             io.BytesIO(data), options={zstd.DecompressionParameter.window_log_max: _ZSTD_WINDOW_LOG}
         )
-        damaged += (zstd.ZstdError,)
+        corruption_errors += (zstd.ZstdError,)
     else:
         raise usage_error(
             f"Unsupported Content-Encoding '{shortened(declared)}'; supported: gzip, zstd.", 415
@@ -102,55 +113,90 @@ def _decompress(data: bytes, declared: str) -> bytes:
     try:
         with reader:
             return bytes(reader.read(MAX_BODY_BYTES + 1))
-    except damaged:
+    except corruption_errors:
         raise _unparsable() from None
+
+
+@dataclass
+class _Part:
+    """One part of a multipart body. The parser gives its headers and its content in pieces."""
+
+    header_names: list[bytes] = field(default_factory=list)
+    header_values: list[bytes] = field(default_factory=list)
+    content: bytearray = field(default_factory=bytearray)
+
+
+class _PartCollector:
+    """The callbacks for python-multipart's parser."""
+
+    def __init__(self) -> None:
+        self.parts: list[_Part] = []
+        self.has_ended = False
+
+    def callbacks(self) -> dict[str, Any]:
+        return {
+            "on_part_begin": self._begin_part,
+            "on_header_begin": self._begin_header,
+            "on_header_field": self._add_to_header_name,
+            "on_header_value": self._add_to_header_value,
+            "on_part_data": self._add_to_content,
+            "on_end": self._end,
+        }
+
+    def _begin_part(self) -> None:
+        if len(self.parts) >= _MAX_PARTS:
+            raise bad_image_request()
+        self.parts.append(_Part())
+
+    def _begin_header(self) -> None:
+        self.parts[-1].header_names.append(b"")
+        self.parts[-1].header_values.append(b"")
+
+    def _add_to_header_name(self, chunk: bytes, start: int, end: int) -> None:
+        self.parts[-1].header_names[-1] += chunk[start:end]
+
+    def _add_to_header_value(self, chunk: bytes, start: int, end: int) -> None:
+        self.parts[-1].header_values[-1] += chunk[start:end]
+
+    def _add_to_content(self, chunk: bytes, start: int, end: int) -> None:
+        self.parts[-1].content += chunk[start:end]
+
+    def _end(self) -> None:
+        self.has_ended = True
 
 
 def _read_multipart(data: bytes, content_type: str) -> tuple[bytes, dict[str, bytes]]:
+    """Return the first part, which is the JSON and must be named `request`, and the other parts by name."""
     multipart = _from_server_extra("python_multipart.multipart")
-    # Each part is its headers, as [name, value] pairs, and its content. The parser gives both in pieces.
-    parts: list[tuple[list[list[bytes]], bytearray]] = []
-    ended = []
-
-    def begin_part() -> None:
-        if len(parts) >= _MAX_PARTS:
-            raise bad_image_request()
-        parts.append(([], bytearray()))
-
-    def header_piece(side: int, piece: bytes) -> None:
-        parts[-1][0][-1][side] += piece
-
-    callbacks = {
-        "on_part_begin": begin_part,
-        "on_header_begin": lambda: parts[-1][0].append([b"", b""]),
-        "on_header_field": lambda chunk, start, end: header_piece(0, chunk[start:end]),
-        "on_header_value": lambda chunk, start, end: header_piece(1, chunk[start:end]),
-        "on_part_data": lambda chunk, start, end: parts[-1][1].extend(chunk[start:end]),
-        "on_end": lambda: ended.append(True),
-    }
-    named: dict[str, bytes] = {}
+    collector = _PartCollector()
+    contents: dict[str, bytes] = {}
     try:
-        multipart.MultipartParser(
-            multipart.parse_options_header(content_type)[1][b"boundary"], callbacks
-        ).write(data)
-        for pairs, content in parts:
-            headers = {name.lower(): value for name, value in pairs}
-            name = multipart.parse_options_header(headers[b"content-disposition"])[1][b"name"].decode()
-            kind = multipart.parse_options_header(headers.get(b"content-type", b""))[0]
-            if name in named or (named and kind not in _PART_TYPES):
+        _, type_options = multipart.parse_options_header(content_type)
+        multipart.MultipartParser(type_options[b"boundary"], collector.callbacks()).write(data)
+        for part in collector.parts:
+            headers = dict(zip(map(bytes.lower, part.header_names), part.header_values, strict=True))
+            _, disposition_options = multipart.parse_options_header(headers[b"content-disposition"])
+            part_type, _ = multipart.parse_options_header(headers.get(b"content-type", b""))
+            name = disposition_options[b"name"].decode()
+            is_first = not contents
+            if name in contents or not (is_first or part_type in _IMAGE_PART_TYPES):
                 raise bad_image_request()
-            named[name] = bytes(content)
+            contents[name] = bytes(part.content)
     except (ValueError, LookupError, TypeError):
         raise _unparsable() from None
-    if not ended:
+    if not collector.has_ended:
         raise _unparsable()
-    if next(iter(named), None) != "request":
+    first_name = next(iter(contents), None)
+    if first_name != "request":
         raise bad_image_request()
-    return named.pop("request"), named
+    request = contents.pop("request")
+    return request, contents
 
 
 def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
+    """Python's parser accepts NaN, Infinity and 1e999, and the service does not."""
+    number = float(text)
+    if not math.isfinite(number):
         raise ValueError
     return number
 
@@ -158,14 +204,14 @@ def _finite(text: str) -> float:
 _decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
 
 
-def _read_json(data: bytes, deep: bool) -> Any:
+def _read_json(data: bytes, may_be_too_deep: bool) -> Any:
     if not data:
         raise violations([{"type": "missing", "loc": ["body"], "msg": "Field required", "input": None}])
     if len(data) > _MAX_COMMAS and data.count(b",") > _MAX_COMMAS:
         raise too_many_tokens()
     try:
         text = data.decode()
-        if text.startswith("\ufeff"):
+        if text.startswith("\ufeff"):  # A byte order mark gets the same error as NaN does.
             raise ValueError
         document = _decode(text)
     except UnicodeDecodeError:
@@ -178,18 +224,24 @@ def _read_json(data: bytes, deep: bool) -> Any:
     except ValueError:
         raise usage_error("Request contains invalid JSON.") from None
     # The limit applies to content, which starts up to four levels down. `check_content` checks it exactly.
-    if deep and depth(document) > MAX_DEPTH + 4:
+    if may_be_too_deep and depth(document) > MAX_DEPTH + 4:
         raise too_deep()
-    if ("\\ud" in text or "\\uD" in text) and _SURROGATE.search(json.dumps(document, ensure_ascii=False)):
+    # A lone surrogate can come only from an escape such as \ud800, so most requests skip the slow search.
+    may_have_surrogate = "\\ud" in text or "\\uD" in text
+    if may_have_surrogate and _SURROGATE.search(json.dumps(document, ensure_ascii=False)):
         raise usage_error("Request contains invalid Unicode text.")
     return document
 
 
 def depth(value: Any) -> int:
-    levels, layer = 0, [value]
-    while layer := [one for one in layer if isinstance(one, dict | list)]:
-        if len(layer) > SERVICE_LONG_CONTEXT.total:  # Each costs a token at least.
+    """How deeply lists and objects are nested in a value. It goes a level at a time, with no recursion."""
+    levels = 0
+    members = [value]
+    while containers := [member for member in members if isinstance(member, dict | list)]:
+        if len(containers) > SERVICE_LONG_CONTEXT.total:  # Each costs at least one token.
             raise too_many_tokens()
         levels += 1
-        layer = [item for one in layer for item in (one.values() if isinstance(one, dict) else one)]
+        members = []
+        for container in containers:
+            members += container.values() if isinstance(container, dict) else container
     return levels

@@ -1,4 +1,8 @@
-"""The service's checks, in its order: the key, then the content of the request."""
+"""The service's checks of a request's key and of its content.
+
+The checks are in the service's own order, so a request with several mistakes gets the error that the service
+would give.
+"""
 
 import base64
 import hmac
@@ -26,7 +30,8 @@ from .messages import (
 )
 from .readings import fingerprint
 
-ASK, MODELS = "/v1/systemone", "/v1/models"
+ASK = "/v1/systemone"
+MODELS = "/v1/models"
 CURRENT_VERSION = "jev-1.14.0"
 PREVIEW_VERSION = "jev-1.16.0"
 _VERSIONS = {
@@ -50,7 +55,7 @@ MODEL_LIST = {
         },
     ]
 }
-_COUNTED_AT_ONCE = 100_000
+_CHARACTERS_COUNTED_AT_ONCE = 100_000
 _MAX_REMEMBERED_BYTES = 4_096
 
 
@@ -58,13 +63,16 @@ class Accepted(NamedTuple):
     """A request that the service would answer."""
 
     model: str
+    """The model that was asked for, which may be an alias."""
     version: str
+    """The version of the model that answers."""
     state: Any
     questions: dict[str, dict[str, Any]]
     question_keys: list[bytes]
     """The fingerprint of each question's content, in order."""
     images: dict[str, bytes]
     tokens: int
+    """The request's input tokens."""
     longest: int
     """The tokens of the state plus the largest question."""
     counter: Counter
@@ -73,6 +81,7 @@ class Accepted(NamedTuple):
 
 
 def bearer(headers: Mapping[str, str]) -> str:
+    """The key in a Bearer header. It is empty if there is none."""
     scheme, _, key = headers.get("authorization", "").partition(" ")
     return key.strip() if scheme.lower() == "bearer" else ""
 
@@ -83,9 +92,10 @@ def key_in(headers: Mapping[str, str]) -> str:
     if scheme.lower() != "basic":
         return bearer(headers)
     try:
-        return base64.b64decode(credentials, validate=True).decode().partition(":")[2] or credentials
+        user_and_password = base64.b64decode(credentials, validate=True).decode()
     except ValueError:  # Some hosts take the key itself after "Basic".
         return credentials
+    return user_and_password.partition(":")[2] or credentials
 
 
 def wrong_key() -> Rejection:
@@ -103,28 +113,29 @@ def check_key(key: str, expected: str | None) -> None:
 
 
 def check_content(body: Body, headers: Mapping[str, str], token_factor: float) -> Accepted:
+    """Validate a request and count its tokens. Raises the `Rejection` that the service would give."""
     document = body.document
     limits = SERVICE_LONG_CONTEXT if _opted_in(headers, "long-context") else SERVICE
     unchecked = document.get("questions") if isinstance(document, dict) else None
     if isinstance(unchecked, dict) and len(unchecked) > limits.total:  # Each costs at least one token.
         raise too_many_tokens()
     questions = schema.validate(document)
-    model, state = document["model"], document["state"]
-    if (version := _VERSIONS.get(model)) is None:
+    model = document["model"]
+    state = document["state"]
+    version = _VERSIONS.get(model)
+    if version is None:
         raise usage_error(f"Unknown model: {shortened(model)}")
 
-    content = [state]
+    content = [state]  # This gathers every value that the model would read.
     for name, question in questions.items():
         criteria = question.get("criteria", ())
-        content += [
-            question.get("instructions"),
-            *(criteria.values() if isinstance(criteria, dict) else criteria),
-        ]
+        content.append(question.get("instructions"))
+        content += criteria.values() if isinstance(criteria, dict) else criteria
         if not name:
             raise Rejection(400, "Question key cannot be empty.")
         if question == {"type": "noul"}:
             raise Rejection(400, f"Noul question must have criteria or instructions: {shortened(name)}")
-    if body.deep and depth(content) > MAX_DEPTH + 1:
+    if body.may_be_too_deep and depth(content) > MAX_DEPTH + 1:  # The list itself adds a level.
         raise too_deep()
 
     has_box = any(question["type"] == "box" for question in questions.values())
@@ -135,18 +146,25 @@ def check_content(body: Body, headers: Mapping[str, str], token_factor: float) -
             "Images are experimental. Send the header TypeSafe-Danger-Zone-Images: true to use them."
         )
     images = assets.image_bytes(body)
-    if body.size > 4 * _COUNTED_AT_ONCE:
+    if body.size > 4 * _CHARACTERS_COUNTED_AT_ONCE:
         _refuse_if_far_over([state, list(questions.values())], limits.total / token_factor)
     counter = Counter(assets.image_costs(images, content, body.size) if images else None)
-    sizes, keys = zip(*[_size_and_key(one, counter, images) for one in questions.values()], strict=True)
-    count = tally(counter.value(state), sizes)
-    tokens, longest = math.ceil(count.total * token_factor), math.ceil(count.longest * token_factor)
+    question_sizes = []
+    question_keys = []
+    for question in questions.values():
+        size, key = _size_and_key(question, counter, images)
+        question_sizes.append(size)
+        question_keys.append(key)
+    count = tally(counter.value(state), question_sizes)
+    tokens = math.ceil(count.total * token_factor)
+    longest = math.ceil(count.longest * token_factor)
     if longest > limits.longest or tokens > limits.total:
         raise too_many_tokens()
-    return Accepted(model, version, state, questions, list(keys), images, tokens, longest, counter)
+    return Accepted(model, version, state, questions, question_keys, images, tokens, longest, counter)
 
 
 def _size_and_key(question: dict[str, Any], counter: Counter, images: dict[str, bytes]) -> tuple[int, bytes]:
+    """A question's size in tokens, and the fingerprint of its content."""
     if not images:
         encoded = to_json(question)
         if len(encoded) <= _MAX_REMEMBERED_BYTES:
@@ -165,17 +183,25 @@ def _opted_in(headers: Mapping[str, str], feature: str) -> bool:
 
 
 def _refuse_if_far_over(content: list[Any], limit: float) -> None:
-    """Count a large request a stretch at a time, and stop as soon as it is clearly over."""
+    """Count a large request piece by piece, and refuse it as soon as it is clearly over the limit.
+
+    Counting many megabytes to the end would be slow. A count by pieces is not exact, so this refuses only at
+    twice the limit, and leaves the closer cases to the exact count.
+    """
     counter = Counter()
     tokens = 0
-    waiting = [content]
-    while waiting:
-        value: Any = waiting.pop()
-        if isinstance(value, dict | list):
-            waiting += [*value, *value.values()] if isinstance(value, dict) else value
+    uncounted: list[Any] = [content]
+    while uncounted:
+        value = uncounted.pop()
+        if isinstance(value, dict):
+            uncounted += value.keys()
+            uncounted += value.values()
+            continue
+        if isinstance(value, list):
+            uncounted += value
             continue
         text = value if isinstance(value, str) else compact(value)
-        for start in range(0, len(text), _COUNTED_AT_ONCE):
-            tokens += counter.text(text[start : start + _COUNTED_AT_ONCE])
+        for start in range(0, len(text), _CHARACTERS_COUNTED_AT_ONCE):
+            tokens += counter.text(text[start : start + _CHARACTERS_COUNTED_AT_ONCE])
             if tokens > 2 * limit:
                 raise too_many_tokens()

@@ -1,4 +1,8 @@
-"""HTTP requests and replies as plain values, and the service's three shapes of error."""
+"""HTTP requests and replies as plain values, and the service's errors.
+
+Every error's body is `{"detail": ...}`. The detail is a sentence, or an object with an `error_type`, or for a
+422 a list of the places where the request broke the schema.
+"""
 
 import json
 from collections.abc import Mapping
@@ -12,6 +16,7 @@ _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circ
 
 
 def compact(value: object) -> str:
+    """A value as JSON, with no spaces."""
     return _encode(value)
 
 
@@ -21,34 +26,41 @@ def shortened(text: str, length: int = 200) -> str:
 
 @dataclass(slots=True)
 class Incoming:
+    """A request to the mock."""
+
     method: str
     path: str
     headers: Mapping[str, str] = field(repr=False)
-    """Names in lower case."""
+    """The names are in lower case."""
     body: bytes = field(repr=False)
-    """Cut off once it is over the size limit."""
+    """A body that is over the size limit is not read to its end."""
     query: str = ""
 
 
 @dataclass(slots=True)
 class Outgoing:
+    """The mock's reply, with instructions for delivering it."""
+
     status: int
     body: bytes
     headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
     delay: float = 0.0
-    """Seconds before anything is sent."""
+    """How many seconds to wait before sending anything."""
     delivery: Literal["whole", "drip", "cut", "reset", "refuse"] = "whole"
     drip_seconds: float = 0.0
     from_service: bool = True
-    """False for a reply made in front of the service: by its edge, or by a gateway in its own words."""
+    """If this is true, the reply is in the service's format, and has yet to be translated for the provider.
+
+    It is false for a reply from the network in front of the service, and for a gateway's own error.
+    """
     is_relayed: bool = False
-    """True for an upstream's reply that the recorder passes on. It is the mock's only if it says so."""
+    """This is true for an upstream's reply that the recorder passes on. It is not marked as the mock's."""
 
     @classmethod
     def json(cls, status: int, document: object, *, from_service: bool = True) -> "Outgoing":
         return cls(status, compact(document).encode(errors="backslashreplace"), from_service=from_service)
 
-    def drops(self) -> list[bytes]:
+    def drip_chunks(self) -> list[bytes]:
         return [self.body[start : start + 10] for start in range(0, len(self.body), 10)]
 
 
@@ -56,7 +68,8 @@ class Rejection(Exception):
     """Ends a request with an error whose `detail` is a string, an object or a list."""
 
     def __init__(self, status: int, detail: str | dict[str, Any] | list[dict[str, Any]]) -> None:
-        self.status, self.detail = status, detail
+        self.status = status
+        self.detail = detail
 
     def reply(self) -> Outgoing:
         return Outgoing.json(self.status, {"detail": self.detail})
@@ -71,7 +84,7 @@ def usage_error(message: str, status: int = 400) -> Rejection:
 
 
 def mock_error(status: int, message: str) -> Rejection:
-    """The mock's own trouble, under a name that the service never uses."""
+    """An error that only the mock can have, under an `error_type` that the service never uses."""
     return named_error(status, "mock_error", f"jev-mock: {message}")
 
 
@@ -88,7 +101,7 @@ def bad_image_request() -> Rejection:
 
 
 def violations(entries: list[dict[str, Any]]) -> Rejection:
-    """A 422. Each entry's `input` becomes a short preview."""
+    """A 422 with these entries, in Pydantic's form. Each entry's `input` is shortened to a preview."""
     for entry in entries:
         entry["input"] = shortened(compact(entry["input"]), 4096)
     return Rejection(422, entries)

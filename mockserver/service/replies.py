@@ -1,4 +1,4 @@
-"""The shapes of the service's replies, for its OpenAPI document. The tests hold the mock to them."""
+"""The shapes of the service's replies, for its OpenAPI document. Tests check the mock against them."""
 
 from typing import Annotated, Any, Literal, NotRequired
 

@@ -1,4 +1,4 @@
-"""The request's schema. The service validates with Pydantic, so its 422 entries come from doing the same."""
+"""The request's schema. The service validates with Pydantic, so using Pydantic gives the same 422 errors."""
 
 from typing import Annotated, Any, Literal
 
@@ -51,8 +51,9 @@ class SystemOneRequest(BaseModel):
 
 
 def validate(document: Any) -> dict[str, dict[str, Any]]:
-    """The questions, less the fields that the service drops."""
+    """Check a request against the schema. Return its questions, without the fields that the service drops."""
     given = document
+    # The service reports a null state as a missing field, and not as a value of the wrong type.
     if isinstance(document, dict) and document.get("state", "") is None:
         given = {name: value for name, value in document.items() if name != "state"}
     try:
@@ -61,6 +62,7 @@ def validate(document: Any) -> dict[str, dict[str, Any]]:
         entries: list[Any] = error.errors(include_url=False)
         if any(entry["type"] in ("extra_forbidden", "union_tag_invalid") for entry in entries):
             raise usage_error("Invalid request.") from None
+        # Pydantic's entries are adjusted in three ways to match the service's.
         for entry in entries:
             entry["loc"] = ["body", *entry["loc"]]
             if entry["type"] == "too_long":  # Newer Pydantic stops counting; the service gives the length.
@@ -70,20 +72,20 @@ def validate(document: Any) -> dict[str, dict[str, Any]]:
             if entry["input"] is given:
                 entry["input"] = document
         raise violations(entries[:_MAX_ENTRIES]) from None
-    return {name: _understood(fields) for name, fields in document["questions"].items()}
+    return {name: _known_fields(fields) for name, fields in document["questions"].items()}
 
 
-def _understood(fields: dict[str, Any]) -> dict[str, Any]:
-    kind, criteria = fields["type"], fields.get("criteria")
-    if kind == "noul":
+def _known_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    """A question with only the fields that its type has, leaving out nulls and empty criteria."""
+    question_type = fields["type"]
+    known = {"type": question_type}
+    if fields.get("instructions") is not None:
+        known["instructions"] = fields["instructions"]
+    criteria = fields.get("criteria")
+    if criteria and question_type == "noul":
         criteria = {
-            side: text
-            for side, text in (criteria or {}).items()
-            if side in ("true", "false") and text is not None
+            side: text for side, text in criteria.items() if side in ("true", "false") and text is not None
         }
-    kept = {"type": kind, "instructions": fields.get("instructions"), "criteria": criteria or None}
-    return {
-        name: value
-        for name, value in kept.items()
-        if value is not None and (kind, name) != ("box", "criteria")
-    }
+    if criteria and question_type != "box":
+        known["criteria"] = criteria
+    return known

@@ -1,1 +1,1 @@
-"""Ways to reach the mock: an httpx transport, an app, a server and the control API."""
+"""The ways to reach the mock: an httpx transport that needs no socket, an HTTP server, and a sealed run."""

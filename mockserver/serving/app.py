@@ -1,4 +1,8 @@
-"""The mock as a FastAPI application: read the body within bounds, ask the core, deliver as it says."""
+"""The mock as a FastAPI application.
+
+For each request, it reads the body up to the size limit, and asks the core for a reply. It then delivers the
+reply in the way that the reply itself says: whole, late, slowly, or not at all.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -24,7 +28,8 @@ def create_app(core: Callable[[], Core], drop: Callable[[Any, bool], None]) -> F
 
     Args:
         core: Returns the mock that should answer the next request.
-        drop: `drop(client, reset)` closes or resets a connection, which ASGI has no way to do.
+        drop: Ends a client's connection, which ASGI has no way to do. It takes the client's address, and
+            whether to reset the connection and not just close it.
     """
     return _App(_Endpoint(core, drop))
 
@@ -32,12 +37,12 @@ def create_app(core: Callable[[], Core], drop: Callable[[Any, bool], None]) -> F
 class _App(FastAPI):
     def __init__(self, endpoint: "_Endpoint") -> None:
         super().__init__(openapi_url=None, redirect_slashes=False)
-        # One raw route for everything: the order of checks and the error bodies are the core's to decide.
+        # One route takes every request, because the core decides the order of checks and the error bodies.
         self.add_route("/{path:path}", endpoint)  # type: ignore[arg-type]
         self._endpoint = endpoint
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # Questions skip the middleware and the router, which would take an eighth of their time.
+        # A POST skips FastAPI's middleware and router, which would take an eighth of the request's time.
         if scope.get("method") == "POST":
             await self._endpoint(scope, receive, send)
         else:
@@ -46,38 +51,43 @@ class _App(FastAPI):
 
 class _Endpoint:
     def __init__(self, core: Callable[[], Core], drop: Callable[[Any, bool], None]) -> None:
-        self._core, self._drop = core, drop
+        self._get_core = core
+        self._drop_connection = drop
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         body = bytearray()
-        unread = True
-        while unread and len(body) <= MAX_BODY_BYTES and not declared_too_large(headers):
+        has_unread_body = True
+        while has_unread_body and len(body) <= MAX_BODY_BYTES and not declared_too_large(headers):
             message = await receive()
             if message["type"] == "http.disconnect":
                 return
             body += message.get("body", b"")
-            unread = message.get("more_body", False)
-        core = self._core()
+            has_unread_body = message.get("more_body", False)
+        core = self._get_core()
         query = scope["query_string"].decode("latin-1")
         incoming = Incoming(scope["method"], scope["path"], headers, bytes(body), query)
-        del body
+        del body  # A body may be large, and `incoming` has its own copy.
         if may_be_slow(core, incoming):
             reply = await dispatch_on_thread(core, incoming)
         elif len(incoming.body) > _INLINE_BYTES or "content-encoding" in headers:
-            # The default pool is small, which bounds how many large bodies are open at once.
+            # asyncio's own pool has few threads, which limits how many large bodies are parsed at once.
             reply = await asyncio.to_thread(dispatch, core, incoming)
         else:
             reply = dispatch(core, incoming)
-        if unread and reply.delivery != "refuse":
+        if has_unread_body and reply.delivery != "refuse":
             await self._refuse_upload(reply, receive, send)
         else:
             await self._deliver(reply, scope, receive, send)
 
     async def _refuse_upload(self, reply: Outgoing, receive: Receive, send: Send) -> None:
-        """Reply, then discard the upload for up to a second. Closing on unread data can lose the reply."""
+        """Reply to a request whose body is too large to read.
+
+        Closing a connection that has unread data resets it, and the client may then lose the reply. So the
+        reply is sent, the rest of the body is discarded for up to a second, and only then is the reply ended.
+        """
         reply.headers["connection"] = "close"
-        await _start(reply, send)
+        await _send_head(reply, send)
         await send({"type": "http.response.body", "body": reply.body, "more_body": True})
         with suppress(TimeoutError):
             async with asyncio.timeout(1):
@@ -88,14 +98,14 @@ class _Endpoint:
     async def _deliver(self, reply: Outgoing, scope: Scope, receive: Receive, send: Send) -> None:
         if reply.delay and await _client_left(receive, reply.delay):
             return
-        # Every provider and the control API share the port, so a reset is the nearest thing to a refusal.
+        # The connection is open by now, and other requests need the port. So a reset stands in for a refusal.
         is_reset = reply.delivery in ("reset", "refuse")
         if not is_reset:
-            await _start(reply, send)
+            await _send_head(reply, send)
         if reply.delivery == "whole":
             await send({"type": "http.response.body", "body": reply.body})
         elif reply.delivery == "drip":
-            for chunk in reply.drops():
+            for chunk in reply.drip_chunks():
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
                 if await _client_left(receive, reply.drip_seconds):
                     return
@@ -104,11 +114,12 @@ class _Endpoint:
             if reply.delivery == "cut":
                 half = reply.body[: len(reply.body) // 2]
                 await send({"type": "http.response.body", "body": half, "more_body": True})
-            self._drop(scope["client"], is_reset)
+            self._drop_connection(scope["client"], is_reset)
+            # If this returned before uvicorn saw the connection end, uvicorn would log an unfinished reply.
             await _client_left(receive, 5)
 
 
-async def _start(reply: Outgoing, send: Send) -> None:
+async def _send_head(reply: Outgoing, send: Send) -> None:
     headers = [(name.encode(), value.encode()) for name, value in reply.headers.items()]
     headers.append((b"content-length", b"%d" % len(reply.body)))
     await send({"type": "http.response.start", "status": reply.status, "headers": headers})

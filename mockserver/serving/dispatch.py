@@ -1,6 +1,13 @@
-"""Sending a request to the mock that it is for, and there to the control API or to the service."""
+"""The first stop of every request. It finds the mock that the request is for, and hands the request over.
+
+That mock is either the server's own, or one of its instances. A request names an instance by its URL, which
+starts with `/_mock/instances/ID/`, or by its key. The request then goes to that mock's control API, or to its
+imitation of the service.
+"""
 
 from dataclasses import replace
+
+from typesafe_jev.client.hosts import MOCK_INSTANCE_KEY_PREFIX
 
 from .. import instances
 from ..control import api
@@ -22,7 +29,8 @@ def dispatch(server: Core, incoming: Incoming) -> Outgoing:
     try:
         instance = _find_instance(server, base_path, key)
     except MockError as error:
-        # The shared mock has other rules, so its answer could make a test pass that should not.
+        # The request must not fall back to the server's own mock. That has other rules, and its answer could
+        # make a test pass that should fail.
         reply = mock_error(404, str(error)).reply() if is_control else server.miss(error)
         server.mark(reply)
         return reply
@@ -32,7 +40,7 @@ def dispatch(server: Core, incoming: Incoming) -> Outgoing:
         core = instance.core
         core.follow(server)
         if key == instance.key:
-            incoming = _with_key(incoming, instance.makers_key)
+            incoming = _with_key(incoming, instance.creator_key)
     if not is_control:
         server.was_reached = True
         return core.handle(incoming)
@@ -53,7 +61,7 @@ def may_be_slow(server: Core, incoming: Incoming) -> bool:
 
 
 def _base_path(path: str) -> str:
-    """The start of a path that is under an instance's URL. It is empty for any other path."""
+    """The part of a path that names an instance, as `/_mock/instances/ID`. It is empty if there is none."""
     if not path.startswith(instances.PATH):
         return ""
     instance_id, slash, _ = path.removeprefix(instances.PATH).partition("/")
@@ -62,7 +70,10 @@ def _base_path(path: str) -> str:
 
 
 def _find_instance(server: Core, base_path: str, key: str) -> Instance | None:
-    """The instance that the key names, or else the one that the URL names. Neither may be stale."""
+    """The instance that the request names, if any. The key wins if it and the URL name different ones.
+
+    Raises MockError if either names an instance that does not exist.
+    """
     instance = None
     if base_path:
         instance_id = base_path.removeprefix(instances.PATH)
@@ -71,7 +82,7 @@ def _find_instance(server: Core, base_path: str, key: str) -> Instance | None:
             raise MockError(
                 f"The URL is for instance {shortened(instance_id, 60)!r}, which is not here. {_ADVICE}"
             )
-    if key.startswith(instances.KEY_PREFIX):
+    if key.startswith(MOCK_INSTANCE_KEY_PREFIX):
         instance = server.instances.with_key(key)
         if instance is None:
             raise MockError(f"The API key is for an instance that is not here. {_ADVICE}")

@@ -16,7 +16,7 @@ from importlib.util import find_spec
 from ..core import Core
 from ..errors import MockError
 
-NOWHERE = "http://127.0.0.1:1"
+_NOWHERE = "http://127.0.0.1:1"  # Nothing is expected to listen here, so a request fails at once.
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -36,13 +36,18 @@ def url_of(listener: socket.socket, host: str) -> str:
 
 @contextmanager
 def serving_on_demand(core: Callable[[], Core]) -> Iterator[str]:
-    """A loopback URL for the mock. Without the server extra, or where no port opens, it leads nowhere."""
+    """Yield a loopback URL for the mock, and start the server when the first connection arrives.
+
+    If the server extra is not installed, or if no port can be opened, the URL leads nowhere. A client that
+    uses it then fails, and does not call a real host.
+    """
     with ExitStack() as stack:
         listener = _listen_if_possible()
         if listener is None:
-            yield NOWHERE
+            yield _NOWHERE
             return
         stack.enter_context(listener)
+        # Writing to this pair of sockets wakes the waiting thread when the block ends.
         stop_reader, stop_writer = socket.socketpair()
         stack.enter_context(stop_reader)
         stack.enter_context(stop_writer)

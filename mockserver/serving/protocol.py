@@ -8,26 +8,30 @@ from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
 
 class _JoinedWrites:
-    """A transport that sends a reply's head and body as one packet. uvicorn writes them apart."""
+    """A transport that sends a reply's head and body as one packet, which saves a system call.
+
+    uvicorn writes the two separately. So a first write is held back until a second arrives, or until the
+    event loop's next turn.
+    """
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport = transport
-        self._soon = asyncio.get_running_loop().call_soon
-        self._waiting = b""
+        self._call_soon = asyncio.get_running_loop().call_soon
+        self._held_data = b""
         self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
-        if self._waiting:
-            self._waiting += data
+        if self._held_data:
+            self._held_data += data
             self._flush()
         else:
-            self._waiting = data
-            self._soon(self._flush)
+            self._held_data = data
+            self._call_soon(self._flush)
 
     def _flush(self) -> None:
-        if self._waiting and not self.is_closing():
-            self._transport.write(self._waiting)
-        self._waiting = b""
+        if self._held_data and not self.is_closing():
+            self._transport.write(self._held_data)
+        self._held_data = b""
 
     def close(self) -> None:
         self._flush()
@@ -37,7 +41,7 @@ class _JoinedWrites:
         return getattr(self._transport, name)
 
 
-def _protocol() -> Any:
+def _base_protocol() -> Any:
     if find_spec("httptools") is None:
         return AutoHTTPProtocol  # uvicorn then uses h11, which keeps the body of an upgrade request.
     from .upgrades import DecliningUpgrades
@@ -45,6 +49,6 @@ def _protocol() -> Any:
     return DecliningUpgrades
 
 
-class Protocol(_protocol()):  # type: ignore[misc]
+class Protocol(_base_protocol()):  # type: ignore[misc]
     def connection_made(self, transport: asyncio.Transport) -> None:
         super().connection_made(_JoinedWrites(transport))

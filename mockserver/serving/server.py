@@ -26,9 +26,9 @@ except ImportError as error:
 
 
 def reset_on_close(connection: socket.socket) -> None:
-    connection.setsockopt(
-        socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("HH" if os.name == "nt" else "ii", 1, 0)
-    )
+    """Make closing this socket send a TCP reset. The way to do that is to let it linger for 0 seconds."""
+    linger = struct.pack("HH" if os.name == "nt" else "ii", 1, 0)
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
 
 
 class _Server(uvicorn.Server):
@@ -47,9 +47,12 @@ class _Server(uvicorn.Server):
             )
         )
         self.ready = threading.Event()
+        """This is set once the server has started, or has failed to."""
         self.stop: Callable[[], object] = lambda: None
+        """Any thread may call this. It does nothing until the server has started."""
 
     def drop(self, client: Any, reset: bool) -> None:
+        """Close or reset the connection from the client at this address."""
         for connection in list(self.server_state.connections):
             if getattr(connection, "client", None) == client:
                 if reset:
@@ -57,10 +60,11 @@ class _Server(uvicorn.Server):
                 connection.transport.close()
 
     async def main_loop(self) -> None:
-        """Stop at once when told to. uvicorn's loop polls and then pauses, which costs each test 0.2 s."""
-        stopped, loop = asyncio.Event(), asyncio.get_running_loop()
+        """Wait until `stop` is called. This replaces uvicorn's loop, which takes 0.2 s to stop."""
+        stopped = asyncio.Event()
+        loop = asyncio.get_running_loop()
         self.stop = partial(loop.call_soon_threadsafe, stopped.set)
-        await self.on_tick(0)  # It keeps the Date header right.
+        await self.on_tick(0)  # Each tick updates the Date header.
         self.ready.set()
         while not stopped.is_set():
             with suppress(TimeoutError):
@@ -70,7 +74,7 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         for server in self.servers:
             server.close()
-        await asyncio.sleep(0)  # For a connection that has just been accepted.
+        await asyncio.sleep(0)  # This lets a connection that was just accepted join the list.
         for connection in list(self.server_state.connections):  # A stalled reply must not delay the end.
             connection.transport.abort()
         await asyncio.gather(*self.server_state.tasks, asyncio.sleep(0), return_exceptions=True)
@@ -84,6 +88,7 @@ class _Server(uvicorn.Server):
 
 @contextmanager
 def serving(core: Callable[[], Core], host: str, port: int) -> Iterator[str]:
+    """Serve within the block, and yield the base URL. `core` returns the mock for each request."""
     with listen(host, port) as listener, serving_on(listener, core):
         yield url_of(listener, host)
 
@@ -99,6 +104,6 @@ def serving_on(listener: socket.socket, core: Callable[[], Core]) -> Iterator[No
             raise MockError("The server did not start.")
         yield
     finally:
-        server.ready.wait()
+        server.ready.wait()  # Ctrl-C may have ended the first wait, before `stop` could work.
         server.stop()
         thread.join()

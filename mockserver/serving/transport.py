@@ -15,20 +15,25 @@ from .threads import dispatch_on_thread
 
 
 class _Delivery(httpx.SyncByteStream, httpx.AsyncByteStream):
-    """One reply as pauses, bytes and errors, which the sync and the async side each play out."""
+    """The delivery of one reply, written once for both sync and async clients.
+
+    The generators here do no waiting. They yield a number for each pause, in seconds, and bytes for each part
+    of the body. The caller then sleeps in its own way.
+    """
 
     def __init__(self, request: httpx.Request, reply: Outgoing) -> None:
         self._reply = reply
-        self._patience = request.extensions.get("timeout", {}).get("read") or math.inf
-        self._sleep = request.extensions.get("sleep", time.sleep)
+        self._read_timeout = request.extensions.get("timeout", {}).get("read") or math.inf
+        # The SDK's blocking client passes a sleep function of its own, which it can interrupt.
+        self.sleep = request.extensions.get("sleep", time.sleep)
 
     def _pause(self, seconds: float) -> Iterator[float]:
         if seconds:
-            yield min(seconds, self._patience)
-        if seconds > self._patience:
+            yield min(seconds, self._read_timeout)
+        if seconds > self._read_timeout:
             raise httpx.ReadTimeout("The mock is stalling.")
 
-    def head(self) -> Iterator[float]:
+    def pauses_before_head(self) -> Iterator[float]:
         if self._reply.delivery == "refuse":
             raise httpx.ConnectError("Connection refused by the mock.")
         yield from self._pause(self._reply.delay)
@@ -40,7 +45,8 @@ class _Delivery(httpx.SyncByteStream, httpx.AsyncByteStream):
         if reply.delivery == "cut":
             yield reply.body[: len(reply.body) // 2]
             raise httpx.RemoteProtocolError("The mock closed the connection in the middle of the body.")
-        for chunk in reply.drops() if reply.delivery == "drip" else [reply.body]:
+        chunks = reply.drip_chunks() if reply.delivery == "drip" else [reply.body]
+        for chunk in chunks:
             yield chunk
             yield from self._pause(reply.drip_seconds)
 
@@ -49,7 +55,7 @@ class _Delivery(httpx.SyncByteStream, httpx.AsyncByteStream):
             if isinstance(step, bytes):
                 yield step
             else:
-                self._sleep(step)
+                self.sleep(step)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         for step in self._body():
@@ -64,34 +70,36 @@ class _Delivery(httpx.SyncByteStream, httpx.AsyncByteStream):
 
 def _incoming(request: httpx.Request, body: bytes) -> Incoming:
     url = request.url
-    return Incoming(
-        request.method, url.path, dict(request.headers.items()), body, url.query.decode("latin-1")
-    )
+    headers = dict(request.headers.items())
+    return Incoming(request.method, url.path, headers, body, url.query.decode("latin-1"))
 
 
 class MockTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
     def __init__(self, core: Callable[[], Core]) -> None:
         """`core` is called for each request, because pytest swaps the mock between tests."""
-        self._core = core
+        self._get_core = core
 
     def jev_cache_scope(self) -> str:
-        """What a client's cache files this mock's answers under."""
-        return self._core().cache_scope()
+        """The name under which a client's cache keeps this mock's answers. The SDK's client calls this."""
+        return self._get_core().cache_scope()
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        delivery = _Delivery(request, dispatch(self._core(), _incoming(request, request.read())))
-        for seconds in delivery.head():
-            delivery._sleep(seconds)
+        reply = dispatch(self._get_core(), _incoming(request, request.read()))
+        delivery = _Delivery(request, reply)
+        for seconds in delivery.pauses_before_head():
+            delivery.sleep(seconds)
         return delivery.response()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        await anyio.lowlevel.checkpoint()  # As a socket would, so that a loop of calls can be cancelled.
-        core, incoming = self._core(), _incoming(request, await request.aread())
+        # A real socket would let other tasks run here. Without that, a loop of calls could not be cancelled.
+        await anyio.lowlevel.checkpoint()
+        core = self._get_core()
+        incoming = _incoming(request, await request.aread())
         if may_be_slow(core, incoming):
             reply = await dispatch_on_thread(core, incoming)
         else:
             reply = dispatch(core, incoming)
         delivery = _Delivery(request, reply)
-        for seconds in delivery.head():
+        for seconds in delivery.pauses_before_head():
             await anyio.sleep(seconds)
         return delivery.response()

@@ -12,18 +12,19 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
 class _Parser(httptools.HttpRequestParser):
-    """Keeps the bytes after an offer, which uvicorn would drop."""
+    """A parser that keeps the bytes which follow an offer to upgrade. uvicorn's own would drop them."""
 
     def __init__(self, protocol: Any) -> None:
         super().__init__(protocol)
-        self.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn sets its own.
+        self.set_dangerous_leniencies(lenient_data_after_close=True)  # uvicorn's parser has this too.
         self.unread = b""
 
     def feed_data(self, data: Any) -> None:
         try:
             super().feed_data(data)
         except httptools.HttpParserUpgrade as offer:
-            self.unread = data[offer.args[0] :]
+            end_of_head = offer.args[0]
+            self.unread = data[end_of_head:]
 
 
 class DecliningUpgrades(HttpToolsProtocol):
@@ -37,12 +38,13 @@ class DecliningUpgrades(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
         while self._held_head:
-            data, self._held_head = self._held_head + self.parser.unread, b""
+            data = self._held_head + self.parser.unread
+            self._held_head = b""
             self.parser = _Parser(self)
             super().data_received(data)
 
     def on_headers_complete(self) -> None:
-        # The parser also calls a CONNECT an upgrade, though it has no such header.
+        # The parser also takes a CONNECT request for an upgrade, so the header is looked for as well.
         if self.parser.should_upgrade() and any(name == b"upgrade" for name, _ in self.headers):
             self._held_head = self._head_without_offer()
         else:

@@ -61,7 +61,7 @@ def test_each_host_has_its_own_key(monkeypatch):
     monkeypatch.setenv("OPENROUTER_API_KEY", "the-gateways-key")
     gateway = Recipient(httpx.URL(GATEWAY))
     assert gateway.default_key() == "the-gateways-key"
-    gateway.refuse_anothers_key("the-gateways-key")
+    gateway.refuse_other_providers_key("the-gateways-key")
     assert Recipient(httpx.URL("http://127.0.0.1:1")).default_key() == SERVICE_KEY
     with pytest.raises(MockError, match="OPENROUTER_API_KEY is not sent to typesafe"):
-        Recipient(httpx.URL("https://api.typesafe.ai")).refuse_anothers_key("the-gateways-key")
+        Recipient(httpx.URL("https://api.typesafe.ai")).refuse_other_providers_key("the-gateways-key")

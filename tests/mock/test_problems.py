@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from mockserver.cli import main
-from mockserver.rules.spelling import holds_with_a_slip, is_slip_for
+from mockserver.rules.spelling import contains_with_typo, is_typo_for
 
 TOOL = """
         import re
@@ -181,7 +181,7 @@ def test_a_plain_run_is_judged_as_a_test_is(tmp_path, capfd, scenario, then, cod
     [("q1", "q2"), ("option_a", "option_b"), ("late", "date"), ("row_1000", "row_100"), ("safe", "unsafe")],
 )
 def test_names_that_differ_on_purpose_are_no_slips(first, second):
-    assert not is_slip_for(first, second)
+    assert not is_typo_for(first, second)
 
 
 @given(st.text("abcdef", min_size=6, max_size=12), st.integers(0, 4))
@@ -190,7 +190,7 @@ def test_any_one_slip_in_a_long_word_is_found(word, at):
     wrong = word[:at] + "z" + word[at + 1 :]
     swapped = word[:at] + word[at + 1] + word[at] + word[at + 2 :]
     for slip in (dropped, wrong, swapped):
-        assert is_slip_for(f"is_{slip}", f"is_{word}")
-        assert holds_with_a_slip(f"the {slip}", f"Of the {word}, more later.")
-        assert holds_with_a_slip(slip, f"Of the {word}, more later.")
-    assert not is_slip_for(f"zz{word}", word)
+        assert is_typo_for(f"is_{slip}", f"is_{word}")
+        assert contains_with_typo(f"the {slip}", f"Of the {word}, more later.")
+        assert contains_with_typo(slip, f"Of the {word}, more later.")
+    assert not is_typo_for(f"zz{word}", word)

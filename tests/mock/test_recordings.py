@@ -219,7 +219,7 @@ def test_a_reply_that_judged_nothing_is_not_kept_and_replaces_no_cassette(record
     ):
         with pytest.raises(JevError):
             mock.client(retry=RetryPolicy(max_retries=0)).ask("x", ONE)
-        assert (len(host.seen), mock._core.recorder.kept) == (1, 0)
+        assert (len(host.seen), mock._core.recorder.recorded_count) == (1, 0)
         reply = httpx.Response(200, json={"answers": {"q": {"type": "noul", "noul": 0.5}}})
         post(mock, "another")
     assert record.path.read_bytes() == good

@@ -1,4 +1,4 @@
-"""Waiting on several listening sockets at once. More can be added while it runs."""
+"""One thread that waits on several listening sockets at once. Sockets can be added while it runs."""
 
 import selectors
 import socket
@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.02  # The thread notices this soon that a socket was added, or that it should stop.
 
 
 class Acceptor:
@@ -49,4 +49,5 @@ class Acceptor:
         while not self._stopped.is_set():
             with suppress(OSError):  # A client may hang up before it is accepted.
                 for key, _ in self._selector.select(_POLL_SECONDS):
-                    key.data()
+                    read = key.data
+                    read()

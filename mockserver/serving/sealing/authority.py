@@ -21,9 +21,11 @@ except ImportError as error:
         f"A sealed run needs {error.name}. Install the server extra: pip install 'typesafe-jev[server]'"
     ) from None
 
-# These replace a client's trusted roots, so each file must also hold the roots that allowed hosts need.
-_REPLACING = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-_ADDING = ("NODE_EXTRA_CA_CERTS", "DENO_CERT")
+# A file that one of these names replaces a client's trusted roots. So it must also hold the usual roots, or
+# the client could not reach an allowed host.
+_REPLACING_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+# A file that one of these names is trusted in addition to the usual roots.
+_ADDING_VARIABLES = ("NODE_EXTRA_CA_CERTS", "DENO_CERT")
 
 
 class Authority:
@@ -32,32 +34,35 @@ class Authority:
         self._folder = folder
         self._contexts: dict[str, ssl.SSLContext] = {}
         self._lock = threading.Lock()
-        self.variables = {name: self._trust_file(name) for name in (*_REPLACING, *_ADDING)}
+        self.variables = {
+            name: self._write_trust_file(name) for name in (*_REPLACING_VARIABLES, *_ADDING_VARIABLES)
+        }
         self.certificate = folder / "authority.pem"
         self.certificate.write_bytes(self._authority.cert_pem.bytes())
         self.java_trust_store = folder / "trusted.jks"
-        self.java_trust_store.write_bytes(
-            java.trust_store(Path(self.variables["SSL_CERT_FILE"]).read_bytes())
-        )
+        trusted_certificates = Path(self.variables["SSL_CERT_FILE"]).read_bytes()
+        self.java_trust_store.write_bytes(java.trust_store(trusted_certificates))
 
-    def _trust_file(self, variable: str) -> str:
+    def _write_trust_file(self, variable: str) -> str:
         """Write a file for `variable` to name: this run's certificate, then those already trusted."""
         certificates = self._authority.cert_pem.bytes()
         users_file = os.environ.get(variable, "")
         if os.path.isfile(users_file):
             certificates += Path(users_file).read_bytes()
-        elif variable in _REPLACING:
+        elif variable in _REPLACING_VARIABLES:
             certificates += Path(ssl.get_default_verify_paths().cafile or certifi.where()).read_bytes()
         path = self._folder / f"{variable.lower()}.pem"
         path.write_bytes(certificates)
         return str(path)
 
     def context_for(self, host: str) -> ssl.SSLContext:
+        """A server's TLS context, with a certificate for this host."""
         with self._lock:
             if host not in self._contexts:
                 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
                 context.set_alpn_protocols(["http/1.1"])
-                # `ssl` loads a key only from a file. This one is good for one host, and is gone at once.
+                # `ssl` can load a key only from a file. This key is good for only one host, and its file is
+                # deleted as soon as it has been read.
                 pem = self._authority.issue_cert(host).private_key_and_cert_chain_pem
                 with pem.tempfile(str(self._folder)) as path:
                     context.load_cert_chain(path)

@@ -22,7 +22,10 @@ _PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY")
 
 
 class Seal:
-    """Its addresses stay the same while the mock behind it changes, since clients remember their proxy."""
+    """A running seal, which lasts until `stack` is closed.
+
+    Clients remember their proxy. So the seal keeps its addresses, while the mock behind it can be changed.
+    """
 
     def __init__(self, core: Core, stack: ExitStack) -> None:
         self._core = core
@@ -34,30 +37,27 @@ class Seal:
         self._proxy = stack.enter_context(proxy.running())
 
     def answer_with(self, core: Core, hosts: Hosts) -> None:
+        """Put this mock and these hosts behind the seal, and end the connections of the earlier ones."""
         core.intercepted = tuple(pattern.host for pattern in hosts.intercepted)
-        self._core, self._proxy.hosts = core, hosts
+        self._core = core
+        self._proxy.hosts = hosts
         self._proxy.disconnect()
 
     def isolating(self) -> AbstractContextManager[Namespace]:
         return isolating(self._proxy, self._folder)
 
     def variables(self, cache_scope: str) -> dict[str, str | None]:
-        key, provider = self._core.api_key or environment.DUMMY_KEY, self._core.settings.provider
-        local = [
-            f"{scheme}://{address}"
-            for address in self._proxy.hosts.intercepted_loopback
-            for scheme in ("http", "https")
-        ]
-        intercepted_ports = [
-            address.port for address in self._proxy.hosts.intercepted_loopback if address.port
-        ]
+        """The changes to the environment that put a process under this seal. None removes a variable."""
+        key = self._core.client_key
+        hosts = self._proxy.hosts
+        intercepted_ports = [address.port for address in hosts.intercepted_loopback if address.port]
         variables: dict[str, str | None] = {
+            # The user's proxy variables are all removed, since a tool's own would override the seal's.
             **dict.fromkeys(environment.proxy_variables()),
-            **environment.pointing_at(self.url, key, provider, cache_scope),
+            **environment.pointing_at(self.url, key, self._core.settings.provider, cache_scope),
             **environment.for_every_provider(self.url, key),
             **self._authority.variables,
-            # A client believes that it is talking to the real host, and must not cache as if it were.
-            environment.CACHE_SCOPE: " ".join([self.url, *local, "*", cache_scope]),
+            environment.CACHE_SCOPE: " ".join([*self._mocked_origins(), cache_scope]),
             "NODE_USE_ENV_PROXY": "1",
             **java.variables(self._proxy.url, self._authority.java_trust_store),
             **preload.variables(self._proxy.port, intercepted_ports, self._authority.certificate),
@@ -66,11 +66,22 @@ class Seal:
             variables["PATH"] = put_first(str(self._folder / "bin"), os.environ.get("PATH"), os.pathsep)
         for name in _PROXY_VARIABLES:
             variables[name] = variables[name.lower()] = self._proxy.url
-        variables["NO_PROXY"] = variables["no_proxy"] = self._proxy.hosts.no_proxy
+        variables["NO_PROXY"] = variables["no_proxy"] = hosts.no_proxy
         return variables
 
+    def _mocked_origins(self) -> list[str]:
+        """The origins at which the mock answers, where `*` stands for every remote host.
+
+        A sealed client believes that it is talking to the real host. Its cache is given this list, so that it
+        does not store the mock's answers as that host's.
+        """
+        origins = [self.url]
+        for address in self._proxy.hosts.intercepted_loopback:
+            origins += [f"http://{address}", f"https://{address}"]
+        return [*origins, "*"]
+
     def take_problems(self) -> list[str]:
-        """What must fail the run, even if the code under test swallowed it. Each is given once."""
+        """The problems since the last call. Each fails the run, even if the code under test caught it."""
         problems = self._core.take_problems(even_if_read=True)
         return problems + self._core.take_unknown_routes() + self._proxy.take_problems()
 

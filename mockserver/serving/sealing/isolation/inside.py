@@ -1,9 +1,16 @@
 """The first program in the namespace. It finishes setting it up, and then becomes the user's command.
 
-A socket stays in the network where it was made, whichever process holds it. So this program leaves a process
-behind that makes sockets and hands them out, and `jev-mock` listens on them from outside. Nothing is relayed.
+`jev-mock` runs outside the namespace, but its proxy must listen inside. That is possible because a socket
+stays in the network where it was created, whichever process holds it. So this program leaves behind a small
+process, the *socket maker*, which creates sockets in the namespace and passes them out to `jev-mock`.
 
-It runs as a script, with the standard library alone. `namespace.py` is the other end of both its channels.
+This file runs as a script, with the standard library alone. Its arguments are three file descriptors, and
+then the files to mount. `namespace.py` holds the other ends of the first two descriptors:
+
+1. The control channel. This program sends its process id when it is ready, and then receives the command. If
+   the command cannot be started, it sends the error's number.
+2. The socket maker's channel. Each request is two bytes, a family and a type, and each reply is a socket.
+3. The user's own stderr, for the command to have.
 """
 
 import ctypes
@@ -18,7 +25,7 @@ _PR_CAP_AMBIENT = 47
 _PR_CAP_AMBIENT_CLEAR_ALL = 4
 
 
-def _cover_files(paths: list[str]) -> None:
+def _mount_over_etc(paths: list[str]) -> None:
     """Mount each file over the one of the same name in /etc. Only this namespace sees that."""
     libc = ctypes.CDLL(None, use_errno=True)
     for path in paths:
@@ -28,13 +35,13 @@ def _cover_files(paths: list[str]) -> None:
 
 
 def _drop_capabilities() -> None:
-    """`unshare --keep-caps` lent them for the mounts. The command must have no more rights than its user."""
+    """Give up the rights that `unshare --keep-caps` gave for the mounts. The command must not have them."""
     arguments = (_PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
     ctypes.CDLL(None).prctl(_PR_CAP_AMBIENT, *map(ctypes.c_ulong, arguments))
 
 
 def _start_socket_maker(channel: socket.socket) -> None:
-    """It is forked twice, so that the command does not find a child that it never started."""
+    """The socket maker is forked twice, so that the command does not find a child that it never started."""
     child = os.fork()
     if child:
         os.waitpid(child, 0)
@@ -42,7 +49,7 @@ def _start_socket_maker(channel: socket.socket) -> None:
         return
     try:
         if os.fork() == 0:
-            # Whoever reads the command's output must not be kept waiting by this process.
+            # If this process kept stdout open, a reader of the command's output would wait for it to end.
             os.closerange(0, channel.fileno())
             os.closerange(channel.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
             while request := channel.recv(2):
@@ -54,8 +61,8 @@ def _start_socket_maker(channel: socket.socket) -> None:
 
 def _send_socket(channel: socket.socket, family: int, kind: int) -> None:
     try:
-        with socket.socket(family, kind) as made:
-            socket.send_fds(channel, [b"."], [made.fileno()])
+        with socket.socket(family, kind) as new_socket:
+            socket.send_fds(channel, [b"."], [new_socket.fileno()])
     except OSError:  # The kernel may lack IPv6.
         channel.send(b".")
 
@@ -63,20 +70,20 @@ def _send_socket(channel: socket.socket, family: int, kind: int) -> None:
 def main() -> None:
     control_descriptor, sockets_descriptor, users_stderr = map(int, sys.argv[1:4])
     control = socket.socket(fileno=control_descriptor)
-    _cover_files(sys.argv[4:])
+    _mount_over_etc(sys.argv[4:])
     _drop_capabilities()
     _start_socket_maker(socket.socket(fileno=sockets_descriptor))
-    # Until here, errors went to a pipe, to be given as the reason why no namespace could be made.
+    # Until here, errors went to a pipe, to be given as the reason why no namespace could be new_socket.
     os.dup2(users_stderr, 2)
     os.close(users_stderr)
     control.set_inheritable(False)
     control.sendall(str(os.getpid()).encode())
 
     with control.makefile("rb") as reader:
-        order = reader.read()
-    if not order:  # The run ended before it had a command to start.
+        message = reader.read()
+    if not message:  # The run ended before it had a command to start.
         return
-    command, environment, blocked_signals = marshal.loads(order)
+    command, environment, blocked_signals = marshal.loads(message)
     # Python ignores these two as it starts, and a command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

@@ -1,7 +1,11 @@
-"""Where names lead in the namespace, for the clients that know of no proxy and that no guard covers.
+"""Making hosts' names lead to the proxy, inside the namespace.
 
-Each host gets a loopback address of its own, where the proxy has entrances for it. The hosts file lists the
-names that are known in full. A name server gives the others, since a hosts file cannot hold a pattern.
+This serves the clients that know of no proxy and have no guard. Such a client looks up a name, and connects
+to the address that it gets. So each host is given a loopback address of its own, such as 127.77.0.1. The
+proxy listens there on the host's ports, and knows which host a connection is for by where it arrived.
+
+The namespace's /etc/hosts lists each host whose whole name is known. It cannot hold a pattern such as
+`*.databricks.com`, so a name server answers for all other names.
 """
 
 import ipaddress
@@ -23,14 +27,17 @@ _MAX_NAMES = 128
 _MAX_QUERY_BYTES = 4096
 
 
-class _Names:
+class _NameServer:
     def __init__(self, proxy: Proxy, namespace: Namespace) -> None:
         self._proxy = proxy
         self._namespace = namespace
         self._addresses: dict[str, str] = {}
 
     def address_of(self, name: str) -> str | None:
-        """Open the host's entrances, if this is the first time. None if it has none."""
+        """The address that stands for a host, or None if the host is refused.
+
+        The first call for a host opens its entrances.
+        """
         if name in self._addresses:
             return self._addresses[name]
         hosts = self._proxy.hosts
@@ -83,19 +90,30 @@ def _system_file(name: str) -> str:
 
 
 def _write_files(folder: Path) -> list[Path]:
-    """The namespace's own versions of the files in /etc that say how names are looked up."""
-    # Another source of names, such as systemd-resolved, would answer from outside by a Unix socket.
+    """Write the namespace's own versions of the files in /etc that say how names are looked up."""
+    # The system's line for hosts is replaced. It may name a service such as systemd-resolved, which would
+    # answer from outside the namespace, over a Unix socket.
     sources = [line for line in _system_file("nsswitch.conf").splitlines() if not line.startswith("hosts:")]
     contents = {
-        "hosts": "",
+        "hosts": "",  # `isolating` fills this in once the hosts have their addresses.
         # The search list is emptied, or else a client would also try each name under the machine's domain.
         "resolv.conf": f"nameserver {_NAME_SERVER}\nsearch .\n",
         "nsswitch.conf": "\n".join([*sources, "hosts: files dns", ""]),
     }
+    # A file can be mounted only over a file that exists.
     files = [folder / name for name in contents if Path("/etc", name).exists()]
     for file in files:
         file.write_text(contents[file.name], "utf-8")
     return files
+
+
+def _hosts_file(hosts: Hosts, name_server: _NameServer) -> str:
+    lines = ["127.0.0.1 localhost", "::1 localhost", f"127.0.0.1 {socket.gethostname()}"]
+    whole_names = [pattern.host for pattern in (*hosts.answered, *hosts.allowed) if pattern.is_remote_name]
+    for name in dict.fromkeys(whole_names):
+        if address := name_server.address_of(name):
+            lines.append(f"{address} {name}")
+    return "\n".join([*lines, ""])
 
 
 @contextmanager
@@ -103,21 +121,17 @@ def isolating(proxy: Proxy, folder: Path) -> Iterator[Namespace]:
     """A namespace that holds the mock, the proxy and the hosts that were named, and nothing else."""
     servers = _loopback_servers(proxy.hosts)
     with opened_namespace(_write_files(folder)) as namespace:
-        names = _Names(proxy, namespace)
+        name_server = _NameServer(proxy, namespace)
         try:
             proxy.serve_in(namespace)
             for port, address in servers.items():
                 proxy.add_entrance(namespace.listen(address.own_address, port), address)
-            lines = ["127.0.0.1 localhost", "::1 localhost", f"127.0.0.1 {socket.gethostname()}"]
-            patterns = (*proxy.hosts.answered, *proxy.hosts.allowed)
-            for name in dict.fromkeys(pattern.host for pattern in patterns if pattern.is_remote_name):
-                if address_of_name := names.address_of(name):
-                    lines.append(f"{address_of_name} {name}")
-            names.serve()
+            hosts_file = _hosts_file(proxy.hosts, name_server)
+            name_server.serve()
         except OSError as error:
             raise MockError(
                 f"--isolate cannot listen in its namespace: {error}. The command was not run."
             ) from None
-        # The file is already mounted, and is written in place so that the namespace sees this.
-        (folder / "hosts").write_text("\n".join([*lines, ""]), "utf-8")
+        # The file is already mounted. It must be written in place, or the namespace would not see the change.
+        (folder / "hosts").write_text(hosts_file, "utf-8")
         yield namespace

@@ -1,4 +1,9 @@
-"""Making a network namespace with `unshare` or bubblewrap, and starting a command in it."""
+"""Making a network namespace, and starting a command in it.
+
+A *launcher*, which is `unshare` or bubblewrap, makes the namespace and runs `inside.py` in it. That script
+waits while the proxy's sockets are set up, and then replaces itself with the user's command. Its docstring
+describes the two channels between it and this file.
+"""
 
 import marshal
 import os
@@ -16,7 +21,8 @@ from pathlib import Path
 from ....errors import MockError
 from ..hosts import Address
 
-_INSIDE = [sys.executable, "-I", "-S", str(Path(__file__).with_name("inside.py"))]
+_RUN_INSIDE_SCRIPT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("inside.py"))]
+# These are Linux's requests to get and to set a network interface's flags, and the flag that turns it on.
 _SIOCGIFFLAGS = 0x8913
 _SIOCSIFFLAGS = 0x8914
 _IFF_UP = 1
@@ -25,8 +31,8 @@ _INTERFACE = struct.Struct("16sH22x")
 
 
 def _launchers(files: list[Path]) -> Iterator[tuple[list[str], list[Path]]]:
-    """Each way to make the namespace, with the files that it leaves for `inside.py` to mount."""
-    # In a user namespace, root would lose its rights over other users' files.
+    """Each launcher's command, in the order to try them, with the files that `inside.py` must then mount."""
+    # Root needs no user namespace, and in one it would lose its rights over other users' files.
     if os.geteuid() == 0:
         yield ["unshare", "--net", "--mount"], files
     yield ["unshare", "--net", "--mount", "--map-current-user", "--keep-caps"], files
@@ -38,7 +44,11 @@ def _launchers(files: list[Path]) -> Iterator[tuple[list[str], list[Path]]]:
 
 @contextmanager
 def _signals_blocked() -> Iterator[None]:
-    """A launcher inherits the block. Without it, Ctrl-C would end bubblewrap ahead of the command."""
+    """Block signals while a launcher is started, so that it inherits the block.
+
+    Otherwise Ctrl-C would end bubblewrap before the command had finished. `inside.py` lifts the block again
+    for the command itself.
+    """
     earlier = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - {signal.SIGTSTP})
     try:
         yield
@@ -53,14 +63,16 @@ class Namespace:
         self._lock = threading.Lock()
         self._control, their_control = socket.socketpair()
         self._sockets, their_sockets = socket.socketpair()
-        with ExitStack() as theirs:
+        # This process closes its copies of the launcher's descriptors as soon as the launcher has started.
+        with ExitStack() as handed_over:
             stack.enter_context(self._sockets)
             stack.enter_context(self._control)
             users_stderr = os.dup(2)
-            theirs.callback(os.close, users_stderr)
-            channels = [theirs.enter_context(channel).fileno() for channel in (their_control, their_sockets)]
-            descriptors = [*channels, users_stderr]
-            words = [*launcher, "--", *_INSIDE, *map(str, descriptors), *map(str, files)]
+            handed_over.callback(os.close, users_stderr)
+            handed_over.enter_context(their_control)
+            handed_over.enter_context(their_sockets)
+            descriptors = [their_control.fileno(), their_sockets.fileno(), users_stderr]
+            words = [*launcher, "--", *_RUN_INSIDE_SCRIPT, *map(str, descriptors), *map(str, files)]
             with _signals_blocked():
                 self._launcher = subprocess.Popen(words, pass_fds=descriptors, stderr=subprocess.PIPE)
         stack.enter_context(self._launcher)
@@ -68,8 +80,9 @@ class Namespace:
         stack.callback(self._control.close)
 
         process_id = self._control.recv(32)
-        if not process_id:
-            complaint = self._launcher.communicate()[1].decode(errors="replace").strip()
+        if not process_id:  # The launcher ended early, and its stderr says why.
+            _, stderr = self._launcher.communicate()
+            complaint = stderr.decode(errors="replace").strip()
             raise MockError(complaint.partition("\n")[0] or f"{launcher[0]} failed")
         self._process_id = int(process_id)
         self._bring_up_loopback()
@@ -83,7 +96,7 @@ class Namespace:
                 fcntl.ioctl(handle, _SIOCSIFFLAGS, _INTERFACE.pack(b"lo", flags | _IFF_UP))
 
     def listen(self, host: str, port: int) -> socket.socket:
-        """The namespace's owner may listen on a port below 1024 in it, without being root."""
+        """Listen inside the namespace. As its owner, this process may use a port below 1024 there."""
         listener = self.new_socket(_family_of(host), socket.SOCK_STREAM)
         with _closed_on_error(listener):
             listener.bind((host, port))
@@ -98,11 +111,11 @@ class Namespace:
         return connection
 
     def start(self, command: list[str], environment: Mapping[str, str]) -> "Namespace":
-        """Raises OSError if the command cannot start."""
+        """Start the command. This object then stands for it. Raises OSError if it cannot start."""
         blocked_signals = [int(number) for number in signal.pthread_sigmask(signal.SIG_BLOCK, [])]
         self._control.sendall(marshal.dumps((command, dict(environment), blocked_signals)))
         self._control.shutdown(socket.SHUT_WR)
-        # The channel closes without a word once the command has started.
+        # The channel closes with no message once the command has started.
         if error_number := self._control.recv(32):
             raise OSError(int(error_number), os.strerror(int(error_number)))
         return self
@@ -117,6 +130,7 @@ class Namespace:
         return self._launcher.wait()
 
     def new_socket(self, family: int, kind: int) -> socket.socket:
+        """A socket that belongs to the namespace's network, from the socket maker in `inside.py`."""
         with self._lock:
             self._sockets.sendall(bytes([family, kind]))
             _, descriptors, _, _ = socket.recv_fds(self._sockets, 1, 1)
@@ -144,16 +158,17 @@ def opened_namespace(files: list[Path]) -> Iterator[Namespace]:
     if sys.platform != "linux":
         raise MockError("--isolate needs Linux. The command was not run.")
     reasons: dict[str, str] = {}
-    for launcher, unmounted in _launchers(files):
+    for launcher, files_to_mount in _launchers(files):
         program = launcher[0]
         if not shutil.which(program):
             reasons[program] = f"{program} is not installed"
             continue
         with ExitStack() as stack:
             try:
-                namespace = Namespace(launcher, unmounted, stack)
+                namespace = Namespace(launcher, files_to_mount, stack)
             except (MockError, OSError) as error:
-                reasons[program] = f"{program}: {str(error).removeprefix(f'{program}: ').rstrip('.')}"
+                reason = str(error).removeprefix(f"{program}: ").rstrip(".")
+                reasons[program] = f"{program}: {reason}"
                 continue
             yield namespace
             return

@@ -1,8 +1,11 @@
-"""What Node and Python load before a sealed command's own code, to catch clients that ignore proxy variables.
+"""The guards, which catch the Node and Python clients that ignore proxy variables.
+
+A guard is loaded before a sealed command's own code. Node loads `guard.cjs` because NODE_OPTIONS requires it.
+Python loads `jev_mock_guard.py` through `sitecustomize.py`, because this folder is on PYTHONPATH.
 
 Both guards work in the same way. Before a connection is opened, they ask the seal's proxy where it may go.
 The proxy answers `direct`, `refused`, or the number of a loopback port to connect to instead. So the guards
-hold no policy, and they need not understand TLS or HTTP.
+make no decisions of their own, and they need not understand TLS or HTTP.
 
 This folder goes on the `PYTHONPATH` of any interpreter from 3.8 on. Its other modules therefore import
 nothing from this package, and as little as they can from the standard library.
@@ -33,9 +36,10 @@ def variables(proxy_port: int, intercepted_ports: Iterable[int], certificate: Pa
 
 
 def wrap_node(folder: Path) -> bool:
-    """Write a `node` that puts the guard back. Returns whether there is a Node to wrap.
+    """Write a script called `node` into the folder, to go first on PATH. Returns whether it was written.
 
-    Test scripts often set NODE_OPTIONS afresh, as in `NODE_OPTIONS=--experimental-vm-modules jest`.
+    Test scripts often replace NODE_OPTIONS, as in `NODE_OPTIONS=--experimental-vm-modules jest`, and so would
+    lose the guard. The script puts the guard back, and then starts the real Node.
     """
     node = shutil.which("node")
     if os.name == "nt" or not node or _may_search_the_path(Path(node).resolve()):
@@ -49,6 +53,9 @@ def wrap_node(folder: Path) -> bool:
 
 
 def _may_search_the_path(program: Path) -> bool:
-    """A version manager's `node` could find the wrapper, and each would call the other."""
+    """Whether `node` is a version manager's shim, and not Node itself.
+
+    A shim may search PATH for Node and find our wrapper. Each would then call the other for ever.
+    """
     with program.open("rb") as file:
         return program.name != "node" or file.read(2) == b"#!"

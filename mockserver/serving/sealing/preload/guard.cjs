@@ -11,8 +11,9 @@ const workerThreads = require("node:worker_threads");
 
 const LOOPBACK = "127.0.0.1";
 const description = process.env.JEV_MOCK_SEAL;
-const connect = net.Socket.prototype.connect;
+const originalConnect = net.Socket.prototype.connect;
 
+// The variable holds the proxy's port, the intercepted ports on loopback, and a certificate's path.
 if (description) {
   const [proxyPort, interceptedPorts] = description.split(";");
   guardSockets(Number(proxyPort), interceptedPorts.split(","));
@@ -26,21 +27,23 @@ function guardSockets(proxyPort, interceptedPorts) {
     const host = String(options.host || "localhost").toLowerCase();
     const port = Number(options.port);
     const isTcp = !options.path && Number.isInteger(port) && port > 0 && port < 65536;
-    if (!isTcp || (isLoopback(host) && !interceptedPorts.includes(String(port)))) {
-      return connect.apply(this, args);
+    const isOwnServer = isLoopback(host) && !interceptedPorts.includes(String(port));
+    if (!isTcp || isOwnServer) {
+      return originalConnect.apply(this, args);
     }
 
-    // A socket that is connecting holds back what is written to it.
+    // The caller may write before the proxy has answered. Node buffers the writes to a connecting socket.
     this.connecting = true;
     if (onConnect) this.once("connect", onConnect);
     const target = host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
     askForRoute(proxyPort, target, (route) => {
-      if (!this.connecting) return; // It was destroyed in the meantime.
+      if (!this.connecting) return; // The socket was destroyed in the meantime.
       this.connecting = false;
       if (route === "direct") {
-        connect.call(this, options);
+        originalConnect.call(this, options);
       } else if (/^\d+$/.test(route)) {
-        connect.call(this, { ...options, host: LOOPBACK, port: Number(route), localAddress: undefined });
+        // The route is a port on loopback, which a socket bound to another local address may not reach.
+        originalConnect.call(this, { ...options, host: LOOPBACK, port: Number(route), localAddress: undefined });
       } else {
         const error = new Error(`jev-mock: a sealed run may not reach ${target}`);
         this.destroy(Object.assign(error, { code: "ECONNREFUSED", syscall: "connect" }));
@@ -53,26 +56,33 @@ function guardSockets(proxyPort, interceptedPorts) {
 // A child or a worker that is given an environment of its own would otherwise start without a guard.
 function guardChildren() {
   const hasEnvironment = (arg) => arg?.env && typeof arg.env === "object";
-  const guarded = (args) =>
+  const withGuards = (args) =>
     args.map((arg) => (hasEnvironment(arg) ? { ...arg, env: loadingGuards(arg.env) } : arg));
+  // The options may be any of the arguments, so each one is looked at.
   for (const name of ["spawnSync", "execSync", "execFileSync"]) {
     childProcess[name] = new Proxy(childProcess[name], {
-      apply: (run, self, args) => run.apply(self, guarded(args)),
+      apply: (run, self, args) => run.apply(self, withGuards(args)),
     });
   }
   workerThreads.Worker = new Proxy(workerThreads.Worker, {
-    construct: (Worker, args, subclass) => Reflect.construct(Worker, guarded(args), subclass),
+    construct: (Worker, args, subclass) => Reflect.construct(Worker, withGuards(args), subclass),
   });
 
   // Every asynchronous way to start a child ends here, with the environment as NAME=value strings.
   const spawn = childProcess.ChildProcess.prototype.spawn;
   childProcess.ChildProcess.prototype.spawn = function (options) {
-    const given = Object.fromEntries((options.envPairs ?? []).map((pair) => pair.split(/(?<=.)=(.*)/s, 2)));
+    const given = Object.fromEntries((options.envPairs ?? []).map(splitNameAndValue));
     options.envPairs = Object.entries(loadingGuards(given)).map(([name, value]) => `${name}=${value}`);
     return spawn.call(this, options);
   };
 }
 
+// This splits at the first "=" that is not the first character. On Windows, a name may start with "=".
+function splitNameAndValue(pair) {
+  return pair.split(/(?<=.)=(.*)/s, 2);
+}
+
+// Returns a copy of an environment, with the variables that load both guards.
 function loadingGuards(given) {
   const environment = { JEV_MOCK_SEAL: description };
   for (const name in given) environment[name] = given[name]; // Node passes on inherited properties too.
@@ -84,19 +94,21 @@ function loadingGuards(given) {
 
 function putFirst(ours, earlier, separator) {
   if (!earlier) return ours;
-  return (earlier + separator).startsWith(ours + separator) ? earlier : ours + separator + earlier;
+  const isAlreadyFirst = (earlier + separator).startsWith(ours + separator);
+  return isAlreadyFirst ? earlier : ours + separator + earlier;
 }
 
 function isLoopback(host) {
   return host === "localhost" || host === "::1" || (net.isIPv4(host) && host.startsWith("127."));
 }
 
+// Calls onAnswer with "direct", "refused" or a port. If the proxy has gone, the answer is empty.
 function askForRoute(proxyPort, target, onAnswer) {
-  const question = new net.Socket();
+  const connection = new net.Socket();
   let answer = "";
-  question.on("data", (data) => (answer += data));
-  question.on("error", () => {}); // This process has outlived its run. An empty answer is a refusal.
-  question.on("close", () => onAnswer(answer));
-  connect.call(question, { host: LOOPBACK, port: proxyPort });
-  question.write(`ROUTE ${target}\r\n\r\n`);
+  connection.on("data", (data) => (answer += data));
+  connection.on("error", () => {}); // "close" follows, and an empty answer counts as a refusal.
+  connection.on("close", () => onAnswer(answer));
+  originalConnect.call(connection, { host: LOOPBACK, port: proxyPort });
+  connection.write(`ROUTE ${target}\r\n\r\n`);
 }

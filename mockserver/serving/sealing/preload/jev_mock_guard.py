@@ -1,12 +1,22 @@
 """The guard for Python. It sends each TCP connection where the seal's proxy says.
 
-A client looks up a name and then connects to an address, but the proxy decides by name. So a name that may
-not be reached directly is never looked up. It gets a placeholder address, which `connect` turns back into the
-name.
+A client first looks up a name, and then connects to the address that it got. But the proxy decides by name,
+and a sealed run should look up no name that it may not reach. So the guard patches both steps. For example:
 
-A module is patched only once the program imports it, so a program that opens no socket loads nothing more.
-An audit hook stands behind the patches. It cannot redirect a connection, but it refuses one that went round
-them.
+1. The client calls `getaddrinfo("api.typesafe.ai", 443)`. The guard asks the proxy, and learns that this host
+   may not be reached directly. It skips the lookup, returns a *placeholder* address such as 127.200.3.4, and
+   remembers which name that stands for.
+2. The client calls `connect(("127.200.3.4", 443))`. The guard turns the placeholder back into the name, asks
+   the proxy again, and connects to the loopback port that the proxy gives.
+3. The client starts TLS. The guard makes it trust the run's certificate, which the proxy will present.
+
+A module is patched only when the program imports it, so a program that opens no socket loads nothing more.
+
+Some code gets round the patches, as by using `_socket` directly. An audit hook sees those connections too. It
+cannot redirect a connection, so it blocks any that should have been redirected, and tells the proxy.
+
+This file runs in two ways. In a sealed command, `sitecustomize.py` loads it as a top-level module. In pytest,
+the plugin imports it, and switches it on and off around each sealed test.
 """
 
 from __future__ import annotations
@@ -35,15 +45,20 @@ _ANSWER_SECONDS = 30
 
 _seal: Seal | None = None
 _has_audit_hook = False
-# Each is an object, its attribute's name, the value that it had of its own, and our replacement.
+# This records each patch, so that it can be undone. An entry has the object, the attribute's name, the
+# attribute's earlier value, and our replacement. The earlier value is None if it was only inherited.
 _patches: list[tuple[Any, str, Any, Any]] = []
 _exempt_threads: set[int] = set()
 # The name behind each placeholder, and behind each real address of an allowed host.
-_names: dict[str, str] = {}
+_names_by_address: dict[str, str] = {}
 
 
 class Seal:
-    """A seal, as `SEAL_VARIABLE` describes it."""
+    """The guard's view of a seal.
+
+    `description` is the value of `SEAL_VARIABLE`. It has the proxy's port, the intercepted ports on loopback
+    and the path of the run's certificate, as in `40001;11434,8080;/tmp/jev-mock-x/authority.pem`.
+    """
 
     def __init__(self, description: str) -> None:
         self.description = description
@@ -53,11 +68,16 @@ class Seal:
         self.redirected_hosts: set[str] = set()
 
     def route(self, host: str, port: int) -> str:
-        """`DIRECT`, `REFUSED`, or the loopback port to use. A port of 0 asks about the name alone."""
+        """Where a connection should go: `DIRECT`, `REFUSED`, or the number of a loopback port to use.
+
+        A port of 0 asks only whether the name may be looked up.
+        """
         if _is_loopback(host) and port not in self._intercepted_ports:
-            return DIRECT
+            return DIRECT  # This includes the guard's own connections to the proxy.
         answer = self._tell_proxy("ROUTE", host, port)
-        return answer if answer == DIRECT or answer.isdigit() else REFUSED
+        if answer == DIRECT or answer.isdigit():
+            return answer
+        return REFUSED
 
     def report_stopped(self, host: str, port: int) -> None:
         self._tell_proxy("STOPPED", host, port)
@@ -89,7 +109,10 @@ def switch_to(seal: Seal | None) -> Seal | None:
 
 
 def exempt(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap a function of the mock's own, whose connections must get out of a sealed test's process."""
+    """Wrap a function so that the guard ignores its connections.
+
+    In pytest, the proxy and the recorder run inside the guarded process, and they must reach real hosts.
+    """
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         _exempt_threads.add(_thread.get_ident())
@@ -110,6 +133,7 @@ def loading_guards(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def put_first(ours: str, earlier: str | None, separator: str) -> str:
+    """Put our entry at the start of a list such as PATH, unless it is there already."""
     if not earlier:
         return ours
     if (earlier + separator).startswith(ours + separator):
@@ -118,7 +142,10 @@ def put_first(ours: str, earlier: str | None, separator: str) -> str:
 
 
 def _placeholder_for(name: str) -> str:
-    """A loopback address, so that it leads nowhere else. It is the same in every process."""
+    """An address that stands for a name. It is the same in every process.
+
+    It is on loopback, so that a client which escapes the guard reaches no other machine with it.
+    """
     from binascii import crc32
 
     first, second, third, _ = crc32(name.encode()).to_bytes(4, "big")
@@ -126,22 +153,25 @@ def _placeholder_for(name: str) -> str:
 
 
 def _current_seal() -> Seal | None:
+    """The seal that guards this thread, if any."""
     return None if _thread.get_ident() in _exempt_threads else _seal
 
 
-def _is_address(host: str) -> bool:
+def _is_ip_address(host: str) -> bool:
+    family = _socket.AF_INET6 if ":" in host else _socket.AF_INET
     try:
-        _socket.inet_pton(_socket.AF_INET6 if ":" in host else _socket.AF_INET, host.partition("%")[0])
+        _socket.inet_pton(family, host.partition("%")[0])  # An IPv6 address may end in a zone, as in %eth0.
     except OSError:
         return False
     return True
 
 
 def _is_loopback(host: str) -> bool:
-    return host in ("localhost", "::1") or (host.startswith("127.") and _is_address(host))
+    return host in ("localhost", "::1") or (host.startswith("127.") and _is_ip_address(host))
 
 
-def _as_name(host: str | bytes) -> str:
+def _normalised_host(host: str | bytes) -> str:
+    """A host as lower-case ASCII text. To a socket, an empty host means this machine."""
     if not isinstance(host, str):
         host = host.decode("latin-1")
     if not host.isascii():
@@ -150,8 +180,9 @@ def _as_name(host: str | bytes) -> str:
 
 
 def _name_behind(host: str | bytes) -> str:
-    name = _as_name(host)
-    return _names.get(name, name)
+    """The name that an address was looked up under, or else the address itself."""
+    name = _normalised_host(host)
+    return _names_by_address.get(name, name)
 
 
 def _is_tcp(connection: Any) -> bool:
@@ -163,29 +194,30 @@ def _refusal(name: str, port: int) -> str:
     return f"jev-mock: a sealed run may not reach {name}:{port}"
 
 
-def _placeholder_if_hidden(host: Any, port: Any) -> str | None:
-    """The address to give for a name, or None if the name may be looked up."""
+def _placeholder_instead_of_lookup(host: Any, port: Any) -> str | None:
+    """The placeholder to give for a name, or None if the name may really be looked up."""
     seal = _current_seal()
     if seal is None or not host or not isinstance(host, (str, bytes)):
         return None
-    name = _as_name(host)
-    if _is_address(name):
+    name = _normalised_host(host)
+    if _is_ip_address(name):
         return None
     port = int(port) if str(port).isdigit() else 0
     route = seal.route(name, port)
     if route == DIRECT:
         return None
+    # With no port, it is too early to tell. The name gets a placeholder, and `connect` decides.
     if route == REFUSED and port:
         raise _socket.gaierror(_socket.EAI_NONAME, _refusal(name, port))
     placeholder = _placeholder_for(name)
-    _names[placeholder] = name
+    _names_by_address[placeholder] = name
     return placeholder
 
 
-def _remember(host: Any, address: str) -> None:
+def _remember_name(host: Any, address: str) -> None:
     """Keep the name of an allowed host, since the connection will give only its address."""
-    if host and not _is_loopback(address) and not _is_address(_as_name(host)):
-        _names[address] = _as_name(host)
+    if host and not _is_loopback(address) and not _is_ip_address(_normalised_host(host)):
+        _names_by_address[address] = _normalised_host(host)
 
 
 def _destination(address: Any, family: int = _socket.AF_INET) -> Any:
@@ -201,7 +233,13 @@ def _destination(address: Any, family: int = _socket.AF_INET) -> Any:
     if route == REFUSED:
         raise ConnectionRefusedError(errno.ECONNREFUSED, _refusal(name, port))
     seal.redirected_hosts.add(name)
-    return (f"::ffff:{_LOOPBACK}" if family == _socket.AF_INET6 else _LOOPBACK, int(route))
+    # The proxy listens only on IPv4, which an IPv6 socket reaches by a mapped address.
+    loopback = f"::ffff:{_LOOPBACK}" if family == _socket.AF_INET6 else _LOOPBACK
+    return (loopback, int(route))
+
+
+def _destination_for_socket(connection: Any, address: Any) -> Any:
+    return _destination(address, connection.family) if _is_tcp(connection) else address
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -209,12 +247,15 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         return
     seal = _current_seal()
     connection, address = arguments
-    if seal is None or _destination_of(connection, address) is address:
+    if seal is None or _destination_for_socket(connection, address) is address:
         return
     # The connection should have been redirected, and it is too late for that.
     name = _name_behind(address[0])
     seal.report_stopped(name, address[1])
     raise ConnectionRefusedError(errno.ECONNREFUSED, _refusal(name, address[1]))
+
+
+# Each of the following functions takes one of a library's functions, and returns its replacement.
 
 
 def _guarded_getaddrinfo(original: Any) -> Any:
@@ -224,12 +265,12 @@ def _guarded_getaddrinfo(original: Any) -> Any:
         # The first flag asks for no lookup, and the second asks for an address to listen on.
         if flags & (_socket.AI_NUMERICHOST | _socket.AI_PASSIVE):
             return original(host, port, family, type, proto, flags)
-        placeholder = _placeholder_if_hidden(host, port)
+        placeholder = _placeholder_instead_of_lookup(host, port)
         if placeholder:
             return original(placeholder, port, family, type, proto, _socket.AI_NUMERICHOST)
         results = original(host, port, family, type, proto, flags)
         for *_, address in results:
-            _remember(host, address[0])
+            _remember_name(host, address[0])
         return results
 
     return getaddrinfo
@@ -237,8 +278,8 @@ def _guarded_getaddrinfo(original: Any) -> Any:
 
 def _guarded_gethostbyname(original: Any) -> Any:
     def gethostbyname(host: Any) -> Any:
-        address = _placeholder_if_hidden(host, 0) or original(host)
-        _remember(host, address)
+        address = _placeholder_instead_of_lookup(host, 0) or original(host)
+        _remember_name(host, address)
         return address
 
     return gethostbyname
@@ -246,7 +287,7 @@ def _guarded_gethostbyname(original: Any) -> Any:
 
 def _guarded_connect(original: Any) -> Any:
     def connect(connection: Any, address: Any) -> Any:
-        return original(connection, _destination_of(connection, address))
+        return original(connection, _destination_for_socket(connection, address))
 
     return connect
 
@@ -254,7 +295,7 @@ def _guarded_connect(original: Any) -> Any:
 def _guarded_connect_ex(original: Any) -> Any:
     def connect_ex(connection: Any, address: Any) -> Any:
         try:
-            return original(connection, _destination_of(connection, address))
+            return original(connection, _destination_for_socket(connection, address))
         except ConnectionRefusedError as error:
             return error.errno
 
@@ -263,13 +304,9 @@ def _guarded_connect_ex(original: Any) -> Any:
 
 def _guarded_sock_connect(original: Any) -> Any:
     async def sock_connect(loop: Any, sock: Any, address: Any) -> Any:
-        return await original(loop, sock, _destination_of(sock, address))
+        return await original(loop, sock, _destination_for_socket(sock, address))
 
     return sock_connect
-
-
-def _destination_of(connection: Any, address: Any) -> Any:
-    return _destination(address, connection.family) if _is_tcp(connection) else address
 
 
 def _guarded_create_connection(original: Any) -> Any:
@@ -277,6 +314,7 @@ def _guarded_create_connection(original: Any) -> Any:
         loop: Any, protocol_factory: Any, host: Any = None, port: Any = None, **options: Any
     ) -> Any:
         if host and port:
+            # TLS must still check the name that was asked for, and not the address that replaces it.
             if options.get("ssl") and options.get("server_hostname") is None:
                 options["server_hostname"] = host
             number = int(port) if str(port).isdigit() else _socket.getservbyname(port)
@@ -287,12 +325,15 @@ def _guarded_create_connection(original: Any) -> Any:
 
 
 def _trusting_the_run(original: Any) -> Any:
-    """A client that ignores proxy variables may ignore SSL_CERT_FILE too, or may have read it too early."""
+    """Make a TLS connection that was redirected trust the run's certificate.
+
+    A client that ignores proxy variables may ignore SSL_CERT_FILE too, or may have read it before the seal.
+    """
 
     def wrap(context: Any, *arguments: Any, **options: Any) -> Any:
         seal = _current_seal()
         host = options.get("server_hostname")
-        if seal and host and _as_name(host) in seal.redirected_hosts:
+        if seal and host and _normalised_host(host) in seal.redirected_hosts:
             context.load_verify_locations(seal.certificate)
         return original(context, *arguments, **options)
 
@@ -313,8 +354,9 @@ def _guarding_the_child(original: Any) -> Any:
 
 
 def _patch(owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
-    replacement = wrap(getattr(owner, name))
-    replacement.__wrapped__ = getattr(owner, name)  # `inspect.signature` follows this.
+    original = getattr(owner, name)
+    replacement = wrap(original)
+    replacement.__wrapped__ = original  # `inspect.signature` follows this.
     _patches.append((owner, name, vars(owner).get(name), replacement))
     setattr(owner, name, replacement)
 
@@ -356,7 +398,7 @@ def _patch_proactor(proactor_events: Any) -> None:
 
 
 def _patch_aiohttp(resolver: Any) -> None:
-    """Where aiodns is installed, aiohttp looks up names in C."""
+    """If aiodns is installed, aiohttp looks up names in C. It is made to use `getaddrinfo` instead."""
 
     async def resolve(_: Any, *arguments: Any, **options: Any) -> Any:
         return await resolver.ThreadedResolver().resolve(*arguments, **options)
@@ -375,6 +417,8 @@ _PATCHERS = {
 
 
 class _PatchingLoader:
+    """Loads a module with its usual loader, and then patches it."""
+
     def __init__(self, loader: Any) -> None:
         self._loader = loader
 
@@ -387,10 +431,13 @@ class _PatchingLoader:
 
 
 class _PatchingFinder:
+    """An import hook. It lets the other finders find a module in `_PATCHERS`, and wraps their loader."""
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name not in _PATCHERS:
             return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+        later_finders = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        for finder in later_finders:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec:
                 spec.loader = _PatchingLoader(spec.loader)  # type: ignore[assignment]

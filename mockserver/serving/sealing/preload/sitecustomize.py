@@ -1,10 +1,14 @@
-"""Python imports this as it starts. It installs the guard, and runs the `sitecustomize` that it hides."""
+"""Python imports a module of this name as it starts, and this one installs the guard.
+
+Python imports only the first such module on its path. So this one then runs any other that it has hidden.
+"""
 
 import os
 import sys
 
 
 def _install_guard() -> None:
+    # Here the guard is a top-level module. A type checker would not find it under that name in an `import`.
     guard = __import__("jev_mock_guard")
     description = os.environ.get(guard.SEAL_VARIABLE)
     if description:
@@ -25,7 +29,7 @@ def _run_hidden_sitecustomize() -> None:
         sys.modules.setdefault("sitecustomize", this_module)
 
 
-if __name__ == "sitecustomize":
+if __name__ == "sitecustomize":  # Importing this file as part of the `mockserver` package does nothing.
     try:
         _install_guard()
     finally:
