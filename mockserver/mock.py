@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any, Unpack, cast
 
 from typesafe_jev import AsyncJevClient, ClientOptions, Host, JevClient, RetryPolicy
+from typesafe_jev.client.hosts import has_own_address, options_of
 from typesafe_jev.wire.providers import ProviderName
 
 from .core import Core
@@ -304,9 +305,9 @@ class MockJev:
         return redirected
 
     def _redirect_host(self, host: Host) -> Host:
-        options = host._options.reveal()
+        options = options_of(host)
         name = str(options.get("provider") or "typesafe").strip().lower()
-        if host._has_own_address() or name not in PROVIDERS:
+        if has_own_address(host) or name not in PROVIDERS:
             return host
         url = self._origin + root_for(name) + PROVIDERS[name].base_path
         return Host(**cast(Any, {"api_key": self._core.client_key, **options, "base_url": url}))

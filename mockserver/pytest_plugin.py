@@ -361,7 +361,7 @@ def _wide_fixtures(scope: Literal["class", "module", "session"]) -> tuple[object
 
     @pytest.fixture(scope=scope, name=f"jev_mock_{scope}")
     def wide_mock(request: pytest.FixtureRequest) -> Iterator[MockJev]:
-        """A `MockJev` for fixtures of this scope. During a test, it shares the rules and log of `jev_mock`."""
+        """A `MockJev` for fixtures of this scope. In a test, it shares the rules and log of `jev_mock`."""
         from .pytest_scopes import WideMocks
 
         with request.config.stash.setdefault(_WIDE_MOCKS, WideMocks()).opened(scope) as mock:

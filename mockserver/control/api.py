@@ -41,7 +41,7 @@ def control(server: Core, core: Core, incoming: Incoming, base_path: str) -> Out
             if server.api_key is not None:
                 check_key(bearer(incoming.headers), server.api_key)
         document = route.serve(ControlRequest(server, core, incoming, path_id))
-        # A rule from a TOML scenario may hold a date or an infinite number, which `json.dumps` cannot write.
+        # A rule from a TOML scenario may hold a date or an infinite number. They become a text and a null.
         return Outgoing(200, to_json(document, inf_nan_mode="null"))
     except MockError as error:
         return reply_for(error)
