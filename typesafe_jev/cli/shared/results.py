@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...answers import Answer, BoxAnswer, ChoiceAnswer, NoulAnswer, Response, ScoreAnswer, by_key, spelling
-from ...gates.secrets import SECRET
 from ...split.diff import Diff
 from ...split.results import SplitResult
 from ...split.text import Text
@@ -40,6 +39,9 @@ def is_complete(result: SplitResult[Any, Any]) -> bool:
     A file that was held back for its secrets makes the result incomplete. A file that the user excluded does
     not.
     """
+    # Importing the screen compiles its regexes, which a plain `jev ask` should not wait for.
+    from ...gates.secrets import SECRET
+
     return result.complete and all(skipped.reason != SECRET for skipped in result.skipped)
 
 

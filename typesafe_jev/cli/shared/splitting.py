@@ -2,7 +2,7 @@
 
 import argparse
 from contextlib import suppress
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ...errors import InvalidRequestError
 from ...split.diff import Diff
@@ -15,13 +15,15 @@ from ...wire.request import EncodedQuestions, encode
 from .files import printing_to
 from .questions import QuestionsByName
 from .results import report_split
-from .rows import RowsToJudge
 from .service import make_client, planning_limits, report_dry_run
 from .stops import ExitCode, Tally
 from .terminal import progress_bar
 
+if TYPE_CHECKING:  # `jev ask` and `jev diff` read no table, and start sooner without the table reader.
+    from .rows import RowsToJudge
 
-def require_rules_for_rows(rows: RowsToJudge, questions: QuestionsByName, args: argparse.Namespace) -> None:
+
+def require_rules_for_rows(rows: "RowsToJudge", questions: QuestionsByName, args: argparse.Namespace) -> None:
     """With `--split`, refuse a table in which a long row would need a merge rule that a question lacks.
 
     Checking every row first means that the mistake is found before any row is paid for.
