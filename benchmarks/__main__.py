@@ -1,3 +1,5 @@
+"""Run every benchmark, one after another."""
+
 import os
 import platform
 

@@ -1,17 +1,17 @@
-"""Auditing: how many labels a verdict takes, and how often it is wrong, on simulated decisions and labels.
+"""How many labels an audit takes to reach a verdict, and how often that verdict is wrong.
 
     python -m benchmarks.audit [--audits N]
 
-Every promise has a target of 0.90. The verdict is read after each label, which is as often as an audit can be
-resumed. A simulation has to end somewhere, so the chance of a wrong verdict in a far longer audit is also
-worked out exactly.
+The decisions and the labels are simulated, and every promise has a target of 0.90. The verdict is read after
+each label, because a user can stop and resume that often. A simulation has to end somewhere, so the chance of
+a wrong verdict in a far longer audit is also worked out exactly.
 """
 
 import argparse
 import random
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,134 +23,186 @@ from typesafe_jev.evaluate.choosing.search import rows_needed
 from typesafe_jev.evaluate.choosing.sequence import Goal
 from typesafe_jev.policy.rules import Metric, PolicyContents, Promise, QuestionRule
 
-from .tools import table, verdict
+from .tools import goal, print_table
 
 TARGET = 0.9
+RISK = 0.05
 MOST_LABELS = 300
-RATES = (0.7, 0.8, 0.9, 0.97)
-SHARE_POSITIVE = 0.3
+TRUE_RATES = (0.7, 0.8, 0.97)
+SHARE_OF_YES = 0.3
+LONG_AUDITS = (300, 1000, 5000)
 
 
-class Drawn(NamedTuple):
+class DrawnRow(NamedTuple):
     decision: bool | None
-    truth: bool
+    """What the policy decided. None means that the row went to the second judge."""
+    label: bool
     second_answer: bool | None = None
 
 
-def _accepted_row(draws: random.Random, rate: float) -> Drawn:
-    """Rows that the threshold rejects are never labelled for precision or accuracy, so none is drawn."""
-    return Drawn(True, draws.random() < rate)
+# Each of these functions draws one row, in a world where the promised rate is really `true_rate`.
 
 
-def _row_for_recall(draws: random.Random, rate: float) -> Drawn:
-    if draws.random() < SHARE_POSITIVE:
-        return Drawn(draws.random() < rate, True)
-    return Drawn(False, False)
+def _accepted_row(chance: random.Random, true_rate: float) -> DrawnRow:
+    """An audit of precision or accuracy labels only rows that the threshold accepts, so no other is drawn."""
+    return DrawnRow(decision=True, label=chance.random() < true_rate)
 
 
-def _row_for_both(draws: random.Random, rate: float) -> Drawn:
-    """There are just enough false alarms for the precision to equal the recall."""
-    if draws.random() < SHARE_POSITIVE:
-        return Drawn(draws.random() < rate, True)
-    false_alarms = SHARE_POSITIVE * (1 - rate) / (1 - SHARE_POSITIVE)
-    return Drawn(draws.random() < false_alarms, False)
+def _row_for_recall(chance: random.Random, true_rate: float) -> DrawnRow:
+    if chance.random() < SHARE_OF_YES:
+        return DrawnRow(decision=chance.random() < true_rate, label=True)
+    return DrawnRow(decision=False, label=False)
 
 
-def _row_for_a_pair(draws: random.Random, rate: float) -> Drawn:
-    """Jev is unsure of a third of the rows, and the second judge answers those."""
-    is_right = draws.random() < rate
-    if draws.random() < 1 / 3:
-        return Drawn(None, is_right, second_answer=True)
-    return Drawn(True, is_right)
+def _row_for_precision_and_recall(chance: random.Random, true_rate: float) -> DrawnRow:
+    if chance.random() < SHARE_OF_YES:
+        return DrawnRow(decision=chance.random() < true_rate, label=True)
+    # With this many false positives, the precision is equal to the recall.
+    false_positive_rate = SHARE_OF_YES * (1 - true_rate) / (1 - SHARE_OF_YES)
+    return DrawnRow(decision=chance.random() < false_positive_rate, label=False)
+
+
+def _row_with_a_second_judge(chance: random.Random, true_rate: float) -> DrawnRow:
+    """Jev is unsure of a third of the rows, which go to the second judge. Both judges always say yes."""
+    label = chance.random() < true_rate
+    if chance.random() < 1 / 3:
+        return DrawnRow(decision=None, label=label, second_answer=True)
+    return DrawnRow(decision=True, label=label)
 
 
 def _policy(*metrics: Metric, with_second_judge: bool = False) -> Policy:
-    confidence = 1 - 0.05 / len(metrics)
-    promises = tuple(
-        Promise(
+    promises = []
+    for metric in metrics:
+        promise = Promise(
             metric=metric,
             cut=0.5,
             target=TARGET,
-            confidence=confidence,
+            confidence=1 - RISK / len(metrics),
             right=0,
             tried=0,
             with_second_judge=with_second_judge,
         )
-        for metric in metrics
-    )
+        promises.append(promise)
     positive = None if "accuracy" in metrics else True
-    rule = QuestionRule("urgent", Noul("Is it urgent?"), positive, promises)
+    rule = QuestionRule("urgent", Noul("Is it urgent?"), positive, tuple(promises))
     return Policy(PolicyContents(model="jev-1.14.0", rules=(rule,), mock=True))
 
 
-KINDS: dict[str, tuple[Policy, Callable[[random.Random, float], Drawn]]] = {
-    "Precision": (_policy("precision"), _accepted_row),
-    "Accuracy": (_policy("accuracy"), _accepted_row),
-    "Accuracy with a second judge": (_policy("accuracy", with_second_judge=True), _row_for_a_pair),
-    "Recall, 30% positive": (_policy("recall"), _row_for_recall),
-    "Precision and recall, 30% positive": (_policy("precision", "recall"), _row_for_both),
+class Setup(NamedTuple):
+    policy: Policy
+    draw_row: Callable[[random.Random, float], DrawnRow]
+    seed: str
+    """The manual's figures come from these seeds, so they stay the same when a title is reworded."""
+
+
+SETUPS = {
+    "Precision": Setup(_policy("precision"), _accepted_row, seed="Precision"),
+    "Accuracy": Setup(_policy("accuracy"), _accepted_row, seed="Accuracy"),
+    "Accuracy with a second judge": Setup(
+        _policy("accuracy", with_second_judge=True),
+        _row_with_a_second_judge,
+        seed="Accuracy with a second judge",
+    ),
+    "Recall": Setup(_policy("recall"), _row_for_recall, seed="Recall, 30% positive"),
+    "Precision and recall together": Setup(
+        _policy("precision", "recall"),
+        _row_for_precision_and_recall,
+        seed="Precision and recall, 30% positive",
+    ),
 }
 
 
-def simulate(kind: str, rate: float, draws: random.Random) -> tuple[str, int]:
-    """The first verdict of one audit, and the labels that it took."""
-    policy, draw_row = KINDS[kind]
-    drawn = [draw_row(draws, rate) for _ in range(MOST_LABELS)]
-    rows = [
+def run_audit(setup: Setup, true_rate: float, chance: random.Random) -> Auditor:
+    """Label rows until there is a verdict, or until the rows run out."""
+    drawn_rows = [setup.draw_row(chance, true_rate) for _ in range(MOST_LABELS)]
+    judged_rows = [
         JudgedRow(key, str(key), {"urgent": row.decision}, second_answers={"urgent": row.second_answer})
-        for key, row in enumerate(drawn)
+        for key, row in enumerate(drawn_rows)
     ]
-    auditor = Auditor(policy, rows)
-    while auditor.verdict == "open" and (wanted := auditor.wanted(1)):
-        (key,) = wanted
-        auditor.add_label(key, "urgent", int(drawn[key].truth))
-    return auditor.verdict, auditor.labels
+    auditor = Auditor(setup.policy, judged_rows)
+    while auditor.verdict == "open":
+        wanted_keys = auditor.wanted(1)
+        if not wanted_keys:
+            break
+        (key,) = wanted_keys
+        auditor.add_label(key, "urgent", int(drawn_rows[key].label))
+    return auditor
 
 
-def simulated(audits: int) -> Iterator[list[str]]:
-    for kind in KINDS:
-        for rate in RATES:
-            draws = random.Random(f"{kind} {rate}")
-            results = [simulate(kind, rate, draws) for _ in range(audits)]
-            counts = Counter(found for found, _ in results)
-            shares = {found: counts[found] / audits for found in ("holds", "broken", "open")}
-            median = statistics.median(labels for _, labels in results)
-            goal = ""
-            if rate == TARGET:
-                goal = f"each at most 5%: {verdict(max(shares['holds'], shares['broken']) <= 0.05)}"
-            elif (kind, rate) == ("Precision", 0.7):
-                goal = f"at most 25 labels: {verdict(median <= 25)}"
-            labels = f"{median:.0f}" if shares["open"] < 0.5 else f"over {MOST_LABELS}"
-            yield [kind, f"{rate:.2f}", *(f"{share:.1%}" for share in shares.values()), labels, goal]
+def simulate(setup: Setup, true_rate: float, audits: int) -> tuple[Counter[str], float]:
+    """Run many audits. Return how many reached each verdict, and the median number of labels."""
+    chance = random.Random(f"{setup.seed} {true_rate}")
+    verdicts: Counter[str] = Counter()
+    label_counts = []
+    for _ in range(audits):
+        auditor = run_audit(setup, true_rate, chance)
+        verdicts[auditor.verdict] += 1
+        label_counts.append(auditor.labels)
+    return verdicts, statistics.median(label_counts)
 
 
-def chance_of_ever_passing(goal: Goal, rows: int) -> float:
-    """The chance that a rate of exactly the target passes the sequential test within this many rows."""
-    passes_at = np.array([rows_needed(wrong, goal) for wrong in range(rows + 1)])
-    still_open = np.zeros(rows + 1)  # By the number of wrong rows so far.
-    still_open[0] = 1
-    for tried in range(1, rows + 1):
-        still_open = still_open * goal.target + np.roll(still_open, 1) * (1 - goal.target)
-        still_open[passes_at <= tried] = 0
-    return float(1 - still_open.sum())
+def _labels_row(title: str, audits: int) -> list[str]:
+    cells = [title]
+    goal_cell = ""
+    for true_rate in TRUE_RATES:
+        verdicts, median_labels = simulate(SETUPS[title], true_rate, audits)
+        if verdicts["open"] < audits / 2:
+            cells.append(f"{median_labels:.0f}")
+        else:
+            cells.append(f"Over {MOST_LABELS}")
+        if title == "Precision" and true_rate == 0.7:
+            goal_cell = goal("At most 25 labels at 0.70", median_labels <= 25)
+    return [*cells, goal_cell]
 
 
-def exact() -> Iterator[list[str]]:
-    for rows in (300, 1000, 5000):
-        holds = chance_of_ever_passing(Goal(TARGET, 0.05), rows)
-        broken = chance_of_ever_passing(Goal(1 - TARGET, 0.05), rows)
-        yield [f"{rows:,}", f"{holds:.1%}", f"{broken:.1%}", verdict(max(holds, broken) <= 0.05)]
+def _wrong_verdict_cells(chance_of_holds: float, chance_of_broken: float) -> list[str]:
+    is_met = max(chance_of_holds, chance_of_broken) <= RISK
+    return [f"{chance_of_holds:.1%}", f"{chance_of_broken:.1%}", goal(f"Each at most {RISK:.0%}", is_met)]
+
+
+def _wrong_verdicts_row(title: str, audits: int) -> list[str]:
+    """A true rate of exactly the target is the worst case for both verdicts."""
+    verdicts, _ = simulate(SETUPS[title], TARGET, audits)
+    return [title, *_wrong_verdict_cells(verdicts["holds"] / audits, verdicts["broken"] / audits)]
+
+
+def chance_of_ever_passing(rate: float, most_labels: int) -> float:
+    """Return the exact chance that the test for "at least `rate`" passes, if the true rate is just that."""
+    test = Goal(rate, RISK)
+    # In both arrays, the index is the number of wrong rows so far.
+    labels_to_pass = np.array([rows_needed(wrong, test) for wrong in range(most_labels + 1)])
+    chance_still_open = np.zeros(most_labels + 1)
+    chance_still_open[0] = 1
+    for labels in range(1, most_labels + 1):
+        after_a_right_row = chance_still_open * rate
+        after_a_wrong_row = np.roll(chance_still_open, 1) * (1 - rate)
+        chance_still_open = after_a_right_row + after_a_wrong_row
+        chance_still_open[labels_to_pass <= labels] = 0
+    return float(1 - chance_still_open.sum())
+
+
+def _long_audit_row(most_labels: int) -> list[str]:
+    chance_of_holds = chance_of_ever_passing(TARGET, most_labels)
+    # A promise is called broken when the same test passes for the rate of wrong rows.
+    chance_of_broken = chance_of_ever_passing(1 - TARGET, most_labels)
+    return [f"{most_labels:,}", *_wrong_verdict_cells(chance_of_holds, chance_of_broken)]
 
 
 def main(audits: int = 1000) -> None:
-    header = ["True rate", "Holds", "Broken", f"Open at {MOST_LABELS}", "Median labels", "Target"]
-    table([f"Promise, {audits:,} audits", *header], simulated(audits))
-    table(["Labels at a true 0.90", "Ever holds", "Ever broken", "Each at most 5%"], exact())
+    print(f"\nIn the next two tables, each figure is from {audits:,} audits.")
+    rates = [f"Labels at a true rate of {true_rate:.2f}" for true_rate in TRUE_RATES]
+    print_table(["Promise", *rates, "Goal"], (_labels_row(title, audits) for title in SETUPS))
+
+    headings = ['Audits that said "holds"', 'Audits that said "broken"', "Goal"]
+    print_table(["Promise", *headings], (_wrong_verdicts_row(title, audits) for title in SETUPS))
+
+    headings = ["Most labels", 'Exact chance of "holds"', 'Exact chance of "broken"', "Goal"]
+    print_table(headings, map(_long_audit_row, LONG_AUDITS))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--audits", type=int, default=1000)
+    parser.add_argument("--audits", type=int, default=1000, help="how many audits to run for each figure")
     main(**vars(parser.parse_args()))

@@ -1,7 +1,11 @@
-"""A server that does no work, so that what is measured is the client. It prints its port.
+"""A server that sends ready-made replies, so that a benchmark measures only the client.
 
-The path's first segment picks the reply: `/3` or `/500` mixed answers, `/nouls` for 500 Nouls, or `/slow`
-for 3 answers after 100 ms.
+It prints its port when it starts. The first segment of a request's path chooses the reply:
+
+    /3       three answers: a Noul, a Choice and a Score
+    /500     500 answers, in which those three types take turns
+    /nouls   500 answers to Nouls
+    /slow    the same as /3, after 100 ms
 """
 
 import asyncio
@@ -30,8 +34,8 @@ _ANSWERS: list[dict[str, Any]] = [
 ]
 
 
-def _reply(questions: int, kinds: int = 3) -> bytes:
-    answers = {f"q{n}": _ANSWERS[n % kinds] for n in range(questions)}
+def _reply(questions: int, question_types: int = 3) -> bytes:
+    answers = {f"q{number}": _ANSWERS[number % question_types] for number in range(questions)}
     document = {
         "model": "jev-1.14.0",
         "answers": answers,
@@ -42,24 +46,30 @@ def _reply(questions: int, kinds: int = 3) -> bytes:
     return b"%bcontent-length: %d\r\n\r\n%b" % (head, len(body), body)
 
 
-_REPLIES = {b"3": _reply(3), b"500": _reply(500), b"nouls": _reply(500, kinds=1), b"slow": _reply(3)}
+_REPLIES = {
+    b"3": _reply(3),
+    b"500": _reply(500),
+    b"nouls": _reply(500, question_types=1),
+    b"slow": _reply(3),
+}
 
 
-async def read_message(reader: asyncio.StreamReader) -> bytes:
-    """Read one HTTP message, and return its head."""
+async def read_message(reader: asyncio.StreamReader) -> tuple[bytes, bytes]:
+    """Read one HTTP request or reply, and return its head and its body."""
     head = await reader.readuntil(b"\r\n\r\n")
     length = re.search(rb"(?i)content-length: *(\d+)", head)
-    await reader.readexactly(int(length[1]) if length else 0)
-    return head
+    body = await reader.readexactly(int(length[1]) if length else 0)
+    return head, body
 
 
 async def _answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with suppress(asyncio.IncompleteReadError, ConnectionError):
         while True:
-            kind = (await read_message(reader)).split(b"/")[1]
-            if kind == b"slow":
+            head, _ = await read_message(reader)
+            route = head.split(b"/")[1]
+            if route == b"slow":
                 await asyncio.sleep(0.1)
-            writer.write(_REPLIES[kind])
+            writer.write(_REPLIES[route])
     writer.close()
 
 

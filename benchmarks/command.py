@@ -1,11 +1,9 @@
-"""The `jev` command: how long `--help` takes, the memory of `jev batch`, and the CPU that a cache costs.
+"""The `jev` command: how long `--help` takes, the memory of `jev batch`, and the CPU time of its cache.
 
-Give row counts to change them, as in `python -m benchmarks.command 1000000`.
+To measure the memory for other numbers of rows, give them, as in `python -m benchmarks.command 1000000`.
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,105 +15,116 @@ from pathlib import Path
 from typesafe_jev.cli.main import SUBCOMMANDS
 
 from .canned import LEVELS, OPTIONS
-from .tools import compile_sources, interleaved, paired, python, running, table, verdict
+from .tools import (
+    Cost,
+    canned_server,
+    compile_sources,
+    cost_of_jev,
+    goal,
+    medians,
+    medians_and_ratios,
+    print_table,
+    run_python,
+)
 
-_HELP_TARGET = 0.3
-_CACHED_ROWS = 10_000
-_CACHE_TARGETS = {"Filling": 1.4, "Fully cached": 0.4}
+ROUNDS = 5
+ROW_COUNTS = (1_000, 10_000, 100_000)
+ROWS_TO_CACHE = 10_000
+
 _QUESTIONS = f"""version = 1
 questions.q0 = {{ type = "noul", instructions = "Is it urgent?" }}
 questions.q1 = {{ type = "choice", criteria = {json.dumps(OPTIONS)} }}
 questions.q2 = {{ type = "score", criteria = {json.dumps(LEVELS)} }}
 """
-_MEASURED_RUN = """
-import sys, time
-from benchmarks.tools import peak_bytes
-from typesafe_jev.cli.main import main
-assert main(sys.argv[1:]) == 0
-print(peak_bytes(), time.process_time())
-"""
 
 
 def _help_seconds(*subcommand: str) -> float:
     start = time.perf_counter()
-    python("-m", "typesafe_jev", *subcommand, "--help")
+    run_python("-m", "typesafe_jev", *subcommand, "--help")
     return time.perf_counter() - start
 
 
+def help_times() -> None:
+    commands = {"`jev --help`": partial(_help_seconds)}
+    for name in SUBCOMMANDS:
+        commands[f"`jev {name} --help`"] = partial(_help_seconds, name)
+    rows = []
+    for title, seconds in medians(commands, ROUNDS).items():
+        rows.append([title, f"{seconds:.2f} s", goal("Under 0.3 s", seconds < 0.3)])
+    print_table(["Command", "Time", "Goal"], rows)
+
+
 @contextmanager
-def _job(rows: int) -> Iterator[Path]:
-    """A folder with a table of short rows, and the questions."""
+def _input_folder(row_count: int) -> Iterator[Path]:
+    """Make a temporary folder that has a table of short rows, and the questions."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "q.toml").write_text(_QUESTIONS, "utf-8")
+        Path(folder, "questions.toml").write_text(_QUESTIONS, "utf-8")
         with Path(folder, "rows.csv").open("w", encoding="utf-8") as file:
             file.write("id,text\n")
-            file.writelines(f'{n},"I was charged twice for order {n}, please help."\n' for n in range(rows))
+            for number in range(row_count):
+                file.write(f'{number},"I was charged twice for order {number}, please help."\n')
         yield Path(folder)
 
 
-def _batch(folder: Path, url: str, *flags: str | Path) -> tuple[float, float]:
-    """The peak bytes and the CPU seconds of one whole process."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("TYPESAFE_")}
-    environment |= {"TYPESAFE_BASE_URL": url, "TYPESAFE_API_KEY": "benchmark"}
-    files = [folder / "rows.csv", "-q", folder / "q.toml", "-o", folder / "out.csv"]
-    done = subprocess.run(
-        [sys.executable, "-c", _MEASURED_RUN, "batch", *map(str, [*files, "--key", "id", *flags])],
-        env=environment,
-        capture_output=True,
-        check=True,
-    )
-    peak, seconds = map(float, done.stdout.split())
-    return peak, seconds
+def _cost_of_batch(folder: Path, url: str, *flags: str | Path) -> Cost:
+    files = [folder / "rows.csv", "-q", folder / "questions.toml", "-o", folder / "out.csv"]
+    return cost_of_jev(url, "batch", *files, "--key", "id", *flags)
 
 
-def _memory(rows: int, url: str) -> list[str]:
-    with _job(rows) as folder:
-        peak, seconds = _batch(folder, url)
-        peak_filling, _ = _batch(folder, url, "--cache", folder / "answers.sqlite")
-    return [f"{rows:,}", f"{peak / 2**20:.1f} MiB", f"{peak_filling / 2**20:.1f} MiB", f"{seconds:.1f} s"]
+def _memory_row(row_count: int, url: str) -> list[str]:
+    with _input_folder(row_count) as folder:
+        without_cache = _cost_of_batch(folder, url)
+        with_cache = _cost_of_batch(folder, url, "--cache", folder / "answers.sqlite")
+    return [
+        f"{row_count:,}",
+        f"{without_cache.cpu_seconds:.1f} s",
+        f"{without_cache.peak_bytes / 2**20:.1f} MiB",
+        f"{with_cache.peak_bytes / 2**20:.1f} MiB",
+    ]
 
 
-def cache_costs(url: str, rounds: int = 5) -> None:
-    with _job(_CACHED_ROWS) as folder:
+def batch_memory(url: str, row_counts: Sequence[int]) -> None:
+    headings = ["Rows", "CPU time", "Peak memory", "Peak memory with `--cache`"]
+    print_table(headings, (_memory_row(row_count, url) for row_count in row_counts))
+
+
+def cache_costs(url: str) -> None:
+    with _input_folder(ROWS_TO_CACHE) as folder:
         cache = folder / "answers.sqlite"
 
-        def rerun() -> float:
-            return _batch(folder, url, "--cache", cache)[1]
+        def without_cache() -> float:
+            return _cost_of_batch(folder, url).cpu_seconds
 
-        def fill() -> float:
+        def with_cache() -> float:
+            return _cost_of_batch(folder, url, "--cache", cache).cpu_seconds
+
+        def with_empty_cache() -> float:
             cache.unlink(missing_ok=True)
-            return rerun()
+            return with_cache()
 
-        runs = {"No cache": lambda: _batch(folder, url)[1], "Filling": fill, "Fully cached": rerun}
-        results = paired(runs, "No cache", rounds)
-    rows = []
-    for name, (seconds, ratio) in results.items():
-        target = _CACHE_TARGETS.get(name)
-        outcome = f"{target}x, {verdict(ratio <= target)}" if target else ""
-        rows.append([name, f"{seconds:.2f} s", f"{ratio:.2f}x", outcome])
-    table([f"`jev batch`, {_CACHED_ROWS:,} rows", "CPU time", "Ratio", "Target"], rows)
+        # The order matters: in each round, the second run fills the cache that the third run reads.
+        runs = {"none": without_cache, "empty": with_empty_cache, "full": with_cache}
+        results = medians_and_ratios(runs, "none", ROUNDS)
+
+    rows = [["No cache", f"{results['none'].median:.2f} s", ""]]
+    for title, result, goal_ratio in [
+        ("Filling an empty cache", results["empty"], 1.4),
+        ("Reading every answer from the cache", results["full"], 0.4),
+    ]:
+        goal_cell = goal(f"At most {goal_ratio}x", result.ratio <= goal_ratio)
+        rows.append([title, f"{result.median:.2f} s ({result.ratio:.2f}x)", goal_cell])
+    print_table(["Run", "CPU time", "Goal"], rows)
 
 
-def main(row_counts: Sequence[int] = (1_000, 10_000, 100_000)) -> None:
+def main(row_counts: Sequence[int] = ROW_COUNTS) -> None:
     compile_sources()
-    commands = {"jev": _help_seconds} | {f"jev {name}": partial(_help_seconds, name) for name in SUBCOMMANDS}
-    table(
-        ["`--help` of", "Wall time", f"Under {_HELP_TARGET} s"],
-        (
-            [f"`{name}`", f"{seconds * 1000:.0f} ms", verdict(seconds < _HELP_TARGET)]
-            for name, seconds in interleaved(commands, rounds=5).items()
-        ),
-    )
-    with running(sys.executable, "-m", "benchmarks.canned") as server:
-        assert server.stdout
-        url = f"http://127.0.0.1:{server.stdout.readline().strip()}/3"
-        header = ["Rows in `jev batch`", "Peak memory", "Filling a cache", "CPU time"]
-        table(header, (_memory(rows, url) for rows in row_counts))
+    help_times()
+    with canned_server() as server_url:
+        url = f"{server_url}/3"  # This route answers the three questions.
+        batch_memory(url, row_counts)
         cache_costs(url)
 
 
 if __name__ == "__main__":
-    if counts := list(map(int, sys.argv[1:])):
-        main(counts)
-    else:
-        main()
+    given_counts = [int(argument) for argument in sys.argv[1:]]
+    main(given_counts or ROW_COUNTS)

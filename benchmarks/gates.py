@@ -1,17 +1,12 @@
-"""The CPU time of `jev slopcheck` and `jev check`, against the mock.
+"""The CPU time of `jev slopcheck` and `jev check` against the mock: on a large change, whole files, one line.
 
-It times a large change, some whole files, and a change of one line.
-
-The repository is made from the standard library's files, with seeded edits. `--repository` and `--base` time
-a real change instead. `--before` names a checkout of an earlier release, whose packages must be installed,
-and compares it with this one.
+By default, the repository is made from the standard library's files, with seeded edits.
 """
 
 import argparse
 import os
 import random
 import re
-import resource
 import shutil
 import socket
 import subprocess
@@ -21,69 +16,98 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from .tools import compile_sources, interleaved, running, table, verdict
+from .tools import (
+    ROOT,
+    compile_sources,
+    cpu_seconds_of_children,
+    environment_for,
+    free_port,
+    goal,
+    median_of,
+    medians,
+    print_table,
+    run_git,
+    running,
+)
 
-_PROJECT = Path(__file__).parent.parent
-_FILES = 270
-_EDITS_IN_A_FILE = 4
-_FILES_READ_WHOLE = 40
-_ROUNDS = 3
+ROUNDS = 3
+CHANGED_FILES = 270
+EDITS_IN_A_FILE = 4
+FILES_READ_WHOLE = 40
+
 _PATTERN = "print($$$)"
-_ASK = '[rules.output]\nask = "Does this print a secret?"\n'
-_REGEX_RULE = _ASK + "matching = 'print\\('\n"
-_PATTERN_RULE = _ASK + f"language = 'python'\npattern = '{_PATTERN}'\n"
-_ALL_CLEAR = '[[rule]]\ntype = "noul"\nanswer = 0.02\n\n[[rule]]\ntype = "score"\nanswer = 0\n'
+_RULE_START = '[rules.output]\nask = "Does this print a secret?"\n'
+_REGEX_RULE = _RULE_START + "matching = 'print\\('\n"
+_PATTERN_RULE = _RULE_START + f"language = 'python'\npattern = '{_PATTERN}'\n"
+_ALL_CLEAR_SCENARIO = '[[rule]]\ntype = "noul"\nanswer = 0.02\n\n[[rule]]\ntype = "score"\nanswer = 0\n'
 _SIMPLE_RETURN = re.compile(r"^( +)return (\w+)$", re.MULTILINE)
 
 
-def _git(folder: Path, *arguments: str) -> str:
-    identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com"]
-    return subprocess.check_output(["git", *identity, *arguments], cwd=folder, text=True)
-
-
 def _edited(text: str, edits: int, chance: random.Random) -> str:
-    """The text with a new line before some of its `return` statements. One new line in twenty prints."""
+    """Add a line before some of the text's `return` statements. One added line in twenty calls `print`."""
     returns = list(_SIMPLE_RETURN.finditer(text))
-    chosen = chance.sample(returns, min(edits, len(returns)))
-    for statement in sorted(chosen, key=lambda match: -match.start()):
-        indent, name = statement.groups()
-        call = "print" if chance.random() < 0.05 else "validate"
-        text = f"{text[: statement.start()]}{indent}{call}({name})\n{text[statement.start() :]}"
+    chosen_returns = chance.sample(returns, min(edits, len(returns)))
+    # Going from the end of the text keeps the positions of the other matches valid.
+    for statement in sorted(chosen_returns, key=lambda match: match.start(), reverse=True):
+        indent, variable = statement.groups()
+        function = "print" if chance.random() < 0.05 else "validate"
+        position = statement.start()
+        text = f"{text[:position]}{indent}{function}({variable})\n{text[position:]}"
     return text
 
 
-def _generate(folder: Path) -> None:
-    """A repository whose last commit edits the largest modules of the standard library."""
+def _largest_library_modules() -> dict[str, str]:
+    """Return the texts of the standard library's largest modules that `_edited` can change, by file name."""
     library = Path(sysconfig.get_path("stdlib"))
-    texts: dict[str, str] = {}
-    for path in sorted(library.rglob("*.py"), key=lambda path: -path.stat().st_size):
-        if len(texts) < _FILES and {"site-packages", "test"}.isdisjoint(path.relative_to(library).parts):
-            text = path.read_text("utf-8", errors="replace")
-            if _SIMPLE_RETURN.search(text):
-                texts["_".join(path.relative_to(library).parts)] = text
+    texts = {}
+    for path in sorted(library.rglob("*.py"), key=lambda path: path.stat().st_size, reverse=True):
+        path_parts = path.relative_to(library).parts
+        if "site-packages" in path_parts or "test" in path_parts:
+            continue
+        text = path.read_text("utf-8", errors="replace")
+        if _SIMPLE_RETURN.search(text):
+            texts["_".join(path_parts)] = text
+        if len(texts) == CHANGED_FILES:
+            break
+    return texts
+
+
+def _generate_repository(folder: Path) -> None:
+    """Make two commits. The first adds the modules, and the second edits each of them."""
+    texts = _largest_library_modules()
     chance = random.Random(0)
-    _git(folder, "init", "-q")
-    for edits in (0, _EDITS_IN_A_FILE):
+    run_git(folder, "init", "-q")
+    for edits in (0, EDITS_IN_A_FILE):
         for name, text in texts.items():
             (folder / name).write_text(_edited(text, edits, chance), "utf-8")
-        _git(folder, "add", "--all")
-        _git(folder, "commit", "-qm", "Edit")
+        run_git(folder, "add", "--all")
+        run_git(folder, "commit", "-qm", "Edit")
+
+
+def _stage_one_line(folder: Path, paths: Sequence[str]) -> int:
+    """Add a line to the longest of the files that can be edited, and return how many lines that file had."""
+    texts = {path: (folder / path).read_text("utf-8") for path in paths}
+    editable_paths = [path for path in paths if _SIMPLE_RETURN.search(texts[path])]
+    longest = max(editable_paths, key=lambda path: len(texts[path]))
+    (folder / longest).write_text(_edited(texts[longest], 1, random.Random(0)), "utf-8")
+    run_git(folder, "add", longest)
+    return texts[longest].count("\n")
 
 
 @contextmanager
 def _mock(folder: Path) -> Iterator[str]:
-    """The URL of a mock that finds nothing wrong."""
+    """Run a mock that finds nothing wrong with any code, and give its URL."""
     scenario = folder / "clear.toml"
-    scenario.write_text(_ALL_CLEAR, "utf-8")
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    scenario.write_text(_ALL_CLEAR_SCENARIO, "utf-8")
+    port = free_port()
     with running(
         sys.executable, "-m", "mockserver", "serve", "--port", str(port), "--scenario", str(scenario)
     ):
-        for _ in range(300):
+        for _ in range(300):  # Wait up to 30 seconds for the server to listen.
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", port)) == 0:
                     break
@@ -92,71 +116,91 @@ def _mock(folder: Path) -> Iterator[str]:
 
 
 def _cpu_seconds(command: Sequence[str], folder: Path, environment: dict[str, str] | None = None) -> float:
-    """The time of the whole process and its children, such as git."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    # A real change may have a file that needs a person, which is exit code 3.
-    if done.returncode not in (0, 3) or "Traceback" in done.stderr:
-        raise RuntimeError(done.stderr)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    """Return the CPU time of a whole process and of its children, such as git."""
+    before = cpu_seconds_of_children()
+    finished = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    # A real change may have a file that needs a person, which gives exit code 3.
+    if finished.returncode not in (0, 3) or "Traceback" in finished.stderr:
+        raise RuntimeError(finished.stderr)
+    return cpu_seconds_of_children() - before
 
 
-def _jev(checkout: Path, url: str, folder: Path, arguments: Sequence[str], rule: str = "") -> float:
-    (folder / "jev.toml").write_text(rule, "utf-8")
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("TYPESAFE_")}
-    environment |= {"TYPESAFE_BASE_URL": url, "TYPESAFE_API_KEY": "benchmark", "PYTHONPATH": str(checkout)}
-    # With -P, a module in the repository cannot take the place of the standard library's.
-    return _cpu_seconds([sys.executable, "-P", "-m", "typesafe_jev", *arguments], folder, environment)
+@dataclass
+class GateTimer:
+    """Times `jev` in one repository."""
+
+    folder: Path
+    url: str
+    earlier_release: Path | None
+
+    def row(
+        self, title: str, arguments: list[str], *, rule: str = "", goal_speed_up: float | None = None
+    ) -> tuple[list[str], float]:
+        """Return a row of the table, and the seconds that it shows."""
+        (self.folder / "jev.toml").write_text(rule, "utf-8")
+        run_this_release = partial(self._run, ROOT, arguments)
+        if self.earlier_release is None or goal_speed_up is None:
+            seconds = median_of(run_this_release, ROUNDS)
+            return [title, f"{seconds:.1f} s", ""], seconds
+
+        run_earlier_release = partial(self._run, self.earlier_release, arguments)
+        times = medians({"this": run_this_release, "earlier": run_earlier_release}, ROUNDS)
+        speed_up = times["earlier"] / times["this"]
+        result = f"{times['this']:.1f} s ({speed_up:.2f}x as fast as the earlier release)"
+        return [title, result, goal(f"At least {goal_speed_up}x", speed_up >= goal_speed_up)], times["this"]
+
+    def _run(self, checkout: Path, arguments: list[str]) -> float:
+        environment = environment_for(self.url)
+        environment["PYTHONPATH"] = str(checkout)
+        # With -P, a module in the repository cannot take the place of the standard library's.
+        return _cpu_seconds(
+            [sys.executable, "-P", "-m", "typesafe_jev", *arguments], self.folder, environment
+        )
 
 
-def _stage_one_line(folder: Path, paths: Sequence[str]) -> int:
-    """Add a line to the longest of the files, and give its number of lines."""
-    texts = {path: (folder / path).read_text("utf-8") for path in paths}
-    longest = max(
-        filter(lambda path: _SIMPLE_RETURN.search(texts[path]), paths), key=lambda path: len(texts[path])
-    )
-    (folder / longest).write_text(_edited(texts[longest], 1, random.Random(0)), "utf-8")
-    _git(folder, "add", longest)
-    return texts[longest].count("\n")
+def _ast_grep_rows(folder: Path, paths: list[str], check_seconds: float) -> Iterator[list[str]]:
+    """Time ast-grep's own command, if it is installed. It finds the same code, but asks nothing about it."""
+    ast_grep = shutil.which("ast-grep", path=f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}")
+    if ast_grep is None:
+        return
+    rule = f"{{id: output, language: python, rule: {{pattern: '{_PATTERN}'}}}}"
+    command = [ast_grep, "scan", "--inline-rules", rule, *paths]
+    seconds = median_of(partial(_cpu_seconds, command, folder), ROUNDS)
+    yield [
+        "`ast-grep scan` with the same pattern, for comparison",
+        f"{seconds:.1f} s",
+        goal("`jev check` takes at most twice as long", check_seconds <= 2 * seconds),
+    ]
 
 
-def _measure(folder: Path, base: str, url: str, before: Path | None) -> Iterator[list[str]]:
-    def row(work: str, arguments: list[str], rule: str, target: float) -> tuple[list[str], float]:
-        runs = {"now": partial(_jev, _PROJECT, url, folder, arguments, rule)}
-        if before and target:
-            runs["before"] = partial(_jev, before, url, folder, arguments, rule)
-        seconds = interleaved(runs, _ROUNDS)
-        comparison = ""
-        if "before" in seconds:
-            gain = seconds["before"] / seconds["now"]
-            comparison = (
-                f"{gain:.2f}x less than {seconds['before']:.2f} s; {target}x, {verdict(gain >= target)}"
-            )
-        return [work, f"{seconds['now']:.2f} s", comparison], seconds["now"]
+def _rows(timer: GateTimer, base: str) -> Iterator[list[str]]:
+    changed_paths = run_git(timer.folder, "diff", "--name-only", "--diff-filter=d", base).splitlines()
+    python_paths = [path for path in changed_paths if path.endswith(".py")]
 
-    changed = _git(folder, "diff", "--name-only", "--diff-filter=d", base).splitlines()
-    modules = [path for path in changed if path.endswith(".py")]
-    yield row(f"`slopcheck`, {len(changed)} changed files", ["slopcheck", "--base", base], "", 4)[0]
-    by_regex = row("`check`, one regex rule", ["check", "--base", base], _REGEX_RULE, 10)
-    by_pattern = row("`check`, one pattern rule", ["check", "--base", base], _PATTERN_RULE, 0)
-    yield from (by_regex[0], by_pattern[0])
+    title = f"`jev slopcheck` on {len(changed_paths)} changed files"
+    row, _ = timer.row(title, ["slopcheck", "--base", base], goal_speed_up=4)
+    yield row
 
-    if ast_grep := shutil.which("ast-grep", path=f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"):
-        rule = f"{{id: output, language: python, rule: {{pattern: '{_PATTERN}'}}}}"
-        scan = partial(_cpu_seconds, [ast_grep, "scan", "--inline-rules", rule, *modules], folder)
-        seconds = interleaved({"scan": scan}, _ROUNDS)["scan"]
-        ratios = [check[1] / seconds for check in (by_regex, by_pattern)]
-        outcome = f"`check` takes {ratios[0]:.2f}x and {ratios[1]:.2f}x; 2x, {verdict(max(ratios) <= 2)}"
-        yield ["`ast-grep scan` with that pattern", f"{seconds:.2f} s", outcome]
+    title = "`jev check` on the same files, with one regex rule"
+    row, regex_seconds = timer.row(title, ["check", "--base", base], rule=_REGEX_RULE, goal_speed_up=10)
+    yield row
 
-    sample = modules[:_FILES_READ_WHOLE]
-    sample_lines = sum((folder / path).read_bytes().count(b"\n") for path in sample)
-    work = f"`slopcheck --all`, {len(sample)} files of {sample_lines:,} lines in all"
-    yield row(work, ["slopcheck", "--all", *sample], "", 0)[0]
+    title = "`jev check` on the same files, with one syntax pattern"
+    row, pattern_seconds = timer.row(title, ["check", "--base", base], rule=_PATTERN_RULE)
+    yield row
 
-    lines = _stage_one_line(folder, modules)
-    yield row(f"The hook, one line in a file of {lines:,}", ["slopcheck", "--staged"], "", 1.25)[0]
+    yield from _ast_grep_rows(timer.folder, python_paths, max(regex_seconds, pattern_seconds))
+
+    whole_files = python_paths[:FILES_READ_WHOLE]
+    lines = sum((timer.folder / path).read_bytes().count(b"\n") for path in whole_files)
+    title = f"`jev slopcheck --all` on {len(whole_files)} whole files, with {lines:,} lines in all"
+    row, _ = timer.row(title, ["slopcheck", "--all", *whole_files])
+    yield row
+
+    lines = _stage_one_line(timer.folder, python_paths)
+    title = f"`jev slopcheck --staged` on one new line, in a file of {lines:,} lines"
+    row, _ = timer.row(title, ["slopcheck", "--staged"], goal_speed_up=1.25)
+    yield row
 
 
 def main(repository: Path | None = None, base: str = "HEAD~1", before: Path | None = None) -> None:
@@ -165,17 +209,22 @@ def main(repository: Path | None = None, base: str = "HEAD~1", before: Path | No
         folder = Path(scratch, "repository")
         folder.mkdir()
         if repository:
-            _git(folder, "clone", "-q", "--shared", str(repository.resolve()), ".")
+            run_git(folder, "clone", "-q", "--shared", str(repository.resolve()), ".")
         else:
-            _generate(folder)
+            _generate_repository(folder)
+        # The benchmark's own settings file must not be part of the change that is judged.
         (folder / ".git/info").mkdir(exist_ok=True)
         (folder / ".git/info/exclude").write_text("jev.toml\n", "utf-8")
-        table(["The gates, against the mock", "CPU time", "Target"], _measure(folder, base, url, before))
+        print_table(["Command", "CPU time", "Goal"], _rows(GateTimer(folder, url, before), base))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repository", type=Path)
-    parser.add_argument("--base", default="HEAD~1")
-    parser.add_argument("--before", type=lambda text: Path(text).resolve())
+    parser.add_argument("--repository", type=Path, help="time a real change, in a clone of this repository")
+    parser.add_argument("--base", default="HEAD~1", help="the commit that the change starts from")
+    parser.add_argument(
+        "--before",
+        type=lambda text: Path(text).resolve(),
+        help="a checkout of an earlier release to compare with; its dependencies must be installed",
+    )
     main(**vars(parser.parse_args()))

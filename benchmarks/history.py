@@ -1,6 +1,8 @@
-"""The gates while they wait: `--history`, a hook's round trips, and the size of the `gates` extra.
+"""How much time `jev slopcheck` saves by overlapping its requests, and the size of the `gates` extra.
 
-Give a repository to time its last 200 commits, as in `python -m benchmarks.history ../project`.
+Each command runs twice against a slow server: once as it is, and once with the overlap turned off.
+
+To time the last 200 commits of a real repository, give its path: `python -m benchmarks.history ../project`.
 """
 
 import json
@@ -17,25 +19,25 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .tools import compile_sources, table, verdict
+from .tools import ROOT, compile_sources, cpu_seconds_of_children, environment_for, goal, print_table, run_git
 
-_COMMITS = 200
-_LATENCY = 0.2
-_SPEED_UP_TARGET = 4
-# Far longer than it takes to send a commit's requests, so that one round trip cannot look like two.
-_HOOK_LATENCY = 2.0
-_MEGABYTES_TARGET = 100
-_ROOT = Path(__file__).resolve().parent.parent
+COMMITS = 200
+LATENCY = 0.2
+# This is far longer than it takes to send a commit's requests, so one round trip cannot look like two.
+HOOK_LATENCY = 2.0
 
-_JEV = "import sys; from typesafe_jev.cli.main import main; sys.exit(main(sys.argv[1:]))"
-_ONE_AT_A_TIME = """
-from typesafe_jev.cli.check import history
-from typesafe_jev.cli.gates import service
-history._COMMITS_AT_ONCE = history._READERS = service._MOST_SPLITS_AT_ONCE = 1
+_RUN_JEV = "import sys; from typesafe_jev.cli.main import main; sys.exit(main(sys.argv[1:]))"
+# The command has no flag for this. `patch` fails if one of these constants is renamed.
+_TURN_OFF_OVERLAP = """
+from unittest.mock import patch
+patch("typesafe_jev.cli.check.history._COMMITS_AT_ONCE", 1).start()
+patch("typesafe_jev.cli.check.history._READERS", 1).start()
+patch("typesafe_jev.cli.gates.service._MOST_SPLITS_AT_ONCE", 1).start()
 """
 
 
-def _answer(question: dict[str, Any]) -> dict[str, Any]:
+def _all_clear_answer(question: dict[str, Any]) -> dict[str, Any]:
+    """The gate asks only Nouls and Scores. A low reading means that nothing is wrong."""
     if question["type"] == "noul":
         return {"type": "noul", "noul": 0.02}
     legend = dict(enumerate(question["criteria"]))
@@ -44,7 +46,10 @@ def _answer(question: dict[str, Any]) -> dict[str, Any]:
 
 
 class _SlowService(ThreadingHTTPServer):
-    """Finds nothing, after a delay. It does less work than the mock, which would compete for the cores."""
+    """Answers that nothing is wrong, after a delay.
+
+    The mock is not used, because it does more work and would compete with the command for the cores.
+    """
 
     request_queue_size = 512
 
@@ -54,7 +59,7 @@ class _SlowService(ThreadingHTTPServer):
         self.arrivals: list[float] = []
 
     def round_trips(self) -> int:
-        """How many times the client waited for a reply before it sent more."""
+        """Return how many times the client waited for a reply before it sent more."""
         count = 0
         first_reply_at = 0.0
         for arrival in sorted(self.arrivals):
@@ -72,7 +77,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         self.server.arrivals.append(time.monotonic())
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        answers = {key: _answer(question) for key, question in request["questions"].items()}
+        answers = {key: _all_clear_answer(question) for key, question in request["questions"].items()}
         usage = {"input_tokens": 400, "output_tokens": 70}
         body = json.dumps({"model": "jev-1.14.0", "answers": answers, "usage": usage}).encode()
         time.sleep(self.server.latency)
@@ -96,126 +101,112 @@ def _serving(latency: float) -> Iterator[_SlowService]:
             service.shutdown()
 
 
-def _git(folder: Path, *arguments: str) -> None:
-    identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid"]
-    subprocess.run(["git", *identity, "-c", "commit.gpgsign=false", *arguments], cwd=folder, check=True)
-
-
 def _stage_change(folder: Path, number: int) -> None:
-    """Add a function. Two changes in five also add its test, whose questions need the other file."""
+    """Add a function. Two changes in five also add a test of it, in another file."""
     module = f"orders_{number % 20}"
     with (folder / f"{module}.py").open("a", encoding="utf-8") as file:
         file.write(f"def total_{number}(order):\n    return sum(order.prices) + {number}\n\n\n")
     if number % 5 < 2:
         with (folder / f"test_{module}.py").open("a", encoding="utf-8") as file:
             file.write(f"def test_total_{number}(order):\n    assert total_{number}(order) == 7\n\n\n")
-    _git(folder, "add", "--all")
+    run_git(folder, "add", "--all")
 
 
 @contextmanager
-def _made_up_repository() -> Iterator[Path]:
+def _generated_repository() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        _git(folder, "init", "--quiet")
-        for number in range(_COMMITS):
+        run_git(folder, "init", "--quiet")
+        for number in range(COMMITS):
             _stage_change(folder, number)
-            _git(folder, "commit", "--quiet", "--no-verify", "--message", "Add a total")
+            run_git(folder, "commit", "--quiet", "--no-verify", "--message", "Add a total")
         yield folder
 
 
-class _Run(NamedTuple):
+class _Timing(NamedTuple):
     seconds: float
     cpu_seconds: float
-    """With git's. However well requests overlap, a run is no quicker than the cores can do this work."""
+    """This includes git. However well requests overlap, a run cannot be quicker than this work allows."""
     output: bytes
 
 
-def _cpu_of_children() -> float:
-    times = os.times()
-    return times.children_user + times.children_system
-
-
-def _slopcheck(folder: Path, service: _SlowService, *flags: str, overlapped: bool) -> _Run:
-    """Measure one whole process."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("TYPESAFE_")}
-    environment["TYPESAFE_BASE_URL"] = f"http://127.0.0.1:{service.server_port}"
-    environment["TYPESAFE_API_KEY"] = "benchmark"
-    program = _JEV if overlapped else _ONE_AT_A_TIME + _JEV
-    # The flag wins over a provider in the repository's own settings.
+def _slopcheck(folder: Path, service: _SlowService, *flags: str, overlapped: bool) -> _Timing:
+    """Run `jev slopcheck` in a fresh process, and time it."""
+    environment = environment_for(f"http://127.0.0.1:{service.server_port}")
+    program = _RUN_JEV if overlapped else _TURN_OFF_OVERLAP + _RUN_JEV
+    # A real repository's settings may name another provider, whose own URL must not be used.
     command = [sys.executable, "-P", "-c", program, "slopcheck", "--provider", "typesafe", *flags]
     start = time.perf_counter()
-    cpu_before = _cpu_of_children()
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=False)
+    cpu_before = cpu_seconds_of_children()
+    finished = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
     # A real history has a few files that cannot be judged, which gives exit code 3.
-    if done.returncode not in (0, 3) or not service.arrivals:
-        sys.exit(done.stderr.decode(errors="replace"))
-    return _Run(time.perf_counter() - start, _cpu_of_children() - cpu_before, done.stdout)
+    if finished.returncode not in (0, 3) or not service.arrivals:
+        sys.exit(finished.stderr.decode(errors="replace"))
+    return _Timing(time.perf_counter() - start, cpu_seconds_of_children() - cpu_before, finished.stdout)
 
 
 def time_history(folder: Path) -> None:
-    with _serving(_LATENCY) as service:
-        slow = _slopcheck(folder, service, "--history", str(_COMMITS), overlapped=False)
-        fast = _slopcheck(folder, service, "--history", str(_COMMITS), overlapped=True)
+    with _serving(LATENCY) as service:
+        slow = _slopcheck(folder, service, "--history", str(COMMITS), overlapped=False)
+        fast = _slopcheck(folder, service, "--history", str(COMMITS), overlapped=True)
     if fast.output != slow.output:
         sys.exit("Overlapping the commits changed the table of readings.")
-    speed = slow.seconds / fast.seconds
-    outcome = f"{_SPEED_UP_TARGET}x, {verdict(speed >= _SPEED_UP_TARGET)}"
-    table(
+    speed_up = slow.seconds / fast.seconds
+    rows = [
+        ["Without overlap", f"{slow.seconds:.1f} s", f"{slow.cpu_seconds:.1f} s", ""],
         [
-            f"`slopcheck --history {_COMMITS}`, {_LATENCY * 1000:.0f} ms a request",
-            "Wall time",
-            "CPU time",
-            "Speed",
-            "Target",
+            "With overlap",
+            f"{fast.seconds:.1f} s ({speed_up:.1f}x as fast)",
+            f"{fast.cpu_seconds:.1f} s",
+            goal("At least 4x", speed_up >= 4),
         ],
-        [
-            ["One round at a time", f"{slow.seconds:.1f} s", f"{slow.cpu_seconds:.1f} s", "1.0x", ""],
-            ["Overlapped", f"{fast.seconds:.1f} s", f"{fast.cpu_seconds:.1f} s", f"{speed:.1f}x", outcome],
-        ],
-    )
+    ]
+    print_table([f"`jev slopcheck --history {COMMITS}`", "Time", "CPU time", "Goal"], rows)
 
 
 def count_round_trips(folder: Path) -> None:
-    """Stage a function with its test, and another function by itself, which makes three rounds."""
-    _stage_change(folder, _COMMITS)
-    _stage_change(folder, _COMMITS + 2)
+    """Stage a function with its test, and another function alone. Without overlap, they take three trips."""
+    _stage_change(folder, COMMITS)
+    _stage_change(folder, COMMITS + 2)
     rows = []
-    for name, overlapped in (("One round at a time", False), ("Overlapped", True)):
-        with _serving(_HOOK_LATENCY) as service:
+    for title, overlapped in [("Without overlap", False), ("With overlap", True)]:
+        with _serving(HOOK_LATENCY) as service:
             _slopcheck(folder, service, "--staged", overlapped=overlapped)
-        trips = service.round_trips()
-        outcome = f"1, {verdict(trips == 1)}" if overlapped else ""
-        rows.append([name, str(len(service.arrivals)), str(trips), outcome])
-    table(["`slopcheck --staged`", "Requests", "Round trips", "Target"], rows)
+        round_trips = service.round_trips()
+        goal_cell = goal("One round trip", round_trips == 1) if overlapped else ""
+        rows.append([title, str(len(service.arrivals)), str(round_trips), goal_cell])
+    print_table(["`jev slopcheck --staged`", "Requests", "Round trips", "Goal"], rows)
+
+
+def _megabytes_in(folder: str) -> float:
+    size = 0
+    for parent, _, names in os.walk(folder):
+        size += sum(Path(parent, name).lstat().st_size for name in names)
+    return size / 1e6
 
 
 def measure_install() -> None:
-    """What pip adds to an empty environment, with the bytecode that it compiles."""
+    """Measure what pip adds to an empty environment, including the bytecode that it compiles."""
     with tempfile.TemporaryDirectory() as folder:
         venv.create(folder, with_pip=True)
         python = Path(folder, "Scripts" if os.name == "nt" else "bin", "python")
-        before = _megabytes(folder)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", f"{_ROOT}[gates]"], check=True)
-        size = _megabytes(folder) - before
-    outcome = f"Under {_MEGABYTES_TARGET} MB, {verdict(size < _MEGABYTES_TARGET)}"
-    table(["Install", "Size", "Target"], [["`typesafe-jev[gates]`", f"{size:.0f} MB", outcome]])
-
-
-def _megabytes(folder: str) -> float:
-    files = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
-    return sum(file.lstat().st_size for file in files) / 1e6
+        empty_size = _megabytes_in(folder)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", f"{ROOT}[gates]"], check=True)
+        size = _megabytes_in(folder) - empty_size
+    row = ["`typesafe-jev[gates]`", f"{size:.0f} MB", goal("Under 100 MB", size < 100)]
+    print_table(["Package", "Installed size", "Goal"], [row])
 
 
 def main() -> None:
     compile_sources()
-    with _made_up_repository() as folder:
+    with _generated_repository() as folder:
         time_history(folder)
         count_round_trips(folder)
     measure_install()
 
 
 if __name__ == "__main__":
-    if repositories := sys.argv[1:]:
-        time_history(Path(repositories[0]))
+    if sys.argv[1:]:
+        time_history(Path(sys.argv[1]))
     else:
         main()

@@ -1,8 +1,7 @@
-"""The served mock beside `jevcompat mock`, the in-process mock, and the control API."""
+"""The speed of the mock: as a server beside `jevcompat mock`, in process, and through its control API."""
 
 import asyncio
 import json
-import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -15,10 +14,26 @@ import httpx
 from mockserver import MockJev
 
 from .canned import read_message
-from .clients import FEW, PEERS, SMALL_STATE
-from .tools import compile_sources, interleaved, paired, running, table, verdict
+from .clients import FEW, OURS, SDKS, SMALL_STATE
+from .tools import (
+    compile_sources,
+    free_port,
+    goal,
+    median_of,
+    medians,
+    medians_and_ratios,
+    print_table,
+    running,
+)
 
-SERVERS = {"ours": ("jev-mock", "serve"), "jevcompat": ("jevcompat", "mock")}
+THROUGHPUT_ROUNDS = 11
+OTHER_ROUNDS = 5
+CONNECTIONS = 4
+REQUESTS_PER_CONNECTION = 750
+OPEN_INSTANCES = 1000
+TIMED_INSTANCES = 300
+
+_COMMANDS = {"ours": ("jev-mock", "serve"), "jevcompat": ("jevcompat", "mock")}
 _QUESTIONS = {
     "urgent": {"type": "noul", "instructions": "Does this need a reply today?"},
     "team": {
@@ -39,137 +54,150 @@ _REQUEST = (
 )
 
 
-async def _send(port: int, count: int) -> None:
-    """A bare client, so that the server is the bottleneck. It keeps its connection if the server does."""
+async def _send_requests(port: int, count: int) -> None:
+    """Send requests over a bare socket, so that the server is slower than its client.
+
+    The connection is reused for as long as the server keeps it open.
+    """
     while count:
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        kept = True
-        while count and kept:
+        is_open = True
+        while count and is_open:
             writer.write(_REQUEST)
-            head = await read_message(reader)
+            head, _ = await read_message(reader)
             assert head.split()[1] == b"200", head
-            count, kept = count - 1, head.startswith(b"HTTP/1.1") and b"connection: close" not in head.lower()
+            count -= 1
+            is_open = head.startswith(b"HTTP/1.1") and b"connection: close" not in head.lower()
         writer.close()
 
 
 @contextmanager
-def _serving(program: str, action: str) -> Iterator[int]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with running(str(Path(sys.executable).with_name(program)), action, "--port", str(port)) as process:
+def _serving(program: str, subcommand: str) -> Iterator[int]:
+    """Start a mock server, and give its port once it has answered a request."""
+    port = free_port()
+    executable = Path(sys.executable).with_name(program)
+    with running(str(executable), subcommand, "--port", str(port)) as process:
         while process.poll() is None:
             try:
-                asyncio.run(_send(port, 1))
+                asyncio.run(_send_requests(port, 1))
                 break
             except ConnectionError:
                 time.sleep(0.01)
         yield port
 
 
-def start_time(command: tuple[str, str]) -> float:
+def seconds_to_start(command: tuple[str, str]) -> float:
     start = time.perf_counter()
     with _serving(*command):
         return time.perf_counter() - start
 
 
-def rate(command: tuple[str, str]) -> float:
-    async def load(port: int) -> float:
+def requests_per_second(command: tuple[str, str]) -> float:
+    async def measure(port: int) -> float:
         start = time.perf_counter()
-        await asyncio.gather(*(_send(port, 750) for _ in range(4)))
-        return 3000 / (time.perf_counter() - start)
+        await asyncio.gather(*(_send_requests(port, REQUESTS_PER_CONNECTION) for _ in range(CONNECTIONS)))
+        return CONNECTIONS * REQUESTS_PER_CONNECTION / (time.perf_counter() - start)
 
     with _serving(*command) as port:
-        return asyncio.run(load(port))
+        return asyncio.run(measure(port))
 
 
-def in_process() -> float:
+def in_process_call_milliseconds() -> float:
+    calls = 1000
     with MockJev().client() as client:
-        call = PEERS["ours"].call(client, FEW)
+        call = SDKS[OURS].prepare_call(client, FEW)
         start = time.perf_counter()
-        for _ in range(1000):
+        for _ in range(calls):
             call()
-        return time.perf_counter() - start
+        return (time.perf_counter() - start) / calls * 1000
 
 
-def _servers_cpu(work: Callable[[], object]) -> float:
-    """The seconds of CPU that the mock's thread uses while `work`, its client, runs on this one."""
+def _serving_rows() -> Iterator[list[str]]:
+    contenders = {name: partial(requests_per_second, command) for name, command in _COMMANDS.items()}
+    rates = medians_and_ratios(contenders, "jevcompat", THROUGHPUT_ROUNDS)
+    our_rate = rates["ours"]
+    yield [
+        f"Requests a second, over {CONNECTIONS} connections",
+        f"{our_rate.median:,.0f} ({our_rate.ratio:.1f}x)",
+        f"{rates['jevcompat'].median:,.0f}",
+        goal("At least 3x", our_rate.ratio >= 3),
+    ]
+
+    contenders = {name: partial(seconds_to_start, command) for name, command in _COMMANDS.items()}
+    seconds = medians(contenders, OTHER_ROUNDS)
+    yield [
+        "Time to start the server and get a first answer",
+        f"{seconds['ours']:.2f} s",
+        f"{seconds['jevcompat']:.2f} s",
+        goal("At most 1 s", seconds["ours"] <= 1),
+    ]
+
+    milliseconds = median_of(in_process_call_milliseconds, OTHER_ROUNDS)
+    yield [
+        "Time for a whole call to a mock in the same process",
+        f"{milliseconds:.2f} ms",
+        "",
+        goal("Under 1 ms", milliseconds < 1),
+    ]
+
+
+def _server_cpu_seconds(run_client: Callable[[], object]) -> float:
+    """Return the CPU time that the mock's threads use, while `run_client` runs on this thread."""
     before = time.process_time() - time.thread_time()
-    work()
-    return time.process_time() - time.thread_time() - before
+    run_client()
+    after = time.process_time() - time.thread_time()
+    return after - before
 
 
 def _rules(count: int) -> list[dict[str, object]]:
     return [{"question": f"question {number}", "answer": 0.5} for number in range(count)]
 
 
-def instance_cost(scenario_rules: int) -> float:
-    """The server's milliseconds of CPU to make an instance, add three rules and delete it."""
+def instance_milliseconds(scenario_rules: int) -> float:
+    """Return the server's CPU time to make an instance, add three rules to it and delete it."""
     mock = MockJev()
     for number in range(scenario_rules):
         mock.when(text=f"wording {number}").answer(0.5)
-    tests = 300
 
-    def run_tests() -> None:
-        for _ in range(tests):
-            url = client.post("/_mock/instances").json()["url"]
-            client.post(f"{url}/_mock/rules", json=_rules(3)).raise_for_status()
-            client.delete(url).raise_for_status()
+    def use_instances(client: httpx.Client) -> None:
+        for _ in range(TIMED_INSTANCES):
+            instance_url = client.post("/_mock/instances").json()["url"]
+            client.post(f"{instance_url}/_mock/rules", json=_rules(3)).raise_for_status()
+            client.delete(instance_url).raise_for_status()
 
-    with mock.serve() as server_url, httpx.Client(base_url=server_url, trust_env=False) as client:
-        for _ in range(1000):
+    with mock.serve() as url, httpx.Client(base_url=url, trust_env=False) as client:
+        for _ in range(OPEN_INSTANCES):
             client.post("/_mock/instances").raise_for_status()
-        return _servers_cpu(run_tests) / tests * 1000
+        return _server_cpu_seconds(partial(use_instances, client)) / TIMED_INSTANCES * 1000
 
 
-def adding_rules(count: int) -> float:
-    """Seconds of the server's CPU to add so many rules in one request."""
+def seconds_to_add_rules(count: int) -> float:
+    """Return the server's CPU time to add this many rules in one request."""
     with MockJev().serve() as url, httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-        return _servers_cpu(lambda: client.post("/_mock/rules", json=_rules(count)).raise_for_status())
+        return _server_cpu_seconds(lambda: client.post("/_mock/rules", json=_rules(count)).raise_for_status())
 
 
-def control_api() -> None:
-    rows = []
-    for scenario_rules in (0, 100):
-        cost = interleaved({"ours": partial(instance_cost, scenario_rules)}, rounds=3)["ours"]
-        name = f"Make, script and delete an instance; 1,000 open, {scenario_rules} rules in the scenario (ms)"
-        rows.append([name, f"{cost:.2f}", f"< 5: {verdict(cost < 5)}"])
-    seconds = interleaved(
-        {"few": partial(adding_rules, 1000), "many": partial(adding_rules, 10_000)}, rounds=5
-    )
-    growth = seconds["many"] / seconds["few"]
-    rows.append(["Add 1,000 rules (s)", f"{seconds['few']:.3f}", ""])
-    rows.append(
-        ["Add 10,000 rules (s)", f"{seconds['many']:.3f}", f"≤ 20x the above: {verdict(growth <= 20)}"]
-    )
-    table(["Control API", "The server's CPU", "Target"], rows)
+def _control_api_rows() -> Iterator[list[str]]:
+    for title, scenario_rules in [
+        ("Make an instance, add three rules, and delete it", 0),
+        ("The same, on a server that already has 100 rules", 100),
+    ]:
+        milliseconds = median_of(partial(instance_milliseconds, scenario_rules), rounds=3)
+        yield [title, f"{milliseconds:.1f} ms", goal("Under 5 ms", milliseconds < 5)]
+
+    sizes = {"few": partial(seconds_to_add_rules, 1000), "many": partial(seconds_to_add_rules, 10_000)}
+    seconds = medians(sizes, OTHER_ROUNDS)
+    yield [
+        "Add 10,000 rules in one request",
+        f"{seconds['many']:.2f} s",
+        goal("At most 20x the time for 1,000 rules", seconds["many"] <= 20 * seconds["few"]),
+    ]
 
 
 def main() -> None:
     compile_sources()
-    rates = paired(
-        {name: partial(rate, command) for name, command in SERVERS.items()}, "jevcompat", rounds=11
-    )
-    starts = interleaved({name: partial(start_time, command) for name, command in SERVERS.items()}, rounds=5)
-    call, ratio = interleaved({"ours": in_process}, rounds=5)["ours"], rates["ours"][1]
-    table(
-        ["Mock", "ours", "jevcompat", "Target for ours"],
-        [
-            [
-                "Requests/s, 4 connections",
-                f"{rates['ours'][0]:,.0f} ({ratio:.1f}x)",
-                f"{rates['jevcompat'][0]:,.0f}",
-                f"≥ 3x: {verdict(ratio >= 3)}",
-            ],
-            [
-                "Start to first answer (s)",
-                f"{starts['ours']:.2f}",
-                f"{starts['jevcompat']:.2f}",
-                f"≤ 1: {verdict(starts['ours'] <= 1)}",
-            ],
-            ["In-process call, client included (ms)", f"{call:.2f}", "", f"< 1: {verdict(call < 1)}"],
-        ],
-    )
-    control_api()
+    print_table(["Measurement", "This mock", "`jevcompat mock`", "Goal for this mock"], _serving_rows())
+    print_table(["Work", "The server's CPU time", "Goal"], _control_api_rows())
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
-"""How often `policy.shifts` catches a fall in a decision's share, and how often it raises a false alarm.
+"""How often `policy.shifts` notices that yes has become rarer, and how often it raises a false alarm.
 
-Each trial draws the policy's own sample afresh, as well as the batch, so the noise of both is counted.
-No model is involved: a decision is drawn with its true share.
+A policy records the share of its own rows that got each decision, and compares a batch with those shares.
+Each trial draws the policy's rows afresh, as well as the batch, so the noise of both is counted. No model is
+involved: the decisions are drawn directly, with their true shares.
 """
 
 from collections.abc import Mapping
-from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,90 +15,101 @@ from typesafe_jev import Choice, Noul
 from typesafe_jev.policy.rules import Outcome, Promise, QuestionRule
 from typesafe_jev.policy.shifts import DecisionCounts
 
-from .tools import table, verdict
+from .tools import goal, outcome, print_table
 
-SHARE_THEN = 0.078
-SHARE_NOW = 0.026
-BATCH = 2_000
-SAMPLES = (100, 300, 1_000, 1_500, 2_000, 3_000, 5_000, 20_000)
-UNCHANGED_BATCHES = (1, 10, 100, 2_000, 100_000)
-UNCHANGED_SHARES = (0.004, SHARE_THEN, 0.5)
 TRIALS = 2_000
+SHARE_BEFORE = 0.078
+SHARE_AFTER = 0.026
+BATCH_ROWS = 2_000
+POLICY_ROWS = (100, 300, 1_000, 1_500, 2_000, 3_000, 5_000, 20_000)
+UNCHANGED_BATCH_ROWS = (1, 10, 100, 2_000, 100_000)
+UNCHANGED_SHARES = (0.004, SHARE_BEFORE, 0.5)
 
 
-class Watched(NamedTuple):
-    """A question, and the true share of each of its decisions."""
+class SimulatedQuestion(NamedTuple):
+    """A question's rule in the policy, and the true share of each of its decisions."""
 
     rule: QuestionRule
     shares: Mapping[Outcome, float]
 
+    def draw_decisions(self, rows: int, generator: np.random.Generator) -> dict[Outcome, int]:
+        """Return how many of this many random rows get each decision."""
+        counts = generator.multinomial(rows, list(self.shares.values()))
+        return dict(zip(self.shares, counts.tolist(), strict=True))
 
-def urgent(share: float) -> Watched:
+
+def noul_question(share_of_yes: float) -> SimulatedQuestion:
     promise = Promise(metric="precision", cut=0.7, target=0.9, confidence=0.95, right=60, tried=60)
     rule = QuestionRule("urgent", Noul("Is it urgent?"), True, (promise,))
-    return Watched(rule, {True: share, False: 1 - share})
+    return SimulatedQuestion(rule, {True: share_of_yes, False: 1 - share_of_yes})
 
 
-@cache
-def team() -> Watched:
-    """A second question, which never changes. It takes most of the risk, as it has six decisions."""
-    shares: dict[Outcome, float] = {"a": 0.4, "b": 0.25, "c": 0.15, "d": 0.05, "e": 0.01, None: 0.14}
+def choice_question() -> SimulatedQuestion:
+    """Return a second question, whose shares never change.
+
+    All of a policy's decisions share one allowance for false alarms. This question has six decisions, with
+    None for "unsure". So it uses most of the allowance, and makes a shift in the Noul harder to notice.
+    """
     promise = Promise(metric="accuracy", cut=0.7, target=0.9, confidence=0.95, right=60, tried=60)
-    return Watched(QuestionRule("team", Choice("Which team?", list("abcde")), None, (promise,)), shares)
+    rule = QuestionRule("team", Choice("Which team?", list("abcde")), None, (promise,))
+    return SimulatedQuestion(rule, {"a": 0.4, "b": 0.25, "c": 0.15, "d": 0.05, "e": 0.01, None: 0.14})
 
 
-def drawn(watched: Watched, rows: int, generator: np.random.Generator) -> dict[Outcome, int]:
-    counts = generator.multinomial(rows, list(watched.shares.values()))
-    return dict(zip(watched.shares, counts.tolist(), strict=True))
+# These are the questions that each of the two simulated policies has besides its Noul.
+OTHER_QUESTIONS: list[list[SimulatedQuestion]] = [[], [choice_question()]]
 
 
-def alarm_rate(then: list[Watched], now: list[Watched], sample: int, batch: int) -> float:
-    """The share of trials in which any shift is reported."""
-    generator = np.random.default_rng([sample, batch])
+def alarm_rate(
+    before: list[SimulatedQuestion], after: list[SimulatedQuestion], policy_rows: int, batch_rows: int
+) -> float:
+    """Return the share of trials that report a shift. `before` gives the policy, and `after` the batch."""
+    generator = np.random.default_rng([policy_rows, batch_rows])
     alarms = 0
     for _ in range(TRIALS):
-        rules = [watched.rule.with_shares(drawn(watched, sample, generator), sample) for watched in then]
-        counts = DecisionCounts(rules)
-        for watched in now:
-            for outcome, rows in drawn(watched, batch, generator).items():
-                counts.add({watched.rule.name: outcome}, copies=rows)
-        alarms += bool(counts.shifts())
+        rules = []
+        for question in before:
+            decisions = question.draw_decisions(policy_rows, generator)
+            rules.append(question.rule.with_shares(decisions, policy_rows))
+        batch = DecisionCounts(rules)
+        for question in after:
+            for decision, rows in question.draw_decisions(batch_rows, generator).items():
+                batch.add({question.rule.name: decision}, copies=rows)
+        if batch.shifts():
+            alarms += 1
     return alarms / TRIALS
 
 
-def worst_false_alarms(others: list[Watched], sample: int) -> float:
-    rates = []
-    for share in UNCHANGED_SHARES:
-        unchanged = [urgent(share), *others]
-        rates += [alarm_rate(unchanged, unchanged, sample, batch) for batch in UNCHANGED_BATCHES]
-    return max(rates)
-
-
-def row(sample: int) -> list[str]:
-    cells = [f"{sample:,}"]
-    for others in ([], [team()]):
-        caught = alarm_rate([urgent(SHARE_THEN), *others], [urgent(SHARE_NOW), *others], sample, BATCH)
-        false_alarms = worst_false_alarms(others, sample)
-        cells.append(f"{caught:.1%}: {verdict(caught >= 0.95)}")
-        cells.append(f"{false_alarms:.2%}: {verdict(false_alarms < 0.01)}")
+def _row(policy_rows: int) -> list[str]:
+    cells = [f"{policy_rows:,}"]
+    for other_questions in OTHER_QUESTIONS:
+        before = [noul_question(SHARE_BEFORE), *other_questions]
+        after = [noul_question(SHARE_AFTER), *other_questions]
+        noticed = alarm_rate(before, after, policy_rows, BATCH_ROWS)
+        cells += [f"{noticed:.1%}", outcome(noticed >= 0.95)]
     return cells
 
 
+def worst_false_alarm_rate() -> float:
+    rates = []
+    for other_questions, share in product(OTHER_QUESTIONS, UNCHANGED_SHARES):
+        questions = [noul_question(share), *other_questions]
+        for policy_rows, batch_rows in product(POLICY_ROWS, UNCHANGED_BATCH_ROWS):
+            rates.append(alarm_rate(questions, questions, policy_rows, batch_rows))
+    return max(rates)
+
+
 def main() -> None:
+    headings = [
+        "Rows that the policy was made from",
+        "Noticed, with one Noul",
+        "Goal of 95%",
+        "Noticed, with a Choice too",
+        "Goal of 95%",
+    ]
+    print_table(headings, map(_row, POLICY_ROWS))
+    worst = worst_false_alarm_rate()
     print(
-        f"\nCaught: a fall from {SHARE_THEN:.1%} to {SHARE_NOW:.1%} in {BATCH:,} new rows (target 95%)."
-        f"\nFalse alarms: the worst of unchanged batches of {UNCHANGED_BATCHES} rows, at shares of "
-        f"{UNCHANGED_SHARES} (target under 1%).\nEach figure is from {TRIALS:,} simulated trials."
-    )
-    table(
-        [
-            "Rows that the policy came from",
-            "Caught, one question",
-            "False alarms",
-            "Caught, beside a Choice of five",
-            "False alarms",
-        ],
-        map(row, SAMPLES),
+        f"\nAt most {worst:.2%} of unchanged batches raised a false alarm. {goal('Under 1%', worst < 0.01)}."
     )
 
 
