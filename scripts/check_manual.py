@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def program_of(page: str) -> str:
-    """A page's examples as one program. Other lines are left blank, so that line numbers are the page's."""
+    """Return a page's examples as one program. Other lines become blank, to keep the page's line numbers."""
     lines = []
     is_in_example = False
     for line in page.splitlines():
@@ -23,7 +23,7 @@ def program_of(page: str) -> str:
 
 
 def problems_in(pages: list[Path], folder: Path) -> list[str]:
-    """What pyright reports, each with its page and line. The programs are written in `folder`."""
+    """Return pyright's complaints, each with its page and line. The programs are written in `folder`."""
     page_by_program = {}
     for number, page in enumerate(pages):
         name = f"page_{number}.py"  # A page's own name, such as `fastapi`, could hide a package.
@@ -41,10 +41,10 @@ def problems_in(pages: list[Path], folder: Path) -> list[str]:
         return ["pyright did not read every page."]
 
     problems = []
-    for found in report["generalDiagnostics"]:
-        page = page_by_program[Path(found["file"]).name]
-        line = found["range"]["start"]["line"] + 1
-        problems.append(f"{page}:{line}: {found['message']}")
+    for diagnostic in report["generalDiagnostics"]:
+        page = page_by_program[Path(diagnostic["file"]).name]
+        line = diagnostic["range"]["start"]["line"] + 1
+        problems.append(f"{page}:{line}: {diagnostic['message']}")
     return problems
 
 

@@ -14,12 +14,13 @@ def main() -> None:
     npm = shutil.which("npm")
     if npm is None:
         sys.exit("This needs npm, with Node 20.19 or later.")
-    # A copy, so that the packages are installed afresh and none is left in the checkout.
+    # The example is copied, so that the packages are installed afresh and none is left in the checkout.
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(EXAMPLE, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("node_modules"))
         for command in ([npm, "install", "--no-audit", "--no-fund"], [*SEALED_RUN, npm, "run", "check"]):
-            if code := subprocess.run(command, cwd=folder).returncode:
-                sys.exit(code)
+            exit_code = subprocess.run(command, cwd=folder).returncode
+            if exit_code != 0:
+                sys.exit(exit_code)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Run every tool and recipe under `jev-mock run`, and fail if any ends otherwise than expected."""
+"""Run every tool and recipe under `jev-mock run`, and fail if any of them does not end as expected."""
 
 import shlex
 import shutil
@@ -14,26 +14,30 @@ _SUBCOMMAND_FOR_SAMPLE = {"slopcheck": "slopcheck", "review_triage": "triage", "
 
 
 def program_for(example: str) -> list[str]:
-    """What follows `python -m` to run an example."""
+    """Return the words that follow `python -m` to run an example."""
     if example in _SUBCOMMAND_FOR_SAMPLE:
         return ["typesafe_jev", _SUBCOMMAND_FOR_SAMPLE[example]]
     return [f"examples.{example}"]
 
 
 class Run(NamedTuple):
+    """One run of an example, and how it should end."""
+
     module: str
+    """The example's module, under `examples`."""
     arguments: str
+    """In these, `{here}` stands for the example's folder, and `{scratch}` for a temporary folder."""
     code: int
+    """The exit code."""
     shows: str
+    """Some text that the output must contain."""
 
     @property
     def scenario(self) -> str:
         folder, _, recipe = self.module.partition(".")
-        return (
-            f"examples/recipes/scenarios/{recipe}.toml"
-            if folder == "recipes"
-            else f"examples/{folder}/scenario.toml"
-        )
+        if folder == "recipes":
+            return f"examples/recipes/scenarios/{recipe}.toml"
+        return f"examples/{folder}/scenario.toml"
 
 
 _SLOP = "{here}/sample.diff --goal 'Add tax to the cart total'"
@@ -73,37 +77,36 @@ RUNS = [
 
 
 def passes(command: list[str], code: int, shows: str) -> bool:
-    done = subprocess.run([sys.executable, "-m", *command], cwd=ROOT, capture_output=True, text=True)
-    print(done.stdout, end="")
-    if done.returncode != code or shows not in done.stdout:
-        print(
-            f"{done.stderr}FAILED: expected exit code {code} and {shows!r}; the code was {done.returncode}."
-        )
-        return False
-    return True
+    """Run `python -m` with this command, print its output, and return whether it ended as expected."""
+    finished = subprocess.run([sys.executable, "-m", *command], cwd=ROOT, capture_output=True, text=True)
+    print(finished.stdout, end="")
+    if finished.returncode == code and shows in finished.stdout:
+        return True
+    print(finished.stderr, end="")
+    print(f"FAILED: expected exit code {code} and {shows!r}; the code was {finished.returncode}.")
+    return False
 
 
 def main() -> int:
     print("Every reading below is mock: scripted by a scenario, and without meaning.")
-    outcomes, skipped = [], 0
+    results = []
+    skipped = 0
     with tempfile.TemporaryDirectory() as scratch:
         for run in RUNS:
             here = f"examples/{run.module}"
-            words = [word.format(here=here, scratch=scratch) for word in shlex.split(run.arguments)]
-            words = [*program_for(run.module), *words]
-            print(f"\n$ python -m {shlex.join(words)}", flush=True)
+            arguments = [word.format(here=here, scratch=scratch) for word in shlex.split(run.arguments)]
+            example = [*program_for(run.module), *arguments]
+            print(f"\n$ python -m {shlex.join(example)}", flush=True)
             if run.module == "recipes.browser_agent" and not shutil.which("chromium"):
                 print("Skipped: chromium is not on PATH.")
                 skipped += 1
                 continue
-            example = [sys.executable, "-m", *words]
-            outcomes.append(
-                passes(["mockserver", "run", "--scenario", run.scenario, "--", *example], run.code, run.shows)
-            )
+            command = ["mockserver", "run", "--scenario", run.scenario, "--", sys.executable, "-m", *example]
+            results.append(passes(command, run.code, run.shows))
     print("\n$ pytest examples/recipes/test_your_tool.py")
-    outcomes.append(passes(["pytest", "-q", "examples/recipes/test_your_tool.py"], 0, "4 passed"))
-    print(f"\ncookbook: {sum(outcomes)} passed, {outcomes.count(False)} failed, {skipped} skipped")
-    return int(not all(outcomes))
+    results.append(passes(["pytest", "-q", "examples/recipes/test_your_tool.py"], 0, "4 passed"))
+    print(f"\ncookbook: {results.count(True)} passed, {results.count(False)} failed, {skipped} skipped")
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":

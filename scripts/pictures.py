@@ -38,13 +38,15 @@ instructions = "Does this need a reply today?"
 
 
 def simulate_tickets(folder: Path) -> MockJev:
-    """Write labelled tickets, and give a mock whose readings of them are good but not perfect."""
-    chance, readings = random.Random(1), {}
+    """Write labelled tickets, and return a mock whose readings of them are good but not perfect."""
+    chance = random.Random(1)
+    readings = {}
     with (folder / "tickets.csv").open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
         table.writerow(["id", "text", "is_urgent"])
         for number in range(1, 401):
-            text, reading = f"Ticket {number}", round(chance.betavariate(0.22, 0.28), 2)
+            text = f"Ticket {number}"
+            reading = round(chance.betavariate(0.22, 0.28), 2)  # Most readings are near 0 or 1.
             readings[text] = reading
             table.writerow([f"T-{number}", text, "yes" if chance.random() < reading else "no"])
     (folder / "questions.toml").write_text(QUESTIONS, "utf-8")
@@ -54,28 +56,30 @@ def simulate_tickets(folder: Path) -> MockJev:
 
 
 def terminal_picture(command: str, mock: MockJev, folder: Path, *, title: str, exit_code: int = 0) -> str:
-    """Run a `jev` command in `folder`, and give it and its output as SVG."""
+    """Run a `jev` command in `folder`, and return an SVG picture of the command and its output."""
     terminal = {"FORCE_COLOR": "1", "NO_COLOR": "", "TERM": "xterm", "COLUMNS": str(COLUMNS)}
     python = {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1"}
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("TYPESAFE_")}
+    _, *arguments = shlex.split(command.replace("\\\n", ""))
     with mock.serve() as url:
-        done = subprocess.run(
-            [sys.executable, "-m", "typesafe_jev", *shlex.split(command.replace("\\\n", ""))[1:]],
+        finished = subprocess.run(
+            [sys.executable, "-m", "typesafe_jev", *arguments],
             cwd=folder,
             env=inherited | terminal | python | mock.environment(url),
             capture_output=True,
             encoding="utf-8",
         )
-    if done.returncode != exit_code:
-        sys.exit(f"{command} gave exit code {done.returncode}:\n{done.stderr}")
+    if finished.returncode != exit_code:
+        sys.exit(f"{command} gave exit code {finished.returncode}:\n{finished.stderr}")
     console = Console(file=io.StringIO(), record=True, width=COLUMNS)
-    console.print(Text(f"$ {command}", "bold"), Text.from_ansi(done.stdout.rstrip()), sep="\n")
+    console.print(Text(f"$ {command}", "bold"), Text.from_ansi(finished.stdout.rstrip()), sep="\n")
     picture = console.export_svg(title=title, theme=MONOKAI, unique_id="t")
-    return re.sub(r"@font-face \{.*?\}\s*", "", picture, flags=re.S)  # It would fetch a web font.
+    # With its @font-face rules, the picture would fetch a font from the web.
+    return re.sub(r"@font-face \{.*?\}\s*", "", picture, flags=re.S)
 
 
 def terminal_pictures(folder: Path) -> dict[str, str]:
-    """By file name. It leaves the evaluation's `report.html` in `folder`."""
+    """Return each picture by its file name. The evaluation also leaves its `report.html` in `folder`."""
     shutil.copy(SLOPCHECK / "sample.diff", folder / "change.patch")
     return {
         "eval.svg": terminal_picture(
@@ -102,11 +106,10 @@ def terminal_pictures(folder: Path) -> dict[str, str]:
 
 
 def save_report_picture(report: Path, target: Path, chromium: str) -> None:
-    """The report from its top to the end of its charts."""
+    """Save a picture of the report, from its top to the end of its charts."""
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(
-            viewport={"width": 1030, "height": 800}
-        )
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1030, "height": 800})
         page.goto(report.as_uri())
         page.locator("h1").evaluate("heading => heading.append(' (simulated readings, from the mock)')")
         bottom = page.locator("figure").last.evaluate("chart => chart.getBoundingClientRect().bottom")
@@ -116,7 +119,8 @@ def save_report_picture(report: Path, target: Path, chromium: str) -> None:
 
 
 def main() -> None:
-    if not (chromium := shutil.which("chromium")):
+    chromium = shutil.which("chromium")
+    if chromium is None:
         sys.exit("The picture of the report needs chromium on PATH.")
     with tempfile.TemporaryDirectory() as scratch:
         for name, picture in terminal_pictures(Path(scratch)).items():
