@@ -9,7 +9,7 @@ and thresholds as whole hundredths, from 0 to 100.
 
 import csv
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -188,10 +188,11 @@ def _false_alarm_rows(rows: list[Row]) -> Iterator[list[str]]:
         scorecards.append(_scorecard(rows_of_run, with_keys=True))
 
     many_thresholds = [hundredths / 100 for hundredths in range(5, 96)]
-    for title, thresholds in [
-        ("The default, which is yes above 0.5", [None]),
-        (f"Each of the {len(many_thresholds)} thresholds from 0.05 to 0.95", many_thresholds),
-    ]:
+    thresholds_by_title: dict[str, Sequence[float | None]] = {
+        "The default, which is yes above 0.5": [None],
+        f"Each of the {len(many_thresholds)} thresholds from 0.05 to 0.95": many_thresholds,
+    }
+    for title, thresholds in thresholds_by_title.items():
         comparisons = []
         for before, after in combinations(scorecards, 2):
             comparisons += [compare(before, after, threshold=threshold) for threshold in thresholds]
