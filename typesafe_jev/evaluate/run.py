@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias
 from ..answers import Usage, spelling
 from ..errors import JevError
 from ..policy import Policy
-from ..questions import Question
+from ..questions import Question, encoded_of
 from ..support.locks import fork_safe_property
 from .cases import Case
 from .choosing.policies import policy_of
@@ -97,12 +97,6 @@ class Run(Mapping[str, Scorecard]):
         marked = {spelling(name): [threshold] for name, threshold in (thresholds or {}).items()}
         self._require_labels_for(marked, "threshold")
         save_run_report(self, path, marked, {})
-
-    def _save_report(self, path: Any, thresholds: Thresholds, refusals: Refusals) -> None:  # SHIM
-        save_run_report(self, path, thresholds, refusals)  # SHIM
-
-    def _policy_of(self, thresholds: Thresholds) -> Policy:  # SHIM
-        return policy_from_thresholds(self, thresholds)  # SHIM
 
     def policy(self, targets: Mapping[Any, Mapping[str, Any]]) -> Policy:
         """A policy that meets every target. Among the thresholds that do, it takes the one with the best F1.
@@ -293,7 +287,7 @@ class Run(Mapping[str, Scorecard]):
 
     def _section(self, name: str, thresholds: Thresholds, refusals: Refusals, *, full: bool) -> list[Block]:
         blocks: list[Block] = [Heading(name)]
-        instructions = self.questions[name]._encoded.fields.get("instructions")
+        instructions = encoded_of(self.questions[name]).fields.get("instructions")
         if full and instructions:
             if not isinstance(instructions, str):
                 instructions = json.dumps(instructions, ensure_ascii=False)

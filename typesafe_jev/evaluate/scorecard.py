@@ -247,9 +247,6 @@ class Scorecard:
             return escalating_threshold(self._readings, target, self._second_answers(escalate_to))
         return loosest_threshold(self._readings, target)
 
-    def _for_policy(self, **target: Any) -> list[Threshold]:  # SHIM
-        return thresholds_for_policy(self, **target)  # SHIM
-
     def _require_known_copies(self) -> None:
         if self._unmarked_copies:
             raise NoThresholdError(

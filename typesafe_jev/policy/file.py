@@ -33,7 +33,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
 from ..errors import JevError
-from ..questions import Question
+from ..questions import Question, encoded_of
 from ..split.merge import own_rule, with_rule
 from ..support.files import FileName, read_text, write_whole
 from ..support.wording import quoted, visible
@@ -135,9 +135,9 @@ def _values(policy: PolicyContents) -> dict[str, Any]:
 
 def _question_table(rule: QuestionRule) -> dict[str, Any]:
     table = _wording(rule.question)
-    if _with_nulls(table) != rule.question._encoded.fields:
+    if _with_nulls(table) != encoded_of(rule.question).fields:
         # The TOML has lost the difference between a null and an empty text, so the exact JSON is kept too.
-        table["as_sent"] = rule.question._encoded.json.decode()
+        table["as_sent"] = encoded_of(rule.question).json.decode()
     merge = own_rule(rule.question)
     if merge:
         table["merge"] = merge
@@ -166,7 +166,7 @@ def _shares_table(shares: Shares) -> dict[str, Any]:
 
 
 def _wording(question: Question[Any]) -> dict[str, Any]:
-    return {key: _without_null(value) for key, value in question._encoded.fields.items()}
+    return {key: _without_null(value) for key, value in encoded_of(question).fields.items()}
 
 
 def _without_null(value: Any) -> Any:
@@ -329,7 +329,7 @@ def _with_merge_rule(name: str, question: Question[Any], stored: _StoredQuestion
 
 def _problem_with(rule: QuestionRule) -> str | None:
     """Why the rule cannot be applied, as the rest of a sentence that starts with its name. None if it can."""
-    asked = rule.question._encoded
+    asked = encoded_of(rule.question)
     metrics = [promise.metric for promise in rule.promises]
     if not metrics or ("accuracy" in metrics and len(metrics) > 1):
         return "needs a table for precision, recall, those two together, or accuracy"

@@ -19,7 +19,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 from ..answers import ChoiceAnswer, NoulAnswer, Repeated, Response, ScoreAnswer, spelling
 from ..errors import JevError
-from ..questions import Question
+from ..questions import Question, encoded_of
 
 Metric: TypeAlias = Literal["precision", "recall", "accuracy"]
 Outcome: TypeAlias = bool | str | int | None
@@ -126,7 +126,7 @@ class QuestionRule:
 
     def outcomes(self) -> list[Outcome]:
         """The decisions that the rule can give. None, for unsure, comes last if it is possible."""
-        asked = self.question._encoded
+        asked = encoded_of(self.question)
         outcomes: list[Outcome]
         if self.positive is not None or asked.kind == "noul":
             outcomes = [True, False]
@@ -158,7 +158,7 @@ class QuestionRule:
         The answer must have the same type and the same outcomes as the question. The instructions cannot be
         checked here, because an answer does not repeat them.
         """
-        asked = self.question._encoded
+        asked = self.question._encoded  # This runs for every answer, so it saves the call to `encoded_of`.
         positive = self.positive
         if answer.type == asked.kind == "noul":
             if positive is None:
@@ -175,7 +175,7 @@ class QuestionRule:
         raise PolicyError(f"The answer to {self.name!r} has another type or other outcomes than the policy.")
 
     def __str__(self) -> str:
-        asked = self.question._encoded
+        asked = encoded_of(self.question)
         reading = reading_name(asked.kind, self.positive, list(asked.legend.values()))
         upper = self.promises[0]
         lower = self.promises[-1]

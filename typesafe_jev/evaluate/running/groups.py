@@ -20,7 +20,7 @@ from ...groups.annotations import PRESENT
 from ...groups.each import member_name
 from ...groups.fields import Fields
 from ...groups.layout import Layout
-from ...questions import Question, QuestionGroup
+from ...questions import Question, QuestionGroup, encoded_of
 from ..cases import Case
 from ..errors import LabelError, quoted
 from ..scoring.scale import BLANKS, Scale
@@ -70,7 +70,7 @@ class Groups:
             return
         for group in outer:
             self.members.setdefault(group, []).append(name)
-        if outer and question._encoded.kind == "noul":
+        if outer and encoded_of(question).kind == "noul":
             self.tags.setdefault(outer[-1], []).append(name)
 
     @classmethod
@@ -81,7 +81,7 @@ class Groups:
             outer = _before_each_dot(name)
             for group in outer:
                 groups.members.setdefault(group, []).append(name)
-            if outer and question._encoded.kind == "noul":
+            if outer and encoded_of(question).kind == "noul":
                 # The later dots may be in an option's own name, as in `topics.node.js`.
                 groups.tags.setdefault(outer[0], []).append(name)
         return groups
@@ -200,7 +200,7 @@ class GroupLabels:
 
     def _none_option(self, name: str) -> str | None:
         """The option that stands for None, if the question has one. It is an optional field's last option."""
-        options = self._asked[name]._encoded.outcomes
+        options = encoded_of(self._asked[name]).outcomes
         last_option = next(reversed(options), "")
         return last_option if last_option.startswith("none") else None
 
@@ -208,7 +208,7 @@ class GroupLabels:
         """True or False for each of the group's tags, from a label that lists the true ones."""
         if group not in self._tags:
             names = self._members[group]
-            if not all(self._asked[name]._encoded.kind == "noul" for name in names):
+            if not all(encoded_of(self._asked[name]).kind == "noul" for name in names):
                 raise LabelError(f"{quoted(group)} needs a label for each field, as in {quoted(names[0])}.")
             self._tags[group] = (names, Scale("choice", [own_name(name, group) for name in names]))
         names, options = self._tags[group]

@@ -21,7 +21,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...answers import Usage
 from ...errors import JevError
-from ...questions import Question
+from ...questions import Question, encoded_of
 from ...support.files import read_bytes, write_whole
 from ...wire.answers import answer_as_json
 from ...wire.reply import read_answers
@@ -132,7 +132,7 @@ def _documents(run: Contents) -> Iterator[dict[str, object]]:
         "format": FORMAT,
         "version": VERSION,
         "models": run.models,
-        "questions": {name: question._encoded.fields for name, question in run.questions.items()},
+        "questions": {name: encoded_of(question).fields for name, question in run.questions.items()},
         "cases": len(run.cases),
         "repeats": run.repeats,
         "usage": asdict(run.usage),

@@ -101,7 +101,7 @@ class Readings:
 
     @fork_safe_property
     def distributions(self) -> Floats:
-        """The probabilities, with each row summing to 1."""
+        """The probabilities, scaled so that each row sums to 1. Losses and calibration use these."""
         totals = self.probabilities.sum(axis=1, keepdims=True)
         return np.asarray(np.round(self.probabilities / totals, _DECIMALS))
 

@@ -18,7 +18,7 @@ from numbers import Real
 from typing import Any, Literal, Self, TypeAlias
 
 from ...answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
-from ...questions import Question, option_name
+from ...questions import Question, encoded_of, option_name
 from ..errors import EvaluationError, LabelError, quoted
 
 Kind: TypeAlias = Literal["noul", "choice", "score"]
@@ -103,7 +103,7 @@ class Scale:
     @classmethod
     def of_question(cls, question: Question[Any]) -> Self | None:
         """None for a Box, which has no outcomes."""
-        asked = question._encoded
+        asked = encoded_of(question)
         if asked.kind == "choice":
             return cls("choice", asked.outcomes.values())
         if asked.kind == "score":
