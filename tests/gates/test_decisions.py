@@ -56,7 +56,7 @@ def test_thresholds_that_are_out_of_order_are_refused(kind, keys, cause):
 def test_a_table_gives_its_own_thresholds_and_the_defaults_for_the_rest():
     settings = CheckSettings(found=0.9, off=["todo"])
     expected = LineThresholds(found=0.9, evidence=0.7, close_call=0.6, coverage_gap=0.85, score_level=3)
-    assert (settings.thresholds, settings.all_patterns(), settings.allow_all_skipped) == (expected, {}, False)
+    assert (settings.thresholds, settings.all_rules(), settings.allow_all_skipped) == (expected, {}, False)
 
 
 # jev check and jev slopcheck
@@ -68,7 +68,7 @@ PATTERNS = CheckSettings(
         "secret": {"ask": "Is it a key?", "level": "block", "fix": "Revoke it."},
         "todo": {"ask": "Is it unfinished?", "level": "block"},
     }
-).all_patterns()
+).all_rules()
 WAIVER = SimpleNamespace(reason="A fixture.")
 
 
@@ -119,7 +119,7 @@ def report_on(*readings):
     """The groups of a.py, and its other patterns."""
     limits = {("a.py", pattern.title): LIMITS for pattern in PATTERNS.values()}
     groups, others = grouped(
-        SimpleNamespace(patterns={"a.py": PATTERNS, "clean.py": PATTERNS}),
+        SimpleNamespace(rules={"a.py": PATTERNS, "clean.py": PATTERNS}),
         [one for one in readings if isinstance(one, Reading)],
         [one for one in readings if isinstance(one, WholeReading)],
         SimpleNamespace(thresholds=lambda path, pattern: limits[path, pattern.title]),

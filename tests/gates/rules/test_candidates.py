@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from typesafe_jev import Diff
-from typesafe_jev.gates.rules.candidates import Wanted, survey
+from typesafe_jev.gates.rules.candidates import Wanted, survey_file
 from typesafe_jev.gates.rules.changes import Change
 
 
@@ -15,7 +15,7 @@ def candidates(path, before, after, *, whole=True, context=3, heading=""):
     patch = list(difflib.unified_diff(before, after, f"a/{path}", f"b/{path}", n=context, lineterm=""))
     text = "".join(f"{row} {heading}\n" if row.startswith("@@") else f"{row}\n" for row in patch)
     source = "".join(f"{line}\n" for line in after) if whole else None
-    return survey(Change.of(Diff.parse(text).files, source), Wanted()).candidates
+    return survey_file(Change.of(Diff.parse(text).files, source), Wanted()).candidates
 
 
 def check(path, sample, **options):

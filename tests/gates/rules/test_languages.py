@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from typesafe_jev import Diff
-from typesafe_jev.gates.rules.candidates import Wanted, survey
+from typesafe_jev.gates.rules.candidates import Wanted, survey_file
 from typesafe_jev.gates.rules.changes import Change
 
 SAMPLES = {
@@ -85,6 +85,9 @@ SAMPLES = {
                 public void LoadsNothing() { @@ test
                     Assert.Empty(Load()); @@ assertion
                     Load().Should().BeEmpty(); @@ assertion
+                }
+                [TestCaseSource(nameof(Names))]
+                public void LoadsEach(string name) { @@ test
                 }
             }
         }
@@ -225,7 +228,9 @@ def lines_of(path):
 
 def surveyed(path, before, after, ending=()):
     patch = "\n".join(difflib.unified_diff(before, after, f"a/{path}", f"b/{path}", lineterm=""))
-    return survey(Change.of(Diff.parse(patch + "\n").files, "\n".join([*after, *ending]) + "\n"), Wanted())
+    return survey_file(
+        Change.of(Diff.parse(patch + "\n").files, "\n".join([*after, *ending]) + "\n"), Wanted()
+    )
 
 
 def found(path, before, after):

@@ -4,7 +4,7 @@ import argparse
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import groupby
+from itertools import chain, groupby
 
 from rich.console import Console
 
@@ -44,7 +44,7 @@ def run_examples(packages: Packages, args: argparse.Namespace) -> ExitCode:
         outcomes = [trial.before_asking() for trial in trials]
         if args.format == "text":
             _show(outcomes, untested, problems, brief=args.brief)
-        plans = (plan for inspection in worth_asking(trials) for plan in inspection.plans(limits))
+        plans = chain.from_iterable(inspection.plans(limits) for inspection in worth_asking(trials))
         document = {"examples": [asdict(outcome) for outcome in outcomes], **remarks}
         report_dry_run(plans, args, as_json=args.format == "json", document=document)
     else:
@@ -72,13 +72,13 @@ def _gather(packages: Packages, only: Sequence[str], limits: Limits) -> tuple[li
     untested = {}
     for scope in packages.all_scopes():
         folder = scope.settings.prefix if scope.outer else ""
-        for name in scope.rulebook.patterns:
+        for name in scope.rulebook.rules:
             if only and name not in only:
                 continue
             if name in scope.settings.table.off:
                 untested[folder + name] = "off"
-            elif own := list(trials_of(scope, name, limits)):
-                trials += own
+            elif rule_trials := list(trials_of(scope, name, limits)):
+                trials += rule_trials
             else:
                 untested[folder + name] = "no examples"
     return trials, untested
@@ -88,11 +88,11 @@ def _show(
     outcomes: Sequence[Outcome], untested: dict[str, str], problems: Sequence[str], *, brief: bool
 ) -> None:
     shown = [outcome for outcome in outcomes if not brief or outcome.status in ("wrong", "not judged")]
-    for _, same_rule in groupby(shown, lambda outcome: (outcome.settings, outcome.rule)):
-        own = list(same_rule)
-        where = f" in {own[0].settings}" if own[0].settings else ""
-        say(f"{own[0].rule}{where}, threshold {own[0].found:.2f}", "bold")
-        for outcome in own:
+    for (settings, rule), group in groupby(shown, lambda outcome: (outcome.settings, outcome.rule)):
+        of_rule = list(group)
+        where = f" in {settings}" if settings else ""
+        say(f"{rule}{where}, threshold {of_rule[0].found:.2f}", "bold")
+        for outcome in of_rule:
             _show_outcome(outcome)
     for name, reason in untested.items():
         say(f"Not tested: {name} ({reason})", MILD)

@@ -9,6 +9,7 @@ from rich.console import Console
 from ...gates.rules.explaining import Explanation, explain
 from ...gates.rules.packages import Packages
 from ...questions import Noul, Question, Score
+from ...split.results import PlannedRequest
 from ..gates.run import check_outputs
 from ..shared.files import printing_to
 from ..shared.json_output import print_json
@@ -25,20 +26,16 @@ def run_explain(packages: Packages, args: argparse.Namespace) -> ExitCode:
         explanation.rules[:] = [rule for rule in explanation.rules if rule.rule in args.rule]
     with printing_to(args.output):
         if args.format == "json":
-            requests = [
-                {
-                    "state": request.state,
-                    "questions": [
-                        {"rule": key.pattern, **_as_sent(each)} for key, each in request.questions.items()
-                    ],
-                    "tokens": request.tokens,
-                }
-                for request in explanation.requests
-            ]
+            requests = [_as_json(request) for request in explanation.requests]
             print_json({**vars(explanation), "requests": requests})
         else:
             _show(explanation, brief=args.brief)
     return ExitCode.PASSED
+
+
+def _as_json(request: PlannedRequest[Any]) -> dict[str, object]:
+    questions = [{"rule": key.rule, **_as_sent(question)} for key, question in request.questions.items()]
+    return {"state": request.state, "questions": questions, "tokens": request.tokens}
 
 
 def _as_sent(question: Question[Any]) -> dict[str, object]:
@@ -59,7 +56,8 @@ def _show(explanation: Explanation, *, brief: bool) -> None:
         say(sentence, ASK)
 
     console = Console()
-    for number, request in enumerate([] if brief else explanation.requests, 1):
+    requests = [] if brief else explanation.requests
+    for number, request in enumerate(requests, 1):
         say()
         say(f"Request {number}, of {request.tokens:,} tokens", "bold")
         lines = []
@@ -67,7 +65,7 @@ def _show(explanation: Explanation, *, brief: bool) -> None:
             lines.append(f"  {field}:")
             lines += [f"    {line}" for line in text.removesuffix("\n").split("\n")]
         for key, question in request.questions.items():
-            lines.append(f"  question of {key.pattern}:")
+            lines.append(f"  question of {key.rule}:")
             lines.append(f"    {json.dumps(_as_sent(question), ensure_ascii=False)}")
         for line in lines:
             console.print(styled(line), soft_wrap=True)

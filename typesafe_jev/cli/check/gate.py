@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from ...gates.rules.combined import RulesGate
@@ -65,12 +66,13 @@ def _check_flags(args: argparse.Namespace) -> None:
 def _check_rules(packages: Packages, only: Sequence[str], *, is_test: bool) -> None:
     """Refuse a run that has nothing to ask, since it would pass whatever it read."""
     root = packages.root
-    if root.rulebook.asked and set(only) <= root.rulebook.patterns.keys():
+    if root.rulebook.asked and set(only) <= root.rulebook.rules.keys():
         return
     rulebooks = [scope.rulebook for scope in packages.all_scopes()]
     if packages.problems(packages.settings_files) and not only:
-        return  # The package that is broken may well have rules, and is reported if the run reaches it.
-    names = list(dict.fromkeys(name for rulebook in rulebooks for name in rulebook.patterns))
+        # A package whose settings are broken may well have rules. It is reported if the change reaches it.
+        return
+    names = list(dict.fromkeys(chain.from_iterable(rulebook.rules for rulebook in rulebooks)))
     if not names:
         where = f" in {root.settings.ref}" if root.settings.ref else ""
         raise InputError(f"There are no rules{where}. Write one in jev.toml or pyproject.toml. See --help.")

@@ -12,6 +12,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, redirect_stdout
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from ...gates.findings import MOCK_READINGS, Report
@@ -62,8 +63,8 @@ class Summary:
 
     def add(self, commit: str, review: Review, report: Report) -> None:
         readings = Counter(reading.pattern for reading in review.readings)
-        findings = Counter(one.rule.id for one in report.active)
-        blocking = {one.rule.id for one in report.active if one.level == "error"}
+        findings = Counter(finding.rule.id for finding in report.active)
+        blocking = {finding.rule.id for finding in report.active if finding.level == "error"}
         for name, record in self.rules.items():
             record.readings += readings[name]
             record.findings += findings[name]
@@ -80,7 +81,8 @@ def run_history(packages: Packages, args: argparse.Namespace) -> ExitCode:
     """Findings in past commits fail nothing. The exit code says only whether the table is complete."""
     settings = packages.root.settings
     rulebook = packages.root.rulebook
-    asked = list(dict.fromkeys(name for scope in packages.all_scopes() for name in scope.rulebook.asked))
+    names = chain.from_iterable(scope.rulebook.asked for scope in packages.all_scopes())
+    asked = list(dict.fromkeys(names))
     _check_flags(args, asked)
     commits = last_commits(args.history)
     if rulebook.has_paths:
@@ -91,15 +93,15 @@ def run_history(packages: Packages, args: argparse.Namespace) -> ExitCode:
 
     limits = planning_limits(args)
 
-    def inspect(commit: str) -> RulesGate:
+    def gate_for(commit: str) -> RulesGate:
         return RulesGate(packages, from_commit(commit), limits, checks_settings=False)
 
     def plans(limits: Limits) -> Iterator[Plan[Any]]:
         for commit in commits:
-            inspection = inspect(commit)
-            for sentence in inspection.unplanned():
+            gate = gate_for(commit)
+            for sentence in gate.unplanned():
                 print_note(sentence)
-            yield from inspection.plans(limits)
+            yield from gate.plans(limits)
 
     if args.dry_run:
         return dry_run(plans, args)
@@ -107,18 +109,18 @@ def run_history(packages: Packages, args: argparse.Namespace) -> ExitCode:
     summary = Summary(len(commits), {name: RuleRecord() for name in asked})
     is_complete = True
     with (
-        closing(_read_ahead(inspect, commits)) as inspections,
+        closing(_read_ahead(gate_for, commits)) as gates,
         open_service(args) as service,
         open_readings(args.output, service.tally, args.rule) as write_rows,
     ):
-        started = _started_ahead(inspections, service)
-        for number, (commit, (inspection, asking)) in enumerate(zip(commits, started, strict=True), 1):
+        started = _started_ahead(gates, service)
+        for number, (commit, (gate, asking)) in enumerate(zip(commits, started, strict=True), 1):
             results = asking.results(f"Commit {number} of {len(commits)}")
             service.tally.stop_if_mistaken()
-            review, report = inspection.review(service, results)
+            review, report = gate.review(service, results)
             summary.add(commit, review, report)
             is_complete &= not review.unjudged
-            write_rows(inspection.table_rows(results, commit))
+            write_rows(gate.table_rows(results, commit))
 
     with redirect_stdout(sys.stdout if args.output else sys.stderr):
         if args.format == "json":
@@ -130,24 +132,24 @@ def run_history(packages: Packages, args: argparse.Namespace) -> ExitCode:
 
 
 def _read_ahead(
-    inspect: Callable[[str], RulesGate], commits: Iterable[str]
+    gate_for: Callable[[str], RulesGate], commits: Iterable[str]
 ) -> Generator[RulesGate, None, None]:
-    """Each commit's inspection in order, while the next few are being read."""
+    """Each commit's gate in order, while the next few are being read."""
     being_read: deque[Future[RulesGate]] = deque()
     with ThreadPoolExecutor(_READERS) as readers:
         for commit in commits:
-            being_read.append(readers.submit(inspect, commit))
+            being_read.append(readers.submit(gate_for, commit))
             if len(being_read) >= _READERS:
                 yield being_read.popleft().result()
         while being_read:
             yield being_read.popleft().result()
 
 
-def _started_ahead(inspections: Iterable[RulesGate], service: Service) -> Iterator[tuple[RulesGate, Asking]]:
-    """Each inspection in order, with its requests and those of the next few already under way."""
+def _started_ahead(gates: Iterable[RulesGate], service: Service) -> Iterator[tuple[RulesGate, Asking]]:
+    """Each gate in order, with its requests and those of the next few already under way."""
     under_way: deque[tuple[RulesGate, Asking]] = deque()
-    for inspection in inspections:
-        under_way.append((inspection, inspection.start(service)))
+    for gate in gates:
+        under_way.append((gate, gate.start(service)))
         # A commit that has its answers is handed on at once, so that an interrupt loses few rows.
         while under_way and (len(under_way) >= _COMMITS_AT_ONCE or under_way[0][1].is_done):
             yield under_way.popleft()
@@ -164,9 +166,10 @@ def _check_flags(args: argparse.Namespace, asked: Sequence[str]) -> None:
 
 
 def _show(summary: Summary, rulebook: Rulebook) -> None:
-    rows = (
-        [name, *(f"{count:,}" for count in vars(record).values())] for name, record in summary.rules.items()
-    )
+    rows = []
+    for name, record in summary.rules.items():
+        counts = [f"{count:,}" for count in vars(record).values()]
+        rows.append([name, *counts])
     table(["Rule", "Readings", "Findings", "In commits", "Blocked"], rows)
     for name, reason in rulebook.not_asked.items():
         say(f"Not asked: {name} ({reason})")

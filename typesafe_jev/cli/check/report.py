@@ -110,10 +110,12 @@ def _wrapped(console: Console, indent: int, text: str, style: str = "") -> None:
 
 
 def _other_readings(others: Mapping[str, Summary]) -> str:
-    if all(one.whole is None for one in others.values()):
-        strongest = (f"{name}={_number(one.strongest)}" for name, one in others.items())
+    if all(summary.whole is None for summary in others.values()):
+        strongest = (f"{name}={_number(summary.strongest)}" for name, summary in others.items())
         return f"Other rules (strongest line): {', '.join(strongest)}"
-    pairs = (f"{name}={_number(one.whole)}/{_number(one.strongest)}" for name, one in others.items())
+    pairs = (
+        f"{name}={_number(summary.whole)}/{_number(summary.strongest)}" for name, summary in others.items()
+    )
     return f"Other patterns (whole diff/strongest line): {', '.join(pairs)}"
 
 

@@ -1,7 +1,17 @@
-"""One file of a change as a list of rows: its lines in order, with the removed ones in between.
+"""One changed file as a list of rows, which hold its old and its new version at once.
 
-Leaving out the removed rows gives the new version, and leaving out the added ones gives the old. When the
-whole file is known the rows are one run that covers it. Otherwise each hunk is a run by itself.
+The rows are the file's lines in order, with each removed line where it used to be:
+
+    row  kind     old line  new line  text
+    0    context  1         1         def total(cart):
+    1    removed  2                       return cart.net
+    2    added              2             return cart.net + cart.tax
+
+Leaving out the removed rows gives the new version, and leaving out the added rows gives the old version.
+Throughout this package, an integer called `row` or `index` is a position in this list.
+
+A *segment* is a stretch of rows with no lines missing. When the file's whole text is known, one segment
+covers the file. When only a patch is known, each hunk is a segment.
 """
 
 from bisect import bisect_left
@@ -14,19 +24,22 @@ from typing import NamedTuple, Self
 from ...split.diff import Diff
 from ...split.hunks import DiffFile, DiffLine
 
+# Git shows this many unchanged lines on each side of a change.
 _CONTEXT = 3
 
-Place = tuple[bool, int | None]
-"""Whether a line was removed, and its number: in the old version if so, and otherwise in the new."""
+LineId = tuple[bool, int | None]
+"""Whether a line was removed, and its number. A removed line has its number in the old version."""
 MARKERS = {"added": "+", "removed": "-", "context": " "}
 
 
-def place(line: DiffLine) -> Place:
-    """What identifies a line in its file, even when a part holds only a piece of it."""
+def line_id(line: DiffLine) -> LineId:
+    """Identify a line within its file. The text is no help, since a part may hold only a piece of it."""
     return line.kind == "removed", line.new_number or line.old_number
 
 
-class RowRun(NamedTuple):
+class Segment(NamedTuple):
+    """A stretch of rows with no lines missing."""
+
     rows: range
     heading: str = ""
     """The line that git names after the hunk's `@@`: often the enclosing function."""
@@ -34,9 +47,11 @@ class RowRun(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Change:
+    """The rows of one changed file."""
+
     path: str
     rows: list[DiffLine]
-    runs: list[RowRun]
+    segments: list[Segment]
     whole: bool
     """True if the rows cover the whole file, and not only its hunks."""
     old_path: str | None = None
@@ -51,24 +66,28 @@ class Change:
             source: The file's new text, if it is known. It is ignored if it disagrees with the diff.
         """
         first = entries[0]
-        # A line is copied only if it has to be, since with --all these are all the lines of a repository.
+        # Drop the carriage returns of Windows line endings. Other lines are not copied, since with --all
+        # these are all the lines of a repository.
         rows = [
             line._replace(text=line.text[:-1]) if line.text.endswith("\r") else line
             for line in Diff(tuple(entries)).lines
         ]
         if len(entries) == 1:
             if first.status in ("added", "deleted"):
-                return cls(first.path, rows, [RowRun(range(len(rows)))], whole=True)
+                return cls(first.path, rows, [Segment(range(len(rows)))], whole=True)
             if source is not None and (filled := _filled_in(first, rows, source)):
                 return cls(
-                    first.path, filled, [RowRun(range(len(filled)))], whole=True, old_path=first.old_path
+                    first.path, filled, [Segment(range(len(filled)))], whole=True, old_path=first.old_path
                 )
-        runs, start = [], 0
-        for hunk in (hunk for entry in entries for hunk in entry.hunks):
-            end = start + hunk.old_count + hunk.added
-            runs.append(RowRun(range(start, end), hunk.heading))
-            start = end
-        return cls(first.path, rows, runs, whole=False, old_path=first.old_path)
+
+        segments = []
+        start = 0
+        for entry in entries:
+            for hunk in entry.hunks:
+                end = start + hunk.old_count + hunk.added
+                segments.append(Segment(range(start, end), hunk.heading))
+                start = end
+        return cls(first.path, rows, segments, whole=False, old_path=first.old_path)
 
     @property
     def deleted(self) -> bool:
@@ -84,15 +103,15 @@ class Change:
         """Every row's text, with a line for each."""
         return "\n".join([row.text for row in self.rows])
 
-    def changed_in(self, run: RowRun) -> list[int]:
-        return self.changed[
-            bisect_left(self.changed, run.rows.start) : bisect_left(self.changed, run.rows.stop)
-        ]
+    def changed_in(self, segment: Segment) -> list[int]:
+        start = bisect_left(self.changed, segment.rows.start)
+        stop = bisect_left(self.changed, segment.rows.stop)
+        return self.changed[start:stop]
 
-    def blocks(self, run: RowRun) -> Iterator[list[int]]:
+    def changed_blocks(self, segment: Segment) -> Iterator[list[int]]:
         """Each stretch of changed rows that has no unchanged row in it."""
         block: list[int] = []
-        for index in self.changed_in(run):
+        for index in self.changed_in(segment):
             if block and block[-1] != index - 1:
                 yield block
                 block = []
@@ -101,7 +120,7 @@ class Change:
             yield block
 
     def with_added(self, indexes: Collection[int]) -> Self:
-        """A copy in which these rows count as added, if they were unchanged."""
+        """A copy in which these rows count as added. A row that is already added or removed stays so."""
         if not indexes:
             return self
         rows = list(self.rows)
@@ -110,50 +129,63 @@ class Change:
                 rows[index] = rows[index]._replace(kind="added", old_number=None)
         return replace(self, rows=rows)
 
-    def with_runs(self, rows_of_runs: Sequence[Sequence[DiffLine]]) -> Self:
-        """A copy with other rows in each of its runs."""
+    def with_segments(self, rows_of_segments: Sequence[Sequence[DiffLine]]) -> Self:
+        """A copy with new rows for each segment. If nothing differs, the change itself is returned."""
         rows: list[DiffLine] = []
-        runs = []
-        for run, own_rows in zip(self.runs, rows_of_runs, strict=True):
-            runs.append(RowRun(range(len(rows), len(rows) + len(own_rows)), run.heading))
+        segments = []
+        for segment, own_rows in zip(self.segments, rows_of_segments, strict=True):
+            segments.append(Segment(range(len(rows), len(rows) + len(own_rows)), segment.heading))
             rows += own_rows
-        return self if rows == self.rows and runs == self.runs else replace(self, rows=rows, runs=runs)
+        if rows == self.rows and segments == self.segments:
+            return self
+        return replace(self, rows=rows, segments=segments)
 
-    def version(self, run: RowRun, *, without: str) -> tuple[list[int], list[str]]:
-        """The rows of a run's old or new version, and their text. `without` is the kind to leave out."""
+    def version(self, segment: Segment, *, without: str) -> tuple[list[int], list[str]]:
+        """One version of a segment, as the row of each line and the text of each line.
+
+        Args:
+            without: The kind of row to leave out: "added" for the old version, or "removed" for the new.
+        """
         indexes: list[int] = []
-        start = run.rows.start
-        for index in self.changed_in(run):
+        start = segment.rows.start
+        for index in self.changed_in(segment):
             if self.rows[index].kind == without:
                 indexes += range(start, index)
                 start = index + 1
-        indexes += range(start, run.rows.stop)
+        indexes += range(start, segment.rows.stop)
         rows = self.rows
         return indexes, [rows[index].text for index in indexes]
 
 
 def entry_for(change: Change, file: DiffFile) -> DiffFile:
-    """The file's entry in the diff, made again from rows whose kinds have been altered."""
+    """Make the file's entry in the diff again, after some of its rows were given another kind."""
     hunks = []
-    for run in change.runs:
-        for lines in around_changes(change.rows[run.rows.start : run.rows.stop]):
-            hunks += _numbered_truly(lines)
-    # A change of type becomes one entry, so that its text is that of the new hunks.
+    for segment in change.segments:
+        for lines in around_changes(change.rows[segment.rows.start : segment.rows.stop]):
+            hunks += _split_where_numbers_jump(lines)
+    # Git writes a change of type, such as from a link to a file, as two entries. They are dropped, or else
+    # the file's text would come from them and not from the new hunks.
     file = replace(file, _halves=())
     return with_hunks(file, hunks) if hunks else replace(file, hunks=())
 
 
 def around_changes(lines: list[DiffLine]) -> Iterator[list[DiffLine]]:
-    """The lines as git would cut them into hunks."""
-    changed = [index for index, line in enumerate(lines) if line.kind != "context"]
-    near = {index + step for index in changed for step in range(-_CONTEXT, _CONTEXT + 1)}
-    for is_near, indexes in groupby(range(len(lines)), near.__contains__):
+    """Group the lines into hunks as git would, and leave out the lines that are far from any change."""
+    near_a_change: set[int] = set()
+    for index, line in enumerate(lines):
+        if line.kind != "context":
+            near_a_change.update(range(index - _CONTEXT, index + _CONTEXT + 1))
+    for is_near, indexes in groupby(range(len(lines)), lambda index: index in near_a_change):
         if is_near:
             yield [lines[index] for index in indexes]
 
 
-def _numbered_truly(lines: list[DiffLine]) -> list[list[DiffLine]]:
-    """A hunk counts lines from its header, so start another where a removed line's number would be wrong."""
+def _split_where_numbers_jump(lines: list[DiffLine]) -> list[list[DiffLine]]:
+    """Split a hunk wherever a removed line would otherwise get the wrong number.
+
+    A diff gives only the first line number of each hunk, and a reader counts on from there. That count goes
+    wrong once rows have been dropped or given another kind.
+    """
     hunks: list[list[DiffLine]] = [[]]
     next_old_number = None
     for line in lines:
@@ -170,13 +202,15 @@ def with_hunks(file: DiffFile, hunks: Iterable[Sequence[DiffLine]]) -> DiffFile:
     """A copy of the file with these hunks in place of its own. Lines keep their new-version numbers."""
     text = "--- a/file\n+++ b/file\n"
     for lines in hunks:
-        old = [line.old_number or 1 for line in lines if line.kind != "added"]
-        new = [line.new_number or 1 for line in lines if line.kind != "removed"]
-        text += f"@@ -{old[0] if old else 0},{len(old)} +{new[0] if new else 0},{len(new)} @@\n"
+        old_numbers = [line.old_number or 1 for line in lines if line.kind != "added"]
+        new_numbers = [line.new_number or 1 for line in lines if line.kind != "removed"]
+        old_start = old_numbers[0] if old_numbers else 0
+        new_start = new_numbers[0] if new_numbers else 0
+        text += f"@@ -{old_start},{len(old_numbers)} +{new_start},{len(new_numbers)} @@\n"
         text += "".join(f"{MARKERS[line.kind]}{line.text}\n" for line in lines)
-    (made,) = Diff.parse(text).files
+    (parsed,) = Diff.parse(text).files
     status = "modified" if file.status in ("added", "deleted") else file.status
-    return replace(file, hunks=made.hunks, status=status)
+    return replace(file, hunks=parsed.hunks, status=status)
 
 
 def _filled_in(file: DiffFile, shown: list[DiffLine], source: str) -> list[DiffLine] | None:
@@ -190,7 +224,9 @@ def _filled_in(file: DiffFile, shown: list[DiffLine], source: str) -> list[DiffL
 
     rows: list[DiffLine] = []
     remaining = iter(shown)
-    old = new = 1  # The next line's number in each version.
+    # These are the next line's numbers in the old and the new version.
+    old = 1
+    new = 1
 
     def fill_up_to(end: int) -> None:
         # Most of a large change's rows are made here. `tuple.__new__` is far quicker than the constructor.
@@ -205,6 +241,7 @@ def _filled_in(file: DiffFile, shown: list[DiffLine], source: str) -> list[DiffL
             return None
         fill_up_to(new_start)
         rows += islice(remaining, hunk.old_count + hunk.added)
-        old, new = old_start + hunk.old_count, new_start + hunk.new_count
+        old = old_start + hunk.old_count
+        new = new_start + hunk.new_count
     fill_up_to(len(lines) + 1)
     return rows

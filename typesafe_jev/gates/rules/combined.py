@@ -1,15 +1,22 @@
-"""The gate itself: an inspection for each settings file that a change reaches, and one report for them all.
+"""The gate behind `jev check` and `jev slopcheck`. It takes a change, and gives one report and one verdict.
 
-Outside a monorepo there is only one inspection.
+An `Inspection` judges a change under one settings file, and most repositories need only one. In a monorepo, a
+subfolder may have settings of its own, and is then called a *package*. The gate makes one inspection for the
+root, and one for each package that the change touches. It sends all their questions together, hands each
+inspection its own results, and joins their outcomes.
+
+An outcome has two forms. A `Review` holds the readings and the verdicts, for the text and the JSON. A
+`Report` holds the findings and the waivers, in the form that every gate shares.
 """
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import TypeVar
 
 from ...answers import Usage
 from ...limits import Limits
@@ -28,8 +35,10 @@ from .readings import Result
 from .review import Review, Summary, file_verdicts
 from .scope import Scope
 from .screening import NO_RULE
-from .table import Row
+from .table import TableRow
 from .widening import widened
+
+_Item = TypeVar("_Item")
 
 
 class RulesGate:
@@ -53,146 +62,195 @@ class RulesGate:
     ) -> None:
         self._packages = packages
         self._source = source
-        self._tracked = cache(partial(tracked_files, packages.root.settings.root))
+        self._tracked_files = cache(partial(tracked_files, packages.root.settings.root))
         paths = source.paths
         if source.edits_attributes and not source.is_existing_code:
-            paths |= packages.settings_files  # The edit may bring any package's files under its rules.
+            # An edit of .gitattributes can stop files anywhere from counting as generated. Their packages'
+            # rules then apply to them, so every package is inspected.
+            paths |= packages.settings_files
         scopes = packages.scopes_for(paths)
         self.inputs: Sequence[str | Path | None] = [patch]
         self.results: Sequence[Result] = ()
-        """What `judge` was answered."""
+        """The results that `judge` received."""
         self.inspections = []
         for scope in scopes:
             unjudged, caveats = self._check_settings(scope) if checks_settings else ([], [])
             if scope is packages.root:
                 unjudged += packages.not_judged(source.paths)
-            inner = [other.settings for other in scopes if scope.rulebook in other.rulebook.outer]
-            share = _share(scope, source)
+            packages_below = [other.settings for other in scopes if scope.rulebook in other.rulebook.outer]
             inspection = Inspection(
                 scope,
-                share,
+                _change_within(scope, source),
                 limits,
                 is_patch=patch is not None,
-                packages=inner,
+                packages=packages_below,
                 unjudged=unjudged,
                 caveats=caveats,
             )
             self.inspections.append(inspection)
 
     def _check_settings(self, scope: Scope) -> tuple[list[Missed], list[str]]:
+        """Check one settings file against the repository. Return what is not judged, and the caveats."""
         unjudged: list[Missed] = []
         caveats: list[str] = []
         if not self._source.is_existing_code:
             unjudged, caveats = widened(scope, self._source, self._packages.excluded)
-        # Outside a repository there is only a patch, which says nothing of the files that it leaves alone.
-        if scope.rulebook.has_paths and self._tracked():
+        # A rule's `paths` can be checked only in a repository, where git can list the files.
+        if scope.rulebook.has_paths and self._tracked_files():
             try:
-                caveats += scope.rulebook.check_paths({*self._tracked(), *self._source.paths})
+                caveats += scope.rulebook.check_paths({*self._tracked_files(), *self._source.paths})
             except InputError as error:
+                # A mistake in the root's settings stops the gate. A package's mistake is only reported.
                 if scope.outer is None or scope.settings.file is None:
                     raise
                 unjudged.append(Missed(scope.settings.relative(scope.settings.file), str(error)))
         return unjudged, caveats
 
     def unplanned(self) -> list[str]:
-        unreadable = dict.fromkeys(missed for each in self.inspections for missed in each.unreadable)
-        return [f"Would not be judged: {missed.path}. {missed.reason}" for missed in unreadable]
+        """For a dry run, a sentence about each file that would not be judged."""
+        unreadable: list[Missed] = []
+        for inspection in self.inspections:
+            unreadable += inspection.unreadable
+        return [
+            f"Would not be judged: {missed.path}. {missed.reason}" for missed in dict.fromkeys(unreadable)
+        ]
 
     def plans(self, limits: Limits) -> Iterator[Plan[Diff]]:
         for inspection in self.inspections:
             yield from inspection.plans(limits)
 
     def start(self, service: Service) -> Asking:
-        return service.start([split for inspection in self.inspections for split in inspection.splits()])
+        """Start sending the questions, without waiting for the answers."""
+        return start_asking(self.inspections, service)
 
     def judge(self, service: Service) -> Conclusion[Review]:
         self.results = self.start(service).results("Judging")
         review, report = self.review(service, self.results)
-        judged = file_verdicts(review.files, review.findings, unjudged=())
+        # The decision rests on the findings alone. The caller weighs the files that were not judged, since
+        # --on-outage may excuse them.
+        verdicts = file_verdicts(review.files, review.findings, unjudged=())
         return Conclusion(
             report=report,
             document=vars(review),
             details=review,
             usage=review.usage,
-            decision=worst(judged.values()).decision,
+            decision=worst(verdicts.values()).decision,
         )
 
-    def table_rows(self, results: Sequence[Result], commit: str = "") -> Iterator[Row]:
-        """The rows of the table of readings, for the results of `start`."""
-        for inspection, own_results in divided(self.inspections, results):
+    def table_rows(self, results: Sequence[Result], commit: str = "") -> Iterator[TableRow]:
+        """The rows of the table of readings, given the results of `start`."""
+        for inspection, own_results in with_own_results(self.inspections, results):
             folder = inspection.scope.settings.prefix
-            taken = {name for above in inspection.scope.rulebook.outer for name in above.patterns}
+            outer_rules: set[str] = set()
+            for above in inspection.scope.rulebook.outer:
+                outer_rules.update(above.rules)
             for row in inspection.table_rows(own_results, commit):
-                # Two rules of one name can be asked about one line, and a row's key must be its own.
-                yield row._replace(key=f"{row.key}-{folder}") if row.rule in taken else row
+                # A folder above may ask a rule of the same name about the same line, and keys must be unique.
+                if row.rule in outer_rules:
+                    row = row._replace(key=f"{row.key}-{folder}")
+                yield row
 
     def review(self, service: Service, results: Sequence[Result]) -> tuple[Review, Report]:
-        """What the results of `start` come to."""
-        outcomes = [each.review(service, own) for each, own in divided(self.inspections, results)]
-        review, report = outcomes[0]
-        if len(outcomes) > 1:
+        """The outcome of the whole change, given the results of `start`."""
+        reviews = []
+        reports = []
+        left_out: list[Skipped] = []
+        for inspection, own_results in with_own_results(self.inspections, results):
+            review, report = inspection.review(service, own_results)
+            reviews.append(review)
+            reports.append(report)
+            left_out += inspection.left_out
+
+        if len(self.inspections) == 1:
+            review = reviews[0]
+            report = reports[0]
+        else:
             skipped = self._skipped()
-            review = _joined_review([review for review, _ in outcomes], skipped)
-            report = _joined_report(self.inspections, [report for _, report in outcomes], skipped)
-        left_out = dict.fromkeys(file for each in self.inspections for file in each.left_out)
+            review = _joined_review(reviews, skipped)
+            report = _joined_report(self.inspections, reports, skipped)
+
         if left_out and not review.files:
-            # The formats that hold only findings have no verdict, and must not look like a pass.
-            unjudged = [Missed(file.path, f"Skipped: {file.reason}") for file in left_out]
+            # Every file was skipped, so a person has to look. Formats such as SARIF show no verdict, so the
+            # files are also listed as not judged. Otherwise an empty list of findings would look like a pass.
+            unjudged = [Missed(file.path, f"Skipped: {file.reason}") for file in dict.fromkeys(left_out)]
             return replace(review, verdict=Verdict.HUMAN), replace(report, unjudged=unjudged)
         return review, report
 
     def _skipped(self) -> list[Skipped]:
-        """A file that one package's rules were asked about is not skipped, whatever the others did."""
-        under_a_rule = {path for each in self.inspections for path in each.files.surveys}
-        under_a_rule.update(missed.path for each in self.inspections for missed in each.unreadable)
+        """The files to report as skipped. A file that any inspection has a rule for is not among them."""
+        under_a_rule: set[str] = set()
+        for inspection in self.inspections:
+            under_a_rule.update(inspection.files.surveys)
+            under_a_rule.update(missed.path for missed in inspection.unreadable)
         skipped: dict[str, Skipped] = {}
         for inspection in self.inspections:
             for file in inspection.skipped:
-                is_in_part = file.path in inspection.files.surveys  # As with a notebook's outputs.
-                if file.path in under_a_rule and not is_in_part:
+                # A notebook is listed all the same, because its outputs are skipped while its code is judged.
+                is_partly_skipped = file.path in inspection.files.surveys
+                if file.path in under_a_rule and not is_partly_skipped:
                     continue
+                # Any other reason tells the user more than that no rule applies.
                 if file.path not in skipped or skipped[file.path].reason == NO_RULE:
                     skipped[file.path] = file
         return list(skipped.values())
 
 
-def divided(
+def start_asking(inspections: Sequence[Inspection], service: Service) -> Asking:
+    """Start sending the questions of all these inspections together."""
+    splits = []
+    for inspection in inspections:
+        splits += inspection.splits()
+    return service.start(splits)
+
+
+def with_own_results(
     inspections: Sequence[Inspection], results: Sequence[Result]
 ) -> Iterator[tuple[Inspection, list[Result]]]:
-    """Each inspection with its own results, given the results of all their splits in order."""
+    """Pair each inspection with its share of the results of `start_asking`."""
     remaining = iter(results)
     for inspection in inspections:
         yield inspection, list(islice(remaining, len(inspection.splits())))
 
 
-def _share(scope: Scope, source: ChangeSet) -> ChangeSet:
-    """What one scope sees of a change. A package's baseline can be outside its folder."""
+def _change_within(scope: Scope, source: ChangeSet) -> ChangeSet:
+    """The share of a change that one inspection sees. The root's inspection sees all of it."""
     if scope.outer is None:
         return source
     settings = scope.settings
-    others = (THE_REST, settings.relative(settings.baseline))
-    return source.within(lambda path: settings.covers(path) or path in others)
+    # A package's baseline can be outside its folder. THE_REST stands for files that GitHub did not list, any
+    # of which may be in the package.
+    also_seen = (settings.relative(settings.baseline), THE_REST)
+    return source.within(lambda path: settings.covers(path) or path in also_seen)
+
+
+def _joined(lists: Iterable[Iterable[_Item]]) -> list[_Item]:
+    return list(chain.from_iterable(lists))
+
+
+def _joined_without_repeats(lists: Iterable[Iterable[_Item]]) -> list[_Item]:
+    return list(dict.fromkeys(chain.from_iterable(lists)))
 
 
 def _joined_review(reviews: Sequence[Review], skipped: Sequence[Skipped]) -> Review:
-    files: dict[str, Verdict] = {}
-    others: dict[str, dict[str, Summary]] = defaultdict(dict)
+    """One review for them all. A file that several inspections judged gets the worst of its verdicts."""
+    verdicts: dict[str, Verdict] = {}
+    other_rules: dict[str, dict[str, Summary]] = defaultdict(dict)
     for review in reviews:
         for path, verdict in review.files.items():
-            files[path] = worst([verdict, files.get(path, verdict)])
+            verdicts[path] = worst([verdict, verdicts.get(path, verdict)])
         for path, summaries in review.other_patterns.items():
-            others[path] |= summaries
+            other_rules[path] |= summaries
     return replace(
         reviews[0],
-        verdict=worst(files.values()),
-        files=files,
-        findings=[group for review in reviews for group in review.findings],
-        other_patterns=dict(others),
-        readings=[reading for review in reviews for reading in review.readings],
-        whole=[reading for review in reviews for reading in review.whole],
-        unjudged=list(dict.fromkeys(file for review in reviews for file in review.unjudged)),
+        verdict=worst(verdicts.values()),
+        files=verdicts,
+        findings=_joined(review.findings for review in reviews),
+        other_patterns=dict(other_rules),
+        readings=_joined(review.readings for review in reviews),
+        whole=_joined(review.whole for review in reviews),
+        unjudged=_joined_without_repeats(review.unjudged for review in reviews),
         skipped=skipped,
-        read_from_hunks=list(dict.fromkeys(path for review in reviews for path in review.read_from_hunks)),
+        read_from_hunks=_joined_without_repeats(review.read_from_hunks for review in reviews),
         usage=sum((review.usage for review in reviews), Usage()),
     )
 
@@ -200,35 +258,43 @@ def _joined_review(reviews: Sequence[Review], skipped: Sequence[Skipped]) -> Rev
 def _joined_report(
     inspections: Sequence[Inspection], reports: Sequence[Report], skipped: Sequence[Skipped]
 ) -> Report:
-    # Rules of one name give a line one fingerprint, which code scanning takes for one alert.
+    """One report for them all. The first inspection and the first report are the root's."""
+    # Two rules of the same name give a line the same fingerprint, and GitHub's code scanning shows one alert
+    # for each fingerprint. So only the more important of two such findings is kept.
     findings: dict[str, Finding] = {}
     for report in reports:
         for finding in report.findings:
             earlier = findings.get(finding.fingerprint, finding)
-            findings[finding.fingerprint] = max(earlier, finding, key=_weight)
+            findings[finding.fingerprint] = max(earlier, finding, key=_importance)
 
     caveats = list(reports[0].caveats)
     for inspection, report in zip(inspections[1:], reports[1:], strict=True):
         caveats += [f"{inspection.scope.settings.prefix}: {caveat}" for caveat in report.caveats]
 
-    used = {waiver for report in reports for waiver in report.used}
-    unjudged = {(missed.path, missed.reason): missed for report in reports for missed in report.unjudged}
+    # A waiver that one inspection had no use for is not stale if another inspection used it.
+    used = set(_joined(report.used for report in reports))
+    stale = _joined_without_repeats(report.stale for report in reports)
+    all_unjudged = _joined(report.unjudged for report in reports)
+    unjudged = {(missed.path, missed.reason): missed for missed in all_unjudged}
     baselines = _new_baselines(inspections, reports)
+    root_baseline = baselines.pop(_baseline_of(inspections[0]), None)
     return replace(
         reports[0],
         findings=list(findings.values()),
-        stale=list(dict.fromkeys(each for report in reports for each in report.stale if each not in used)),
-        idle=[waiver for report in reports for waiver in report.idle],
-        unusable=list(dict.fromkeys(pair for report in reports for pair in report.unusable)),
+        stale=[waiver for waiver in stale if waiver not in used],
+        idle=_joined(report.idle for report in reports),
+        unusable=_joined_without_repeats(report.unusable for report in reports),
         unjudged=list(unjudged.values()),
         skipped=skipped,
         caveats=caveats,
-        new_baseline=baselines.pop(_baseline_of(inspections[0]), None),
+        new_baseline=root_baseline,
+        # A package is not given a new baseline file that would be empty.
         package_baselines={file: entries for file, entries in baselines.items() if entries or file.exists()},
     )
 
 
-def _weight(finding: Finding) -> tuple[bool, bool]:
+def _importance(finding: Finding) -> tuple[bool, bool]:
+    """A finding that is not waived outranks a waived one. After that, an error outranks a warning."""
     return finding.waiver is None, finding.level == "error"
 
 
@@ -237,18 +303,26 @@ def _baseline_of(inspection: Inspection) -> Path:
 
 
 def _new_baselines(inspections: Sequence[Inspection], reports: Sequence[Report]) -> dict[Path, list[Entry]]:
-    """By file, the entries to write. Settings that name the same file each add and drop their own."""
-    baselines: dict[Path, dict[str, Entry]] = defaultdict(dict)
-    dropped: dict[Path, set[str]] = defaultdict(set)
+    """By baseline file, the entries that --update-baseline writes.
+
+    Several settings files may name the same baseline. An entry that one inspection drops as stale is then
+    dropped from the file, unless another inspection has a finding for it.
+    """
+    entries_by_file: dict[Path, dict[str, Entry]] = defaultdict(dict)
+    dropped_by_file: dict[Path, set[str]] = defaultdict(set)
+    still_found: set[str] = set()
     for inspection, report in zip(inspections, reports, strict=True):
-        if report.new_baseline is None:  # No update was asked for, or the run is incomplete.
+        if report.new_baseline is None:  # No update was asked for, or some questions went unanswered.
             return {}
         file = _baseline_of(inspection)
         kept = {entry.fingerprint: entry for entry in report.new_baseline}
-        baselines[file] |= kept
-        dropped[file] |= {entry.fingerprint for entry in inspection.scope.settings.entries} - kept.keys()
-    found = {finding.fingerprint for report in reports for finding in report.findings}
-    return {
-        file: [entry for key, entry in entries.items() if key in found or key not in dropped[file]]
-        for file, entries in baselines.items()
-    }
+        before = {entry.fingerprint for entry in inspection.scope.settings.entries}
+        entries_by_file[file] |= kept
+        dropped_by_file[file] |= before - kept.keys()
+        still_found.update(finding.fingerprint for finding in report.findings)
+
+    baselines = {}
+    for file, entries in entries_by_file.items():
+        dropped = dropped_by_file[file] - still_found
+        baselines[file] = [entry for entry in entries.values() if entry.fingerprint not in dropped]
+    return baselines

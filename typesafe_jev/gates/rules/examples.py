@@ -1,7 +1,8 @@
-"""`--test`: each rule's examples, and whether Jev's readings put them on the right side of `found`.
+"""`--test`: whether Jev flags the examples that a rule must flag, and passes those that it must pass.
 
-An example is a change of its own to a file that does not exist, and goes through the same inspection as any
-other. So one example is never shown beside another, and nothing in the repository can sway its reading.
+Each example is treated as a change of its own, to a file that need not exist. It goes through the same
+inspection as any other change. So one example is never shown beside another, and nothing in the repository
+can sway its reading.
 """
 
 import posixpath
@@ -16,35 +17,37 @@ from ...split.diff.globs import expand_braces
 from ..gate import Service
 from ..settings import GateSettings
 from ..sources import from_texts, tracked_files
-from .combined import divided
+from .categories import category_of
+from .combined import start_asking, with_own_results
 from .explaining import why_not_asked
 from .inspection import Inspection
 from .policy import RuleSettings
 from .readings import Result
 from .rulebook import Rulebook
-from .rules import Example, Pattern
+from .rules import Example, GateRule
 from .scope import Scope
 from .screening import NO_RULE
-from .sorts import sort_of
 from .syntax.languages import SUFFIXES
 
-Side: TypeAlias = Literal["flags", "passes"]
+ExampleList: TypeAlias = Literal["flags", "passes"]
+"""The key of the rule that an example is listed under."""
 Status: TypeAlias = Literal["right", "wrong", "not judged", "candidate", "no candidate"]
 """Only a dry run gives "candidate". Under `flags`, an example that is no candidate is "wrong"."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """The fields are keys of the JSON report."""
+    """How one example fared. The fields are keys of the JSON report."""
 
     rule: str
     settings: str | None
-    under: Side
+    under: ExampleList
     number: int
     """Its position in its list, from 1."""
     path: str
     code: str
     found: float
+    """The rule's threshold."""
     status: Status = "candidate"
     reading: float | None = None
     reason: str = ""
@@ -55,9 +58,9 @@ class _OneRule(RuleSettings):
     """The table that an example is inspected under: one rule, and no exclusions."""
 
     name: str
-    rule: Pattern
+    rule: GateRule
 
-    def all_patterns(self) -> Mapping[str, Pattern]:
+    def all_rules(self) -> Mapping[str, GateRule]:
         return {self.name: self.rule}
 
 
@@ -65,14 +68,21 @@ class Trial:
     """One example, ready to be asked about."""
 
     def __init__(
-        self, scope: Scope, name: str, side: Side, number: int, example: Example, suffix: str, limits: Limits
+        self,
+        scope: Scope,
+        name: str,
+        under: ExampleList,
+        number: int,
+        example: Example,
+        suffix: str,
+        limits: Limits,
     ) -> None:
         settings = scope.settings
-        pattern = scope.rulebook.patterns[name]
+        rule = scope.rulebook.rules[name]
         path = settings.prefix + posixpath.normpath(example.path or f"example{suffix}")
-        if example.path is None:  # It stands for any file that the rule applies to.
-            pattern = pattern.model_copy(update={"paths": None})
-        alone = _with_one_rule(settings, name, pattern)
+        if example.path is None:  # The example then stands for any file that the rule applies to.
+            rule = rule.model_copy(update={"paths": None})
+        alone = _with_one_rule(settings, name, rule)
         rulebook = Rulebook(alone, example.goal or scope.rulebook.goal)
         before = None if example.before is None else _as_file(example.before, path)
         source = from_texts(path, before, _as_file(example.code, path))
@@ -80,15 +90,15 @@ class Trial:
         self._outcome = Outcome(
             rule=name,
             settings=settings.relative(settings.file) if settings.file else None,
-            under=side,
+            under=under,
             number=number,
             path=path,
             code=example.code,
-            found=rulebook.thresholds(path, pattern).found,
+            found=rulebook.thresholds(path, rule).found,
         )
 
     def before_asking(self) -> Outcome:
-        """As much as can be said with no reading."""
+        """The outcome as far as it is known without an answer. It is "candidate" if Jev has to be asked."""
         inspection = self.inspection
         outcome = self._outcome
         if inspection.unreadable:
@@ -125,12 +135,12 @@ class Trial:
 
 def trials_of(scope: Scope, name: str, limits: Limits) -> Iterator[Trial]:
     flags, passes = scope.settings.table.examples_of(name)
-    sides: dict[Side, Sequence[Example]] = {"flags": flags, "passes": passes}
+    lists: dict[ExampleList, Sequence[Example]] = {"flags": flags, "passes": passes}
     is_suffix_needed = any(example.path is None for example in (*flags, *passes))
     suffix = _suffix(scope, name) if is_suffix_needed else ""
-    for side, examples in sides.items():
+    for under, examples in lists.items():
         for number, example in enumerate(examples, 1):
-            yield Trial(scope, name, side, number, example, suffix, limits)
+            yield Trial(scope, name, under, number, example, suffix, limits)
 
 
 def worth_asking(trials: Sequence[Trial]) -> list[Inspection]:
@@ -139,16 +149,16 @@ def worth_asking(trials: Sequence[Trial]) -> list[Inspection]:
 
 def ask(trials: Sequence[Trial], service: Service) -> list[Outcome]:
     inspections = worth_asking(trials)
-    asking = service.start([split for inspection in inspections for split in inspection.splits()])
-    results = dict(divided(inspections, asking.results("Testing")))
+    all_results = start_asking(inspections, service).results("Testing")
+    results = dict(with_own_results(inspections, all_results))
     return [trial.after_asking(service, results.get(trial.inspection, ())) for trial in trials]
 
 
 def _with_one_rule(
-    settings: GateSettings[RuleSettings], name: str, pattern: Pattern
+    settings: GateSettings[RuleSettings], name: str, rule: GateRule
 ) -> GateSettings[RuleSettings]:
-    # The rule has been checked already, and in the engine's form it would not pass as a team's.
-    table = _OneRule.model_construct(name=name, rule=pattern, **settings.table.thresholds.model_dump())
+    # Validation is skipped. The rule is valid already, but its internal kind "match" would now be refused.
+    table = _OneRule.model_construct(name=name, rule=rule, **settings.table.thresholds.model_dump())
     return replace(settings, table=table, elsewhere=table, entries=[], update_reason=None)
 
 
@@ -160,21 +170,18 @@ def _as_file(code: str, path: str) -> str:
 
 def _suffix(scope: Scope, name: str) -> str:
     """The suffix for an example that names no file, which decides how it is parsed."""
-    pattern = scope.rulebook.patterns[name]
-    if pattern.language:
-        return SUFFIXES[pattern.language[0]][0]
-    for glob in expand_braces(pattern.paths or ()):
+    rule = scope.rulebook.rules[name]
+    if rule.language:
+        return SUFFIXES[rule.language[0]][0]
+    for glob in expand_braces(rule.paths or ()):
         suffix = posixpath.splitext(glob)[1]
         if suffix[1:].isalnum() and not glob.startswith("!"):
             return suffix
     # Otherwise the example is taken to be like most of the code that the rule applies to.
     alone = Rulebook(scope.settings, scope.rulebook.goal, only=[name])
-    suffixes = Counter(
-        posixpath.splitext(path)[1]
-        for path in tracked_files(scope.settings.root)
-        if sort_of(path) == "code"
-        and scope.settings.covers(path)
-        and alone.for_file(path)
-        and not scope.exclusion(path)
-    )
+    suffixes: Counter[str] = Counter()
+    for path in tracked_files(scope.settings.root):
+        is_code_in_scope = category_of(path) == "code" and scope.settings.covers(path)
+        if is_code_in_scope and alone.for_file(path) and not scope.exclusion(path):
+            suffixes[posixpath.splitext(path)[1]] += 1
     return suffixes.most_common(1)[0][0] if suffixes else ""

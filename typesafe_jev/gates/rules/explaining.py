@@ -12,16 +12,16 @@ from ...split.diff import Diff
 from ...split.results import PlannedRequest
 from ...support.failures import InputError
 from ..sources import from_line
-from .candidates import Candidate, Survey, survey
+from .candidates import Candidate, Survey, survey_file
 from .combined import RulesGate
 from .inspection import Inspection
 from .packages import Packages
 from .rulebook import OTHER_KIND, Rulebook
-from .rules import Pattern
+from .rules import GateRule
 from .screening import NO_RULE
 from .sweep import path_from_root
 
-NEEDS_OTHER_CODE = "it needs the code that this calls or is called by, which is in no changed file"
+_NEEDS_OTHER_CODE = "it needs the code that this calls or is called by, which is in no changed file"
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,9 @@ def explain(packages: Packages, name: str, line: int, limits: Limits) -> Explana
     gate = RulesGate(packages, from_line(root, path, line), limits, checks_settings=False)
     explanation = Explanation(path, line, not_judged=gate.unplanned())
     for inspection in gate.inspections:
-        requests = [request for plan in inspection.plans(limits) for request in plan.requests]
+        requests: list[PlannedRequest[Diff]] = []
+        for plan in inspection.plans(limits):
+            requests += plan.requests
         explanation.requests.extend(requests)
         explanation.rules.extend(_rules_explained(inspection, path, requests))
     return explanation
@@ -65,8 +67,10 @@ def _rules_explained(
 ) -> Iterator[RuleExplained]:
     settings = inspection.scope.settings
     file = settings.relative(settings.file) if settings.file else None
-    keys = [key for request in requests for key in request.questions]
-    for name in inspection.scope.rulebook.patterns_at(path):
+    keys: set[object] = set()
+    for request in requests:
+        keys.update(request.questions)
+    for name in inspection.scope.rulebook.rules_at(path):
         asked = [
             candidate
             for candidate, names in inspection.files.asked.items()
@@ -94,27 +98,27 @@ def why_not_asked(inspection: Inspection, path: str, name: str) -> str:
     rulebook = inspection.scope.rulebook
     if reason := rulebook.why_not_in_file(name, path):
         return reason
-    found = inspection.files.surveys.get(path)
-    if found is None:
+    survey = inspection.files.surveys.get(path)
+    if survey is None:
         for file in inspection.skipped:
             if file.path == path and file.reason != NO_RULE:
                 return f"the file is skipped ({file.reason})"
         return "the file is not judged"
     if name in inspection.files.lacking:
-        return NEEDS_OTHER_CODE
-    return _why_no_candidate(rulebook, name, inspection.files.patterns[path][name], found)
+        return _NEEDS_OTHER_CODE
+    return _why_no_candidate(rulebook, name, inspection.files.rules[path][name], survey)
 
 
-def _why_no_candidate(rulebook: Rulebook, name: str, pattern: Pattern, found: Survey) -> str:
+def _why_no_candidate(rulebook: Rulebook, name: str, rule: GateRule, survey: Survey) -> str:
     # A real run skips parsing once it knows that nothing will be asked, and so does not learn why.
-    found = survey(found.change, replace(found.wanted, only_matches=False))
-    reasons = [rulebook.why_not_about(name, pattern, found, candidate) for candidate in found.candidates]
-    if None in reasons:
+    survey = survey_file(survey.change, replace(survey.wanted, only_matches=False))
+    reasons = [rulebook.why_not_about(name, rule, survey, candidate) for candidate in survey.candidates]
+    if None in reasons:  # The rule applies to a candidate, so only its size can have stopped the question.
         return "the code cannot be shown whole"
     if specific := [reason for reason in reasons if reason and reason != OTHER_KIND]:
         return "; ".join(dict.fromkeys(specific))
-    if pattern.pattern:
-        return f"no code here fits its `pattern`: {', '.join(pattern.pattern)}"
-    if pattern.on == ("assertion",):
+    if rule.pattern:
+        return f"no code here fits its `pattern`: {', '.join(rule.pattern)}"
+    if rule.on == ("assertion",):
         return "it asks about an assertion only when one is edited or removed"
-    return f"there is no {' or '.join(pattern.on)} here"
+    return f"there is no {' or '.join(rule.on)} here"

@@ -36,10 +36,12 @@ def _has_header(numbered_lines: Iterable[tuple[int, str]]) -> bool:
 
 def marked_paths(read: ReadFiles, paths: Collection[str]) -> set[str]:
     """The paths that one version's .gitattributes mark as generated, vendored or binary."""
-    folders = {folder for path in paths for folder in PurePosixPath(path).parents}
+    folders: set[PurePosixPath] = set()
+    for path in paths:
+        folders.update(PurePosixPath(path).parents)
     from_the_top = sorted(folders, key=lambda folder: (len(folder.parts), folder))
     texts = read([(folder / ".gitattributes").as_posix() for folder in from_the_top])
-    if not any(_MAY_MARK.search(text) for text in texts.values()):
+    if not any(_MAY_MARK.search(text) for text in texts.values()):  # This saves running git.
         return set()
     values = check_attributes(texts, paths, list(_MARKS))
     return {path for path, attribute, value in values if value in _MARKS[attribute]}

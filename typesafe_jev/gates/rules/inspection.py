@@ -1,4 +1,8 @@
-"""One change under one settings file, from its diff to its verdict."""
+"""One change under one settings file, from its diff to its verdict.
+
+Making an `Inspection` screens the files, surveys each one for candidates, and decides what to ask. The caller
+sends the requests that `splits` describes. It then passes their results to `review`, which gives the verdict.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,10 +21,10 @@ from ..findings import Missed, Report
 from ..gate import Service, Split
 from ..settings import GateSettings
 from ..sources import ChangeSet
-from .candidates import Survey, is_worth_reading, survey
+from .candidates import Survey, is_worth_reading, survey_file
 from .changes import Change, entry_for
 from .policy import RuleSettings, worst
-from .questions import Files, rounds
+from .questions import SurveyedFiles, rounds
 from .readings import Result, line_readings, whole_readings
 from .reformatting import without_reformatting
 from .review import Review, file_verdicts, grouped
@@ -32,12 +36,12 @@ from .revived import (
     with_unwaived_lines,
 )
 from .rulebook import Rulebook
-from .rules import Pattern
+from .rules import GateRule
 from .scope import Scope
 from .screening import NO_RULE, screen
 from .stored_anchors import StoredAnchors
 from .syntax import language_of
-from .table import Row, rows_of
+from .table import TableRow, rows_of
 from .waived import apply_waivers
 
 
@@ -71,46 +75,51 @@ class Inspection:
         self._settings = replace(scope.settings, borrowed=_shared_entries(rulebook, packages))
         self._rulebook = rulebook
         self._known_caveats = caveats
-        unlisted: dict[str, list[Entry]] = {}
-        for settings in () if source.is_existing_code else (scope.settings, *packages):
-            for path, removed in removed_entries(settings, source).items():
-                unlisted.setdefault(path, []).extend(removed)
-        self._source, self._screened = screen(with_unchanged_files(source, unlisted), scope)
-        self.unreadable = [Missed(one.path, one.reason) for one in self._screened.unjudged]
+
+        # Code whose entry the change deletes from a baseline is judged again, even in an unchanged file.
+        deleted_entries = _deleted_baseline_entries([scope.settings, *packages], source)
+        self._source, self._screened = screen(with_unchanged_files(source, deleted_entries), scope)
+        self.unreadable = [Missed(file.path, file.reason) for file in self._screened.unjudged]
+        """What is known not to be judged before anything is sent."""
         self.unreadable += unjudged
         self.skipped = list(self._screened.skipped)
         surveys: dict[str, Survey] = {}
         entries: list[DiffFile] = []
         for path, change in self._screened.changes.items():
-            patterns = rulebook.for_file(path, change.old_path)
-            if not patterns:
+            rules = rulebook.for_file(path, change.old_path)
+            if not rules:
                 self.skipped.append(Skipped(path, NO_RULE))
                 continue
             try:
-                wanted = rulebook.wanted(change, patterns)
-                to_judge = without_reformatting(change) if is_worth_reading(change, wanted) else change
-                to_judge = self._with_revived_lines(to_judge, patterns, unlisted.get(path, ()))
-                if to_judge is not change:
-                    wanted = rulebook.wanted(to_judge, patterns)
-                surveys[path] = survey(to_judge, wanted)
+                surveys[path] = self._survey(change, rules, deleted_entries.get(path, ()))
             except TooLargeError as error:
                 self.unreadable.append(Missed(path, f"{error} If it is generated, exclude it."))
                 continue
-            written = self._screened.entries[path]
-            entries += written if to_judge.rows == change.rows else [entry_for(to_judge, written[0])]
-        self.files = Files(surveys, rulebook, limits)
+            own_entries = self._screened.entries[path]
+            judged = surveys[path].change
+            if judged.rows != change.rows:  # The diff that is sent must show the lines as they are judged.
+                own_entries = [entry_for(judged, own_entries[0])]
+            entries += own_entries
+        self.files = SurveyedFiles(surveys, rulebook, limits)
         patch = self._screened.entries if is_patch else {}
         self._stored_anchors = StoredAnchors(surveys, self._screened.changes, patch)
         self.unreadable += self.files.not_judged
         self._rounds = rounds(entries, self.files)
 
-    def _with_revived_lines(
-        self, change: Change, patterns: Mapping[str, Pattern], unlisted: Sequence[Entry]
-    ) -> Change:
-        """The change with the old lines that it brings under a rule."""
+    def _survey(
+        self, written: Change, rules: Mapping[str, GateRule], deleted_entries: Sequence[Entry]
+    ) -> Survey:
+        """Correct git's idea of which lines of a file are new, and then find the file's candidates."""
+        wanted = self._rulebook.wanted(written, rules)
+        has_work = is_worth_reading(written, wanted)
+        change = without_reformatting(written) if has_work else written
         change = with_uncommented_lines(change)
-        change = with_unwaived_lines(change, self._settings.gate, patterns)
-        return with_unlisted_lines(change, unlisted, patterns)
+        change = with_unwaived_lines(change, self._settings.gate, rules)
+        change = with_unlisted_lines(change, deleted_entries, rules)
+        if change is not written:
+            wanted = self._rulebook.wanted(change, rules)
+            has_work = is_worth_reading(change, wanted)
+        return survey_file(change, wanted) if has_work else Survey(change, wanted)
 
     @property
     def left_out(self) -> list[Skipped]:
@@ -119,21 +128,23 @@ class Inspection:
 
     def plans(self, limits: Limits) -> Iterator[Plan[Diff]]:
         # No request holds two files. Planning each alone keeps only one file's questions in memory.
-        for each in self._rounds:
-            for file in each.diff.files:
-                yield plan(Diff((file,)), each.questions, state=each.state, per="file", limits=limits)
+        for round_ in self._rounds:
+            for file in round_.diff.files:
+                yield plan(Diff((file,)), round_.questions, state=round_.state, per="file", limits=limits)
 
     def splits(self) -> list[Split]:
-        """What to ask. No split depends on another's answers."""
-        # A rule is broken if any part breaks it, however its question is worded.
-        return [Split(each.diff, each.questions, each.state, "max", per="file") for each in self._rounds]
+        """The arguments of one `ask_split` for each round. No round depends on the answers of another."""
+        # The answers of a file's parts are merged with "max", since a rule is broken if any part breaks it.
+        return [
+            Split(round_.diff, round_.questions, round_.state, "max", per="file") for round_ in self._rounds
+        ]
 
-    def table_rows(self, results: Sequence[Result], commit: str = "") -> Iterator[Row]:
+    def table_rows(self, results: Sequence[Result], commit: str = "") -> Iterator[TableRow]:
         """The rows of the table of readings, for the results of `splits`."""
         return rows_of(zip(self._rounds, results, strict=True), self._rulebook, commit)
 
     def review(self, service: Service, results: Sequence[Result]) -> tuple[Review, Report]:
-        """What the results of `splits` come to."""
+        """The findings and the verdicts, given the results of `splits`."""
         rulebook = self._rulebook
         files = self.files
         settings = self._settings.for_readings(mock=service.mock)
@@ -158,7 +169,9 @@ class Inspection:
             not_asked=rulebook.not_asked,
             unjudged=[Skipped(missed.path, missed.reason) for missed in unjudged],
             skipped=self.skipped,
-            read_from_hunks=[path for path, one in files.surveys.items() if _is_partly_read(one)],
+            read_from_hunks=[
+                path for path, survey in files.surveys.items() if _is_read_from_hunks(survey.change)
+            ],
             thresholds=settings.table.thresholds,
             usage=sum((result.usage for result in results), Usage()),
         )
@@ -183,21 +196,36 @@ class Inspection:
         return caveats
 
 
+def _deleted_baseline_entries(
+    all_settings: Sequence[GateSettings[RuleSettings]], source: ChangeSet
+) -> dict[str, list[Entry]]:
+    """By path, the entries that the change deletes from the baseline of any of these settings."""
+    deleted: dict[str, list[Entry]] = {}
+    if source.is_existing_code:
+        return deleted
+    for settings in all_settings:
+        for path, entries in removed_entries(settings, source).items():
+            deleted.setdefault(path, []).extend(entries)
+    return deleted
+
+
 def _shared_entries(rulebook: Rulebook, packages: Sequence[GateSettings[RuleSettings]]) -> list[Entry]:
-    """The packages' entries for the rules that are the same in a package and in this rulebook."""
+    """The entries in the packages' baselines for the rules that this rulebook has too."""
     entries = []
     for package in packages:
-        shared = {
-            name
-            for name, pattern in package.table.all_patterns().items()
-            if name in rulebook.patterns and pattern.asks_the_same_as(rulebook.patterns[name])
-        }
+        shared = set()
+        for name, rule in package.table.all_rules().items():
+            if name in rulebook.rules and rule.asks_the_same_as(rulebook.rules[name]):
+                shared.add(name)
         entries += [entry for entry in package.entries if entry.rule in shared and package.covers(entry.path)]
     return entries
 
 
 def _unanswered(service: Service, results: Sequence[Result]) -> list[Missed]:
-    """A file is named once. Any other cause wins over an outage, which --on-outage could excuse."""
+    """The files with a part that got no answer, each with one cause.
+
+    An outage is given as the cause only if the file has no other, because --on-outage can excuse an outage.
+    """
     by_path: dict[str, Missed] = {}
     for result in results:
         for missed in result.unjudged:
@@ -207,5 +235,6 @@ def _unanswered(service: Service, results: Sequence[Result]) -> list[Missed]:
     return list(by_path.values())
 
 
-def _is_partly_read(found: Survey) -> bool:
-    return bool(language_of(found.change.path) and found.change.rows and not found.change.whole)
+def _is_read_from_hunks(change: Change) -> bool:
+    """True if a file could have been parsed whole, but only its hunks were known."""
+    return bool(language_of(change.path) and change.rows and not change.whole)

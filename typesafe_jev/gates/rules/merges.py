@@ -15,23 +15,27 @@ from .changes import around_changes, with_hunks
 
 
 def without_merged_work(source: ChangeSet) -> tuple[ChangeSet, list[Skipped]]:
-    """The source with only the author's own lines as changes, and the files that have none."""
-    files, theirs = list(source.diff.files), []
-    for other in source.against_merged:
-        differing = {file.path: file for file in other.files}
-        untracked = {one.path for one in other.skipped}
+    """The change with only the author's own lines as changes, and the files that have no such lines."""
+    files = list(source.diff.files)
+    from_other_branch = []
+    for against_branch in source.against_merged:
+        differing = {file.path: file for file in against_branch.files}
+        untracked = {file.path for file in against_branch.skipped}
         kept = []
         for file in files:
             if file.path in differing:
-                own = _own_part(file, differing[file.path])
+                own_part = _own_part(file, differing[file.path])
+            elif file.path in untracked:
+                own_part = file
+            else:  # The file is just as the other branch has it.
+                own_part = None
+            if own_part:
+                kept.append(own_part)
             else:
-                own = file if file.path in untracked else None
-            if own:
-                kept.append(own)
-            else:
-                theirs.append(Skipped(file.path, "from the branch that is being merged"))
+                from_other_branch.append(Skipped(file.path, "from the branch that is being merged"))
         files = kept
-    return replace(source, diff=replace(source.diff, files=tuple(files)), against_merged=()), theirs
+    own_diff = replace(source.diff, files=tuple(files))
+    return replace(source, diff=own_diff, against_merged=()), from_other_branch
 
 
 def _own_part(file: DiffFile, against_theirs: DiffFile) -> DiffFile | None:
@@ -47,6 +51,7 @@ def _own_part(file: DiffFile, against_theirs: DiffFile) -> DiffFile | None:
     for hunk in file.hunks:
         lines = []
         for line in islice(remaining, hunk.old_count + hunk.added):
+            # A line that the other branch added becomes unchanged, and a line that it removed is dropped.
             if line.kind == "added" and line.new_number not in added:
                 lines.append(line._replace(kind="context", old_number=hunk.old_start))
             elif line.kind != "removed" or line.text in removed:

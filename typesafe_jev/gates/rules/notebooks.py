@@ -18,18 +18,19 @@ _CELL_TYPE = re.compile(r'(?P<indent>\s+)"cell_type": ?"\w+",?')
 def code_cells(change: Change) -> list[list[DiffLine]] | None:
     """The lines of each code cell that changed. None if they cannot be told from the rest."""
     rows = change.rows
-    first = next(filter(None, (_CELL_TYPE.fullmatch(row.text) for row in rows)), None)
-    if not (change.whole and first):
+    cell_types = (_CELL_TYPE.fullmatch(row.text) for row in rows)
+    first_cell = next(filter(None, cell_types), None)
+    if not (change.whole and first_cell):
         return None
     try:
-        old = dict(_code(rows, first["indent"], without="added"))
-        new = dict(_code(rows, first["indent"], without="removed"))
+        old = dict(_code(rows, first_cell["indent"], without="added"))
+        new = dict(_code(rows, first_cell["indent"], without="removed"))
     except ValueError:
         return None
     code = {index: text for index, text in old.items() if rows[index].kind == "removed"} | new
 
     cells = []
-    # A row's index minus its position is constant along consecutive rows, which are one cell.
+    # Consecutive rows are one cell. Along them, a row's index minus its position in the list stays the same.
     for _, numbered in groupby(enumerate(sorted(code)), lambda pair: pair[1] - pair[0]):
         lines = []
         for _, index in numbered:
@@ -45,7 +46,8 @@ def code_cells(change: Change) -> list[list[DiffLine]] | None:
 def _code(rows: Sequence[DiffLine], indent: str, *, without: str) -> Iterator[tuple[int, str]]:
     """One version's lines of code, by row. `indent` is that of a cell's keys, which may come in any order."""
     source: list[tuple[int, str]] = []
-    is_code = in_source = False
+    is_code = False
+    in_source = False
     for index, row in enumerate(rows):
         text = row.text.removesuffix(",")
         if row.kind == without:
@@ -61,4 +63,5 @@ def _code(rows: Sequence[DiffLine], indent: str, *, without: str) -> Iterator[tu
         elif not text.startswith(indent):  # The cell ends.
             if is_code:
                 yield from source
-            source, is_code = [], False
+            source = []
+            is_code = False

@@ -50,24 +50,26 @@ class Packages:
         return self._scopes_in(posixpath.dirname(path))
 
     def scopes_for(self, paths: Iterable[str]) -> list[Scope]:
-        """The scopes that hold any of these files. Each comes after those around it."""
-        scopes = (scope for path in sorted(paths) for scope in self.scopes_at(path))
-        return list(dict.fromkeys([self.root, *scopes]))
+        """The scopes that hold any of these files. An outer scope comes before the scopes inside it."""
+        scopes = [self.root]
+        for path in sorted(paths):
+            scopes += self.scopes_at(path)
+        return list(dict.fromkeys(scopes))
 
     def all_scopes(self) -> list[Scope]:
         return self.scopes_for(self.settings_files)
 
     def problems(self, paths: Collection[str]) -> list[Missed]:
         """An entry for each package that holds one of these files, and whose settings cannot be used."""
-        self.scopes_for(paths)
-        return [
-            problem
-            for folder, problem in self._problems.items()
-            if any(path.startswith(f"{folder}/") and not self.root.exclusion(path) for path in paths)
-        ]
+        self.scopes_for(paths)  # This reads the packages' settings, and notes the broken ones.
+        problems = []
+        for folder, problem in self._problems.items():
+            if any(path.startswith(f"{folder}/") and not self.root.exclusion(path) for path in paths):
+                problems.append(problem)
+        return problems
 
     def not_judged(self, paths: Collection[str]) -> list[Missed]:
-        """The `problems`, and each of these files whose own verdict would otherwise look like a pass."""
+        """The `problems`, and each of these files that is in a broken package, so that it cannot pass."""
         problems = self.problems(paths)
         unjudged = list(problems)
         for problem in problems:
@@ -96,6 +98,7 @@ class Packages:
         return {path for path in paths if posixpath.basename(path) in SETTINGS_FILES}
 
     def _scopes_in(self, folder: str) -> list[Scope]:
+        """The scopes that a folder is in, the outermost first. Each folder's settings are read only once."""
         unread = []
         while folder not in self._scopes_by_folder:
             unread.append(folder)
@@ -115,7 +118,8 @@ class Packages:
             settings = package_settings(self._settings, self._settings.root / folder)
             if settings is None:
                 return None
-            if "off" not in settings.overrides:  # A --config file names the root's rules.
+            # An `off` list from a --config file names the root's rules, which the package need not have.
+            if "off" not in settings.overrides:
                 _check_off(settings)
         except InputError as error:
             self._problems[folder] = Missed(files[0], f"The rules of {folder}/ were not asked. {error}")
@@ -133,7 +137,7 @@ class Packages:
 
 
 def _check_off(settings: GateSettings[RuleSettings]) -> None:
-    names = settings.table.all_patterns()
+    names = settings.table.all_rules()
     if unknown := [name for name in settings.table.off if name not in names]:
         known = f"The rules are {', '.join(names)}." if names else "There are no rules beside it."
         raise InputError(f"{settings.gate}.off: there is no rule {unknown[0]!r}. {known}")

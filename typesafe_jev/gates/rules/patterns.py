@@ -1,4 +1,4 @@
-"""slopcheck's rules, which `patterns.toml` holds as data, and the settings that adjust them."""
+"""slopcheck's built-in rules, and the settings that adjust them. Users know these rules as "patterns"."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -8,9 +8,9 @@ from pydantic import Field, field_validator
 
 from ...support.loading import Strict, load
 from .policy import RuleSettings
-from .rules import Example, Examples, Pattern, Severity
+from .rules import Example, Examples, GateRule, Severity
 
-PATTERNS = load(Path(__file__).with_name("patterns.toml"), dict[str, Pattern])
+PATTERNS = load(Path(__file__).with_name("patterns.toml"), dict[str, GateRule])
 
 
 class _BuiltInExamples(Strict):
@@ -20,7 +20,7 @@ class _BuiltInExamples(Strict):
 
 @cache
 def _examples() -> dict[str, _BuiltInExamples]:
-    """They have a file of their own, so that only --test pays for reading them."""
+    """The rules' examples. They have a file of their own, so that only --test spends time reading them."""
     return load(Path(__file__).with_name("examples.toml"), dict[str, _BuiltInExamples])
 
 
@@ -36,12 +36,11 @@ class SlopcheckSettings(RuleSettings):
             raise ValueError(f"there is no pattern {unknown[0]!r}. The patterns are {', '.join(PATTERNS)}")
         return names
 
-    def all_patterns(self) -> Mapping[str, Pattern]:
-        adjusted = {
-            name: PATTERNS[name].model_copy(update=own.model_dump(exclude_unset=True))
-            for name, own in self.patterns.items()
-        }
-        return PATTERNS | adjusted
+    def all_rules(self) -> Mapping[str, GateRule]:
+        rules = dict(PATTERNS)
+        for name, severity in self.patterns.items():
+            rules[name] = PATTERNS[name].model_copy(update=severity.model_dump(exclude_unset=True))
+        return rules
 
     def examples_of(self, name: str) -> tuple[Sequence[Example], Sequence[Example]]:
         return _examples()[name].flags, _examples()[name].passes

@@ -1,10 +1,14 @@
-"""A rule's `pattern`, `inside` and `not_inside`: whether a candidate is in the place that they describe."""
+"""Whether a candidate is in the place that a rule's `pattern`, `inside` and `not_inside` describe.
+
+A *place* is a kind of construct, such as "test", or an ast-grep pattern. `Survey.spans` says where each place
+occurs in the file. A candidate is reduced to a few *points*, and each point is looked up there.
+"""
 
 from collections.abc import Iterator, Sequence
 
 from .candidates import Candidate, Survey
-from .rules import Pattern
-from .sorts import sort_of
+from .categories import category_of
+from .rules import GateRule
 
 Point = tuple[int, int | None]
 """A row and a column. With no column, it is the whole line."""
@@ -15,55 +19,64 @@ def with_suites(places: Sequence[str]) -> list[str]:
     return [*places, "suite"] if "test" in places else list(places)
 
 
-def is_in_place(rule: Pattern, found: Survey, candidate: Candidate) -> bool:
+def is_in_place(rule: GateRule, survey: Survey, candidate: Candidate) -> bool:
     """True if some part of the candidate is in one of the places of `inside`, and in none of `not_inside`."""
     if not (rule.pattern or rule.inside or rule.not_inside):
         return True
-    for point in _points(rule, found, candidate):
-        if _is_within(rule.not_inside, point, found, candidate, wholly=True):
+    for point in _points(rule, survey, candidate):
+        if _is_within(rule.not_inside, point, survey, candidate, wholly=True):
             continue
-        if not rule.inside or _is_unknown(point, found):
+        if not rule.inside or _has_unknown_surroundings(point, survey):
             return True
-        if _is_within(rule.inside, point, found, candidate, wholly=False):
+        if _is_within(rule.inside, point, survey, candidate, wholly=False):
             return True
     return False
 
 
-def is_in_a_suite(found: Survey, candidate: Candidate) -> bool:
-    return ("suite", candidate.rows.start) in found.spans
+def is_in_a_suite(survey: Survey, candidate: Candidate) -> bool:
+    return ("suite", candidate.rows.start) in survey.spans
 
 
-def _points(rule: Pattern, found: Survey, candidate: Candidate) -> Iterator[Point]:
+def _points(rule: GateRule, survey: Survey, candidate: Candidate) -> Iterator[Point]:
+    """The points that stand for a candidate. That is its start, except that a hunk has each changed line."""
     row = candidate.rows.start
     if candidate.kind == "match":
-        # The matches that start on one line are one candidate, whichever rules they are for.
+        # All the matches that start on one line are one candidate, even if they are for different rules. So
+        # this rule's own matches are picked out. If any code here changed, only the changed ones count.
         for pattern in rule.pattern:
-            for span in found.spans.get((pattern, row), ()):
-                is_changed = not found.changed_code.isdisjoint(span.rows)
-                if span.start[0] == row and (is_changed or found.changed_code.isdisjoint(candidate.rows)):
+            for span in survey.spans.get((pattern, row), ()):
+                is_changed = not survey.changed_code.isdisjoint(span.rows)
+                if span.start[0] == row and (is_changed or survey.changed_code.isdisjoint(candidate.rows)):
                     yield span.start
     elif candidate.kind == "hunk":
-        rows = found.change.rows
-        changed = [index for index in candidate.rows if rows[index].kind != "context"]
-        yield from ((index, None) for index in changed if rows[index].text.strip())
+        for index in candidate.rows:
+            line = survey.change.rows[index]
+            if line.kind != "context" and line.text.strip():
+                yield index, None
     else:
         yield candidate.start or (row, None)
 
 
-def _is_unknown(point: Point, found: Survey) -> bool:
+def _has_unknown_surroundings(point: Point, survey: Survey) -> bool:
     """True if there is no telling what is around the point. Asking is then safer than passing it."""
-    return sort_of(found.change.path) == "code" and (point[0] in found.unparsed or not found.change.whole)
+    row, _ = point
+    is_code = category_of(survey.change.path) == "code"
+    return is_code and (row in survey.unparsed or not survey.change.whole)
 
 
 def _is_within(
-    places: Sequence[str], point: Point, found: Survey, candidate: Candidate, *, wholly: bool
+    places: Sequence[str], point: Point, survey: Survey, candidate: Candidate, *, wholly: bool
 ) -> bool:
-    """With `wholly`, a line that has code beside its comment is not within a comment."""
+    """True if a point is inside any of these places. A construct is not inside itself.
+
+    Args:
+        wholly: If this is set, a line that has code beside its comment is not inside a comment.
+    """
     row, column = point
     for name in with_suites(places):
-        for span in found.spans.get((name, row), ()):
+        for span in survey.spans.get((name, row), ()):
             if column is None:
-                if not (wholly and name == "comment" and found.code[row]):
+                if not (wholly and name == "comment" and survey.code[row]):
                     return True
             elif span.start <= (row, column) < span.end:
                 is_itself = name == candidate.kind and span.start[0] == candidate.rows.start

@@ -62,7 +62,7 @@ class _File(BaseModel):
 
 
 def from_pull_request(number: int, warn: Callable[[str], None]) -> ChangeSet:
-    """`warn` is given a sentence for the user if only the diff could be read."""
+    """Read a pull request. If only its diff can be read, `warn` is called with a sentence for the user."""
     api = _api_of_this_clone()
     pull = None
     try:
@@ -89,12 +89,14 @@ def from_pull_request(number: int, warn: Callable[[str], None]) -> ChangeSet:
 
 
 def _api_of_this_clone() -> _Api:
-    """`gh pr` goes to the host of the clone's remote. `gh api` goes to the default host unless it is told."""
-    host: list[str] = []
+    """A function that calls GitHub's API for this clone's repository."""
+    # `gh pr` finds the host from the clone's remote, but `gh api` has to be told it.
+    host_flags: list[str] = []
     with suppress(InputError, ValueError):
-        if name := urlsplit(_Repository.model_validate_json(_gh("repo", "view", "--json", "url")).url).netloc:
-            host = [f"--hostname={name}"]
-    return lambda address, *flags: _gh("api", f"{_REPOSITORY}/{address}", *flags, *host)
+        repository = _Repository.model_validate_json(_gh("repo", "view", "--json", "url"))
+        if host := urlsplit(repository.url).netloc:
+            host_flags = [f"--hostname={host}"]
+    return lambda address, *flags: _gh("api", f"{_REPOSITORY}/{address}", *flags, *host_flags)
 
 
 def _gh(*arguments: str) -> bytes:
@@ -121,6 +123,7 @@ def _listed_files(api: _Api, number: int) -> list[_File]:
 
 
 def _pieced_together(files: Sequence[_File], expected: int | None) -> tuple[Diff, list[Skipped]]:
+    """A diff made from GitHub's list of files, and the files that the list has no patch for."""
     lines: list[str] = []
     unavailable = []
     for file in files:
@@ -141,8 +144,10 @@ def _is_binary(file: _File) -> bool:
 
 
 def _entry(file: _File) -> Iterator[str]:
+    """The lines of a file's entry in a diff, as git would write them."""
     old_name = file.previous_filename or file.filename
-    old, new = _quoted(f"a/{old_name}"), _quoted(f"b/{file.filename}")
+    old = _quoted(f"a/{old_name}")
+    new = _quoted(f"b/{file.filename}")
     yield f"diff --git {old} {new}"
     if file.status == "added":
         old = "/dev/null"
@@ -163,10 +168,11 @@ def _quoted(path: str) -> str:
     """Quote and escape a path as git does, if it has a space or a special character."""
     if path.isprintable() and not set(path) & set('"\\ '):
         return path
-    escaped = (
-        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}" for byte in path.encode()
-    )
-    return f'"{"".join(escaped)}"'
+    escaped = ""
+    for byte in path.encode():
+        is_plain = 32 <= byte < 127 and byte not in b'"\\'
+        escaped += chr(byte) if is_plain else f"\\{byte:03o}"
+    return f'"{escaped}"'
 
 
 def _read_files(api: _Api, commit: str | None, paths: Sequence[str]) -> dict[str, str]:

@@ -1,8 +1,12 @@
-"""Gathering Jev's answers into one reading for each line and pattern, and one for each part and pattern."""
+"""Turning Jev's answers into readings. A reading is the probability that a rule is broken.
+
+Each rule has one reading for each candidate that it asked about, and one for each part's whole diff.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from ...answers import NoulAnswer, ScoreAnswer
@@ -11,7 +15,7 @@ from ...split.results import SplitResult
 from ..findings import Waiver
 from . import policy
 from .policy import Standing
-from .questions import Files, Key
+from .questions import Key, SurveyedFiles
 from .rulebook import Rulebook
 
 Result: TypeAlias = SplitResult[Mapping[Key, NoulAnswer | ScoreAnswer], Diff]
@@ -19,22 +23,24 @@ Result: TypeAlias = SplitResult[Mapping[Key, NoulAnswer | ScoreAnswer], Diff]
 
 @dataclass(frozen=True)
 class Reading:
-    """One pattern on one line. The fields are keys of the JSON report."""
+    """The reading of one rule for one line. The fields are keys of the JSON report."""
 
     pattern: str
+    """The rule's name."""
     path: str
     line: int | None
     removed: bool
     code: str
     value: float
     arithmetic: str
+    """How the value was worked out from Jev's answers, such as "min(0.9, 1 - 0.2)"."""
     standing: Standing
     waiver: Waiver | None = None
 
 
 @dataclass(frozen=True)
 class WholeReading:
-    """One pattern in all of a file's diff, or in one part of a large file's."""
+    """The reading of one rule for a file's whole diff, or for one part of it if the diff is large."""
 
     pattern: str
     value: float
@@ -49,60 +55,67 @@ class PartReading(NamedTuple):
     part: Diff
 
 
-def line_readings(results: Iterable[Result], files: Files, rulebook: Rulebook) -> dict[Key, Reading]:
-    values = {key: pair for result in results for key, pair in line_values(result.answers).items()}
+def line_readings(results: Iterable[Result], files: SurveyedFiles, rulebook: Rulebook) -> dict[Key, Reading]:
+    values: dict[Key, tuple[float, str]] = {}
+    for result in results:
+        values |= line_values(result.answers)
+
+    # These two are keyed by the rule's name and the file's path.
     strongest: dict[tuple[str, str], float] = defaultdict(float)
     for key, (value, _) in values.items():
-        if key.line:
-            strongest[key.pattern, key.line.path] = max(value, strongest[key.pattern, key.line.path])
-    limits = {(name, path): rulebook.thresholds(path, files.patterns[path][name]) for name, path in strongest}
-    return {
-        key: Reading(
-            pattern=key.pattern,
+        assert key.line is not None
+        strongest[key.rule, key.line.path] = max(value, strongest[key.rule, key.line.path])
+    thresholds = {
+        (name, path): rulebook.thresholds(path, files.rules[path][name]) for name, path in strongest
+    }
+
+    readings = {}
+    for key, (value, arithmetic) in values.items():
+        line = key.line
+        assert line is not None
+        readings[key] = Reading(
+            pattern=key.rule,
             path=line.path,
             line=line.new_number or line.old_number,
             removed=line.kind == "removed",
             code=line.text,
             value=value,
             arithmetic=arithmetic,
-            standing=policy.standing(
-                value, strongest[key.pattern, line.path], limits[key.pattern, line.path]
-            ),
+            standing=policy.standing(value, strongest[key.rule, line.path], thresholds[key.rule, line.path]),
         )
-        for key, (value, arithmetic) in values.items()
-        if (line := key.line)
-    }
+    return readings
 
 
 def line_values(answers: Mapping[Key, NoulAnswer | ScoreAnswer]) -> dict[Key, tuple[float, str]]:
-    nouls = {key: answer.noul for key, answer in answers.items() if isinstance(answer, NoulAnswer)}
+    """For each question about a line, its reading and the arithmetic behind that."""
+    probabilities = {key: answer.noul for key, answer in answers.items() if isinstance(answer, NoulAnswer)}
     values = {}
-    for key, p in nouls.items():
+    for key, probability in probabilities.items():
         if key.role == "line":
-            q = nouls.get(key._replace(role="excuse"))
-            arithmetic = f"{p}" if q is None else f"min({p}, 1 - {q})"
-            values[key] = policy.line_value(p, q), arithmetic
+            excuse = probabilities.get(Key(key.rule, "excuse", key.line))
+            arithmetic = f"{probability}" if excuse is None else f"min({probability}, 1 - {excuse})"
+            values[key] = policy.line_value(probability, excuse), arithmetic
     return values
 
 
 def whole_readings(
-    results: Iterable[Result], lines: Mapping[Key, Reading], files: Files, rulebook: Rulebook
+    results: Iterable[Result], lines: Mapping[Key, Reading], files: SurveyedFiles, rulebook: Rulebook
 ) -> list[PartReading]:
-    found = []
-    for part in (part for result in results for part in result.parts):
-        path = part.part.files[0].path
-        on_lines = defaultdict(list)
-        for key in part.answers:
+    readings = []
+    for answered in chain.from_iterable(result.parts for result in results):
+        path = answered.part.files[0].path
+        line_values_by_rule = defaultdict(list)
+        for key in answered.answers:
             if key in lines:
-                on_lines[key.pattern].append(lines[key].value)
-        for key, answer in part.answers.items():
+                line_values_by_rule[key.rule].append(lines[key].value)
+        for key, answer in answered.answers.items():
             if key.role == "whole":
-                limits = rulebook.thresholds(path, files.patterns[path][key.pattern])
-                value, arithmetic = whole_value(answer, limits.score_level)
-                gap = policy.is_gap(value, on_lines[key.pattern], limits)
-                reading = WholeReading(key.pattern, value, arithmetic, [path], gap)
-                found.append(PartReading(reading, part.part))
-    return found
+                thresholds = rulebook.thresholds(path, files.rules[path][key.rule])
+                value, arithmetic = whole_value(answer, thresholds.score_level)
+                is_gap = policy.is_gap(value, line_values_by_rule[key.rule], thresholds)
+                reading = WholeReading(key.rule, value, arithmetic, [path], is_gap)
+                readings.append(PartReading(reading, answered.part))
+    return readings
 
 
 def whole_value(answer: NoulAnswer | ScoreAnswer, level: int) -> tuple[float, str]:

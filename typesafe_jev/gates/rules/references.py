@@ -1,8 +1,11 @@
 """The code outside a part that some questions need, such as a class's callers in another file.
 
-Showing Jev the whole change would make every request depend on every file, and a cache useless. So a part
-is shown only the lines of the changed files that bear on it, found by name. They carry no line numbers:
-its request changes only when the text of one of those lines does.
+Showing Jev the whole change would make every request depend on every file, so no cached answer would ever be
+used again. Instead, a part is shown only the lines that mention its names, and only from the changed files.
+These lines carry no numbers, so a request stays the same when they merely move.
+
+Room is limited. For each name, an ordered list of *excerpts* is drawn up. The first excerpt of every list is
+taken, then the second of every list, and so on until the room runs out.
 """
 
 import re
@@ -13,13 +16,14 @@ from functools import cache
 from itertools import chain, islice, zip_longest
 
 from ...split.hunks import DiffLine
-from .candidates import QUOTED_LENGTH, Candidate, Survey, unwaived
+from .candidates import QUOTED_LENGTH, Candidate, Survey, text_without_waiver
+from .categories import category_of, is_manifest
 from .changes import MARKERS
-from .sorts import is_manifest, sort_of
 from .syntax import language_of
 from .syntax.constructs import Kind
 
-# Three uses of a class tell one implementation from two. One use shows that an import is not dead.
+# How many uses of a name are shown, by the kind of candidate. Three uses of a class tell whether it has one
+# implementation or two. A single use is enough to show that an import is not dead.
 _USES: dict[Kind, int] = {"class": 3, "config": 2, "import": 1, "function": 1}
 _LINES_OF_A_FUNCTION = 25
 _NAME = re.compile(r"[^\W\d]\w*")
@@ -30,30 +34,42 @@ _LIKE_A_SETTING = re.compile(r"\b[A-Z][A-Z\d]*_[A-Z\d_]+\b|\b[a-z]+[_A-Z]\w*(?=[
 _PUNCTUATION_TO_SPACES = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 
 Excerpt = tuple[str, range]
+"""A file's path, and some of its rows."""
 
 
 class References:
+    """Looks up the references of a part among the changed files.
+
+    Args:
+        kinds: The kinds of candidate whose questions need code from elsewhere.
+        most_characters: The room for one part's references.
+    """
+
     def __init__(self, surveys: Mapping[str, Survey], kinds: Collection[Kind], most_characters: int) -> None:
-        """`kinds` are the kinds of candidate whose questions need code from elsewhere."""
         self._surveys = surveys
         self._kinds = kinds
         self._most_characters = most_characters
+        self._mentions = cache(self._find_mentions)
         self._functions: dict[str, dict[str, range]] = defaultdict(dict)
-        wanted: set[str] = set()
-        for path, found in surveys.items():
-            wanted.update(name for one in found.candidates if one.kind in kinds for name in one.names)
-            wanted.update(self._settings(path, found.change.rows))
-            for one in found.functions:
-                if one.kind == "function" and one.names:
-                    self._functions[one.names[0]].setdefault(path, one.rows)
-            for name, rows in found.removed_functions:
+        """By name and path, the rows of a function. Functions that the change removes are included."""
+        names_to_look_up: set[str] = set()
+        for path, survey in surveys.items():
+            for candidate in survey.candidates:
+                if candidate.kind in kinds:
+                    names_to_look_up.update(candidate.names)
+            names_to_look_up.update(self._added_settings(path, survey.change.rows))
+            for function in survey.functions:
+                if function.kind == "function" and function.names:
+                    self._functions[function.names[0]].setdefault(path, function.rows)
+            for name, rows in survey.removed_functions:
                 self._functions[name].setdefault(path, rows)
 
-        self._mentions = cache(self._find_mentions)
         self._files_with: dict[str, list[str]] = defaultdict(list)
-        for path, found in surveys.items() if wanted else ():
-            for name in wanted.intersection(_words(found.change.text)):
-                self._files_with[name].append(path)
+        """By name, the paths of the files that mention it."""
+        if names_to_look_up:
+            for path, survey in surveys.items():
+                for name in names_to_look_up.intersection(_words(survey.change.text)):
+                    self._files_with[name].append(path)
 
     def _find_mentions(self, name: str, path: str) -> list[int]:
         """The rows of the file's new version that use a name."""
@@ -74,7 +90,7 @@ class References:
         shown: Container[int],
         required: Iterable[Excerpt],
     ) -> str:
-        """The excerpts for a part of the file at `path`, or nothing if it needs none.
+        """The text of the references for one part, or "" if it needs none.
 
         Args:
             path: The part's file.
@@ -83,75 +99,98 @@ class References:
             shown: The rows of the file that the request has already.
             required: What a question cannot do without. It is given in full, whatever room there is.
         """
-        wishes = [self._uses(name, path, shown, _USES["config"]) for name in self._settings(path, lines)]
-        # What can block a merge comes first, in case there is no room for all.
-        for one in sorted(candidates, key=lambda one: one.kind not in ("class", "config")):
-            if one.kind in self._kinds:
-                wishes += self._wishes(one, path, shown)
+        lists = [self._uses(name, path, shown, _USES["config"]) for name in self._added_settings(path, lines)]
+        # The rules about classes and settings can block a merge, so they come first in case room runs out.
+        for candidate in sorted(candidates, key=lambda candidate: candidate.kind not in ("class", "config")):
+            if candidate.kind in self._kinds:
+                lists += self._excerpts_for(candidate, path, shown)
 
-        chosen: dict[str, set[int]] = defaultdict(set)
+        texts: dict[str, dict[int, str]] = defaultdict(dict)  # By path and row.
         room = self._most_characters
-        for where, rows in _interleaved(wishes):
-            fresh = set(rows) - chosen[where]
-            room -= sum(len(self._row(where, index)) for index in fresh)
+        for other_path, rows in _interleaved(lists):
+            new_rows = {
+                index: self._row(other_path, index) for index in rows if index not in texts[other_path]
+            }
+            room -= sum(map(len, new_rows.values()))
             if room < 0:
                 break
-            chosen[where] |= fresh
+            texts[other_path].update(new_rows)
 
-        texts = {where: {index: self._row(where, index) for index in rows} for where, rows in chosen.items()}
-        for where, rows in required:
-            if where != path or not all(index in shown for index in rows):
-                in_full = {index: self._row(where, index, longest=None) for index in rows}
-                texts.setdefault(where, {}).update(in_full)
-        return "".join(_printed(where, texts[where]) for where in sorted(texts))
+        for other_path, rows in required:
+            is_shown_already = other_path == path and all(index in shown for index in rows)
+            if not is_shown_already:
+                for index in rows:
+                    texts[other_path][index] = self._row(other_path, index, longest=None)
+        return "".join(_printed(other_path, texts[other_path]) for other_path in sorted(texts))
 
-    def _settings(self, path: str, lines: Sequence[DiffLine]) -> list[str]:
-        if language_of(path) or "config" not in self._kinds or sort_of(path) == "prose" or is_manifest(path):
+    def _added_settings(self, path: str, lines: Sequence[DiffLine]) -> list[str]:
+        """The names that look like settings on the added lines of a file with no grammar, such as YAML."""
+        if (
+            "config" not in self._kinds
+            or language_of(path)
+            or category_of(path) == "prose"
+            or is_manifest(path)
+        ):
             return []
-        added = (line.text[:QUOTED_LENGTH] for line in lines if line.kind == "added")
-        return list(dict.fromkeys(name for text in added for name in _LIKE_A_SETTING.findall(text)))
+        names = []
+        for line in lines:
+            if line.kind == "added":
+                names += _LIKE_A_SETTING.findall(line.text[:QUOTED_LENGTH])
+        return list(dict.fromkeys(names))
 
-    def _wishes(self, one: Candidate, path: str, shown: Container[int]) -> Iterator[list[Excerpt]]:
+    def _excerpts_for(
+        self, candidate: Candidate, path: str, shown: Container[int]
+    ) -> Iterator[list[Excerpt]]:
         """For each name that the candidate declares or calls, the excerpts to show if there is room."""
         rows = self._surveys[path].change.rows
-        if one.kind in ("test", "assertion"):  # What does the code under test do, and is it still there?
-            text = "\n".join(rows[index].text for index in one.rows)
+        if candidate.kind in ("test", "assertion"):
+            # A test is shown the start of each function that it calls in another file.
+            text = "\n".join(rows[index].text for index in candidate.rows)
             for name in dict.fromkeys(_CALLED.findall(text)):
-                declared = self._functions.get(name, {})
-                if path not in declared:
-                    yield [
-                        (where, body[:_LINES_OF_A_FUNCTION]) for where, body in islice(declared.items(), 1)
-                    ]
-        elif one.kind == "import":
-            for name in one.names:
-                uses = [index for index in self._mentions(name, path) if index not in one.rows]
+                declarations = self._functions.get(name)
+                if declarations and path not in declarations:
+                    other_path, body = next(iter(declarations.items()))
+                    yield [(other_path, body[:_LINES_OF_A_FUNCTION])]
+        elif candidate.kind == "import":
+            # An import is shown its first use in its own file, unless the request has a use already.
+            for name in candidate.names:
+                uses = [index for index in self._mentions(name, path) if index not in candidate.rows]
                 if uses and not any(index in shown for index in uses):
                     yield [(path, range(uses[0], uses[0] + 1))]
-        elif one.kind == "function":
-            for name in one.names[:1]:
-                # A file that declares the same name is calling its own.
-                yield self._uses(name, path, shown, _USES["function"], besides=self._functions[name])
-        elif one.kind in _USES:
-            yield from (self._uses(name, path, shown, _USES[one.kind]) for name in one.names)
+        elif candidate.kind == "function":
+            if candidate.names:
+                name = candidate.names[0]
+                # A file that declares a function of this name is no outside caller, since it calls its own.
+                yield self._uses(name, path, shown, _USES["function"], except_in=self._functions[name])
+        elif candidate.kind in _USES:
+            for name in candidate.names:
+                yield self._uses(name, path, shown, _USES[candidate.kind])
 
     def _uses(
-        self, name: str, path: str, shown: Container[int], count: int, besides: Container[str] = ()
+        self, name: str, path: str, shown: Container[int], count: int, except_in: Container[str] = ()
     ) -> list[Excerpt]:
-        """Up to `count` mentions of a name, each with a line on either side, taken from each file in turn."""
+        """Up to `count` mentions of a name that are not shown yet, taken from each file in turn."""
+        by_file = []
+        for other_path in self._files_with[name]:
+            if other_path in except_in:
+                continue
+            mentions: Iterable[int] = self._mentions(name, other_path)
+            if other_path == path:
+                mentions = (row for row in mentions if row not in shown)
+            excerpts = [self._with_neighbours(other_path, row) for row in islice(mentions, count)]
+            if excerpts:
+                by_file.append(excerpts)
+            if len(by_file) == count:
+                break
+        return list(islice(_interleaved(by_file), count))
 
-        def out_of_sight(where: str) -> list[Excerpt]:
-            rows = self._surveys[where].change.rows
-            found = (n for n in self._mentions(name, where) if where != path or n not in shown)
-            return [(where, range(max(0, n - 1), min(len(rows), n + 2))) for n in islice(found, count)]
-
-        files = filter(
-            None, (out_of_sight(where) for where in self._files_with[name] if where not in besides)
-        )
-        return list(islice(_interleaved(islice(files, count)), count))
+    def _with_neighbours(self, path: str, row: int) -> Excerpt:
+        row_count = len(self._surveys[path].change.rows)
+        return path, range(max(0, row - 1), min(row_count, row + 2))
 
     def _row(self, path: str, index: int, longest: int | None = QUOTED_LENGTH) -> str:
-        found = self._surveys[path]
-        return f"{MARKERS[found.change.rows[index].kind]}{unwaived(found, index)[:longest]}\n"
+        survey = self._surveys[path]
+        return f"{MARKERS[survey.change.rows[index].kind]}{text_without_waiver(survey, index)[:longest]}\n"
 
 
 def _words(text: str) -> list[str]:
@@ -160,7 +199,7 @@ def _words(text: str) -> list[str]:
 
 
 def _printed(path: str, texts: Mapping[int, str]) -> str:
-    """The rows, with a heading before each run of consecutive ones."""
+    """The rows, with a heading before each stretch of consecutive ones."""
     pieces = []
     for index in sorted(texts):
         if index - 1 not in texts:

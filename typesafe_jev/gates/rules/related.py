@@ -1,20 +1,26 @@
-"""The code without which a question cannot be answered. If it is not at hand, the question is not asked.
+"""The code without which a question cannot be answered. If it cannot be found, the question is not asked.
 
-Whether an error can occur depends on the code that a handler guards, and on what that code calls. Whether a
-guard masks a fault depends on where the value comes from. Functions are found by name, and only in the
-changed files.
+A built-in rule says which code it needs with its `needs` key:
+
+- "guarded_code" is for asking whether a handler's error can occur at all. That depends on the code that the
+  handler guards, and on every function which that code calls.
+- "callers_or_callees" is for asking whether a check hides a fault. That depends on where the checked value
+  comes from.
+
+Functions are found by name, and only in the changed files.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
 from .candidates import Candidate, Survey
-from .extents import Extents, indent_of
+from .extents import Extents
 from .references import Excerpt
 from .rules import Needs
+from .syntax.fragments import indent_of
 
 # A name before a bracket, with perhaps a macro's mark or some type arguments between them.
 _CALLED = re.compile(r"\b([^\W\d]\w*+)(?:!|(?:::)?<[^()\n]{1,80}>)?\(")
@@ -62,19 +68,21 @@ class RelatedCode:
         self._size = cache(self._measure)
         self._calls = cache(self._find_calls)
         self._declared: dict[str, dict[str, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
+        """By name and path, the functions that the changed files declare."""
         for path in surveys:
             for function in self._functions(path):
-                for name in function.names[:1]:
-                    self._declared[name][path].append(function)
+                if function.names:
+                    self._declared[function.names[0]][path].append(function)
 
     def needed(self, needs: Needs, path: str, candidate: Candidate) -> Needed | None:
-        """None if some of what the question needs cannot be shown."""
-        finders: dict[Needs, Callable[[str, Candidate], Needed | None]] = {
-            "guarded_code": self._guarded_code,
-            "callers_or_callees": self._callers_or_callees,
-        }
-        needed = finders[needs](path, candidate)
-        return needed if needed and self._extents[path].fits(needed.rows) else None
+        """The code that a question about a candidate needs, or None if some of it cannot be shown."""
+        if needs == "guarded_code":
+            needed = self._guarded_code(path, candidate)
+        else:
+            needed = self._callers_or_callees(path, candidate)
+        if needed is None or not self._extents[path].fits(needed.rows):
+            return None
+        return needed
 
     def _guarded_code(self, path: str, handler: Candidate) -> Needed | None:
         """The code that a handler guards, in its function, with every function that this code calls."""
@@ -95,13 +103,16 @@ class RelatedCode:
         return Needed(rows, functions)
 
     def _guarded_rows(self, path: str, handler: Candidate) -> range | None:
-        """From the `try`, or the call that gave the error, to the handler. None if that is out of sight."""
+        """The rows from the `try`, or from the call that gave the error, down to the handler.
+
+        This is None if their start cannot be found.
+        """
         rows = self._surveys[path].change.rows
         start = handler.rows.start
         if not _FOLLOWS_ITS_CODE.match(rows[start].text):
             return handler.rows
         depth = indent_of(rows[start].text)
-        earliest = max(self._extents[path].run_of(start).rows.start, start - _LONGEST_GUARDED_CODE)
+        earliest = max(self._extents[path].segment_of(start).rows.start, start - _LONGEST_GUARDED_CODE)
         for index in reversed(range(earliest, start)):
             code = self._new_code(path, index)
             if code and indent_of(code) <= depth and not _CONTINUES.match(code):
@@ -109,53 +120,63 @@ class RelatedCode:
         return None
 
     def _callers_or_callees(self, path: str, candidate: Candidate) -> Needed | None:
-        """The candidate's function, with the functions that it gets its values from. There must be one."""
+        """The candidate's function, with some that it calls or is called by. None if there are no others."""
         function = candidate
         if candidate.kind != "function":
             function = self._function_by_row(path).get(candidate.rows.start, candidate)
         own_name = function.names[0] if function.kind == "function" and function.names else ""
-        called = (name for name in self._calls(path, function.rows) if name != own_name)
-        callees = [excerpt for name in called for excerpt in self._declarations(name, path)]
-        callers = [(path, rows) for rows in self._callers(path).get(own_name, ())[: _MOST_CALLERS + 1]]
+        callees = []
+        for name in self._calls(path, function.rows):
+            if name != own_name:
+                callees += self._declarations(name, path)
+        # One caller more than the limit is taken, in case the function itself is among them.
+        caller_rows = self._callers(path).get(own_name, ())[: _MOST_CALLERS + 1]
+        callers = [(path, rows) for rows in caller_rows]
 
+        itself = (path, function.rows)
+        callees = [excerpt for excerpt in callees if excerpt != itself]
+        callers = [excerpt for excerpt in callers if excerpt != itself]
         chosen: list[Excerpt] = []
         room = self._most_characters
-        for offered, most in ((callees, _MOST_CALLEES), (callers, _MOST_CALLERS)):
-            others = [excerpt for excerpt in offered if excerpt != (path, function.rows)]
-            for excerpt in others[:most]:
-                if self._size(excerpt) <= room:
-                    chosen.append(excerpt)
-                    room -= self._size(excerpt)
+        for excerpt in callees[:_MOST_CALLEES] + callers[:_MOST_CALLERS]:
+            if self._size(excerpt) <= room:
+                chosen.append(excerpt)
+                room -= self._size(excerpt)
         return Needed(function.rows, chosen) if chosen else None
 
     def _declarations(self, name: str, path: str) -> list[Excerpt]:
-        """The functions that a call in this file may mean. Its own file's come before any other's."""
+        """The functions that a call in this file may mean. The file's own hide any others of the name."""
         by_path = self._declared.get(name, {})
         if path in by_path:
             by_path = {path: by_path[path]}
+        # The first test is implied by the second, but it is quick for a name that many files declare.
         if len(by_path) > _MOST_NAMESAKES or sum(map(len, by_path.values())) > _MOST_NAMESAKES:
             return []
-        return [(where, function.rows) for where, functions in by_path.items() for function in functions]
+        excerpts = []
+        for other_path, functions in by_path.items():
+            excerpts += [(other_path, function.rows) for function in functions]
+        return excerpts
 
     def _find_calls(self, path: str, indexes: range) -> list[str]:
         text = "\n".join(self._new_code(path, index) for index in indexes)
         return list(dict.fromkeys(_CALLED.findall(text)))
 
     def _new_code(self, path: str, index: int) -> str:
-        found = self._surveys[path]
-        row = found.change.rows[index]
-        return "" if row.kind == "removed" else found.code.get(index, row.text)
+        survey = self._surveys[path]
+        row = survey.change.rows[index]
+        return "" if row.kind == "removed" else survey.code.get(index, row.text)
 
     def _measure(self, excerpt: Excerpt) -> int:
         path, indexes = excerpt
         rows = self._surveys[path].change.rows
+        # Each line is printed with a marker and a line break.
         return sum(len(rows[index].text) + 2 for index in indexes)
 
     def _find_functions(self, path: str) -> list[Candidate]:
         """The file's functions and tests that are known whole, the outermost first."""
-        found = self._surveys[path]
+        survey = self._surveys[path]
         functions = [
-            candidate for candidate in found.functions if not self._extents[path].is_cut_off(candidate)
+            candidate for candidate in survey.functions if not self._extents[path].is_cut_off(candidate)
         ]
         return sorted(functions, key=lambda function: (function.rows.start, -function.rows.stop))
 

@@ -1,4 +1,4 @@
-"""Rules: what a team writes in its settings, and what the built-in patterns add to that."""
+"""What a rule is. `TeamRule` has the keys that a team writes, and `GateRule` adds those of built-in rules."""
 
 import math
 import re
@@ -19,7 +19,7 @@ from ...errors import DiffError
 from ...split.diff.globs import Globs, expand_braces
 from ...support.loading import Strict
 from ..findings import RESERVED_IDS, ReportedRule
-from .sorts import Sort
+from .categories import FileCategory
 from .syntax.constructs import INTERNAL_KINDS, Kind
 from .syntax.languages import SUFFIXES
 from .syntax.search import parses_in
@@ -31,9 +31,11 @@ _PLACES = [kind for kind in _KINDS if kind not in ("line", "hunk", "error_check"
 
 
 def _check_regex(text: str) -> str:
-    of_groups = [int(count[:9]) or 1 for count in re.findall(r"[)}]\{(\d+)", text)]
-    others = [int(count[:9]) for count in re.findall(r"(?<![)}])\{(\d+)", text)]
-    if math.prod(of_groups) * max([1, *others]) > _MOST_REPEATS:
+    # A repeat of a group, as in `(x{10}){20}`, multiplies the repeats inside it. So the estimate is the
+    # product of all such counts and the largest other count. Nine digits of a count are enough to refuse it.
+    group_counts = [int(count[:9]) or 1 for count in re.findall(r"[)}]\{(\d+)", text)]
+    other_counts = [int(count[:9]) for count in re.findall(r"(?<![)}])\{(\d+)", text)]
+    if math.prod(group_counts) * max([1, *other_counts]) > _MOST_REPEATS:
         raise ValueError(f"its counted repeats come to over {_MOST_REPEATS:,}. Use * or +")
     if "\b" in text:
         raise ValueError("TOML reads \\b in double quotes as a backspace. Write the regex in single quotes")
@@ -84,15 +86,15 @@ Needs: TypeAlias = Literal["guarded_code", "callers_or_callees"]
 
 
 class Severity(Strict):
-    """When a rule fires, and what that does. A team can set these two for a built-in pattern too."""
+    """When a rule fires, and whether that fails the gate. A team can set these for a built-in rule too."""
 
     found: float | None = Field(default=None, ge=0, le=1, strict=True)
-    """None stands for the gate's own `found`."""
+    """The threshold from which a reading is a finding. With None, the gate's threshold is used."""
     level: Literal["block", "warn"] = "block"
 
 
 class Example(Strict):
-    """Code that a rule must flag, or must pass. A string stands for a table with `code` alone."""
+    """Code that a rule must flag, or must pass. In the settings, a string is short for `{code = ...}`."""
 
     code: str
     path: Words | None = None
@@ -145,7 +147,8 @@ class TeamRule(Severity):
     @field_validator("on", mode="wrap")
     @classmethod
     def _known_kinds(cls, value: object, parse: ValidatorFunctionWrapHandler) -> object:
-        for kind in value if isinstance(value, list | tuple) else [value]:
+        kinds = value if isinstance(value, list | tuple) else [value]
+        for kind in kinds:
             if kind not in _KINDS:
                 raise ValueError(f"there is no kind {kind!r}. The kinds are {', '.join(_KINDS)}")
         return parse(value)
@@ -154,8 +157,9 @@ class TeamRule(Severity):
     def _patterns_parse(self) -> Self:
         if self.pattern and "on" in self.model_fields_set:
             raise ValueError("`pattern` takes the place of `on`, so give only one of them")
-        places = [place for place in self.inside + self.not_inside if place not in _PLACES]
-        for pattern in (*self.pattern, *places):
+        # A place is either the name of a kind, such as "test", or an ast-grep pattern.
+        place_patterns = [place for place in self.inside + self.not_inside if place not in _PLACES]
+        for pattern in (*self.pattern, *place_patterns):
             if not self.language:
                 raise ValueError(f"the pattern {pattern!r} needs a `language`: {', '.join(SUFFIXES)}")
             for name in self.language:
@@ -167,12 +171,12 @@ class TeamRule(Severity):
         return self
 
 
-class Pattern(TeamRule):
-    """A rule as the engine runs it. The top of slopcheck's `patterns.toml` explains each field."""
+class GateRule(TeamRule):
+    """A rule as the engine runs it, whether built in or a team's. `patterns.toml` explains each field."""
 
     title: str
     meaning: str
-    files: tuple[Sort, ...] = ("code",)
+    files: tuple[FileCategory, ...] = ("code",)
     spares_test_files: bool = False
     unless: Regex | None = None
     only_new: bool = False
@@ -191,17 +195,21 @@ class Pattern(TeamRule):
     needs: Needs | None = None
 
     @classmethod
-    def of(cls, name: str, rule: TeamRule) -> Self:
-        meaning = f'Jev answers yes to "{rule.ask}"'
-        keys = rule.model_dump(exclude_unset=True)
-        pattern = cls(**keys, title=name, meaning=meaning, files=get_args(Sort), else_hunks=".")
-        return pattern.model_copy(update={"on": ("match",)}) if rule.pattern else pattern
+    def of(cls, name: str, team_rule: TeamRule) -> Self:
+        """A team's rule applies to every category of file, and to any hunk that does not parse."""
+        meaning = f'Jev answers yes to "{team_rule.ask}"'
+        keys = team_rule.model_dump(exclude_unset=True)
+        rule = cls(**keys, title=name, meaning=meaning, files=get_args(FileCategory), else_hunks=".")
+        if team_rule.pattern:
+            # This is set afterwards, because validation refuses the internal kind "match".
+            return rule.model_copy(update={"on": ("match",)})
+        return rule
 
     @property
     def blocking(self) -> bool:
         return self.level == "block"
 
-    def asks_the_same_as(self, other: "Pattern") -> bool:
+    def asks_the_same_as(self, other: "GateRule") -> bool:
         """True if the two would send the same questions about a file that both apply to."""
         unsent = {"found", "level", "paths", "fix", "flags", "passes"}
         return self.model_dump(exclude=unsent) == other.model_dump(exclude=unsent)

@@ -18,6 +18,13 @@ _MINIFIED = re.compile(r"\.min\.(?:js|css)$|\.(?:js|css)\.map$")
 
 
 class Scope:
+    """One settings file, with its rules and the files that it excludes or includes.
+
+    Args:
+        excluded: The globs from the command line.
+        outer: For a package in a monorepo, the scope of the nearest folder above it that has settings.
+    """
+
     def __init__(
         self,
         settings: GateSettings[RuleSettings],
@@ -25,11 +32,10 @@ class Scope:
         excluded: Sequence[str],
         outer: "Scope | None" = None,
     ) -> None:
-        """`excluded` has the globs from the command line. `outer` is the scope around a package's."""
         self.outer = outer
         self.settings = settings
         self.rulebook = rulebook
-        # The baseline quotes the code that it waives, which would be found all over again.
+        # The baseline is always excluded. It quotes the code that it waives, so the rules would flag it.
         always = [*expand_braces(excluded), f"/{_escaped(settings.relative(settings.baseline))}"]
         self._excluded = Globs([*_from_root(settings.table.exclude, settings.prefix), *always])
         self._excluded_elsewhere = Globs([*expand_braces(settings.elsewhere.exclude), *always])
@@ -70,7 +76,10 @@ class Scope:
 
 
 def _from_root(globs: Iterable[str], prefix: str) -> list[str]:
-    """A glob with a slash counts from the settings' folder, and also from the repository's root."""
+    """Turn the globs of a settings file into globs for paths from the repository's root.
+
+    A glob with a slash in it is tried from the settings' folder, which is `prefix`, and also from the root.
+    """
     both = []
     for glob in expand_braces(globs):
         both.append(glob)

@@ -1,15 +1,15 @@
 """The other anchors by which a stored baseline may know a candidate.
 
 A baseline names a finding by its anchor, which is made from the code around it. The anchor therefore depends
-on how the change was read. Some stored baselines were made by a reading that differs in two ways:
+on how the change was read. Some stored baselines come from a release that read it differently in two ways:
 
 - It took the diff as git wrote it. Lines that were only reformatted counted as changed, so they are in the
   digest that is a hunk's anchor.
 - It read a patch from its hunks alone. A class or function that opens above a hunk is then missing from the
   anchors inside that hunk.
 
-To keep those entries matching, a file is read again in the same way. That happens only if the baseline has
-entries for the file, and one of its candidates matches none of them.
+To keep those entries matching, a file is surveyed again in those ways. That happens only if the baseline has
+entries for the file, and one of the file's candidates matches none of them.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -17,11 +17,11 @@ from functools import cache
 from typing import TypeAlias
 
 from ...split.hunks import DiffFile
-from .candidates import Candidate, Survey, survey
-from .changes import Change, Place, place
+from .candidates import Candidate, Survey, is_worth_reading, survey_file
+from .changes import Change, LineId, line_id
 from .syntax.constructs import Kind
 
-_Anchors: TypeAlias = dict[tuple[Kind, Place], list[str]]
+_Anchors: TypeAlias = dict[tuple[Kind, LineId], list[str]]
 """The anchors of a file's candidates, by each candidate's kind and by the lines that it stands for."""
 
 
@@ -43,20 +43,20 @@ class StoredAnchors:
         self._surveys = surveys
         self._written = written
         self._patch = patch
-        self._other_readings = cache(self._read_again)
+        self._other_surveys = cache(self._survey_again)
 
     def listed_anchor(self, candidate: Candidate, is_listed: Callable[[str], bool]) -> str | None:
-        """An anchor that another reading gives to the same code, and that the baseline lists.
+        """An anchor that the baseline lists, and that one of the other surveys gives to the same code.
 
-        The readings may divide a long change into hunks at different lines. So a hunk is matched only if
-        each of its changed lines is in some hunk that is listed.
+        Two surveys may divide a long change into hunks at different lines. So a hunk is matched only if each
+        of its changed lines is in some hunk that is listed.
         """
         path = candidate.line.path
-        places = _places_of(candidate, self._surveys[path])
-        for reading in self._other_readings(path):
+        lines = _lines_of(candidate, self._surveys[path])
+        for anchors_by_line in self._other_surveys(path):
             listed = []
-            for where in places:
-                anchors = reading.get((candidate.kind, where), ())
+            for line in lines:
+                anchors = anchors_by_line.get((candidate.kind, line), ())
                 listed.append(next(filter(is_listed, anchors), None))
             if all(listed):
                 return listed[0]
@@ -71,7 +71,7 @@ class StoredAnchors:
         written = self._written[path]
         return written if written.changed else self._surveys[path].change
 
-    def _read_again(self, path: str) -> list[_Anchors]:
+    def _survey_again(self, path: str) -> list[_Anchors]:
         judged = self._surveys[path]
         written = self._written[path]
         changes = []
@@ -79,21 +79,22 @@ class StoredAnchors:
             changes.append(written)
         if written.whole and path in self._patch:
             changes.append(Change.of(self._patch[path], source=None))
-        return [_anchors_in(survey(change, judged.wanted)) for change in changes]
+        worth_reading = [change for change in changes if is_worth_reading(change, judged.wanted)]
+        return [_anchors_in(survey_file(change, judged.wanted)) for change in worth_reading]
 
 
-def _anchors_in(surveyed: Survey) -> _Anchors:
+def _anchors_in(survey: Survey) -> _Anchors:
     anchors: _Anchors = {}
-    for candidate in surveyed.candidates:
-        own_anchors = surveyed.anchors(candidate)
-        for where in _places_of(candidate, surveyed):
-            anchors.setdefault((candidate.kind, where), []).extend(own_anchors)
+    for candidate in survey.candidates:
+        own_anchors = survey.anchors(candidate)
+        for line in _lines_of(candidate, survey):
+            anchors.setdefault((candidate.kind, line), []).extend(own_anchors)
     return anchors
 
 
-def _places_of(candidate: Candidate, surveyed: Survey) -> list[Place]:
+def _lines_of(candidate: Candidate, survey: Survey) -> list[LineId]:
     """The lines that a candidate stands for: each changed line of a hunk, or else the line it points at."""
     if candidate.kind != "hunk":
-        return [place(candidate.line)]
-    lines = (surveyed.change.rows[row] for row in candidate.rows)
-    return [place(line) for line in lines if line.kind != "context"]
+        return [line_id(candidate.line)]
+    lines = (survey.change.rows[row] for row in candidate.rows)
+    return [line_id(line) for line in lines if line.kind != "context"]

@@ -26,7 +26,7 @@ def whole_files(packages: Packages, names: Sequence[str]) -> ChangeSet:
         chosen.update(inside)
 
     def is_wanted(path: str) -> bool:
-        """False only if screening can decide about the file by its name."""
+        """Whether to read a file. One that its name alone rules out is not read."""
         scopes = packages.scopes_at(path)
         return not is_secret_file(path) and any(
             scope.rulebook.for_file(path) and not scope.exclusion(path) and not scope.skipped_by_name(path)

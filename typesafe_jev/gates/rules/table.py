@@ -17,16 +17,16 @@ from .candidates import Candidate
 from .questions import Key, Round, wording
 from .readings import Result, line_values, whole_value
 from .rulebook import Rulebook
-from .rules import Pattern
+from .rules import GateRule
 
 _LINES_AROUND = 5
-# The question about one of these is how the rest of the diff uses it, so its excerpt shows some uses.
+# The question about a candidate of these kinds is how other code uses it, so its excerpt shows some uses.
 _JUDGED_BY_THEIR_USES = ("class", "config", "import")
 _MOST_USES = 10
 _NAME = re.compile(r"\w+")
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     """The fields are the table's columns."""
 
     key: str
@@ -42,9 +42,9 @@ class Row(NamedTuple):
     excerpt: str
 
 
-def rows_of(answered: Iterable[tuple[Round, Result]], rulebook: Rulebook, commit: str) -> Iterator[Row]:
+def rows_of(answered: Iterable[tuple[Round, Result]], rulebook: Rulebook, commit: str) -> Iterator[TableRow]:
     """The readings of lines, and then those of whole diffs. `commit` is empty if they are of no commit."""
-    of_diffs: list[Row] = []
+    of_diffs: list[TableRow] = []
     for asked, result in answered:
         # A very long line is asked about in several parts, and has one reading, which is the highest.
         values = line_values(result.answers)
@@ -54,7 +54,7 @@ def rows_of(answered: Iterable[tuple[Round, Result]], rulebook: Rulebook, commit
             parts_so_far[part.path] += 1
             for key, answer in answered_part.answers.items():
                 if key.role == "whole":
-                    of_diffs.append(part.row_for_diff(key.pattern, answer, parts_so_far[part.path], rulebook))
+                    of_diffs.append(part.row_for_diff(key.rule, answer, parts_so_far[part.path], rulebook))
                 elif key in values and result.decided_by[key] is answered_part:
                     yield part.row_for_line(key, values[key][0])
     yield from of_diffs
@@ -71,32 +71,32 @@ class _Part:
         self._commit = commit
         self._mock = mock
 
-    def row_for_line(self, key: Key, value: float) -> Row:
+    def row_for_line(self, key: Key, value: float) -> TableRow:
         line = key.line
         assert line is not None
-        pattern = self._files.patterns[self.path][key.pattern]
+        rule = self._files.rules[self.path][key.rule]
         number = line.new_number or line.old_number
-        return Row(
-            key=self._key(key.pattern, number, line.kind == "removed", line.text),
+        return TableRow(
+            key=self._key(key.rule, number, line.kind == "removed", line.text),
             commit=self._commit,
-            rule=key.pattern,
+            rule=key.rule,
             path=self.path,
             line=number,
             code=line.text,
             reading=value,
             mock=self._mock,
             about="line",
-            question=_question_about_a_line(pattern, line),
-            excerpt=self._excerpt(key.pattern, self._candidates[key.pattern, line]),
+            question=_question_about_a_line(rule, line),
+            excerpt=self._excerpt(key.rule, self._candidates[key.rule, line]),
         )
 
     def row_for_diff(
         self, name: str, answer: NoulAnswer | ScoreAnswer, position: int, rulebook: Rulebook
-    ) -> Row:
+    ) -> TableRow:
         """`position` tells the parts of a large file apart."""
-        pattern = self._files.patterns[self.path][name]
-        level = rulebook.thresholds(self.path, pattern).score_level
-        return Row(
+        rule = self._files.rules[self.path][name]
+        level = rulebook.thresholds(self.path, rule).score_level
+        return TableRow(
             key=self._key(name, "whole", position),
             commit=self._commit,
             rule=name,
@@ -106,7 +106,7 @@ class _Part:
             reading=whole_value(answer, level)[0],
             mock=self._mock,
             about="diff",
-            question=_question_about_a_diff(pattern, level),
+            question=_question_about_a_diff(rule, level),
             excerpt=self._everything,
         )
 
@@ -118,8 +118,12 @@ class _Part:
 
     @cached_property
     def _candidates(self) -> dict[tuple[str, DiffLine], Candidate]:
-        candidates = self._files.candidates(self._part)
-        return {(name, each.line): each for each in candidates for name in self._files.asked[each]}
+        """By rule and line, the candidate that was asked about."""
+        candidates = {}
+        for candidate in self._files.candidates(self._part):
+            for name in self._files.asked[candidate]:
+                candidates[name, candidate.line] = candidate
+        return candidates
 
     @cached_property
     def _shown(self) -> dict[int, str]:
@@ -127,27 +131,29 @@ class _Part:
 
     @cached_property
     def _everything(self) -> str:
-        return self._written(self._shown, self._round.excerpts(self._part, self._shown))
+        return self._written(self._shown, self._round.references_for(self._part, self._shown))
 
     def _excerpt(self, name: str, candidate: Candidate) -> str:
         """The candidate with a few lines around it, and the other code that was sent for its question."""
-        pattern = self._files.patterns[self.path][name]
+        rule = self._files.rules[self.path][name]
         needed = self._files.needed.get((candidate, name))
         own = needed.rows if needed else candidate.rows
         near = range(own.start - _LINES_AROUND, own.stop + _LINES_AROUND)
         rows = {index: self._shown[index] for index in near if index in self._shown}
-        if pattern.needs_references and candidate.kind in _JUDGED_BY_THEIR_USES:
+        if rule.needs_references and candidate.kind in _JUDGED_BY_THEIR_USES:
             rows |= self._uses_of(candidate)
         references = ""
-        if self._round.references and pattern.reads_references:
-            candidates = [candidate] if pattern.needs_references else []
+        if self._round.references and rule.reads_references:
+            candidates = [candidate] if rule.needs_references else []
             functions = needed.functions if needed else []
             references = self._round.references.of(self.path, [], candidates, rows, functions)
         return self._written(rows, references)
 
     def _uses_of(self, candidate: Candidate) -> dict[int, str]:
         """The first rows outside a candidate that mention its names, each with a row on either side."""
-        mentions = {row for name in candidate.names for row in self._rows_by_name.get(name, ())}
+        mentions: set[int] = set()
+        for name in candidate.names:
+            mentions.update(self._rows_by_name.get(name, ()))
         uses = sorted(row for row in mentions if row not in candidate.rows)
         rows = {}
         for use in uses[:_MOST_USES]:
@@ -173,20 +179,20 @@ class _Part:
         return "\n".join(sections).removesuffix("\n")
 
 
-def _question_about_a_line(pattern: Pattern, line: DiffLine) -> str:
-    question = _with_meanings(*wording(pattern, line))
-    if pattern.excuse:
-        question += f"\nThe answer is also no if this is so: {pattern.excuse}"
+def _question_about_a_line(rule: GateRule, line: DiffLine) -> str:
+    question = _with_meanings(*wording(rule, line))
+    if rule.excuse:
+        question += f"\nThe answer is also no if this is so: {rule.excuse}"
     return question
 
 
-def _question_about_a_diff(pattern: Pattern, level: int) -> str:
-    assert pattern.whole is not None
-    if pattern.levels:  # The reading is the probability of this level or a higher one.
-        yes = " Or: ".join(pattern.levels[level:])
-        no = " Or: ".join(pattern.levels[:level])
-        return _with_meanings(pattern.whole, yes, no)
-    return _with_meanings(pattern.whole, pattern.whole_yes, pattern.whole_no)
+def _question_about_a_diff(rule: GateRule, level: int) -> str:
+    assert rule.whole is not None
+    if rule.levels:  # The reading is the probability of this level or a higher one.
+        yes = " Or: ".join(rule.levels[level:])
+        no = " Or: ".join(rule.levels[:level])
+        return _with_meanings(rule.whole, yes, no)
+    return _with_meanings(rule.whole, rule.whole_yes, rule.whole_no)
 
 
 def _with_meanings(question: str, yes: str | None, no: str | None) -> str:

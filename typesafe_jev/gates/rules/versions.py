@@ -1,8 +1,19 @@
-"""The old and the new version of a run of rows, with the constructs that are near its changes.
+"""Parsing the old and the new version of a changed file, and reading the constructs near its changes.
 
-A large file with a small change is the usual case, so as little is read as will give the same candidates and
-anchors as reading it all. The new version is parsed whole, and only its declarations that hold a change are
-read. The others are the same in the old version, which is parsed without them.
+A *construct* is a piece of syntax, such as a function or a comment. The parser places it by *line*, counted
+from 0 in one version of the file. The rest of the engine places it by *row*, which is an index into the list
+that holds the unchanged, removed and added lines together. This module converts lines to rows. It works on
+one *segment* of the rows at a time. That is the whole file, or one hunk if only a patch is known.
+
+The usual case is a small change to a large file, so two things are done to save time:
+
+- The new version is parsed whole, but constructs are read only from the declarations that hold a change.
+- The other declarations are the same in the old version. They are replaced by blank lines there, which leaves
+  little of the old version to parse.
+
+Neither may alter a candidate's *anchor*, the text by which a baseline knows it. Identical constructs are told
+apart by counting, as in `except OSError: (number 2)`. So any earlier line that is a *duplicate* of a
+candidate's first line is read too, however far it is from the change.
 """
 
 import re
@@ -13,22 +24,26 @@ from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from ..waivers import without_waiver
-from .changes import Change, RowRun
+from .changes import Change, Segment
 from .syntax.constructs import Construct, Kind
 from .syntax.fragments import end_of_block
 from .syntax.language import Language
-from .syntax.languages.other import OPENERS
+from .syntax.languages.other import COMMON_FIRST_LINES
 from .syntax.layout import Token, parsed_tokens
 from .syntax.search import matches, may_match
-from .syntax.source import Source, holds_any
+from .syntax.source import ParsedSource, holds_any
 
 QUOTED_LENGTH = 200
+"""The most characters of a line that a question, a finding or an anchor quotes."""
 SCOPES: tuple[Kind, ...] = ("class", "function", "test")
+"""The kinds of construct whose name goes into the anchors of the constructs inside them."""
 WORD = re.compile(r"[^\W_]")
 
 _LICENCE = re.compile(r"\bcopyright\b|SPDX-License|@license|\bLicensed (?:under|to)\b", re.IGNORECASE)
 _MOST_NAMES = 20
 _NO_CODE = re.compile(r"\s*(?:$|#|//)")
+# The " *" that continues a block comment is not indentation.
+_INDENTED = re.compile(r"(?! \*)\s")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,12 +57,13 @@ class Wanted:
     places: Collection[str] = ()
     """The kinds and patterns that some rule's `inside` or `not_inside` names."""
     hunks_where_unparsed: bool = False
+    """Whether a hunk that does not parse is a candidate, in place of the constructs that it may hide."""
     functions: bool = False
     """Whether to list all the file's functions, for questions that need code from elsewhere."""
     shortcuts: bool = True
-    """Whether to look for the candidates that only the changed text shows."""
+    """Whether to look for the candidates that the `shortcuts` module finds."""
     only_matches: bool = False
-    """No other candidate would be asked about. So if the change touches no match, nothing more is read."""
+    """True if the rules ask only about matches of `patterns`. A file with none is then skipped."""
 
 
 class Span(NamedTuple):
@@ -58,255 +74,320 @@ class Span(NamedTuple):
     rows: range
 
 
-class Placed(NamedTuple):
-    """A construct whose lines have been turned into rows."""
+class PlacedConstruct(NamedTuple):
+    """A construct, with its position converted from the lines of one version to the rows of the change."""
 
     construct: Construct
     row: int
+    """The row that a reader would point at, such as that of `def`."""
     rows: range
     heading: str | None
-    """Its first line, if that is only known from a hunk's heading."""
+    """The text of its first line, if it starts above a hunk and git quotes that line after the `@@`."""
 
     @property
     def identity(self) -> tuple[Kind, int, str | None]:
-        """The same in both versions, as long as the change leaves the construct's first line alone."""
+        """A key that is equal in both versions, if the change leaves the construct's first line alone."""
         return self.construct.kind, self.row, self.heading
 
 
-class Version(NamedTuple):
-    placed: list[Placed]
-    """In the order written, with at most one of a kind for each line."""
+class VersionContents(NamedTuple):
+    """What was read from one version. The last two fields are filled in only for the new version."""
+
+    placed: list[PlacedConstruct]
+    """The constructs in the order written. A line has at most one of each kind."""
     code: dict[int, str]
     """By row, the text without its comments."""
     spans: list[tuple[str, Span]]
-    """Each wanted kind or pattern, with a place where it is."""
+    """Each occurrence of a kind or an ast-grep pattern that the rules name, with that name."""
     unparsed: set[int]
-    functions: list[Placed]
+    """The rows that have no syntax tree."""
+    functions: list[PlacedConstruct]
+    """The outermost functions and tests, including those that are far from the change."""
 
 
-def may_have_candidates(change: Change, run: RowRun, wanted: Wanted, language: Language | None) -> bool:
-    """False if no rule could ask about the run. Finding that out parses at most the new version."""
+def may_have_candidates(change: Change, segment: Segment, wanted: Wanted, language: Language | None) -> bool:
+    """False if no rule could ask about the segment. Finding that out parses at most the new version."""
     if not wanted.only_matches:
         return True
-    if not any(may_match(pattern, change.text) for pattern in wanted.patterns) and change.whole:
+    if not wanted.patterns:
         return False
-    new = sides_of(change, run, language).new
+    if change.whole and not any(may_match(pattern, change.text) for pattern in wanted.patterns):
+        return False
+    new = versions_of(change, segment, language).new
     new.search(wanted.patterns)
-    return bool(wanted.patterns) and new.may_have_a_changed_match()
+    return new.may_have_a_changed_match()
 
 
 def read_versions(
-    change: Change, run: RowRun, wanted: Wanted, language: Language | None, *, everything: bool
-) -> tuple[Version, Version]:
-    """The old and the new version."""
-    sides = sides_of(change, run, language)
-    new = sides.new
+    change: Change, segment: Segment, wanted: Wanted, language: Language | None, *, everything: bool
+) -> tuple[VersionContents, VersionContents]:
+    """Read the old and the new version. Unless `everything` is set, code far from the change is skipped."""
+    versions = versions_of(change, segment, language)
+    new = versions.new
     new.search(wanted.patterns)
+    # Skipping needs the syntax tree of a whole file, to tell where each declaration starts and ends.
     if everything or not change.whole or language is None:
-        whole_old = _Side(change, run, language, without="added")
-        return whole_old.version(wanted, None), new.version(wanted, None)
-    near = new.with_twins(with_lines="line" in wanted.kinds)
-    return sides.old.version(wanted, sides.old.with_twins_of_assertions()), new.version(wanted, near)
+        full_old = _Version(change, segment, language, without="added")
+        return full_old.read(wanted, lines_to_read=None), new.read(wanted, lines_to_read=None)
+    new_lines = new.new_lines_to_read(plain_lines_are_candidates="line" in wanted.kinds)
+    old_lines = versions.old.old_lines_to_read()
+    return versions.old.read(wanted, old_lines), new.read(wanted, new_lines)
 
 
-class Sides:
-    """A run's two versions, each of which is parsed when it is first needed."""
+class VersionPair:
+    """The two versions of a segment. Each is parsed when it is first needed."""
 
-    def __init__(self, change: Change, run: RowRun, language: Language | None) -> None:
-        self._old = partial(_Side, change, run, language, without="added")
-        self.new = _Side(change, run, language, without="removed")
+    def __init__(self, change: Change, segment: Segment, language: Language | None) -> None:
+        self._make_old = partial(_Version, change, segment, language, without="added")
+        self.new = _Version(change, segment, language, without="removed")
 
     @cached_property
-    def old(self) -> "_Side":
-        old = self._old()
-        old.leave_out_what_is_far(self.new)
+    def old(self) -> "_Version":
+        old = self._make_old()
+        old.blank_far_declarations(self.new)
         return old
 
 
 @lru_cache(maxsize=1)
-def sides_of(change: Change, run: RowRun, language: Language | None) -> Sides:
-    """Several steps look at the same run, one after another, and they share its syntax trees."""
-    return Sides(change, run, language)
+def versions_of(change: Change, segment: Segment, language: Language | None) -> VersionPair:
+    """Several steps look at one segment in turn, and the cache lets them share its syntax trees."""
+    return VersionPair(change, segment, language)
 
 
 @lru_cache(maxsize=4)
-def _source_of(path: str, lines: tuple[str, ...], language: Language | None, whole: bool) -> Source:
-    """Taking reformatted lines out of a change leaves its new version as it was, so that is parsed once."""
-    return Source(path, lines, language, whole=whole)
+def _source_of(path: str, lines: tuple[str, ...], language: Language | None, whole: bool) -> ParsedSource:
+    """The cache saves a parse: `reformatting` makes a new `Change`, whose new version has the same text."""
+    return ParsedSource(path, lines, language, whole=whole)
 
 
-class _Side:
-    """One version's lines, each of which is a row of the change."""
+class _Version:
+    """The old or the new version of a segment.
 
-    def __init__(self, change: Change, run: RowRun, language: Language | None, *, without: str) -> None:
+    Args:
+        without: The kind of row to leave out: "added" for the old version, or "removed" for the new.
+    """
+
+    def __init__(self, change: Change, segment: Segment, language: Language | None, *, without: str) -> None:
         self._is_new = without == "removed"
-        self._indexes, lines = change.version(run, without=without)
+        self._row_of_line, lines = change.version(segment, without=without)
         self._heading = None
-        # The heading encloses the hunk only if the hunk starts indented, and not by a comment's " *".
-        if run.heading and re.match(r"(?! \*)\s", next(filter(str.strip, lines), "")):
-            self._heading = run.heading
-            self._indexes = [self._indexes[0], *self._indexes]
-            lines = [run.heading, *lines]
+        # A hunk's heading is the nearest declaration above it. If the hunk starts indented, it is inside that
+        # declaration, so the heading is parsed as its first line. The heading shares the hunk's first row.
+        if segment.heading and _starts_indented(lines):
+            self._heading = segment.heading
+            self._row_of_line = [self._row_of_line[0], *self._row_of_line]
+            lines = [segment.heading, *lines]
         self._lines = lines
-        self.source = _source_of(change.path, tuple(lines), language if lines else None, change.whole)
-        self._whole = self.source
+        self._full_source = _source_of(change.path, tuple(lines), language if lines else None, change.whole)
+        self._source = self._full_source
+        """What the constructs are read from. `blank_far_declarations` may replace it with a shorter text."""
         self._patterns: Collection[str] = ()
-        self.matched: list[Construct] = []
+        self._matches: list[Construct] = []
+        self._near = self._near_lines(change, segment)
+        """The lines that changed and the lines next to them, in order."""
 
-        self.near = self._near_lines(change, run)
-        """The lines that changed, and those next to them."""
-
-    def _near_lines(self, change: Change, run: RowRun) -> list[int]:
+    def _near_lines(self, change: Change, segment: Segment) -> list[int]:
         near: set[int] = set()
-        for block in change.blocks(run):
-            start = bisect_left(self._indexes, block[0])
-            stop = bisect_left(self._indexes, block[-1] + 1)
-            # The change may have cut short the function above it, across blank lines and comments.
+        for block in change.changed_blocks(segment):
+            start = bisect_left(self._row_of_line, block[0])
+            stop = bisect_left(self._row_of_line, block[-1] + 1)
+            # The change may have removed the end of the function above it. So the nearest line of code above
+            # is included, even if blank lines and comments come between.
             above = start - 1
             while above > 0 and _NO_CODE.match(self._lines[above]):
                 above -= 1
             near.update(range(max(0, above), min(len(self._lines), stop + 1)))
         return sorted(near)
 
+    def _is_near(self, construct: Construct) -> bool:
+        return holds_any(_lines_of(construct), self._near)
+
     def search(self, patterns: Collection[str]) -> None:
-        if patterns != self._patterns:
-            self._patterns = patterns
-            self.matched = [match for pattern in patterns for match in matches(pattern, self.source)]
+        """Find the matches of these ast-grep patterns, and keep them for the other methods."""
+        if patterns == self._patterns:
+            return
+        self._patterns = patterns
+        self._matches = []
+        for pattern in patterns:
+            self._matches += matches(pattern, self._source)
 
     def may_have_a_changed_match(self) -> bool:
-        if not self.source.whole or any(holds_any(_lines_of(match), self.near) for match in self.matched):
+        """True if a match is near the change, or could be hidden there in code that does not parse."""
+        if not self._source.whole or any(map(self._is_near, self._matches)):
             return True
-        return not self.source.broken_lines(self.near).isdisjoint(self.near)
+        return not self._source.broken_lines(self._near).isdisjoint(self._near)
 
-    def with_twins(self, *, with_lines: bool) -> list[int]:
-        """The near lines, and the earlier ones that read the same as a candidate's line.
+    def new_lines_to_read(self, *, plain_lines_are_candidates: bool) -> list[int]:
+        """For the new version: the lines near the change, each candidate's first line, and its duplicates."""
+        constructs = [*self._source.constructs(self._near), *self._matches]
+        first_lines = set()
+        for construct in _with_comments_joined(constructs, self._lines):
+            if construct.kind != "assertion" and self._is_near(construct):
+                first_lines.add(construct.line)
+        if plain_lines_are_candidates:
+            first_lines.update(self._near)
+        return sorted({*self._near, *first_lines, *self._earlier_duplicates(first_lines)})
 
-        An anchor counts the constructs before it that have the same scope and code, so those must be read.
+    def old_lines_to_read(self) -> list[int]:
+        """For the old version: the lines near the change, and the duplicates of the assertions there.
+
+        Assertions are the only candidates that come from the old version.
         """
-        near = self.near
-        constructs = [*self.source.constructs(near), *self.matched]
-        starts = {
-            construct.line
-            for construct in _joined_comments(constructs, self._lines)
-            if holds_any(_lines_of(construct), near) and construct.kind != "assertion"
-        }
-        if with_lines:
-            starts.update(near)
-        return sorted({*near, *starts, *self._twins(starts)})
+        first_lines = set()
+        for construct in self._source.constructs(self._near):
+            if construct.kind == "assertion" and self._is_near(construct):
+                first_lines.add(construct.line)
+        duplicates = self._earlier_duplicates(first_lines)
+        # A duplicate that `blank_far_declarations` has blanked can only be read from the full text.
+        if any(self._source.lines[line] == "" for line in duplicates):
+            self._source = self._full_source
+        return sorted({*self._near, *duplicates})
 
-    def _twins(self, starts: Collection[int]) -> list[int]:
-        texts = {self._lines[line].strip() for line in starts} - {""}
-        earlier = map(str.strip, self._lines[: max(starts, default=0)])
-        if any(len(text) > QUOTED_LENGTH for text in texts):  # Only a piece of a long line is in its anchor.
+    def _earlier_duplicates(self, lines: Collection[int]) -> list[int]:
+        """The lines above the last of these lines that have the same text as any of them."""
+        texts = {self._lines[line].strip() for line in lines} - {""}
+        earlier = map(str.strip, self._lines[: max(lines, default=0)])
+        # An anchor quotes only a piece of a long line, so any two long lines may have the same anchor.
+        if any(len(text) > QUOTED_LENGTH for text in texts):
             return [line for line, text in enumerate(earlier) if text in texts or len(text) > QUOTED_LENGTH]
         return [line for line, text in enumerate(earlier) if text in texts]
 
-    def leave_out_what_is_far(self, new: "_Side") -> None:
-        """Blank the declarations that the change is far from, unless the rest then fails to parse."""
-        lines = list(self._lines)
-        for far in new.source.far_from(new.near) if lines else ():
-            first = bisect_left(self._indexes, new._indexes[far.start])
-            lines[first : first + len(far)] = [""] * len(far)
-        shortened = _source_of(self._whole.path, tuple(lines), self._whole.language, self._whole.whole)
-        if lines != self._lines:
-            shortened.constructs(self.near)  # This also finds the errors, which saves a second search.
-            if not shortened.broken_lines(self.near):
-                self.source = shortened
+    def blank_far_declarations(self, new: "_Version") -> None:
+        """Replace the declarations that are far from the change with blank lines, in the old version.
 
-    def with_twins_of_assertions(self) -> list[int]:
-        """As `with_twins`, for the old version, in which assertions are the only candidates."""
-        starts = {
-            construct.line
-            for construct in self.source.constructs(self.near)
-            if construct.kind == "assertion" and holds_any(_lines_of(construct), self.near)
-        }
-        twins = self._twins(starts)
-        if not all(self.source.lines[line] for line in twins):
-            self.source = self._whole
-        return sorted({*self.near, *twins})
+        The new version's syntax tree tells where they are. If the shorter text does not parse near the
+        change, the full text is kept.
+        """
+        if not self._lines:
+            return
+        lines = list(self._lines)
+        for declaration in new._source.far_from(new._near):
+            first_row = new._row_of_line[declaration.start]
+            first_line = bisect_left(self._row_of_line, first_row)
+            lines[first_line : first_line + len(declaration)] = [""] * len(declaration)
+        if lines == self._lines:
+            return
+        full = self._full_source
+        shortened = _source_of(full.path, tuple(lines), full.language, full.whole)
+        # The constructs will be needed, and reading them first saves `broken_lines` a search for errors.
+        shortened.constructs(self._near)
+        if not shortened.broken_lines(self._near):
+            self._source = shortened
 
     def tokens(self, rows: Sequence[int]) -> list[Token] | None:
-        """What these rows say, apart from their layout. None if the code around the change does not parse."""
-        if self.source.root is None or self._is_broken:
+        """The syntax of these rows without their layout. None if the code near the change is broken."""
+        if self._source.root is None or self._is_broken:
             return None
-        lines = [bisect_left(self._indexes, row, lo=1 if self._heading else 0) for row in rows]
-        tokens = parsed_tokens(self.source.root, lines)
-        return None if tokens is None else [token for line in lines for token in tokens[line]]
+        after_heading = 1 if self._heading else 0
+        lines = [bisect_left(self._row_of_line, row, lo=after_heading) for row in rows]
+        tokens_by_line = parsed_tokens(self._source.root, lines)
+        if tokens_by_line is None:
+            return None
+        tokens = []
+        for line in lines:
+            tokens += tokens_by_line[line]
+        return tokens
 
     @cached_property
     def _is_broken(self) -> bool:
-        return bool(self.source.broken_lines(self.near))
+        return bool(self._source.broken_lines(self._near))
 
     def rows_in_long_comments(self) -> set[int]:
-        """The rows of the comments of several lines that the change touches."""
+        """The rows of each comment that is near the change and has more than one line."""
         rows: set[int] = set()
-        for construct in self.source.constructs(self.near):
+        for construct in self._source.constructs(self._near):
             is_long_comment = construct.kind == "comment" and construct.last > construct.first
-            if is_long_comment and holds_any(_lines_of(construct), self.near):
-                rows.update(self._indexes[construct.first : construct.last + 1])
+            if is_long_comment and self._is_near(construct):
+                rows.update(self._row_of_line[construct.first : construct.last + 1])
         return rows
 
-    def version(self, wanted: Wanted, near: list[int] | None) -> Version:
-        """What the declarations at these lines hold. With None, that is all of them."""
+    def read(self, wanted: Wanted, lines_to_read: list[int] | None) -> VersionContents:
+        """Read the declarations that hold any of these lines. With None, every declaration is read."""
         if not self._lines:
-            return Version([], {}, [], set(), [])
-        parsed = self.source.constructs(near)
-        code = dict(zip(self._indexes, _without_comments(self._lines, parsed), strict=True))
-        spans = list(self._spans(wanted, parsed))
+            return VersionContents(placed=[], code={}, spans=[], unparsed=set(), functions=[])
+        constructs = self._source.constructs(lines_to_read)
+        code = dict(zip(self._row_of_line, _without_comments(self._lines, constructs), strict=True))
+        spans = list(self._spans(wanted, constructs))
         if not self._is_new:
-            return Version(self._placed(parsed), code, spans, set(), [])
+            return VersionContents(self._placed(constructs), code, spans, unparsed=set(), functions=[])
 
-        parsed = parsed + self.matched
+        constructs = constructs + self._matches
         if "line" in wanted.kinds:
-            parsed += each_line(self._lines, range(len(self._lines)) if near is None else near)
-        functions = self.source.functions() if wanted.functions and near is not None else []
-        return Version(
-            self._placed(parsed), code, spans, self._unparsed(wanted, near), self._placed(functions)
-        )
+            numbers = range(len(self._lines)) if lines_to_read is None else lines_to_read
+            constructs += each_line(self._lines, numbers)
+        functions = []
+        # If every declaration was read, the functions are all among the constructs already.
+        if wanted.functions and lines_to_read is not None:
+            functions = self._source.functions()
+        unparsed = self._unparsed(wanted, lines_to_read)
+        return VersionContents(self._placed(constructs), code, spans, unparsed, self._placed(functions))
 
-    def _unparsed(self, wanted: Wanted, near: list[int] | None) -> set[int]:
-        language = self.source.language
+    def _unparsed(self, wanted: Wanted, lines_to_read: list[int] | None) -> set[int]:
+        """The rows in which a candidate may have been missed for want of a syntax tree."""
+        language = self._source.language
         if language is None:
-            return set(self._indexes)
-        # A hunk seldom parses. If the language has openers of its own, they find all but a pattern's matches.
-        if not (self.source.whole or wanted.patterns or language.openers is OPENERS):
+            return set(self._row_of_line)
+        # A hunk by itself seldom parses, so its constructs are also recognised by their first lines. Regexes
+        # that were written for this very language can be trusted to miss nothing. They cannot find the
+        # matches of an ast-grep pattern, though.
+        is_hunk = not self._source.whole
+        has_own_regexes = language.first_lines is not COMMON_FIRST_LINES
+        if is_hunk and has_own_regexes and not wanted.patterns:
             return set()
-        return {self._indexes[line] for line in self.source.broken_lines(near) if line < len(self._indexes)}
+        broken_lines = self._source.broken_lines(lines_to_read)
+        return {self._row_of_line[line] for line in broken_lines if line < len(self._row_of_line)}
 
-    def _spans(self, wanted: Wanted, parsed: Sequence[Construct]) -> Iterator[tuple[str, Span]]:
-        for match in self.matched:
-            yield match.names[0], self._span(match)
-        for name in wanted.places:
-            if name.isidentifier():
-                yield from ((name, self._span(construct)) for construct in parsed if construct.kind == name)
-            elif name not in wanted.patterns:
-                yield from ((name, self._span(match)) for match in matches(name, self.source))
+    def _spans(self, wanted: Wanted, constructs: Sequence[Construct]) -> Iterator[tuple[str, Span]]:
+        for match in self._matches:
+            pattern = match.names[0]
+            yield pattern, self._span(match)
+        for place in wanted.places:
+            if place.isidentifier():  # A single word names a kind. Anything else is an ast-grep pattern.
+                for construct in constructs:
+                    if construct.kind == place:
+                        yield place, self._span(construct)
+            elif place not in wanted.patterns:
+                for match in matches(place, self._source):
+                    yield place, self._span(match)
 
     def _span(self, construct: Construct) -> Span:
-        first = self._indexes[construct.first]
-        last = self._indexes[construct.last]
+        first = self._row_of_line[construct.first]
+        last = self._row_of_line[construct.last]
         column = construct.column if construct.line == construct.first else 0
         end_column = construct.end_column or len(self._lines[construct.last])
         return Span((first, column), (last, end_column), range(first, last + 1))
 
-    def _placed(self, parsed: Sequence[Construct]) -> list[Placed]:
-        merged: dict[tuple[Kind, int], Construct] = {}
-        for construct in _joined_comments(parsed, self._lines):
-            same = merged.setdefault((construct.kind, construct.line), construct)
-            if same is not construct or len(construct.names) > 1:
-                names = tuple(dict.fromkeys(same.names + construct.names))[:_MOST_NAMES]
-                last = max(same.last, construct.last)
-                merged[construct.kind, construct.line] = same._replace(last=last, names=names)
-
-        indexes = self._indexes
+    def _placed(self, constructs: Sequence[Construct]) -> list[PlacedConstruct]:
+        """The constructs with their rows, in the order written. An outer one comes before those inside it."""
+        merged = _one_for_each_kind_and_line(_with_comments_joined(constructs, self._lines))
+        row_of_line = self._row_of_line
         placed = []
-        for construct in sorted(merged.values(), key=lambda construct: (construct.first, -construct.last)):
+        for construct in sorted(merged, key=lambda construct: (construct.first, -construct.last)):
             heading = self._heading if construct.line == 0 else None
+            # A heading is of use only if it opens a class or a function that reaches into the hunk.
             if heading and (construct.kind not in SCOPES or construct.last == 0):
                 continue
-            rows = range(indexes[construct.first], indexes[construct.last] + 1)
-            placed.append(Placed(construct, indexes[construct.line], rows, heading))
+            rows = range(row_of_line[construct.first], row_of_line[construct.last] + 1)
+            placed.append(PlacedConstruct(construct, row_of_line[construct.line], rows, heading))
         return placed
+
+
+def _starts_indented(lines: Iterable[str]) -> bool:
+    first_text = next(filter(str.strip, lines), "")
+    return _INDENTED.match(first_text) is not None
+
+
+def _one_for_each_kind_and_line(constructs: Iterable[Construct]) -> Iterable[Construct]:
+    """Merge the constructs of one kind that share a line, as the two imports in `import os, sys` do."""
+    merged: dict[tuple[Kind, int], Construct] = {}
+    for construct in constructs:
+        first = merged.setdefault((construct.kind, construct.line), construct)
+        # A construct that is alone on its line may still have names that are repeated, or too many.
+        if first is not construct or len(construct.names) > 1:
+            names = tuple(dict.fromkeys(first.names + construct.names))[:_MOST_NAMES]
+            last = max(first.last, construct.last)
+            merged[construct.kind, construct.line] = first._replace(last=last, names=names)
+    return merged.values()
 
 
 def _lines_of(construct: Construct) -> range:
@@ -314,56 +395,69 @@ def _lines_of(construct: Construct) -> range:
 
 
 def each_line(lines: Sequence[str], numbers: Iterable[int]) -> Iterator[Construct]:
-    """A line that opens a call runs to the end of that call, where a formatter leaves its waiver."""
+    """A construct of the kind "line" for each of these lines that is not blank.
+
+    A line that opens a call extends to the end of that call. A formatter that wraps a long call moves its
+    waiver comment to the last line, where the waiver must still count.
+    """
     for number in numbers:
         if text := lines[number].strip():
             last = end_of_block(lines, number) if text.endswith("(") else number
             yield Construct("line", number, number, last)
 
 
-def _without_comments(lines: Sequence[str], parsed: Iterable[Construct]) -> Iterator[str]:
+def _without_comments(lines: Sequence[str], constructs: Iterable[Construct]) -> Iterator[str]:
     code = list(lines)
-    for construct in parsed:
+    for construct in constructs:
         if construct.kind not in ("comment", "waiver"):
             continue
         for number in _lines_of(construct):
             text = code[number]
             start = construct.column if number == construct.first else 0
-            if construct.kind == "waiver":  # In the same comment, a directive to a tool may come before it.
+            if construct.kind == "waiver":
+                # The comment may start with a directive such as `# type: ignore`, which counts as code.
                 start += len(without_waiver(construct.names[0]))
             end = construct.end_column if number == construct.last else None
-            code[number] = text[:start] if end is None else text[:start].ljust(end) + text[end:]
+            if end is None:
+                code[number] = text[:start]
+            else:  # Code may follow the comment, and the padding keeps it in its column.
+                code[number] = text[:start].ljust(end) + text[end:]
     return map(str.rstrip, code)
 
 
-def _joined_comments(found: Sequence[Construct], lines: Sequence[str]) -> Iterator[Construct]:
-    """Comment lines that follow one another are one comment. Rulers and licences are left out."""
-    blocks: list[Construct] = []
-    can_grow = False
-    for construct in found:
+def _with_comments_joined(constructs: Sequence[Construct], lines: Sequence[str]) -> Iterator[Construct]:
+    """The constructs, with each series of comment lines made into one comment.
+
+    Licences are left out, and so are comments with no words, such as a row of dashes.
+    """
+    comments: list[Construct] = []
+    previous_has_own_line = False
+    for construct in constructs:
         if construct.kind != "comment":
             yield construct
             continue
-        alone = lines[construct.line].lstrip().startswith(("#", "//"))
-        if (
-            alone
-            and can_grow
-            and (blocks[-1].last + 1, blocks[-1].column) == (construct.line, construct.column)
-        ):
-            blocks[-1] = blocks[-1]._replace(last=construct.last)
+        has_own_line = lines[construct.line].lstrip().startswith(("#", "//"))
+        if has_own_line and previous_has_own_line and _is_directly_below(construct, comments[-1]):
+            comments[-1] = comments[-1]._replace(last=construct.last)
         else:
-            blocks.append(construct)
-        can_grow = alone
-    for construct in blocks:
-        numbers = range(construct.first, construct.last + 1)
-        worded = next((n for n in numbers if has_words(lines[n])), None)
-        if worded is None:
+            comments.append(construct)
+        previous_has_own_line = has_own_line
+
+    for comment in comments:
+        # A comment points at its first line with words, and not at a bare `/**` above that.
+        line = next((number for number in _lines_of(comment) if has_words(lines[number])), None)
+        if line is None:
             continue
-        opening = lines[worded : min(worded + 3, construct.last + 1)]
-        if not any(map(_LICENCE.search, opening)):
-            yield construct._replace(line=worded, column=construct.column if worded == construct.first else 0)
+        opening_lines = lines[line : min(line + 3, comment.last + 1)]
+        if not any(map(_LICENCE.search, opening_lines)):
+            column = comment.column if line == comment.first else 0
+            yield comment._replace(line=line, column=column)
+
+
+def _is_directly_below(comment: Construct, previous: Construct) -> bool:
+    return comment.line == previous.last + 1 and comment.column == previous.column
 
 
 def has_words(line: str) -> bool:
-    """The `r` that opens a raw docstring is not a word."""
+    """True if a line has a letter or a digit. The `r` that opens a raw docstring does not count."""
     return bool(WORD.search(line.lstrip(" r")))

@@ -1,15 +1,26 @@
-"""Turning readings into `Finding`s, and matching them with waivers.
+"""Turning readings into findings, and matching the findings with waivers.
 
-A waiver on a candidate also covers a coverage gap in the same part of the file, whatever the candidate's
-reading is. Otherwise a waived line would pass at 0.86, and fail as a gap at 0.84.
+A *reading* is Jev's probability that a rule is broken. There are two ways for it to become a finding:
+
+- The reading for a *candidate*, such as a function or a line, reaches the rule's threshold.
+- The reading for a file's whole diff is high, although no candidate in it reaches the threshold. This is
+  called a *coverage gap*.
+
+A *waiver* accepts a finding. It is either a comment in the code or an entry in the baseline file. A waiver on
+a candidate also covers a coverage gap in the same part of the diff. To see why, take a waived line and a
+threshold of 0.85. If the line reads 0.86, it is a waived finding, and the file passes. If it reads 0.84, it
+is no finding, so the high reading for the whole diff becomes a gap. That lower reading must not fail the
+file.
+
+A waiver that accepts nothing is reported as *stale* if its code was judged or is gone.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain
 
+from ...split.hunks import DiffLine
 from ..findings import Finding, Missed, Report, Waiver, fingerprint
 from ..settings import GateSettings
 from ..sources import ChangeSet
@@ -17,74 +28,99 @@ from ..waivers import baseline_waivers, inline_waivers, is_directive, settle, wi
 from .candidates import Candidate, Survey, digest
 from .changes import Change
 from .policy import RuleSettings
-from .questions import Files, Key
+from .questions import Key, SurveyedFiles
 from .readings import PartReading, Reading, WholeReading
 from .rulebook import Rulebook
-from .rules import Pattern
+from .rules import GateRule
 from .stored_anchors import StoredAnchors
 from .syntax import language_of
 
 
 class _Waivers:
-    """The waivers that bear on one change. A comment is moved to the line of the candidate that it is for."""
+    """The waivers that bear on one change, from its files' comments and from the baseline."""
 
     def __init__(
         self,
         settings: GateSettings[RuleSettings],
         source: ChangeSet,
-        files: Files,
+        files: SurveyedFiles,
         rulebook: Rulebook,
         stored_anchors: StoredAnchors,
     ) -> None:
+        self._settings = settings
+        self._files = files
+        self._rulebook = rulebook
         self._stored_anchors = stored_anchors
-        self._settings, self._files, self._rulebook = settings, files, rulebook
         self._in_baseline = baseline_waivers(settings, settings.entries, source)
+        """By fingerprint, the baseline's waivers."""
         self._rules_in_baseline = {(waiver.path, waiver.rule) for waiver in self._in_baseline.values()}
-        self._moved_away = {file.old_path for file in source.diff.files if file.status == "renamed"}
+        self._renamed_paths = {file.old_path for file in source.diff.files if file.status == "renamed"}
         self._is_gone = source.is_gone
         self._eligible = cache(self._find_eligible)
-        self._by_place = cache(self._index_by_place)
-        self._aimed_at: dict[tuple[str, Candidate], Waiver] = {}
+        self._by_line_or_fingerprint = cache(self._index_eligible)
+        self._comment_on: dict[tuple[str, Candidate], Waiver] = {}
+        """By rule and candidate, the waiver from a comment that covers it."""
         self.comments: list[Waiver] = []
-        for found in files.surveys.values():
-            for waiver in _written_in(settings.gate, found):
-                if not rulebook.leaves_to_others(waiver.path, waiver.rule):
-                    self._aim(replace(waiver, added=waiver.added and not source.is_existing_code), found)
+        """The waivers from comments."""
+        for survey in files.surveys.values():
+            for waiver in _written_in(settings.gate, survey):
+                if rulebook.leaves_to_others(waiver.path, waiver.rule):
+                    continue
+                if source.is_existing_code:  # With --all every line counts as added, but no waiver is new.
+                    waiver = replace(waiver, added=False)
+                self._add_comment(waiver, survey)
 
-    def _aim(self, waiver: Waiver, found: Survey) -> None:
-        targets = _targets(waiver, self._eligible(waiver.path, waiver.rule), found)
-        moved = {one: replace(waiver, line=_line_of(one)) for one in targets}
-        self.comments += dict.fromkeys(moved.values()) or [waiver]
-        if waiver.reason:
-            self._aimed_at |= {(waiver.rule, one): aimed for one, aimed in moved.items()}
+    def _add_comment(self, waiver: Waiver, survey: Survey) -> None:
+        """Record a comment's waiver against each candidate that it covers.
+
+        The comment can be anywhere inside a candidate, but `settle` matches waivers with findings by line
+        number. So each candidate gets a copy of the waiver that has the candidate's line number.
+        """
+        candidates = _covered_by(waiver, self._eligible(waiver.path, waiver.rule), survey)
+        if not candidates:
+            self.comments.append(waiver)
+            return
+        copies = {candidate: replace(waiver, line=_line_of(candidate)) for candidate in candidates}
+        # Two candidates on one line get equal copies, which must be listed only once.
+        self.comments.extend(dict.fromkeys(copies.values()))
+        if waiver.reason:  # A waiver that gives no reason waives nothing.
+            for candidate, copy in copies.items():
+                self._comment_on[waiver.rule, candidate] = copy
 
     def _find_eligible(self, path: str, name: str) -> list[Candidate]:
         """The file's candidates, changed or not, that a waiver for this rule could cover."""
-        found, pattern = self._files.surveys[path], self._files.patterns[path].get(name)
-        if pattern is None:
+        rule = self._files.rules[path].get(name)
+        if rule is None:
             return []
-        # A rule about the whole file can be true of a candidate that is not worth a question of its own.
-        kinds = pattern.on if pattern.whole else ()
-        everything = found.candidates + found.complete.untouched
-        return [
-            one
-            for one in everything
-            if one.kind in kinds or self._rulebook.applies(name, pattern, found.complete, one)
-        ]
+        survey = self._files.surveys[path]
+        eligible = []
+        for candidate in survey.candidates + survey.complete.untouched:
+            # A coverage gap can be caused by any candidate of the rule's kinds, even by one that the rule's
+            # other conditions leave without a question of its own.
+            may_cause_a_gap = rule.whole and candidate.kind in rule.on
+            if may_cause_a_gap or self._rulebook.applies(name, rule, survey.complete, candidate):
+                eligible.append(candidate)
+        return eligible
 
-    def _index_by_place(self, path: str, name: str) -> dict[str | int | None, list[Candidate]]:
-        """The eligible candidates by line number, for comments, and by fingerprint, for the baseline."""
+    def _index_eligible(self, path: str, name: str) -> dict[str | int | None, list[Candidate]]:
+        """The eligible candidates, each under two keys: its line number, and its fingerprint.
+
+        A comment names a candidate by the first key, and a baseline entry names it by the second.
+        """
         index: dict[str | int | None, list[Candidate]] = defaultdict(list)
-        for one in self._eligible(path, name):
-            index[_line_of(one)].append(one)
-            index[self._fingerprint(name, one)].append(one)
+        for candidate in self._eligible(path, name):
+            index[_line_of(candidate)].append(candidate)
+            index[self._fingerprint(name, candidate)].append(candidate)
         return index
 
-    def _fingerprint(self, name: str, one: Candidate) -> str:
-        return fingerprint(self._settings.gate, name, one.line.path, self.anchor(name, one))
+    def _fingerprint(self, name: str, candidate: Candidate) -> str:
+        return fingerprint(self._settings.gate, name, candidate.line.path, self.anchor(name, candidate))
 
     def anchor(self, name: str, candidate: Candidate) -> str:
-        """The anchor by which the baseline knows a candidate, or else its usual one."""
+        """The text from which a candidate's fingerprint is made.
+
+        A candidate can have several such anchors. One that the baseline lists is preferred.
+        """
         path = candidate.line.path
         anchors = self._files.surveys[path].anchors(candidate)
         if (path, name) not in self._rules_in_baseline:
@@ -96,97 +132,159 @@ class _Waivers:
         listed = next(filter(is_listed, anchors), None)
         return listed or self._stored_anchors.listed_anchor(candidate, is_listed) or anchors[0]
 
-    def on(self, name: str, one: Candidate) -> Waiver | None:
-        return self._aimed_at.get((name, one)) or self._in_baseline.get(self._fingerprint(name, one))
+    def _on_candidate(self, name: str, candidate: Candidate) -> Waiver | None:
+        if waiver := self._comment_on.get((name, candidate)):
+            return waiver
+        return self._in_baseline.get(self._fingerprint(name, candidate))
 
-    def on_gap(self, part: PartReading) -> Waiver | None:
-        """The waiver that covers a part's coverage gap: one on any changed candidate or added line in it."""
-        name, path = part.reading.pattern, part.reading.paths[0]
-        on_candidates = (self.on(name, one) for one in self._files.candidates(part.part))
-        own = [one for one in self.comments if (one.path, one.rule) == (path, name) and one.reason]
-        added = {line.new_number for line in part.part.lines if line.kind == "added"}
-        on_added_lines = (one for one in own if one.line in added)
-        return next(filter(None, chain(on_candidates, on_added_lines)), None)
+    def on_gap(self, gap: PartReading) -> Waiver | None:
+        """A waiver for a part's coverage gap. It can be on any candidate or added line in the part."""
+        name = gap.reading.pattern
+        path = gap.reading.paths[0]
+        for candidate in self._files.candidates(gap.part):
+            if waiver := self._on_candidate(name, candidate):
+                return waiver
+        added_lines = {line.new_number for line in gap.part.lines if line.kind == "added"}
+        for waiver in self.comments:
+            if waiver.path == path and waiver.rule == name and waiver.reason and waiver.line in added_lines:
+                return waiver
+        return None
 
-    def was_judged(self, waiver: Waiver) -> bool:
-        """True if what a waiver is for was asked about, or is no longer in its file."""
-        path, name = waiver.path, waiver.rule
+    def is_stale_if_unused(self, waiver: Waiver) -> bool:
+        """True if the waiver would have been used this time, were there still a finding for it to accept."""
+        path = waiver.path
+        name = waiver.rule
         if path not in self._files.surveys:
-            return path in self._moved_away or self._is_gone(path)
-        pattern = self._files.patterns[path].get(name)
-        if pattern is None:
-            is_known = name in self._rulebook.patterns or self._rulebook.leaves_to_others(path, name)
-            return not is_known and self._settings.covers(path)
-        if own := self._by_place(path, name).get(waiver.fingerprint or waiver.line):
-            return any(name in self._files.asked.get(one, ()) for one in own)
-        # An unchanged hunk is not listed, so it cannot be told from one that is gone.
-        by_hunk = "hunk" in pattern.on or not (language_of(path) or "line" in pattern.on)
-        return self._files.surveys[path].change.whole and not by_hunk
+            # The file was not judged, so the waiver is stale only if the file is gone from this path.
+            return path in self._renamed_paths or self._is_gone(path)
+
+        rule = self._files.rules[path].get(name)
+        if rule is None:
+            # A rule that exists may only be switched off for now. A waiver for a deleted rule is stale.
+            rule_exists = name in self._rulebook.rules or self._rulebook.leaves_to_others(path, name)
+            return not rule_exists and self._settings.covers(path)
+
+        candidates = self._by_line_or_fingerprint(path, name).get(waiver.fingerprint or waiver.line)
+        if candidates:
+            return any(name in self._files.asked.get(candidate, ()) for candidate in candidates)
+
+        # No candidate fits the waiver. That shows that its code is gone only if all the candidates are known.
+        # They are not known for a rule that asks about hunks, because unchanged code has no hunks.
+        falls_back_to_hunks = language_of(path) is None and "line" not in rule.on
+        if "hunk" in rule.on or falls_back_to_hunks:
+            return False
+        return self._files.surveys[path].change.whole
 
 
 def apply_waivers(
     settings: GateSettings[RuleSettings],
     source: ChangeSet,
-    files: Files,
+    files: SurveyedFiles,
     rulebook: Rulebook,
     stored_anchors: StoredAnchors,
     lines: Mapping[Key, Reading],
     parts: Sequence[PartReading],
     unjudged: Sequence[Missed],
 ) -> tuple[list[Reading], list[WholeReading], Report]:
-    """The readings again, each with its waiver if it has one, and the report that the formats print."""
-    waivers = _Waivers(settings, source, files, rulebook, stored_anchors)
-    candidates = {Key(name, "line", one.line): one for one, names in files.asked.items() for name in names}
-    findings: dict[Key | tuple[str, str], Finding] = {}
-    for key, reading in lines.items():
-        if reading.standing == "found":
-            candidate = replace(candidates[key], anchor=waivers.anchor(key.pattern, candidates[key]))
-            findings[key] = _on_a_line(reading, candidate, files.patterns[reading.path][key.pattern])
-    gaps = defaultdict(list)
-    for part in parts:
-        if part.reading.gap:
-            gaps[part.reading.pattern, part.reading.paths[0]].append(part)
-    for (name, path), in_file in gaps.items():
-        highest = max(part.reading.value for part in in_file)
-        gap = _gap(name, highest, stored_anchors.change_for_a_gap(path), files.patterns[path][name])
-        covering = [waivers.on_gap(part) for part in in_file]
-        findings[name, path] = replace(gap, waiver=covering[0] if all(covering) else None)
+    """Make the findings, and find the waiver of each.
 
+    Returns:
+        The readings of `lines` and the readings of `parts`, with their waivers filled in, and the report.
+    """
+    waivers = _Waivers(settings, source, files, rulebook, stored_anchors)
+    on_lines = _findings_on_lines(lines, files, waivers)
+    gaps = _coverage_gaps(parts, files, waivers, stored_anchors)
     report = settle(
         settings,
-        list(findings.values()),
+        [*on_lines.values(), *gaps.values()],
         waivers.comments,
         unjudged=unjudged,
-        rules=rulebook.patterns,
-        judged=waivers.was_judged,
+        rules=rulebook.rules,
+        judged=waivers.is_stale_if_unused,
         change=source,
     )
-    waiver_of = dict(zip(findings, (one.waiver for one in report.findings), strict=True))
-    whole = [part.reading for part in parts]
-    return (
-        [replace(one, waiver=waiver_of.get(key)) for key, one in lines.items()],
-        [replace(one, waiver=waiver_of[one.pattern, one.paths[0]]) if one.gap else one for one in whole],
-        report,
-    )
+    # The report has the findings in the order that they were given, each with its waiver.
+    settled = dict(zip([*on_lines, *gaps], report.findings, strict=True))
+
+    line_readings = []
+    for key, reading in lines.items():
+        if key in settled:
+            reading = replace(reading, waiver=settled[key].waiver)
+        line_readings.append(reading)
+    whole_readings = []
+    for part in parts:
+        whole = part.reading
+        if whole.gap:
+            whole = replace(whole, waiver=settled[whole.pattern, whole.paths[0]].waiver)
+        whole_readings.append(whole)
+    return line_readings, whole_readings, report
 
 
-def _targets(waiver: Waiver, candidates: Sequence[Candidate], found: Survey) -> list[Candidate]:
-    """The candidates that a waiver covers: those that start on its line, or else the smallest around it.
+def _findings_on_lines(
+    lines: Mapping[Key, Reading], files: SurveyedFiles, waivers: _Waivers
+) -> dict[Key, Finding]:
+    """A finding for each candidate whose reading reaches its rule's threshold."""
+    candidates: dict[tuple[str, DiffLine | None], Candidate] = {}
+    for candidate, names in files.asked.items():
+        for name in names:
+            candidates[name, candidate.line] = candidate
+    findings = {}
+    for key, reading in lines.items():
+        if reading.standing == "found":
+            candidate = candidates[key.rule, key.line]
+            anchor = waivers.anchor(key.rule, candidate)
+            findings[key] = _finding_on_a_line(
+                reading, candidate, anchor, files.rules[reading.path][key.rule]
+            )
+    return findings
 
-    The second case is there because formatters move comments.
+
+def _coverage_gaps(
+    parts: Sequence[PartReading], files: SurveyedFiles, waivers: _Waivers, stored_anchors: StoredAnchors
+) -> dict[tuple[str, str], Finding]:
+    """By rule and path, one finding for all the coverage gaps in a file's parts."""
+    gaps_by_file = defaultdict(list)
+    for part in parts:
+        if part.reading.gap:
+            gaps_by_file[part.reading.pattern, part.reading.paths[0]].append(part)
+    findings = {}
+    for (name, path), gaps in gaps_by_file.items():
+        highest = max(gap.reading.value for gap in gaps)
+        change = stored_anchors.change_for_a_gap(path)
+        finding = _finding_for_a_gap(name, highest, change, files.rules[path][name])
+        # The finding is waived only if the gap in every part is waived.
+        gap_waivers = [waivers.on_gap(gap) for gap in gaps]
+        if all(gap_waivers):
+            finding = replace(finding, waiver=gap_waivers[0])
+        findings[name, path] = finding
+    return findings
+
+
+def _covered_by(waiver: Waiver, candidates: Sequence[Candidate], survey: Survey) -> list[Candidate]:
+    """The candidates that a waiver's comment covers.
+
+    Normally these are the candidates that start on the waiver's line. If there are none, a formatter may have
+    moved the comment, so it covers the smallest candidate around it.
     """
-    starting = [one for one in candidates if waiver.line in one.new_lines]
-    # A directive between a waiver and its line can be a candidate itself, as `// @ts-ignore` is.
-    starting += [one for one in candidates if _is_directive_for(one, waiver.line, found)]
-    if starting:
-        return starting
-    around = [one for one in candidates if waiver.line in _numbers(one.rows, found)]
-    return sorted(around, key=lambda one: len(one.rows))[:1]
+    on_its_line = [candidate for candidate in candidates if waiver.line in candidate.new_lines]
+    # A directive to another tool, such as `// @ts-ignore`, may stand between the comment and the line that it
+    # is for. That directive can be a candidate itself, and the waiver covers it too.
+    on_its_line += [
+        candidate for candidate in candidates if _is_directive_for(candidate, waiver.line, survey)
+    ]
+    if on_its_line:
+        return on_its_line
+    around = [
+        candidate for candidate in candidates if waiver.line in _new_line_numbers(candidate.rows, survey)
+    ]
+    if not around:
+        return []
+    return [min(around, key=lambda candidate: len(candidate.rows))]
 
 
-def _is_directive_for(candidate: Candidate, line: int | None, found: Survey) -> bool:
-    """True if the candidate is a directive, and the next line that is not one has this number."""
-    rows = found.change.rows
+def _is_directive_for(candidate: Candidate, line: int | None, survey: Survey) -> bool:
+    """True if the candidate is a directive, and only other directives come between it and this line."""
+    rows = survey.change.rows
     if candidate.line.kind == "removed" or not is_directive(candidate.line.text):
         return False
     for index in range(candidate.rows.stop, len(rows)):
@@ -195,63 +293,73 @@ def _is_directive_for(candidate: Candidate, line: int | None, found: Survey) -> 
     return False
 
 
-def _masked(text: str) -> str:
-    """A line that is not a waiver. Only a directive is kept, since a waiver reaches past one."""
-    return without_waiver(text) if is_directive(text) else ""
-
-
-def _numbers(rows: range, found: Survey) -> range:
+def _new_line_numbers(rows: range, survey: Survey) -> range:
     """The lines of the new version that these rows span."""
 
-    def first_of(indexes: Iterable[int]) -> int:
-        return next(filter(None, (found.change.rows[index].new_number for index in indexes)), 0)
+    def first_number(indexes: Iterable[int]) -> int:
+        for index in indexes:
+            if number := survey.change.rows[index].new_number:
+                return number
+        return 0
 
-    return range(first_of(rows), first_of(reversed(rows)) + 1)
+    return range(first_number(rows), first_number(reversed(rows)) + 1)
 
 
 def _line_of(candidate: Candidate) -> int | None:
-    """Where its finding is shown. For what was removed, that is the first line now in its place."""
+    """The line on which a candidate's finding is shown. For removed code, it is the line in its place."""
     if candidate.line.kind == "removed":
         return next(iter(candidate.new_lines), None)
     return candidate.line.new_number
 
 
-def _on_a_line(reading: Reading, candidate: Candidate, pattern: Pattern) -> Finding:
+def _finding_on_a_line(reading: Reading, candidate: Candidate, anchor: str, rule: GateRule) -> Finding:
     code = f"the removed line {reading.line}" if reading.removed else "this line"
     return Finding(
-        rule=pattern.described(reading.pattern),
-        level="error" if pattern.blocking else "warning",
-        message=f"{pattern.meaning} Jev reads {reading.value:.2f} for {code}: {reading.code}",
+        rule=rule.described(reading.pattern),
+        level="error" if rule.blocking else "warning",
+        message=f"{rule.meaning} Jev reads {reading.value:.2f} for {code}: {reading.code}",
         path=reading.path,
         line=_line_of(candidate),
-        anchor=candidate.anchor,
+        anchor=anchor,
     )
 
 
-def _gap(name: str, value: float, change: Change, pattern: Pattern) -> Finding:
+def _finding_for_a_gap(name: str, value: float, change: Change, rule: GateRule) -> Finding:
     """A coverage gap has no line, so its anchor is a digest of everything that changed in its file."""
     return Finding(
-        rule=pattern.described(name),
-        level="error" if pattern.blocking else "warning",
-        message=f"{pattern.meaning} Jev reads {value:.2f} for this file's change, but finds it on no line.",
+        rule=rule.described(name),
+        level="error" if rule.blocking else "warning",
+        message=f"{rule.meaning} Jev reads {value:.2f} for this file's change, but finds it on no line.",
         path=change.path,
         anchor=f"coverage gap in change {digest(change.rows)}",
     )
 
 
-def _written_in(gate: str, found: Survey) -> Iterator[Waiver]:
-    """The waivers in a file's comments. Code is masked first, so that text in a string cannot be a waiver."""
-    if not found.waiver_comments:
+def _written_in(gate: str, survey: Survey) -> Iterator[Waiver]:
+    """The waivers in a file's comments.
+
+    `inline_waivers` reads plain text, and would take a string that quotes a waiver for a real one. So it is
+    given a copy of the file in which the code is blanked out, and only true comments are left.
+    """
+    if not survey.waiver_comments:
         return
-    rows = found.change.rows
-    lines = {row.new_number: _masked(row.text) for row in rows if row.new_number}
-    added = set()
-    # A waiver on a line that was only edited or moved is not a new one.
-    removed = "\n".join(row.text for row in rows if row.kind == "removed")
-    for index, comment in found.waiver_comments.items():
-        if number := rows[index].new_number:
-            alone = rows[index].text.strip().strip("{}") == comment.strip()
-            lines[number] = comment if alone else f"code {comment}"
-            if rows[index].kind == "added" and comment not in removed:
-                added.add(number)
-    yield from inline_waivers(gate, found.change.path, lines, added)
+    rows = survey.change.rows
+    lines = {}
+    for row in rows:
+        if row.new_number:
+            # Directives to other tools are kept, because a waiver skips them to find the line that it is for.
+            lines[row.new_number] = without_waiver(row.text) if is_directive(row.text) else ""
+
+    added_lines = set()
+    removed_text = "\n".join(row.text for row in rows if row.kind == "removed")
+    for index, comment in survey.waiver_comments.items():
+        row = rows[index]
+        if not row.new_number:
+            continue
+        # A comment on a line of its own is for the next line. In JSX, such a comment is inside braces.
+        has_own_line = row.text.strip().strip("{}") == comment.strip()
+        lines[row.new_number] = comment if has_own_line else f"code {comment}"
+        # A waiver is not new if its line was only edited or moved.
+        if row.kind == "added" and comment not in removed_text:
+            added_lines.add(row.new_number)
+    yield from inline_waivers(gate, survey.change.path, lines, added_lines)

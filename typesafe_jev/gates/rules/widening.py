@@ -1,7 +1,11 @@
 """The files that a change brings under a rule by editing the settings or `.gitattributes`.
 
-Such an edit can reach thousands of files that its author never opened, so they are not sent. They are
-reported as not judged. A rule that is new has let nothing past it, so it is only named.
+Deleting an exclusion is an example. Such an edit can reach thousands of files that its author never opened,
+so those files are not sent to Jev. The edit is reported as not judged, because code may have been added while
+the rule did not apply to it.
+
+Adding a new rule is different, since no code can have slipped past a rule that did not exist. The report only
+says that the existing code was not judged by it.
 """
 
 from collections.abc import Collection, Sequence
@@ -56,8 +60,8 @@ def _by_settings(before: Scope, after: Packages, source: ChangeSet) -> list[str]
     brought = []
     for path in files:
         gained = _rules(after.root, path, marked) - _rules(before, path, marked)
-        # Settings that asked no rule at all could not run a gate, so they have let nothing past it.
-        if before.rulebook.asked and not gained.isdisjoint(before.rulebook.patterns):
+        # If the old settings asked no rule at all, the gate could not run, so nothing slipped past it.
+        if before.rulebook.asked and not gained.isdisjoint(before.rulebook.rules):
             brought.append(path)
         elif before.exclusion(path):
             # An exclusion also hides a file from the rules of the packages below these settings.
@@ -89,23 +93,17 @@ def _rules(scope: Scope, path: str, marked: Collection[str]) -> set[str]:
 def _not_judged(edited: str, brought: Sequence[str]) -> list[Missed]:
     if not brought:
         return []
-    return [
-        Missed(
-            edited, f"It brings {counted(len(brought), 'file')} under a rule: {listed(brought)}. {_READ_THEM}"
-        )
-    ]
+    files = counted(len(brought), "file")
+    return [Missed(edited, f"It brings {files} under a rule: {listed(brought)}. {_READ_THEM}")]
 
 
 def _about_new_rules(before: Rulebook, after: Rulebook) -> list[str]:
-    """A rule that looks at other lines than it did is as good as new."""
-    looked_at = {name: (pattern.on, pattern.matching) for name, pattern in before.patterns.items()}
-    new = [
-        name
-        for name, pattern in after.patterns.items()
-        if looked_at.get(name) != (pattern.on, pattern.matching)
-    ]
-    return (
-        [f"New or altered rules, by which the code that is already there was not judged: {listed(new)}"]
-        if new
-        else []
-    )
+    """A caveat that names the new rules. A rule that now looks at other lines counts as new."""
+    new = []
+    for name, rule in after.rules.items():
+        old = before.rules.get(name)
+        if old is None or old.on != rule.on or old.matching != rule.matching:
+            new.append(name)
+    if not new:
+        return []
+    return [f"New or altered rules, by which the code that is already there was not judged: {listed(new)}"]

@@ -34,6 +34,7 @@ class Construct(NamedTuple):
     line: int
     """Where a reader would point: `def`, and not the decorator above it."""
     first: int
+    """Its first line, which may be that of a decorator."""
     last: int
     column: int = 0
     names: tuple[str, ...] = ()

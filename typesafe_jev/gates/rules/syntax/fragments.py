@@ -12,7 +12,7 @@ from .constructs import Construct, Kind
 from .language import Language
 
 # A first line is short. This also bounds the time that the regexes can take.
-_LONGEST_OPENER = 300
+_LONGEST_FIRST_LINE = 300
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _ONE_LINE: tuple[Kind, ...] = ("import", "skip", "cast", "config", "debug")
 
@@ -21,21 +21,28 @@ def completed(language: Language, lines: Sequence[str]) -> list[str]:
     """The lines, with whatever they need to parse: the other half of a long comment, and closing brackets."""
     text = "\n".join(lines)
     if language.indented:
-        opener = closer = '"""'
-        inside = _starts_in_a_docstring(text)
-        unfinished = (text.count(opener) + inside) % 2 == 1
+        opening = '"""'
+        closing = '"""'
+        starts_inside = _starts_in_a_docstring(text)
+        ends_inside = (text.count(opening) + starts_inside) % 2 == 1
     else:
-        opener, closer = "/*", "*/"
-        before = text.partition(opener)[0]
-        inside = re.search(r"\*/\s*$", before, re.M) is not None or bool(re.match(r"\s+\*(?:\s|$)", text))
-        last_opened = max((one.end() for one in re.finditer(r"^\s*/\*", text, re.M)), default=0)
-        unfinished = (inside or last_opened > 0) and closer not in text[last_opened:]
+        opening = "/*"
+        closing = "*/"
+        starts_inside = _starts_in_a_block_comment(text)
+        last_opened = max((match.end() for match in re.finditer(r"^\s*/\*", text, re.M)), default=0)
+        ends_inside = (starts_inside or last_opened > 0) and closing not in text[last_opened:]
     brackets = _closing_brackets(text)
-    if inside:
-        text = opener + text
-    if unfinished:
-        text += closer
+    if starts_inside:
+        text = opening + text
+    if ends_inside:
+        text += closing
     return [*text.split("\n"), brackets]
+
+
+def _starts_in_a_block_comment(text: str) -> bool:
+    """True if a comment closes before any has opened, or if the text starts with a comment's " * "."""
+    before_any_opens = text.partition("/*")[0]
+    return bool(re.search(r"\*/\s*$", before_any_opens, re.M) or re.match(r"\s+\*(?:\s|$)", text))
 
 
 def _closing_brackets(text: str) -> str:
@@ -49,24 +56,44 @@ def _closing_brackets(text: str) -> str:
 
 
 def _starts_in_a_docstring(text: str) -> bool:
-    """Whether the first triple quote ends a string. An opening one follows `:` or `=`, or starts a text."""
+    """Whether the first triple quote closes a string, and does not open one.
+
+    A closing quote ends its line. An opening quote starts the text, or follows a colon, `=`, `(` or a comma.
+    """
     before, quotes, after = text.partition('"""')
     ends_its_line = not after.partition("\n")[0].strip(" ),")
-    last_line = re.sub(r"\b[rRfFbBuU]{1,2}\Z", "", before).rstrip().rpartition("\n")[2]
-    return bool(quotes and ends_its_line and last_line) and not last_line.endswith(tuple(":=(,"))
+    without_string_prefix = re.sub(r"\b[rRfFbBuU]{1,2}\Z", "", before)
+    last_line = without_string_prefix.rstrip().rpartition("\n")[2]
+    return bool(quotes and ends_its_line and last_line) and not last_line.endswith((":", "=", "(", ","))
 
 
 def by_line(
-    openers: Mapping[Kind, str], lines: Sequence[str], doubtful: Collection[int], parsed: Sequence[Construct]
+    first_lines: Mapping[Kind, str],
+    lines: Sequence[str],
+    doubtful: Collection[int],
+    parsed: Sequence[Construct],
 ) -> Iterator[Construct]:
-    """The constructs that start on the doubtful lines, other than those that the parser found."""
-    known = {(one.line, one.kind) for one in parsed}
-    known |= {(line, "function") for line, kind in known if kind in ("test", "class")}
-    known |= {(line, "handler") for line, kind in known if kind == "assertion"}
+    """Recognise constructs by their first lines.
+
+    Args:
+        first_lines: For each kind of construct, a regex for its first line.
+        lines: The code.
+        doubtful: The numbers of the lines to try the regexes on.
+        parsed: The constructs that the parser found, which are not returned again.
+    """
+    known = set()
+    for construct in parsed:
+        known.add((construct.line, construct.kind))
+        # The parser knows better than a regex, so these are not found again as a kind that looks alike.
+        if construct.kind in ("test", "class"):
+            known.add((construct.line, "function"))
+        elif construct.kind == "assertion":
+            known.add((construct.line, "handler"))
+
     for number in sorted(doubtful):
-        code = lines[number].strip()[:_LONGEST_OPENER] if number < len(lines) else ""
-        for kind, opener in openers.items():
-            if (number, kind) not in known and (match := re.match(opener, code)):
+        code = lines[number].strip()[:_LONGEST_FIRST_LINE] if number < len(lines) else ""
+        for kind, regex in first_lines.items():
+            if (number, kind) not in known and (match := re.match(regex, code)):
                 names = tuple(match.groupdict().values())
                 last = number if kind in _ONE_LINE else end_of_block(lines, number)
                 yield Construct(kind, number, number, last, names=names)
@@ -78,15 +105,16 @@ def by_line(
 
 def end_of_block(lines: Sequence[str], first: int) -> int:
     """The last of the lines that are indented under the first, or that close its parenthesis."""
-    depth, last = _indent(lines[first]), first
+    depth = indent_of(lines[first])
+    last = first
     for number in range(first + 1, len(lines)):
         code = lines[number].strip()
-        if code and _indent(lines[number]) <= depth and not (code.startswith(")") or code == "{"):
+        if code and indent_of(lines[number]) <= depth and not (code.startswith(")") or code == "{"):
             break
         if code:
             last = number
     return last
 
 
-def _indent(line: str) -> int:
+def indent_of(line: str) -> int:
     return len(line) - len(line.lstrip())

@@ -1,4 +1,13 @@
-"""`Language` and `Shape`, in which each file of `languages/` describes its kinds of candidate."""
+"""`Language`, `Shape` and `Reader`, with which each file in `languages/` describes its language.
+
+A language is a list of the ways in which it writes each kind of construct. Most are a `Shape`, which is a set
+of conditions on one node of the syntax tree. For example, this says that in Java a method with a `@Test`
+annotation is a test, whose name is in the node's field `name`:
+
+    Shape("test", "method_declaration", marked="@Test", name="name")
+
+A construct that such conditions cannot describe gets a `Reader`, which is a function of the node.
+"""
 
 import re
 from collections import defaultdict
@@ -42,7 +51,10 @@ class Shape:
     name: str = ""
     """The path to its name. A candidate with a name points at the line of the name."""
     given: str = ""
-    """A regex for the names and annotations which show that the author did not choose the name."""
+    """A regex for a name or an annotation that shows that the name was dictated, as `main` or `@Override` do.
+
+    Only a name that the author chose is a construct of the kind "name".
+    """
     point: str = ""
     """The path to the node that it points at, if it has no name."""
 
@@ -77,12 +89,12 @@ class Language:
     """The types of node that only group declarations. Only their children near a change are read."""
     contexts: Sequence[str] = ("…",)
     """Code to put around a rule's pattern, at the `…`, so that it parses. The first that fits is used."""
-    openers: Mapping[Kind, str]
+    first_lines: Mapping[Kind, str]
     """For code that does not parse: a regex for the start of each kind's first line."""
     indented: bool = False
     """Blocks have no closing bracket, and long comments are docstrings."""
     free_punctuation: bool = False
-    """Formatters change quotes, parentheses and semicolons, and the syntax tree says all that those mean."""
+    """Formatters may change quotes, parentheses and semicolons, so layouts are compared by syntax tree."""
 
     @cached_property
     def _by_type(self) -> dict[str, list[Shape | Reader]]:
@@ -95,8 +107,7 @@ class Language:
 
     @cached_property
     def _call_types(self) -> frozenset[str]:
-        shapes = [shape for shape in self.shapes if shape.calls]
-        return frozenset(node_type for shape in shapes for node_type in shape.nodes.split())
+        return _node_types(shape for shape in self.shapes if shape.calls)
 
     @cached_property
     def anything(self) -> Rule:
@@ -105,8 +116,7 @@ class Language:
 
     @cached_property
     def function_types(self) -> frozenset[str]:
-        shapes = [shape for shape in self.shapes if shape.kind == "function"]
-        return frozenset(node_type for shape in shapes for node_type in shape.nodes.split())
+        return _node_types(shape for shape in self.shapes if shape.kind == "function")
 
     def read(self, node: Node) -> list[Construct]:
         """The constructs that this very node is, and not those inside it."""
@@ -134,7 +144,9 @@ class Language:
             return False
         if not shape.marked:
             return True
-        return any(_compiled(shape.marked).search(mark.text()) for mark in self._annotations_of(node))
+        return any(
+            _compiled(shape.marked).search(annotation.text()) for annotation in self._annotations_of(node)
+        )
 
     def _constructs(self, shape: Shape, node: Node) -> Iterator[Construct]:
         name = _follow(node, shape.name) if shape.name else None
@@ -153,12 +165,15 @@ class Language:
             yield at(shape.kind, node)
 
     def _declaration(self, shape: Shape, node: Node, name: Node | None) -> Iterator[Construct]:
-        marks = self._annotations_of(node)
+        annotations = self._annotations_of(node)
         construct = at(shape.kind, node, text_of(name)[:80].strip("\"'"), pointing=name)
-        yield construct._replace(first=min([construct.first, *(mark.range().start.line for mark in marks)]))
+        annotation_lines = [annotation.range().start.line for annotation in annotations]
+        yield construct._replace(first=min([construct.first, *annotation_lines]))
         if name is None or shape.kind not in ("class", "function"):
             return
-        is_given = shape.given and any(_compiled(shape.given).search(part.text()) for part in (name, *marks))
+        is_given = shape.given and any(
+            _compiled(shape.given).search(part.text()) for part in (name, *annotations)
+        )
         if not is_given:
             yield at("name", name)
 
@@ -166,14 +181,14 @@ class Language:
         types = self.annotations.split()
         if not types:
             return []
-        marks = [child for child in node.named_children() if child.kind() in types]
+        annotations = [child for child in node.named_children() if child.kind() in types]
         if self.grammar == "rust":  # Only Rust's grammar puts them before the node, and not in it.
             earlier = node.prev()
             while earlier and earlier.kind() in (*types, *self.comments.split()):
                 if earlier.kind() in types:
-                    marks.append(earlier)
+                    annotations.append(earlier)
                 earlier = earlier.prev()
-        return marks
+        return annotations
 
 
 # Calls are the commonest nodes, and most of them call the same few names.
@@ -182,6 +197,13 @@ def _shapes_to_try(language: Language, node_type: str, callee: str) -> list[Shap
     """The shapes for this type of node, without those whose `calls` does not fit the name that it calls."""
     shapes = language._by_type.get(node_type, [])
     return [shape for shape in shapes if not shape.calls or _compiled(shape.calls).fullmatch(callee)]
+
+
+def _node_types(shapes: Iterable[Shape | Reader]) -> frozenset[str]:
+    node_types = []
+    for shape in shapes:
+        node_types += shape.nodes.split()
+    return frozenset(node_types)
 
 
 def of_types(node_types: Iterable[str]) -> Rule:
@@ -193,6 +215,7 @@ def _starts_with(regex: str, node: Node) -> bool:
 
 
 def _follow(node: Node, path: str) -> Node | None:
+    """The node that a path leads to, if any. `Shape` explains paths."""
     for step in path.split("."):
         if step.endswith("*"):
             while inner := _step(node, step.removesuffix("*")):

@@ -1,11 +1,11 @@
-"""What some lines say, apart from how they are laid out, so that two layouts can be compared."""
+"""Reducing lines to tokens that do not depend on their formatting, so that two layouts can be compared."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from ..sorts import sort_of
+from ..categories import category_of
 from .language import Language
 from .nodes import Node
 from .source import holds_any
@@ -24,7 +24,7 @@ _INDENTATION_MATTERS = {".coffee", ".elm", ".fs", ".gd", ".haml", ".hs", ".nim",
 
 
 def parsed_tokens(root: Node, wanted: Sequence[int]) -> dict[int, list[Token]] | None:
-    """For each of these sorted lines, the nodes that start on it. None if the parser had to mend one."""
+    """For each of these sorted lines, the nodes that start on it. None if they have a syntax error."""
     tokens: dict[int, list[Token]] = defaultdict(list)
     waiting = [(child, 0) for child in reversed(root.children())]
     while waiting:
@@ -64,7 +64,7 @@ def _leaf_tokens(node: Node, depth: int, wanted: Sequence[int]) -> Iterator[tupl
 
 
 def plain_tokens(lines: Sequence[str], *, with_indentation: bool) -> list[str]:
-    """With no syntax tree, only the spacing outside strings and a list's last comma are taken for layout."""
+    """The tokens of code with no syntax tree. Only spacing outside strings and trailing commas are lost."""
     tokens: list[str] = []
     for line in filter(str.strip, lines):
         if with_indentation:
@@ -83,4 +83,4 @@ def indentation_matters(path: str, language: Language | None) -> bool:
     suffix = PurePosixPath(path).suffix.lower()
     if suffix in (".json", ".toml", ".xml"):
         return False
-    return suffix in _INDENTATION_MATTERS or sort_of(path) == "settings"
+    return suffix in _INDENTATION_MATTERS or category_of(path) == "settings"

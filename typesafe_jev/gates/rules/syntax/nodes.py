@@ -14,6 +14,7 @@ Node: TypeAlias = SgNode
 
 SETTINGS_OBJECT = r"(?:\w+\.)*_?(?i:config|settings|cfg)"
 
+# A comment that is an instruction to a tool, such as a linter or a compiler.
 _FOR_TOOLS = re.compile(
     r"#!|///\s*<(?:reference|amd-|inheritdoc)|//(?:go:|line |export |extern |sys\b)|// \+build"
     r"|/\*\s*[#@]__\w+__|//[#@] source"
@@ -51,7 +52,7 @@ def at(kind: Kind, node: Node, *names: str, pointing: Node | None = None) -> Con
     end = span.end
     point = pointing.range().start if pointing else start
     declared_names = tuple(filter(None, names))
-    if end.column == 0 and end.line > point.line:
+    if end.column == 0 and end.line > point.line:  # The node includes its line break.
         return Construct(kind, point.line, start.line, end.line - 1, point.column, declared_names)
     return Construct(kind, point.line, start.line, end.line, point.column, declared_names, end.column)
 
@@ -146,7 +147,8 @@ def setting(node: Node, source: str, *keys: Node | None) -> Iterator[Construct]:
             target = outer.field("left") or outer.field("name") or outer.field("key")
         if target or outer.kind().endswith(("block", "body")):
             break
-    yield at("config", node, *(last_word(part).replace("-", "_") for part in (target, *keys)))
+    names = [last_word(part).replace("-", "_") for part in (target, *keys)]
+    yield at("config", node, *names)
 
 
 def last_word(node: Node | None) -> str:
@@ -161,12 +163,19 @@ def _ancestry(node: Node) -> Iterator[tuple[Node, Node]]:
 
 
 def comment(node: Node, silencer: str | None = None) -> Iterator[Construct]:
-    """A comment that is meant for people. `silencer` is a regex for one that overrides the type checker."""
-    written = node.text().removesuffix("\n")
-    text = written if "\n" in written else without_waiver(written)
-    if text != written.rstrip() and "\n" not in written:
-        yield at("waiver", node, written)
+    """The constructs in a comment node: a waiver, and a comment for people or else a cast.
+
+    Args:
+        node: The comment.
+        silencer: A regex for a comment that overrides the type checker, which counts as a cast.
+    """
+    text = node.text().removesuffix("\n")
+    if "\n" not in text:  # A waiver must fit on one line.
+        full_text = text
+        text = without_waiver(full_text)
+        if text != full_text.rstrip():
+            yield at("waiver", node, full_text)
     if silencer and re.search(silencer, text):
         yield at("cast", node)
-    elif not _FOR_TOOLS.match(text) and text:
+    elif text and not _FOR_TOOLS.match(text):
         yield at("comment", node)

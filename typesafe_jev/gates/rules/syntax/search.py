@@ -1,8 +1,11 @@
-"""A rule's ast-grep patterns: checking that one parses, and finding what it matches.
+"""A rule's ast-grep patterns: checking that a pattern parses, and finding what it matches.
 
-ast-grep takes a pattern with a syntax error without complaint, and then matches nothing. It also parses a
-pattern as if it were a whole file, which misreads `free($A)` in C and cannot read a `catch` by itself. So a
-pattern is tried in each of its language's contexts, and ast-grep is given those in which it parses.
+ast-grep accepts a pattern with a syntax error without complaint, and then matches nothing. It also parses a
+pattern as if it were a whole file, so it misreads `free($A)` in C, and cannot read a `catch` by itself.
+
+So each language has *contexts*, which are code to put around a pattern, such as `void a() { …; }` in C. The
+pattern is tried in each context. Wherever it parses as a single node, ast-grep is given that context together
+with the node's type, which ast-grep calls the *selector*.
 """
 
 import re
@@ -16,7 +19,7 @@ from .constructs import Construct
 from .language import Language
 from .languages import SUFFIXES, language_for
 from .nodes import Node, at, parse
-from .source import Source
+from .source import ParsedSource
 
 _METAVARIABLE = re.compile(r"\$\$\$[A-Z_\d]*|\$\$?[A-Z_][A-Z_\d]*(?![a-z])")
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -28,7 +31,7 @@ _MACRO = re.compile(r"[\w:]+!\s*[(\[](?P<arguments>.*)[)\]]", re.DOTALL)
 def parses_in(pattern: str, name: str) -> bool:
     """Whether the pattern is one piece of code in the language of this name."""
     languages = filter(None, map(language_for, SUFFIXES[name]))
-    return any(_rule(pattern, language) for language in languages)
+    return any(_ast_grep_rule(pattern, language) for language in languages)
 
 
 def may_match(pattern: str, text: str) -> bool:
@@ -36,22 +39,22 @@ def may_match(pattern: str, text: str) -> bool:
     return all(word in text for word in _words(pattern))
 
 
-def matches(pattern: str, source: Source) -> list[Construct]:
+def matches(pattern: str, source: ParsedSource) -> list[Construct]:
     if source.language is None or not may_match(pattern, source.text):
         return []
-    rule = _rule(pattern, source.language)
+    rule = _ast_grep_rule(pattern, source.language)
     if rule is None or source.root is None:  # For example, a pattern with JSX is only for `.tsx` files.
         return []
-    found = [at("match", node, pattern) for node in source.root.find_all(**rule)]
+    constructs = [at("match", node, pattern) for node in source.root.find_all(**rule)]
     if source.language.grammar == "rust":
-        found += _in_macros(pattern, rule, source.root)
+        constructs += _in_macros(pattern, rule, source.root)
     last = len(source.lines) - 1
-    return [match._replace(last=min(match.last, last)) for match in found if match.line <= last]
+    return [match._replace(last=min(match.last, last)) for match in constructs if match.line <= last]
 
 
 def _in_macros(pattern: str, rule: Rule, root: Node) -> list[Construct]:
     """Rust's grammar leaves the arguments of `println!(...)` as bare tokens, so they are parsed again."""
-    found = []
+    constructs = []
     for macro in root.find_all(kind="macro_invocation"):
         written = _MACRO.fullmatch(macro.text())
         if written is None or not may_match(pattern, written["arguments"]):
@@ -59,6 +62,7 @@ def _in_macros(pattern: str, rule: Rule, root: Node) -> list[Construct]:
         # The padding keeps each argument at its own line and column, counted from the macro's first line.
         start = macro.range().start
         padding = " " * (start.column + written.start("arguments"))
+        # A nested macro is turned into a plain call, so that its arguments are parsed too.
         arguments = written["arguments"].replace("!(", "_(")
         call = parse(f"const _: () = f(\n{padding}{arguments});", "rust")
         shift = start.line - 1
@@ -66,8 +70,8 @@ def _in_macros(pattern: str, rule: Rule, root: Node) -> list[Construct]:
             match = at("match", node, pattern)
             if match.line > 0:
                 line = match.line + shift
-                found.append(match._replace(line=line, first=line, last=match.last + shift))
-    return found
+                constructs.append(match._replace(line=line, first=line, last=match.last + shift))
+    return constructs
 
 
 @cache
@@ -76,29 +80,30 @@ def _words(pattern: str) -> list[str]:
 
 
 @cache
-def _rule(pattern: str, language: Language) -> Rule | None:
-    """The ast-grep rule for every way to read the pattern. None if there is no way."""
+def _ast_grep_rule(pattern: str, language: Language) -> Rule | None:
+    """The ast-grep rule for every way to parse the pattern. None if it does not parse."""
     pattern = pattern.strip()
     # People leave the semicolon off a statement such as `return null`.
-    readings = _readings(pattern, language) or _readings(f"{pattern};", language)
-    return {"any": [{"pattern": reading} for reading in readings]} if readings else None
+    alternatives = _in_contexts(pattern, language) or _in_contexts(f"{pattern};", language)
+    return {"any": [{"pattern": alternative} for alternative in alternatives]} if alternatives else None
 
 
-def _readings(pattern: str, language: Language) -> list[Any]:
+def _in_contexts(pattern: str, language: Language) -> list[Any]:
+    """The pattern in each context in which it parses, in the form that ast-grep takes."""
     by_selector = {}
     for context in language.contexts:
         before, _, after = context.partition("…")
         for example in _examples(pattern):
             root = parse(before + example + after, language.grammar)
             selector = _selector(root, len(before), len(before) + len(example))
-            reading = {"context": before + pattern + after, "selector": selector}
+            alternative = {"context": before + pattern + after, "selector": selector}
             if selector is None or selector in by_selector:
                 continue
             # C#'s grammar would take `lock ($A) { $$$ }` for a constructor, which would match nothing.
             if selector == "constructor_declaration" and _STARTS_A_STATEMENT.match(pattern):
                 continue
-            if _is_accepted(reading, root):
-                by_selector[selector] = reading
+            if _is_accepted(alternative, root):
+                by_selector[selector] = alternative
     return list(by_selector.values())
 
 
@@ -127,10 +132,10 @@ def _selector(root: Node, start: int, end: int) -> str | None:
     return node.kind() if first and first.range().start.index == start else None
 
 
-def _is_accepted(reading: Any, root: Node) -> bool:
-    """A reading that does not even match its own example would match nothing."""
+def _is_accepted(alternative: Any, root: Node) -> bool:
+    """True if ast-grep can find the pattern in the example that was made from it."""
     try:
-        return root.find(pattern=reading) is not None
+        return root.find(pattern=alternative) is not None
     except RuntimeError:
         return False
 

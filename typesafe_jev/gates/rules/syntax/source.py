@@ -1,7 +1,9 @@
-"""One version of a file, or of the run of lines that one hunk shows, and the constructs in it.
+"""One version of a file, or the lines that one hunk shows, and the constructs in it.
 
-Reading a node in Python costs several times as much as parsing it. So the file is divided into declarations,
-and only those that hold a wanted line are read.
+Reading a node from Python costs several times as much as parsing it. So the file is divided into
+*declarations*, and only those that hold a wanted line are read. A declaration is a top-level statement, or a
+child of a *container*. A container is a node that only groups declarations, such as a class. So an edit of
+one method reads that method, and not the other methods of its class.
 """
 
 import re
@@ -12,13 +14,14 @@ from typing import NamedTuple
 
 from ....errors import TooLargeError
 from ...waivers import waiver_in, without_waiver
-from ..sorts import sort_of
+from ..categories import category_of
 from .constructs import Construct, Kind
 from .fragments import by_line, completed
 from .language import Language, of_types
-from .languages.other import OPENERS
+from .languages.other import COMMON_FIRST_LINES
 from .nodes import Node, lines_of, parse
 
+# By the end of a file's name, the kinds of construct that are not reported in it.
 _EXEMPT: dict[str, tuple[Kind, ...]] = {
     "__init__.py": ("import",),  # A package's imports are its exports.
     ".pyi": ("function", "import"),  # A stub's functions are meant to have no body.
@@ -26,10 +29,12 @@ _EXEMPT: dict[str, tuple[Kind, ...]] = {
 }
 # With no grammar, this is how a comment starts. The space tells it from `#include`, `#[test]` and `--i`.
 _COMMENT = re.compile(r"(?:^|(?<=\s))(?://|#\s)|(?:^\s*)(?:--\s|/\*(?!.*\*/\s*\S))")
-# Finding a node's parent takes time in proportion to its depth. So does measuring that, so it is sampled.
+# Finding a node's parent takes time in proportion to its depth, so a file that nests too deeply is refused.
+# Measuring the depth is just as slow, so only a sample of the nodes is measured.
 _DEEPEST = 2000
 _NODES_PER_SAMPLE = 256
-# ast-grep counts each node's column from the start of its line. This allows about 150 kB of minified code.
+# ast-grep counts each node's column from the start of its line, which takes quadratic time on a long line.
+# The limit on those steps allows about 150 kB of minified code.
 _LONG_LINE = 10_000
 _MOST_STEPS_ALONG_LINES = 3 * 10**9
 # These lie between a container and its function, as in `const load = () => {}` or `template <class T>`.
@@ -45,11 +50,14 @@ class _Declaration(NamedTuple):
     """True if it shares no line with its neighbours, and its container would parse without it."""
 
 
-class Source:
-    """Lines are counted from 0. Nothing is parsed until it is needed.
+class ParsedSource:
+    """Some lines of code, counted from 0. They are not parsed until their syntax tree is needed.
 
-    Where a method takes `near`, that is some sorted lines. Only the declarations that hold one of them are
-    read. With None, everything is.
+    Several methods take `near`, which is a sorted list of lines. They then read only the declarations that
+    hold one of those lines. With None, they read everything.
+
+    Args:
+        whole: True if the lines are a whole file, and not a hunk.
     """
 
     def __init__(self, path: str, lines: Sequence[str], language: Language | None, *, whole: bool) -> None:
@@ -82,6 +90,7 @@ class Source:
             if not is_container and node not in self._errors:
                 self._errors[node] = [lines_of(error) for error in node.find_all(kind="ERROR")]
             for lines in self._errors.get(node, ()):
+                # Errors nest, and one that is inside another adds nothing.
                 if lines[0] not in broken or lines[-1] not in broken:
                     broken.update(lines)
         return broken
@@ -89,14 +98,14 @@ class Source:
     def constructs(self, near: Sequence[int] | None = None) -> list[Construct]:
         if self.language is None or self.root is None:
             return self._without_grammar
-        found: list[Construct] = []
+        constructs: list[Construct] = []
         for node, is_container in self._nodes(near):
-            found += self.language.read(node) if is_container else self._inside(self.language, node)
-        found += self._by_first_lines(self.language, self.root, found, self.broken_lines(near))
+            constructs += self.language.read(node) if is_container else self._inside(self.language, node)
+        constructs += self._by_first_lines(self.language, self.root, constructs, self.broken_lines(near))
         last = len(self.lines) - 1
         return [
             _cut_at(construct, last)
-            for construct in found
+            for construct in constructs
             if construct.line <= last and construct.kind not in self._exempt
         ]
 
@@ -105,19 +114,19 @@ class Source:
         if self.language is None or self.root is None or "function" in self._exempt:
             return []
         containers = self.language.containers.split()
-        found: list[Construct] = []
+        constructs: list[Construct] = []
         waiting = self.root.named_children()
         while waiting:
             node = waiting.pop()
             node_type = node.kind()
             if node_type in self.language.function_types:
-                found += self.language.read(node)
+                constructs += self.language.read(node)
             elif node_type in containers or node_type in _HOLD_A_FUNCTION:
                 waiting += node.named_children()
-        return [construct for construct in found if construct.kind in ("function", "test")]
+        return [construct for construct in constructs if construct.kind in ("function", "test")]
 
     def far_from(self, near: Sequence[int]) -> Iterator[range]:
-        """The lines of each declaration that is not read, and that could be left out."""
+        """The lines of each declaration that holds none of `near`, and that the file parses without."""
         if self.root is None or not self.whole:
             return
         containers = [node for node, is_container in self._nodes(near) if is_container]
@@ -143,32 +152,42 @@ class Source:
                 waiting += reversed(self._children(node, near))
 
     def _children(self, container: Node, near: Sequence[int]) -> list[Node]:
-        declarations = self._declarations(container)
-        return [node for nodes, lines, _ in declarations if holds_any(lines, near) for node in nodes]
+        """The nodes of those declarations in a container that hold a line of `near`."""
+        nodes = []
+        for declaration in self._declarations(container):
+            if holds_any(declaration.lines, near):
+                nodes += declaration.nodes
+        return nodes
 
     def _declarations(self, container: Node) -> list[_Declaration]:
         if container in self._divided or self.language is None:
             return self._divided[container]
-        leading = {*self.language.comments.split(), *self.language.annotations.split()}
+        leading_types = {*self.language.comments.split(), *self.language.annotations.split()}
         children = container.named_children()
+        # The children of a class are its name and its body, which cannot be left out. Those of its body can
+        # be.
         is_list = container.field("body") is None and container.field("definition") is None
-        # The first and the last child must not share a line with the container's brackets, if it has any.
-        own = lines_of(container)
+        # The first and the last child must not share a line with the container's brackets. A container with
+        # no brackets is treated as if it had them on the lines around it.
+        own_lines = lines_of(container)
         if self.language.indented or container.parent() is None:
-            own = range(own.start - 1, own.stop + 1)
-        spans = [own[:1], *map(lines_of, children), own[-1:]]
-        declarations = self._divided[container] = []
+            own_lines = range(own_lines.start - 1, own_lines.stop + 1)
+        # The lines of `children[n]` are `spans[n + 1]`, because the brackets' lines come first and last.
+        spans = [own_lines[:1], *map(lines_of, children), own_lines[-1:]]
+
+        declarations = []
         start = 0
         for end, child in enumerate(children, 1):
-            # A block by itself is the body of the macro before it, as in C++'s `TEST_CASE("name") {...}`.
-            if end < len(children) and (
-                child.kind() in leading or children[end].kind() == "compound_statement"
-            ):
+            # A comment or an annotation belongs with the child after it. So does a macro that a bare block
+            # follows, as in C++'s `TEST_CASE("name") {...}`.
+            has_next = end < len(children)
+            if has_next and (child.kind() in leading_types or children[end].kind() == "compound_statement"):
                 continue
             lines = range(spans[start + 1].start, spans[end].stop)
-            stands_alone = is_list and spans[start].stop <= lines.start and lines.stop <= spans[end + 1].start
-            declarations.append(_Declaration(children[start:end], lines, stands_alone))
+            has_own_lines = spans[start].stop <= lines.start and lines.stop <= spans[end + 1].start
+            declarations.append(_Declaration(children[start:end], lines, is_list and has_own_lines))
             start = end
+        self._divided[container] = declarations
         return declarations
 
     def _inside(self, language: Language, declaration: Node) -> list[Construct]:
@@ -176,32 +195,39 @@ class Source:
             nodes = declaration.find_all(**language.anything)
             _check_depth(nodes)
             self._errors[declaration] = [lines_of(node) for node in nodes if node.kind() == "ERROR"]
-            self._contents[declaration] = [construct for node in nodes for construct in language.read(node)]
+            constructs = []
+            for node in nodes:
+                constructs += language.read(node)
+            self._contents[declaration] = constructs
         return self._contents[declaration]
 
     def _by_first_lines(
         self, language: Language, root: Node, parsed: Sequence[Construct], broken: set[int]
     ) -> list[Construct]:
-        """What the parser may have lost, in a hunk or around a syntax error."""
-        # The common openers are not made for the language, so they do not overrule a parser that has coped.
-        if not broken and (self.whole or language.openers is OPENERS):
+        """The constructs that regexes find and that the parser missed, in a hunk or around a syntax error."""
+        # A hunk can be misread even if it has no syntax error. The regexes check it all the same, but only if
+        # they were written for this language.
+        if not broken and (self.whole or language.first_lines is COMMON_FIRST_LINES):
             return []
         doubtful = broken if self.whole else set(range(len(self.lines)))
         for prose in root.find_all(**of_types([*language.comments.split(), *language.strings.split()])):
             doubtful.difference_update(lines_of(prose)[1:])
-        return list(by_line(language.openers, self.lines, doubtful, parsed))
+        return list(by_line(language.first_lines, self.lines, doubtful, parsed))
 
     @cached_property
     def _without_grammar(self) -> list[Construct]:
         lines = self.lines
         waivers = list(_waivers(lines))
-        if sort_of(self.path) == "prose":
+        if category_of(self.path) == "prose":
             return waivers
         comments = list(_comments(lines))
-        if sort_of(self.path) == "settings":
+        if category_of(self.path) == "settings":
             return waivers + comments
-        only_comments = {found.line for found in comments if not lines[found.line][: found.column].strip()}
-        return [*waivers, *comments, *by_line(OPENERS, lines, set(range(len(lines))) - only_comments, [])]
+        lines_with_code = set(range(len(lines)))
+        for comment in comments:
+            if not lines[comment.line][: comment.column].strip():
+                lines_with_code.discard(comment.line)
+        return [*waivers, *comments, *by_line(COMMON_FIRST_LINES, lines, lines_with_code, parsed=[])]
 
 
 def holds_any(lines: range, wanted: Sequence[int]) -> bool:

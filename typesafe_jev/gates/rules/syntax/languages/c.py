@@ -1,7 +1,7 @@
 """C's syntax."""
 
 from ..language import Language, Shape
-from .other import OPENERS
+from .other import COMMON_FIRST_LINES
 
 # The name is inside one declarator for the parameters, and another for each `*` or `&` in the result's type.
 NAME = "declarator*.function_declarator*.declarator*"
@@ -36,5 +36,5 @@ LANGUAGE = Language(
     ],
     containers="preproc_ifdef preproc_if linkage_specification declaration_list",
     contexts=["void a() { …; }", "void a() { … }", "…"],
-    openers=OPENERS,
+    first_lines=COMMON_FIRST_LINES,
 )

@@ -1,7 +1,7 @@
 """C#'s syntax."""
 
 from ..language import Language, Shape
-from .other import OPENERS
+from .other import COMMON_FIRST_LINES
 
 _TEST = r"[\[,]\s*(?:\w+\.)*(?:\w*Fact|\w*Theory|Test|TestCase(?:Source)?|(?:Data)?TestMethod)\b"
 _GIVEN = r"^(?:override|Main|Dispose|DisposeAsync|GetEnumerator|MoveNext|Equals|CompareTo|Deconstruct)$"
@@ -41,5 +41,5 @@ LANGUAGE = Language(
         "class A { … }",
         "…",
     ],
-    openers=OPENERS,
+    first_lines=COMMON_FIRST_LINES,
 )

@@ -40,8 +40,8 @@ def _function(node: Node) -> Iterator[Construct]:
     if re.fullmatch(_TEST, text_of(name)):
         yield at("test", node, text_of(name))
     elif field(node, "body"):  # Otherwise it is written in assembly.
-        given = text_of(name) in ("main", "init", "String", "Error", "TestMain")
-        yield from declared("function", node, name, chosen=not given)
+        is_dictated = text_of(name) in ("main", "init", "String", "Error", "TestMain")
+        yield from declared("function", node, name, chosen=not is_dictated)
 
 
 def _literal(node: Node) -> Iterator[Construct]:
@@ -51,7 +51,8 @@ def _literal(node: Node) -> Iterator[Construct]:
 
 
 def _type(node: Node) -> Iterator[Construct]:
-    name, body = field(node, "name"), field(node, "type")
+    name = field(node, "name")
+    body = field(node, "type")
     if name and body and body.kind() in ("struct_type", "interface_type"):
         # An implementation never names its interface, so it is looked for by the methods.
         methods = [
@@ -68,11 +69,15 @@ def _import(node: Node) -> Iterator[Construct]:
 
 
 def _if(node: Node) -> Iterator[Construct]:
-    condition, body = field(node, "condition"), field(node, "consequence")
+    condition = field(node, "condition")
+    body = field(node, "consequence")
     if condition is None or body is None:
         return
     branch = at("handler", node)._replace(last=body.range().end.line)
-    statements = [inner for child in body.named_children() for inner in (child, *child.named_children())]
+    # The statements may be the body's children, or be inside a list that is its child.
+    statements = []
+    for child in body.named_children():
+        statements += [child, *child.named_children()]
     calls = [
         dotted(child.named_children()[0]) for child in statements if child.kind() == "expression_statement"
     ]
@@ -84,7 +89,8 @@ def _if(node: Node) -> Iterator[Construct]:
 
 def _assignment(node: Node) -> Iterator[Construct]:
     """An error comes last among a call's results, so a last `_` may be throwing one away."""
-    left, right = field(node, "left"), field(node, "right")
+    left = field(node, "left")
+    right = field(node, "right")
     if not (left and right and left.named_children() and right.named_children()):
         return
     if text_of(left.named_children()[-1]) == "_" and right.named_children()[-1].kind() == "call_expression":
@@ -92,16 +98,17 @@ def _assignment(node: Node) -> Iterator[Construct]:
 
 
 def _call(node: Node) -> Iterator[Construct]:
-    name, given = dotted(field(node, "function")), arguments(node)
-    if re.fullmatch(r"(?:t|tt|s|suite|\w+\.T\(\))\.Run", name) and len(given) == 2:
-        yield at("test", node, text_of(given[0])[:80])
+    name = dotted(field(node, "function"))
+    call_arguments = arguments(node)
+    if re.fullmatch(r"(?:t|tt|s|suite|\w+\.T\(\))\.Run", name) and len(call_arguments) == 2:
+        yield at("test", node, text_of(call_arguments[0])[:80])
     elif name == "recover":
         function = node
         while not function.kind().startswith(("func", "method")) and (parent := function.parent()):
             function = parent
         yield at("handler", function if function.parent() else node, pointing=node)
     elif _READS_SETTING.fullmatch(name):
-        yield from setting(node, name, *given[:1])
+        yield from setting(node, name, *call_arguments[:1])
 
 
 def _selector(node: Node) -> Iterator[Construct]:
@@ -141,7 +148,7 @@ LANGUAGE = Language(
     # Outside a function, `fmt.Println($A)` would be read as a conversion to a type.
     contexts=["func a() {\n…\n}\n", "…\n"],
     free_punctuation=True,
-    openers={
+    first_lines={
         "class": r"type\s+(?P<name>\w+)(?:\[.*\])?\s+(?:struct|interface)\b",
         "test": rf"(?:func\s+(?:\([^)]*\)\s*)?|t\.Run\()(?P<name>{_TEST}|\"[^\"]*\")",
         "function": r"func\s+(?:\([^)]*\)\s*)?(?P<name>\w+)[(\[]",

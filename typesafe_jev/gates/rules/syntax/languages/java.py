@@ -1,7 +1,7 @@
 """Java's syntax."""
 
 from ..language import Language, Shape
-from .other import OPENERS
+from .other import COMMON_FIRST_LINES
 
 _TEST = r"@(?:\w+\.)*(?:Test|ParameterizedTest|RepeatedTest|TestFactory|TestTemplate|Property)\b"
 _GIVEN = r"@Override\b|^(?:main|setUp|tearDown)$"
@@ -49,5 +49,5 @@ LANGUAGE = Language(
         "… class A {}",
         "…",
     ],
-    openers=OPENERS,
+    first_lines=COMMON_FIRST_LINES,
 )

@@ -58,7 +58,7 @@ def _function(node: Node) -> Iterator[Construct]:
 
 
 def _expression(node: Node) -> Iterator[Construct]:
-    """A function or class that is given a name. A callback is part of the code that passes it."""
+    """A function or class that is assigned to a name. A callback is part of the code that passes it."""
     holder = node.parent()
     if holder and holder.kind() == "arguments" and _wraps_a_function(holder.parent(), node):
         holder = parent_of(holder.parent())
@@ -82,48 +82,72 @@ def _wraps_a_function(call: Node | None, function: Node) -> bool:
 
 def _import(node: Node) -> Iterator[Construct]:
     for child in node.named_children():
-        for name in child.named_children() if child.kind() == "named_imports" else [child]:
+        imported = child.named_children() if child.kind() == "named_imports" else [child]
+        for name in imported:
             if name.kind() != "comment":
-                yield at("import", name, *re.findall(r"[\w$]+", text_of(name))[-1:])
+                words = re.findall(r"[\w$]+", text_of(name))
+                yield at("import", name, *words[-1:])  # In `a as b`, the code uses the last word.
 
 
 def _call(node: Node) -> Iterator[Construct]:
     function = field(node, "function")
-    name, given = dotted(function), arguments(node)
+    name = dotted(function)
+    call_arguments = arguments(node)
     is_test = _TEST.fullmatch(name)
     if is_test or _SUITE.fullmatch(name):
         if _SWITCHED_OFF.search(name):
             yield at("skip", node)
-        yield from (at("skip", option) for option in _options(given) if _says_skip(option))
-        titled = bool(given) and given[0].kind() in ("string", "template_string") and len(given) > 1
-        if is_test and not is_called(node) and (titled or any(child.kind() in _FUNCTIONS for child in given)):
-            yield at("test", node, text_of(given[0])[:80])
+        yield from (at("skip", option) for option in _options(call_arguments) if _says_skip(option))
+        if is_test and not is_called(node) and _declares_a_test(call_arguments):
+            yield at("test", node, text_of(call_arguments[0])[:80])
     elif re.fullmatch(r"(?:this|t|ctx)\.(?:skip|todo)", name):
         yield at("skip", node)
-    elif name.endswith((".catch", ".forEach")) and _takes_a_function(given) and (word := member(function)):
+    elif (
+        name.endswith((".catch", ".forEach"))
+        and _takes_a_function(call_arguments)
+        and (word := member(function))
+    ):
         step = at("handler" if name.endswith(".catch") else "loop", node, pointing=word)
         yield step._replace(first=step.line)
-    elif name.endswith(".then") and _takes_a_function(given[1:]) and text_of(given[1]) != "undefined":
-        yield at("handler", given[1])
+    elif (
+        name.endswith(".then")
+        and _takes_a_function(call_arguments[1:])
+        and text_of(call_arguments[1]) != "undefined"
+    ):
+        yield at("handler", call_arguments[1])
     elif _ASSERTION.fullmatch(name):
         yield at("assertion", node)
     elif _READS_SETTING.fullmatch(name):
-        yield from setting(node, name, *given[:1])
+        yield from setting(node, name, *call_arguments[:1])
     elif name == "require" and type_of(node.parent()) == "variable_declarator":
         target = field(node.parent(), "name")
-        for child in (target.named_children() or [target]) if target else []:
+        if target is None:
+            return
+        # `const { a, b } = require(...)` has a child for each name, and `const a = require(...)` has none.
+        for child in target.named_children() or [target]:
             if child.kind() != "comment":
                 yield at("import", child, text_of(field(child, "value") or child))
 
 
-def _takes_a_function(given: list[Node]) -> bool:
+def _declares_a_test(call_arguments: list[Node]) -> bool:
+    """True if the arguments are a title and something more, or if one of them is a function."""
+    has_title = len(call_arguments) > 1 and call_arguments[0].kind() in ("string", "template_string")
+    return has_title or any(argument.kind() in _FUNCTIONS for argument in call_arguments)
+
+
+def _takes_a_function(call_arguments: list[Node]) -> bool:
     """Tells a promise's `catch(handler)` from a schema's `catch("default")`."""
     callables = (*_FUNCTIONS, "identifier", "member_expression", "call_expression")
-    return bool(given) and given[0].kind() in callables
+    return bool(call_arguments) and call_arguments[0].kind() in callables
 
 
-def _options(given: list[Node]) -> list[Node]:
-    return [option for child in given if child.kind() == "object" for option in child.named_children()]
+def _options(call_arguments: list[Node]) -> list[Node]:
+    """The entries of any object among the arguments, as in `test("name", { skip: true }, ...)`."""
+    options = []
+    for argument in call_arguments:
+        if argument.kind() == "object":
+            options += argument.named_children()
+    return options
 
 
 def _says_skip(option: Node) -> bool:
@@ -135,7 +159,8 @@ def _lookup(node: Node) -> Iterator[Construct]:
     # This is the commonest node of all, so the cheapest test comes first.
     if not _MAY_MATTER.search(node.text()) or is_called(node):
         return
-    name, holder = dotted(node), dotted(field(node, "object"))
+    name = dotted(node)
+    holder = dotted(field(node, "object"))
     if _HOLDS_SETTINGS.fullmatch(holder) and not is_written_to(node):
         yield from setting(node, holder, member(node) or field(node, "index"))
     elif re.fullmatch(_ENVIRONMENT, name) and (target := field(node.parent(), "name")):
@@ -177,7 +202,7 @@ LANGUAGE = Language(
     containers="export_statement class_declaration class_body",
     contexts=["…", "try {} …", "class A { … }"],
     free_punctuation=True,
-    openers={
+    first_lines={
         "class": _PREFIXES + r"(?:class|interface)\s+(?P<name>\w+)",
         "skip": r"(?:it|test|describe)\.(?:skip|only|todo)\b|x(?:it|test|describe)\(",
         "test": r"x?(?:it|test)(?:\.(?:only|skip|serial|concurrent))?\((?P<name>['\"`][^,]*)",

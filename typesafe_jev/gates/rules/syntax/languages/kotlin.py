@@ -1,7 +1,7 @@
 """Kotlin's syntax."""
 
 from ..language import Language, Shape
-from .other import OPENERS
+from .other import COMMON_FIRST_LINES
 
 _TEST = r"@(?:\w+\.)*(?:Test|ParameterizedTest|RepeatedTest|TestFactory)\b"
 _NAME = "simple_identifier"
@@ -53,5 +53,5 @@ LANGUAGE = Language(
     annotations="modifiers",
     containers="class_declaration object_declaration class_body",
     contexts=["val a = try {} …", "…"],
-    openers=OPENERS,
+    first_lines=COMMON_FIRST_LINES,
 )

@@ -1,8 +1,9 @@
-"""The first lines of constructs, as most languages spell them, for code that has no syntax tree.
+"""Regexes for the first line of each kind of construct, as most languages write it.
 
-That is a file in a language with no grammar here, such as Swift or the shell, and any code that does not
-parse. What these regexes miss is asked about by hunk. Baselines hold anchors that were made with them, so
-an edit here can stop an entry from matching.
+They are for code that has no syntax tree. That is a file in a language with no grammar here, such as Swift or
+the shell, and any code that does not parse. Where they find nothing, a rule is asked about the hunk instead.
+
+Baselines hold anchors that were made with these regexes, so an edit here can stop an entry from matching.
 """
 
 from ..constructs import Kind
@@ -16,7 +17,7 @@ _KEYWORD = r"(?:fn|fun|func|function|def|defp|sub)\s+(?:self\.)?"
 _TYPED = r"(?!(?:return|new|else|throw|await|if|for|while|match|case)\b)(?:[\w:<>\[\],?]+[\s*&]+){1,6}"
 _BEFORE_A_FUNCTION = rf"{_MODIFIERS}(?:{_KEYWORD}|{_TYPED}(?=\w+\([^;]*[{{),]$))"
 
-OPENERS: dict[Kind, str] = {
+COMMON_FIRST_LINES: dict[Kind, str] = {
     "class": _MODIFIERS + r"(?:class|interface|trait|protocol)\s+(?P<name>\w+)",
     "test": rf"(?:{_BEFORE_A_FUNCTION}(?=test(?![a-z]))|(?:it|test)[\s(]['\"])(?P<name>[\w ]+)",
     "function": _BEFORE_A_FUNCTION + r"(?P<name>\w+)",

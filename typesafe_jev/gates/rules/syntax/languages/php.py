@@ -1,7 +1,7 @@
 """PHP's syntax."""
 
 from ..language import Language, Shape
-from .other import OPENERS
+from .other import COMMON_FIRST_LINES
 
 _FUNCTIONS = "function_definition method_declaration"
 _CALLS = "function_call_expression member_call_expression scoped_call_expression"
@@ -39,5 +39,5 @@ LANGUAGE = Language(
     annotations="attribute_list",
     containers="class_declaration trait_declaration declaration_list",
     contexts=["<?php …;", "<?php …", "<?php class A { … }", "<?php try {} …"],
-    openers=OPENERS,
+    first_lines=COMMON_FIRST_LINES,
 )

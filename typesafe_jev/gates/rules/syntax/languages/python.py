@@ -46,7 +46,8 @@ def _with_decorators(node: Node) -> Node:
 
 
 def _class(node: Node) -> Iterator[Construct]:
-    name, bases = field(node, "name"), text_of(field(node, "superclasses"))
+    name = field(node, "name")
+    bases = text_of(field(node, "superclasses"))
     if name and re.search(r"\b(?:TypedDict|NamedTuple|\w*Enum)\b", bases):  # These can only hold data.
         yield at("name", name)
     elif not re.match(r"Test(?![a-z])", text_of(name)) and "TestCase" not in bases:
@@ -54,25 +55,28 @@ def _class(node: Node) -> Iterator[Construct]:
 
 
 def _function(node: Node) -> Iterator[Construct]:
-    name, whole = field(node, "name"), _with_decorators(node)
-    decorators = {
-        dotted(first_named(child)).removesuffix("()").rpartition(".")[2]
-        for child in whole.named_children()
-        if child.kind() == "decorator"
-    }
+    name = field(node, "name")
+    whole = _with_decorators(node)
+    decorators = set()
+    for child in whole.named_children():
+        if child.kind() == "decorator":  # `@pytest.fixture(scope="module")` is listed as "fixture".
+            full_name = dotted(first_named(child)).removesuffix("()")
+            decorators.add(full_name.rpartition(".")[2])
     bases = text_of(field(parent_of(whole.parent()), "superclasses"))
     if re.fullmatch(_TEST, text_of(name)) and "fixture" not in decorators:
         yield at("test", whole, text_of(name), pointing=name)
     elif decorators & {"overload", "abstractmethod"} or _TYPING_PROTOCOL.search(bases):
         return  # A signature, which is meant to do nothing.
     else:
-        given = re.fullmatch(r"__\w+__|setUp\w*|tearDown\w*|main", text_of(name)) or "override" in decorators
-        yield from declared("function", whole, name, chosen=not given)
+        is_special = re.fullmatch(r"__\w+__|setUp\w*|tearDown\w*|main", text_of(name))
+        is_dictated = is_special or "override" in decorators
+        yield from declared("function", whole, name, chosen=not is_dictated)
 
 
 def _import(node: Node) -> Iterator[Construct]:
     for child in node.field_children("name"):
-        alias, name = text_of(field(child, "alias")), text_of(field(child, "name") or child)
+        alias = text_of(field(child, "alias"))
+        name = text_of(field(child, "name") or child)
         if alias != name:  # `import a as a` exports it.
             yield at("import", child, alias or name.partition(".")[0])
 
@@ -160,7 +164,7 @@ LANGUAGE = Language(
     containers="class_definition decorated_definition block",
     contexts=["…", "try:\n    pass\n…", "…\ndef a(): pass"],
     free_punctuation=True,
-    openers={
+    first_lines={
         "class": r"class\s+(?P<name>\w+)\s*[(:\[]",
         "test": rf"(?:async\s+)?def\s+(?P<name>{_TEST})\s*\(",
         "function": r"(?:async\s+)?def\s+(?P<name>\w+)\s*[(\[]",

@@ -1,7 +1,7 @@
 """Ruby's syntax."""
 
 from ..language import Language, Shape
-from .other import OPENERS
+from .other import COMMON_FIRST_LINES
 
 _METHODS = "method singleton_method"
 
@@ -41,5 +41,5 @@ LANGUAGE = Language(
     strings="string heredoc_body",
     containers="module class singleton_class body_statement",
     contexts=["…", "begin\n…\nend"],
-    openers=OPENERS,
+    first_lines=COMMON_FIRST_LINES,
 )

@@ -2,7 +2,7 @@
 
 from ..language import Language, Reader, Shape
 from ..nodes import at, last_word
-from .other import OPENERS
+from .other import COMMON_FIRST_LINES
 
 _TEST = r"^#\[(?:\w+::)*(?:test|rstest|test_case|quickcheck|proptest|\w+_test)\b"
 _ERR = r"(?:\w+::)*Err\("
@@ -51,5 +51,5 @@ LANGUAGE = Language(
     annotations="attribute_item",
     containers="mod_item impl_item trait_item declaration_list",
     contexts=["…", "const _: () = { …; };", "const _: () = { … };", "const _: () = match x { … };"],
-    openers=OPENERS,
+    first_lines=COMMON_FIRST_LINES,
 )

@@ -1,12 +1,12 @@
-"""What sort of file a path names, which decides what is worth asking about it."""
+"""Whether a file is code, settings or prose, going by its name. That decides which rules ask about it."""
 
 import re
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Literal, TypeAlias
 
-Sort: TypeAlias = Literal["code", "settings", "prose"]
-"""Data counts as prose. A file of no known sort counts as code, so that no language is passed over."""
+FileCategory: TypeAlias = Literal["code", "settings", "prose"]
+"""Data counts as prose. A file with an unknown name counts as code, so that no language is skipped."""
 
 _SETTINGS = re.compile(
     r"\.(?:toml|ya?ml|json[c5]?|ini|cfg|conf|xml|properties|gradle|gradle\.kts|csproj|plist|mk|cmake)$"
@@ -29,7 +29,7 @@ _TEST_FILE = re.compile(
 
 
 @lru_cache(maxsize=1024)
-def sort_of(path: str) -> Sort:
+def category_of(path: str) -> FileCategory:
     name = PurePosixPath(path).name.lower()
     if _SETTINGS.search(name) or _MANIFEST.search(name):
         return "settings"
