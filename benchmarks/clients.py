@@ -1,6 +1,10 @@
 """The CPU time, throughput, start-up time and memory of this SDK, the official SDK and jevclient.
 
 Every client calls the canned server, which runs in another process. All of this SDK's checks are on.
+
+Where this SDK's time goes: most of a small call is spent in httpx and the layers under it. In a call with 500
+mixed questions, two fifths go to checking and building the answers, and a fifth to parsing the JSON. The time
+to a first answer includes importing httpx, which also loads rich and click if they are installed.
 """
 
 import asyncio

@@ -1,6 +1,8 @@
-"""The CPU time of `jev slopcheck` and `jev check` against the mock: on a large change, whole files, one line.
+"""The CPU time of `jev slopcheck` and `jev check` against the mock.
 
-By default, the repository is made from the standard library's files, with seeded edits.
+They are timed on a large change, on some whole files, and on a change of one line. By default, the repository
+is made from the standard library's files, with seeded edits. Parsing is the largest cost in `jev slopcheck`,
+at about a fifth of its time, and planning its requests comes next.
 """
 
 import argparse

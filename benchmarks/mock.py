@@ -1,4 +1,7 @@
-"""The speed of the mock: as a server beside `jevcompat mock`, in process, and through its control API."""
+"""The speed of the mock: as a server beside `jevcompat mock`, in process, and through its control API.
+
+When the mock is served, about half of a request's CPU time goes to uvicorn and the socket.
+"""
 
 import asyncio
 import json

@@ -1,6 +1,7 @@
 """What a pull request costs in tokens as it is pushed to, and how fast large diffs are parsed and planned.
 
 The diffs of code are made from this interpreter's standard library, so they vary with Python's version.
+Counting tokens is the largest cost in planning.
 """
 
 import asyncio
