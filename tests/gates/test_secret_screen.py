@@ -172,3 +172,24 @@ def test_a_key_that_a_diff_removes_is_held_back_too():
 def test_short_lines_of_a_diff_are_not_run_together_into_a_key():
     lines = ["Q" * 30, "Q" * 30, "Q" * 30, FOOTER.strip()]
     assert without_secrets(Diff.parse(new_file("a.txt", lines)))[1] == []
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        FULL_LINE.strip(),
+        "Qk+/" * 5 + "Qk==",
+        "Qk+/" * 5 + "Qk==\r",
+        f'KEY = "{"Qk" * 30}',
+        'KEY = "-----BEGIN PRIVATE KEY-----\\nMC4CAQAwBQYDK2Vw',
+        'identity_of_the_backup_server = "AGE-SECRET-KEY-1Q7Q7Q7Q7',
+    ],
+)
+def test_a_hunks_heading_is_dropped_only_if_it_may_be_a_line_of_a_key(heading):
+    def patch(first_heading):
+        text = f"--- a/b.py\n+++ b/b.py\n@@ -20 +20 @@{first_heading}\n-x = 1\n+x = 2\n"
+        text += "@@ -40 +40 @@ def loadTheSigningKeyFromDisk(path):\n-y = 1\n+y = 2\n"
+        return text + "--- a/c.py\n+++ b/c.py\n@@ -9 +9 @@ class Signer:\n-z = 1\n+z = 2\n"
+
+    diff, held_back = without_secrets(Diff.parse(patch(f" {heading}")))
+    assert (diff.text, held_back) == (patch(""), [])

@@ -83,6 +83,9 @@ _END_OF_KEY = re.compile(r"-----END [A-Z0-9 ]{0,20}PRIVATE KEY")
 _BASE64_LINE = re.compile(r"[A-Za-z0-9+/]{60}")
 _CHARACTERS_BEFORE_FOOTER = 200
 
+# One line that may be from a key: it is nothing but base64, or it has a long run of base64 or a key's header.
+_LINE_OF_A_KEY = re.compile(r"\A[A-Za-z0-9+/]{16,}={0,2}\Z|[A-Za-z0-9+/]{40}|PRIVATE KEY-----|AGE-SECRET-KEY")
+
 
 def is_secret_file(path: str) -> bool:
     """True if the path is that of a well-known file of secrets. The file itself is not read."""
@@ -117,8 +120,32 @@ def has_secret_name(entries: Iterable[DiffFile]) -> bool:
     return False
 
 
+def without_keys_in_headings(diff: Diff) -> Diff:
+    """Return the diff without any hunk's heading that may be a line of a private key.
+
+    Git ends a hunk's `@@` line with a heading, which is meant to name the enclosing function. It is simply
+    the last line above the hunk that starts with a letter, so it can be a line of a key that lies far above.
+    One line cannot be told from other base64, so the heading is dropped and the file is still judged.
+    """
+    if not any(map(_has_key_in_heading, diff.files)):
+        return diff
+    files = []
+    for file in diff.files:
+        hunks = []
+        for hunk in file.hunks:
+            heading = "" if _LINE_OF_A_KEY.search(hunk.heading) else hunk.heading
+            hunks.append(replace(hunk, heading=heading))
+        files.append(replace(file, hunks=tuple(hunks)))
+    return replace(diff, files=tuple(files))
+
+
+def _has_key_in_heading(file: DiffFile) -> bool:
+    return any(_LINE_OF_A_KEY.search(hunk.heading) for hunk in file.hunks)
+
+
 def without_secrets(diff: Diff) -> tuple[Diff, list[str]]:
     """Return the diff with its files of secrets moved to `skipped`, and the paths of those files."""
+    diff = without_keys_in_headings(diff)
     held_back: dict[str, Skipped] = {}
     for file in diff.files:
         # Removed and unchanged lines would be sent too, so every line counts.

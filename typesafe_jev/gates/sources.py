@@ -34,6 +34,7 @@ from ..split.hunks import header_of
 from ..split.protocol import Skipped
 from ..support.failures import InputError
 from ..support.files import as_text, read_bytes
+from .secrets import without_keys_in_headings
 
 MAX_SOURCE_BYTES = 4 * 2**20
 # This stands for the path of files that could not be judged, and whose names are not even known.
@@ -73,6 +74,10 @@ class ChangeSet:
 
     A baseline entry for such a path is stale.
     """
+
+    def __post_init__(self) -> None:
+        # This is done here so that it holds for every change that a gate reads, wherever it came from.
+        object.__setattr__(self, "diff", without_keys_in_headings(self.diff))
 
     def within(self, keep: Callable[[str], bool]) -> "ChangeSet":
         """The part of the change that is about the paths for which `keep` returns True."""

@@ -108,3 +108,18 @@ def test_the_json_of_a_diff_is_not_complete_when_a_file_was_held_back(jev):
     assert (held_back.code, held_back.json["complete"], held_back.json["mock"]) == (3, False, True)
     excluded = jev(*COMMANDS["diff"], "change.diff", "--json", "--exclude", ".env")
     assert (excluded.code, excluded.json["complete"]) == (0, True)
+
+
+@pytest.mark.parametrize("source", ["working tree", "patch"])
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_key_is_not_sent_in_the_header_of_a_hunk_far_below_it(jev, repository, sent, command, source):
+    """Git ends a hunk's header with the last line above the hunk that starts with a letter."""
+    code = f'def sign():\n    key = """\n{KEY}"""\n' + "".join(f"    step_{n} = 1\n" for n in range(20))
+    repository.commit({"b.py": code})
+    repository.write({"b.py": code.replace("step_15 = 1", "step_15 = load()"), "a.py": "run()\n"})
+    patch = repository.git("diff") + "\n"
+    assert "@@ QkQk" in patch
+    if source == "patch":
+        repository.git("checkout", "-q", ".")
+    jev(*COMMANDS[command], patch=patch if source == "patch" else None)
+    assert ("run()" in sent(), "QkQk" in sent()) == (True, False)
