@@ -230,7 +230,7 @@ class _Comparison:
         return None
 
 
-class _NewConstruct(NamedTuple):
+class _AnchoredConstruct(NamedTuple):
     """A construct of the new version, with what the change did to it."""
 
     placed: PlacedConstruct
@@ -265,9 +265,9 @@ def _survey(change: Change, wanted: Wanted, language: Language | None, *, everyt
         changed_code = _changed_code(change, segment, old.code | new.code)
         comparisons.append(_Comparison(segment, old, new, change.changed_in(segment), changed_code))
 
-    survey = _describe(change, wanted, comparisons)
+    survey = _survey_of_rows(change, wanted, comparisons)
     for comparison in comparisons:
-        constructs = _new_constructs(survey, comparison)
+        constructs = _constructs_of_new_version(survey, comparison)
         by_syntax = _touched_candidates(survey, constructs) + _edited_assertions(survey, comparison)
         survey.candidates += by_syntax
         if wanted.shortcuts:
@@ -281,7 +281,7 @@ def _survey(change: Change, wanted: Wanted, language: Language | None, *, everyt
     return survey
 
 
-def _describe(change: Change, wanted: Wanted, comparisons: Sequence[_Comparison]) -> Survey:
+def _survey_of_rows(change: Change, wanted: Wanted, comparisons: Sequence[_Comparison]) -> Survey:
     """A survey that says what each row holds, and has no candidates yet."""
     survey = Survey(change, wanted)
     for comparison in comparisons:
@@ -303,13 +303,15 @@ def _describe(change: Change, wanted: Wanted, comparisons: Sequence[_Comparison]
     return survey
 
 
-def _new_constructs(survey: Survey, comparison: _Comparison) -> list[_NewConstruct]:
+def _constructs_of_new_version(survey: Survey, comparison: _Comparison) -> list[_AnchoredConstruct]:
     """The new version's constructs, each with the changed row that makes it a candidate, if there is one."""
-    # Deleting a function's last line changes no row that its new version spans, so look at the old one too.
+    # When a function's last line is deleted, the removed row comes after the end of the new function. Only
+    # the old function covers that row, so the edits to the old version's constructs count too.
     edits_to_old = {placed.identity: comparison.first_change(placed) for placed in comparison.old.placed}
     constructs = []
     for placed, anchor in _with_anchors(comparison.new.placed, survey):
-        # `_edited_assertions` finds assertions in the old version. Waivers and suites are never candidates.
+        # Assertions are taken from the old version instead, by `_edited_assertions`. A waiver comment is
+        # never a candidate, and neither is a suite, which is a whole module of tests.
         if placed.construct.kind in ("assertion", "waiver", "suite"):
             continue
         trigger = None
@@ -319,16 +321,17 @@ def _new_constructs(survey: Survey, comparison: _Comparison) -> list[_NewConstru
                 trigger = edits_to_old.get(placed.identity)
         elif _starts_on_new_code(survey, placed):
             trigger = placed.row
-        constructs.append(_NewConstruct(placed, anchor, trigger))
+        constructs.append(_AnchoredConstruct(placed, anchor, trigger))
     return constructs
 
 
 def _starts_on_new_code(survey: Survey, placed: PlacedConstruct) -> bool:
+    """True if the change adds the construct's first line, and does not merely edit a comment on that line."""
     is_added = survey.change.rows[placed.row].kind == "added"
     return is_added and placed.row in survey.changed_code and not placed.heading
 
 
-def _touched_candidates(survey: Survey, constructs: Sequence[_NewConstruct]) -> list[Candidate]:
+def _touched_candidates(survey: Survey, constructs: Sequence[_AnchoredConstruct]) -> list[Candidate]:
     """The constructs that the change adds or edits, and the lines on which it edits only the comment."""
     candidates = []
     for placed, anchor, trigger in constructs:
@@ -339,7 +342,7 @@ def _touched_candidates(survey: Survey, constructs: Sequence[_NewConstruct]) -> 
     return candidates
 
 
-def _untouched_candidates(survey: Survey, constructs: Sequence[_NewConstruct]) -> list[Candidate]:
+def _untouched_candidates(survey: Survey, constructs: Sequence[_AnchoredConstruct]) -> list[Candidate]:
     """The constructs that `_touched_candidates` leaves out."""
     candidates = []
     for placed, anchor, trigger in constructs:
@@ -349,7 +352,7 @@ def _untouched_candidates(survey: Survey, constructs: Sequence[_NewConstruct]) -
 
 
 def _functions(
-    survey: Survey, comparison: _Comparison, constructs: Sequence[_NewConstruct]
+    survey: Survey, comparison: _Comparison, constructs: Sequence[_AnchoredConstruct]
 ) -> list[Candidate]:
     """All the new version's functions and tests, which a question about other code may need to quote."""
     functions = []

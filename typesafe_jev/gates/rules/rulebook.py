@@ -78,7 +78,7 @@ class Rulebook:
         self.inner: list[Rulebook] = []
         """The rulebooks of the packages below this folder. Each is added when its settings are first read."""
         self.rules = settings.table.all_rules()
-        # Files outside the settings' folder are the business of the outermost rulebook alone.
+        # Only the outermost rulebook judges the files that are outside its folder.
         self._rules_outside_folder = {} if outer else settings.elsewhere.all_rules()
         self._seconds_left: dict[str, float] = defaultdict(lambda: _SECONDS_TO_MATCH)
 
@@ -108,8 +108,9 @@ class Rulebook:
         """True if a folder above has the same rule, and its copy is at least as strict as this one."""
         own = self.rules[name]
         other = above.rules.get(name)
-        # With `include`, a package judges files that the folder above skips.
-        if other is None or not own.asks_the_same_as(other) or self._settings.table.include:
+        if other is None or not own.asks_the_same_as(other):
+            return False
+        if self._settings.table.include:  # The package then judges files that the folder above skips.
             return False
         own_thresholds = self.thresholds(self._settings.prefix, own)
         other_thresholds = above.thresholds(self._settings.prefix, other)
@@ -236,7 +237,7 @@ class Rulebook:
             kinds.update(rule.on)
             patterns += rule.pattern
             places.update(with_suites(rule.inside + rule.not_inside))
-            if rule.spares_test_files:
+            if rule.spares_test_files:  # Such a rule also spares a module of tests inside an ordinary file.
                 places.add("suite")
         return Wanted(
             kinds=kinds,
