@@ -33,12 +33,12 @@ class Answer(BaseModel):
     if not MYPY:
 
         def __bool__(self) -> NoReturn:
-            raise TypeError(f"A {type(self).__name__} is neither true nor false. {self._advice()}")
+            raise TypeError(f"A {type(self).__name__} is neither true nor false. {self.__advice__()}")
 
         def __eq__(self, other: object) -> bool:
             if not isinstance(other, Answer) and isinstance(other, str | Enum | Number):
                 raise TypeError(
-                    f"A {type(self).__name__} is never equal to a {type(other).__name__}. {self._advice()}"
+                    f"A {type(self).__name__} is never equal to a {type(other).__name__}. {self.__advice__()}"
                 )
             return super().__eq__(other)
 
@@ -46,7 +46,7 @@ class Answer(BaseModel):
         # The fields that are dicts cannot be hashed. Leaving them out still gives equal answers equal hashes.
         return hash(tuple(value for _, value in self if not isinstance(value, dict)))
 
-    def _advice(self) -> str:
+    def __advice__(self) -> str:
         examples = {"choice": 'choice == "billing"', "score": "score >= 1.5", "box": "box.left < 0.5"}
         example = examples.get(vars(self).get("type", ""), "noul >= 0.8")
         return f"Compare a field, as in `answer.{example}`."
@@ -63,18 +63,18 @@ class AnswerGroup(TypedAnswers):
 
     __slots__ = ()
 
-    def _by_name(self) -> dict[str, Answer]:
+    def __by_name__(self) -> dict[str, Answer]:
         raise NotImplementedError
 
-    def _own_cells(self, taken: Iterable[str]) -> Mapping[str, Cell]:
+    def __own_cells__(self, taken: Iterable[str]) -> Mapping[str, Cell]:
         """Return the cells that the group adds to a row, after its members' cells.
 
         `taken` is the names of the row's columns so far. Only a policy's `Decision` adds any cells.
         """
         return {}
 
-    def _blank_cells(self, taken: Iterable[str]) -> Mapping[str, Cell]:
-        """Return the same columns as `_own_cells`, each with a dummy value of the column's type."""
+    def __blank_cells__(self, taken: Iterable[str]) -> Mapping[str, Cell]:
+        """Return the same columns as `__own_cells__`, each with a dummy value of the column's type."""
         return {}
 
 
@@ -301,7 +301,7 @@ class Answered(Generic[Answers_co]):
                 row[column] = cell
                 filled_by[column] = key
         if isinstance(self.answers, AnswerGroup):
-            row.update(self.answers._own_cells(row))
+            row.update(self.answers.__own_cells__(row))
         return row
 
     def _of_type(self, kind: type[T]) -> dict[Hashable, T]:
@@ -336,7 +336,7 @@ def as_declared(answers: object) -> dict[Any, Answer]:
     if isinstance(answers, dict):
         return answers
     if isinstance(answers, AnswerGroup):
-        return answers._by_name()
+        return answers.__by_name__()
     return vars(answers)  # This is an instance of a `QuestionSet`.
 
 

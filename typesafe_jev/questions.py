@@ -6,6 +6,9 @@ are equal if their encoded forms are. Copying or unpickling a question makes it 
 A question is also a descriptor, for use in a `QuestionSet`. `Triage.urgent` gives the question, while
 `response.answers.urgent` gives its answer, which the instance holds in its `__dict__`. The overloads of
 `Question.__get__` tell a type checker which type of answer that is.
+
+Names such as `__encoded__` and `__gather__` are how the rest of the package works with a question. As with
+Pydantic's `__pydantic_fields__`, the double underscores mark them as shared between files but not public.
 """
 
 import builtins
@@ -42,8 +45,11 @@ from .support.locks import IMPORT_LOCK
 Answer_co = TypeVar("Answer_co", bound=Answer, covariant=True)
 Option = TypeVar("Option", bound=str | Enum, default=str)
 
-MOST_OPTIONS = 1_000_000
-"""The most that an `Each` takes. Reading any iterable of options stops just past this."""
+MAX_EACH_OPTIONS = 1_000_000
+"""The most options that an `Each` takes. `MAX_OPTIONS` is the much lower limit of a `Choice`.
+
+Reading any iterable of options stops just past this number, in case the iterable is endless.
+"""
 
 _CONSTRUCTOR_CALL = re.compile(r"(?:\w+\.)*(?:Noul|Choice|Score|Box|Each|Fields)(?:\[.*\])?\(")
 _NO_EXTRAS = {"__pydantic_extra__": None, "__pydantic_private__": None}
@@ -69,12 +75,7 @@ class Question(Generic[Answer_co]):
     # The generic base is not itself a Pydantic model: Pydantic builds a class for every subscript,
     # such as `Question[NoulAnswer]`, and each would add to the time that importing takes.
 
-    _encoded: Encoded
-
-    @property
-    def _shared_instructions(self) -> object:
-        """For a member of an `Each`, the instructions without the option. Otherwise None."""
-        return vars(self).get("_instructions_of_each")
+    __encoded__: Encoded
 
     @overload
     def __get__(self, instance: "QuestionSet", owner: Any = None) -> Answer_co: ...
@@ -96,26 +97,34 @@ class Question(Generic[Answer_co]):
 
 
 def encoded_of(question: Question[Any]) -> Encoded:
-    """Return the question as it is sent."""
-    return question._encoded
+    """Return the question as it is sent. Code that runs for every answer reads the attribute itself."""
+    return question.__encoded__
+
+
+def shared_instructions_of(question: Question[Any]) -> object:
+    """Return the instructions of the `Each` that made this question, or None if no `Each` made it.
+
+    An `Each` makes one Noul for each of its options, by adding the option to the instructions they share.
+    """
+    return vars(question).get("__instructions_of_each__")
 
 
 class _HasMembers:
-    _members: dict[str, "Question[Any]"]
+    __member_questions__: dict[str, "Question[Any]"]
 
-    def _members_to_ask(self) -> dict[str, "Question[Any]"]:
+    def __members_to_ask__(self) -> dict[str, "Question[Any]"]:
         """The members, for a request. A group that must not be asked as it stands raises here."""
-        return self._members
+        return self.__member_questions__
 
 
 class QuestionGroup(_HasMembers, Question[Answer_co]):
     """A question that stands for several. See `groups`."""
 
-    def _gather(self, answers: Mapping[str, Any]) -> Answer_co:
+    def __gather__(self, answers: Mapping[str, Any]) -> Answer_co:
         """Combine the members' answers into one answer. After a partial split, some of them are missing."""
         raise NotImplementedError
 
-    def _joined(self, others: Sequence[Question[Any]]) -> Self:
+    def __joined__(self, others: Sequence[Question[Any]]) -> Self:
         """Return one group that has the members of this group and of all the `others`.
 
         The parts of a split may each ask a different group under the same key, such as an `Each` with
@@ -125,9 +134,9 @@ class QuestionGroup(_HasMembers, Question[Answer_co]):
 
 
 class NamedGroup(_HasMembers, Generic[Answers_co]):
-    """A group whose members have names of their own, so that it can be all the questions of a call."""
+    """A group whose members have names of their own, so it can be passed as a call's `questions` argument."""
 
-    def _gather(self, answers: Mapping[str, Any]) -> Answers_co:
+    def __gather__(self, answers: Mapping[str, Any]) -> Answers_co:
         raise NotImplementedError
 
 
@@ -139,7 +148,7 @@ class QuestionModel(BaseModel):
     type: str
     instructions: Any = None
 
-    def _fill(self, kind: str, given: str, instructions: object, **criteria: object) -> None:
+    def __fill__(self, kind: str, given: str, instructions: object, **criteria: object) -> None:
         """Set the fields of a new question, check them and encode them.
 
         `kind` is the type that this class stands for, and `given` is the `type` that the caller passed.
@@ -155,43 +164,13 @@ class QuestionModel(BaseModel):
         fields: dict[str, Any] = {"type": kind}
         if instructions is not None:
             fields["instructions"] = as_json_value(instructions, "instructions", images)
-        outcomes = self._add_criteria(fields, images)
+        outcomes = self.__add_criteria__(fields, images)
         legend = dict(enumerate(fields["criteria"])) if kind == "score" else {}
-        vars(self)["_encoded"] = Encoded(fields, to_json(fields), images, outcomes, kind, legend)
+        vars(self)["__encoded__"] = Encoded(fields, to_json(fields), images, outcomes, kind, legend)
 
-    def _add_criteria(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
+    def __add_criteria__(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
         """Check the criteria, put them in `fields`, and return the outcomes."""
         return {}
-
-    def _options(self, criteria: object, whose: str) -> dict[Any, Any]:
-        """Return the question's options, each with its description or None.
-
-        They are the `criteria`. If there are none, they come from the type argument, as in `Choice[Team]`.
-        `whose` names the question in an error, as in "a Choice".
-        """
-        type_arguments = self.__pydantic_generic_metadata__["args"]
-        annotation = type_arguments[0] if type_arguments else None
-        source = annotation if criteria is None else criteria
-        if NoneType in get_args(source):
-            raise InvalidRequestError(
-                f'The type of {whose} cannot be optional. Add an option such as "none" in place of None.'
-            )
-
-        if members := _declared_options(source):  # The source is an Enum or a Literal.
-            options = as_options(members, whose)
-        elif criteria is None:
-            options = {}
-        else:
-            options = as_options(criteria, whose)
-
-        # A question may have both criteria and a type argument, and then they must agree.
-        if allowed := set(_declared_options(annotation)):
-            for option in options:
-                if option not in allowed:
-                    raise InvalidRequestError(
-                        f"Option {option!r} is not in the declared type of this question."
-                    )
-        return options
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
@@ -214,29 +193,29 @@ class QuestionModel(BaseModel):
     def __reduce__(self) -> tuple[Any, ...]:
         recipe = self._recipe()
         # A question from a file may have a merge rule. Without the rule, a split would give another answer.
-        if rule := vars(self).get("_merge_rule"):
+        if rule := vars(self).get("__merge_rule__"):
             return _rebuild_with_merge_rule, (*recipe, rule)
         return recipe
 
     def _recipe(self) -> tuple[Any, ...]:
         """The function that makes this question anew, and its arguments."""
-        kind = self.__pydantic_generic_metadata__["origin"] or self.__class__
+        question_class = self.__pydantic_generic_metadata__["origin"] or self.__class__
         # An image in an f-string leaves only a placeholder in the text, which `images.MENTIONED` maps back to
         # the image. Another process has its own such table, so the entries are pickled with the question.
-        if images := vars(self)["_encoded"].images:
+        if images := vars(self)["__encoded__"].images:
             mentions = {}
             for mention, image in MENTIONED.copy().items():
                 if reference_of(image) in images:
                     mentions[mention] = image
             if mentions:
-                return _rebuild_with_images, (kind, dict(self), mentions)
-        return _rebuild, (kind, dict(self))
+                return _rebuild_with_images, (question_class, dict(self), mentions)
+        return _rebuild, (question_class, dict(self))
 
     def __hash__(self) -> int:
-        return hash(vars(self)["_encoded"].json)
+        return hash(vars(self)["__encoded__"].json)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, QuestionModel) and vars(other)["_encoded"] == vars(self)["_encoded"]
+        return isinstance(other, QuestionModel) and vars(other)["__encoded__"] == vars(self)["__encoded__"]
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """Return a copy with the fields in `update` changed. The copy is checked like a new question."""
@@ -260,27 +239,31 @@ def _own_errors() -> Iterator[None]:
         raise cause or error from None
 
 
-# Stored pickles name these three functions, so their names and arguments must not change.
+# Stored pickles name these three functions, so their names and the order of their arguments are fixed.
 
 
-def _rebuild(kind: type[QuestionModel], fields: dict[str, Any]) -> Any:
-    question = kind.__new__(kind)
-    question._fill(kind.model_fields["type"].default, fields.pop("type"), **fields)
+def _rebuild(question_class: type[QuestionModel], fields: dict[str, Any]) -> Any:
+    question = question_class.__new__(question_class)
+    expected_type = question_class.model_fields["type"].default
+    given_type = fields.pop("type")
+    question.__fill__(expected_type, given_type, **fields)
     return question
 
 
-def _rebuild_with_images(kind: type[QuestionModel], fields: dict[str, Any], mentions: Images) -> Any:
+def _rebuild_with_images(
+    question_class: type[QuestionModel], fields: dict[str, Any], mentions: Images
+) -> Any:
     for mention, image in mentions.items():
         MENTIONED.setdefault(mention, image)
-    return _rebuild(kind, fields)
+    return _rebuild(question_class, fields)
 
 
 def _rebuild_with_merge_rule(rebuild: Any, arguments: tuple[Any, ...], rule: object) -> Any:
     question = rebuild(*arguments)
-    vars(question)["_merge_rule"] = rule
+    vars(question)["__merge_rule__"] = rule
     if isinstance(question, QuestionGroup):
-        for member in question._members.values():
-            vars(member)["_merge_rule"] = rule
+        for member in question.__member_questions__.values():
+            vars(member)["__merge_rule__"] = rule
     return question
 
 
@@ -315,9 +298,9 @@ class Noul(QuestionModel, Question[NoulAnswer]):
         *,
         type: Literal["noul"] = "noul",
     ) -> None:
-        self._fill("noul", type, instructions, criteria=criteria)
+        self.__fill__("noul", type, instructions, criteria=criteria)
 
-    def _add_criteria(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
+    def __add_criteria__(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
         sides = self.criteria
         if isinstance(sides, NoulCriteria):
             sides = {side: text for side, text in vars(sides).items() if text is not None}
@@ -384,9 +367,9 @@ class Choice(QuestionModel, Question["ChoiceAnswer[Option]"], Generic[Option]):
     def __init__(
         self, instructions: Content | None = None, criteria: Any = None, *, type: Literal["choice"] = "choice"
     ) -> None:
-        self._fill("choice", type, instructions, criteria=self._options(criteria, "a Choice"))
+        self.__fill__("choice", type, instructions, criteria=options_for(self, criteria, "a Choice"))
 
-    def _add_criteria(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
+    def __add_criteria__(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
         options = as_options(self.criteria, "a Choice")
         if not 1 <= len(options) <= MAX_OPTIONS:
             raise InvalidRequestError(f"A Choice takes 1 to {MAX_OPTIONS} options, not {len(options)}.")
@@ -420,9 +403,9 @@ class Score(QuestionModel, Question[ScoreAnswer]):
         *,
         type: Literal["score"] = "score",
     ) -> None:
-        self._fill("score", type, instructions, criteria=criteria)
+        self.__fill__("score", type, instructions, criteria=criteria)
 
-    def _add_criteria(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
+    def __add_criteria__(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
         levels = self.criteria
         if isinstance(levels, str | bytes) or not isinstance(levels, Sequence):
             raise InvalidRequestError("The criteria of a Score are a list of levels, lowest first.")
@@ -450,7 +433,7 @@ class Box(QuestionModel, Question[BoxAnswer]):
     type: Literal["box"] = "box"
 
     def __init__(self, instructions: Content | None = None, *, type: Literal["box"] = "box") -> None:
-        self._fill("box", type, instructions)
+        self.__fill__("box", type, instructions)
 
 
 def option_name(option: object) -> str:
@@ -468,6 +451,35 @@ def option_name(option: object) -> str:
     return name
 
 
+def options_for(question: QuestionModel, criteria: object, whose: str) -> dict[Any, Any]:
+    """Return the question's options, each with its description or None.
+
+    They are the `criteria`. If there are none, they come from the type argument, as in `Choice[Team]`.
+    `whose` names the question in an error, as in "a Choice".
+    """
+    type_arguments = question.__pydantic_generic_metadata__["args"]
+    annotation = type_arguments[0] if type_arguments else None
+    source = annotation if criteria is None else criteria
+    if NoneType in get_args(source):
+        raise InvalidRequestError(
+            f'The type of {whose} cannot be optional. Add an option such as "none" in place of None.'
+        )
+
+    if members := _declared_options(source):  # The source is an Enum or a Literal.
+        options = as_options(members, whose)
+    elif criteria is None:
+        options = {}
+    else:
+        options = as_options(criteria, whose)
+
+    # A question may have both criteria and a type argument, and then they must agree.
+    if allowed := set(_declared_options(annotation)):
+        for option in options:
+            if option not in allowed:
+                raise InvalidRequestError(f"Option {option!r} is not in the declared type of this question.")
+    return options
+
+
 def _declared_options(annotation: Any) -> Sequence[Any]:
     """Return the members of an Enum or the values of a Literal. Anything else has none."""
     if isinstance(annotation, type) and issubclass(annotation, Enum):
@@ -483,7 +495,7 @@ def as_options(criteria: object, whose: str) -> dict[Any, Any]:
     # A set is refused because option order changes the answer.
     if isinstance(criteria, str | bytes | set | frozenset) or not isinstance(criteria, Iterable):
         raise InvalidRequestError(f"The criteria of {whose} are an Enum, a list or a mapping.")
-    entries = list(islice(criteria, MOST_OPTIONS + 1))
+    entries = list(islice(criteria, MAX_EACH_OPTIONS + 1))
     if isinstance(criteria, Rows):
         pairs = [_option_in(row) for row in entries]
     else:

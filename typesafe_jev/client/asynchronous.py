@@ -17,7 +17,7 @@ from ..errors import JevError
 from ..support.locks import IMPORT_LOCK
 from ..support.picking import StateOf
 from ..wire.request import AnswerT, Decider, KeyT, QuestionMap, Questions, SetT, Typed
-from .base import BaseClient
+from .base import BaseClient, transports_of
 from .flows import calls, repeats, splits
 from .flows.batches import Batch
 from .flows.feeders import TaskFeeder
@@ -294,12 +294,12 @@ class AsyncJevClient(BaseClient):
 
     async def aclose(self) -> None:
         """Close the connections. Calls under way in this loop, and later ones, raise `ConfigurationError`."""
-        self._state.closed = True
+        self.__client_state__.closed = True
         if in_loop := self._loops.get((os.getpid(), current_loop())):
             in_loop.queues.changes.announce()
             await in_loop.lifetime.aclose()
         self._forget_closed_loops()
-        for transport in self._transports():
+        for transport in transports_of(self):
             await transport.aclose()
 
     async def __aenter__(self) -> Self:
@@ -310,20 +310,20 @@ class AsyncJevClient(BaseClient):
 
     async def _begin(self, method: str) -> tuple[Call, TaskDriver]:
         """Return a new call, and a driver to run its flow."""
-        self._state.require_open()
+        self.__client_state__.require_open()
         loop_key = (os.getpid(), current_loop())
         in_loop = self._loops.get(loop_key)
         if in_loop is None:
             self._forget_closed_loops()
             with IMPORT_LOCK:
                 anyio.Event()  # anyio imports its support for this kind of loop on first use.
-            queues = Queues(self._state.settings, anyio.Event)
+            queues = Queues(self.__client_state__.settings, anyio.Event)
             pool = ConnectionPool(_new_connection)
-            pool.prepare(self._state.settings)
+            pool.prepare(self.__client_state__.settings)
             in_loop = _InLoop(queues, pool, self._lifetime(loop_key, pool))
             self._loops[loop_key] = in_loop
             await anext(in_loop.lifetime)
-        return Call(self._state, in_loop.queues, method), TaskDriver(in_loop.pool)
+        return Call(self.__client_state__, in_loop.queues, method), TaskDriver(in_loop.pool)
 
     async def _lifetime(
         self, loop_key: tuple[int, object], pool: ConnectionPool[AsyncExchanger]

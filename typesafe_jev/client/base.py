@@ -23,32 +23,25 @@ class BaseClient:
             raise without_frames(error) from None
         finally:
             cast(dict[str, object], options).clear()  # Error trackers would find the key in it.
-        self._state = ClientState(settings)
-        for given in self._transports():
+        self.__client_state__ = ClientState(settings)
+        for given in transports_of(self):
             _check_transport(given, method)
 
     @property
     def usage(self) -> Usage:
         """Everything that has been billed so far, including hedged requests and rejected answers."""
-        return self._state.ledger.usage
+        return self.__client_state__.ledger.usage
 
     @property
     def limits(self) -> Limits:
         """The size that `ask_split` keeps each request within. Pass it to `plan` to get the same parts."""
-        return self._state.settings.limits()
-
-    def _transports(self) -> list[Any]:
-        """The transports that the caller gave, each once."""
-        by_identity = {}
-        for host in self._state.settings.hosts:
-            if host.transport is not None:
-                by_identity[id(host.transport)] = host.transport
-        return list(by_identity.values())
+        return self.__client_state__.settings.limits()
 
     def __repr__(self) -> str:
-        if not hasattr(self, "_state"):  # An error tracker may look at a client that could not be made.
+        # An error tracker may look at a client that could not be made.
+        if not hasattr(self, "__client_state__"):
             return super().__repr__()
-        settings = self._state.settings
+        settings = self.__client_state__.settings
         return f"<{type(self).__name__} {settings.hosts[0].authority} {settings.model}>"
 
     def __reduce__(self) -> NoReturn:
@@ -56,7 +49,16 @@ class BaseClient:
 
 
 def settings_of(client: BaseClient) -> Settings:
-    return client._state.settings
+    return client.__client_state__.settings
+
+
+def transports_of(client: BaseClient) -> list[Any]:
+    """Return the transports that the caller gave, each once."""
+    by_identity = {}
+    for host in settings_of(client).hosts:
+        if host.transport is not None:
+            by_identity[id(host.transport)] = host.transport
+    return list(by_identity.values())
 
 
 def finish_from_cache(client: BaseClient) -> None:
@@ -65,7 +67,7 @@ def finish_from_cache(client: BaseClient) -> None:
     After a fatal error, or after giving up, no call sends anything more. A batch with `return_errors` and a
     split with `allow_partial` still run to their end, so that they return whatever is in the cache.
     """
-    client._state.lasting_stop = Stop(settings_of(client).retry.give_up_after)
+    client.__client_state__.lasting_stop = Stop(settings_of(client).retry.give_up_after)
 
 
 def _check_transport(transport: object, method: str) -> None:

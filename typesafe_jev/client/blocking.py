@@ -14,7 +14,7 @@ from ..errors import JevError
 from ..support.locks import COUNTERS_LOCK, ThreadSignal
 from ..support.picking import StateOf
 from ..wire.request import AnswerT, Decider, KeyT, QuestionMap, Questions, SetT, Typed
-from .base import BaseClient
+from .base import BaseClient, transports_of
 from .flows import calls, repeats, splits
 from .flows.batches import Batch
 from .flows.feeders import InlineFeeder
@@ -358,13 +358,13 @@ class JevClient(BaseClient):
 
     def close(self) -> None:
         """Close the connections. Calls under way, and later ones, raise `ConfigurationError`."""
-        self._state.closed = True
+        self.__client_state__.closed = True
         if self._in_process and self._in_process.pid == os.getpid():
             self._in_process.queues.changes.announce()
             for connection in self._in_process.pool.opened:
                 connection.abort()  # Wakes any other thread that is still reading from it.
                 connection.close()
-        for transport in self._transports():
+        for transport in transports_of(self):
             transport.close()
 
     def __enter__(self) -> Self:
@@ -375,18 +375,18 @@ class JevClient(BaseClient):
 
     def _begin(self, method: str) -> tuple[Call, ThreadDriver]:
         """Return a new call, and a driver to run its flow."""
-        self._state.require_open()
+        self.__client_state__.require_open()
         in_process = self._in_process
         # A forked child that used its parent's sockets would read other calls' answers.
         if in_process is None or in_process.pid != os.getpid():
-            queues = Queues(self._state.settings, ThreadSignal)
+            queues = Queues(self.__client_state__.settings, ThreadSignal)
             pool = ConnectionPool(_new_connection)
-            pool.prepare(self._state.settings)
+            pool.prepare(self.__client_state__.settings)
             with COUNTERS_LOCK:  # Another thread may have done the same meanwhile. The first one wins.
                 if self._in_process is None or self._in_process is in_process:
                     self._in_process = _InProcess(os.getpid(), queues, pool)
                 in_process = self._in_process
-        return Call(self._state, in_process.queues, method), ThreadDriver(in_process.pool)
+        return Call(self.__client_state__, in_process.queues, method), ThreadDriver(in_process.pool)
 
     def _collect(self, method: str, items: Items, return_errors: bool, options: BatchOptions) -> Any:
         call, driver = self._begin(method)

@@ -102,9 +102,6 @@ class Host:
         keywords = ", ".join(f"{name}=..." for name in self._options.reveal())
         return f"Host({keywords})"
 
-    def _has_own_address(self) -> bool:
-        return has_own_address(self)
-
 
 def options_of(host: Host) -> HostOptions:
     """Return the keywords that the host was given. They may include its key."""

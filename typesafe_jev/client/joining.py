@@ -172,7 +172,7 @@ class _Table:
         from.
         """
         if isinstance(answers, AnswerGroup):
-            self.declare(answers._blank_cells(map(spelling, by_key(answers))))
+            self.declare(answers.__blank_cells__(map(spelling, by_key(answers))))
             self._has_group_types = True
 
     def columns(self) -> list[Column]:

@@ -84,7 +84,7 @@ def blank_row_of(questions: EncodedQuestions, *, probabilities: bool) -> dict[st
     """The columns of a response's `row()`, with those of any policy."""
     row = blank_row(questions.questions, probabilities=probabilities)
     if questions.policy:
-        row |= questions.policy._blank_cells(row)
+        row |= questions.policy.__blank_cells__(row)
     return row
 
 
@@ -92,7 +92,7 @@ def unjudged_cells_of(questions: EncodedQuestions | None) -> dict[str, Cell]:
     """Return the cells that a policy adds to the row of an item that was not judged."""
     if questions is None or questions.policy is None:
         return {}
-    return questions.policy._unjudged_cells(map(spelling, questions.questions))
+    return questions.policy.__unjudged_cells__(map(spelling, questions.questions))
 
 
 def note_columns(error: JevError, blank_rows: BlankRows) -> None:

@@ -18,7 +18,7 @@ from typing_extensions import TypeVar
 from ..answers import Answer, AnswerGroup, NoulAnswer, T, spelling
 from ..errors import InvalidRequestError, NotJudgedError
 from ..questions import (
-    MOST_OPTIONS,
+    MAX_EACH_OPTIONS,
     Noul,
     Question,
     QuestionGroup,
@@ -26,6 +26,7 @@ from ..questions import (
     as_options,
     descriptions,
     option_name,
+    options_for,
 )
 from ..support.content import Content, Images
 from ..support.frames import Frame
@@ -108,13 +109,13 @@ class EachAnswer(Answer, AnswerGroup, Mapping[T, NoulAnswer], Generic[T]):
     def _ranked(self) -> list[T]:
         return sorted(self.probabilities, key=self.probabilities.__getitem__, reverse=True)
 
-    def _by_name(self) -> dict[str, Answer]:
+    def __by_name__(self) -> dict[str, Answer]:
         return {
             member_name(spelling(option)): _noul_answer(probability)
             for option, probability in self.probabilities.items()
         }
 
-    def _advice(self) -> str:
+    def __advice__(self) -> str:
         return "Use `answer.above(0.8)`, or compare one option, as in `answer[option].noul >= 0.8`."
 
 
@@ -160,18 +161,20 @@ class Each(QuestionModel, QuestionGroup["EachAnswer[Option]"], Generic[Option]):
     def __init__(
         self, instructions: Content | None = None, criteria: Any = None, *, type: Literal["each"] = "each"
     ) -> None:
-        options = self._options(criteria, "an Each")
+        options = options_for(self, criteria, "an Each")
         if criteria is None and not options:  # An empty list is valid, but no list at all is a mistake.
             raise InvalidRequestError("An Each needs its options: an Enum, a list or a mapping.")
-        self._fill("each", type, instructions, criteria=options)
+        self.__fill__("each", type, instructions, criteria=options)
 
-    def _add_criteria(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
+    def __add_criteria__(self, fields: dict[str, Any], images: Images) -> dict[str, Any]:
         instructions = fields.get("instructions")
         if not instructions or (isinstance(instructions, str) and not instructions.strip()):
             raise InvalidRequestError("An Each has nothing to ask: give it instructions.")
         options = as_options(self.criteria, "an Each")
-        if len(options) > MOST_OPTIONS:
-            raise InvalidRequestError(f"An Each takes up to {MOST_OPTIONS:,} options, not {len(options):,}.")
+        if len(options) > MAX_EACH_OPTIONS:
+            raise InvalidRequestError(
+                f"An Each takes up to {MAX_EACH_OPTIONS:,} options, not {len(options):,}."
+            )
         described = {_name_of(option): text for option, text in options.items()}
         if len(described) < len(options):
             raise InvalidRequestError("Two options of an Each have the same name.")
@@ -179,8 +182,8 @@ class Each(QuestionModel, QuestionGroup["EachAnswer[Option]"], Generic[Option]):
         members = {member_name(name): self._noul(name, text) for name, text in described.items()}
         # These private attributes are set through `vars`, because a question is frozen.
         for member in members.values():
-            vars(member)["_instructions_of_each"] = instructions
-        vars(self)["_members"] = members
+            vars(member)["__instructions_of_each__"] = instructions
+        vars(self)["__member_questions__"] = members
         vars(self)["_option_by_member"] = dict(zip(members, options, strict=True))
         return dict(zip(described, options, strict=True))
 
@@ -190,7 +193,7 @@ class Each(QuestionModel, QuestionGroup["EachAnswer[Option]"], Generic[Option]):
         option = f"{name}: {description}" if description else name
         return Noul(f"{self.instructions}\n\n{option}")
 
-    def _gather(self, answers: Mapping[str, Any]) -> "EachAnswer[Option]":
+    def __gather__(self, answers: Mapping[str, Any]) -> "EachAnswer[Option]":
         options = vars(self)["_option_by_member"]
         return EachAnswer.model_construct(
             type="each",
@@ -198,9 +201,9 @@ class Each(QuestionModel, QuestionGroup["EachAnswer[Option]"], Generic[Option]):
             unjudged=tuple(option for name, option in options.items() if name not in answers),
         )
 
-    def _joined(self, others: Sequence[Question[Any]]) -> Self:
+    def __joined__(self, others: Sequence[Question[Any]]) -> Self:
         whole = copy.copy(self)
-        for table in ("_members", "_option_by_member"):
+        for table in ("__member_questions__", "_option_by_member"):
             combined = {}
             for question in (self, *others):
                 if isinstance(question, Each):

@@ -79,10 +79,10 @@ class FieldsAnswer(Answer, AnswerGroup, Mapping[str, Any], Generic[ModelT]):
     def __hash__(self) -> int:
         return hash(frozenset(self.readings.items()))
 
-    def _by_name(self) -> dict[str, Answer]:
+    def __by_name__(self) -> dict[str, Answer]:
         return dict(self.readings)
 
-    def _advice(self) -> str:
+    def __advice__(self) -> str:
         return 'Read a field, as in `answer.value.paid` or `answer["paid"].noul`.'
 
 
@@ -134,20 +134,20 @@ class Fields(QuestionGroup["FieldsAnswer[ModelT]"], NamedGroup["FieldsAnswer[Mod
                 f"Fields takes the class of a Pydantic model with named fields, not {repr(model)[:60]}."
             )
         self._model = model
-        self._members = form_of(model).questions
-        if not self._members:
-            self._members_to_ask()  # If one field is to blame, this raises an error that names it.
+        self.__member_questions__ = form_of(model).questions
+        if not self.__member_questions__:
+            self.__members_to_ask__()  # If one field is to blame, this raises an error that names it.
             raise InvalidRequestError(f"{model.__name__} has no field that can be asked.")
 
-    def _members_to_ask(self) -> dict[str, Question[Any]]:
+    def __members_to_ask__(self) -> dict[str, Question[Any]]:
         # These errors are raised here and not in `__init__`, because loading a pickle calls `__init__`. An
         # error there would make the whole pickle unreadable, with any answers in it.
         refusals = form_of(self._model).refusals
         if refusals:
             raise InvalidRequestError(f"{self._model.__name__}.{refusals[0]}")
-        return self._members
+        return self.__member_questions__
 
-    def _gather(self, answers: Mapping[str, Answer]) -> FieldsAnswer[ModelT]:
+    def __gather__(self, answers: Mapping[str, Answer]) -> FieldsAnswer[ModelT]:
         return fields_answer(answers, self._model)
 
     def __eq__(self, other: object) -> bool:
@@ -167,9 +167,17 @@ class Several(QuestionGroup["FieldsAnswer[Any]"]):
     """A dict or a list of questions that is an attribute of a `QuestionSet`."""
 
     def __init__(self, members: Mapping[Any, Question[Any]]) -> None:
-        self._members = {spelling(key): question for key, question in members.items()}
-        if len(self._members) < len(members):
+        self.__member_questions__ = {spelling(key): question for key, question in members.items()}
+        if len(self.__member_questions__) < len(members):
             raise InvalidRequestError("Two questions have the same key once it is written as text.")
 
-    def _gather(self, answers: Mapping[str, Answer]) -> "FieldsAnswer[Any]":
+    def __gather__(self, answers: Mapping[str, Answer]) -> "FieldsAnswer[Any]":
         return fields_answer(answers)
+
+    # Users' pickles store the members under the name "_members".
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_members": self.__member_questions__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__member_questions__ = state["_members"]

@@ -43,7 +43,7 @@ class Layout:
         if self.container is None:
             return answers
         if isinstance(self.container, NamedGroup):
-            return self.container._gather(answers)
+            return self.container.__gather__(answers)
         instance = object.__new__(self.container)
         vars(instance).update(answers)
         return instance
@@ -64,7 +64,7 @@ def joined(layouts: Sequence[Layout], container: type[QuestionSet] | NamedGroup[
             versions.setdefault(key, []).append(question)
     declared = {}
     for key, (first, *others) in versions.items():
-        declared[key] = first._joined(others) if isinstance(first, QuestionGroup) else first
+        declared[key] = first.__joined__(others) if isinstance(first, QuestionGroup) else first
     return Layout(declared, container)
 
 
@@ -73,7 +73,7 @@ def _open(key: Any, question: Question[Any]) -> Iterator[tuple[Any, Question[Any
     if not isinstance(question, QuestionGroup):
         yield key, question
         return
-    for name, member in question._members_to_ask().items():
+    for name, member in question.__members_to_ask__().items():
         yield from _open(member_key(key, name), member)
 
 
@@ -82,11 +82,11 @@ def _take_answer(key: Any, question: Question[Any], answers: dict[Any, Answer]) 
     if not isinstance(question, QuestionGroup):
         return answers.pop(key, None)
     member_answers = {}
-    for name, member in question._members.items():
+    for name, member in question.__member_questions__.items():
         answer = _take_answer(member_key(key, name), member, answers)
         if answer is not None:
             member_answers[name] = answer
-    if question._members and not member_answers:
+    if question.__member_questions__ and not member_answers:
         return None
-    group_answer: Answer = question._gather(member_answers)
+    group_answer: Answer = question.__gather__(member_answers)
     return group_answer

@@ -80,7 +80,7 @@ class Decision(AnswerGroup):
         if not isinstance(question, Question):
             return self._outcome(spelling(question))
         rule = self._only_rule_for(question)
-        kind = question._encoded.kind
+        kind = question.__encoded__.kind
         if kind != "noul" and rule.positive is not None:
             # The rule gives a bool, but the caller expects an option or a level. True would match no
             # option, and would be mistaken for level 1.
@@ -92,7 +92,7 @@ class Decision(AnswerGroup):
         if kind == "choice":
             # A policy that was loaded without its questions knows each option only as text. The caller's
             # question turns that text back into its own option, which may be an Enum member.
-            return question._encoded.outcomes[spelling(outcome)]
+            return question.__encoded__.outcomes[spelling(outcome)]
         return outcome
 
     def _outcome(self, name: str) -> Any:
@@ -123,7 +123,7 @@ class Decision(AnswerGroup):
         same_object = [rule for rule in self._rules if rule.question is question]
         if same_object:
             return same_object
-        return [rule for rule in self._rules if rule.question._encoded.json == question._encoded.json]
+        return [rule for rule in self._rules if rule.question.__encoded__.json == question.__encoded__.json]
 
     def __contains__(self, question: object) -> bool:
         """True if the policy has a threshold for the question, even if the question is in `unsure`."""
@@ -142,13 +142,13 @@ class Decision(AnswerGroup):
                 row[name] = spelling(outcome)  # An option may be an Enum member.
         return row
 
-    def _by_name(self) -> dict[str, Answer]:
+    def __by_name__(self) -> dict[str, Answer]:
         return dict(self._readings)
 
-    def _own_cells(self, taken: Iterable[str]) -> Mapping[str, Cell]:
+    def __own_cells__(self, taken: Iterable[str]) -> Mapping[str, Cell]:
         return decision_cells(self.row(), taken)
 
-    def _blank_cells(self, taken: Iterable[str]) -> Mapping[str, Cell]:
+    def __blank_cells__(self, taken: Iterable[str]) -> Mapping[str, Cell]:
         return blank_decision_cells(self._rules, taken)
 
     def __bool__(self) -> NoReturn:
@@ -342,14 +342,14 @@ class Policy(Decider[Decision]):
     # What the clients call. `Decider` describes each of these.
 
     @property
-    def _questions(self) -> dict[Any, Question[Any]]:
+    def __questions_to_ask__(self) -> dict[Any, Question[Any]]:
         if self._given_questions is not None:
             return self._given_questions
         questions = {rule.name: rule.question for rule in self._contents.rules}
         matching.require_images(questions)
         return questions
 
-    def _model_to_ask(self, named: str | None, clients_model: str | None) -> str:
+    def __model_to_ask__(self, named: str | None, clients_model: str | None) -> str:
         if named and not matching.is_policys_model(self._contents, named):
             raise PolicyError(f"The policy is for {self.model}, not {named}. Leave out `model`.")
         # Hosts spell one model in different ways. The client's spelling is preferred to the policy's,
@@ -358,27 +358,27 @@ class Policy(Decider[Decision]):
             return named or clients_model
         return named or self.model
 
-    def _state_to_send(self, state: Any) -> Any:
+    def __state_to_send__(self, state: Any) -> Any:
         return matching.state_as_evaluated(self._contents, state)
 
-    def _decided(self, answered: Response[Any] | Repeated[Any]) -> Response[Decision]:
+    def __decided__(self, answered: Response[Any] | Repeated[Any]) -> Response[Decision]:
         try:
             return _response_with(self._decision(answered), answered)
         except PolicyError as refusal:
             detailed(refusal, response=answered, usage=answered.usage)
             raise
 
-    def _decided_or_unsure(self, answered: Response[Any] | Repeated[Any]) -> Response[Decision]:
+    def __decided_or_unsure__(self, answered: Response[Any] | Repeated[Any]) -> Response[Decision]:
         try:
             decision = self._decision(answered)
         except PolicyError:
             decision = Decision(dict.fromkeys(self.names), self._contents.rules, by_key(answered.answers))
         return _response_with(decision, answered)
 
-    def _blank_cells(self, taken: Iterable[str]) -> dict[str, Cell]:
+    def __blank_cells__(self, taken: Iterable[str]) -> dict[str, Cell]:
         return blank_decision_cells(self._contents.rules, taken)
 
-    def _unjudged_cells(self, taken: Iterable[str]) -> dict[str, Cell]:
+    def __unjudged_cells__(self, taken: Iterable[str]) -> dict[str, Cell]:
         return decision_cells(dict.fromkeys(self.names), taken)
 
     def __repr__(self) -> str:
@@ -405,7 +405,7 @@ def with_contents(policy: Policy, contents: PolicyContents) -> Policy:
 
 def questions_to_ask(policy: Policy) -> dict[Any, Question[Any]]:
     """The plain questions that a call with this policy asks, by key."""
-    return policy._questions
+    return policy.__questions_to_ask__
 
 
 def policy_with_questions(contents: PolicyContents, questions: Mapping[Any, Question[Any]]) -> Policy:

@@ -59,7 +59,7 @@ def _shown(fields: Sequence[str]) -> str:
 def require_images(questions: Mapping[Any, Question[Any]]) -> None:
     """Refuse a question whose image is missing. A policy's file stores only the hash of an image."""
     for key, question in questions.items():
-        encoded = question._encoded
+        encoded = question.__encoded__
         if not encoded.images and _IMAGE_REFERENCE.search(encoded.json):
             raise PolicyError(
                 f"{quoted(spelling(key))} shows an image, which the policy's file does not hold. "
@@ -116,7 +116,7 @@ def _require_same_wording(policy: PolicyContents, asked: RequestChecksums, keys:
     ids_by_name = dict(zip(map(spelling, keys), wire_ids(keys), strict=True))
     sent = set(asked.wording)
     for rule in policy.rules:
-        expected = written_question(ids_by_name[rule.name], rule.question._encoded)
+        expected = written_question(ids_by_name[rule.name], rule.question.__encoded__)
         if not sent.issuperset(checksums([expected])):
             raise PolicyError(
                 f"{quoted(rule.name)} was asked in other words than the policy's, and thresholds do not "

@@ -158,7 +158,7 @@ class QuestionRule:
         The answer must have the same type and the same outcomes as the question. The instructions cannot be
         checked here, because an answer does not repeat them.
         """
-        asked = self.question._encoded  # This runs for every answer, so it saves the call to `encoded_of`.
+        asked = self.question.__encoded__
         positive = self.positive
         if answer.type == asked.kind == "noul":
             if positive is None:

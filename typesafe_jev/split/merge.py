@@ -168,17 +168,17 @@ def word_that_needs_a_rule(question: Question[Any]) -> str | None:
 def with_rule(question: Question[Any], rule: Rule) -> Question[Any]:
     """A copy of the question that carries `rule`. This is how the rules in a questions file take effect."""
     copied = copy.copy(question)
-    vars(copied)["_merge_rule"] = rule
+    vars(copied)["__merge_rule__"] = rule
     if isinstance(question, QuestionGroup):  # A group is asked as its members, so they need the rule too.
-        vars(copied)["_members"] = {
-            name: with_rule(member, rule) for name, member in question._members.items()
+        vars(copied)["__member_questions__"] = {
+            name: with_rule(member, rule) for name, member in question.__member_questions__.items()
         }
     return copied
 
 
 def own_rule(question: Question[Any]) -> Rule | None:
     """The rule that `with_rule` gave the question."""
-    return vars(question).get("_merge_rule")
+    return vars(question).get("__merge_rule__")
 
 
 def with_own_rules(merge: Merge | None, questions: Mapping[Any, Question[Any]]) -> Merge | None:

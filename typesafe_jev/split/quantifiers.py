@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..questions import Question, encoded_of
+from ..questions import Question, encoded_of, shared_instructions_of
 
 _ABOUT_ALL = re.compile(
     r"""
@@ -67,10 +67,11 @@ def word_about_all(question: Question[Any]) -> str | None:
 
 def _wording(question: Question[Any]) -> list[object]:
     """The text that says what a high reading means."""
-    if question._shared_instructions is not None:
+    shared_instructions = shared_instructions_of(question)
+    if shared_instructions is not None:
         # This question is a member of an `Each`. Its option is left out, because an option may be a whole
         # passage of someone else's prose.
-        return [question._shared_instructions]
+        return [shared_instructions]
     encoded = encoded_of(question)
     wording = [encoded.fields.get("instructions")]
     if encoded.kind == "noul":

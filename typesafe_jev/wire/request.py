@@ -74,41 +74,41 @@ class Decider(Generic[Answers_co]):
 
     @property
     @abstractmethod
-    def _questions(self) -> dict[Any, Question[Any]]:
+    def __questions_to_ask__(self) -> dict[Any, Question[Any]]:
         """The plain questions to ask."""
 
     @abstractmethod
-    def _model_to_ask(self, named: str | None, clients_model: str | None) -> str:
+    def __model_to_ask__(self, named: str | None, clients_model: str | None) -> str:
         """The model for this call. Raises if the call names a different model from the policy's."""
 
     @abstractmethod
-    def _state_to_send(self, state: Any) -> Any:
+    def __state_to_send__(self, state: Any) -> Any:
         """The state, as JSON values, with its fields in order. It raises if the state has other fields."""
 
     @abstractmethod
-    def _decided(self, answered: Response[Any] | Repeated[Any]) -> Response[Answers_co]:
+    def __decided__(self, answered: Response[Any] | Repeated[Any]) -> Response[Answers_co]:
         """The response with its decision added. If the policy refuses it, the error carries the response."""
 
     @abstractmethod
-    def _decided_or_unsure(self, answered: Response[Any] | Repeated[Any]) -> Response[Answers_co]:
-        """Like `_decided`, but a response that the policy refuses is returned, with every question unsure."""
+    def __decided_or_unsure__(self, answered: Response[Any] | Repeated[Any]) -> Response[Answers_co]:
+        """Like `__decided__`, but a refused response is returned, with every question unsure."""
 
     @abstractmethod
-    def _blank_cells(self, taken: Iterable[str]) -> dict[str, Cell]:
+    def __blank_cells__(self, taken: Iterable[str]) -> dict[str, Cell]:
         """The columns that the policy adds to a row, each with a placeholder of the column's type.
 
         `taken` has the names of the row's other columns.
         """
 
     @abstractmethod
-    def _unjudged_cells(self, taken: Iterable[str]) -> dict[str, Cell]:
+    def __unjudged_cells__(self, taken: Iterable[str]) -> dict[str, Cell]:
         """The same columns for a row that was not judged. All is marked unsure, so that a filter finds it."""
 
 
 def collect(questions: Questions) -> tuple[dict[Any, Question[Any]], Shape]:
     """The plain questions by key, with each group replaced by its members, and the shape of their answers."""
     if isinstance(questions, NamedGroup):
-        return _open_groups(questions._members_to_ask(), questions)
+        return _open_groups(questions.__members_to_ask__(), questions)
     if isinstance(questions, type) and issubclass(questions, QuestionSet):
         declared = questions.__questions__
         container = questions
@@ -198,8 +198,7 @@ class EncodedQuestions:
         if not self.questions and isinstance(self.shape, type | None):
             raise InvalidRequestError("There are no questions; a request needs at least one.")
         self.ids = wire_ids(list(self.questions))
-        # This runs for every question of a request, so it reads the attribute and does not call `encoded_of`.
-        self.encoded = [question._encoded for question in self.questions.values()]
+        self.encoded = [question.__encoded__ for question in self.questions.values()]
         written = list(map(written_question, self.ids, self.encoded))
         self.json = b",".join(written)
         self.checksums = checksums(written)
@@ -241,7 +240,7 @@ def encode_questions(questions: Questions | Decider[Any]) -> EncodedQuestions:
     """Encode the given questions, or those of a policy. `EncodedQuestions` by itself refuses a policy."""
     if not isinstance(questions, Decider):
         return EncodedQuestions(questions)
-    encoded = EncodedQuestions(questions._questions)
+    encoded = EncodedQuestions(questions.__questions_to_ask__)
     encoded.policy = questions
     return encoded
 
@@ -331,7 +330,7 @@ def encode(state: object, encoded_questions: EncodedQuestions) -> Payload:
     images = dict(encoded_questions.images)
     content = as_json_value(state, "state", images)
     if encoded_questions.policy:
-        content = encoded_questions.policy._state_to_send(content)
+        content = encoded_questions.policy.__state_to_send__(content)
     members = [b'"state":', to_json(content), b',"questions":{', encoded_questions.json, b"}"]
     if images:
         assets = {}

@@ -168,7 +168,7 @@ def _model_of(annotation: type[Answer]) -> Any:
 
 def _answers_by_field(model: Any) -> CoreSchema:
     if model is not None:
-        return _answers_to(Fields(model)._members)
+        return _answers_to(Fields(model).__member_questions__)
     kinds = NoulAnswer | ChoiceAnswer | ScoreAnswer | BoxAnswer | EachAnswer  # type: ignore[type-arg]
     return core.dict_schema(core.str_schema(), _any_of_classes(_answers_of_type(kinds)))
 
@@ -226,9 +226,9 @@ def _answer_to(question: Question[Any]) -> CoreSchema:
         options = encoded_of(question).outcomes
         return _each_answer(options, _object_with_keys(options, _probability()))
     if isinstance(question, QuestionGroup):
-        readings = _answers_to(question._members)
+        readings = _answers_to(question.__member_questions__)
         return _answer_object(
-            "fields", lambda fields: question._gather(fields["readings"]), readings=readings
+            "fields", lambda fields: question.__gather__(fields["readings"]), readings=readings
         )
     asked = encoded_of(question)
     if asked.kind == "noul":

@@ -24,7 +24,7 @@ class Deciding:
         self._call = call
         self._policy = policy
         self._refusals_in_a_row = 0
-        call.choose_model(policy._model_to_ask(model, call.settings.model), only_that_model=True)
+        call.choose_model(policy.__model_to_ask__(model, call.settings.model), only_that_model=True)
 
     @property
     def repeats(self) -> int:
@@ -39,7 +39,7 @@ class Deciding:
         """
 
         def decide_and_keep(response: Response[Any]) -> None:
-            keep(self._policy._decided_or_unsure(response))
+            keep(self._policy.__decided_or_unsure__(response))
 
         if self.repeats > 1:
             return lambda _: None  # No decision can be made until all the repeats have been answered.
@@ -56,12 +56,12 @@ class Deciding:
             answered = yield from requests[0]
         else:
             responses = yield Group(self._together(requests))
-            answered = repeats.summary(responses, self._policy._questions)
+            answered = repeats.summary(responses, self._policy.__questions_to_ask__)
         try:
-            decided = self._policy._decided(answered)
+            decided = self._policy.__decided__(answered)
         except JevError as refusal:
             if keep:
-                keep(self._policy._decided_or_unsure(answered))
+                keep(self._policy.__decided_or_unsure__(answered))
             self._refusals_in_a_row += 1
             if self._refusals_in_a_row >= _MOST_REFUSALS_IN_A_ROW:
                 refusal.fatal = True

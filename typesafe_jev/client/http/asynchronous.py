@@ -19,9 +19,9 @@ from .writes import HeldWrites
 
 class AsyncExchanges:
     async def exchange(self, send: Send) -> Reply:
-        return await self._through(send.host.transport, send)
+        return await self.exchange_through(send.host.transport, send)
 
-    async def _through(self, transport: httpx.AsyncBaseTransport, send: Send) -> Reply:
+    async def exchange_through(self, transport: httpx.AsyncBaseTransport, send: Send) -> Reply:
         body = bytearray()
         try:
             with anyio.fail_after(send.seconds):
@@ -65,7 +65,7 @@ class AsyncConnection(AsyncExchanges, httpcore.AsyncNetworkBackend):
                     self, httpcore.AsyncHTTPConnection, httpcore.AsyncConnectionPool
                 )
                 self._route = route
-            return await self._through(self._transport, send)
+            return await self.exchange_through(self._transport, send)
         except BaseException:
             await self._drop_stream()
             raise

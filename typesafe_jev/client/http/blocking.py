@@ -45,7 +45,7 @@ class BlockingConnection(BlockingExchanges, httpcore.NetworkBackend):
                 self.close()
                 self._transport._pool = route.open(self, httpcore.HTTPConnection, httpcore.ConnectionPool)
                 self._route = route
-            reply = self._through(self._transport, send)
+            reply = self.exchange_through(self._transport, send)
         except BaseException:
             self.close()
             raise
@@ -57,7 +57,7 @@ class BlockingConnection(BlockingExchanges, httpcore.NetworkBackend):
         return _Stream(httpcore.SyncBackend().connect_tcp(host, port, seconds), self)
 
     def remaining(self) -> float:
-        if (remaining := self._deadline - clock.now()) <= 0:
+        if (remaining := self.deadline - clock.now()) <= 0:
             raise httpcore.ReadTimeout
         return remaining
 

@@ -79,16 +79,16 @@ class BlockingExchanges:
 
     def __init__(self) -> None:
         self._aborted = ThreadSignal()
-        self._deadline = 0.0
+        self.deadline = 0.0
 
     def arm(self, seconds: float) -> None:
-        self._deadline = clock.now() + seconds
+        self.deadline = clock.now() + seconds
         self._aborted = ThreadSignal()
 
     def exchange(self, send: Send) -> Reply:
-        return self._through(send.host.transport, send)
+        return self.exchange_through(send.host.transport, send)
 
-    def _through(self, transport: httpx.BaseTransport, send: Send) -> Reply:
+    def exchange_through(self, transport: httpx.BaseTransport, send: Send) -> Reply:
         body = bytearray()
         try:
             # `sleep` lets an in-process transport, such as the mock's, wait in a way that `abort` ends.
@@ -98,7 +98,7 @@ class BlockingExchanges:
                 for chunk in _chunks(response, headers):
                     append_within_limit(body, chunk)
                     # A complete reply is kept, however late it is.
-                    if clock.now() > self._deadline and str(len(body)) != headers.get("content-length"):
+                    if clock.now() > self.deadline and str(len(body)) != headers.get("content-length"):
                         raise TimeoutError
             finally:
                 response.close()
@@ -107,7 +107,7 @@ class BlockingExchanges:
         return Reply(response.status_code, headers, bytes(body))
 
     def abort(self) -> None:
-        self._deadline = 0.0
+        self.deadline = 0.0
         self._aborted.set()
 
     def close(self) -> None:

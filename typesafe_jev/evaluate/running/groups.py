@@ -62,7 +62,7 @@ class Groups:
         """Record a question, or a group's members. `outer` lists the groups around it, outermost first."""
         name = spelling(key)
         if isinstance(question, QuestionGroup):
-            for inner_name, member in question._members.items():
+            for inner_name, member in question.__member_questions__.items():
                 # `Fields` names the fields of a nested model by their paths, as in `seller.abroad`.
                 nested_models = _before_each_dot(inner_name) if isinstance(question, Fields) else []
                 inner_groups = [spelling(member_key(key, model)) for model in nested_models]
