@@ -26,6 +26,17 @@ def not_judged(done):
     return [file["path"] for file in done.json["unjudged"]]
 
 
+def test_a_file_that_no_rule_applies_to_is_skipped_and_has_no_verdict(check, repository):
+    repository.commit({"jev.toml": f"{RULE}paths = ['*.py']", "a.py": "x = 1\n", "notes.md": "Old\n"})
+    repository.write({"notes.md": LOGS})
+    alone = check("--json")
+    assert (alone.code, alone.json["verdict"], alone.json["files"]) == (0, "MERGE READY", {})
+    repository.write({"a.py": "x = 2\n"})
+    beside_code = check("--json")
+    assert beside_code.json["files"] == {"a.py": "MERGE READY"}
+    assert [file["path"] for file in beside_code.json["skipped"]] == ["notes.md"]
+
+
 def test_an_untracked_file_is_not_judged_unless_no_rule_is_for_it(check, repository, jev_mock):
     repository.commit({"jev.toml": f"{RULE}paths = ['*.py']", "a.py": "x = 1\n"})
     repository.write({"a.py": "x = 2\n", "notes.md": LOGS, "uv.lock": ""})

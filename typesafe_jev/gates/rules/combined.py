@@ -154,12 +154,12 @@ class RulesGate:
         """The outcome of the whole change, given the results of `start`."""
         reviews = []
         reports = []
-        left_out: list[Skipped] = []
+        need_a_look: list[Skipped] = []
         for inspection, own_results in with_own_results(self.inspections, results):
             review, report = inspection.review(service, own_results)
             reviews.append(review)
             reports.append(report)
-            left_out += inspection.left_out
+            need_a_look += inspection.skipped_needing_a_look
 
         if len(self.inspections) == 1:
             review = reviews[0]
@@ -169,15 +169,19 @@ class RulesGate:
             review = _joined_review(reviews, skipped)
             report = _joined_report(self.inspections, reports, skipped)
 
-        if left_out and not review.files:
+        read_any_file = any(inspection.read_any_file for inspection in self.inspections)
+        if need_a_look and not read_any_file and not review.files:
             # Every file was skipped, so a person has to look. Formats such as SARIF show no verdict, so the
             # files are also listed as not judged. Otherwise an empty list of findings would look like a pass.
-            unjudged = [Missed(file.path, f"Skipped: {file.reason}") for file in dict.fromkeys(left_out)]
+            unjudged = [Missed(file.path, f"Skipped: {file.reason}") for file in dict.fromkeys(need_a_look)]
             return replace(review, verdict=Verdict.HUMAN), replace(report, unjudged=unjudged)
         return review, report
 
     def _skipped(self) -> list[Skipped]:
-        """The files to report as skipped. A file that any inspection has a rule for is not among them."""
+        """The files to report as skipped, when there are several inspections.
+
+        One inspection may skip a file that another one judges, and such a file is not reported as skipped.
+        """
         under_a_rule: set[str] = set()
         for inspection in self.inspections:
             under_a_rule.update(inspection.files.surveys)
@@ -185,7 +189,8 @@ class RulesGate:
         skipped: dict[str, Skipped] = {}
         for inspection in self.inspections:
             for file in inspection.skipped:
-                # A notebook is listed all the same, because its outputs are skipped while its code is judged.
+                # The same inspection can both skip a file and judge it. That happens to a notebook, whose
+                # outputs are skipped. The report should still say so.
                 is_partly_skipped = file.path in inspection.files.surveys
                 if file.path in under_a_rule and not is_partly_skipped:
                     continue
@@ -242,7 +247,7 @@ def _joined_review(reviews: Sequence[Review], skipped: Sequence[Skipped]) -> Rev
             other_rules[path] |= summaries
     return replace(
         reviews[0],
-        verdict=worst(verdicts.values()),
+        verdict=worst(review.verdict for review in reviews),
         files=verdicts,
         findings=_joined(review.findings for review in reviews),
         other_patterns=dict(other_rules),

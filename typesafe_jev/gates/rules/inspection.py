@@ -23,7 +23,7 @@ from ..settings import GateSettings
 from ..sources import ChangeSet
 from .candidates import Survey, is_worth_reading, survey_file
 from .changes import Change, entry_for
-from .policy import RuleSettings, worst
+from .policy import RuleSettings, Verdict, worst
 from .questions import SurveyedFiles, rounds
 from .readings import Result, line_readings, whole_readings
 from .reformatting import without_reformatting
@@ -122,9 +122,14 @@ class Inspection:
         return survey_file(change, wanted) if has_work else Survey(change, wanted)
 
     @property
-    def left_out(self) -> list[Skipped]:
+    def read_any_file(self) -> bool:
+        """True if the change has an ordinary text file, whether or not a rule applies to it."""
+        return bool(self._screened.changes)
+
+    @property
+    def skipped_needing_a_look(self) -> list[Skipped]:
         """The skipped files that a person should look at, if nothing else was judged."""
-        return [] if self._settings.table.allow_all_skipped else self._screened.left_out
+        return [] if self._settings.table.allow_all_skipped else self._screened.needing_a_look
 
     def plans(self, limits: Limits) -> Iterator[Plan[Diff]]:
         # No request holds two files. Planning each alone keeps only one file's questions in memory.
@@ -156,11 +161,11 @@ class Inspection:
         )
         findings, others = grouped(files, readings, whole, rulebook)
 
-        failed = {missed.path for missed in self.unreadable} - files.surveys.keys()
-        paths = [path for path in self._screened.changes if path not in failed]
-        verdicts = file_verdicts(paths, findings, unjudged)
+        # A file that no rule applies to has no survey. It is reported as skipped, and gets no verdict.
+        verdicts = file_verdicts(files.surveys, findings, unjudged)
+        best_possible = Verdict.READY if self.read_any_file else Verdict.NO_CHANGES
         review = Review(
-            verdict=worst(verdicts.values()),
+            verdict=worst([best_possible, *verdicts.values()]),
             files=verdicts,
             findings=findings,
             other_patterns=others,

@@ -47,7 +47,7 @@ class Screened:
     changes: dict[str, Change] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
     """Every file that is skipped on purpose, wholly or in part."""
-    left_out: list[Skipped] = field(default_factory=list)
+    needing_a_look: list[Skipped] = field(default_factory=list)
     """The part of `skipped` that a person should look at, if nothing else was judged."""
     unjudged: list[Skipped] = field(default_factory=list)
 
@@ -102,7 +102,7 @@ class _Screen:
     def _skip(self, path: str, reason: str, *, needs_a_look: bool = False) -> None:
         self._screened.skipped.append(Skipped(path, reason))
         if needs_a_look:
-            self._screened.left_out.append(Skipped(path, reason))
+            self._screened.needing_a_look.append(Skipped(path, reason))
 
     def _not_judged(self, path: str, reason: str) -> None:
         self._screened.unjudged.append(Skipped(path, reason))
