@@ -11,7 +11,11 @@ Waive a finding on its line, or on the line above:
   # jev slopcheck: ignore[swallowed_error] The cache is optional.
 
 Settings are read from [tool.jev.slopcheck] in pyproject.toml, or [slopcheck] in jev.toml.
-Exit codes: 0 MERGE READY, POLISH THEN MERGE or NO CHANGES; 1 NEEDS REWORK; 2 error; 3 NEEDS A HUMAN.
+Exit codes:
+  0  the verdict is MERGE READY, POLISH THEN MERGE or NO CHANGES
+  1  the verdict is NEEDS REWORK
+  2  there is a mistake in the input or the set-up
+  3  the verdict is NEEDS A HUMAN
 """
 
 import argparse

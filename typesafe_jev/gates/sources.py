@@ -76,7 +76,8 @@ class ChangeSet:
     """
 
     def __post_init__(self) -> None:
-        # This is done here so that it holds for every change that a gate reads, wherever it came from.
+        # Git may have copied a line of a private key into a hunk's `@@` line. Every change that a gate reads
+        # passes through here, so this is where such a line is removed.
         object.__setattr__(self, "diff", without_keys_in_headings(self.diff))
 
     def within(self, keep: Callable[[str], bool]) -> "ChangeSet":
@@ -123,8 +124,8 @@ def from_patch(root: Path, diff: Diff, *, is_code: Callable[[str], object]) -> C
     A patch from git gives the hash of each file's new version. If the checkout has a file with that hash, the
     whole of that file can be read. The old versions are never available.
 
-    Only files that `is_code` accepts are read. An edit to the settings or to a baseline is understood by
-    comparing the old version with the new, so the new version alone would be of no use.
+    Only source files are read, and `is_code` tells which those are. Other files, such as the settings and
+    the baseline, are of use only if both their versions can be compared.
     """
     tracked = set(tracked_files(root))
     hashes_in_patch = {}

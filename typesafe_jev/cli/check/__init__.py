@@ -18,7 +18,11 @@ examples:
 Waive a finding on its line, or on the line above:
   # jev check: ignore[pii_in_logs] This is the audit log.
 
-Exit codes: 0 no blocking finding; 1 a blocking finding; 2 error; 3 something was not judged.
+Exit codes:
+  0  there is no blocking finding
+  1  there is a blocking finding
+  2  there is a mistake in the input or the set-up
+  3  something was not judged
 """
 
 import argparse

@@ -29,6 +29,7 @@ _COLOURS: dict[Status, str] = {
     "candidate": "",
     "no candidate": QUIET,
 }
+_IN_SUMMARY: dict[Status, str] = {"candidate": "with a candidate", "no candidate": "with no candidate"}
 _LONGEST_QUOTATION = 70
 
 
@@ -99,7 +100,8 @@ def _show(
     for problem in problems:
         say(f"Not judged: {problem}", ASK)
     counts = Counter(outcome.status for outcome in outcomes)
-    summary = ", ".join(f"{status}: {counts[status]:,}" for status in _COLOURS if counts[status])
+    statuses = [status for status in _COLOURS if counts[status]]
+    summary = ", ".join(f"{_IN_SUMMARY.get(status, status)}: {counts[status]:,}" for status in statuses)
     say(f"{counted(len(outcomes), 'example')}. {summary.capitalize()}.", "bold")
 
 

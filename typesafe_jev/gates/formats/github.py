@@ -12,6 +12,7 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 def annotations(report: Report) -> list[str]:
     """One line for each finding that is not waived, the worst first."""
     findings = [*report.active, *report.remarks(), *report.omissions()]
+    # GitHub shows only the first few annotations, so the errors must come first.
     worst_first = list(_COMMANDS)
     findings.sort(key=lambda finding: worst_first.index(finding.level))
     return [_annotation(report, finding) for finding in findings]

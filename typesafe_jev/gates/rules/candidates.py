@@ -88,7 +88,7 @@ class Candidate:
     """What identifies it in a baseline: the name of the function or class around it, and its code."""
     new_lines: range
     """The lines on which a waiver covers it. For removed code, these are the lines that took its place."""
-    only_text: str | None = None
+    edited_comment: str | None = None
     """The new comment, if the change edits a line's comment and leaves its code as it was."""
     start: tuple[int, int] | None = None
     """The row and column that it starts at. This is None for a plain line or a hunk."""
@@ -108,7 +108,8 @@ class Survey:
     untouched: list[Candidate] = field(default_factory=list)
     """The constructs that the change leaves alone. They are listed only if the whole file was read.
 
-    They show that an unused waiver still has its code, so that nobody is told to delete the waiver.
+    A *waiver* accepts a finding. A waiver for unchanged code matches no finding in this run. This list shows
+    that the code is still there, so the report does not advise deleting the waiver.
     """
     functions: list[Candidate] = field(default_factory=list)
     """The new version's functions and tests, changed or not, if `wanted.functions` is set."""
@@ -162,8 +163,10 @@ class Survey:
     def _anchors_without_a_grammar(self) -> dict[tuple[Kind, LineId], list[str]]:
         """By kind and line, the anchors that the file would have if its language had no grammar."""
         language = language_of(self.change.path)
-        # A baseline can hold such anchors only for a language that has no first-line regexes of its own.
-        if language is None or language.first_lines is not COMMON_FIRST_LINES:
+        if language is None:  # The file's own anchors are from the regexes already.
+            return {}
+        if language.first_lines is not COMMON_FIRST_LINES:
+            # Every release has had a grammar for this language, so no baseline holds such anchors for it.
             return {}
         survey = _survey(self.change, Wanted(kinds={"line", "hunk"}), language=None, everything=True)
         anchors = defaultdict(list)
@@ -191,8 +194,8 @@ class Survey:
 
     def text(self, candidate: Candidate) -> str:
         """The candidate's text, in which a rule's regexes are searched for."""
-        if candidate.only_text is not None:
-            return candidate.only_text
+        if candidate.edited_comment is not None:
+            return candidate.edited_comment
         if candidate.kind == "line":
             return text_without_waiver(self, candidate.rows.start)
         rows = self.change.rows
@@ -327,8 +330,10 @@ def _constructs_of_new_version(survey: Survey, comparison: _Comparison) -> list[
 
 def _starts_on_new_code(survey: Survey, placed: PlacedConstruct) -> bool:
     """True if the change adds the construct's first line, and does not merely edit a comment on that line."""
+    if placed.heading:  # Git quotes its first line after the `@@`, so that line is above the change.
+        return False
     is_added = survey.change.rows[placed.row].kind == "added"
-    return is_added and placed.row in survey.changed_code and not placed.heading
+    return is_added and placed.row in survey.changed_code
 
 
 def _touched_candidates(survey: Survey, constructs: Sequence[_AnchoredConstruct]) -> list[Candidate]:
@@ -338,7 +343,7 @@ def _touched_candidates(survey: Survey, constructs: Sequence[_AnchoredConstruct]
         if trigger is not None:
             candidates.append(_candidate(survey, placed, anchor, trigger))
         elif comment := _comment_on_line(survey, placed):
-            candidates.append(replace(_candidate(survey, placed, anchor, placed.row), only_text=comment))
+            candidates.append(replace(_candidate(survey, placed, anchor, placed.row), edited_comment=comment))
     return candidates
 
 
@@ -450,12 +455,16 @@ def _without_syntax(kind: Kind, row: int, rows: range) -> PlacedConstruct:
 
 
 def _hunk_candidates(survey: Survey, comparison: _Comparison) -> list[Candidate]:
-    """Every hunk if a rule asks about hunks. Otherwise a rule may still want those that did not parse."""
+    """The hunks that are candidates.
+
+    If a rule asks about hunks, they all are. Some other rules ask about a hunk only if it did not parse,
+    because it may hide the construct that they are looking for.
+    """
     wanted = survey.wanted
     candidates = []
     for indexes in _grouped_into_hunks(comparison.changed):
-        replaces_constructs = wanted.hunks_where_unparsed and not survey.unparsed.isdisjoint(indexes)
-        if "hunk" in wanted.kinds or replaces_constructs:
+        may_hide_a_construct = wanted.hunks_where_unparsed and not survey.unparsed.isdisjoint(indexes)
+        if "hunk" in wanted.kinds or may_hide_a_construct:
             hunk = _hunk_candidate(survey, indexes)
             if hunk is not None:
                 candidates.append(hunk)
@@ -485,7 +494,7 @@ def _hunk_candidate(survey: Survey, indexes: Sequence[int]) -> Candidate | None:
         return hunk
     comments = [_new_comment(survey, index) for index in indexes]
     if any(comments):
-        return replace(hunk, only_text="\n".join(filter(None, comments)))
+        return replace(hunk, edited_comment="\n".join(filter(None, comments)))
     return None
 
 

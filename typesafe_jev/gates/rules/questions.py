@@ -93,7 +93,7 @@ class SurveyedFiles:
         self._viewers: dict[str, Viewer] = {}
         self._fit_in_a_request: set[Candidate] = set()
         self._by_trigger: dict[str, dict[LineId, list[Candidate]]] = {}
-        """By path and line, the candidates whose first changed line that is."""
+        """The candidates, by their file's path and then by their first changed line."""
         for path, survey in surveys.items():
             self.rules[path] = rulebook.for_file(path, survey.change.old_path)
             self._by_trigger[path] = {}
@@ -234,7 +234,7 @@ def _must_be_shown_whole(candidate: Candidate, rule: GateRule) -> bool:
         return True
     if candidate.kind == "class":
         # A rule that needs references asks how the class is used, which does not depend on its body.
-        return not rule.needs_references
+        return not rule.asks_about_uses
     # A very long line may be split, because it is then asked about in every part that holds a piece of it.
     return candidate.kind != "line" and len(candidate.rows) > 1
 
@@ -249,7 +249,10 @@ def _reason(template: str, unasked: Mapping[DiffLine, Sequence[str]]) -> str:
 
 
 class _Shown(NamedTuple):
-    """What a request shows of one file's entry in the diff, if the entry is not split into parts."""
+    """The lines and references of one file, kept so that they are worked out only once.
+
+    They apply only if the file's whole diff, which is `entry`, fits in one request.
+    """
 
     entry: DiffFile
     rows: dict[int, str]
@@ -305,7 +308,7 @@ class Round:
         if category_of(path) == "settings":
             # The file is in this round because it has no references, so no changed code mentions its
             # settings. They are most likely for another tool, and it is pointless to ask how they are used.
-            return {name: rule for name, rule in rules.items() if not rule.needs_references}
+            return {name: rule for name, rule in rules.items() if not rule.asks_about_uses}
         return rules
 
     def has_questions(self, part: Diff) -> bool:
@@ -395,8 +398,8 @@ def rounds(entries: Sequence[DiffFile], files: SurveyedFiles) -> list[Round]:
     self_contained = [entry for entry in entries if entry.path not in paths_with_references]
     referring = [entry for entry in entries if entry.path in paths_with_references]
     possible_rounds = [
-        # This round can still look up references. If one of its files is split into parts, then one part may
-        # need lines from another.
+        # These files need no lines from other files. But a large file is split into parts, and one part may
+        # then need lines from another part. So this round keeps the means to look references up.
         _with_files(template, self_contained),
         _with_files(replace(template, asks="rules without references", references=None), referring),
         _with_files(replace(template, asks="rules with references"), referring),
@@ -409,7 +412,7 @@ def _references(files: SurveyedFiles) -> References | None:
     kinds: set[Kind] = set()
     for rules in files.rules.values():
         for rule in rules.values():
-            if rule.needs_references:
+            if rule.asks_about_uses:
                 kinds.update(rule.on)
     if not kinds and not files.needed:
         return None

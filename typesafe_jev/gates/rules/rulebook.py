@@ -189,11 +189,11 @@ class Rulebook:
         return caveats
 
     def thresholds(self, path: str, rule: GateRule) -> LineThresholds:
-        """The gate's thresholds, adjusted if the rule sets its own threshold for a finding (`found`).
+        """The gate's thresholds, adjusted if the rule sets its own threshold for a line (`found`).
 
-        The threshold for a coverage gap is then made at least as high. A gap is a high reading for a whole
-        diff in which no line is a finding. If its threshold stayed lower, code that the team meant to let
-        through would fail as a gap.
+        Jev gives a probability for each line, and one for the whole diff. Suppose that a team raises `found`
+        to 0.95, so that a line at 0.9 passes. The whole diff is likely to get 0.9 too, and would still fail.
+        So the threshold for the whole diff (`coverage_gap`) is raised to `found` as well.
         """
         defaults = self._settings.table_for(path).thresholds
         if rule.found is None:
@@ -325,7 +325,9 @@ def _is_in_the_settings(survey: Survey, candidate: Candidate) -> bool:
 def _text_to_match(rule: GateRule, survey: Survey, candidate: Candidate) -> str:
     """A line can hold both code and a comment, of which the rule may want only one."""
     if candidate.kind == "line" and "comment" in rule.not_inside:
-        return "" if candidate.only_text else survey.code[candidate.rows.start]
+        if candidate.edited_comment:  # Only the comment changed, so the line has no new code to match.
+            return ""
+        return survey.code[candidate.rows.start]
     if candidate.kind == "line" and rule.inside == ("comment",):
         return survey.comment(candidate.rows.start) or survey.text(candidate)
     return survey.text(candidate)
@@ -340,7 +342,7 @@ def _is_fallback_hunk(candidate: Candidate, rule: GateRule, survey: Survey) -> b
     """Whether a rule asks about this hunk because its new code did not parse, and may hide a construct."""
     if candidate.kind != "hunk" or not _falls_back_to_hunks(rule):
         return False
-    adds_code = candidate.line.kind == "added" and not candidate.only_text
+    adds_code = candidate.line.kind == "added" and not candidate.edited_comment
     if not adds_code or survey.unparsed.isdisjoint(candidate.rows):
         return False
     # ast-grep cannot search lines that did not parse. So a rule with an ast-grep pattern is always asked
@@ -349,6 +351,7 @@ def _is_fallback_hunk(candidate: Candidate, rule: GateRule, survey: Survey) -> b
         return True
     if category_of(survey.change.path) != "code":
         return False
+    # `else_hunks` is a regex for the signs that a hunk may hold what the rule looks for.
     if not _compiled(rule.else_hunks).search(survey.text(candidate)):
         return False
     # If a construct of the rule's kind was recognised in the hunk after all, that is asked about instead.
@@ -366,6 +369,7 @@ def asks_about_the_whole(rule: GateRule, survey: Survey) -> bool:
         # from running, and only an edit near a mention of tests can do that.
         return is_about_skipped_tests and may_affect_tests(change)
     if survey.changed_code:
+        # Most rules are about new code, so they have nothing to ask about a file that was deleted.
         return rule.sees_removals or not change.deleted
     # From here on no code has changed, so the change is an edit of comments or a rename.
     if "comment" in rule.on and any(row.kind == "added" for row in change.rows):

@@ -191,7 +191,7 @@ class GateRule(TeamRule):
     levels: list[str] | None = None
     sees_removals: bool = False
     needs_goal: bool = False
-    needs_references: bool = False
+    asks_about_uses: bool = False
     needs: Needs | None = None
 
     @classmethod
@@ -216,7 +216,8 @@ class GateRule(TeamRule):
 
     @property
     def reads_references(self) -> bool:
-        return self.needs_references or self.needs is not None
+        """True if a question of this rule is sent with lines from outside the diff, for either reason."""
+        return self.asks_about_uses or self.needs is not None
 
     def described(self, name: str) -> ReportedRule:
         return ReportedRule(name, self.title, self.meaning, self.fix)

@@ -140,11 +140,11 @@ class _Part:
         own = needed.rows if needed else candidate.rows
         near = range(own.start - _LINES_AROUND, own.stop + _LINES_AROUND)
         rows = {index: self._shown[index] for index in near if index in self._shown}
-        if rule.needs_references and candidate.kind in _JUDGED_BY_THEIR_USES:
+        if rule.asks_about_uses and candidate.kind in _JUDGED_BY_THEIR_USES:
             rows |= self._uses_of(candidate)
         references = ""
         if self._round.references and rule.reads_references:
-            candidates = [candidate] if rule.needs_references else []
+            candidates = [candidate] if rule.asks_about_uses else []
             functions = needed.functions if needed else []
             references = self._round.references.of(self.path, [], candidates, rows, functions)
         return self._written(rows, references)

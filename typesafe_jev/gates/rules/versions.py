@@ -156,7 +156,10 @@ def versions_of(change: Change, segment: Segment, language: Language | None) -> 
 
 @lru_cache(maxsize=4)
 def _source_of(path: str, lines: tuple[str, ...], language: Language | None, whole: bool) -> ParsedSource:
-    """The cache saves a parse: `reformatting` makes a new `Change`, whose new version has the same text."""
+    """A `ParsedSource` for these lines, which is shared so that the same text is not parsed twice.
+
+    Taking reformatted lines out of a change gives another `Change`, but does not alter the file's new text.
+    """
     return ParsedSource(path, lines, language, whole=whole)
 
 
@@ -269,7 +272,8 @@ class _Version:
             return
         full = self._full_source
         shortened = _source_of(full.path, tuple(lines), full.language, full.whole)
-        # The constructs will be needed, and reading them first saves `broken_lines` a search for errors.
+        # `constructs` keeps its result for later, and notes each syntax error that it passes. Calling it
+        # first saves `broken_lines` from walking the tree again.
         shortened.constructs(self._near)
         if not shortened.broken_lines(self._near):
             self._source = shortened
@@ -382,7 +386,8 @@ def _one_for_each_kind_and_line(constructs: Iterable[Construct]) -> Iterable[Con
     merged: dict[tuple[Kind, int], Construct] = {}
     for construct in constructs:
         first = merged.setdefault((construct.kind, construct.line), construct)
-        # A construct that is alone on its line may still have names that are repeated, or too many.
+        # The first construct on a line is merged with itself if it has several names. That drops repeated
+        # names, and applies the limit on their number.
         if first is not construct or len(construct.names) > 1:
             names = tuple(dict.fromkeys(first.names + construct.names))[:_MOST_NAMES]
             last = max(first.last, construct.last)
@@ -416,7 +421,8 @@ def _without_comments(lines: Sequence[str], constructs: Iterable[Construct]) -> 
             start = construct.column if number == construct.first else 0
             if construct.kind == "waiver":
                 # The comment may start with a directive such as `# type: ignore`, which counts as code.
-                start += len(without_waiver(construct.names[0]))
+                whole_comment = construct.names[0]
+                start += len(without_waiver(whole_comment))
             end = construct.end_column if number == construct.last else None
             if end is None:
                 code[number] = text[:start]

@@ -151,7 +151,10 @@ class _Waivers:
         return None
 
     def is_stale_if_unused(self, waiver: Waiver) -> bool:
-        """True if the waiver would have been used this time, were there still a finding for it to accept."""
+        """True if this run saw enough to know that the waiver is not needed, should it match no finding.
+
+        That is so if Jev was asked about the waiver's code, or if that code or its rule is gone.
+        """
         path = waiver.path
         name = waiver.rule
         if path not in self._files.surveys:
@@ -204,18 +207,21 @@ def apply_waivers(
         change=source,
     )
     # The report has the findings in the order that they were given, each with its waiver.
-    settled = dict(zip([*on_lines, *gaps], report.findings, strict=True))
+    waivers_found = [finding.waiver for finding in report.findings]
+    waiver_on_line = dict(zip(on_lines, waivers_found[: len(on_lines)], strict=True))
+    waiver_on_gap = dict(zip(gaps, waivers_found[len(on_lines) :], strict=True))
 
     line_readings = []
     for key, reading in lines.items():
-        if key in settled:
-            reading = replace(reading, waiver=settled[key].waiver)
+        if key in waiver_on_line:
+            reading = replace(reading, waiver=waiver_on_line[key])
         line_readings.append(reading)
     whole_readings = []
     for part in parts:
         whole = part.reading
         if whole.gap:
-            whole = replace(whole, waiver=settled[whole.pattern, whole.paths[0]].waiver)
+            rule_name = whole.pattern
+            whole = replace(whole, waiver=waiver_on_gap[rule_name, whole.paths[0]])
         whole_readings.append(whole)
     return line_readings, whole_readings, report
 
@@ -358,7 +364,8 @@ def _written_in(gate: str, survey: Survey) -> Iterator[Waiver]:
             continue
         # A comment on a line of its own is for the next line. In JSX, such a comment is inside braces.
         has_own_line = row.text.strip().strip("{}") == comment.strip()
-        lines[row.new_number] = comment if has_own_line else f"code {comment}"
+        # Any other comment is for its own line, which `inline_waivers` tells by some text coming before it.
+        lines[row.new_number] = comment if has_own_line else f"placeholder {comment}"
         # A waiver is not new if its line was only edited or moved.
         if row.kind == "added" and comment not in removed_text:
             added_lines.add(row.new_number)
