@@ -1,6 +1,7 @@
 """Which paths and texts the screen takes for secrets. `rules/test_secrets.py` shows that commands obey it."""
 
 import base64
+import random
 
 import pytest
 
@@ -167,6 +168,26 @@ def test_a_key_that_a_diff_removes_is_held_back_too():
         Diff.parse(f"--- a/b.py\n+++ b/b.py\n@@ -1,7 +1 @@\n{removed}+load()\n")
     )
     assert (diff.files, held_back) == ((), ["b.py"])
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "func TestAnExpiredTokenIsRefusedEvenWhenTheClockRunsBackwards(t *testing.T) {",
+        "public void parsesADocumentInUtf16WithoutAByteOrderMark() {",
+    ],
+)
+def test_a_long_name_in_a_hunks_heading_is_kept(heading):
+    patch = f"--- a/b.py\n+++ b/b.py\n@@ -20 +20 @@ {heading}\n-x = 1\n+x = 2\n"
+    assert without_secrets(Diff.parse(patch))[0].text == patch
+
+
+def test_no_line_of_a_random_key_is_taken_for_a_name():
+    generator = random.Random(0)
+    for _ in range(500):
+        line = base64.b64encode(generator.randbytes(48)).decode()
+        patch = f'--- a/b.py\n+++ b/b.py\n@@ -20 +20 @@ KEY = "{line}"\n-x = 1\n+x = 2\n'
+        assert line not in without_secrets(Diff.parse(patch))[0].text
 
 
 def test_short_lines_of_a_diff_are_not_run_together_into_a_key():

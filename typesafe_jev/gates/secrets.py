@@ -83,8 +83,12 @@ _END_OF_KEY = re.compile(r"-----END [A-Z0-9 ]{0,20}PRIVATE KEY")
 _BASE64_LINE = re.compile(r"[A-Za-z0-9+/]{60}")
 _CHARACTERS_BEFORE_FOOTER = 200
 
-# One line that may be from a key: it is nothing but base64, or it has a long run of base64 or a key's header.
-_LINE_OF_A_KEY = re.compile(r"\A[A-Za-z0-9+/]{16,}={0,2}\Z|[A-Za-z0-9+/]{40}|PRIVATE KEY-----|AGE-SECRET-KEY")
+# One line that may be from a key: it is nothing but base64, or it has a key's header.
+_LINE_OF_A_KEY = re.compile(r"\A[A-Za-z0-9+/]{16,}={0,2}\Z|PRIVATE KEY-----|AGE-SECRET-KEY")
+# A run of these characters inside a line is either base64 or a long name, such as that of a test. About 40% of
+# base64 is lower-case letters, and about 80% of a name is.
+_LONG_RUN = re.compile(r"[A-Za-z0-9+/]{40,}")
+_LOWER_CASE_SHARE_OF_A_NAME = 0.7
 
 
 def is_secret_file(path: str) -> bool:
@@ -133,14 +137,24 @@ def without_keys_in_headings(diff: Diff) -> Diff:
     for file in diff.files:
         hunks = []
         for hunk in file.hunks:
-            heading = "" if _LINE_OF_A_KEY.search(hunk.heading) else hunk.heading
+            heading = "" if _may_be_from_a_key(hunk.heading) else hunk.heading
             hunks.append(replace(hunk, heading=heading))
         files.append(replace(file, hunks=tuple(hunks)))
     return replace(diff, files=tuple(files))
 
 
 def _has_key_in_heading(file: DiffFile) -> bool:
-    return any(_LINE_OF_A_KEY.search(hunk.heading) for hunk in file.hunks)
+    return any(_may_be_from_a_key(hunk.heading) for hunk in file.hunks)
+
+
+def _may_be_from_a_key(line: str) -> bool:
+    if _LINE_OF_A_KEY.search(line):
+        return True
+    for run in _LONG_RUN.findall(line):
+        lower_case_letters = sum(map(str.islower, run))
+        if lower_case_letters / len(run) < _LOWER_CASE_SHARE_OF_A_NAME:
+            return True
+    return False
 
 
 def without_secrets(diff: Diff) -> tuple[Diff, list[str]]:
