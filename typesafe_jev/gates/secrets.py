@@ -85,8 +85,8 @@ _CHARACTERS_BEFORE_FOOTER = 200
 
 # One line that may be from a key: it is nothing but base64, or it has a key's header.
 _LINE_OF_A_KEY = re.compile(r"\A[A-Za-z0-9+/]{16,}={0,2}\Z|PRIVATE KEY-----|AGE-SECRET-KEY")
-# A run of these characters inside a line is either base64 or a long name, such as that of a test. About 40% of
-# base64 is lower-case letters, and about 80% of a name is.
+# A run of these characters inside a line is either base64 or a long name, such as that of a test.
+# About 40% of base64 is lower-case letters, and about 80% of a name is.
 _LONG_RUN = re.compile(r"[A-Za-z0-9+/]{40,}")
 _LOWER_CASE_SHARE_OF_A_NAME = 0.7
 
