@@ -104,6 +104,7 @@ def test_a_template_is_a_file_of_secrets_that_is_named_as_an_example():
         pytest.param(HEADER + FULL_LINE, id="start of a key"),
         pytest.param(FULL_LINE + FOOTER, id="end of a key"),
         pytest.param("x = 1\n" * 99 + FULL_LINE + "Qk==\n" + FOOTER, id="end of a key, far down"),
+        pytest.param("Qk" * 30 + "\n" + FOOTER, id="end of a key with lines of 60"),
         pytest.param(FOOTER + "x = 1\n" * 99 + FULL_LINE + FOOTER, id="second footer"),
         pytest.param(f"    {FULL_LINE}    {'Q' * 56}\n    {FOOTER}", id="indented end"),
         pytest.param((HEADER + FULL_LINE).replace("\n", "\\n"), id="in JSON"),
@@ -188,6 +189,17 @@ def test_no_line_of_a_random_key_is_taken_for_a_name():
         line = base64.b64encode(generator.randbytes(48)).decode()
         patch = f'--- a/b.py\n+++ b/b.py\n@@ -20 +20 @@ KEY = "{line}"\n-x = 1\n+x = 2\n'
         assert line not in without_secrets(Diff.parse(patch))[0].text
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        pytest.param(["Private-Lines: 14", FULL_LINE.strip()], id="PuTTY"),
+        pytest.param(["{", ' "terraform_version": "1.9.0",', ' "serial": 3', "}"], id="Terraform state"),
+    ],
+)
+def test_a_secret_is_found_across_the_lines_of_a_diff(lines):
+    assert without_secrets(Diff.parse(new_file("notes.md", lines)))[1] == ["notes.md"]
 
 
 def test_short_lines_of_a_diff_are_not_run_together_into_a_key():

@@ -128,6 +128,13 @@ def test_a_server_that_needs_a_key_needs_it_or_the_instances(caller):
         assert instance.with_key(key).get("/_mock/rules").status_code == status
 
 
+def test_a_reply_of_the_control_api_says_that_it_is_the_mocks(caller):
+    server = caller()
+    for target in (server, server.instance()):
+        reply = target.get("/_mock/rules")
+        assert (reply.status_code, reply.headers["x-jev-mock"]) == (200, "any-key")
+
+
 def test_it_answers_for_a_host_that_was_intercepted_after_it_was_made(caller):
     server = caller()
     by_key = server.with_key(server.instance().key)

@@ -77,6 +77,14 @@ def test_later_rows_leave_a_pass_standing_until_they_go_against_it():
     assert (refuted.verdict, low <= 45 / 85 <= high < 0.9) == ("broken", True)
 
 
+def test_a_pass_that_was_lost_comes_back_after_the_rows_that_it_lacks():
+    goal = Goal(0.7, 0.05)
+    lost = [RIGHT] * 15 + [WRONG] * 7
+    assert after(lost, goal).rows_lacking() == 2
+    assert after([*lost, RIGHT], goal).verdict == "open"
+    assert after([*lost, RIGHT, RIGHT], goal).verdict == "holds"
+
+
 def test_a_broken_promise_stays_broken():
     seen = after([WRONG] * 3 + [RIGHT] * 200)
     low, high = seen.bounds()
