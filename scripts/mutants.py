@@ -51,6 +51,7 @@ EQUIVALENTS = ROOT / "scripts" / "equivalent_mutants.toml"
 PACKAGES = ("typesafe_jev", "mockserver", "tests")
 LOWEST_SCORE = 0.9
 
+_THRESHOLD_TESTS = ["evaluate/test_threshold.py", "evaluate/test_threshold_pairs.py"]
 _POLICY_TESTS = ["evaluate/test_policy_file.py", "policy/test_shifts.py", "policy/test_asking.py"]
 _TABLE_TESTS = [f"cli/tables/test_table_{name}.py" for name in ("layout", "columns", "source", "writing")]
 # Each group's modules, under typesafe_jev/ unless they are the mock's, with their test files under tests/.
@@ -77,12 +78,13 @@ GROUPS = {
     },
     "thresholds": {
         "evaluate/choosing/sequence.py": ["evaluate/choosing/test_sequence.py"],
-        "evaluate/threshold.py": ["evaluate/test_threshold.py", "evaluate/test_threshold_pairs.py"],
-        "evaluate/choosing/target.py": ["evaluate/test_threshold.py", "evaluate/test_threshold_pairs.py"],
-        "evaluate/choosing/choosing.py": ["evaluate/test_threshold.py", "evaluate/test_threshold_pairs.py"],
+        "evaluate/threshold.py": _THRESHOLD_TESTS,
+        "evaluate/choosing/target.py": [*_THRESHOLD_TESTS, "evaluate/running/test_copies.py"],
+        "evaluate/choosing/choosing.py": [*_THRESHOLD_TESTS, "evaluate/running/test_copies.py"],
     },
     "labels": {
         "evaluate/choosing/search.py": ["evaluate/choosing/test_search.py"],
+        "evaluate/choosing/frequent.py": ["evaluate/choosing/test_search.py"],
         "evaluate/choosing/pool.py": ["evaluate/choosing/test_pool_report.py"],
     },
     "audit": {

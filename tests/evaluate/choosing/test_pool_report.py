@@ -202,3 +202,23 @@ def test_a_pool_that_cannot_be_used_is_refused_with_the_cause(answers, options, 
 def test_one_reading_that_is_no_probability_is_named(reading):
     with pytest.raises(EvaluationError, match="'bad'"):
         find_threshold({"good": 0.5, "bad": reading}, is_likely, precision=0.5)
+
+
+def test_a_mistake_on_a_row_with_many_copies_withholds_the_threshold():
+    weights = dict.fromkeys(SPLIT, 1) | {7: 100}
+    pool = Pool(SPLIT, seed=0, weights=weights, precision=0.7)
+    assert pool.readings.weights.sum() == 219
+    labelled(pool, lambda key: is_likely(key) and key != 7)
+    assert pool.thresholds() == []
+    assert pool.report()[-1] == (
+        "More labels would not help at the threshold 0.90: some rows that go wrong have so many copies that "
+        "the rate over all rows is under the target."
+    )
+
+
+def test_replacing_the_labels_takes_back_a_threshold_that_rested_on_the_old_ones():
+    pool = labelled(Pool(SPLIT, seed=0, precision=0.7), is_likely)
+    assert pool.thresholds()
+    yes = outcome_of(True, pool.scale)
+    pool.replace_labels({7: yes, "not in the pool": yes})
+    assert (pool.labels, pool.thresholds()) == (1, [])

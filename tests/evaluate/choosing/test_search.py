@@ -21,11 +21,17 @@ HALF = Goal(0.5, 0.05)
 
 
 class Labelling:
-    """A search in which each row is given as its reading in hundredths."""
+    """A search in which each row is given as its reading in hundredths.
 
-    def __init__(self, metric, steps, rate=0.5):
-        self.good, self.truth = np.zeros(len(steps), bool), np.full(len(steps), UNLABELLED)
-        self.search = Search(Target(metric, rate, 0.95, 1), np.array(steps), self.good, self.truth)
+    `copies` maps each row that has copies to their number, with the row itself included.
+    """
+
+    def __init__(self, metric, steps, rate=0.5, copies=None):
+        self.good = np.zeros(len(steps), bool)
+        self.truth = np.full(len(steps), UNLABELLED)
+        weights = np.array([copies.get(row, 1) for row in range(len(steps))]) if copies else None
+        target = Target(metric, rate, 0.95, 1)
+        self.search = Search(target, np.array(steps), self.good, self.truth, weights)
         self.label([])
 
     def label(self, rows, outcome=YES):
@@ -217,3 +223,41 @@ def test_for_recall_a_row_that_may_have_been_missed_counts_against_a_cut(step, o
 def test_for_recall_negative_rows_use_the_pool_up_too():
     pool = Labelling("recall", [90] * 10)
     assert [pool.label(range(count), NO).could_gain for count in (3, 4)] == [True, False]
+
+
+# Frequent rows, which have so many copies that one of them can move the rate over the whole table.
+
+
+def test_a_frequent_row_is_asked_for_first_and_no_threshold_passes_without_its_label():
+    pool = Labelling("precision", [90] * 50, copies={49: 30})
+    assert pool.search.wanted(3) == [49, 10, 11]
+    search = pool.label(range(10, 17))
+    assert (search.passed, search.current) == ([], Trial(90, 7, 7, rows_lacking=1))
+    assert search.wanted(1) == [49]
+    assert pool.label([49]).passed == [Trial(90, 7, 7, rows_lacking=0)]
+
+
+def test_a_frequent_row_that_the_threshold_rejects_needs_no_label_for_precision():
+    pool = Labelling("precision", [90] * 49 + [10], copies={49: 500})
+    assert pool.search.wanted(1) == [10]
+    assert pool.label(range(10, 17)).passed == [Trial(90, 7, 7, rows_lacking=0)]
+
+
+@pytest.mark.parametrize(("copies", "passes"), [(40, True), (41, False)])
+def test_a_wrong_row_counts_with_all_its_copies(copies, passes):
+    # The sample has 10 right of 11, so about 44.5 of the 49 ordinary rows are right. That is half of 89.
+    pool = Labelling("precision", [90] * 50, copies={49: copies})
+    pool.label([10, 49], NO)
+    search = pool.label(range(11, 21))
+    assert bool(search.passed) == passes
+    if not passes:
+        assert (search.current.outweighed, search.could_gain, search.wanted(1)) == (True, False, [])
+
+
+@pytest.mark.parametrize(("copies", "highest"), [(24, 90), (25, 20)])
+def test_a_missed_frequent_row_is_weighed_against_the_positive_rows_alone(copies, highest):
+    # Half of the sample is positive, so about 24.5 of the 49 ordinary rows are.
+    pool = Labelling("recall", [90] * 49 + [20], copies={49: copies})
+    pool.label(range(1, 14, 2), NO)
+    search = pool.label([*range(0, 14, 2), 49])
+    assert search.passed[-1].threshold == highest

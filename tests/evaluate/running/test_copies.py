@@ -58,6 +58,18 @@ def test_a_mistake_on_a_frequent_state_is_not_hidden_by_counting_it_once():
     assert card.threshold(accuracy=0.9, escalate_to=[label for _, label in cases]).value == 0.91
 
 
+def test_the_refusal_names_the_promise_that_the_copies_break():
+    card = run_of(rows(70, 20) + [("Fire drill", False)] * 8)["urgent"]
+    with pytest.raises(NoThresholdError, match=r"cannot support precision 0\.90 with 95% confidence: some"):
+        card.threshold(precision=0.9)
+
+
+@pytest.mark.parametrize(("copies", "threshold"), [(10, 0.9), (11, 0.1)])
+def test_a_missed_case_counts_against_recall_with_all_its_copies(copies, threshold):
+    card = run_of(rows(90, 20) + [("Smoke", True)] * copies)["urgent"]
+    assert card.threshold(recall=0.9).value == threshold
+
+
 def test_copies_of_one_flip_are_no_regression():
     cases = rows(5, 5) * 8
     change = compare(run_of(cases), run_of(cases, missed="Fire 3"))
