@@ -119,7 +119,7 @@ def main(pools: int) -> None:
     print(f"\nThe next table is from {pools:,} pools.")
     headings = [
         "Rows where yes is right",
-        "Pools below the target",
+        "Thresholds that fell short",
         "Pools with no threshold",
         "Mean recall",
         "Random labels needed for the same recall",

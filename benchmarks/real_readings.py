@@ -215,11 +215,11 @@ def _published_score_rows(folder: Path) -> Iterator[list[str]]:
 def main(folder: Path, draws: int) -> None:
     rows = read_rows(folder / "pubmedqa.csv")
     print_table(
-        ["Target", "Method", "Samples below the target", "Samples with no threshold", "Mean usefulness"],
+        ["Target", "Method", "Thresholds that fell short", "Samples with no threshold", "Mean usefulness"],
         _threshold_rows(rows, draws),
     )
     print_table(
-        ["Target", "Samples below the target", "Rows that Jev decides", "Goal"],
+        ["Target", "Thresholds that fell short", "Rows that Jev decides", "Goal"],
         [_second_judge_row(rows, min(draws, 2000))],
     )
     print_table(
