@@ -112,6 +112,7 @@ def test_questions_and_options_may_be_members_of_an_enum(load):
 def test_unsure_is_never_taken_for_no():
     decided = Decision({"urgent": None, "spam": False})
     assert (decided.unsure, decided["spam"]) == (["urgent"], False)
+    assert [name in decided for name in ("urgent", "spam", "team")] == [True, True, False]
     assert repr(decided) == "Decision({'urgent': None, 'spam': False})"
     assert Decision({"spam": False}) == Decision({"spam": False}) != decided != decided.row()
     with pytest.raises(PolicyError, match="unsure of 'urgent'"):
@@ -145,6 +146,13 @@ def test_cuts_for_a_mean_take_that_many_readings_of_the_model_under_any_of_its_n
     assert (policy.repeats, policy.decide(mean)["urgent"]) == (2, True)
     with pytest.raises(PolicyError, match="mean of 2 readings, not 1"):
         policy.decide(response(urgent=noul(1)))
+
+
+def test_every_part_of_a_split_state_must_be_answered_by_the_policys_model(load):
+    policy = load(PLAIN)
+    assert policy.decide(response(f"{MODEL}, {MODEL}", urgent=noul(0.9)))["urgent"]
+    with pytest.raises(PolicyError, match=f"but {MODEL}, jev-1.13.0 answered"):
+        policy.decide(response(f"{MODEL}, jev-1.13.0", urgent=noul(0.9)))
 
 
 def test_a_gateways_name_for_a_version_is_the_services_and_any_other_name_stays():

@@ -157,6 +157,7 @@ def test_a_policy_for_texts_refuses_fields(tmp_path):
     made_for(ONE, tmp_path / "policy.toml", mock)
     policy = Policy.load(tmp_path / "policy.toml")
     assert mock.client().ask("yes", policy).answers["q"]
+    assert policy.decide(mock.client().ask("yes", ONE, model=MODEL))["q"]
     with pytest.raises(PolicyError, match="this one has fields"):
         mock.client().ask({"text": "yes"}, policy)
     with pytest.raises(PolicyError, match="another kind of state"):
@@ -259,6 +260,14 @@ def test_a_batch_stops_paying_when_every_answer_is_refused(connect, written):
     assert 20 <= len(stopped.value.responses) == stopped.value.usage.requests < 500
 
 
+def test_a_policy_from_mock_readings_stops_at_the_first_real_answer(connect, written):
+    policy = written("mock = true")
+    jev = connect(lambda request: reply(model="jev-1.14.0"), max_concurrency=1)
+    with pytest.raises(PolicyError, match="made from mock readings") as refused:
+        jev.ask("x", policy)
+    assert refused.value.fatal
+
+
 def test_stray_refusals_do_not_stop_a_batch(connect, written):
     def every_second(request):
         return reply(model=["jev-1.14.0", "jev-1.16.0"][int(json.loads(request.content)["state"]) % 2])
@@ -317,6 +326,20 @@ def test_without_its_questions_it_sends_the_bytes_that_were_evaluated(tmp_path, 
     jev = mock.client(cache=Cache(tmp_path / "cache.sqlite"))
     jev.ask("yes", {"q": question}, model=MODEL)
     assert jev.ask("yes", Policy.load(tmp_path / "policy.toml")).cached
+
+
+def test_without_its_questions_it_keeps_the_descriptions_of_the_options(connect, written):
+    choice = 'type = "choice"\ncriteria = { late = "Past its date", early = "" }'
+    policy = written(edit=lambda text: text.replace('type = "noul"', choice).replace("true", '"late"'))
+    sent = []
+
+    def record(request):
+        sent.append(json.loads(request.content)["questions"]["q"]["criteria"])
+        return httpx.Response(400)
+
+    with pytest.raises(JevError):
+        connect(record).ask("x", policy)
+    assert sent == [{"late": "Past its date", "early": None}]
 
 
 def test_a_question_with_an_image_must_be_given(tmp_path):

@@ -57,11 +57,19 @@ def test_a_large_fall_is_reported_in_one_line():
         (yes(234, 3000), yes(0, 20), 0),  # The batch is too small to tell.
         (yes(8, 100), yes(52, 2000), 0),  # The policy's own sample is.
         (yes(78_000, 1_000_000), yes(3250, 50_000), 0),  # It is certain, but small.
+        (yes(78_000, 1_000_000), yes(4950, 50_000), 0),  # The rise is over a quarter, but not clearly so.
         (yes(234, 3000), {}, 0),
     ],
 )
 def test_only_a_change_that_is_large_and_clear_is_a_shift(then, now, shifts):
     assert len(policy_with(then).shifts(batch(now))) == shifts
+
+
+def test_a_rare_decision_is_not_shown_as_never_made():
+    (shift,) = policy_with(yes(1, 2500)).shifts(batch(yes(100, 2000)))
+    assert str(shift) == "urgent: yes for 5.0% of 2,000 rows, against 0.040% when the policy was made"
+    (shift,) = policy_with({True: 0, False: 2500}).shifts(batch(yes(100, 2000)))
+    assert "against 0.0% when" in str(shift)
 
 
 def test_copies_in_the_policys_sample_are_no_further_evidence():
@@ -72,6 +80,7 @@ def test_an_option_called_unsure_is_kept_apart_from_being_unsure(tmp_path):
     policy_with({"sure": 1000, "unsure": 900, None: 100}).save(tmp_path / "policy.toml")
     shifts = Policy.load(tmp_path / "policy.toml").shifts(batch({"sure": 1000, "unsure": 100, None: 900}))
     assert [(shift.decision, shift.expected) for shift in shifts] == [("unsure", 0.45), (None, 0.05)]
+    assert str(shifts[1]).startswith("urgent: unsure for 45.0% of 2,000 rows")
 
 
 def test_more_options_need_more_evidence():
@@ -105,6 +114,17 @@ def test_the_shares_are_what_the_policy_decides_on_its_own_rows(mock, policy, po
         "severity": {"decided": {"0": 90, "1": 0, "2": 60}, "unsure": 0, "distinct_rows": 150},
     }
     assert policy.shifts(results) == []
+
+
+def test_each_question_that_shifted_is_reported(mock, policy):
+    results = mock.client().ask_many([ticket("outage")] * 60, policy)
+    assert {shift.question for shift in policy.shifts(results)} == set(TARGETS)
+
+
+def test_a_noul_that_promises_accuracy_has_shares_of_yes_and_no(triage_run, tmp_path):
+    triage_run.policy({"urgent": {"accuracy": 0.9}}).save(tmp_path / "policy.toml")
+    shares = stored_shares(tmp_path / "policy.toml")["urgent"]
+    assert (shares["decided"], shares["unsure"]) == ({"yes": 60, "no": 60}, 30)
 
 
 def test_copies_count_in_a_share(tmp_path):
