@@ -6,7 +6,9 @@ It *makes the mock*. `_jev_mock_of_test` does that from the keywords of the test
 public fixtures build on it. Fixtures of a *wider* scope, such as a module, use `pytest_scopes.py`.
 
 It *keeps the test offline*. The autouse fixture `_jev_mock_seal` runs before the test's other fixtures. It
-either seals the test or points the environment at the mock. The means for both are in `pytest_session.py`.
+either seals the test or points the environment at the mock. To *seal* a test is to send its traffic through
+a local proxy, which gives requests for Jev to the mock and refuses those for other outside hosts. The means
+for both are in `pytest_session.py`.
 
 It *fails a test that has problems*, even if the test's assertions passed. `problems.py` says what those are.
 They are collected after the test's body, and again when its fixtures are torn down.
@@ -199,6 +201,7 @@ def _jev_mock_of_test(request: pytest.FixtureRequest) -> Iterator[MockJev]:
         if wide := request.config.stash.get(_WIDE_MOCKS, None):
             for wider_mock in wide.used_by(request.fixturenames):
                 core.inherit(_core(wider_mock))
+            # During this test, the mocks of wider fixtures use this test's rules and write to its log.
             stack.enter_context(wide.standing_for(mock))
         if has_cassette:
             _insert_cassette(request, core, stack)
@@ -210,7 +213,8 @@ def _jev_mock_of_test(request: pytest.FixtureRequest) -> Iterator[MockJev]:
     if core.replay:
         for notice in core.replay.notices:
             _warn(item, notice)
-    # A failed test needs no second failure, unless it is that its cassette could not be recorded.
+    # A test that has already failed needs no second failure. A test with a cassette is the exception, because
+    # the user must learn of any problem in recording it.
     if item.stash.get(_PASSED, False) or has_cassette:
         _fail_on(_take_own_problems(item))
 
@@ -265,7 +269,10 @@ def _insert_cassette(request: pytest.FixtureRequest, core: Core, stack: ExitStac
 
     item = request.node
     config = request.config
-    if _marker_keywords(item)["cassette"] is not True or core.replay:
+    is_given_a_name = _marker_keywords(item)["cassette"] is not True
+    is_given_with_replay = bool(core.replay)
+    # Either way the user wants a particular recording, and `replay=` alone gives that.
+    if is_given_a_name or is_given_with_replay:
         raise MockError("cassette is True or False. To name a recording, give replay= in its place.")
     core.require_no_answer_rules()
     test_name = item.nodeid.partition("::")[2]
@@ -389,6 +396,8 @@ def _take_own_problems(item: pytest.Item) -> list[str]:
     if mock is None:
         return []
     has_cassette = bool(_marker_keywords(item).get("cassette"))
+    # A test that reads `mock.errors` shows that it expects those problems, which normally excuses them. With
+    # a cassette, they fail the test even so.
     return _core(mock).take_problems(even_if_read=has_cassette)
 
 

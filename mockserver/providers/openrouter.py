@@ -116,9 +116,8 @@ class OpenRouter(Dialect):
             return _error(402, "Insufficient credits.")
         if failure.status in (404, 405):
             return _error(failure.status, failure.message)
-        if (
-            failure.status == 422
-        ):  # OpenRouter's own validation would have caught this before the service did.
+        if failure.status == 422:
+            # OpenRouter's own validation would have caught this before the service did.
             path, _, message = failure.message.partition(": ")
             return _invalid("invalid_type", path.split("."), message)
         return _error(failure.status, f"HTTP {failure.status}: {failure.text}")

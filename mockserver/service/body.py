@@ -1,6 +1,10 @@
 """Turning the bytes of a request into its JSON document, with the service's errors for each step.
 
 The steps are to check the size, to decompress, to separate the parts of a multipart body, and to parse JSON.
+
+The wording of two errors is a guess. "Request contains invalid JSON." is given for a byte order mark or a
+number that is not finite. "There was an error parsing the body" is given for bad compression, a broken
+multipart body, or bytes that are not UTF-8.
 """
 
 import gzip

@@ -1,7 +1,8 @@
 """The service's checks of a request's key and of its content.
 
-The checks are in the service's own order, so a request with several mistakes gets the error that the service
-would give.
+A request with several mistakes gets the error for the first one that is checked. The key is checked before
+the body, as at the service. The order within the body is a guess: syntax, unknown fields, the schema, the
+model, empty names and Nouls with no content, nesting, images, and tokens.
 """
 
 import base64

@@ -63,6 +63,7 @@ def _named(provider: str, model: str) -> tuple[str, dict[str, str]]:
     """Return a span's name and its first attributes. `model` is empty only when listing models."""
     if not model:
         return "list models", {"gen_ai.provider.name": provider}
+    # The operation name "decide" is common practice, and is not yet an OpenTelemetry standard.
     return f"decide {model}", {
         "gen_ai.operation.name": "decide",
         "gen_ai.provider.name": provider,

@@ -9,8 +9,8 @@ A failure can count only against the new run. A case that was right and now has 
 A case that had no answer in the old run is left out, so that an outage there cannot hide a regression.
 
 *Copies* are cases with the same state and label. They would all flip together, so each set of them counts as
-one case. Some run files record how many copies there are, but not which cases they are. With such *unmarked
-copies*, a verdict is given only if it would stand whichever cases they were.
+one case. Some run files record how many copies there are, but not which cases they are. Any of the cases
+could be one of these *unmarked copies*. So a verdict is given only if it holds even in the worst case.
 
 If a threshold comes with a promise, such as a recall of 0.95, `scoring.kept` checks that rate as well.
 """
@@ -211,7 +211,11 @@ class Comparison(_BaseComparison):
         return mcnemar_p_value(more, fewer)
 
     def _may_be_worse_without_copies(self) -> bool:
-        """Whether the comparison would fail if the unmarked copies were the cases that favour the new run."""
+        """Return True if the comparison could fail once the unmarked copies were removed.
+
+        The worst case is that the copies are all among the fixed cases. Removing them then leaves fewer fixes
+        to weigh against the broken cases.
+        """
         if self.verdict == "worse" or self.promise_broken:
             return False  # It has failed already, so nothing is being hidden.
         broken = len(self.broken)
@@ -230,6 +234,9 @@ class Comparison(_BaseComparison):
 
         # A promised rate that has fallen under its target overrides the flips. If the fall is more than
         # noise, the new run is worse. If it may be noise, the new run still cannot be called better.
+        # `fell_under` means that the rate is under both its target and the old run's rate, by any amount.
+        # `missed` means that the shortfall is more than noise. A rate that is missed but did not fall breaks
+        # the promise, and leaves the verdict alone.
         fallen_rates = [check for check in self._checks if check.fell_under]
         if any(check.missed for check in fallen_rates):
             self.verdict = "worse"
@@ -535,6 +542,7 @@ def _value_and_positive(
             raise EvaluationError(
                 f"The policy is for {quoted(threshold.positive)}, which is no outcome here."
             )
+        # If a rule has two promises, the first is for precision. Its threshold is the one that decides yes.
         return threshold.promises[0].cut, scale.labels.index(threshold.positive)
     if isinstance(threshold, Threshold):
         value = threshold.value
@@ -555,7 +563,8 @@ def _value_and_positive(
 def _promises_of(threshold: GivenThreshold | QuestionRule | None) -> list[Promise]:
     """The promises that can be checked against the runs."""
     if isinstance(threshold, QuestionRule):
-        # A run does not hold a second judge's answers, so a promise about the pair cannot be checked.
+        # A policy may pass its unsure cases to a *second judge*, such as a larger model. A promise about Jev
+        # and that judge together cannot be checked, because a run holds only Jev's answers.
         return [promise for promise in threshold.promises if not promise.with_second_judge]
     if isinstance(threshold, Threshold):
         return [promise_of(threshold)]

@@ -53,7 +53,9 @@ class _Strict(BaseModel):
 
 
 class _StoredPromise(_Strict):
-    cut: float = Field(ge=0, le=1.01)  # A threshold of 1.01 sends every case to a second judge.
+    # No probability reaches 1.01. So that threshold leaves every case unsure, to be passed on to a second
+    # judge, such as a larger model.
+    cut: float = Field(ge=0, le=1.01)
     target: float = Field(gt=0, lt=1)
     confidence: float = Field(gt=0, lt=1)
     right: int = Field(ge=0)
@@ -342,7 +344,10 @@ def _problem_with(rule: QuestionRule) -> str | None:
     # The types are compared too, because Python takes True and 1 to be equal.
     if not any(type(outcome) is type(rule.positive) and outcome == rule.positive for outcome in allowed):
         return "needs one of its outcomes as `positive` for precision or recall, and none for accuracy"
-    if rule.promises[-1].cut > rule.promises[0].cut:
+    # The promises are in the order of `_METRICS`. If there is only one, it is compared with itself.
+    precision_threshold = rule.promises[0].cut
+    recall_threshold = rule.promises[-1].cut
+    if recall_threshold > precision_threshold:
         return "has its recall threshold above its precision threshold, so yes and no would overlap"
     if any(promise.right > promise.tried for promise in rule.promises):
         return "has more cases right than were tried"

@@ -73,7 +73,8 @@ class Hunk(SentAsText):
     def _first_numbers(self) -> tuple[int, int]:
         """The line numbers at which the hunk begins, in the old file and in the new one.
 
-        They differ from the header's where a side has no lines. The header then names the line before.
+        These are normally the numbers in the header. But if a side has no lines, as the old side of an
+        insertion has none, the header gives the line just before the change. So 1 is added for that side.
         """
         old_number = self.old_start if self.old_count else self.old_start + 1
         new_number = self.new_start if self.new_count else self.new_start + 1
@@ -363,6 +364,8 @@ def _join_file(pieces: list[DiffFile]) -> DiffFile:
 
 def _starts_at_end_of(hunk: Hunk, previous: Hunk) -> bool:
     if previous._columns and hunk._columns:
+        # Each hunk is a piece of one line. A removed line and an added line can begin at the same numbers, so
+        # `added` is compared too. Here it is 1 for an added line, and 0 for any other.
         is_same_line = previous._first_numbers() == hunk._first_numbers() and previous.added == hunk.added
         return is_same_line and previous._columns[1] == hunk._columns[0]
     if previous._columns or hunk._columns:

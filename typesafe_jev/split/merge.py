@@ -84,6 +84,9 @@ class MergeCheck:
                 times_asked[key] += 1
                 self._require_same_scale(key, question)
 
+        # `_unplanned_keys` are the keys of `merge` that no planned part asks, so the first call finds them.
+        # `unasked_keys` is the same list on the first call. On a later call it leaves out any key that the
+        # new pieces do ask.
         if self._unplanned_keys is None:
             self._unplanned_keys = [key for key in self._rule_by_key if key not in times_asked]
         unasked_keys = [key for key in self._unplanned_keys if key not in times_asked]
@@ -196,7 +199,10 @@ def for_members(merge: Merge | None, shapes: Iterable[object]) -> Merge | None:
     """Replace the rule for a group, such as an `Each`, with the same rule for each member of the group.
 
     For example, a rule for "topics" becomes rules for "topics.billing" and "topics.delivery". A member that
-    has its own rule keeps it. The groups are looked up in `shapes`, which come from `collect`.
+    has its own rule keeps it.
+
+    A *shape* records how the caller's questions were arranged before their groups were opened into plain
+    questions (see `wire.request.Shape`). Only a shape that is a `Layout` has groups.
     """
     if not isinstance(merge, Mapping):
         return merge

@@ -38,8 +38,8 @@ from .results import Plan, PlannedRequest
 PartT = TypeVar("PartT")
 StateOf: TypeAlias = Callable[[PartT], object]
 
-# Real text has far fewer characters in a token than this. So an input with more characters than this for each
-# token of room cannot fit, and is cut without being measured.
+# Real text averages far fewer than 12 characters to a token. So if a request has room for 1,000 tokens, an
+# input of over 12,000 characters cannot fit. Such an input is cut without being measured.
 _MAX_CHARACTERS_PER_TOKEN = 12
 # While a part is being filled, this many pieces that are too large may be skipped in search of a smaller one.
 # Without a limit, packing would take quadratic time.
@@ -133,17 +133,23 @@ class Planner:
     # Cutting
 
     def divide(self, part: Any, room: int, keep_unfit: bool = False, depth: int = 0) -> list[MeasuredPart]:
-        """Divide `part` into as few parts as possible, each with a load of at most `room`."""
+        """Divide `part` into as few parts as possible, each with a load of at most `room`.
+
+        This takes two steps: cutting the input into pieces that fit, and packing those pieces into parts.
+        Pieces that keep their order, such as a text's, are packed here, after all the cutting. Pieces that
+        may be reordered, such as a diff's files, are packed during the cutting, by `_divide_each_and_pack`.
+        """
         pieces = self._cut(part, room, keep_unfit, depth)
         if not _keeps_order(part):
-            return pieces  # `_cut` has packed these already.
+            return pieces
         return self._pack(part, pieces, room)
 
     def _cut(self, part: Any, room: int, keep_unfit: bool, depth: int) -> list[MeasuredPart]:
         """Cut `part` into pieces that fit.
 
         Pieces that must keep their order are returned unpacked. The caller packs them together with their
-        neighbours, so that the end of one chapter can share a part with the start of the next.
+        neighbours, so that the end of one chapter can share a part with the start of the next. Pieces that
+        may be reordered are returned already packed.
         """
         text = part.text if self.splittable else ""
         measured = None

@@ -282,9 +282,8 @@ def _name_and_message_in_text(text: str, depth: int) -> tuple[str, str]:
         return "", text
     prefix = text[: json_start.start()]
     try:
-        relayed = from_json(
-            text[json_start.start() :], allow_partial=True
-        )  # The gateway may have cut it off.
+        # The gateway may have cut the JSON off.
+        relayed = from_json(text[json_start.start() :], allow_partial=True)
     except ValueError:
         # The JSON is dropped, because it may repeat the state. This one name is still worth looking for.
         name = "max_tokens_exceeded" if "max_tokens_exceeded" in text else ""

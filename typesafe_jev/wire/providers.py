@@ -242,6 +242,8 @@ PROVIDERS: dict[str, Provider] = {
             url_default="http://localhost:4000",
             key_variables=("LITELLM_PROXY_API_KEY", "LITELLM_API_KEY"),
             needs_key=False,
+            # A LiteLLM proxy shares TypeSafe's aliases. So as a fallback it is sent the alias itself, until
+            # the first host has answered.
             aliases=_SERVICE_ALIASES,
             reads_gzip=False,
             cost=(("header", "x-litellm-response-cost"),),

@@ -43,7 +43,7 @@ Fields: TypeAlias = dict[str, Any]
 
 _NAMED_IN_ERRORS = 5
 _OTHER_OUTCOMES = "has probabilities for other outcomes than were asked"
-# AnswerT server that does not round can work out a score or a confidence just outside its range.
+# A server that does not round can work out a score or a confidence just outside its range.
 _SINGLE_PRECISION_ERROR = 1e-5
 
 

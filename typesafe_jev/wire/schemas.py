@@ -68,8 +68,9 @@ def question_schema(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
 
     def write(question: Any, finish: core.SerializerFunctionWrapHandler, info: core.SerializationInfo) -> Any:
         data = finish(question)
-        # Use the criteria as they are sent. Pydantic would write an Enum member by its value instead of its
-        # name, and would write null for a Noul's `true` or `false` that was left out.
+        # Use the criteria as they are sent, because Pydantic would write them differently in two cases. An
+        # Enum member whose value is not text is sent by its name, but Pydantic would write its value. And
+        # Pydantic would write null for a Noul's `true` or `false` that was left out.
         if data.get("criteria") and (info.mode_is_json() or isinstance(question.criteria, NoulCriteria)):
             data["criteria"] = copy.deepcopy(encoded_of(question).fields["criteria"])
         return data
@@ -151,7 +152,8 @@ def _fields_answer_schema(annotation: type[Answer]) -> CoreSchema:
     model = _model_of(annotation)
 
     def read(value: object, check: core.ValidatorFunctionWrapHandler) -> object:
-        if isinstance(value, FieldsAnswer) and model in (None, model_filled_by(value)):
+        # An existing answer is accepted as it is if the annotation names no model, or names the answer's own.
+        if isinstance(value, FieldsAnswer) and (model is None or model is model_filled_by(value)):
             return value
         return fields_answer(check(value), model)
 
@@ -272,7 +274,8 @@ def _answers_of_type(annotation: Any) -> dict[type[Answer], CoreSchema]:
         BoxAnswer: _box_answer(),
         EachAnswer: _each_answer(options, core.dict_schema(option, _probability())),
     }
-    # This schema is made only if it is allowed, because making it calls this function again.
+    # The schema of a `FieldsAnswer` is made only if the annotation admits one. `_answers_by_field` calls this
+    # function again for the answers inside it, so making it every time would recurse without end.
     if annotation is Answer or issubclass(annotation, FieldsAnswer):
         model = _model_of(annotation)
         schemas[FieldsAnswer] = _answer_object(

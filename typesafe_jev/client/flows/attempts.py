@@ -191,8 +191,10 @@ class Attempt(Ticket, Generic[T]):
             return False
         if is_paced:
             return (yield from self._wait_for_turn())
-        # The host may have become unavailable, or come to need pacing, during the wait for a slot.
-        return self.insists or (health.available and not health.rate)
+        # During the wait for a slot, the host may have become unavailable, or the client may have learned its
+        # rate limit. The attempt then steps back, so that the request chooses a host and queues afresh.
+        has_learned_limit = bool(health.rate)
+        return self.insists or (health.available and not has_learned_limit)
 
     def _wait_for_turn(self) -> Flow[bool]:
         """At the head of the pacing queue, wait for the pacer. Return False if the attempt steps back."""
@@ -212,6 +214,7 @@ class Attempt(Ticket, Generic[T]):
             if wait > self._time_for_turn():
                 break
             if pacer.given_limit:
+                # A wait for the user's own `rate_limit` does not count towards `give_up_after`.
                 call.stop.excuse_until(start + wait, start)
             yield from call.pause(wait, seen)
             self._deadline.queued_since(start)
@@ -223,7 +226,11 @@ class Attempt(Ticket, Generic[T]):
         return time_for_turn(self._deadline, self.host)
 
     def _step_back(self) -> bool:
-        """Return False, for `_queue` to pass on. An attempt that insists has run out of time instead."""
+        """Return False, which means that the attempt steps back.
+
+        An attempt that insists may step back only if it was told to leave. Otherwise it stopped waiting
+        because its time ran out, so this raises `DeadlineError`.
+        """
         if self.insists and not self._is_leaving:
             raise self._out_of_time()
         return False
@@ -235,7 +242,8 @@ class Attempt(Ticket, Generic[T]):
 
     def _wait_for(self, signal: Signal, seconds: float) -> Flow[None]:
         start = clock.now()
-        # `leave_queue` sets the flag and then the signal. This order is the reverse, so it cannot be missed.
+        # `leave_queue` may run at any moment. It sets `_is_leaving`, and then fires `_signal` if it finds
+        # one. Here the signal is stored first and the flag is read second, so one side always sees the other.
         self._signal = signal
         if not self._is_leaving:
             yield Wait(seconds, signal)
@@ -380,6 +388,7 @@ class Attempt(Ticket, Generic[T]):
             health.answered(sent_at, now)
             self.host.latencies.add(now - sent_at)
         elif self._counts_against_host(error):
+            # Remember a stall, so that it is not counted a second time when the attempt times out.
             self._has_stalled = isinstance(error, DeadlineError)
             health.failed(error, sent_at, now)
         if state := health.take_change():

@@ -67,7 +67,10 @@ class Slot:
     """What the reader is given. It is set when the request is over, unless its error stops the batch."""
     given: bool = False
     questions: EncodedQuestions | None = None
-    """These are kept until the request is over, to tell which columns an error leaves empty."""
+    """What the item is asked. The questions are kept until the request is over.
+
+    Results can be made into a table, with columns for each question. A failed item needs empty cells there.
+    """
     asked: RequestChecksums | None = None
     """Checksums of what was sent. They are recorded on the answer, for a policy to check later."""
 
@@ -99,6 +102,7 @@ class Batch:
         merge: "Merge | None" = None,
     ) -> None:
         self._deciding = None
+        """Applies the policy, if the batch was given one in place of questions."""
         repeats = 1
         if items.policy:
             self._deciding = calls.start_deciding(call, items.policy, model)
@@ -114,11 +118,13 @@ class Batch:
         self._cached = cached
         self._cache = call.settings.cache if cached else None
         # The blocking client looks in the cache on the reader's thread, because a hit costs less than handing
-        # the request to another thread. On an event loop, a lookup needs a thread anyway.
+        # the request to another thread. On an event loop, a lookup needs a thread anyway. Only the async
+        # client's feeder works alongside the reader.
         self._looks_up_in_place = self._cache is not None and not feeder.works_alongside
         self._open_cache = ExitStack()
         self._outlasts_fatal_errors = return_errors and call.client.lasting_stop is not None
         """True for the `jev` command, which goes on after a fatal error to collect what is in the cache."""
+        # With a `lasting_stop`, all of a client's calls share one `Stop`, so an earlier call may have set it.
         self._gave_up = call.stop.error is not None
         self._seconds = call.settings.seconds(timeout)
         self._long_items = None
@@ -199,8 +205,10 @@ class Batch:
         if self._items.keyed:
             return self._with_origin(ResultDict(results))
         if results and not self._items.is_frame:
-            # A web service may declare these results as a `Sequence`, and Pydantic cannot serialize a
-            # subclass of list as one. So `ResultList` is used only where `with_answers` may need it.
+            # A `ResultList` remembers its questions and rows, so that `with_answers` can add the answers to a
+            # data frame. That is needed if the items were a frame, or if there is no result to take the
+            # columns from. Other results are a plain list, because a web service may declare them as a
+            # `Sequence`, and Pydantic cannot serialize a subclass of list as one.
             return list(results.values())
         return self._with_origin(ResultList(results.values()))
 
@@ -223,8 +231,9 @@ class Batch:
         feeder = self._feeder
         self._progress.start(self._items.total)
         yield from feeder.begin_read()
-        # After an ordinary exception, the requests under way are waited for. After SystemExit, they are not.
-        while isinstance(self._callers_error, Exception | None):
+        # The loop goes on if the caller's code has raised nothing, or has raised an ordinary `Exception`. In
+        # the second case it waits for the requests under way. Anything else, such as SystemExit, ends it.
+        while self._callers_error is None or isinstance(self._callers_error, Exception):
             seen = self._changes.count
             is_over = not (self._running or self.wants_items())
             self._report_progress()
@@ -282,8 +291,11 @@ class Batch:
             payload = calls.encoded(self._call, partial(self._items.payload, item))
             slot.asked = payload.asked()
             if deciding := self._deciding:
-                keep = deciding.keeping(slot.keep)
-                repeats = [self._request(payload, keep) for _ in range(deciding.repeats)]
+                # The batch asks with a policy, so the slot must hold only answers that have its decision.
+                # `decide_and_keep` stores a lone request's answer the moment that it is read. `ask` is given
+                # `slot.keep` too, to store an answer that the policy refuses, with every question unsure.
+                decide_and_keep = deciding.keeping(slot.keep)
+                repeats = [self._request(payload, decide_and_keep) for _ in range(deciding.repeats)]
                 request = deciding.ask(repeats, slot.keep)
             else:
                 request = self._request(payload, slot.keep)
@@ -380,8 +392,9 @@ class Batch:
         ) from cause
 
     def _leave_responses_on(self, error: BaseException) -> BaseException:
-        # A stream raises the same error on every read. If `with_responses` found a different dict on the
-        # error, it would assume that an inner batch had left it there. So the same dict is refilled.
+        # `with_responses` puts a dict of answers on the error. If the error already has a different dict,
+        # that one is taken for an inner batch's, and is moved to `inner_responses`. A stream raises the same
+        # error on every read, so it refills one dict, and its own answers are not mistaken for another's.
         self._left_on_error.clear()
         self._left_on_error |= self.responses
         return with_responses(error, self._left_on_error)

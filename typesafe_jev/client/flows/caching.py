@@ -56,16 +56,15 @@ def through_cache(
     Args:
         call: The call that the request belongs to.
         cache: The client's cache.
-        places: Where to lookup for a stored answer, in order.
+        places: Where to look for a stored answer, in order.
         answerers_place: Returns the place for the host that answered. It is called after `send` has ended.
         questions: What was asked. A stored answer holds only numbers, which the questions give names to.
         deadline: When the request must be over.
         send: The flow that sends the request.
         before_waiting: Steps to yield as soon as it is clear that the cache cannot answer at once.
     """
-    before_waiting = iter(
-        before_waiting
-    )  # An iterator, so that only the first `yield from` yields the steps.
+    # This is an iterator, so that only the first `yield from` yields the steps.
+    before_waiting = iter(before_waiting)
     key = places[0].key
     under_way = call.queues.under_way
     own = SharedRequest(Condition(call.queues.new_signal))

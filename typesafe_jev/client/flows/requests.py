@@ -13,12 +13,15 @@ next host if it stalls.
 Sometimes no host welcomes the request. It must then fare no worse than it would with plain retries:
 
 - If the host is available, the request skips the pacing queue, where it would miss its deadline.
-- If the host is unavailable, the request waits for a probe to succeed. Each probe that fails uses up one
-  retry of every waiting request that was due. So the request ends when its own retries would have ended, but
-  the host is spared the traffic. If its time is nearly up and no probe has gone, the request is sent as the
-  probe.
+- If the host is unavailable, the request waits for a probe to succeed. Suppose that the request's backoff is
+  over, and another request then goes as a probe and fails. This request is charged one retry, as if it had
+  been that probe. So it ends when its own retries would have ended, but the host is spared the traffic. If
+  its time is nearly up and no probe has gone, the request is sent as the probe.
 - If the host has asked for a long wait, and the request has the time, the request waits until that is over.
   Probes are rarer meanwhile.
+
+That aim holds on average. If a refused call has no time to retry, any delay changes which calls meet a
+refusal. So in a simulation, the number of failed calls can differ from plain retries either way, by chance.
 """
 
 from collections.abc import Sequence
@@ -109,6 +112,8 @@ class Request(Generic[T]):
             raise
         finally:
             if stop.give_up_after:
+                # An answer shows that a host works, and so does a rejection such as a 422. Either one
+                # restarts the clock for giving up.
                 heard = self.answered_by is not None or self._request_error is not None
                 stop.request_ended(clock.now(), heard=heard)
 
@@ -118,7 +123,11 @@ class Request(Generic[T]):
             if self._call.settings.hedge or self.alternatives_to(attempt):
                 race = Race(self._call, self._deadline, self)
                 yield Group(race.run(attempt))
-                attempt = race.settle() or attempt
+                # The race has called `after_failure` for each attempt that failed. If none was answered,
+                # there is no winner, and the loop goes round again.
+                winner = race.settle()
+                if winner is not None:
+                    attempt = winner
             else:
                 # No other attempt could run beside this one, so it needs no thread or task of its own.
                 yield from attempt.run()
@@ -155,8 +164,8 @@ class Request(Generic[T]):
                     case _AwaitProbe(cause, gap, longest_wait, is_in_pause):
                         self._note_outage(cause)
                         if is_in_pause:
-                            # A probe that fails during the pause must not use up one of this request's
-                            # retries. Only probes that were sent after `due` do that, so keep moving it.
+                            # `_decide_without_welcome` charges a retry for a probe that was sent after `due`
+                            # and failed. A pause must cost no retries, so `due` is moved up in each round.
                             candidate.due = now
                         until_probe = candidate.host.health.take_probe(now, gap)
                         if until_probe == 0:  # This request is the probe.
@@ -177,6 +186,7 @@ class Request(Generic[T]):
             call.stop.give_up()  # This sets the fatal error, and `check` raises it.
             call.stop.check()
         if call.client.lasting_stop:
+            # All of this client's calls share one `Stop`, so another call may have ended the run already.
             call.stop.check()
 
     def _if_welcome(self, candidate: Candidate[T], now: float) -> Attempt[T] | None:
@@ -220,7 +230,8 @@ class Request(Generic[T]):
             # The host is available, but its pacing queue is too long for this request.
             return _SendNow()
         if not isinstance(cause, RETRIED):
-            # An error such as a refused key is never retried, so each call sends only this one request.
+            # An error such as a refused key is never retried, so there is no flood of retries to hold back.
+            # Sending the request is harmless, and it gets the host's own reply.
             return _SendNow()
 
         pause = health.pause_left(now)
@@ -230,8 +241,9 @@ class Request(Generic[T]):
         if 0 < pause <= spare:
             gap = health.growing_gap
             if pause >= self._deadline.remaining():
-                # Only an item of a batch can wait out a pause that is longer than its timeout. If it went as
-                # a probe and was told to wait that long, it could fail. So such probes are rare.
+                # The pause is longer than the timeout, so this is an item of a batch. Waiting here does not
+                # use up its timeout. But if it goes as a probe and is refused, the wait that the host then
+                # asks for can count against the timeout, and fail the item. A long gap risks few items.
                 gap = _GAP_IN_A_LONG_WAIT
             return _AwaitProbe(cause, gap, longest_wait=pause, is_in_pause=True)
         if self._retries_for_free(cause):
@@ -257,8 +269,10 @@ class Request(Generic[T]):
         error.request_id = None  # That id was the probe's.
         if pause := health.pause_left(now):
             error.retry_after = pause
-            candidate.due = now
+            candidate.due = now  # What is left of the pause is counted from now.
         self._note_failure(candidate, error, was_sent=False)
+        # Keep to the schedule of plain retries: the backoff starts when the attempt would have been sent.
+        # Jitter only spreads out requests that are sent, so it is not needed.
         candidate.due += candidate.retries.wait_after(error, jitter=False)
         self._plan_retry(candidate, error, now, in_turn=False)
 
@@ -368,7 +382,12 @@ class Request(Generic[T]):
             self._call.stop.last_failure = error
 
     def _plan_retry(self, candidate: Candidate[T], error: JevError, now: float, *, in_turn: bool) -> None:
-        """Keep the candidate if it has a retry left, and time for it. Otherwise drop the candidate."""
+        """Keep the candidate if it has a retry left, and time for it. Otherwise drop the candidate.
+
+        `in_turn` is True if the attempt was sent in its turn, and did not skip the pacing queue. If a busy
+        host refused such an attempt while it answered others, that was bad luck, and it costs no retry. The
+        host's count of answers tells `Retries.take` whether others were answered.
+        """
         answers = candidate.host.health.answers
         may_retry = isinstance(error, RETRIED) and candidate.retries.take(error, answers, in_turn=in_turn)
         if may_retry and error.retry_after is None and not self._has_time(candidate, now):

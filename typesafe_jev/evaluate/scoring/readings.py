@@ -101,7 +101,10 @@ class Readings:
 
     @fork_safe_property
     def distributions(self) -> Floats:
-        """The probabilities, scaled so that each row sums to 1. Losses and calibration use these."""
+        """The probabilities, scaled so that each row sums to 1. Losses and calibration use these.
+
+        The service rounds its probabilities, so they may sum to 0.99 as they arrive.
+        """
         totals = self.probabilities.sum(axis=1, keepdims=True)
         return np.asarray(np.round(self.probabilities / totals, _DECIMALS))
 

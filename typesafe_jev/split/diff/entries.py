@@ -154,8 +154,9 @@ class EntryReader:
                 path = moved_to or path_of(old_name, new_name)
             elif status == "modified":
                 status = "added" if old_name == NO_FILE else "deleted"
-            # Name lines normally promise hunks, but Gerrit also writes them for an empty or renamed file.
-            # Only these two fields can prove that the content is unchanged.
+            # Name lines normally promise hunks, but Gerrit also writes them for an empty or renamed file. So
+            # they may stand without hunks only if an "index" or "similarity index" field has shown that the
+            # content is unchanged. With neither field, the check for missing hunks below must apply.
             if "index" not in fields and "similarity index" not in fields:
                 needs_hunks = True
 
@@ -187,7 +188,9 @@ class EntryReader:
         line = lines.peek()
         if _BINARY_NOTICE.fullmatch(line):
             # A path cannot be looked for in a notice that has quoted names, or that has no names at all.
-            can_be_checked = '"' not in line and "files differ" not in line
+            # Names go between the two words, as in "Binary files a/x and b/x differ".
+            has_names = "files differ" not in line
+            can_be_checked = has_names and '"' not in line
             if can_be_checked and must_mention is not None and must_mention not in line:
                 return False
             header.append(lines.take())
@@ -375,8 +378,9 @@ def _read_hunk(lines: Lines, saved_with_crlf: bool) -> Hunk:
         raise _other_format_error(lines, start) or lines.error(cause, start)
 
     # A hunk that is one line short on each side can swallow the next file's name lines, because they look
-    # like a removed line and an added one. That shows in a diff with context: there, a hunk that is followed
-    # by another hunk of the same file always ends in context.
+    # like a removed line and an added one. This can be detected if the diff has context lines. In such a
+    # diff, a hunk that is followed by another hunk of the same file always ends in context. So a hunk that
+    # ends in "---" and "+++", directly before "@@", must have swallowed the next file's name lines.
     has_context = old_count > removed
     if has_context and lines.peek().startswith("@@ ") and _ends_in_name_lines(body_lines):
         raise lines.error(_SHORT_HUNK, index - 2)

@@ -290,6 +290,7 @@ def read_changes(
 
     untracked_paths = git.records("ls-files", "--others", "--exclude-standard")
     in_submodules = list(_changes_in_submodules(git))
+    # `diff-index` trusts the index for a file that a sparse checkout lacks, so it does not call it deleted.
     if untracked:
         # Git lists files one by one, so a folder in the list is a repository of its own.
         repositories = [path for path in untracked_paths if path.endswith(b"/")]

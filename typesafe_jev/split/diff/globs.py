@@ -19,6 +19,7 @@ from ...support.locks import IMPORT_LOCK
 _END = "\0"
 # Matching `**` takes more than linear time in the depth. A deeper file is never excluded, so it is judged.
 _MAX_DEPTH = 100
+# The classes cntrl, graph, print and punct are not supported. A glob that uses one raises `DiffError`.
 _NAMED_CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",

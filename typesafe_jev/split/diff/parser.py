@@ -109,7 +109,8 @@ def parse(text: str) -> tuple[list[DiffFile], list[Skipped]]:
             text = as_text(base64.b64decode(encoded, validate=True))
     if "\n" not in text and "\r" in text.strip():
         raise error_on_line(1, "the lines end in CR alone. Save the diff with LF or CRLF")
-    # This is checked before reading, because the garbled line could pass for a commit message.
+    # If a UTF-8 diff was appended to a UTF-16 file, decoding has turned it into one garbled line. That is
+    # checked before reading, because the line could pass for a commit message, and its changes would be lost.
     if line_number := causes.line_of_appended_utf8(text):
         raise error_on_line(line_number, causes.UTF8_AFTER_UTF16)
 
@@ -129,7 +130,11 @@ class _SuspectLine(NamedTuple):
 
     error: DiffError
     is_quotable: bool
-    """True if people do quote such lines. An entry later in the commit is then proof enough."""
+    """True if a message could have a reason to quote this kind of line.
+
+    Such a line needs less proof. It is also excused if the commit goes on to have a real entry, which shows
+    that the line was not the remains of the commit's patch. Any other line is excused only by "---".
+    """
 
 
 class _Reader:
@@ -140,8 +145,9 @@ class _Reader:
         self._section = _Section.MESSAGE if is_decoded_mail else _Section.START
         # The lines before this index have been searched for fields, and need not be searched again.
         self._end_of_fields = 0
-        # Where the opening text's last paragraph starts, as long as no blank line or "---" has ended it.
-        self._unended_description: int | None = None
+        # Prose may come before a diff, if a blank line or "---" ends it. This is the index of the first line
+        # of a paragraph that has not ended yet. If the diff starts now, the error points to that line.
+        self._open_paragraph_start: int | None = None
 
         # The remaining attributes describe the current commit.
         self._is_mail = is_decoded_mail
@@ -200,8 +206,8 @@ class _Reader:
 
     def _require_description_ended(self) -> None:
         """Text that runs straight into the diff may be the remains of an earlier entry, so it is refused."""
-        if self._unended_description is not None:
-            raise self._lines.error(causes.UNKNOWN_OPENING, self._unended_description)
+        if self._open_paragraph_start is not None:
+            raise self._lines.error(causes.UNKNOWN_OPENING, self._open_paragraph_start)
 
     def _end_of_message_is_ahead(self) -> bool:
         """True if the "---" that ends a mail's message comes later in the current mail."""
@@ -343,13 +349,13 @@ class _Reader:
             if cause := causes.sign_of_change(line):
                 raise self._lines.error(cause)
         elif not line.strip():
-            self._unended_description = None
+            self._open_paragraph_start = None
             if self._section is _Section.SIGNATURE:
                 self._section = _Section.CHANGES
         elif self._section is _Section.MESSAGE:
             self._check_message_line(line)
         elif self._count_summary_line(line) or _is_harmless(line):
-            self._unended_description = None
+            self._open_paragraph_start = None
         elif self._section is _Section.CHANGES:
             if not self._is_at_signature():
                 raise self._stray_line_error(line)
@@ -371,7 +377,8 @@ class _Reader:
             return
         if cause is causes.NUL:
             raise self._lines.error(cause)
-        # The first suspect line is kept, unless a later one needs stronger proof.
+        # Only one suspect line is kept, normally the first. But a line that is not quotable is harder to
+        # excuse, so it replaces a quotable one.
         is_quotable = causes.is_quotable(line)
         if self._suspect_line is None or (self._suspect_line.is_quotable and not is_quotable):
             self._suspect_line = _SuspectLine(self._lines.error(cause), is_quotable)
@@ -450,13 +457,13 @@ class _Reader:
 
         if self._section is _Section.START:
             self._section = _Section.UNKNOWN if _NOT_PROSE.match(line) else _Section.DESCRIPTION
-            self._unended_description = lines.index
+            self._open_paragraph_start = lines.index
         if self._section is _Section.DESCRIPTION:
             # A comment needs no blank line after it, because its "#" shows that it is not part of a diff.
             if line.startswith("#") or line.rstrip() == "---":
-                self._unended_description = None
-            elif self._unended_description is None:
-                self._unended_description = lines.index
+                self._open_paragraph_start = None
+            elif self._open_paragraph_start is None:
+                self._open_paragraph_start = lines.index
         elif self._section is _Section.NOTES and _HEADING_OF_INDENTED_NOTES.match(line):
             self._section = _Section.LOG
 

@@ -73,7 +73,7 @@ def main() -> None:
     _mount_over_etc(sys.argv[4:])
     _drop_capabilities()
     _start_socket_maker(socket.socket(fileno=sockets_descriptor))
-    # Until here, errors went to a pipe, to be given as the reason why no namespace could be new_socket.
+    # Until here, errors went to a pipe, to be given as the reason why no namespace could be made.
     os.dup2(users_stderr, 2)
     os.close(users_stderr)
     control.set_inheritable(False)
