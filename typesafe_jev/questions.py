@@ -41,6 +41,7 @@ from .limits import MAX_LEVELS, MAX_OPTIONS, MIN_LEVELS
 from .support.content import Content, Images, as_json_value
 from .support.frames import Frame, Rows, rows_of
 from .support.locks import IMPORT_LOCK
+from .support.official import QUESTION_CLASSES, official_class_problem
 
 Answer_co = TypeVar("Answer_co", bound=Answer, covariant=True)
 Option = TypeVar("Option", bound=str | Enum, default=str)
@@ -539,6 +540,8 @@ def _may_hold_questions(value: object) -> bool:
         return issubclass(value, QuestionSet | Question)
     if isinstance(value, Question | str | bytes):
         return False
+    if official_class_problem(value, QUESTION_CLASSES):
+        return True  # It must be refused, and not ignored.
     return isinstance(value, Collection | Iterator) or is_dataclass(value)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ..errors import Advice, ConfigurationError, advised, quoting
 from ..limits import Limits, require_number
+from ..support.official import official_class_problem
 from ..wire.providers import Provider, ProviderName
 from .admission.retry import RetryPolicy
 from .cache import Cache, CacheStore
@@ -75,6 +76,8 @@ class Settings:
             raise TypeError(f"The client takes no keyword {min(unknown)!r}.")
         self.retry = options.get("retry") or RetryPolicy()
         if not isinstance(options.get("retry"), RetryPolicy | None):
+            if problem := official_class_problem(options.get("retry"), ["RetryPolicy"]):
+                raise ConfigurationError(f"retry {problem}")
             raise ConfigurationError("retry must be a RetryPolicy.")
         self.hedge = options.get("hedge") or False
         if not isinstance(self.hedge, bool):

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from ..errors import InvalidRequestError
 from ..questions import Question, QuestionSet
+from ..support.official import QUESTION_CLASSES, official_class_problem
 from .fields import Several
 
 _MOST_DEPTH = 8
@@ -29,8 +30,13 @@ def question_from(name: str, value: object, declared: Collection[Question[Any]])
             "start its name with an underscore."
         )
     declared_ids = set(map(id, declared))
-    if all(id(inner) in declared_ids for inner in _questions_inside(value, _MOST_DEPTH)):
+    inner_questions = list(_questions_inside(value, _MOST_DEPTH))
+    if all(id(inner) in declared_ids for inner in inner_questions):
         return None
+    for inner in inner_questions:
+        if problem := official_class_problem(inner, QUESTION_CLASSES):
+            subject = name if inner is value else f"A question in {name}"
+            raise InvalidRequestError(f"{subject} {problem}")
     question = _as_question(value, _MOST_DEPTH)
     if question is None:
         refuse_unaskable(name)
@@ -46,7 +52,11 @@ def refuse_unaskable(name: str) -> NoReturn:
 
 def _questions_inside(value: object, depth: int) -> Iterator[object]:
     """Yield everything in `value` that is a question, or that the user probably meant as one."""
-    if isinstance(value, Question) or _is_a_questions_json(value):
+    if (
+        isinstance(value, Question)
+        or _is_a_questions_json(value)
+        or official_class_problem(value, QUESTION_CLASSES)
+    ):
         yield value
     elif isinstance(value, type) and issubclass(value, QuestionSet):
         yield from value.__questions__.values()

@@ -41,6 +41,7 @@ from ..questions import (
 )
 from ..support.content import Images, as_json_value
 from ..support.locks import IMPORT_LOCK
+from ..support.official import QUESTION_CLASSES, official_class_problem
 from .asked import RequestChecksums, checksums, field_checksums
 
 if TYPE_CHECKING:
@@ -163,6 +164,8 @@ def question_from_wire(key: object, fields: object) -> Question[Any]:
     """Make a question from a dict in the service's JSON form. `key` names the question in errors."""
     kind = _question_type(fields.get("type")) if isinstance(fields, Mapping) else None
     if kind is None or not isinstance(fields, Mapping):
+        if problem := official_class_problem(fields, QUESTION_CLASSES):
+            raise InvalidRequestError(f"Question {key!r} {problem}")
         raise InvalidRequestError(f"Question {key!r} is not a Noul, Choice, Score or Box, nor a dict of one.")
     for name in fields:
         if name not in kind.model_fields:
