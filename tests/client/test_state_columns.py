@@ -84,7 +84,7 @@ def test_a_field_that_some_dicts_leave_out_is_missing_there():
 
 
 @pytest.mark.parametrize("source", [list, pandas.DataFrame])
-@pytest.mark.parametrize("nothing", [None, "", float("nan"), pandas.NA])
+@pytest.mark.parametrize("nothing", [None, "", " \t\n", float("nan"), pandas.NA])
 def test_a_row_with_nothing_to_send_is_never_judged(connect, jev_mock, source, nothing):
     rows = source([{"body": "Late"}, {"body": 0}, {"body": nothing}])
     client = connect(jev_mock)

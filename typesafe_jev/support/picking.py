@@ -99,7 +99,7 @@ class ColumnPicker:
 
 def _is_empty(state: Mapping[Hashable, object]) -> bool:
     for value in state.values():
-        is_empty_text = isinstance(value, str) and not value
+        is_empty_text = isinstance(value, str) and (not value or value.isspace())
         if not (value is None or is_empty_text or is_missing(value)):
             return False
     return True
