@@ -82,6 +82,12 @@ def test_an_error_about_one_input_leaves_the_rest_of_a_batch(connect, status, bo
     assert (type(first), first.fatal, isinstance(second, JevError)) == (kind, False, False)
 
 
+def test_a_rate_limit_says_how_long_the_host_asked_to_wait(connect):
+    script = Script(httpx.Response(429, json={"detail": "Slow down"}, headers={"retry-after": "500"}))
+    with pytest.raises(JevError, match=r"The host asked for a wait of 500 s\. Allow a longer timeout"):
+        connect(script).ask("x", ONE)
+
+
 def test_too_much_under_way_for_a_small_balance_is_retried(connect):
     body = gateway("Insufficient credits.", metadata={"limit_source": "openrouter_in_flight_budget"})
     script = Script(httpx.Response(402, json=body, headers={"retry-after": "0"}), reply())

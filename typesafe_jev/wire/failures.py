@@ -178,10 +178,15 @@ def _error_for(
     detail = f"HTTP {reply.status}"
     if safe_message := one_line(message, secrets).rstrip("."):
         detail += f": {safe_message}"
+    what_happened = f"{summary} ({detail})."
+    wait = retry_after(reply) or 0
+    if error_class is errors.RateLimitError and wait >= 1:
+        # The advice is to allow a longer timeout, so the user needs to know how long.
+        what_happened += f" The host asked for a wait of {math.ceil(wait):,} s."
     if isinstance(advice, Advice):
-        error = advised(error_class(f"{summary} ({detail})."), advice)
+        error = advised(error_class(what_happened), advice)
     else:
-        error = error_class(f"{summary} ({detail}). {advice}")
+        error = error_class(f"{what_happened} {advice}")
     if lacks_model:
         # The error keeps the class for its status, because callers catch that class. But it is fatal, since
         # no other request for this model can succeed.

@@ -28,7 +28,16 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from ...answers import Response, Usage
-from ...errors import Advice, ConfigurationError, DeadlineError, JevError, NetworkError, advised, with_reply
+from ...errors import (
+    Advice,
+    ConfigurationError,
+    DeadlineError,
+    JevError,
+    NetworkError,
+    RateLimitError,
+    advised,
+    with_reply,
+)
 from ...support.locks import COUNTERS_LOCK
 from ...wire.failures import Reply, one_line, read_document, secrets_in_url
 from .. import clock
@@ -411,7 +420,9 @@ class Attempt(Ticket, Generic[T]):
     def _reason(self, state: State, now: float) -> str:
         """Return what the log says about a change of state, before any error that caused the change."""
         health = self.host.health
-        if pause := health.pause_left(now):
+        pause = health.pause_left(now)
+        error_states_the_wait = isinstance(health.cause, RateLimitError) and bool(health.cause.retry_after)
+        if pause and not error_states_the_wait:
             return f"It asks for a wait of {pause:.0f} s. "
         if health.cause:
             return ""
