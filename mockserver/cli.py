@@ -166,8 +166,9 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _warn_of_no_requests(args: argparse.Namespace) -> None:
+    message = "no request arrived, which is fine if the command was not meant to ask anything."
     if args.isolate:  # An isolated command cannot have called a real host.
-        _say("warning: no request arrived.")
+        _say(message)
         return
     cause = "ignores proxy variables" if args.sealed else "reads no URL variable"
-    _say(f"warning: no request arrived. If the command's client {cause}, it may have called a real host.")
+    _say(f"{message} If it was, and its client {cause}, it may have called a real host.")

@@ -120,7 +120,7 @@ def test_a_plain_run_sets_what_serves_jev_alone_and_warns_of_silence(capfd, monk
         "TYPESAFE_PROVIDER": None,
     }
     assert {name: seen.get(name) for name in expected} == expected
-    assert "warning: no request arrived" in err
+    assert "no request arrived, which is fine if the command was not meant to ask anything. If it was" in err
 
 
 def test_runs_of_the_same_mock_share_a_cache_scope(capfd):
