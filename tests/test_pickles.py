@@ -8,7 +8,16 @@ from pydantic import BaseModel, Field
 
 from mockserver import MockJev
 from tests.support import DATA
-from typesafe_jev import InvalidRequestError, Limits, PolicyError, RateLimit, RetryPolicy, plan
+from typesafe_jev import (
+    InvalidRequestError,
+    Limits,
+    Noul,
+    PolicyError,
+    QuestionSet,
+    RateLimit,
+    RetryPolicy,
+    plan,
+)
 
 
 @pytest.fixture(scope="module", params=["objects-1.pickle", "objects-2.pickle"])
@@ -20,6 +29,15 @@ def test_settings(stored):
     assert stored["retry"] == RetryPolicy(max_retries=2)
     assert stored["rate"] == RateLimit(requests_per_second=3)
     assert stored["limits"] == Limits(longest=5, total=6)
+
+
+def test_a_list_of_questions_keeps_its_stored_form():
+    class Checks(QuestionSet):
+        tone = [Noul("Is it rude?")]  # noqa: RUF012
+
+    pickled = pickle.dumps(Checks.__questions__["tone"])
+    assert b"\x08_members" in pickled  # This is the attribute's name, after its length.
+    assert len(plan("x", {"tone": pickle.loads(pickled)}).requests) == 1
 
 
 def test_every_field_of_today_can_be_read(stored):
