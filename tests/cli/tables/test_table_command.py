@@ -63,6 +63,12 @@ def test_a_list_leaves_out_the_cells_that_pad_it(batch, jev_mock):
     assert "nothing to judge" in done.rows[1]["error"]
 
 
+def test_a_json_line_of_only_white_space_is_not_sent(batch, jev_mock):
+    done = batch('{"body": " \\n"}\n{"body": 0}\n')
+    assert [request.state for request in jev_mock.requests] == [{"body": 0}]
+    assert "nothing to judge" in done.out.splitlines()[0]
+
+
 def test_a_repeated_name_cannot_be_the_key(batch):
     assert "line 1: 2 columns are named 'Labels'" in batch(JIRA, "--key", "Labels").refusal
 

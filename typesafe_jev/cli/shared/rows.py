@@ -131,7 +131,7 @@ class RowsToJudge:
         for field, columns in self._columns_by_field.items():
             cells = [self.cell(row, column) for column in columns if column in row.cells]
             filled = [cell for cell in cells if cell not in (None, "")]
-            if filled:
+            if any(str(cell).strip() for cell in filled):
                 is_empty = False
             if len(columns) > 1:
                 # Jira writes a list as a repeated column, and pads the shorter lists with empty cells.
