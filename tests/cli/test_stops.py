@@ -163,3 +163,11 @@ def test_a_reader_that_left_ends_the_command_quietly(monkeypatch):
     with open(writer, "w", encoding="utf-8") as pipe:  # Closing it flushes again, as Python's exit does.
         monkeypatch.setattr(sys, "stdout", pipe)
         assert exit_code_of(lambda: print("row")) == 141
+
+
+def test_a_note_that_cannot_be_written_does_not_end_the_command(monkeypatch):
+    def write_to_a_full_disk(text):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(write=write_to_a_full_disk, flush=lambda: None))
+    assert exit_code_of(lambda: stops.print_note("Nearly done.")) == 0

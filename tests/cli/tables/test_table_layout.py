@@ -88,6 +88,8 @@ def test_a_value_is_not_taken_for_a_column_that_is_missing(content):
         ("T-9;It broke\nT-10;Thanks\n", "T-9"),
         ("It broke\tyes\nThanks\tNo\n", "yes"),
         ("2026-03-01 09:30,It broke\n2026-03-02 10:00,Thanks\n", "2026-03-01 09:30"),
+        ("1-Mar-2026,It broke\n2-Apr-2026,Thanks\n", "1-Mar-2026"),
+        ("1,2,9\n3,4,5\n", "1"),
         ("ann@example.com,It broke\nbo@example.org,Thanks\n", "ann@example.com"),
         ("https://example.com/a\nhttps://example.com/b\n", "https://example.com/a"),
         ("0123456789abcdef,It broke\nfedcba9876543210,Thanks\n", "0123456789abcdef"),
@@ -108,6 +110,7 @@ def test_a_table_with_no_header_is_refused_unless_the_user_says_that_it_has_one(
     "content",
     [
         "country,2020,2025\nChad,5,6\nPeru,7,8\n",
+        "2023,2024\n2010,1999\n2001,2015\n",
         ",0,1\n0,5,6\n1,7,8\n",
         "id,5,10\n1,3,4\n2,3,4\n",
         "Q1,Q2\nGood,Bad\nFine,Slow\n",
@@ -115,6 +118,7 @@ def test_a_table_with_no_header_is_refused_unless_the_user_says_that_it_has_one(
         "text,spam\nWin now,spam\nHello,ham\n",
         "What went wrong today?\nIt was too slow.\nI could not pay.\n",
         "Name,Tell us what happened.\nAnn,It was too slow.\nBo,I could not pay.\n",
+        "Your full comment\nIt was slow\nI could not pay\n",
         "I like the product.\nAgree\nDisagree\n",
         "text\nHello\ntext\nBye\n",
         "No,2024,Q1\n",
@@ -167,6 +171,10 @@ def test_a_stack_trace_is_not_taken_for_rows():
 def test_what_settles_the_separator(content, how, row):
     options = dict(how)
     assert read(content, *options.pop("named", ()), **options)[0] == row
+
+
+def test_a_heading_that_was_escaped_for_a_spreadsheet_is_found_by_its_own_name():
+    assert table("Tickets\nid,'@type\n1,a\n", "@type").header_line == 2
 
 
 def test_a_header_of_any_length():
@@ -248,6 +256,10 @@ def test_a_table_tells_its_separator():
         ("Tickets,\nMarch,\nid,text\n1,a\n", [], 3, ["id", "text"]),
         ("# Tickets, March\nid,text\n1,a\n", ["text"], 2, ["id", "text"]),
         ("# Tickets, March\nid;text\n1;a\n", [], 2, ["id", "text"]),
+        ("Tickets, March\n\nteam,text\nbilling,a\n", ["text"], 3, ["team", "text"]),
+        ("# Tickets, March\nteam,text\nbilling,a\n", ["text"], 2, ["team", "text"]),
+        ("team, text\nbilling,a\nsales,b\n", [], 1, ["team", "text"]),
+        ("team, text\nbilling,a\nsales,1\npost,b\n", [], 1, ["team", "text"]),
         ("id, text\n\n1,a\n", ["id"], 1, ["id", "text"]),
         ("id, text\n1,a\n", [], 1, ["id", "text"]),
         ("id, text\n\n1, a\n", [], 1, ["id", "text"]),
