@@ -70,7 +70,7 @@ GROUPS = {
         "wire/rounding.py": ["wire/test_reply_checks.py"],
         "wire/unseen.py": ["wire/test_unseen.py"],
     },
-    "merging": {"split/merge.py": ["split/test_merge.py"]},
+    "merging": {"split/merge.py": ["split/test_merge.py", "split/test_questions_about_all.py"]},
     "cache": {
         "client/cache.py": ["client/test_cache_file.py", "client/test_cache.py"],
         "client/cache_file.py": ["client/test_cache_file.py", "client/test_cache.py"],

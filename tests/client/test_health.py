@@ -353,6 +353,10 @@ def test_after_a_stall_the_share_is_short_and_leaves_what_the_next_host_needs(ow
     assert latencies(own).share_after_a_stall(6, 2, latencies(next_hosts)) == pytest.approx(share)
 
 
+def test_a_host_that_stalled_before_its_first_answer_gets_a_short_share():
+    assert Latencies().share_after_a_stall(6, 2, latencies(0.1)) == 1
+
+
 @pytest.mark.parametrize(("requests", "hedges"), [(0, 1), (10, 1), (11, 2), (1000, 10)])
 def test_hedged_requests_are_earned_and_few_are_saved(requests, hedges):
     allowance = HedgeAllowance()
@@ -400,7 +404,8 @@ def test_silence_is_counted_while_a_request_waits_and_ends_with_a_reply():
 def test_a_wait_for_our_own_limit_is_no_silence_unless_a_host_is_failing(failure, left):
     stop = Stop(10)
     stop.request_began(START)
-    stop.last_failure = failure
+    if failure:
+        stop.last_failure = failure
     stop.excuse_until(START + 6, START + 1)
     stop.excuse_until(START + 3, START + 2)
     assert [stop.seconds_left(START + 5), stop.seconds_left(START + 8)] == left

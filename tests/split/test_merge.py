@@ -243,3 +243,11 @@ def test_a_groups_rule_goes_to_each_member_that_has_none_of_its_own():
     merge = {"topics": "max", delivery: "min", "urgent": "mean"}
     assert for_members(merge, [None, shape]) == {billing: "max", delivery: "min", "urgent": "mean"}
     assert for_members("max", [shape]) == "max"
+
+
+def test_a_question_about_all_needs_a_rule_once_two_parts_ask_it():
+    about_all = Noul("Is every line polite?")
+    assert refusal(None, [{"q": about_all}, {"other": about_all}]) is None
+    assert "is asked of 2 parts" in refusal(None, [{"q": about_all}, {"q": about_all}])
+    # The key's first wording is harmless, and so is the question before it.
+    assert "is asked of 2 parts" in refusal(None, [{"q": Q}, {"first": Q, "q": about_all}])

@@ -4,6 +4,7 @@ import pytest
 
 from mockserver import MockJev
 from typesafe_jev import Each, InvalidRequestError, Limits, Noul, NoulCriteria, Score, Text, plan_many
+from typesafe_jev.split.merge import with_rule
 
 SMALL = Limits(longest=700)
 LONG = "This line is fine.\n" * 400 + "This line is rude.\n"
@@ -79,6 +80,21 @@ def test_a_named_rule_is_followed_in_a_split_and_in_a_batch(jev, merge, reading)
     assert jev.ask_split(Text(LONG), POLITE, merge=merge).answers["polite"].noul == reading
     (response,) = jev.ask_many([LONG], POLITE, split=True, merge=merge)
     assert response.answers["polite"].noul == reading
+
+
+def test_a_question_that_has_a_rule_does_not_excuse_the_next(jev):
+    questions = POLITE | {"short": Noul("Is every line short?")}
+    with pytest.raises(InvalidRequestError, match="Question 'short'"):
+        jev.ask_split(Text(LONG), questions, merge={"polite": "min"})
+
+
+@pytest.mark.parametrize("question", [POLITE["polite"], Each("Does every line follow this?", ["polite"])])
+@pytest.mark.parametrize(("merge", "reading"), [(None, 0.02), ("max", 0.97)])
+def test_a_rule_that_the_question_carries_is_followed_unless_the_caller_names_one(
+    jev, question, merge, reading
+):
+    result = jev.ask_split(Text(LONG), {"mine": with_rule(question, "min")}, merge=merge)
+    assert [answer.noul for answer in result.nouls.values()] == [reading]
 
 
 def test_a_batch_refuses_only_its_long_items(jev, mock):

@@ -143,3 +143,9 @@ def test_a_refusal_has_the_place_the_cause_and_the_way_out(content, options, mes
 @pytest.mark.parametrize("suffix", ["json", "jsonl", "NDJSON"])
 def test_a_file_that_is_named_as_json_is_never_read_as_csv(suffix):
     assert "one JSON object a line" in refusal("a,b\n1,2\n", name=f"a.{suffix}")
+
+
+def test_an_optional_column_is_found_however_its_heading_is_spelt():
+    rows = table("id, Jev  Mock ,text\n1,yes,a\n")
+    assert rows.find_column("jev mock") == rows.columns[1]
+    assert rows.find_column("note") is None
