@@ -191,7 +191,7 @@ def test_a_second_judge_from_a_column_is_not_sent(evaluate, jev_mock):
         "--accuracy", "0.9", "--escalate-to", "urgent=second", "--save-policy", "p.toml", rows=rows
     )
     assert (done.code, "The second judge does not help" in done.out) == (0, True)
-    assert "The pair's accuracy" in str(Policy.load("p.toml", load_questions("q.toml")))
+    assert "The combined accuracy" in str(Policy.load("p.toml", load_questions("q.toml")))
     assert {tuple(request.state) for request in jev_mock.requests} == {("text",)}
 
 

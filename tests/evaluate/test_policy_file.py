@@ -216,7 +216,7 @@ def test_any_name_and_wording_is_written_so_that_a_reviewer_sees_all_of_it(load,
 def test_a_second_judge_is_kept_and_may_get_every_case(load, path):
     load(text_of(positive=None, accuracy=1.01) + "\nwith_second_judge = true").save(path)
     (promise,) = Policy.load(path, Triage)._contents.rules[0].promises
-    assert str(promise).startswith("the pair's accuracy is at least 0.90")
+    assert str(promise).startswith("the combined accuracy is at least 0.90")
 
 
 def test_a_file_that_cannot_be_reached_is_a_policy_error(load, path):

@@ -60,8 +60,20 @@ def test_a_threshold_knows_the_target_that_it_was_made_for():
 @pytest.mark.parametrize(
     ("cut", "sent_on", "fixed", "rule", "judge"),
     [
-        (1, 50, 4, "when the top probability is 1.00 or more, and send the rest on", "fixed 4 and broke 3"),
-        (1.01, 100, 3, "no answer, and send every case on", "does not help: it fixed 3 and broke 3"),
+        (
+            1,
+            50,
+            4,
+            "when the top probability is 1.00 or more, and send the rest to the second judge",
+            "fixed 4 and broke 3",
+        ),
+        (
+            1.01,
+            100,
+            3,
+            "no answer, and send every case to the second judge",
+            "does not help: it fixed 3 and broke 3",
+        ),
         (0, 0, 0, "every answer", "does not help, as Jev meets the target alone"),
     ],
 )
@@ -69,5 +81,5 @@ def test_with_a_second_judge_it_says_what_is_sent_on_and_whether_that_helps(cut,
     alone, share = card().threshold(accuracy=0.9), wilson(sent_on, 100)
     paired = replace(alone, value=cut, escalated=share, fixed=fixed, broken=3)
     promise, seen = str(paired).splitlines()
-    assert promise.startswith(f"Accept {rule}: the pair's accuracy is at least 0.90")
-    assert seen.endswith(f", sent on {share}. The second judge {judge}.")
+    assert promise.startswith(f"Accept {rule}: the combined accuracy is at least 0.90")
+    assert seen.endswith(f", sent to the judge {share}. The second judge {judge}.")

@@ -78,11 +78,11 @@ class Threshold:
         reading = reading_name(self.kind, self.positive, self.levels)
         rule = f"when {reading} is {self.value:.2f} or more"
         if self.value > 1:
-            rule = "no answer, and send every case on"
+            rule = "no answer, and send every case to the second judge"
         elif not self.value:
             rule = "every answer"
         elif self.escalated is not None:
-            rule += ", and send the rest on"
+            rule += ", and send the rest to the second judge"
         return (
             f"Accept {rule}: {promise_of(self)}.\n"
             f"On these cases: {self._measured_rates()}.{self._note_on_second_judge()}"
@@ -99,7 +99,7 @@ class Threshold:
         # The next figure shows what the promise costs.
         other_rates = [f"{name} {rate}" for name, rate in rates.items() if rate]
         if self.escalated:
-            figures.append(f"sent on {self.escalated}")
+            figures.append(f"sent to the judge {self.escalated}")
         elif other_rates:
             figures += other_rates
         else:

@@ -51,7 +51,7 @@ class Promise:
     """True if a second judge answers under the threshold, and the accuracy is that of the two together."""
 
     def __str__(self) -> str:
-        metric = f"the pair's {self.metric}" if self.with_second_judge else self.metric
+        metric = f"the combined {self.metric}" if self.with_second_judge else self.metric
         return (
             f"{metric} is at least {_figure(self.target)}, with {self.confidence * 100:g}% confidence, "
             "for new rows like these"

@@ -97,7 +97,7 @@ def test_a_pair_of_judges_is_tested_on_every_row(policy_with, second, verdict):
     label_all(auditor, lambda key: key % 2)
     (promise,) = auditor.promises()
     assert (promise.verdict, promise.doubtful) == (verdict, 60 if verdict == "open" else 0)
-    assert promise.headline.startswith("team: the pair's accuracy 80% ")
+    assert promise.headline.startswith("team: the combined accuracy 80% ")
 
 
 def two_questions(policy_with):

@@ -21,9 +21,10 @@ def test_a_second_judge_that_helps():
     )
     assert [gate.accepts(NoulAnswer(noul=one)) for one in (0.05, 0.6)] == [True, False]
     assert str(gate) == (
-        "Accept when the top probability is 0.61 or more, and send the rest on: the pair's accuracy is at "
+        "Accept when the top probability is 0.61 or more, and send the rest to the second judge: "
+        "the combined accuracy is at "
         "least 0.95, with 95% confidence, for new rows like these.\nOn these cases: accuracy 1.000, "
-        "sent on 0.250 (0.195 to 0.314). The second judge fixed 25 and broke 0."
+        "sent to the judge 0.250 (0.195 to 0.314). The second judge fixed 25 and broke 0."
     )
     assert CARD.threshold(accuracy=0.95, escalate_to=[NoulAnswer(noul=one) for one in TRUTH]) == gate
 

@@ -66,7 +66,7 @@ class AuditedPromise:
     @property
     def headline(self) -> str:
         """The verdict alone, such as "urgent: precision 90% holds"."""
-        metric = f"the pair's {self.metric}" if self.with_second_judge else self.metric
+        metric = f"the combined {self.metric}" if self.with_second_judge else self.metric
         return f"{self.question}: {metric} {self.target * 100:g}% {_VERDICTS[self.verdict]}"
 
     def __str__(self) -> str:
