@@ -269,10 +269,9 @@ def _insert_cassette(request: pytest.FixtureRequest, core: Core, stack: ExitStac
 
     item = request.node
     config = request.config
-    is_given_a_name = _marker_keywords(item)["cassette"] is not True
-    is_given_with_replay = bool(core.replay)
-    # Either way the user wants a particular recording, and `replay=` alone gives that.
-    if is_given_a_name or is_given_with_replay:
+    # A cassette is named after its test. So both `cassette="name"` and `cassette=True, replay=...` are
+    # refused.
+    if _marker_keywords(item)["cassette"] is not True or core.replay:
         raise MockError("cassette is True or False. To name a recording, give replay= in its place.")
     core.require_no_answer_rules()
     test_name = item.nodeid.partition("::")[2]

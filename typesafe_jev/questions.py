@@ -541,7 +541,7 @@ def _may_hold_questions(value: object) -> bool:
     if isinstance(value, Question | str | bytes):
         return False
     if official_class_problem(value, QUESTION_CLASSES):
-        return True  # It must be refused, and not ignored.
+        return True  # This is a question from the official SDK. Examining it will raise a helpful error.
     return isinstance(value, Collection | Iterator) or is_dataclass(value)
 
 

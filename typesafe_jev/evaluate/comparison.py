@@ -232,11 +232,9 @@ class Comparison(_BaseComparison):
         else:
             self.verdict = "better"
 
-        # A promised rate that has fallen under its target overrides the flips. If the fall is more than
-        # noise, the new run is worse. If it may be noise, the new run still cannot be called better.
-        # `fell_under` means that the rate is under both its target and the old run's rate, by any amount.
-        # `missed` means that the shortfall is more than noise. A rate that is missed but did not fall breaks
-        # the promise, and leaves the verdict alone.
+        # A promised rate overrides the flips if it is now under both its target and the old run's rate.
+        # If chance cannot explain that (`missed`), the new run is worse. If chance can, the new run is at
+        # least not called better.
         fallen_rates = [check for check in self._checks if check.fell_under]
         if any(check.missed for check in fallen_rates):
             self.verdict = "worse"

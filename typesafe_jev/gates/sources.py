@@ -37,7 +37,7 @@ from ..support.files import as_text, read_bytes
 from .secrets import without_keys_in_headings
 
 MAX_SOURCE_BYTES = 4 * 2**20
-# This stands for the path of files that could not be judged, and whose names are not even known.
+# GitHub lists only so many files of a pull request. A report uses this path for all the files after those.
 THE_REST = "."
 # This many paths fit on one command line on any system.
 _PATHS_FOR_A_COMMAND = 150
@@ -163,6 +163,7 @@ def from_files(root: Path, paths: Sequence[str], *, is_wanted: Callable[[str], b
         if not is_wanted(path):
             unavailable.append(Skipped(path, "It was not read."))
         elif "\ufffd" in path and not os.path.lexists(root / path):
+            # Decoding the name replaced its bad bytes with U+FFFD, so the file cannot be opened by that name.
             unavailable.append(Skipped(path, "Its name is not UTF-8 text. Rename it, or exclude it."))
         elif _is_large_text(root / path):
             reason = f"It is over {MAX_SOURCE_BYTES >> 20} MiB. If it is data or is generated, exclude it."

@@ -84,9 +84,8 @@ class MergeCheck:
                 times_asked[key] += 1
                 self._require_same_scale(key, question)
 
-        # `_unplanned_keys` are the keys of `merge` that no planned part asks, so the first call finds them.
-        # `unasked_keys` is the same list on the first call. On a later call it leaves out any key that the
-        # new pieces do ask.
+        # A key of `merge` that no part asks may be misspelt. Only the first call sees every part, so only it
+        # can list such keys. A later call sees a few pieces, and can only take keys off that list.
         if self._unplanned_keys is None:
             self._unplanned_keys = [key for key in self._rule_by_key if key not in times_asked]
         unasked_keys = [key for key in self._unplanned_keys if key not in times_asked]

@@ -140,7 +140,8 @@ class Planner:
         may be reordered, such as a diff's files, are packed during the cutting, by `_divide_each_and_pack`.
         """
         pieces = self._cut(part, room, keep_unfit, depth)
-        if not _keeps_order(part):
+        are_packed_already = not _keeps_order(part)
+        if are_packed_already:
             return pieces
         return self._pack(part, pieces, room)
 

@@ -179,6 +179,7 @@ class Attempt(Ticket, Generic[T]):
         queues = self._queues
         health = self.host.health
 
+        # A request that a budget covers has a count of tokens. To reserve its cost, the price must be known.
         if self._shared.tokens and self._price_is_unknown():
             if signal := queues.pricing.enter(self):
                 yield from self._wait_in_line(queues.pricing, signal)

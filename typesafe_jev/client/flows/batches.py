@@ -118,9 +118,9 @@ class Batch:
         self._cached = cached
         self._cache = call.settings.cache if cached else None
         # The blocking client looks in the cache on the reader's thread, because a hit costs less than handing
-        # the request to another thread. On an event loop, a lookup needs a thread anyway. Only the async
-        # client's feeder works alongside the reader.
-        self._looks_up_in_place = self._cache is not None and not feeder.works_alongside
+        # the request to another thread. On an event loop, a lookup needs a thread anyway.
+        is_blocking_client = not feeder.works_alongside
+        self._looks_up_in_place = self._cache is not None and is_blocking_client
         self._open_cache = ExitStack()
         self._outlasts_fatal_errors = return_errors and call.client.lasting_stop is not None
         """True for the `jev` command, which goes on after a fatal error to collect what is in the cache."""
@@ -291,9 +291,8 @@ class Batch:
             payload = calls.encoded(self._call, partial(self._items.payload, item))
             slot.asked = payload.asked()
             if deciding := self._deciding:
-                # The batch asks with a policy, so the slot must hold only answers that have its decision.
-                # `decide_and_keep` stores a lone request's answer the moment that it is read. `ask` is given
-                # `slot.keep` too, to store an answer that the policy refuses, with every question unsure.
+                # The batch asks with a policy, so each answer gets the policy's decisions before it is kept.
+                # An answer that the policy refuses was paid for too. It is kept with every decision unsure.
                 decide_and_keep = deciding.keeping(slot.keep)
                 repeats = [self._request(payload, decide_and_keep) for _ in range(deciding.repeats)]
                 request = deciding.ask(repeats, slot.keep)
@@ -392,9 +391,8 @@ class Batch:
         ) from cause
 
     def _leave_responses_on(self, error: BaseException) -> BaseException:
-        # `with_responses` puts a dict of answers on the error. If the error already has a different dict,
-        # that one is taken for an inner batch's, and is moved to `inner_responses`. A stream raises the same
-        # error on every read, so it refills one dict, and its own answers are not mistaken for another's.
+        # A stream raises the same error on every read. If the error already held some other dict of answers,
+        # `with_responses` would think that a nested batch had put it there. So one dict is used every time.
         self._left_on_error.clear()
         self._left_on_error |= self.responses
         return with_responses(error, self._left_on_error)

@@ -20,8 +20,8 @@ Sometimes no host welcomes the request. It must then fare no worse than it would
 - If the host has asked for a long wait, and the request has the time, the request waits until that is over.
   Probes are rarer meanwhile.
 
-That aim holds on average. If a refused call has no time to retry, any delay changes which calls meet a
-refusal. So in a simulation, the number of failed calls can differ from plain retries either way, by chance.
+"No worse than plain retries" is true on average, and not for every call. A request that is sent a little
+later may be refused where it would have been answered, or the other way round.
 """
 
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ T = TypeVar("T")
 # The gap between two probes, in seconds. With a fallback, no call depends on the probes, so they can be rare.
 _SHORTEST_GAP_WITH_A_FALLBACK = 1.0
 _GAP_IN_A_LONG_WAIT = 60.0
-_GAP_AT_A_FULL_LIMIT = 0.5
+_GAP_WHILE_OTHERS_USE_THE_LIMIT = 0.5
 
 # A host's recovery does not wake a call that runs on another event loop, so a waiting call polls this often.
 _POLL_SECONDS = 1.0
@@ -241,13 +241,14 @@ class Request(Generic[T]):
         if 0 < pause <= spare:
             gap = health.growing_gap
             if pause >= self._deadline.remaining():
-                # The pause is longer than the timeout, so this is an item of a batch. Waiting here does not
-                # use up its timeout. But if it goes as a probe and is refused, the wait that the host then
-                # asks for can count against the timeout, and fail the item. A long gap risks few items.
+                # Only an item of a batch can outwait a pause that is longer than its timeout. An item that
+                # goes as a probe during such a pause may fail for good, so probes are made rare.
                 gap = _GAP_IN_A_LONG_WAIT
             return _AwaitProbe(cause, gap, longest_wait=pause, is_in_pause=True)
         if self._retries_for_free(cause):
-            return _AwaitProbe(cause, min(health.growing_gap, _GAP_AT_A_FULL_LIMIT), longest_wait=spare)
+            return _AwaitProbe(
+                cause, min(health.growing_gap, _GAP_WHILE_OTHERS_USE_THE_LIMIT), longest_wait=spare
+            )
         if health.failed_since(candidate.due):
             return _TurnAway(cause)
         if spare <= 0:

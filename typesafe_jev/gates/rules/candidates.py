@@ -166,7 +166,8 @@ class Survey:
         if language is None:  # The file's own anchors are from the regexes already.
             return {}
         if language.first_lines is not COMMON_FIRST_LINES:
-            # Every release has had a grammar for this language, so no baseline holds such anchors for it.
+            # The languages with regexes of their own, such as Python, have had a grammar in every release.
+            # So no baseline holds anchors that were made without it.
             return {}
         survey = _survey(self.change, Wanted(kinds={"line", "hunk"}), language=None, everything=True)
         anchors = defaultdict(list)
@@ -330,7 +331,7 @@ def _constructs_of_new_version(survey: Survey, comparison: _Comparison) -> list[
 
 def _starts_on_new_code(survey: Survey, placed: PlacedConstruct) -> bool:
     """True if the change adds the construct's first line, and does not merely edit a comment on that line."""
-    if placed.heading:  # Git quotes its first line after the `@@`, so that line is above the change.
+    if placed.heading:  # The construct starts above the hunk, and is known only from the `@@` line.
         return False
     is_added = survey.change.rows[placed.row].kind == "added"
     return is_added and placed.row in survey.changed_code

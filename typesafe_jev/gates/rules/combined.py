@@ -194,7 +194,7 @@ class RulesGate:
                 is_partly_skipped = file.path in inspection.files.surveys
                 if file.path in under_a_rule and not is_partly_skipped:
                     continue
-                # Any other reason tells the user more than that no rule applies.
+                # NO_RULE is the least informative reason, so another inspection's reason replaces it.
                 if file.path not in skipped or skipped[file.path].reason == NO_RULE:
                     skipped[file.path] = file
         return list(skipped.values())

@@ -233,7 +233,7 @@ def _must_be_shown_whole(candidate: Candidate, rule: GateRule) -> bool:
     if candidate.kind in KINDS_WITH_A_BODY:
         return True
     if candidate.kind == "class":
-        # A rule that needs references asks how the class is used, which does not depend on its body.
+        # How a class is used does not depend on its body.
         return not rule.asks_about_uses
     # A very long line may be split, because it is then asked about in every part that holds a piece of it.
     return candidate.kind != "line" and len(candidate.rows) > 1
@@ -306,8 +306,9 @@ class Round:
         if self.asks == "rules without references":
             return {name: rule for name, rule in rules.items() if not rule.reads_references}
         if category_of(path) == "settings":
-            # The file is in this round because it has no references, so no changed code mentions its
-            # settings. They are most likely for another tool, and it is pointless to ask how they are used.
+            # This is the round for files with no references. So this is a file such as a YAML file, whose
+            # keys no changed code mentions. They are most likely for another tool, so their use is not asked
+            # about.
             return {name: rule for name, rule in rules.items() if not rule.asks_about_uses}
         return rules
 

@@ -250,7 +250,10 @@ class Rulebook:
         )
 
     def _needs_only_matches(self, change: Change, rules: Mapping[str, GateRule]) -> bool:
-        """True if each rule either asks about the matches of an ast-grep pattern, or has nothing to ask."""
+        """True if searching for the rules' ast-grep patterns is enough, which saves reading the whole change.
+
+        A rule with no such pattern spoils that, unless its regex shows that it has nothing to ask here.
+        """
         for name, rule in rules.items():
             has_ast_grep_pattern = bool(rule.pattern)
             if not has_ast_grep_pattern and not self._matches_no_added_line(name, rule, change):
@@ -297,7 +300,7 @@ class Rulebook:
 
 
 def _why_out_of_place(rule: GateRule, survey: Survey, candidate: Candidate) -> str:
-    """Tell which of `pattern`, `not_inside` and `inside` rules a candidate out, by adding one at a time."""
+    """Say which of the rule's conditions the candidate fails: `pattern`, `not_inside` or `inside`."""
     if not is_in_place(rule.model_copy(update={"inside": (), "not_inside": ()}), survey, candidate):
         return OTHER_KIND  # It is a match of another rule's `pattern`.
     if not is_in_place(rule.model_copy(update={"inside": ()}), survey, candidate):

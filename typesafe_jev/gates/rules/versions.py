@@ -158,7 +158,8 @@ def versions_of(change: Change, segment: Segment, language: Language | None) -> 
 def _source_of(path: str, lines: tuple[str, ...], language: Language | None, whole: bool) -> ParsedSource:
     """A `ParsedSource` for these lines, which is shared so that the same text is not parsed twice.
 
-    Taking reformatted lines out of a change gives another `Change`, but does not alter the file's new text.
+    The cache of `versions_of` is not enough, because it is keyed by the `Change`. An inspection may make
+    several of those for one file, all with the same new text.
     """
     return ParsedSource(path, lines, language, whole=whole)
 
@@ -343,7 +344,7 @@ class _Version:
 
     def _spans(self, wanted: Wanted, constructs: Sequence[Construct]) -> Iterator[tuple[str, Span]]:
         for match in self._matches:
-            pattern = match.names[0]
+            pattern = match.names[0]  # A match has no name, so this field holds the pattern that it matched.
             yield pattern, self._span(match)
         for place in wanted.places:
             if place.isidentifier():  # A single word names a kind. Anything else is an ast-grep pattern.

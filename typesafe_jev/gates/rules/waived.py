@@ -7,10 +7,11 @@ A *reading* is Jev's probability that a rule is broken. There are two ways for i
   called a *coverage gap*.
 
 A *waiver* accepts a finding. It is either a comment in the code or an entry in the baseline file. A waiver on
-a candidate also covers a coverage gap in the same part of the diff. To see why, take a waived line and a
-threshold of 0.85. If the line reads 0.86, it is a waived finding, and the file passes. If it reads 0.84, it
-is no finding, so the high reading for the whole diff becomes a gap. That lower reading must not fail the
-file.
+a candidate also covers a coverage gap in the same part of the diff.
+
+To see why, suppose that the threshold is 0.85, the whole diff reads 0.9, and its one bad line is waived. If
+the line reads 0.86, it is a waived finding, and the file passes. If the line reads 0.84, it is no finding,
+and so there is a gap. Without this rule, the file would fail at 0.84 and pass at 0.86.
 
 A waiver that accepts nothing is reported as *stale* if its code was judged or is gone.
 """
@@ -57,7 +58,7 @@ class _Waivers:
         self._renamed_paths = {file.old_path for file in source.diff.files if file.status == "renamed"}
         self._is_gone = source.is_gone
         self._eligible = cache(self._find_eligible)
-        self._by_line_or_fingerprint = cache(self._index_eligible)
+        self._cached_index = cache(self._index_eligible)
         self._comment_on: dict[tuple[str, Candidate], Waiver] = {}
         """By rule and candidate, the waiver from a comment that covers it."""
         self.comments: list[Waiver] = []
@@ -167,7 +168,7 @@ class _Waivers:
             rule_exists = name in self._rulebook.rules or self._rulebook.leaves_to_others(path, name)
             return not rule_exists and self._settings.covers(path)
 
-        candidates = self._by_line_or_fingerprint(path, name).get(waiver.fingerprint or waiver.line)
+        candidates = self._cached_index(path, name).get(waiver.fingerprint or waiver.line)
         if candidates:
             return any(name in self._files.asked.get(candidate, ()) for candidate in candidates)
 

@@ -154,9 +154,9 @@ class EntryReader:
                 path = moved_to or path_of(old_name, new_name)
             elif status == "modified":
                 status = "added" if old_name == NO_FILE else "deleted"
-            # Name lines normally promise hunks, but Gerrit also writes them for an empty or renamed file. So
-            # they may stand without hunks only if an "index" or "similarity index" field has shown that the
-            # content is unchanged. With neither field, the check for missing hunks below must apply.
+            # Name lines normally promise hunks, but Gerrit also writes them for an empty or renamed file. If
+            # there is an "index" or "similarity index" field, `needs_hunks` has already been set from its
+            # value. Without either, nothing shows that the content is unchanged, so hunks are required.
             if "index" not in fields and "similarity index" not in fields:
                 needs_hunks = True
 

@@ -154,7 +154,8 @@ class _Reader:
         # A cover letter or a merge may have a summary, or quote a change, without having any patch.
         self._may_lack_patch = is_cover_letter
         self._suspect_line: _SuspectLine | None = None
-        # Where the first entry starts, if it came before the "---" that ends a mail's message.
+        # A mail's message may quote a diff. If an entry is found before the "---" that ends the message, its
+        # position is kept here, so that an error can point to it.
         self._entry_inside_message: int | None = None
         # Where the summary starts, and how many files each of its formats has listed since the last entry.
         self._summary_start: int | None = None
@@ -251,6 +252,7 @@ class _Reader:
             self._begin_commit(_Section.NOTES, header_length=1)
             return True
         if self._section in (_Section.START, _Section.CHANGES) and subversion.skip_log_message(lines):
+            # The whole message has just been skipped, so only changes may follow.
             self._begin_commit(_Section.CHANGES, header_length=0)
             return True
         return False
@@ -270,6 +272,7 @@ class _Reader:
             return False
 
         if mail.is_encoded(fields):
+            # `_read_encoded_mail` reads the header and the body, so only changes may follow.
             self._begin_commit(_Section.CHANGES, header_length=0)
             self._read_encoded_mail(length, _is_cover_letter(fields))
         elif "changeset" in fields:
