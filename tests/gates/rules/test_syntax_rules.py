@@ -165,3 +165,10 @@ def test_an_entry_far_from_the_change_stays_in_the_baseline(run, check, reposito
     check("--update-baseline", "New")
     entries = json.loads(Path("jev-baseline.json").read_text())["waivers"]
     assert [entry["reason"] for entry in entries] == ["Old"]
+
+
+def test_a_rules_words_may_be_in_any_letter_case(run):
+    keys = {"language": ["C#", "PHP"], "on": "Handler", "not_inside": "TEST", "level": "Warn"}
+    done = run(keys, "A.cs", "class A { void F() {\ntry { G(); }\ncatch (IOException) { }\n} }\n")
+    assert quoted(done) == ["catch (IOException) { }"]
+    assert done.json["verdict"] == "POLISH THEN MERGE"

@@ -28,6 +28,7 @@ from .syntax.search import parses_in
 _MOST_REPEATS = 100_000
 _KINDS = [kind for kind in get_args(Kind) if kind not in INTERNAL_KINDS]
 _PLACES = [kind for kind in _KINDS if kind not in ("line", "hunk", "error_check")]
+_OTHER_SPELLINGS = {"c#": "csharp", "c++": "cpp"}
 
 
 def _check_regex(text: str) -> str:
@@ -54,16 +55,19 @@ def _check_glob(text: str) -> str:
     return text
 
 
-def _check_language(name: str) -> str:
+def _check_language(written: str) -> str:
+    name = _OTHER_SPELLINGS.get(written.lower(), written.lower())
     if name not in SUFFIXES:
-        raise ValueError(f"there is no language {name!r}. The languages are {', '.join(SUFFIXES)}")
+        raise ValueError(f"there is no language {written!r}. The languages are {', '.join(SUFFIXES)}")
     return name
 
 
 def _check_place(text: str) -> str:
-    if text.isidentifier() and text not in _PLACES:
+    if not text.isidentifier():  # It is an ast-grep pattern.
+        return text
+    if text.lower() not in _PLACES:
         raise ValueError(f"{text!r} is no kind that code can be inside. Those are {', '.join(_PLACES)}")
-    return text
+    return text.lower()
 
 
 def _check_name(name: str) -> str:
@@ -91,6 +95,11 @@ class Severity(Strict):
     found: float | None = Field(default=None, ge=0, le=1, strict=True)
     """The threshold from which a reading is a finding. With None, the gate's threshold is used."""
     level: Literal["block", "warn"] = "block"
+
+    @field_validator("level", mode="before")
+    @classmethod
+    def _in_lower_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
 
 
 class Example(Strict):
@@ -149,9 +158,9 @@ class TeamRule(Severity):
     def _known_kinds(cls, value: object, parse: ValidatorFunctionWrapHandler) -> object:
         kinds = value if isinstance(value, list | tuple) else [value]
         for kind in kinds:
-            if kind not in _KINDS:
+            if str(kind).lower() not in _KINDS:
                 raise ValueError(f"there is no kind {kind!r}. The kinds are {', '.join(_KINDS)}")
-        return parse(value)
+        return parse([kind.lower() for kind in kinds])
 
     @model_validator(mode="after")
     def _patterns_parse(self) -> Self:
