@@ -160,7 +160,7 @@ class TeamRule(Severity):
         for kind in kinds:
             if str(kind).lower() not in _KINDS:
                 raise ValueError(f"there is no kind {kind!r}. The kinds are {', '.join(_KINDS)}")
-        return parse([kind.lower() for kind in kinds])
+        return parse([str(kind).lower() for kind in kinds])
 
     @model_validator(mode="after")
     def _patterns_parse(self) -> Self:
