@@ -6,7 +6,7 @@ import sqlite3
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -135,6 +135,13 @@ def test_an_alias_expires_on_the_second_and_a_version_never(path, monkeypatch, o
     assert (cache.put(by_alias, LATER), cache.get(by_alias)) == (None, LATER)
 
 
+def test_an_answer_that_names_no_version_does_not_expire_those_that_do(cache):
+    cache.put(CachePlace(b"routed", alias_key=b"latest"), Entry("another-model", "[[0.9]]"))
+    place = CachePlace(b"a", alias_key=b"latest")
+    cache.put(place, ENTRY)
+    assert cache.get(place) == ENTRY
+
+
 def test_format_1_is_read_as_it_is_and_keeps_its_entries_when_a_write_upgrades_it(path):
     shutil.copy(DATA / "formats" / "cache-1.sqlite", path)
     with connection(path) as database:
@@ -150,6 +157,17 @@ def test_format_1_is_read_as_it_is_and_keeps_its_entries_when_a_write_upgrades_i
     assert list(map(cache.get, places)) == entries
     cache.note_version(places[2], "jev-1.16.0")
     assert cache.get(places[2]) is None
+
+
+def test_a_move_of_an_alias_can_be_the_first_write_to_format_1(path):
+    shutil.copy(DATA / "formats" / "cache-1.sqlite", path)
+    with connection(path) as database:
+        (key,) = database.execute("SELECT key FROM answers").fetchone()
+    cache = store_at(path, alias_ttl=1e12)
+    place = CachePlace(key, alias_key=b"latest")
+    assert cache.get(place)
+    cache.note_version(place, "jev-1.16.0")
+    assert cache.get(place) is None
 
 
 # Damage
@@ -444,6 +462,36 @@ def test_when_a_groups_commit_fails_the_others_commit_their_own(cache, arrivals)
         with pytest.raises(TypeError):
             cache.put(CachePlace(b"a"), Entry(None, "[[0.9]]"))
         assert (arrivals.results[0].result(), cache.get(CachePlace(b"b"))) == (None, LATER)
+
+
+def test_a_write_to_another_cache_does_not_join_the_group(cache, tmp_path, monkeypatch):
+    other = store_at(tmp_path / "other.sqlite")
+    place = CachePlace(b"of the other")
+
+    def write_to_the_other(seconds):
+        # A write that joined this group would wait for its commit, so it gets a thread and a time limit.
+        wait([threads.submit(other.put, place, LATER)], timeout=5)
+
+    monkeypatch.setattr(cache_module, "time", SimpleNamespace(sleep=write_to_the_other))
+    with ThreadPoolExecutor() as threads, cache.kept_open():
+        cache.put(CachePlace(b"a"), ENTRY)
+    assert (cache.get(place), other.get(place)) == (None, LATER)
+
+
+def test_writes_are_grouped_again_after_a_wait_was_interrupted(cache, monkeypatch):
+    waits = []
+
+    def interrupt_the_first(seconds):
+        waits.append(seconds)
+        if len(waits) == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(cache_module, "time", SimpleNamespace(sleep=interrupt_the_first))
+    with cache.kept_open():
+        with pytest.raises(KeyboardInterrupt):
+            cache.put(CachePlace(b"a"), ENTRY)
+        cache.put(CachePlace(b"b"), LATER)
+    assert (len(waits), cache.get(CachePlace(b"b"))) == (2, LATER)
 
 
 # Size
