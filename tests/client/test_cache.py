@@ -237,7 +237,8 @@ def test_an_alias_that_is_seen_to_move_loses_its_old_answers(connect, path, cach
     client.ask_many(["c"], ONE, cached=cached)
 
     later_client = connect(script, cache=path)
-    for asker, state in (client, "a"), (later_client, "b"):
+    # The later client goes first, so that it can know of the move only from the file.
+    for asker, state in (later_client, "b"), (client, "a"):
         responses = [asker.ask(state, ONE) for _ in range(2)]
         assert [response.cached for response in responses] == [False, True]
         assert {response.model for response in responses} == {"jev-1.16.0"}
@@ -250,12 +251,13 @@ def test_a_late_reply_from_the_old_version_does_not_bring_its_answers_back(path)
 
 
 @pytest.mark.parametrize("cached", [True, False])
-def test_a_move_counts_even_if_the_file_cannot_record_it(path, cached):
+def test_a_move_counts_even_if_the_file_cannot_record_it(path, cached, caplog):
     client = plain_client(replies_from("jev-1.14.0", "jev-1.16.0"), cache=path)
     client.ask("a", ONE)
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.execute("CREATE TRIGGER broken AFTER UPDATE ON aliases BEGIN SELECT * FROM missing; END")
     client.ask_many(["b"], ONE, cached=cached)
+    assert "was not stored in the cache. The cache" in caplog.text
     assert client.ask("a", ONE).model == "jev-1.16.0"
 
 
