@@ -251,3 +251,13 @@ def test_a_question_about_all_needs_a_rule_once_two_parts_ask_it():
     assert "is asked of 2 parts" in refusal(None, [{"q": about_all}, {"q": about_all}])
     # The key's first wording is harmless, and so is the question before it.
     assert "is asked of 2 parts" in refusal(None, [{"q": Q}, {"first": Q, "q": about_all}])
+
+
+def test_questions_that_have_a_rule_do_not_excuse_one_that_has_none():
+    part = dict.fromkeys(["a", "b", "c"], Noul("Is every line polite?"))
+    assert refusal({"a": "min", "b": "min"}, [part, part]).startswith("Question 'c'")
+
+
+def test_a_choice_about_all_needs_no_rule_since_its_default_is_the_mean():
+    part = {"q": Choice("Is every line polite?", ["yes", "no"])}
+    assert refusal(None, [part, part]) is None

@@ -82,12 +82,6 @@ def test_a_named_rule_is_followed_in_a_split_and_in_a_batch(jev, merge, reading)
     assert response.answers["polite"].noul == reading
 
 
-def test_a_question_that_has_a_rule_does_not_excuse_the_next(jev):
-    questions = POLITE | {"short": Noul("Is every line short?")}
-    with pytest.raises(InvalidRequestError, match="Question 'short'"):
-        jev.ask_split(Text(LONG), questions, merge={"polite": "min"})
-
-
 @pytest.mark.parametrize("question", [POLITE["polite"], Each("Does every line follow this?", ["polite"])])
 @pytest.mark.parametrize(("merge", "reading"), [(None, 0.02), ("max", 0.97)])
 def test_a_rule_that_the_question_carries_is_followed_unless_the_caller_names_one(

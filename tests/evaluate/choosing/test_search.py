@@ -237,6 +237,34 @@ def test_a_frequent_row_is_asked_for_first_and_no_threshold_passes_without_its_l
     assert pool.label([49]).passed == [Trial(90, 7, 7, rows_lacking=0)]
 
 
+@pytest.mark.parametrize(
+    ("rows", "copies", "is_frequent"),
+    [
+        pytest.param(50, 3, False, id="three times the median"),
+        pytest.param(50, 4, True, id="more than that"),
+        pytest.param(295, 6, True, id="a fiftieth of the table"),
+        pytest.param(296, 6, False, id="less than that"),
+    ],
+)
+def test_a_row_is_frequent_only_if_it_stands_out_and_can_move_the_rate(rows, copies, is_frequent):
+    last = rows - 1
+    search = Labelling("precision", [90] * rows, copies={last: copies}).search
+    assert (search.wanted(1) == [last]) == is_frequent
+
+
+def test_only_the_twenty_heaviest_rows_are_asked_for_as_frequent():
+    copies = {row: row for row in range(75, 100)}
+    search = Labelling("precision", [90] * 100, copies=copies).search
+    first_testing_row = 20
+    assert search.wanted(21) == [*range(99, 79, -1), first_testing_row]
+
+
+def test_rows_that_the_threshold_rejects_do_not_make_up_for_a_frequent_mistake():
+    pool = Labelling("precision", [90] * 30 + [10] * 70, copies={29: 30})
+    pool.label([29], NO)
+    assert pool.label(range(20, 27)).current.outweighed
+
+
 def test_a_frequent_row_that_the_threshold_rejects_needs_no_label_for_precision():
     pool = Labelling("precision", [90] * 49 + [10], copies={49: 500})
     assert pool.search.wanted(1) == [10]
