@@ -4,6 +4,10 @@ import sys
 from contextlib import ExitStack
 
 import anyio.from_thread
+
+# pytester unloads any module that is first imported during one of its runs. httpx would then go on
+# expecting the exception classes of the unloaded httpcore, and would not translate the new ones.
+import httpcore  # noqa: F401
 import httpx
 import pytest
 from hypothesis import HealthCheck, settings
