@@ -15,7 +15,7 @@ result, and so does each later stage. That lets a fault rule look at an invalid 
 
 import base64
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from .providers.dialect import Call, named_model
@@ -42,7 +42,7 @@ def _result_or_error_reply(stage: Callable[[], T]) -> T | Outgoing:
 
 
 class Exchange:
-    def __init__(self, incoming: Incoming, settings: Settings, intercepted: Iterable[str]) -> None:
+    def __init__(self, incoming: Incoming, settings: Settings, intercepted: Collection[str]) -> None:
         self.arrived = incoming
         """The request exactly as it was sent."""
         self.settings = settings

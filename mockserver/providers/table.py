@@ -1,6 +1,6 @@
 """The mock's table of providers, and which of them a request is for."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -84,7 +84,7 @@ def root_for(provider: str) -> str:
 
 
 def find_route(
-    incoming: Incoming, provider: str | None, intercepted: Iterable[str], model: Callable[[], str | None]
+    incoming: Incoming, provider: str | None, intercepted: Collection[str], model: Callable[[], str | None]
 ) -> Route:
     """Decide which provider a request is for.
 
@@ -95,6 +95,7 @@ def find_route(
         incoming: The request.
         provider: The mock's `provider` setting.
         intercepted: Patterns for the other hosts that the mock answers for, as a gateway with no preset.
+            An entry may also be an exact host with its port.
         model: Returns the model that the request names. It parses the body, so it is called only if needed.
     """
     path = incoming.path
@@ -108,7 +109,8 @@ def find_route(
         return _route_as_provider(provider, incoming)
     if owner := _provider_of_host(host):
         return _first_matching_route(PROVIDERS[owner].dialects, incoming)
-    is_intercepted = any(fnmatchcase(host.partition(":")[0], pattern) for pattern in intercepted)
+    host_name = host.partition(":")[0]
+    is_intercepted = host in intercepted or any(fnmatchcase(host_name, pattern) for pattern in intercepted)
     if purpose := SERVICE.purpose(path):
         return Route(_OTHER if is_intercepted else SERVICE, purpose, incoming)
     # Vercel and LiteLLM have the same paths, and only their model names tell them apart.

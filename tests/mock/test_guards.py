@@ -196,6 +196,30 @@ def test_a_name_under_localhost_is_intercepted_without_the_guard(host, capfd):
     assert host.seen == []
 
 
+# Under -I, Python loads no guard, so this client knows only the proxy variables.
+UNGUARDED = """
+import sys, urllib.request
+request = urllib.request.Request(sys.argv[1], headers={"authorization": "Bearer k"})
+print(urllib.request.urlopen(request).headers["x-jev-mock"])
+"""
+
+
+@pytest.mark.parametrize("called", ["localhost", "127.0.0.1"])
+@pytest.mark.parametrize("intercepted", ["localhost", "127.0.0.1", "[::1]"])
+def test_a_local_server_is_intercepted_under_each_name_without_the_guard(intercepted, called, host, capfd):
+    port = host.server_port
+    command = [sys.executable, "-I", "-c", UNGUARDED, f"http://{called}:{port}/v1/models"]
+    assert sealed("--intercept", f"{intercepted}:{port}", command=command) == 0
+    assert capfd.readouterr().out.split() == ["any-key"]
+    assert host.seen == []
+
+
+def test_another_local_server_is_still_reached_without_the_guard(host):
+    command = [sys.executable, "-I", "-c", UNGUARDED, f"{host.url}/v1/models"]
+    assert sealed("--intercept", "localhost:1", command=command) == 0
+    assert len(host.seen) == 1
+
+
 def test_a_connection_that_cannot_be_redirected_fails_the_run(host, capfd):
     code = f"import _socket; _socket.socket().connect(('127.0.0.1', {host.server_port}))"
     assert sealed("--intercept", host.url, command=[sys.executable, "-c", code]) == 1

@@ -169,7 +169,7 @@ def test_the_variables_hide_keys_and_leave_no_way_round(seal, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "*")
     monkeypatch.setenv("npm_config_noproxy", "*")
     variables = {name.upper(): value for name, value in seal.variables("scope").items()}
-    assert (variables["NO_PROXY"], variables["NPM_CONFIG_NOPROXY"]) == ("127.0.0.1,::1", None)
+    assert (variables["NO_PROXY"], variables["NPM_CONFIG_NOPROXY"]) == ("", None)
     keys = """TYPESAFE_API_KEY TYPESAFE_AI_API_KEY JEV_API_KEY OPENROUTER_API_KEY AI_GATEWAY_API_KEY
         VERCEL_OIDC_TOKEN CLOUDFLARE_API_TOKEN CLOUDFLARE_API_KEY LITELLM_PROXY_API_KEY LITELLM_API_KEY
         DATABRICKS_TOKEN OLLAMA_API_KEY DATABRICKS_API_KEY VERCEL_AI_GATEWAY_API_KEY OR_API_KEY
@@ -211,7 +211,9 @@ def test_the_seal_has_the_last_word_in_each_of_javas_variables(seal, monkeypatch
     assert given["javax.net.ssl.trustStoreType"] == "JKS"
 
 
-@pytest.mark.parametrize("url", ["https://eu.gateway.invalid", "http://localhost:1"])
+@pytest.mark.parametrize(
+    "url", ["https://eu.gateway.invalid", "http://localhost:1", "http://127.0.0.1:1", "http://[::1]:1"]
+)
 def test_a_cache_never_keeps_a_sealed_answer_for_the_real_host(seal, monkeypatch, tmp_path, url):
     variables = seal.variables("scope")
     for name in ("HTTPS_PROXY", "HTTP_PROXY", "TYPESAFE_CACHE_SCOPE"):
@@ -225,6 +227,16 @@ def test_a_cache_never_keeps_a_sealed_answer_for_the_real_host(seal, monkeypatch
     assert [is_cached(), is_cached()] == [False, True]
     monkeypatch.delenv("TYPESAFE_CACHE_SCOPE")
     assert not is_cached()
+
+
+@pytest.mark.parametrize("host", ["localhost:1", "127.0.0.1:1", "[::1]:1"])
+def test_a_local_server_is_a_generic_gateway_under_each_name(seal, jev_mock, host):
+    with through(seal) as client:
+        client.get(f"http://{host}/v1/models")
+        client.get("https://eu.gateway.invalid/v1/models")
+        client.get(f"{seal.url}/v1/models")
+    local, gateway, own = (request.provider for request in jev_mock.requests)
+    assert local == gateway != own
 
 
 @pytest.mark.parametrize(
@@ -243,7 +255,7 @@ def test_a_cache_never_keeps_a_sealed_answer_for_the_real_host(seal, monkeypatch
 )
 def test_what_is_done_with_each_host(address, treatment):
     hosts = Hosts(intercept=["localhost:11434"], allow=["*.ai, HTTPS://PyPI.example/"])
-    assert (hosts.treatment(Address.parse(address)), hosts.no_proxy) == (treatment, "127.0.0.1,::1")
+    assert (hosts.treatment(Address.parse(address)), hosts.no_proxy) == (treatment, "")
 
 
 @pytest.mark.parametrize(

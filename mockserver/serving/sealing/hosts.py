@@ -59,6 +59,13 @@ class Address(NamedTuple):
         return covers_host and self.port in (None, other.port)
 
     @property
+    def spellings(self) -> list["Address"]:
+        """Every address that leads to the same server, including this one."""
+        if self.host in _THIS_MACHINE:
+            return [Address(host, self.port) for host in _THIS_MACHINE]
+        return [self]
+
+    @property
     def is_loopback(self) -> bool:
         """Unlike the SDK's own test, this accepts `*.localhost`, and refuses a name such as 127.0.0.999."""
         if _is_ip_address(self.host):
@@ -104,7 +111,10 @@ class Hosts:
         self.allowed = _parse_patterns(allow)
         self.answered = [*_PROVIDERS, *self.intercepted]
         self.intercepted_loopback = [pattern for pattern in self.intercepted if pattern.is_loopback]
+        self.intercepted_spellings: list[Address] = []
+        """Every address by which a client could ask for one of the intercepted servers on loopback."""
         for address in self.intercepted_loopback:
+            self.intercepted_spellings += address.spellings
             if address.port is None:
                 raise MockError(f"To intercept a server on loopback, name its port, as in {address}:11434.")
         for address in self.allowed:
@@ -128,7 +138,7 @@ class Hosts:
     def no_proxy(self) -> str:
         """The value of NO_PROXY: each name of loopback that would not hide an intercepted host."""
         direct_names = ["localhost", "127.0.0.1", "::1"]
-        for pattern in self.intercepted_loopback:
+        for pattern in self.intercepted_spellings:
             # To urllib, curl and others, `localhost` in NO_PROXY also stands for every `*.localhost`.
             name = "localhost" if pattern.host.endswith(".localhost") else pattern.host
             if name in direct_names:

@@ -321,11 +321,11 @@ def _read_target(head: bytes) -> tuple[Address, bytes | None]:
     request_line, *headers = head.removesuffix(b"\r\n\r\n").split(b"\r\n")
     method, target, version = request_line.decode("ascii").split(" ")
     if method == "CONNECT":
-        address = Address.parse(target)
+        address = _parse_host(target)
         return Address(address.host, address.port or 443), None
 
     url = urlsplit(target)
-    address = Address.parse(url.netloc.rpartition("@")[2])  # This leaves out any user and password.
+    address = _parse_host(url.netloc.rpartition("@")[2])  # This leaves out any user and password.
     if url.scheme not in ("http", "https"):
         raise ValueError("The target is not an absolute URL.")
     default_port = 443 if url.scheme == "https" else 80
@@ -338,6 +338,13 @@ def _read_target(head: bytes) -> tuple[Address, bytes | None]:
     # The connection is closed after one reply, as the client's next request may be for another host.
     lines.append(b"connection: close")
     return Address(address.host, address.port or default_port), b"\r\n".join([*lines, b"", b""])
+
+
+def _parse_host(text: str) -> Address:
+    # In a request to a proxy, httpx writes the IPv6 loopback address without its brackets.
+    if text == "::1" or text.startswith("::1:"):
+        text = text.replace("::1", "[::1]", 1)
+    return Address.parse(text)
 
 
 def _refuse(client: socket.socket, status: str, reason: str) -> None:

@@ -38,7 +38,10 @@ class Seal:
 
     def answer_with(self, core: Core, hosts: Hosts) -> None:
         """Put this mock and these hosts behind the seal, and end the connections of the earlier ones."""
-        core.intercepted = tuple(pattern.host for pattern in hosts.intercepted)
+        names = [pattern.host for pattern in hosts.intercepted]
+        # These keep their ports, because the mock's own address is on loopback too.
+        local_servers = [str(address) for address in hosts.intercepted_spellings]
+        core.intercepted = (*names, *local_servers)
         self._core = core
         self._proxy.hosts = hosts
         self._proxy.disconnect()
@@ -76,7 +79,7 @@ class Seal:
         does not store the mock's answers as that host's.
         """
         origins = [self.url]
-        for address in self._proxy.hosts.intercepted_loopback:
+        for address in self._proxy.hosts.intercepted_spellings:
             origins += [f"http://{address}", f"https://{address}"]
         return [*origins, "*"]
 
